@@ -1,0 +1,16 @@
+"""Validated forecasts, and the account of what happened to each row."""
+
+from brierkit.data.accounts import Counts, Note, plural
+from brierkit.data.forecasts import FORECAST_SCHEMA, KIND, QUESTION_SCHEMA, STATUS, TIME, Forecasts
+
+__all__ = [
+    "FORECAST_SCHEMA",
+    "KIND",
+    "QUESTION_SCHEMA",
+    "STATUS",
+    "TIME",
+    "Counts",
+    "Forecasts",
+    "Note",
+    "plural",
+]

@@ -1,0 +1,75 @@
+"""The two validated tables that readers make and the engine scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from brierkit.data.accounts import Counts, Note
+
+TIME = pl.Datetime("us", "UTC")
+KIND = pl.Enum(["binary", "options", "quantile", "sample", "cdf"])
+STATUS = pl.Enum(["resolved", "unresolved", "annulled"])
+
+# One row for each forecast, in the order of the input. A column marked optional is absent when
+# no row needs it, and null in the rows that do not.
+FORECAST_SCHEMA: dict[str, pl.DataType] = {
+    "question": pl.UInt32(),  # a row of the questions table
+    "forecaster": pl.UInt32(),  # a position in `Forecasts.forecasters`
+    "row": pl.UInt32(),  # the row number in its file, as the user sees it
+    "rows": pl.UInt32(),  # optional: how many input rows made this forecast; 1 if absent
+    "time": TIME,  # optional; a null stands from the question's opening
+    "until": TIME,  # optional
+    "p": pl.Float64(),  # optional: the chance of yes on a binary question
+    # Optional: each option's probability in the question's order, summing to 1; or the
+    # quantiles, the draws, or the knots of a CDF.
+    "values": pl.List(pl.Float64),
+    "levels": pl.List(pl.Float64),  # optional: ascending quantile levels, or the CDF at its knots
+}
+
+# One row for each question. Every column is present; what the input does not give is null.
+QUESTION_SCHEMA: dict[str, pl.DataType] = {
+    "question": pl.String(),  # unique
+    "title": pl.String(),  # the wording, where the input has it apart from the id
+    "kind": KIND,
+    "options": pl.List(pl.String),
+    "ordered": pl.Boolean(),  # the order of the options is known, so ordered rules apply
+    "status": STATUS,
+    "outcome": pl.Float64(),  # 1 or 0, a position in `options`, or a number; null unless resolved
+    "opens": TIME,
+    "closes": TIME,
+    "resolves": TIME,
+    "weight": pl.Float64(),  # never null
+    "cluster": pl.String(),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Forecasts:
+    """Forecasts and their questions, checked and ready for any analysis.
+
+    Late rows, repeats, and rows on unresolved or annulled questions are kept: the engine counts
+    them. `counts.rows_used` is the number of input rows that the forecasts table stands for.
+    """
+
+    forecasts: pl.DataFrame
+    questions: pl.DataFrame
+    forecasters: pl.Series  # names; one null when the input names nobody
+    counts: Counts
+    # The input's own columns, row for row beside each table, for grouping and references. Where
+    # a forecast has a row per option and a column differs among them, it holds a list.
+    forecast_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    question_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    roles: Mapping[str, str] = field(default_factory=dict)  # which column played which role
+    notes: tuple[Note, ...] = ()
+    files: tuple[str, ...] = ()  # names only, for messages
+    timezone: str = "UTC"  # of times that came without a zone
+    bare_dates: bool = False  # every forecast time was a date with no time of day
+    layout: str | None = None  # the export that was recognised
+    attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # an export's own tables
+
+    def __repr__(self) -> str:
+        return (
+            f"Forecasts({self.forecasts.height:,} forecasts, {self.questions.height:,} questions, "
+            f"{len(self.forecasters):,} forecasters)"
+        )

@@ -1,0 +1,59 @@
+"""The errors that a user's mistake raises. The command prints them and exits with status 2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+SHOWN_PROBLEMS = 10
+SHOWN_CHARACTERS = 60
+
+
+class BrierkitError(ValueError):
+    """The base of every error that brierkit raises on purpose."""
+
+
+class UsageError(BrierkitError):
+    """An option is malformed, or does not suit the data."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One bad cell or row: where it is, what is wrong and what to do."""
+
+    file: str
+    row: int | None
+    column: str | None
+    value: str | None
+    reason: str
+    remedy: str
+
+    def __str__(self) -> str:
+        place = [self.file]
+        if self.row is not None:
+            place.append(f"row {self.row}")
+        if self.column is not None:
+            place.append(f"column {quote(self.column)}")
+        value = "" if self.value is None else f"{quote(self.value)} "
+        return f"{', '.join(place)}: {value}{self.reason}. {self.remedy}"
+
+
+class InputError(BrierkitError):
+    """The data cannot be read as it is. `problems` holds the first bad rows, if rows are at fault."""
+
+    def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
+        super().__init__(message)
+        self.problems = tuple(problems[:SHOWN_PROBLEMS])
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.args[0], *map(str, self.problems)])
+
+
+def quote(text: object) -> str:
+    """Users' text as it appears in a message: quoted, escaped and short."""
+    text = str(text)
+    return repr(text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…")
+
+
+def listing(items: Sequence[object], most: int = 8) -> str:
+    """The first few items, quoted, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(quote(item) for item in items[:most]) + more

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real forecasts that lies beside the checkout."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs ../shared/data, whose files carry no licence to ship")
+    return SHARED_DATA
