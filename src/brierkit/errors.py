@@ -10,6 +10,8 @@ SHOWN_CHARACTERS = 60
 class BrierkitError(ValueError):
     """The base of every error that brierkit raises on purpose."""
 
+    exit_status = 2
+
 
 class UsageError(BrierkitError):
     """An option is malformed, or does not suit the data."""
@@ -37,7 +39,7 @@ class Problem:
 
 
 class InputError(BrierkitError):
-    """The data cannot be read as it is. `problems` holds the first bad rows, if rows are at fault."""
+    """The data cannot be read as it is. `problems` holds the first bad rows, if any."""
 
     def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
         super().__init__(message)

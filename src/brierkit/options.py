@@ -57,8 +57,12 @@ class Options:
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {name: getattr(self, name) for name in self.specs()}
-        fields = self.__dataclass_fields__
-        return {name: value for name, value in values.items() if value != fields[name].default}
+        defaults = {name: field.default for name, field in self.__dataclass_fields__.items()}
+        return {
+            name: value
+            for name, value in values.items()
+            if value is not None and (defaults[name] is None or value != defaults[name])
+        }
 
 
 def _checked(flag: str, spec: Spec, value: Any) -> Any:

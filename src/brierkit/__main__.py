@@ -1,0 +1,3 @@
+from brierkit.cli import main
+
+main(prog_name="brierkit")

@@ -1,0 +1,1 @@
+"""What cells say: each analysis turns forecasts and a protocol into findings."""

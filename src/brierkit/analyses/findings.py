@@ -1,0 +1,53 @@
+"""What every analysis returns."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from brierkit.data import Counts, Note
+from brierkit.engine import Protocol
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Findings:
+    """Rows of figures, with all that is needed to know what they mean."""
+
+    analysis: str  # names the view that shows it
+    rows: pl.DataFrame
+    protocol: Protocol
+    counts: Counts
+    notes: list[Note]
+    verdict: str = ""  # one plain sentence
+    details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further tables, for views
+    failed: bool = False  # a gate that the user set was not met
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that make strict JSON: undefined is None and infinite is "inf"."""
+        counts = self.counts
+        return {
+            "protocol": self.protocol.to_dict(),
+            "counts": {
+                "rows_read": counts.rows_read,
+                "rows_used": counts.rows_used,
+                "excluded": dict(counts.excluded),
+            },
+            "rows": _plain(self.rows.to_dicts()),
+            "notes": [asdict(note) for note in self.notes],
+        }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return str(value) if isinstance(value, timedelta | Decimal | bytes) else value

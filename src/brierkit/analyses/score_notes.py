@@ -1,0 +1,136 @@
+"""The scorecard in words: its verdict and its notes."""
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.units import Units
+from brierkit.arrays import ratio, weighted
+from brierkit.data import Note, plural
+from brierkit.engine import Cells, Scorer, Study
+from brierkit.engine.losses import shown
+
+LIGHT_CELL = 0.01
+
+
+def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
+    title = study.setup.reference.title
+    if rows.is_empty():
+        return "Nothing to score: no forecast stands on a resolved question."
+    if rows["skill"].is_null().all():
+        return f"There is no skill to report: {_why_undefined(study, rows)}."
+    better, worse = int((rows["skill_low"] > 0).sum()), int((rows["skill_high"] < 0).sum())
+    if rows.height == 1:
+        skill, n = rows["skill"][0], plural(rows["matched_n"][0], "question")
+        if not better and not worse:
+            return f"Too few questions to tell whether these forecasts beat {title}."
+        size = f"{abs(skill):.0%} {'less' if better else 'more'}" if abs(skill) < 10 else "far more"
+        verb = "beat" if better else "did worse than"
+        return f"These forecasts {verb} {title}, with {size} error on {n}."
+    noun = (
+        "group"
+        if pooled or (study.protocol.by and rows["forecaster"].n_unique() == 1)
+        else "forecaster"
+    )
+    whole = plural(rows.height, "result" if study.protocol.by and noun != "group" else noun)
+    if not better and not worse:
+        return f"Too few questions to tell whether any of the {whole} beat {title}."
+    rest = rows.height - better - worse
+    parts = [f"{better or 'none':{',' * bool(better)}} clearly beat {title}"]
+    parts += [f"{worse:,} clearly did worse"] * bool(worse)
+    parts += [f"{rest:,} had too few questions to tell"] * bool(rest)
+    return f"Of {whole}, {', '.join(parts[:-1])}{' and ' * (len(parts) > 1)}{parts[-1]}."
+
+
+def score_notes(
+    study: Study, cells: Cells, rows: pl.DataFrame, timing_chosen: object
+) -> list[Note]:
+    notes = []
+    undefined = rows.filter(pl.col("skill").is_null())
+    if undefined.height and study.setup.reference.source != "none":
+        where = f" in {plural(undefined.height, 'row')}" * (rows.height > 1)
+        message = f"Skill is undefined{where}: {_why_undefined(study, undefined)}."
+        notes.append(Note("skill_undefined", message))
+    if infinite := int(cells.own["score"].is_infinite().sum()):
+        message = (
+            f"{plural(infinite, 'forecast')} gave 0% to what happened, so the log score is "
+            "infinite. Set a --floor, such as 0.001, to bound it."
+        )
+        notes.append(Note("infinite_score", message))
+    if light := int((cells.own["share"] < LIGHT_CELL).sum()):
+        message = (
+            f"{plural(light, 'scored answer')} had under 1% weight: the question ended, or the "
+            "forecast lapsed, long before the scheduled close. --after-close stop counts it fully."
+        )
+        notes.append(Note("light_cells", message))
+    if study.protocol.multi == "winner":
+        message = "--multi winner ignores the losing options, so it rewards overconfidence."
+        notes.append(Note("improper_rule", message))
+    if not timing_chosen and study.timed and study.updated_pairs:
+        notes.append(_other_timing(study))
+    return notes + _mixed_kinds(study, cells.own)
+
+
+def pooled_score(study: Study) -> float:
+    """The score over all cells, on the scale that is shown, without the rest of a scorecard."""
+    total, weight = np.sum(study.map(_totals, study.windows.weight.max(initial=0) or 1), axis=0)
+    return shown(float(ratio(total, weight)), study.protocol)
+
+
+def _totals(scorer: Scorer, largest_weight: float) -> tuple[float, float]:
+    own = scorer.own
+    weight = own.share * (scorer.shard.windows.weight / largest_weight)[own.question]
+    return weighted(scorer.happened(own.mean, own.question), weight).sum(), weight.sum()
+
+
+def _other_timing(study: Study) -> Note:
+    share = (
+        f"{study.updated_pairs / study.pairs:.0%}"
+        if 200 * study.updated_pairs > study.pairs
+        else "Under 1%"
+    )
+    if study.setup.timing.mode == "every":
+        other, how = study.retimed(at="first"), "First forecasts alone (--at first) score"
+    else:
+        other, how = (
+            study.retimed(every="continuous"),
+            "Weighted by time (--every continuous), the score is",
+        )
+    pooled = " over all forecasters" * bool(study.setup.shown.sum() > 1)
+    return Note(
+        "other_timing", f"{share} of answers were updated. {how} {pooled_score(other):.6f}{pooled}."
+    )
+
+
+def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
+    kinds = study.data.questions["kind"]
+    if study.protocol.scale != "0-2" or not (kinds == "options").any():
+        return []
+    binary = own.filter((kinds == "binary").gather(own["question"]))
+    if binary.height in (0, own.height):
+        return []
+    units = Units.of(np.zeros(binary.height, np.int64), binary["weight"].to_numpy(), 1)
+    message = (
+        "Yes/no questions count both sides here, like the others. Alone, on the 0-1 scale, the "
+        f"{plural(binary['question'].n_unique(), 'yes/no question')} score "
+        f"{units.mean(binary['score'].to_numpy())[0] / 2:.6f}."
+    )
+    return [Note("mixed_kinds", message)]
+
+
+def _why_undefined(study: Study, rows: pl.DataFrame) -> str:
+    reference = study.setup.reference
+    if reference.source == "none":
+        return "numeric forecasts need a forecaster named with --reference"
+    scores = rows.select(
+        shown(pl.lit(0.0), study.protocol) == pl.col("reference_score")
+    ).to_series()
+    why = " (every question had the same outcome)" * (reference.label == "hindsight")
+    reasons = {
+        f"{reference.title} has a perfect score{why}": scores.any(),
+        f"{reference.title} has an infinite score": rows["reference_score"].is_infinite().any(),
+        f"{reference.title} has no forecast where one was scored": (rows["matched_n"] == 0).any(),
+    }
+    return (
+        ", or ".join(text for text, holds in reasons.items() if holds)
+        or "the questions have no weight"
+    )

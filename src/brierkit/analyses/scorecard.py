@@ -1,0 +1,228 @@
+"""The scorecard: each forecaster's score and skill, with intervals, N and coverage."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses import intervals
+from brierkit.analyses.buckets import simple_buckets
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.score_notes import score_notes, score_verdict
+from brierkit.analyses.units import Units, evidence_key
+from brierkit.arrays import Floats, Ints, dense, max_by, ratio, sum_by
+from brierkit.data import Forecasts
+from brierkit.engine import Cells, Protocol, Study, prepare
+from brierkit.engine.groups import Rows, labelled
+from brierkit.engine.losses import probability_losses, shown, worst_loss
+from brierkit.engine.references import BaseRates, option_sets
+from brierkit.errors import UsageError
+from brierkit.options import Options, option
+
+SCORE_COLUMNS = ("score", "low", "high", "matched_score", "reference_score")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pooling(Options):
+    pooled: bool = option(False, "One row over all forecasters.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions(Pooling):
+    per_question: bool = option(False, "A row for each forecaster and question.")
+
+
+def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Findings:
+    if options.pooled and options.per_question:
+        raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
+    study = prepare(data, protocol)
+    card = Card.of(study, study.cells(), options.pooled)
+    rows = card.table()
+    details = {"overall": card.overall()}
+    if rows.height == 1 and not study.protocol.numeric:
+        details["buckets"] = simple_buckets(study)
+    return Findings(
+        "per_question" if options.per_question else "score",
+        card.per_question() if options.per_question else rows,
+        study.protocol,
+        card.cells.counts,
+        study.notes()
+        + score_notes(study, card.cells, rows, timing_chosen=protocol.every or protocol.at),
+        score_verdict(study, rows, options.pooled),
+        details,
+    )
+
+
+@dataclass(frozen=True)
+class Card:
+    """Cells gathered into result rows."""
+
+    study: Study
+    cells: Cells
+    rows: Rows
+    pooled: bool
+
+    @classmethod
+    def of(cls, study: Study, cells: Cells, pooled: bool = False) -> "Card":
+        rows = study.rows(cells.own, pooled)
+        if study.setup.reference.source == "base-rate":
+            rates = BaseRates(study.data.questions, cells.own, rows.code)
+            cells = replace(cells, matched=rates.matched(cells.own, study.protocol))
+        return cls(study, cells, rows, pooled)
+
+    def table(self) -> pl.DataFrame:
+        own, row, size = self.cells.own, self.rows.code, len(self.rows)
+        units = self.units(own, row)
+        score = self._score(units)
+        question, covered = own["question"].to_numpy(), own["covered"].to_numpy()
+        answered = ~np.isnan(covered)
+        asked, asked_row = self._questions(question, row)
+        n = np.bincount(asked_row, minlength=size)
+        own_n = n if answered.all() else self._count(question[answered], row[answered])
+        offered = np.bincount(
+            self.study.grouping.question_group[self.study.in_play],
+            minlength=self.rows.question_group.max(initial=0) + 1,
+        )
+        binary = (self.study.data.questions["kind"] == "binary").to_numpy()
+        yes = binary & (self.study.windows.outcome == 1)
+        time_share = ratio(sum_by(row, np.nan_to_num(covered), size), sum_by(row, answered, size))
+        table = self.rows.table(
+            score=score.value,
+            low=score.low,
+            high=score.high,
+            n=n,
+            effective_n=units.effective_count,
+            coverage=own_n / offered[self.rows.question_group],
+            time_coverage=time_share if self.study.timed else np.full(size, np.nan),
+            yes_share=ratio(
+                sum_by(asked_row, yes[asked], size), sum_by(asked_row, binary[asked], size)
+            ),
+            **self._skill(units),
+            **({"cells": np.bincount(row, minlength=size)} if self.pooled else {}),
+        )
+        return on_scale(table, self.study.protocol)
+
+    def per_question(self) -> pl.DataFrame:
+        """A row for each cell. The weighted mean of `score` is the forecaster's score."""
+        cells = self.cells.own.with_columns(row=self.rows.code)
+        if self.cells.matched is None:
+            nothing = pl.lit(None, pl.Float64)
+            cells = cells.with_columns(matched_score=nothing, reference_score=nothing)
+        else:
+            matched = self.cells.matched.select(
+                "question", "entrant", matched_score="score", reference_score="reference"
+            )
+            cells = cells.join(matched, on=["question", "entrant"], how="left")
+        questions, labels = self.study.data.questions, self.rows.labels
+        cells = cells.with_columns(question=questions["question"].gather(cells["question"]))
+        cells = cells.sort("row", "question")
+        figures = cells.select(
+            "question",
+            labels["forecaster"].gather(cells["row"]),
+            *("score", "matched_score", "reference_score", "weight"),
+        )
+        groups = labels.drop("forecaster")
+        table = labelled(groups[cells["row"]], figures) if groups.width else figures
+        return on_scale(table, self.study.protocol)
+
+    def overall(self) -> pl.DataFrame:
+        """One row on all the scored questions: how they resolved, and what no skill scores."""
+        study, own = self.study, self.cells.own
+        questions, question = study.data.questions, own["question"].to_numpy()
+        scored = np.flatnonzero(np.bincount(question, minlength=questions.height))
+        outcome = study.windows.outcome[scored]
+        binary = (questions["kind"] == "binary").to_numpy()[scored]
+        figures = {
+            "questions": len(scored),
+            "yes_share": ratio(outcome[binary].sum(), binary.sum()),
+        }
+        if len(scored) and not study.protocol.numeric:
+            weight = sum_by(question, own["weight"].to_numpy(), questions.height)[scored]
+            outcome = outcome.astype(np.int64)
+            cells = pl.DataFrame({"question": scored, "weight": weight, "outcome": outcome})
+            units = Units.of(np.zeros_like(scored), weight, 1)
+            rates = BaseRates(questions, cells, units.row)
+            base = rates.losses(study.protocol)[rates.offset + outcome]
+            uniform, width = np.empty(len(scored)), option_sets(questions)[1][scored]
+            for k in np.unique(width):
+                losses = probability_losses(study.protocol, np.full((k, 1), 1 / k))
+                uniform[width == k] = losses[outcome[width == k], 0]
+            figures |= {
+                "uniform_score": shown(units.mean(uniform), study.protocol)[0],
+                "base_rate_score": shown(units.mean(base), study.protocol)[0],
+            }
+        return pl.DataFrame(figures).fill_nan(None)
+
+    def units(self, cells: pl.DataFrame, row: Ints) -> Units:
+        key = evidence_key(self.study.data.questions, cells["question"].to_numpy(), self.pooled)
+        return Units.of(row, cells["weight"].to_numpy(), len(self.rows), key)
+
+    def _score(self, units: Units) -> intervals.Estimate:
+        own, protocol = self.cells.own, self.study.protocol
+        values = units.merged(own["score"].to_numpy())
+        if protocol.numeric:
+            estimate = intervals.unbounded_mean(units, values)
+            return replace(estimate, low=np.maximum(estimate.low, 0))
+        options = self.study.data.questions["options"].filter(self.study.in_play).list.len()
+        worst: Floats | float | None = worst_loss(
+            protocol, int(options.fill_null(2).to_numpy().max(initial=2))
+        )
+        if worst is None:
+            extreme = own.select(pl.max_horizontal("score_1", "score_2")).to_series().to_numpy()
+            counted = own["weight"].to_numpy() > 0
+            worst = max_by(self.rows.code, np.where(counted, extreme, 0), units.size)
+        return intervals.bounded_mean(units, values, 0.0, worst)
+
+    def _skill(self, own_units: Units) -> dict[str, Floats | Ints]:
+        matched, size = self.cells.matched, len(self.rows)
+        names = ("matched_score", "reference_score", "skill", "skill_low", "skill_high")
+        if matched is None or matched.is_empty():
+            return {"matched_n": np.zeros(size, np.int64)} | dict.fromkeys(
+                names, np.full(size, np.nan)
+            )
+        row, units = self.rows.code, own_units
+        if self.study.setup.reference.source != "base-rate":
+            row = self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
+            units = self.units(matched, row)
+        actual, *possible = (
+            (matched[f"score{end}"].to_numpy(), matched[f"reference{end}"].to_numpy())
+            for end in ("", "_1", "_2")
+        )
+        if units.of_cell is not None:
+            possible = _ordered(*possible)
+        actual, *possible = ((units.merged(s), units.merged(r)) for s, r in (actual, *possible))
+        skill = intervals.skill(units, actual, possible)
+        figures = (*map(units.mean, actual), skill.value, skill.low, skill.high)
+        count = self._count(matched["question"].to_numpy(), row)
+        return {"matched_n": count} | dict(zip(names, figures, strict=True))
+
+    def _questions(self, question: Ints, row: Ints) -> tuple[Ints, Ints]:
+        """The distinct pairs of question and row."""
+        if not self.pooled:
+            return question, row
+        return np.divmod(dense(question * len(self.rows) + row)[0], max(len(self.rows), 1))
+
+    def _count(self, question: Ints, row: Ints) -> Ints:
+        return np.bincount(self._questions(question, row)[1], minlength=len(self.rows))
+
+
+def _ordered(one: intervals.Pair, other: intervals.Pair) -> list[intervals.Pair]:
+    """Each cell's kinder outcome, then its harsher one, so that a cluster's can be averaged."""
+    with np.errstate(invalid="ignore"):
+        swap = one[0] - one[1] > other[0] - other[1]
+    return [
+        (np.where(swap, b[0], a[0]), np.where(swap, b[1], a[1]))
+        for a, b in ((one, other), (other, one))
+    ]
+
+
+def on_scale(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
+    """Turn a table's losses into the scale that the reader asked for."""
+    if not protocol.higher_is_better:
+        return table
+    source = {"low": "high", "high": "low"}
+    return table.with_columns(
+        shown(pl.col(source.get(name, name)), protocol).alias(name)
+        for name in SCORE_COLUMNS
+        if name in table
+    )

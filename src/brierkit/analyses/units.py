@@ -1,0 +1,69 @@
+"""Units of evidence: a question, or a cluster of them. Never an update."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Floats, Ints, dense, ratio, sum_by, weighted
+
+
+@dataclass(frozen=True)
+class Units:
+    """Independent, weighted units, each belonging to one row of a result."""
+
+    row: Ints
+    weight: Floats  # relative: scaled so that huge weights do not overflow
+    size: int  # rows in the result
+    of_cell: Ints | None = None  # each cell's unit, where units hold several
+    cell_share: Floats | None = None  # and its share of that unit's weight
+
+    @classmethod
+    def of(cls, row: Ints, weight: Floats, size: int, key: Ints | None = None) -> "Units":
+        """Make units of cells. Those of one row that have the same `key` are merged."""
+        if (largest := weight.max(initial=0)) not in (0, 1):
+            weight = weight / largest
+        if key is None:
+            return cls(row, weight, size)
+        span = key.max(initial=0) + 1
+        keys, unit = dense(row * span + key)
+        total = sum_by(unit, weight, len(keys))
+        return cls(keys // span, total, size, unit, np.nan_to_num(ratio(weight, total[unit])))
+
+    def merged(self, values: Floats) -> Floats:
+        """Each unit's weighted mean of its cells' values."""
+        if self.of_cell is None or self.cell_share is None:
+            return values
+        return sum_by(self.of_cell, weighted(values, self.cell_share), len(self.row))
+
+    def total(self, values: Floats) -> Floats:
+        return sum_by(self.row, values, self.size)
+
+    def mean(self, values: Floats) -> Floats:
+        """Each row's weighted mean of its units' values."""
+        return ratio(self.total(weighted(values, self.weight)), self.total_weight)
+
+    @cached_property
+    def total_weight(self) -> Floats:
+        return self.total(self.weight)
+
+    @cached_property
+    def count(self) -> Ints:
+        """Each row's units that carry weight."""
+        row = self.row if self.weight.all() else self.row[self.weight > 0]
+        return np.bincount(row, minlength=self.size)
+
+    @cached_property
+    def effective_count(self) -> Floats:
+        return ratio(np.square(self.total_weight), self.total(np.square(self.weight)))
+
+
+def evidence_key(questions: pl.DataFrame, question: Ints, shared: bool = False) -> Ints | None:
+    """The key for `Units.of`. `shared` says that a row may hold several cells of one question."""
+    cluster = questions["cluster"]
+    if cluster.is_null().all():
+        return question if shared else None
+    alone = np.arange(len(cluster)) + len(cluster) + 1
+    key = np.where(cluster.is_null(), alone, cluster.rank("dense").fill_null(0).to_numpy())
+    return dense(key)[1][question]

@@ -1,0 +1,1 @@
+"""The public functions: each ties readers, an analysis and views together."""

@@ -1,0 +1,84 @@
+"""From a call's source and keywords to forecasts and groups of options."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Any, ParamSpec, TypeVar
+
+from brierkit import readers
+from brierkit.data import Forecasts
+from brierkit.engine import Protocol
+from brierkit.errors import UsageError, quote
+from brierkit.options import Options
+from brierkit.readers import Reading
+
+Arguments = ParamSpec("Arguments")
+Output = TypeVar("Output")
+
+# What `intake` consumes.
+COMMON: tuple[type[Options], ...] = (Protocol, Reading)
+
+
+def takes(
+    *groups: type[Options],
+) -> Callable[[Callable[Arguments, Output]], Callable[Arguments, Output]]:
+    """Declare a function's `**options`, for its signature, the command and the page alike."""
+
+    def declare(function: Callable[Arguments, Output]) -> Callable[Arguments, Output]:
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        keywords = {
+            name: inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=group.__dataclass_fields__[name].default,
+            )
+            for group in groups
+            for name in group.specs()
+        }
+        signature = signature.replace(parameters=[*named, *keywords.values()])
+
+        @functools.wraps(function)
+        def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Output:
+            for name in options.keys() - signature.parameters.keys():
+                close = get_close_matches(name, signature.parameters, 1, 0.4)
+                hint = f" Did you mean {close[0]}?" if close else ""
+                raise UsageError(f"{function.__name__}() has no option {quote(name)}.{hint}")
+            return function(*arguments, **options)
+
+        vars(checked).update(__signature__=signature, option_groups=groups)
+        return checked
+
+    return declare
+
+
+def option_groups(function: Callable[..., object]) -> tuple[type[Options], ...]:
+    groups: tuple[type[Options], ...] = vars(function)["option_groups"]
+    return groups
+
+
+@takes(Reading)
+def read(source: object, **options: Any) -> Forecasts:
+    """Read and check forecasts once, to pass to any number of analyses.
+
+    `source` is a path, "-" for standard input, a Polars, pandas or Arrow frame, a list of dicts,
+    or a list of paths or frames.
+    """
+    return _forecasts(source, Reading.take(options), name_by_file=False)
+
+
+def intake(
+    source: object, options: dict[str, Any], name_by_file: bool = False
+) -> tuple[Forecasts, Protocol]:
+    """Take the `COMMON` options out of `options`, and read the source with them."""
+    protocol = Protocol.take(options)
+    return _forecasts(source, Reading.take(options), name_by_file), protocol
+
+
+def _forecasts(source: object, reading: Reading, name_by_file: bool) -> Forecasts:
+    if not isinstance(source, Forecasts):
+        return readers.read(source, reading, name_by_file=name_by_file)
+    for name in reading.changed():
+        raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
+    return source

@@ -1,0 +1,40 @@
+"""Running an analysis and printing its result."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from brierkit.api.result import Result
+from brierkit.cli.flags import file_command
+from brierkit.views.blocks import provenance
+from brierkit.views.formats import FORMATS, formatted
+from brierkit.views.terminal import printable, terminal
+
+WIDEST = 110
+
+
+def analysis_command(function: Callable[..., Result]) -> click.Command:
+    def run(files: tuple[str, ...], format: str, **options: Any) -> None:
+        result = function(list(files), **options)
+        show(result, format)
+        if result.failed:
+            click.get_current_context().exit(1)
+
+    choice = click.Choice(FORMATS, case_sensitive=False)
+    format_flag = click.Option(["--format"], type=choice, default="table", help="Default: table.")
+    return file_command(function, run, format_flag)
+
+
+def show(result: Result, format: str = "table") -> None:
+    on_screen = sys.stdout.isatty()
+    width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if on_screen else 80
+    text = formatted(result, format, width, bold=on_screen and not os.environ.get("NO_COLOR"))
+    if format == "csv":
+        text = printable(text, keep="\n") if on_screen else text
+        # A CSV has no room for what the figures mean, so that goes beside it.
+        click.echo(terminal(provenance(result), width), err=True)
+    click.echo(text, color=True)

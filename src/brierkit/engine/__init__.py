@@ -1,0 +1,7 @@
+"""Forecasts and a protocol become cells."""
+
+from brierkit.engine.cells import Scorer
+from brierkit.engine.protocol import Protocol
+from brierkit.engine.study import Cells, Study, prepare
+
+__all__ = ["Cells", "Protocol", "Scorer", "Study", "prepare"]

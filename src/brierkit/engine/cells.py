@@ -1,0 +1,267 @@
+"""The shard function: spans become one cell for each entrant and question.
+
+A table of cells has these columns:
+
+    question, entrant   rows of the questions and entrants tables
+    share, weight       the cell's own weight, and that times its question's
+    score, outcome      the mean loss over the scored time, and the outcome's position
+    score_1, outcome_1, score_2, outcome_2
+                        the same under the two outcomes that would have been most extreme
+
+Own cells add `covered`: the share of the window with one's own forecast standing, NaN if the
+cell is all filled in. Matched cells add `reference`, `reference_1` and `reference_2`.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Flags, Floats, Ints, ratio, stable_order, sum_by, weighted
+from brierkit.engine.crowd import Crowd
+from brierkit.engine.losses import probability_losses
+from brierkit.engine.moments import Moments, gaps, standing
+from brierkit.engine.protocol import Protocol
+from brierkit.engine.references import CROWD, UNIFORM, Reference
+from brierkit.engine.shards import Shard
+from brierkit.engine.steps import Overlap, Spans, Steps, alone
+from brierkit.engine.timing import Timing, window_clock
+
+Part = tuple[Spans, Overlap]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that the first pass settled. With it, a shard is scored knowing nothing of the others."""
+
+    protocol: Protocol
+    timing: Timing
+    reference: Reference
+    shown: Flags  # for each entrant
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """One shard under one setup. Each stage is worked out when it is first asked for."""
+
+    shard: Shard
+    setup: Setup
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.shard, self.setup.timing)
+
+    @cached_property
+    def spans(self) -> Spans:
+        """The scored spans of the entrants who are shown."""
+        scored, shown = self.moments.scored, self.setup.shown
+        return scored if shown.all() else scored.where(shown[scored.entrant])
+
+    @cached_property
+    def crowd(self) -> Crowd:
+        timing, clock = self.setup.timing, self.moments.clock
+        everyone = standing(self.shard, timing, clock) if timing.picks else self.moments.scored
+        return Crowd(clock, everyone)
+
+    def predictions(self, spans: Spans) -> Floats:
+        return self.shard.prediction.take(spans.forecast, axis=-1)
+
+    def losses(self, spans: Spans) -> Floats:
+        """The loss of each span's forecast under each outcome: (outcomes, spans)."""
+        return probability_losses(self.setup.protocol, self.predictions(spans))
+
+    def outcome(self, question: Ints) -> Ints:
+        """Which line of `losses` came about. A numeric forecast has only that line."""
+        if self.setup.protocol.numeric:
+            return np.zeros_like(question)
+        return self.shard.windows.outcome.astype(np.int64)[question]
+
+    def happened(self, losses: Floats, question: Ints) -> Floats:
+        """Each column's loss under the outcome that came about."""
+        return losses.take(self.outcome(question) * len(question) + np.arange(len(question)))
+
+    def track(self, reference: Reference) -> Steps:
+        """A reference's losses through time."""
+        protocol, clock = self.setup.protocol, self.moments.clock
+        if reference.source == "rival":
+            spans = self.crowd.spans.where(np.isin(self.crowd.spans.entrant, reference.rivals))
+            return Steps.of(clock, spans, self.losses(spans))
+        if reference.source != "crowd":
+            return Steps.constant(clock, self._constant(reference))
+        median = self.crowd.median(np.atleast_2d(self.predictions(self.crowd.spans))).values
+        if self.shard.kind == "binary":
+            return self.crowd.steps(probability_losses(protocol, median[0]))
+        total = median.sum(axis=0)
+        rescaled = np.where(total > 0, ratio(median, total), 1 / len(median))
+        return self.crowd.steps(probability_losses(protocol, rescaled))
+
+    @cached_property
+    def own(self) -> "Tally":
+        """Each entrant's losses over their scored time, filled in as the protocol asks."""
+        parts = [(self.spans, alone(self.spans, self._own_losses))]
+        if self._filled:
+            missing, filler = self._filled
+            parts.append((missing, filler.over(missing)))
+        return self.tally(*parts)
+
+    def matched(self) -> "Tally | None":
+        """Own losses above the reference's, over only the moments at which both stand."""
+        reference, spans = self.setup.reference, self.spans
+        if reference.source in ("none", "base-rate"):
+            return None
+        if reference.source in ("uniform", "question"):
+            return self.own.beside(self._constant(reference)[:, self.own.question])
+        if reference.source == "row":
+            assert self.shard.beside is not None
+            given = self.shard.beside.take(spans.forecast, axis=-1)
+            theirs, track = alone(spans, probability_losses(self.setup.protocol, given)), None
+        else:
+            track = self.track(reference)
+            members = reference.source == "crowd" and spans is self.crowd.spans
+            theirs = self.crowd.over_own_spans(track) if members else track.over(spans)
+        both = np.concatenate([weighted(self._own_losses, theirs.ticks), theirs.total])
+        parts = [(spans, Overlap(theirs.ticks, theirs.first, both))]
+        if self._filled and track:
+            missing, filler = self._filled
+            parts.append((missing, filler.beside(track).over(missing)))
+        return self.tally(*parts)
+
+    def tally(self, *parts: Part) -> "Tally":
+        """Average any values over each cell's ticks, and weight the cell as the protocol says."""
+        spans, overlap = parts[0] if len(parts) == 1 else _merged(parts)
+        ticks, first, total = overlap.ticks, overlap.first, overlap.total
+        if not (counted := ticks > 0).all():
+            spans, ticks, first, total = (
+                spans.where(counted),
+                ticks[counted],
+                first[counted],
+                total[:, counted],
+            )
+        starts = np.flatnonzero(spans.cell_starts())
+        question, forecast = spans.question[starts], spans.forecast[starts]
+        if len(starts) < len(spans):
+            ticks, total = np.add.reduceat(ticks, starts), np.add.reduceat(total, starts, axis=1)
+            if len(parts) > 1:
+                forecast = np.maximum.reduceat(spans.forecast, starts)
+        share, clock = np.ones(len(starts)), self.moments.clock
+        if self.setup.timing.mode == "every" and self.setup.protocol.after_close == "prorate":
+            share = ticks / ((clock.bounds[:-1] + clock.scheduled)[question] - first[starts])
+        return Tally(question, spans.entrant[starts], forecast, ticks, share, total / ticks)
+
+    def tally_spans(self) -> "Tally":
+        """The cells and weights of the entrants' own spans, with no values."""
+        ticks = self.spans.end - self.spans.start
+        return self.tally((self.spans, Overlap(ticks, self.spans.start, np.empty((0, len(ticks))))))
+
+    def table(self, tally: "Tally", matched: bool = False) -> pl.DataFrame:
+        """A tally of losses as a table of cells."""
+        windows, size = self.shard.windows, len(tally.question)
+        own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
+        if len(own) <= 2:
+            extremes = np.zeros(size, dtype=np.int64), np.full(size, len(own) - 1)
+        else:
+            with np.errstate(invalid="ignore"):
+                gap = own if theirs is None else np.nan_to_num(own - theirs)
+            extremes = gap.argmin(axis=0), gap.argmax(axis=0)
+        columns = {
+            "question": windows.id[tally.question],
+            "entrant": tally.entrant,
+            "weight": tally.share * windows.weight[tally.question],
+            "share": tally.share,
+        }
+        outcomes = (self.outcome(tally.question), *extremes)
+        for end, outcome in zip(("", "_1", "_2"), outcomes, strict=True):
+            slot = outcome * size + np.arange(size)
+            columns |= {f"outcome{end}": outcome, f"score{end}": own.take(slot)}
+            if theirs is not None:
+                columns[f"reference{end}"] = theirs.take(slot)
+        return pl.DataFrame(columns)
+
+    def covered(self) -> Floats:
+        """For each own cell, the share of the window with the entrant's forecast standing."""
+        shard, timing, own = self.shard, self.setup.timing, self.own
+        clock = window_clock(timing, shard.windows)
+        if timing.mode == "every" and not self._filled:
+            return own.ticks / clock.ticks[own.question]
+        pair = np.cumsum(shard.first) - 1
+        spans = standing(shard, Timing("every", clock.step, timing.max_age), clock)
+        ticks = np.append(sum_by(pair[spans.forecast], spans.end - spans.start, len(pair)), np.nan)
+        return ratio(ticks[np.append(pair, -1)[own.forecast]], clock.ticks[own.question])
+
+    def excluded(self) -> Counter[str]:
+        """Why the rows that were not scored were not."""
+        shard, timing = self.shard, self.setup.timing
+        left = np.ones(len(shard.question), dtype=np.bool_)
+        left[self.spans.forecast] = False
+        reasons = Counter(shard.excluded)
+        if not left.any():
+            return reasons
+        checkpoint = timing.mode != "every" and not timing.picks
+        for reason, holds in {
+            "other_forecaster": ~self.setup.shown[shard.entrant],
+            "not_open_at_checkpoint": checkpoint & (self.moments.clock.ticks == 0)[shard.question],
+            "not_at_scored_time": True,
+        }.items():
+            reasons[reason] = shard.count_rows(left & holds)
+            left &= np.logical_not(holds)
+        return reasons
+
+    @cached_property
+    def _own_losses(self) -> Floats:
+        return self.losses(self.spans)
+
+    @cached_property
+    def _filled(self) -> tuple[Spans, Steps] | None:
+        fillers = {"uniform": UNIFORM, "crowd": CROWD, "reference": self.setup.reference}
+        if (reference := fillers.get(self.setup.protocol.before_first)) is None:
+            return None
+        filler = self.track(reference)
+        return gaps(self.spans, np.flatnonzero(self.setup.shown), self.setup.timing, filler), filler
+
+    def _constant(self, reference: Reference) -> Floats:
+        return probability_losses(self.setup.protocol, reference.by_question(self.shard))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A shard's cells as arrays."""
+
+    question: Ints
+    entrant: Ints
+    forecast: Ints  # one of the entrant's own in the cell; -1 if it is all filled in
+    ticks: Ints
+    share: Floats  # the cell's weight before its question's
+    mean: Floats  # (values, cells)
+
+    def beside(self, values: Floats) -> "Tally":
+        """The cells that have these further values, which are NaN in the others."""
+        both = replace(self, mean=np.concatenate([self.mean, values]))
+        given = ~np.isnan(values[0])
+        return both if given.all() else Tally(*(a[..., given] for a in vars(both).values()))
+
+
+@dataclass(frozen=True)
+class ShardCells:
+    own: pl.DataFrame
+    matched: pl.DataFrame | None
+    excluded: Counter[str]
+
+
+def score_shard(scorer: Scorer) -> ShardCells:
+    own = scorer.table(scorer.own).with_columns(covered=scorer.covered())
+    both = scorer.matched()
+    return ShardCells(own, scorer.table(both, matched=True) if both else None, scorer.excluded())
+
+
+def _merged(parts: tuple[Part, ...]) -> Part:
+    spans, overlap = (
+        [
+            np.concatenate(arrays, axis=-1)
+            for arrays in zip(*(vars(x).values() for x in side), strict=True)
+        ]
+        for side in zip(*parts, strict=True)
+    )
+    order = stable_order(*spans[:3])
+    return Spans(*(a[order] for a in spans)), Overlap(*(a[..., order] for a in overlap))

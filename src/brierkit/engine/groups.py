@@ -1,0 +1,183 @@
+"""Grouping: the `--by` columns, entrants, and the rows of a result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Ints, dense
+from brierkit.data import Forecasts
+from brierkit.errors import UsageError, listing, quote
+from brierkit.readers import find_column
+
+PERIODS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of a result, in order, and the one that each cell belongs to."""
+
+    code: Ints  # for each cell
+    labels: pl.DataFrame  # for each row: the `--by` columns, then `forecaster`
+    question_group: Ints  # for each row
+    group: Ints  # for each row: shared by the rows that have the same `--by` values
+    entrant: Ints  # for each row; one of its entrants, when pooled
+    keys: Ints  # for each row, ascending
+    key_of: Callable[[Ints, Ints], Ints]
+
+    def __len__(self) -> int:
+        return self.labels.height
+
+    def of(self, question: Ints, entrant: Ints) -> Ints:
+        """The rows of further cells, each of which must belong to one of these rows."""
+        keys, code = dense(self.key_of(question, entrant))
+        return np.searchsorted(self.keys, keys)[code]
+
+    def table(self, **columns: object) -> pl.DataFrame:
+        return labelled(self.labels, pl.DataFrame(columns).fill_nan(None))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`--by` columns are of two sorts. Some describe a question. The others vary within one, such
+    as a model's version, and split a forecaster into entrants who are scored apart.
+    """
+
+    by: tuple[str, ...]
+    question_group: Ints
+    question_labels: pl.DataFrame
+    entrants: pl.DataFrame  # `name`, `group`, and `rank` in the order of the two
+    entrant_labels: pl.DataFrame
+
+    def rows(self, question: Ints, entrant: Ints, pooled: bool = False) -> Rows:
+        """Give cells a row for each group and forecaster, or for each group if pooled."""
+        who = self.entrants["group" if pooled else "rank"].to_numpy()
+
+        def key_of(question: Ints, entrant: Ints) -> Ints:
+            key: Ints = who[entrant]
+            return key + self.question_group[question] * len(who) if self.by else key
+
+        keys, code = dense(key_of(question, entrant))
+        question_group, position = np.divmod(keys, max(len(who), 1))
+        member = np.zeros_like(who)
+        member[who] = np.arange(len(who))
+        members = self.entrants[member[position]]
+        entrant_group = members["group"].to_numpy()
+        found = _pick(self.question_labels, question_group) | _pick(
+            self.entrant_labels, entrant_group
+        )
+        name = members["name"].clear(len(keys)) if pooled else members["name"]
+        labels = labelled(pl.DataFrame([found[c] for c in self.by]), name.to_frame("forecaster"))
+        _, group = dense(question_group * len(who) + entrant_group)
+        return Rows(code, labels, question_group, group, member[position], keys, key_of)
+
+
+def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
+    """Labels beside figures. A user's column that has a figure's name gets `by_` before it."""
+    renamed = [c.alias(f"by_{c.name}") if c.name in figures else c for c in labels]
+    return pl.DataFrame([*renamed, *figures])
+
+
+def group(data: Forecasts, by: tuple[str, ...]) -> tuple[Grouping, pl.Series]:
+    """The grouping, and each forecast's entrant."""
+    of_questions: dict[str, pl.Series] = {}
+    of_forecasts: dict[str, pl.Series] = {}
+    names = [part for name in by for part in _names(data, name)]
+    for name in names:
+        if (column := question_column(data, name)) is not None:
+            of_questions[name] = column
+        elif (column := forecast_column(data, name)) is not None:
+            of_forecasts[name] = column
+        else:
+            of_questions[name] = _derived(data, name)
+    question_group, question_labels = _encode(of_questions, data.questions.height)
+    entrant = data.forecasts["forecaster"]
+    entrants = pl.DataFrame({"name": data.forecasters}).with_columns(group=pl.lit(0, pl.Int64))
+    entrant_labels = pl.DataFrame()
+    if of_forecasts:
+        entrant_group, entrant_labels = _encode(of_forecasts, len(entrant))
+        keys, codes = dense(entrant_group * entrants.height + entrant.to_numpy())
+        groups, forecasters = np.divmod(keys, entrants.height)
+        entrants = pl.DataFrame({"name": data.forecasters.gather(forecasters), "group": groups})
+        entrant = pl.Series(codes)
+    rank = pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64)
+    entrants = entrants.with_columns(rank=rank)
+    by = tuple(dict.fromkeys(names))
+    return Grouping(by, question_group, question_labels, entrants, entrant_labels), entrant
+
+
+def forecast_column(data: Forecasts, name: str) -> pl.Series | None:
+    found = find_column(name, data.forecast_columns.columns)
+    return None if found is None else data.forecast_columns[found]
+
+
+def question_column(data: Forecasts, name: str, any_row: bool = True) -> pl.Series | None:
+    """A column of the questions table, or one that says a single thing about each question.
+
+    With `any_row`, it is enough that one of the question's rows gives the value.
+    """
+    if (found := find_column(name, data.question_columns.columns)) is not None:
+        return data.question_columns[found]
+    if (column := forecast_column(data, name)) is None:
+        return None
+    if column.has_nulls() and not any_row:
+        return None
+    lifted = _constant_within(column, data.forecasts["question"], data.questions.height)
+    if lifted is not None and column.has_nulls() and len(data.forecasters) > 1:
+        # A mark that some forecasters always carry and others never do describes them instead.
+        marked = _constant_within(column, data.forecasts["forecaster"], len(data.forecasters))
+        if marked is not None and marked.gather(data.forecasts["forecaster"]).equals(column):
+            return None
+    return lifted
+
+
+def _constant_within(column: pl.Series, key: pl.Series, size: int) -> pl.Series | None:
+    given = column.is_not_null()
+    where = pl.Series(dtype=pl.UInt32).extend_constant(None, size)
+    lifted = column.gather(where.scatter(key.filter(given), given.arg_true()))
+    return lifted if (lifted.gather(key).eq_missing(column) | ~given).all() else None
+
+
+def _names(data: Forecasts, text: str) -> list[str]:
+    """Commas separate columns, unless a column has the whole text as its name."""
+    known = find_column(text, data.question_columns.columns + data.forecast_columns.columns)
+    return [text] if known else [part.strip() for part in text.split(",")]
+
+
+def _derived(data: Forecasts, name: str) -> pl.Series:
+    if name in ("question", "kind", "cluster", "outcome"):
+        return data.questions[name]
+    if name.lower() not in PERIODS:
+        known = list(dict.fromkeys(data.question_columns.columns + data.forecast_columns.columns))
+        raise UsageError(
+            f"--by {quote(name)} is not a column. Choose from {listing(known, 20)}; "
+            "or month, quarter or year."
+        )
+    ended = data.questions.select(pl.coalesce("resolves", "closes")).to_series()
+    if len(ended) and ended.is_null().all():
+        raise UsageError(
+            f"--by {name} goes by when questions resolved, and no column gives that. "
+            "Name one with --col resolves=COLUMN."
+        )
+    return ended.dt.convert_time_zone(data.timezone).dt.strftime(PERIODS[name.lower()])
+
+
+def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFrame]:
+    """Number the distinct combinations in their natural order, where 9 comes before 10."""
+    code = np.zeros(height, dtype=np.int64)
+    for name, column in columns.items():
+        if column.dtype.is_nested():
+            raise UsageError(f"--by {quote(name)} has several values in one forecast. Use another.")
+        values = column.unique()
+        as_numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
+        values = pl.DataFrame({"n": as_numbers, "v": values}).sort("n", "v", nulls_last=True)["v"]
+        rank = column.replace_strict(values, np.arange(len(values)), return_dtype=pl.Int64)
+        _, code = dense(code * len(values) + rank.to_numpy())
+    example = np.zeros(code.max(initial=-1) + 1, dtype=np.int64)
+    example[code] = np.arange(height)
+    return code, pl.DataFrame({name: column.gather(example) for name, column in columns.items()})
+
+
+def _pick(labels: pl.DataFrame, rows: Ints) -> dict[str, pl.Series]:
+    return {column.name: column.gather(rows) for column in labels}

@@ -1,0 +1,84 @@
+"""Which forecasts are scored at which ticks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brierkit.arrays import Ints, run_ends, stable_order
+from brierkit.engine.shards import Shard
+from brierkit.engine.steps import Spans, Steps
+from brierkit.engine.timing import Clock, Timing, clock
+from brierkit.engine.windows import NEVER
+
+
+def standing(shard: Shard, timing: Timing, line: Clock) -> Spans:
+    """Each forecast over the ticks at which it stands: what the crowd and rivals are made of."""
+    if timing.picks and timing.together:
+        return _picked(shard, timing, line)
+    start, end = (line.tick(shard.question, t) for t in (shard.time, _lapse(shard, timing)))
+    return Spans(shard.question, shard.entrant, start, end, np.arange(len(start))).where(
+        end > start
+    )
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A shard's forecasts on the clock that scores them."""
+
+    clock: Clock
+    scored: Spans  # the same as `standing`, except that first or last is scored at one tick
+
+    @classmethod
+    def of(cls, shard: Shard, timing: Timing) -> "Moments":
+        line = clock(timing, shard.windows)
+        return cls(line, (_picked if timing.picks else standing)(shard, timing, line))
+
+
+def _lapse(shard: Shard, timing: Timing) -> Ints:
+    if timing.max_age == NEVER:
+        return shard.stop
+    # At a tick, a forecast exactly as old as the limit still stands.
+    return np.minimum(shard.stop, shard.time + timing.max_age + (not timing.continuous))
+
+
+def _picked(shard: Shard, timing: Timing, line: Clock) -> Spans:
+    """Each entrant's first or last forecast, at the tick when it was made."""
+    made = shard.time
+    if timing.mode == "last":
+        # Posting a standing forecast again does not move the moment it was made.
+        fresh = shard.first | shard.update | (np.roll(_lapse(shard, timing), 1) < made)
+        made = made[np.maximum.accumulate(np.arange(len(made)) * fresh)]
+    spans = Spans(shard.question, shard.entrant, made, made, np.arange(len(made)))
+    spans = spans.where(shard.stop > shard.time)
+    starts = spans.cell_starts()
+    spans = spans.where(run_ends(starts) if timing.mode == "last" else starts)
+    start = (
+        line.bounds[spans.question] if timing.together else line.tick(spans.question, spans.start)
+    )
+    return replace(spans, start=start, end=start + 1).where(line.ticks[spans.question] > 0)
+
+
+def gaps(own: Spans, entrants: Ints, timing: Timing, filler: Steps) -> Spans:
+    """Where each of these entrants has no forecast of their own, unanswered questions included."""
+    bounds = filler.clock.bounds
+    everyone = np.repeat(np.arange(len(bounds) - 1), len(entrants))
+    # An empty span at each question's end makes every gap the stretch before some span.
+    question = np.concatenate([own.question, everyone])
+    entrant = np.concatenate([own.entrant, np.tile(entrants, len(bounds) - 1)])
+    order = stable_order(question, entrant)
+    start, end = (np.concatenate([t, bounds[everyone + 1]])[order] for t in (own.start, own.end))
+    after = Spans(question[order], entrant[order], start, end, np.full(len(order), -1))
+    starts = after.cell_starts()
+    before = np.where(starts, bounds[after.question], np.roll(end, 1))
+    missing = replace(after, start=before, end=start)
+    if not timing.picks:
+        return missing.where(start > before)
+    # An unanswered question is scored at the filler's own first or last moment.
+    missing = missing.where(starts & run_ends(starts) & (start > before))
+    if timing.mode == "last":
+        latest = np.maximum.accumulate(np.where(filler.stands, filler.edges[1:] - 1, -1))
+        moment = latest[np.searchsorted(filler.edges, missing.end) - 1]
+    else:
+        moment = filler.over(missing).first
+    inside = (missing.start <= moment) & (moment < missing.end)
+    return replace(missing, start=moment, end=moment + 1).where(inside)

@@ -1,0 +1,119 @@
+"""The protocol: every choice that gives a score its meaning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from brierkit.errors import UsageError
+from brierkit.options import Options, option
+
+PROBABILITY_KINDS = ("binary", "options")
+# The kinds of forecast that each rule scores.
+RULES = {
+    "brier": PROBABILITY_KINDS,
+    "log": PROBABILITY_KINDS,
+    "spherical": PROBABILITY_KINDS,
+    "rps": PROBABILITY_KINDS,
+    "rps-normalized": PROBABILITY_KINDS,
+    "crps": ("sample", "cdf"),
+    "wis": ("quantile",),
+    "quantile": ("quantile",),
+    "interval": ("quantile",),
+}
+SCALES = ("0-1", "0-2", "confido")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol(Options):
+    """What is scored, when, and against what. The data settles whatever is left as None."""
+
+    rule: str | None = option(
+        None, "The scoring rule. Default: brier for probabilities.", choices=tuple(RULES)
+    )
+    scale: str | None = option(
+        None, "The Brier scale. Default: 0-1 for yes/no, 0-2 with options.", choices=SCALES
+    )
+    multi: str | None = option(
+        None,
+        "Put three or more options on the 0-1 scale: each as its own yes/no, or only the winner.",
+        choices=("split", "winner"),
+    )
+    floor: float | None = option(
+        None, "Raise smaller probabilities to this in the log rule.", kind=float, within=(0, 0.5)
+    )
+    level: float | None = option(
+        None,
+        "The interval's coverage for --rule interval, or one level for --rule quantile.",
+        kind=float,
+        within=(0, 1),
+    )
+    transform: str | None = option(
+        None, "Transform numbers first, for targets of different sizes.", choices=("log1p",)
+    )
+    every: str | None = option(
+        None, "Weight forecasts by time: continuous, or a grid step such as 1d.", metavar="STEP"
+    )
+    at: str | None = option(
+        None,
+        "Score one moment: 24h (before the close), +7d (after opening), 50%, 2025-06-01, "
+        "first or last.",
+        metavar="WHEN",
+    )
+    anchor: str = option("closes", "What --at counts back from.", choices=("closes", "resolves"))
+    max_age: str | None = option(
+        None, "A forecast older than this, such as 3d, no longer stands.", metavar="AGE"
+    )
+    before_first: str = option(
+        "skip",
+        "What stands in for a missing forecast, on unanswered questions too.",
+        choices=("skip", "uniform", "reference", "crowd"),
+    )
+    after_close: str = option(
+        "prorate",
+        "Weight a question that ended early by the share of its schedule that ran, or fully.",
+        choices=("prorate", "stop"),
+    )
+    reference: str = option(
+        "base-rate",
+        "The baseline for skill: base-rate, past-rate, uniform, crowd, a probability, a column "
+        "or a forecaster.",
+        metavar="BASELINE",
+    )
+    forecaster: tuple[str, ...] = option(
+        (), "Show only this forecaster; the crowd is still everyone.", metavar="NAME"
+    )
+    by: tuple[str, ...] = option(
+        (), "Group by a column, or by month, quarter or year of resolution.", metavar="COLUMN"
+    )
+
+    # Filled in when the protocol is settled.
+    reference_label: str | None = None
+    higher_is_better: bool = False
+    words: Mapping[str, str] = field(default_factory=dict, compare=False)  # topic: sentence
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # role: column
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.every is not None and self.at is not None:
+            raise UsageError("--every and --at are two ways to handle time. Give one of them.")
+
+    @property
+    def numeric(self) -> bool:
+        return RULES[self.rule or "brier"] != PROBABILITY_KINDS
+
+    @property
+    def direction(self) -> str:
+        return f"{'higher' if self.higher_is_better else 'lower'} is better"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.specs()} | {
+            "forecaster": list(self.forecaster),
+            "by": list(self.by),
+            "reference_label": self.reference_label,
+            "direction": self.direction,
+            "words": dict(self.words),
+            "columns": dict(self.columns),
+        }
+
+    def __str__(self) -> str:
+        return "\n".join(f"{topic.capitalize()}: {text}" for topic, text in self.words.items())

@@ -1,0 +1,239 @@
+"""References: what a score is compared with, settled from the whole input."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Floats, Ints, dense, ratio, sum_by
+from brierkit.data import Forecasts
+from brierkit.engine.groups import Grouping, forecast_column, question_column
+from brierkit.engine.losses import probability_losses
+from brierkit.engine.protocol import Protocol
+from brierkit.engine.shards import Shard, matrix
+from brierkit.engine.windows import NEVER, Windows
+from brierkit.errors import UsageError, listing, quote
+from brierkit.readers import find_column, parse_probabilities
+
+KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
+SUM_TOLERANCE = 0.03
+
+
+@dataclass(frozen=True)
+class Reference:
+    source: Literal["none", "base-rate", "uniform", "question", "row", "crowd", "rival"]
+    title: str = "no reference"  # completes "better than ..."
+    label: str | None = None
+    explanation: str = ""
+    # For each question or each row: `p` on yes/no questions and `values` on the others.
+    forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    rivals: tuple[int, ...] = ()  # entrants
+
+    @property
+    def words(self) -> str:
+        title = self.title[0].upper() + self.title[1:]
+        return f"{title}{f' ({self.label})' * bool(self.label)}{self.explanation}."
+
+    def by_question(self, shard: Shard) -> Floats:
+        """The forecast that holds throughout each of the shard's questions."""
+        binary, width = shard.kind == "binary", len(shard.prediction)
+        if self.source != "question":
+            size = len(shard.windows)
+            return np.full(size, 0.5) if binary else np.full((width, size), 1 / width)
+        column = self.forecasts["p" if binary else "values"].gather(shard.windows.id)
+        return column.to_numpy() if binary else matrix(column, width)
+
+
+UNIFORM = Reference("uniform", "equal chances", "supplied")
+CROWD = Reference(
+    "crowd", "the crowd", "concurrent", ": the median of the forecasts standing at each moment"
+)
+
+
+def settle_reference(
+    protocol: Protocol, data: Forecasts, windows: Windows, grouping: Grouping
+) -> Reference:
+    text = protocol.reference
+    keyword = text.lower() if text.lower() in KEYWORDS else None
+    names = data.forecasters.drop_nulls().to_list() if not keyword else []
+    if (rival := find_column(text.removeprefix("forecaster:"), names)) is not None:
+        entrants = tuple((grouping.entrants["name"] == rival).arg_true())
+        return Reference("rival", rival, "supplied", ", where both had a forecast", rivals=entrants)
+    if protocol.numeric:
+        if keyword == "base-rate":
+            return Reference("none", explanation="; name a forecaster with --reference for skill")
+        raise UsageError(
+            f"For numeric forecasts --reference names a forecaster, not {quote(text)}."
+        )
+    if keyword == "base-rate":
+        explanation = ": always forecasting how often each outcome came about in these questions"
+        return Reference("base-rate", "the base rate", "hindsight", explanation)
+    if keyword == "past-rate":
+        explanation = ": how earlier questions had turned out when each one opened"
+        return Reference("question", "the past rate", "ex ante", explanation, _past(data, windows))
+    if keyword == "crowd" and len(data.forecasters) < 2:
+        raise UsageError(
+            "--reference crowd needs two or more forecasters. For a column of that name, "
+            "write --reference column:crowd."
+        )
+    if keyword:
+        return CROWD if keyword == "crowd" else UNIFORM
+    return _column(protocol, data) or _constant(text, data)
+
+
+def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
+    name = protocol.reference.removeprefix("column:")
+    title = f"the column {quote(name)}"
+    # Where rows have times, a value from one of them must not be carried back to earlier ones.
+    if (column := question_column(data, name, any_row="time" not in data.forecasts)) is not None:
+        chances = parse_probabilities(column, data, None)
+        return Reference("question", title, "supplied", "", _shaped(chances, data.questions))
+    if (column := forecast_column(data, name)) is None:
+        return None
+    if protocol.before_first == "reference":
+        raise UsageError(
+            f"--before-first reference has nothing to fill with: {title} stands only beside a "
+            "forecast. Use --before-first uniform or crowd."
+        )
+    chances = parse_probabilities(column, data, data.forecasts["row"])
+    questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
+    return Reference("row", title, "supplied", ", row by row", _shaped(chances, questions))
+
+
+def _constant(text: str, data: Forecasts) -> Reference:
+    try:
+        parts = [part.strip() for part in text.split(",")]
+        chances = [float(part.removesuffix("%")) / (100 if "%" in part else 1) for part in parts]
+    except ValueError:
+        known = data.question_columns.columns + data.forecast_columns.columns
+        names = data.forecasters.drop_nulls().to_list()
+        raise UsageError(
+            f"--reference {quote(text)} is not {', '.join(KEYWORDS)}, a probability, a column "
+            f"({listing(known)}) or a forecaster{f' ({listing(names)})' * bool(names)}."
+        ) from None
+    if not all(0 <= chance <= 1 for chance in chances):
+        raise UsageError(f"--reference {text} is not a probability. Write it as 0.3 or 30%.")
+    given = pl.Series([chances] if len(chances) > 1 else chances)
+    shaped = _shaped(given.new_from_index(0, data.questions.height), data.questions)
+    return Reference("question", f"always forecasting {text}", "supplied", "", shaped)
+
+
+def _shaped(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFrame:
+    """Supplied chances in the shape of each question's forecasts; null where they do not fit."""
+    given, options = pl.col("given"), pl.col("options")
+    p: pl.Expr
+    values: pl.Expr
+    if chances.dtype.is_nested():
+        p = pl.when(given.list.len() == 1).then(given.list.first())
+        total = given.list.sum()
+        fits = (given.list.len() == options.list.len()) & ((total - 1).abs() <= SUM_TOLERANCE)
+        values = pl.when(fits).then(given.list.eval(pl.element().fill_null(0)) / total)
+    else:
+        # With two options, one number is the chance of the one that means yes, or of the first.
+        yes = options.list.eval(pl.element().str.to_lowercase().is_in(["yes", "true", "1"]))
+        two = options.list.len() == 2
+        p = given
+        values = (
+            pl.when(two & yes.list.last()).then(pl.concat_list(1 - given, given))
+            .when(two & (yes.list.first() | pl.col("ordered")))
+            .then(pl.concat_list(given, 1 - given))
+        )  # fmt: skip
+    shaped = questions.with_columns(given=chances)
+    if (questions["kind"] == "binary").all():
+        return shaped.select(p=p)
+    return shaped.select(p=p, values=values)
+
+
+def option_sets(questions: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Number the distinct lists of options, yes/no being 0, and give each question's length."""
+    if not (questions["kind"] == "options").any():
+        return np.zeros(questions.height, dtype=np.int64), np.full(questions.height, 2)
+    options = pl.when(pl.col("kind") == "options").then("options")
+    found = questions.select(
+        number=options.list.join("\0").rank("dense").fill_null(0).cast(pl.Int64),
+        width=options.list.len().fill_null(2).cast(pl.Int64),
+    )
+    return found["number"].to_numpy(), found["width"].to_numpy()
+
+
+def _past(data: Forecasts, windows: Windows) -> pl.DataFrame:
+    """Laplace's rule over the questions with the same options that had already resolved."""
+    known = np.where(windows.resolves == NEVER, windows.closes, windows.resolves)
+    if len(known) and (known == NEVER).all():
+        raise UsageError(
+            "--reference past-rate needs to know when questions resolved. "
+            "Name that column with --col resolves=COLUMN."
+        )
+    number, width = option_sets(data.questions)
+    table = data.questions.select("status", "kind", "outcome").with_row_index("id")
+    table = table.with_columns(set=number, width=width, opens=windows.opens, known=known)
+    history = (
+        table.filter(pl.col("kind").is_in(["binary", "options"]), status="resolved")
+        .select("set", "known", option=pl.col("outcome").cast(pl.Int64))
+        .sort("known")
+        .with_columns(seen=pl.int_range(1, pl.len() + 1).over("set", "option"))
+    )
+    counts = (
+        table.select("id", "set", "opens", option=pl.int_ranges("width"))
+        .explode("option")
+        .sort("opens")
+        .join_asof(
+            history, left_on="opens", right_on="known", by=["set", "option"], check_sortedness=False
+        )
+        .sort("id", "option")
+        .group_by("id", maintain_order=True)
+        .agg(values=pl.col("seen").fill_null(0) + 1.0)
+    )
+    rates = pl.col("values") / pl.col("values").list.sum()
+    return counts.select(p=rates.list.last(), values=rates)
+
+
+class BaseRates:
+    """The weighted frequency of each outcome, within each group of cells and set of options.
+
+    Options that no other question shares have no frequency to speak of, and get equal chances.
+    """
+
+    def __init__(self, questions: pl.DataFrame, cells: pl.DataFrame, group: Ints) -> None:
+        question, weight = cells["question"].to_numpy(), cells["weight"].to_numpy()
+        number, width = option_sets(questions)
+        sets = int(number.max(initial=0)) + 1
+        keys, pool = dense(group * sets + number[question] if sets > 1 else group)
+        widths = np.full(sets, 2)
+        widths[number] = width
+        shared = (np.bincount(number, minlength=sets) > 1) | (np.arange(sets) == 0)
+        self.widths = widths[keys % sets]
+        self.starts = np.cumsum(self.widths) - self.widths
+        self.offset = self.starts[pool]  # of each cell's rates
+        totals = sum_by(self.offset + cells["outcome"].to_numpy(), weight, self.widths.sum())
+        owner = np.repeat(np.arange(len(keys)), self.widths)
+        rates = ratio(totals, sum_by(owner, totals, len(keys))[owner])
+        informed = shared[keys % sets][owner] & ~np.isnan(rates)
+        self.rates = np.where(informed, rates, 1 / self.widths[owner])
+
+    def losses(self, protocol: Protocol) -> Floats:
+        """The loss under each outcome, laid out like `rates`."""
+        losses = np.empty_like(self.rates)
+        for width in np.unique(self.widths):
+            slots = self.starts[self.widths == width] + np.arange(width)[:, None]
+            losses[slots] = probability_losses(protocol, self.rates[slots])
+        return losses
+
+    def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
+        """The same cells, with this reference's scores beside their own."""
+        losses = self.losses(protocol)
+        return cells.with_columns(
+            pl.Series(f"reference{end}", losses[self.offset + cells[f"outcome{end}"].to_numpy()])
+            for end in ("", "_1", "_2")
+        )
+
+    def as_forecasts(self, reference: Reference, cells: pl.DataFrame, size: int) -> Reference:
+        """The rates as a forecast for each question, which must lie in a single group."""
+        rates = pl.DataFrame({"start": np.repeat(self.starts, self.widths), "values": self.rates})
+        lists = rates.group_by("start", maintain_order=True).agg("values")["values"]
+        pool = pl.Series(dtype=pl.Int64).extend_constant(None, size)
+        pool.scatter(cells["question"], np.searchsorted(self.starts, self.offset))
+        values = lists.gather(pool)
+        forecasts = pl.DataFrame({"p": values.list.last(), "values": values})
+        return replace(reference, source="question", forecasts=forecasts)

@@ -1,0 +1,129 @@
+"""Spans, step functions of time, and the integral of one over the other."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from brierkit.arrays import Flags, Floats, Ints, dense, run_starts, stable_order, weighted
+from brierkit.engine.timing import Clock
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Stretches [start, end) of a clock's line, sorted by question, entrant and start."""
+
+    question: Ints
+    entrant: Ints
+    start: Ints
+    end: Ints
+    forecast: Ints  # which of the shard's forecasts stands there
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def where(self, chosen: Flags) -> Self:
+        if chosen.all():
+            return self
+        kept = np.flatnonzero(chosen)
+        return type(self)(*(values[kept] for values in vars(self).values()))
+
+    def cell_starts(self) -> Flags:
+        return run_starts(self.question) | run_starts(self.entrant)
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """What a step function amounts to over each of some spans."""
+
+    ticks: Ints  # how many of the span's ticks it stands at
+    first: Ints  # the first of those, if any
+    total: Floats  # its values summed over those ticks: (values, spans)
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A reference, a rival or the crowd: values that hold from each edge to the next.
+
+    The edges include the clock's bounds, so no piece crosses from one question to another.
+    """
+
+    clock: Clock
+    edges: Ints
+    stands: Flags  # for each piece
+    values: Floats  # (values, pieces); ignored where it does not stand
+
+    @classmethod
+    def constant(cls, clock: Clock, values: Floats) -> "Steps":
+        """Values that hold for the whole of each question, unless they are NaN."""
+        values = values[:, clock.ticks > 0]
+        return cls(clock, np.unique(clock.bounds), ~np.isnan(values[0]), values)
+
+    @classmethod
+    def of(cls, clock: Clock, spans: Spans, values: Floats) -> "Steps":
+        """One forecaster's spans, with a column of values for each."""
+        edges, _, _ = cut(clock, spans)
+        if not len(spans):
+            return cls(clock, edges, edges[1:] < 0, np.zeros((len(values), len(edges) - 1)))
+        order = stable_order(spans.start)
+        latest = np.searchsorted(spans.start[order], edges[:-1], "right") - 1
+        stands = (latest >= 0) & (edges[:-1] < spans.end[order[latest]])
+        return cls(clock, edges, stands, values[:, order[latest]])
+
+    def beside(self, other: "Steps") -> "Steps":
+        """Both functions' values, one above the other, where both stand."""
+        edges = np.union1d(self.edges, other.edges)
+        mine, theirs = (np.searchsorted(s.edges, edges[:-1], "right") - 1 for s in (self, other))
+        values = np.concatenate([self.values[:, mine], other.values[:, theirs]])
+        return Steps(self.clock, edges, self.stands[mine] & other.stands[theirs], values)
+
+    def over(self, spans: Spans, pieces: tuple[Ints, Ints] | None = None) -> Overlap:
+        """Integrate over each span. `pieces` is `cut`'s answer, if the spans made these edges."""
+        edges, stands = self.edges, self.stands
+        if pieces:
+            head, tail = pieces[0], pieces[1] - 1
+        else:
+            head = np.searchsorted(edges, spans.start, "right") - 1
+            tail = np.searchsorted(edges, spans.end, "left") - 1
+        # The two end pieces are taken apart from the whole ones between them, so that a short
+        # span loses no digits to a long running sum.
+        inner = np.minimum(head + 1, tail)
+        head_ticks = (np.minimum(edges[head + 1], spans.end) - spans.start) * stands[head]
+        tail_ticks = (spans.end - edges[tail]) * (stands[tail] & (tail > head))
+        lengths = np.diff(edges) * stands
+        elapsed = np.cumsum(lengths) - lengths
+        ticks = head_ticks + (elapsed[tail] - elapsed[inner]) + tail_ticks
+        last_pieces = np.searchsorted(edges, np.unique(self.clock.bounds))
+
+        def integrate(line: Floats) -> Floats:
+            if (infinite := np.isinf(line)).any():
+                finite = integrate(np.where(infinite, 0.0, line))
+                return np.where(integrate(infinite.astype(np.float64)) > 0.5, np.inf, finite)
+            running = _running_sums(line * lengths, last_pieces)
+            between: Floats = running[tail] - running[inner]
+            return line[head] * head_ticks + between + line[tail] * tail_ticks
+
+        total = np.stack([integrate(np.where(stands, line, 0.0)) for line in self.values])
+        next_standing = np.minimum.accumulate(np.where(stands, edges[:-1], edges[-1])[::-1])[::-1]
+        return Overlap(ticks, np.maximum(spans.start, next_standing[head]), total)
+
+
+def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
+    """The ticks at which anything changes, and which of them each span starts and ends at."""
+    edges, position = dense(np.concatenate([spans.start, spans.end, clock.bounds]))
+    return edges, position[: len(spans)], position[len(spans) : 2 * len(spans)]
+
+
+def _running_sums(areas: Floats, question_starts: Ints) -> Floats:
+    """The sum of the areas before each piece, brought back to about zero at each question."""
+    if len(areas):
+        areas[question_starts[1:] - 1] -= np.add.reduceat(areas, question_starts[:-1])
+    return np.concatenate([[0.0], np.cumsum(areas)])
+
+
+def alone(spans: Spans, values: Floats) -> Overlap:
+    """The overlap of spans with values of their own, which are missing where NaN."""
+    ticks = spans.end - spans.start
+    if (missing := np.isnan(values[0])).any():
+        ticks[missing] = 0
+    return Overlap(ticks, spans.start, weighted(values, ticks))

@@ -1,0 +1,280 @@
+"""The first pass: settle what depends on the whole input, and deal the questions into shards."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Flags, Ints, in_threads
+from brierkit.data import Counts, Forecasts, Note, plural
+from brierkit.engine.cells import Scorer, Setup, score_shard
+from brierkit.engine.groups import Grouping, Rows, group
+from brierkit.engine.losses import rule_words, settle_rule
+from brierkit.engine.protocol import RULES, Protocol
+from brierkit.engine.references import UNIFORM, BaseRates, settle_reference
+from brierkit.engine.shards import Shard, arrange, deal_rows, plan_shards
+from brierkit.engine.timing import Timing, parse_timing, timing_words
+from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
+from brierkit.errors import InputError, Problem, UsageError, listing, quote
+from brierkit.readers import find_column
+
+Output = TypeVar("Output")
+
+MAX_FILLED_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Every shard's cells, merged. The columns are described in `engine.cells`."""
+
+    own: pl.DataFrame
+    matched: pl.DataFrame | None  # None with no reference, or with one that goes by result row
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Study:
+    """Forecasts made ready under a settled protocol. Analyses reach their rows through `map`."""
+
+    data: Forecasts
+    setup: Setup
+    grouping: Grouping
+    windows: Windows
+    in_play: Flags  # for each question: resolved, suited to the rule, and forecast by someone
+    counts: Counts  # before any timing
+    shards: Sequence[Shard]
+    pairs: int  # of entrant and question
+    updated_pairs: int
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.setup.protocol
+
+    @property
+    def timed(self) -> bool:
+        return "time" in self.data.forecasts
+
+    def map(self, function: Callable[..., Output], *arguments: Any) -> list[Output]:
+        """Call `function(scorer, *arguments)` on each shard. There is always at least one."""
+        return in_threads(
+            lambda shard: function(Scorer(shard, self.setup), *arguments), self.shards
+        )
+
+    def cells(self) -> Cells:
+        parts = self.map(score_shard)
+        matched = [part.matched for part in parts if part.matched is not None]
+        return Cells(
+            pl.concat([part.own for part in parts], rechunk=True),
+            pl.concat(matched, rechunk=True) if matched else None,
+            self.counts.excluding(**sum((part.excluded for part in parts), Counter[str]())),
+        )
+
+    def rows(self, cells: pl.DataFrame, pooled: bool = False) -> Rows:
+        return self.grouping.rows(cells["question"].to_numpy(), cells["entrant"].to_numpy(), pooled)
+
+    def retimed(self, together: bool | None = None, **timing_options: Any) -> "Study":
+        """The same forecasts under other timing options, without sorting them again."""
+        protocol = replace(replace(self.protocol, every=None, at=None), **timing_options)
+        together = self.setup.timing.together if together is None else together
+        timing = parse_timing(protocol, self.data.timezone, together or not self.timed)
+        self._check(timing)
+        words = timing_words(protocol, timing)
+        if timing.mode == "every" and (endless := self._count(self.windows.end == NEVER)):
+            words += f" With no end given, {plural(endless, 'question')} ran to the last forecast."
+        protocol = replace(protocol, words={**protocol.words, "timing": words})
+        return replace(self, setup=replace(self.setup, protocol=protocol, timing=timing))._filled()
+
+    def notes(self) -> list[Note]:
+        """What the reader and the first pass have to say."""
+        notes, timing, excluded = list(self.data.notes), self.setup.timing, self.counts.excluded
+        if "closes_before_opens" in excluded:
+            ids = self.data.questions.filter(pl.col("closes") < pl.col("opens"))["question"]
+            message = (
+                f"Left out {plural(len(ids), 'question')} whose close comes before the opening: "
+                f"{listing(ids.to_list(), 3)}. Mend the dates, or ignore them with --col closes="
+            )
+            notes.append(Note("closes_before_opens", message))
+        if "other_kind" in excluded:
+            message = (
+                f"{plural(excluded['other_kind'], 'row')} are of a kind that --rule "
+                f"{self.protocol.rule} does not score. Choose another --rule to score those."
+            )
+            notes.append(Note("other_kind", message))
+        unplanned = (self.windows.closes == NEVER) | timing.from_resolution
+        leaky = self._count(unplanned & (self.windows.resolves < NEVER))
+        if timing.mode in ("before", "fraction") and leaky:
+            message = (
+                f"On {plural(leaky, 'question')} the checkpoint is counted from the resolution, "
+                "which can leak the outcome: questions often resolve early because they happened."
+            )
+            notes.append(Note("anchored_on_resolution", message))
+        return notes
+
+    def _count(self, holds: Flags) -> int:
+        return int(np.count_nonzero(holds & self.in_play))
+
+    def _check(self, timing: Timing) -> None:
+        if not self.timed and (not timing.picks or timing.max_age < NEVER):
+            raise UsageError(
+                "This timing needs to know when each forecast was made, and no column says. "
+                "Name one with --col time=COLUMN."
+            )
+        undated = self.windows.resolves if timing.from_resolution else self.windows.end
+        if (
+            timing.mode in ("before", "fraction")
+            and self._count(undated == NEVER) == self.in_play.sum() > 0
+        ):
+            role = "resolves" if timing.from_resolution else "closes"
+            raise UsageError(
+                f"This checkpoint counts from when each question {role}, and no column says. "
+                f"Name one with --col {role}=COLUMN, or use --at +7d, a date, first or last."
+            )
+        if timing.mode == "once" and self.updated_pairs:
+            raise _repeats(self)
+
+    def _filled(self) -> "Study":
+        """A base rate that fills gaps must be known first. Filled weights do not depend on it."""
+        reference = self.setup.reference
+        if (self.protocol.before_first, reference.label) != ("reference", "hindsight"):
+            return self
+        cells = replace(self, setup=replace(self.setup, reference=UNIFORM)).cells().own
+        questions, groups = self.data.questions, self.grouping.question_group
+        rates = BaseRates(questions, cells, groups[cells["question"].to_numpy()])
+        reference = rates.as_forecasts(reference, cells, questions.height)
+        return replace(self, setup=replace(self.setup, reference=reference))
+
+
+def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> Study:
+    """Settle the protocol on this data.
+
+    `comparing` is for setting forecasters against each other: time-weighting is then the default
+    wherever it is possible, and first or last forecasts count as made together.
+    """
+    parse_timing(protocol, data.timezone)  # a mistyped option should fail before the slow part
+    active = activity(data.forecasts, data.questions.height)
+    forecast = active["forecasts"] > 0
+    protocol = settle_rule(protocol, data.questions.filter(forecast))
+    in_play, counts = forecast.to_numpy(), data.counts
+    for reason, holds in (
+        data.questions.select(**exclusions(RULES[protocol.rule or ""])).to_dict().items()
+    ):
+        left_out = in_play & holds.to_numpy()
+        counts = counts.excluding(**{reason: int(active["rows"].to_numpy()[left_out].sum())})
+        in_play = in_play & ~left_out
+
+    times = windows(data.questions, active, data.bare_dates)
+    grouping, entrant = group(data, protocol.by)
+    reference = settle_reference(protocol, data, times, grouping)
+    if (
+        protocol.numeric
+        and protocol.before_first != "skip"
+        and (protocol.before_first, reference.source) != ("reference", "rival")
+    ):
+        raise UsageError(
+            "Only a forecaster can stand in for a numeric forecast: "
+            "use --before-first reference --reference NAME."
+        )
+    shown = _shown(protocol, grouping, int(in_play.sum()))
+    table = data.forecasts.with_columns(entrant=entrant)
+    if reference.source == "row":
+        table = table.hstack(reference.forecasts.rename(lambda name: f"beside_{name}"))
+        reference = replace(reference, forecasts=pl.DataFrame())
+    shards = _shards(
+        table.rechunk(), data.questions["kind"], active, times, np.flatnonzero(in_play)
+    )
+    pairs, updated = (sum(n) for n in zip(*in_threads(Shard.count_pairs, shards), strict=True))
+
+    every, at = protocol.every, protocol.at
+    if every is None and at is None and "time" in data.forecasts:
+        has_ends = bool((times.end[in_play] < NEVER).any())
+        weighted = (comparing and has_ends) or 0 < pairs <= 2 * updated
+        every, at = ("continuous", None) if weighted else (None, "first")
+    words = {"rule": rule_words(protocol), "timing": "", "reference": reference.words}
+    protocol = replace(
+        protocol, by=grouping.by, reference_label=reference.label, words=words, columns=data.roles
+    )
+    setup = Setup(protocol, Timing("once"), reference, shown)
+    study = Study(data, setup, grouping, times, in_play, counts, shards, pairs, updated)
+    return study.retimed(comparing, every=every, at=at)
+
+
+def _shards(
+    table: pl.DataFrame, kinds: pl.Series, active: pl.DataFrame, times: Windows, chosen: Ints
+) -> list[Shard]:
+    width, forecasts = active["width"].to_numpy(), active["forecasts"].to_numpy()
+    kind = kinds.to_physical().to_numpy().astype(np.int64)
+    length = times.horizon - times.opens
+    plan = [
+        chosen[part] for part in plan_shards(*(a[chosen] for a in (kind, width, forecasts, length)))
+    ]
+    if not plan:
+        empty = table.clear().with_columns(p=pl.lit(0.0), beside_p=pl.lit(0.0))
+        return [arrange(empty, chosen, times.take(chosen), chosen, "binary", 1)]
+    place = np.zeros(len(times), dtype=np.int64)
+    for members in plan:
+        place[members] = np.arange(len(members))
+    sources = deal_rows(table["question"].to_numpy(), plan, len(times))
+    jobs = [
+        partial(
+            arrange, table, rows, times.take(ids), place, kinds[int(ids[0])], int(width[ids[0]])
+        )
+        for ids, rows in zip(plan, sources, strict=True)
+    ]
+    return in_threads(lambda job: job(), jobs)
+
+
+def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
+    """The forecaster whom the user means, whatever the letter case."""
+    known = names.drop_nulls().unique(maintain_order=True).to_list()
+    if (found := find_column(wanted, known)) is None:
+        remedy = (
+            f"Choose from {listing(known)}" if known else "Name them with --col forecaster=COLUMN"
+        )
+        raise UsageError(f"{flag} {quote(wanted)} is not a forecaster here. {remedy}.")
+    return found
+
+
+def _shown(protocol: Protocol, grouping: Grouping, questions: int) -> Flags:
+    names = grouping.entrants["name"]
+    wanted = [find_forecaster(names, name, "--forecaster") for name in protocol.forecaster]
+    shown = (
+        names.is_in(wanted).fill_null(False).to_numpy() if wanted else np.ones(len(names), np.bool_)
+    )
+    if protocol.before_first != "skip" and int(shown.sum()) * questions > MAX_FILLED_CELLS:
+        raise UsageError(
+            f"--before-first would score all {questions:,} questions for {shown.sum():,} "
+            f"forecasters, over the limit of {MAX_FILLED_CELLS:,} pairs. Narrow it with "
+            "--forecaster or --where."
+        )
+    return shown
+
+
+def _repeats(study: Study) -> InputError:
+    data = study.data
+    sources = np.concatenate(study.map(_updates))
+    repeats = data.forecasts[np.sort(sources)[:10]]
+    problems = [
+        Problem(
+            ", ".join(data.files[:3]),
+            row,
+            data.roles.get("question"),
+            data.questions["question"][question],
+            "was already forecast in an earlier row",
+            "Which one counts?",
+        )
+        for question, row in repeats.select("question", "row").iter_rows()
+    ]
+    return InputError(
+        f"{plural(len(sources), 'forecast')} repeat a question, and no time column says which "
+        "stands. Pick by row order with --at first or --at last, or tell the rows apart with "
+        "--col time=COLUMN, --col forecaster=COLUMN or --col question=A+B.",
+        problems,
+    )
+
+
+def _updates(scorer: Scorer) -> Ints:
+    return scorer.shard.source[scorer.shard.update]

@@ -1,0 +1,196 @@
+"""Timing options as clocks. Every clock is a grid, and spans are measured by counting its ticks.
+
+Continuous time ticks each microsecond, `--every 1d` once a day, and a checkpoint once.
+"""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from brierkit.arrays import Ints
+from brierkit.engine.protocol import Protocol
+from brierkit.engine.windows import DAY, NEVER, Windows
+from brierkit.errors import UsageError, quote
+from brierkit.readers import parse_moment
+
+UNITS = {
+    "s|secs?|seconds?": DAY // 86_400,
+    "m|mins?|minutes?": DAY // 1_440,
+    "h|hrs?|hours?": DAY // 24,
+    "d|days?": DAY,
+    "w|weeks?": 7 * DAY,
+    "y|years?": 365 * DAY,
+}
+NUMBER = r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})"
+
+Mode = Literal["once", "first", "last", "every", "before", "after", "fraction", "moment"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The timing options, parsed."""
+
+    mode: Mode
+    amount: int | Fraction = 1  # the step, the offset, the share of the window, or the moment
+    max_age: int = NEVER
+    from_resolution: bool = False
+    together: bool = False  # first or last forecasts count as made at one shared moment
+
+    @property
+    def continuous(self) -> bool:
+        return self.mode == "every" and self.amount == 1
+
+    @property
+    def picks(self) -> bool:
+        """Whether each forecaster is scored on one chosen forecast, at a moment of their own."""
+        return self.mode in ("once", "first", "last")
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A shard's questions laid end to end on one line of ticks."""
+
+    origin: Ints  # the time of each question's first tick
+    step: int
+    ticks: Ints  # how many come before the question's end
+    scheduled: Ints  # and how many before its scheduled close
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Where each question starts on the line, and where the last one stops."""
+        return np.concatenate([[0], np.cumsum(self.ticks)])
+
+    def tick(self, question: Ints, time: Ints) -> Ints:
+        """The first tick at or after each time."""
+        elapsed = _ticks(time - self.origin[question], self.step)
+        np.minimum(elapsed, self.ticks[question], out=elapsed)
+        elapsed += self.bounds[question]
+        return elapsed
+
+
+def parse_timing(protocol: Protocol, timezone: str, together: bool = False) -> Timing:
+    max_age = duration(protocol.max_age, "--max-age") if protocol.max_age else NEVER
+    mode, amount = _mode(protocol, timezone)
+    return Timing(mode, amount, max_age, protocol.anchor == "resolves", together)
+
+
+def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
+    if protocol.every is not None:
+        step = 1 if protocol.every.lower() == "continuous" else duration(protocol.every, "--every")
+        if not step:
+            raise UsageError("--every needs a step above zero, such as 1d, or continuous.")
+        return "every", step
+    if protocol.at is None:
+        return "once", 1
+    at = protocol.at.strip().lower()
+    if at in ("first", "last"):
+        return ("first" if at == "first" else "last"), 1
+    if (share := re.fullmatch(NUMBER + r"\s*%", at)) and Fraction(share[1]) <= 100:
+        return "fraction", Fraction(share[1]) / 100
+    if (length := _length(at.removeprefix("+"))) is not None:
+        return ("after" if at.startswith("+") else "before"), length
+    if not re.fullmatch(r"[+-]?[\d.]+%?", at) and (moment := parse_moment(protocol.at, timezone)):
+        return "moment", int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
+    raise UsageError(
+        f"--at cannot be {quote(protocol.at)}. Give a time before the close (24h, 7d), after "
+        "opening (+7d), a share of the window (50%), a date (2025-06-01), first or last."
+    )
+
+
+def duration(text: str, flag: str) -> int:
+    if (length := _length(text.strip().lower())) is None:
+        raise UsageError(f"{flag} cannot be {quote(text)}. Give a length such as 30m, 12h, 1d, 2w.")
+    return length
+
+
+def _length(text: str) -> int | None:
+    for names, size in UNITS.items():
+        if match := re.fullmatch(rf"{NUMBER}\s*(?:{names})", text):
+            return min(round(Fraction(match[1]) * size), NEVER // 2)
+    return None
+
+
+def clock(timing: Timing, windows: Windows) -> Clock:
+    """The clock on which `timing` scores."""
+    if timing.mode == "every":
+        return window_clock(timing, windows)
+    if timing.picks and timing.together:
+        once = np.ones(len(windows), dtype=np.int64)
+        return Clock(windows.opens, 1, once, once)
+    if timing.picks:
+        # One more tick gives the last forecast of an endless question a moment to stand in.
+        ticks = windows.horizon - windows.opens + (windows.end == NEVER)
+        return Clock(windows.opens, 1, ticks, ticks)
+    moment = checkpoint(timing, windows)
+    ticks = ((windows.opens <= moment) & (moment < windows.end)).astype(np.int64)
+    return Clock(moment, 1, ticks, ticks)
+
+
+def window_clock(timing: Timing, windows: Windows) -> Clock:
+    """The clock that runs from each opening to each end, on which time coverage is measured."""
+    step = int(timing.amount) if timing.mode == "every" else 1
+    planned = np.where(windows.closes == NEVER, windows.horizon, windows.closes)
+    ticks, scheduled = (_ticks(end - windows.opens, step) for end in (windows.horizon, planned))
+    return Clock(windows.opens, step, ticks, scheduled)
+
+
+def checkpoint(timing: Timing, windows: Windows) -> Ints:
+    """The moment scored in each question; NEVER where there is nothing to count from."""
+    if timing.mode == "moment":
+        return np.full(len(windows), timing.amount)
+    if timing.mode == "after":
+        return windows.opens + int(timing.amount)
+    deadline = windows.resolves if timing.from_resolution else windows.closes
+    deadline = np.where(deadline == NEVER, windows.end, deadline)
+    if timing.mode == "before":
+        moment = deadline - int(timing.amount)
+    else:
+        share = Fraction(timing.amount).limit_denominator(10**6)
+        whole, rest = np.divmod(deadline - windows.opens, share.denominator)
+        moment = (
+            windows.opens + whole * share.numerator + rest * share.numerator // share.denominator
+        )
+    # 0h and 100% mean the last instant, not the first one too late.
+    return np.where(deadline == NEVER, NEVER, np.minimum(moment, deadline - 1))
+
+
+def _ticks(length: Ints, step: int) -> Ints:
+    length = np.maximum(length, 0)
+    return length if step == 1 else (length + (step - 1)) // step
+
+
+def timing_words(protocol: Protocol, timing: Timing) -> str:
+    deadline = "it resolved" if timing.from_resolution else "its scheduled close"
+    at = (protocol.at or "").strip().removeprefix("+")
+    grid = (
+        "the time it stood"
+        if timing.continuous
+        else f"the points it stood at, every {protocol.every}"
+    )
+    sentences = [
+        {
+            "once": "One forecast per question; the data has no times.",
+            "first": "Each forecaster's first forecast on each question.",
+            "last": "Each forecaster's last forecast before each question ended.",
+            "every": f"Each forecast is weighted by {grid}.",
+            "before": f"The forecast standing on each question {at} before {deadline}.",
+            "after": f"The forecast standing on each question {at} after it opened.",
+            "fraction": f"The forecast standing {at} of the way from opening to {deadline}.",
+            "moment": f"The forecast standing at {at}.",
+        }[timing.mode]
+    ]
+    if protocol.max_age:
+        sentences.append(f"A forecast lapses after {protocol.max_age}.")
+    if protocol.before_first != "skip":
+        sentences.append(f"The {protocol.before_first} forecast stands in for a missing one.")
+    if timing.mode == "every":
+        sentences.append(
+            "A question that ended early counts in proportion."
+            if protocol.after_close == "prorate"
+            else "Every question counts fully, however early it ended."
+        )
+    return " ".join(sentences)

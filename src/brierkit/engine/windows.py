@@ -1,0 +1,80 @@
+"""Each question's window of time, in microseconds, and why a question cannot be scored."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Floats, Ints
+
+NEVER = 2**60  # later than any date, with room to add and subtract
+DAY = 86_400_000_000
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Parallel arrays with an entry for each question. A time that is unknown is NEVER."""
+
+    id: Ints  # the row of the questions table
+    opens: Ints
+    closes: Ints
+    resolves: Ints
+    end: Ints  # forecasts from here on are late
+    horizon: Ints  # the end; or, where there is none, the last forecast
+    outcome: Floats
+    weight: Floats
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def microseconds(times: pl.Series) -> Ints:
+    return times.to_physical().fill_null(NEVER).to_numpy()
+
+
+def activity(forecasts: pl.DataFrame, questions: int) -> pl.DataFrame:
+    """For each question: its forecasts, input rows, earliest and latest times and widest vector."""
+    question = forecasts["question"].to_numpy().astype(np.int64)
+    count = np.bincount(question, minlength=questions)
+    rows, width = count, np.ones(questions, dtype=np.int64)
+    earliest, latest = np.full(questions, NEVER), np.full(questions, -NEVER)
+    if "rows" in forecasts:
+        rows = np.bincount(question, forecasts["rows"].fill_null(1), questions).astype(np.int64)
+    if "values" in forecasts:
+        lengths = forecasts["values"].list.len().fill_null(1).cast(pl.Int64)
+        np.maximum.at(width, question, lengths.to_numpy())
+    if "time" in forecasts:
+        times = forecasts["time"].to_physical()
+        np.minimum.at(earliest, question, times.fill_null(NEVER).to_numpy())
+        np.maximum.at(latest, question, times.fill_null(-NEVER).to_numpy())
+    return pl.DataFrame(
+        {"forecasts": count, "rows": rows, "width": width, "earliest": earliest, "latest": latest}
+    )
+
+
+def windows(questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool) -> Windows:
+    opens, closes, resolves = (microseconds(questions[c]) for c in ("opens", "closes", "resolves"))
+    end = np.minimum(closes, resolves)
+    opens = np.where(opens == NEVER, active["earliest"].to_numpy(), opens)
+    # A question with no times at all lasts one moment.
+    timeless = opens == NEVER
+    opens = np.where(timeless, np.where(end == NEVER, 0, end - 1), opens)
+    closes = np.where(timeless & (closes < NEVER), end, closes)
+    last = active["latest"].to_numpy() + (DAY - 1 if bare_dates else 0)
+    horizon = np.where(end == NEVER, np.maximum(last, opens + 1), np.maximum(end, opens))
+    outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
+    return Windows(np.arange(len(opens)), opens, closes, resolves, end, horizon, outcome, weight)
+
+
+def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:
+    """Why a question is left out whole. The first reason that holds is the one counted."""
+    return {
+        "unresolved": pl.col("status") == "unresolved",
+        "annulled": pl.col("status") == "annulled",
+        "other_kind": ~pl.col("kind").is_in(kinds),
+        "closes_before_opens": (pl.col("closes") < pl.col("opens")).fill_null(False),
+    }

@@ -1,0 +1,1 @@
+"""Scores of arrays: pure functions, no tables."""

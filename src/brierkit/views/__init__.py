@@ -1,0 +1,1 @@
+"""Ways to show findings. A view formats figures and never computes one."""

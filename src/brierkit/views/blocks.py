@@ -1,0 +1,122 @@
+"""A document is a list of blocks of plain text. The terminal, Markdown and HTML each render it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.data import plural
+
+EXCLUSIONS = {
+    "blank": "blank",
+    "filtered": "filtered out",
+    "no_question": "matching no question",
+    "late": "late",
+    "replaced": "replaced at the same instant",
+    "other_kind": "of another kind",
+    "closes_before_opens": "closing before they open",
+    "other_forecaster": "by other forecasters",
+    "not_open_at_checkpoint": "on questions not open at the checkpoint",
+    "not_at_scored_time": "not standing at a scored moment",
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    items: Sequence[tuple[str, str]]  # label, value
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    cell: Callable[[dict[str, Any]], str]  # from a row of the table
+    text: bool = False  # users' text, set flush left; otherwise a figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are formatted only for the rows that a renderer shows."""
+
+    rows: pl.DataFrame
+    columns: Sequence[Column]
+    title: str = ""
+
+    def cells(self, most: int | None = None) -> list[list[str]]:
+        shown = self.rows if most is None else self.rows.head(most)
+        return [[column.cell(row) for column in self.columns] for row in shown.to_dicts()]
+
+
+Block = Text | Facts | Table
+
+
+def number(value: float | None, digits: int = 3, sign: str = "") -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    if math.isinf(value):
+        return str(value)
+    return f"{value:{sign}z,.{digits if abs(value) < 100 else 1 if abs(value) < 1e4 else 0}f}"
+
+
+def percent(value: float | None) -> str:
+    """Only nothing shows as 0%, and only all as 100%."""
+    if value is None or math.isnan(value):
+        return "-"
+    return (
+        "<1%" if 1e-9 < value <= 0.005 else ">99%" if 0.995 <= value < 1 - 1e-9 else f"{value:.0%}"
+    )
+
+
+def span(low: float | None, high: float | None, show: Callable[[Any], str] = number) -> str:
+    return "-" if low is None or high is None else f"{show(low)} to {show(high)}"
+
+
+def figure(header: str, name: str, show: Callable[[Any], str] = number) -> Column:
+    return Column(header, lambda row: show(row[name]))
+
+
+def count(header: str, name: str) -> Column:
+    return figure(header, name, lambda value: "-" if value is None else f"{value:,}")
+
+
+def interval(low: str, high: str, show: Callable[[Any], str] = number) -> Column:
+    return Column("95% interval", lambda row: span(row[low], row[high], show))
+
+
+def label(name: str, header: str | None = None) -> Column:
+    return Column(
+        header or name, lambda row: "(blank)" if row[name] is None else str(row[name]), True
+    )
+
+
+def labels(findings: Findings) -> list[Column]:
+    """The `--by` columns, then the forecaster's where there is a name to show."""
+    rows = findings.rows
+    by = [
+        label(f"by_{name}" if f"by_{name}" in rows else name, name) for name in findings.protocol.by
+    ]
+    named = "forecaster" in rows and not rows["forecaster"].is_null().all()
+    return by + [label("forecaster", "Forecaster")] * named
+
+
+def provenance(findings: Findings) -> list[Block]:
+    """The protocol, the rows left out, the columns' roles and the notes."""
+    counts, protocol = findings.counts, findings.protocol
+    reasons = [
+        f"{n:,} {EXCLUSIONS.get(why, why.replace('_', ' '))}" for why, n in counts.excluded.items()
+    ]
+    used = f"{counts.rows_used:,} of {plural(counts.rows_read, 'row')} used."
+    facts = [(topic.capitalize(), sentence) for topic, sentence in protocol.words.items()]
+    facts.append(("Excluded", f"{', '.join(reasons) or 'Nothing'}; {used}"))
+    if protocol.columns:
+        facts.append(("Columns", ", ".join(f"{role}={c}" for role, c in protocol.columns.items())))
+    notes = [("Note", note.message) for note in findings.notes]
+    return [Facts(facts), Facts(notes)] if notes else [Facts(facts)]

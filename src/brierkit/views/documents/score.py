@@ -1,0 +1,114 @@
+"""The scorecard: a card for one row, a table for several."""
+
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.data import plural
+from brierkit.views.blocks import (
+    Block,
+    Column,
+    Facts,
+    Table,
+    Text,
+    count,
+    figure,
+    interval,
+    labels,
+    number,
+    percent,
+    span,
+)
+
+ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
+
+precise = partial(number, digits=4)
+signed = partial(number, digits=2, sign="+")
+
+
+def body(findings: Findings) -> list[Block]:
+    overall = findings.details["overall"].row(0, named=True)
+    if findings.rows.height == 1:
+        return _card(findings, overall)
+    rows, by = findings.rows, findings.rows.columns[: len(findings.protocol.by)]
+    if by:
+        rows = rows.with_columns(_group=pl.struct(by).rle_id())
+    best_first = pl.col("score") * (-1 if findings.protocol.higher_is_better else 1)
+    rows = rows.sort(*["_group"] * bool(by), best_first, nulls_last=True, maintain_order=True)
+    questions = plural(overall["questions"], "question") + _yes_share(overall["yes_share"])
+    blocks: list[Block] = [
+        Table(rows, [*labels(findings), *score_columns(rows)]),
+        Facts([("In all", questions), *_no_skill(overall)]),
+    ]
+    if rows["forecaster"].n_unique() > 1 and (rows["coverage"] < 1).any():
+        blocks.append(
+            Text("They answered different questions: `brierkit leaderboard` ranks fairly.")
+        )
+    return blocks
+
+
+def score_columns(rows: pl.DataFrame) -> list[Column]:
+    skill = [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+    return [
+        figure("Score", "score", precise),
+        interval("low", "high"),
+        *skill * (not rows["skill"].is_null().all()),
+        count("N", "n"),
+        figure("Coverage", "coverage", percent),
+    ]
+
+
+def buckets_table(buckets: pl.DataFrame) -> Table:
+    columns = [
+        Column("Forecast", lambda row: f"{row['low'] * 100:.6g}-{row['high'] * 100:.6g}%"),
+        count("Questions", "n"),
+        figure("Said", "mean_p", percent),
+        figure("Happened", "observed", percent),
+        interval("observed_low", "observed_high", percent),
+    ]
+    return Table(buckets, columns, "Calibration: did things happen as often as forecast?")
+
+
+def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
+    row, protocol = findings.rows.row(0, named=True), findings.protocol
+    facts = [(column.header, column.cell(row)) for column in labels(findings)]
+    scale = f"{protocol.scale or protocol.rule}, {protocol.direction}"
+    level = "approximate 95% interval" if protocol.numeric else "95% interval"
+    facts.append(
+        ("Score", f"{precise(row['score'])} ({level} {span(row['low'], row['high'])}); {scale}")
+    )
+    if row["skill"] is not None:
+        rough = "rough " * (row["matched_n"] < ROUGH_BELOW)
+        skill = (
+            f"{number(row['skill'], sign='+')} ({rough}95% interval "
+            f"{span(row['skill_low'], row['skill_high'], signed)}); 0 is a tie, 1 is perfect"
+        )
+        against = (
+            f"{precise(row['matched_score'])} against the reference's "
+            f"{precise(row['reference_score'])}, on {plural(row['matched_n'], 'question')}"
+        )
+        facts += [("Skill", skill), ("Matched", against)]
+    evidence = f"{row['n']:,} scored" + (f" ({row['cells']:,} answers)" if "cells" in row else "")
+    if row["effective_n"] and round(row["effective_n"]) < row["n"]:
+        evidence += f", worth {row['effective_n']:,.0f} of equal weight"
+    coverage = f"{percent(row['coverage'])} of the resolved questions"
+    if row["time_coverage"] is not None:
+        coverage += f", for {percent(row['time_coverage'])} of their time"
+    facts += [("Questions", evidence + _yes_share(row["yes_share"])), ("Coverage", coverage)]
+    blocks: list[Block] = [Facts(facts + _no_skill(overall))]
+    if (buckets := findings.details.get("buckets")) is not None and buckets.height:
+        blocks.append(buckets_table(buckets))
+    return blocks
+
+
+def _yes_share(share: float | None) -> str:
+    return "" if share is None else f"; {percent(share)} resolved yes"
+
+
+def _no_skill(overall: dict[str, Any]) -> list[tuple[str, str]]:
+    if overall.get("uniform_score") is None:
+        return []
+    uniform, base = precise(overall["uniform_score"]), precise(overall["base_rate_score"])
+    return [("No skill", f"{uniform} for equal chances, {base} for always the base rate")]

@@ -1,0 +1,75 @@
+"""Findings as text in each `--format`."""
+
+import json
+import re
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.views.blocks import Block, Facts, Table, Text
+from brierkit.views.documents import document
+from brierkit.views.terminal import printable, terminal
+
+FORMATS = ("table", "json", "csv", "markdown")
+# What a spreadsheet would run as a formula. The apostrophe is here so that reading can undo it.
+FORMULA = "^([=+\\-@\t\r'])"
+MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$!]")
+
+
+def formatted(findings: Findings, format: str, width: int = 80, bold: bool = False) -> str:
+    if format == "json":
+        return json.dumps(
+            findings.to_dict(), indent=2 if findings.rows.height < 1000 else None, allow_nan=False
+        )
+    if format == "csv":
+        return spreadsheet_safe(findings.rows).write_csv().removesuffix("\n")
+    blocks = document(findings)
+    return markdown(blocks) if format == "markdown" else terminal(blocks, width, bold)
+
+
+def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
+    """A table for `write_csv`: nested cells become JSON, and text cannot become a formula."""
+    columns = []
+    for column in table:
+        if column.dtype.is_nested():
+            encoded = column.alias("v").to_frame().to_struct().struct.json_encode()
+            column = (
+                encoded.str.strip_prefix('{"v":')
+                .str.strip_suffix("}")
+                .replace("null", None)
+                .alias(column.name)
+            )
+        elif isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+            column = column.cast(pl.String).str.replace(FORMULA, "'$1")
+        columns.append(column.alias(re.sub(FORMULA, r"'\1", column.name)))
+    return pl.DataFrame(columns)
+
+
+def markdown(blocks: list[Block]) -> str:
+    return "\n\n".join(filter(None, map(_markdown, blocks)))
+
+
+def _markdown(block: Block) -> str:
+    if isinstance(block, Text):
+        return (
+            f"**{_escaped(block.text)}**" if block.strong and block.text else _escaped(block.text)
+        )
+    if isinstance(block, Facts):
+        return "\n".join(
+            f"- **{_escaped(name)}:** {_escaped(value)}" for name, value in block.items
+        )
+    return _markdown_table(block)
+
+
+def _markdown_table(table: Table) -> str:
+    header, *rows = (
+        [_escaped(cell) for cell in row]
+        for row in [[column.header for column in table.columns], *table.cells()]
+    )
+    rule = ["---" if column.text else "---:" for column in table.columns]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+    return f"{_escaped(table.title)}\n\n{lines}" if table.title else lines
+
+
+def _escaped(text: str) -> str:
+    return MARKUP.sub(r"\\\g<0>", printable(text))

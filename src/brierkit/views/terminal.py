@@ -1,0 +1,89 @@
+"""Documents as terminal text."""
+
+import re
+import textwrap
+
+from rich.cells import cell_len, set_cell_size
+
+from brierkit.views.blocks import Block, Facts, Table, Text
+
+MOST_ROWS = 60
+NARROWEST_TEXT = 10
+GAP = "  "
+# Control characters, and the marks that reverse the direction of the text after them.
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Spell out any character that a terminal would act on, other than those to keep."""
+    return UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def terminal(blocks: list[Block], width: int = 80, bold: bool = False) -> str:
+    def strong(text: str) -> str:
+        return f"\x1b[1m{text}\x1b[0m" if bold else text
+
+    facts = [block for block in blocks if isinstance(block, Facts)]
+    margin = max((len(printable(name)) for block in facts for name, _ in block.items), default=0)
+    paragraphs = []
+    for block in blocks:
+        if isinstance(block, Text):
+            text = _wrapped(block.text, width)
+            lines = [strong(text) if block.strong else text]
+        elif isinstance(block, Facts):
+            lines = [
+                _wrapped(value, width, printable(name).ljust(min(margin, width // 3)) + GAP)
+                for name, value in block.items
+            ]
+        else:
+            lines = _table(block, width)
+            lines[0] = strong(lines[0])
+        paragraphs.append("\n".join(lines))
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _wrapped(text: str, width: int, lead: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_on_hyphens=False,
+    )
+
+
+def _table(table: Table, width: int) -> list[str]:
+    header = [column.header for column in table.columns]
+    grid = [[printable(cell) for cell in row] for row in [header, *table.cells(MOST_ROWS)]]
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    flexible = [i for i, column in enumerate(table.columns) if column.text]
+    shown = list(range(len(widths)))
+
+    def excess() -> int:
+        return sum(widths[i] + len(GAP) for i in shown) - len(GAP) - width
+
+    # Figures are never cut. Long text gives way first, then the last intervals, then any text.
+    def narrow(least: int) -> None:
+        while flexible and excess() > 0 and max(widths[i] for i in flexible) > least:
+            widest = max(flexible, key=widths.__getitem__)
+            widths[widest] = max(least, widths[widest] - max(1, excess() // 4))
+
+    intervals = [i for i in shown if header[i] == "95% interval"]
+    while len(intervals) > 1 and excess() > sum(
+        max(0, widths[i] - 2 * NARROWEST_TEXT) for i in flexible
+    ):
+        shown.remove(intervals.pop())
+    narrow(NARROWEST_TEXT)
+    lines = [
+        GAP.join(_fitted(row[i], widths[i], i in flexible) for i in shown).rstrip() for row in grid
+    ]
+    if (more := table.rows.height - MOST_ROWS) > 0:
+        lines.append(f"... and {more:,} more; --format csv gives every row.")
+    return [_wrapped(table.title, width), *lines] if table.title else lines
+
+
+def _fitted(text: str, width: int, left: bool) -> str:
+    if cell_len(text) > width:
+        return set_cell_size(text, width - 3) + "..."
+    padding = " " * (width - cell_len(text))
+    return text + padding if left else padding + text
