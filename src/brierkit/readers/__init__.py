@@ -1,0 +1,16 @@
+"""Files, frames and exports, as people really save them, to checked `Forecasts`.
+
+sources     whatever was given -> files     (delimited, records, workbooks: a file -> sheets)
+layouts     recognised exports -> tables
+plain       other sheets -> tables          (headers, roles, shapes)
+settle      what only a whole table can tell, such as its unit
+build       tables -> Forecasts             (rows, questions, vectors; cells, times)
+"""
+
+from brierkit.readers.load import parse_probabilities, read
+from brierkit.readers.reading import Reading
+from brierkit.readers.sources import Upload
+from brierkit.readers.tables import find_column
+from brierkit.readers.times import parse_moment
+
+__all__ = ["Reading", "Upload", "find_column", "parse_moment", "parse_probabilities", "read"]

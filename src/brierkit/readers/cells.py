@@ -1,0 +1,234 @@
+"""Numbers, probabilities, lists and outcome words as people type them."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.errors import UsageError, quote
+from brierkit.readers.reading import ODDS_UNITS, Reading
+from brierkit.readers.tables import Floats, Mask, as_text, distinct, fold
+
+BLANKS = frozenset(
+    ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
+)
+
+# How a cell was spelled.
+BARE, MARKED, BOUND, BAD = range(4)
+
+# What an outcome means, beside 1, 0, a position or a number.
+UNRESOLVED, ANNULLED, UNKNOWN = math.nan, math.inf, -math.inf
+VERDICTS = {"right": 1.0, "correct": 1.0, "wrong": 0.0, "incorrect": 0.0}
+_MEANINGS = {
+    1.0: "yes,y,true,t,win,won,w,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍",
+    0.0: "no,n,false,f,lose,loss,lost,l,did not happen,didn't happen,not happened,failure,nope,"
+    "resolved no,✗,✘,❌,✕,✖,×,☒,❎,👎",
+    UNRESOLVED: "pending,open,unresolved,tbd,tba,unknown,not yet,ongoing,active,waiting,in progress",
+    ANNULLED: "void,voided,ambiguous,annulled,cancelled,canceled,cancel,invalid,tie,tied,draw,push",
+}
+WORDS = {
+    **dict.fromkeys(BLANKS, UNRESOLVED),
+    **{word: meaning for meaning, words in _MEANINGS.items() for word in words.split(",")},
+    **VERDICTS,
+}
+
+_DIGITS = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
+_NUMBER = re.compile(
+    rf"(?P<bound>[<>]=?|[≤≥])?[~≈]?(?P<lead>[$€£%])?(?P<digits>{_DIGITS})"
+    r"(?P<mark>%|％|percent|pct|¢|c|[$€£])?",
+    re.ASCII,
+)
+_RATIO = re.compile(r"(\d+(?:\.\d+)?)(:|/|-|to|in)(\d+(?:\.\d+)?)", re.ASCII)
+_GROUPED = re.compile(r"\D*[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?\D*")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: Floats  # NaN where blank or bad
+    spelling: np.ndarray  # BARE, MARKED (it carried its own unit), BOUND or BAD
+
+    @property
+    def bad(self) -> Mask:
+        return np.asarray(self.spelling == BAD)
+
+
+def number(text: str, decimal: str | None = ",", unit: str | None = None) -> tuple[float, int]:
+    """One cell's value and spelling. A value that carries its own unit comes as a fraction.
+
+    `decimal` says what "1,234" is: "," for a decimal comma, "." for thousands, None if unknown.
+    """
+    text = "".join(text.split()).casefold().replace("−", "-").replace("’", "").replace("'", "")
+    if text in BLANKS:
+        return math.nan, BARE
+    if len(text) > 400:
+        return math.nan, BAD
+    if decimal == "," and _GROUPED.fullmatch(swapped := text.translate({44: 46, 46: 44})):
+        text = swapped.replace(",", "") if "," in text or text.count(".") > 1 else text
+    elif _GROUPED.fullmatch(text) and (decimal != "," or "." in text):
+        if decimal is None and "." not in text and text.count(",") == 1:
+            return math.nan, BAD
+        text = text.replace(",", "")
+    text = text.replace(",", ".")
+    if found := _NUMBER.fullmatch(text):
+        value, mark = float(found["digits"]), found["mark"] or found["lead"]
+        if not math.isfinite(value):
+            return math.nan, BAD
+        if mark is None:
+            return value, BARE if found["bound"] is None else -BOUND
+        return value if mark in "$€£" else value / 100, BOUND if found["bound"] else MARKED
+    if unit == "fractional-odds" and text in ("evens", "evs", "even"):
+        return 1.0, BARE
+    if (found := _RATIO.fullmatch(text)) and (below := float(found[3])):
+        above, sign = float(found[1]), found[2]
+        if unit == "fractional-odds":
+            return above / below, BARE
+        if sign == ":" and unit not in ODDS_UNITS:
+            return above / (above + below), MARKED
+        if sign == "in" or (sign == "/" and unit == "fraction"):
+            return above / below, MARKED
+    return math.nan, BAD
+
+
+def numbers(column: pl.Series, decimal: str | None = ",", unit: str | None = None) -> Numbers:
+    """A column's numbers. Only the cells that no plain cast reads are looked at one by one."""
+    spelling = np.zeros(len(column), np.int8)
+    if column.dtype == pl.Float32:  # 0.7 is meant, not 0.699999988
+        column = column.cast(pl.String)
+    if column.dtype.is_numeric() or column.dtype == pl.Null:
+        values = column.cast(pl.Float64).to_numpy()
+    else:
+        text = as_text(column)
+        plain = text.cast(pl.Float64, strict=False)
+        values = plain.to_numpy()
+        if plain.null_count() > text.null_count():
+            rest = (plain.is_null() & text.is_not_null()).arg_true().to_numpy()
+            values = values.copy()
+            typed = text if len(rest) == len(text) else text.gather(rest)
+            values[rest], spelling[rest] = _typed_numbers(typed, decimal, unit)
+    if (endless := np.isinf(values)).any():
+        values, spelling[endless] = np.where(endless, np.nan, values), BAD
+    return Numbers(values, spelling)
+
+
+def _typed_numbers(
+    text: pl.Series, decimal: str | None, unit: str | None
+) -> tuple[Floats, np.ndarray]:
+    simple = text.str.replace(",", ".", literal=True) if decimal == "," else text
+    marked = simple.str.ends_with("%").to_numpy()
+    values = simple.str.strip_suffix("%").cast(pl.Float64, strict=False).to_numpy()
+    values = np.where(marked, values / 100, values)
+    spelling = marked.astype(np.int8) * np.int8(MARKED)
+    if len(rest := np.flatnonzero(np.isnan(values))):
+        odd = text.gather(rest)
+        codes, first = distinct(odd)
+        parsed = np.array([number(cell, decimal, unit) for cell in odd.gather(first)])
+        values[rest], spelling[rest] = parsed[codes, 0], parsed[codes, 1]
+    return values, spelling
+
+
+def is_bare(spelling: np.ndarray) -> Mask:
+    """Which cells carried no unit of their own. A bare bound, such as >99, is spelled -BOUND."""
+    return np.asarray(spelling <= BARE)
+
+
+def probabilities(column: pl.Series, unit: str, decimal: str | None = ",") -> Numbers:
+    """A column's probabilities. Odds keep the bookmaker's margin."""
+    read = numbers(column, decimal if unit == "american-odds" else ",", unit)
+    values, spelling = read.values, read.spelling
+    if unit != "fraction":
+        values = np.where(is_bare(spelling), _from_unit(values, unit), values)
+    if (outside := (values < 0) | (values > 1)).any():
+        # A sum such as 0.33 + 0.56 + 0.11 misses 1 in its last digit.
+        wrong = outside & ((values < -1e-12) | (values > 1 + 1e-12))
+        values, spelling[wrong] = np.where(wrong, np.nan, values.clip(0, 1)), BAD
+    return Numbers(values, spelling)
+
+
+def _from_unit(values: Floats, unit: str) -> Floats:
+    """Bare numbers as probabilities, and -1 for odds that cannot be."""
+    if unit not in ODDS_UNITS:
+        return values / 100
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if unit == "american-odds":
+            profit = np.where(values > 0, values / 100, -100 / values)
+            profit[np.abs(values) < 100] = 0
+        else:
+            profit = values - 1 if unit == "decimal-odds" else values
+        return np.where(profit <= 0, -1.0, 1 / (1 + profit))
+
+
+def number_lists(column: pl.Series) -> pl.Series:
+    """Lists, or text such as "[0.2, 0.8]" or "0,2; 0,8", as lists of unparsed cells."""
+    if isinstance(column.dtype, pl.List):
+        return column
+    if isinstance(column.dtype, pl.Array):
+        return column.arr.to_list()
+    text = pl.first().str.strip_chars(" \t\r\n[](){}").str.replace_all("[\"']", "")
+    separated = (
+        pl.when(text.str.contains("[;|]"))
+        .then(text.str.replace_all("|", ";", literal=True))
+        .when(text.str.contains(",", literal=True))
+        .then(text.str.replace_all(",", ";", literal=True))
+        .when(~text.str.to_lowercase().is_in(list(BLANKS)))
+        .then(text.str.replace_all(r"\s+", ";"))
+    )
+    return as_text(column).to_frame().select(separated.str.split(";")).to_series()
+
+
+def label_lists(column: pl.Series) -> pl.Series:
+    """Lists, or text such as '["low", "high"]' or "low|high", as lists of labels."""
+    if isinstance(column.dtype, pl.List | pl.Array) and not column.dtype.inner.is_nested():
+        return column.cast(pl.List(pl.String))
+    codes, first = distinct(column)
+    lists = [_labels(text or "") for text in as_text(column.gather(first))]
+    return pl.Series(column.name, lists, pl.List(pl.String)).gather(codes)
+
+
+def _labels(text: str) -> list[str] | None:
+    if fold(text) in BLANKS:
+        return None
+    try:
+        if isinstance(items := json.loads(text), list):
+            return [str(item).strip() for item in items]
+    except (ValueError, RecursionError):
+        pass
+    separator = next((mark for mark in "|;" if mark in text), ",")
+    return [item.strip(" '\"") for item in text.strip(" []").split(separator)]
+
+
+def own_words(reading: Reading) -> dict[str, float]:
+    """The meanings that --yes, --no and --annulled give."""
+    words: dict[str, float] = {}
+    for given, means in ((reading.yes, 1.0), (reading.no, 0.0), (reading.annulled, ANNULLED)):
+        for word in given:
+            if words.setdefault(word_key(word), means) != means:
+                raise UsageError(f"{quote(word)} is given two meanings by --yes, --no, --annulled.")
+    return words
+
+
+def word_key(text: str) -> str:
+    """An outcome or a label as it is compared. 1, 1.0 and 1,00 are one word."""
+    text = fold(text.replace("\ufe0f", "").replace("’", "'"))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
+
+
+def meaning(text: str | None, words: Mapping[str, float]) -> float:
+    """What an outcome of a yes/no question means, given the user's own words."""
+    key = word_key(text or "")
+    for spelled in (key, key.strip("*_.! ") or key):
+        if (found := words.get(spelled, WORDS.get(spelled))) is not None:
+            return found
+    value, spelling = number(key)
+    if spelling not in (BARE, MARKED) or ":" in key:
+        return UNKNOWN
+    return {1.0: 1.0, 0.0: 0.0, 0.5: ANNULLED}.get(value, UNKNOWN)
+
+
+def meanings(column: pl.Series, words: Mapping[str, float]) -> Floats:
+    codes, first = distinct(column)
+    found = [meaning(text, words) for text in as_text(column.gather(first))]
+    return np.array(found, np.float64).take(codes)

@@ -1,0 +1,45 @@
+"""--where: which rows of a table to keep."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from brierkit.errors import UsageError, listing, quote
+from brierkit.readers.cells import word_key
+from brierkit.readers.tables import Mask, Table, as_text, distinct, find_column
+
+
+def kept_rows(tables: Sequence[Table], where: Sequence[str]) -> list[Mask]:
+    """For each table, the rows that pass. Several values for one column mean any of them."""
+    conditions: dict[tuple[str, bool], set[str]] = {}
+    for condition in where:
+        if not (found := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition, re.DOTALL)):
+            raise UsageError(
+                f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {quote(condition)}."
+            )
+        conditions.setdefault((found[1].strip(), found[2] != "!="), set()).add(word_key(found[3]))
+    kept = [np.ones(len(table), bool) for table in tables]
+    for (name, equal), values in conditions.items():
+        columns = [find_column(name, table.own.columns) for table in tables]
+        if not any(columns):
+            known = list({column: None for table in tables for column in table.own.columns})
+            raise UsageError(
+                f"--where: there is no column {quote(name)}. There are {listing(known, 20)}."
+            )
+        seen: dict[str, None] = {}
+        for table, column, keep in zip(tables, columns, kept, strict=True):
+            if column:
+                codes, first = distinct(table.own[column])
+                texts = as_text(table.own[column].gather(first)).fill_null("").to_list()
+                seen |= dict.fromkeys(texts)
+                keep &= (
+                    np.array([word_key(text) in values for text in texts], bool).take(codes)
+                    == equal
+                )
+        if equal and not values & set(map(word_key, seen)):
+            raise UsageError(
+                f"--where leaves no row: {quote(name)} is never {listing(sorted(values))}. "
+                f"It holds {listing(list(seen))}."
+            )
+    return kept

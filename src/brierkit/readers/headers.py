@@ -1,0 +1,127 @@
+"""What a column's name suggests about its role."""
+
+import re
+from functools import lru_cache
+
+# For each role, names from the most telling to the least; its own name comes before them all.
+# Names of one rank are equally plausible. A * stands for any other words.
+_NAMES = {
+    "question": (
+        "question id, qid, q id, ifp id, market id, event id, question key, question number, "
+        "question no, match id, game id",
+        "question text, question title, question name, ticker, slug",
+        "prediction, claim, statement, event, title, proposition, forecast, hypothesis, q",
+        "id, prediction id, market, description, item, text, what, bet",
+    ),
+    "title": ("question, question text, question title, q text", "text, prediction, claim"),
+    "forecaster": (
+        "forecaster name, user name, username, model name",
+        "forecaster id, user, user id, model, model id, predictor, participant, participant id, "
+        "entrant, player, person, analyst, expert, respondent, who, agent, bookmaker",
+        "author, name, your name, member",
+        "email, email address, e mail",
+    ),
+    "time": (
+        "timestamp, datetime, date time, forecast time, forecast timestamp, prediction time, "
+        "forecast at, forecasted at, predicted at, made at, submitted at, as of, ts",
+        "forecast date, prediction date, date made, made on, date predicted, predicted on, "
+        "date of prediction, date of forecast, fcast date, submitted, made, created at, created, "
+        "created time, date created, created on, created date, date added",
+        "date, day, when, t, updated at, time *, timestamp *",
+    ),
+    "until": ("withdrawn at, withdrawn, valid until, expires at",),
+    "p": (
+        "probability, prob, credence, confidence, forecast, prediction, likelihood, chance, "
+        "p yes, prob yes, probability yes, yes probability, probability of yes, y prob, y pred, "
+        "y score, proba, pred, predicted, estimate, certainty, my probability, your probability, "
+        "predicted probability, forecast probability",
+        "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
+        "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, how sure *",
+        "price, yes price, last price, percent, percentage, pct, odds, value",
+    ),
+    "option": ("answer option, option name, option label, choice",),
+    "probabilities": ("probs, probability vector, distribution", "p, probability, forecast"),
+    "side": ("prediction, predicted, pick, guess, answer, call, my answer, my prediction",),
+    "quantile": ("quantile level",),
+    "sample": ("sample id, draw, member",),
+    "value": ("predicted, prediction, forecast",),
+    "bid": ("best bid, yes bid, bid price",),
+    "ask": ("best ask, yes ask, ask price, offer",),
+    "liquidity": (),
+    "outcome": (
+        "resolution, result, happened, did it happen, occurred, came true, did it come true, "
+        "actual, observed, obs, observation, truth, ground truth, y true, y, resolved to, "
+        "resolved as, actual outcome, actual result, final outcome, outcome index, winner",
+        "correct, right, was i right, was correct, is correct, verdict, label, true, true false, "
+        "won, win, answer, correct answer, * outcome *, * happen *, * happened *, * result *",
+        "resolved, status, target",
+    ),
+    "opens": (
+        "open time, open date, opens at, opened, opened at, open at, date start, start date, "
+        "date opened, opening date",
+        "open, start",
+    ),
+    "closes": (
+        "close time, close date, closes at, close at, closing date, scheduled close time, "
+        "scheduled close, date to close, deadline, resolve by, resolves by, due, due date",
+        "close, end date, by, by when, end",
+    ),
+    "resolves": (
+        "resolve time, resolve date, resolved at, resolves at, resolve at, resolved on, "
+        "resolution date, resolution time, date resolved, resolved date, resolved time, "
+        "actual resolve time, date closed, outcome date, settled at",
+        "resolved, closed at, closed",
+    ),
+    "weight": ("question weight",),
+    "cluster": ("cluster id",),
+    "kind": (),
+    "options": ("choices, option labels, labels",),
+    "ordered": (),
+    "status": ("q status, question status",),
+}
+# A column so named says whether the forecast was right, which need not be whether it happened.
+VERDICT_NAMES = {"correct", "right", "was i right", "was correct", "is correct", "verdict"}
+_NOT_PROBABILITIES = {"no", "not", "log", "logit", "brier", "error", "interval", "value", "diff"}
+
+_EXACT: dict[str, dict[str, int]] = {}
+_PARTS: list[tuple[str, str, int]] = []
+for _role, _ranks in _NAMES.items():
+    for _rank, _names in enumerate((_role, *_ranks)):
+        for _name in _names.split(", "):
+            if "*" in _name:
+                _PARTS.append((_name, _role, _rank))
+            else:
+                _EXACT.setdefault(_name.replace(" ", ""), {})[_role] = _rank
+# An id tells questions apart better than their wording does.
+_EXACT["question"]["question"] = 2
+
+
+def words(header: str) -> list[str]:
+    """A header's words, without a remark in brackets: "myProb (%)" gives my, prob."""
+    plain = re.sub(r"(?<=\w\w)\s*[(\[].*", "", header[:200])
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower())
+
+
+@lru_cache(maxsize=4096)
+def ranks(header: str) -> dict[str, int]:
+    """The roles that a header may name, and for each how surely: 0 is surest."""
+    parts = words(header) or (["percent"] if "%" in header else [])
+    found = dict(_EXACT.get("".join(parts), {}))
+    spaced = f" {' '.join(parts)} "
+    for name, role, rank in _PARTS:
+        part = name.strip("*") if name[0] == name[-1] else f" {name.strip('* ')} "
+        starts, ends = name[0] != "*", name[-1] != "*"
+        fits = (
+            spaced.startswith(part) if starts else spaced.endswith(part) if ends else part in spaced
+        )
+        if fits and not (role == "p" and _NOT_PROBABILITIES.intersection(parts)):
+            found.setdefault(role, rank)
+    return found
+
+
+def is_known(header: str) -> bool:
+    return "".join(words(header)) in _EXACT
+
+
+def says_percent(header: str) -> bool:
+    return bool(re.search(r"%|percent|pct|0 ?[-–] ?100", header.lower()))

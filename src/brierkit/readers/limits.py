@@ -1,0 +1,31 @@
+"""Limits on input, each well above real use. `docs/input.md` states them."""
+
+from brierkit.errors import InputError
+
+EXPANDED_BYTES = 4 * 2**30
+EXPANSION_RATIO = 200  # applies only beyond FREELY_EXPANDED_BYTES
+FREELY_EXPANDED_BYTES = 64 * 2**20
+ARCHIVE_FILES = 200_000
+JSON_DEPTH = 64
+COLUMNS = 20_000
+OPTIONS = 10_000
+CELL_CHARACTERS = 1_000_000
+SHEET_CELLS = 50_000_000
+
+
+def check(name: str, count: int, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise InputError(f"{name} is past the limit of {limit:,} {what}. {remedy}")
+
+
+def most_expanded(packed_bytes: int) -> int:
+    return min(EXPANDED_BYTES, max(FREELY_EXPANDED_BYTES, EXPANSION_RATIO * packed_bytes))
+
+
+def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
+    what = "bytes unpacked from a file of its size"
+    check(name, expanded_bytes, most_expanded(packed_bytes), what, "Unpack it yourself first.")
+
+
+def check_columns(name: str, count: int) -> None:
+    check(name, count, COLUMNS, "columns", "Save it with a row for each forecast.")

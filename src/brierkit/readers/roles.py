@@ -1,0 +1,264 @@
+"""Which column plays which role, from its name and its content together."""
+
+import fnmatch
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import KIND
+from brierkit.errors import InputError, UsageError, listing, quote
+from brierkit.readers import cells, headers
+from brierkit.readers.reading import ODDS_UNITS, Reading
+from brierkit.readers.tables import (
+    FORECAST_ROLES,
+    QUESTION_ROLES,
+    Sheet,
+    as_text,
+    find_column,
+    fold,
+)
+from brierkit.readers.times import NO_DATE, times
+
+TIME_ROLES = ("time", "until", "opens", "closes", "resolves")
+FORECASTING = ("p", "probabilities", "value", "values", "bid")  # a table of forecasts has one
+_SAMPLE = 60
+# The roles that content can tell apart choose first.
+_ORDER = (
+    *("option", "quantile", "sample", "value", "probabilities", "p", "bid", "ask", "liquidity"),
+    *("resolves", "closes", "opens", "until", "time", "outcome", "side", "weight", "cluster"),
+    *("kind", "options", "ordered", "status", "question", "title", "forecaster"),
+)
+
+Roles = dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Named:
+    """What --col says."""
+
+    given: Mapping[str, str]
+
+    @classmethod
+    def of(cls, reading: Reading) -> "Named":
+        given = {}
+        for item in reading.columns:
+            role, equals, column = item.partition("=")
+            if not equals or fold(role) not in (*FORECAST_ROLES, *QUESTION_ROLES):
+                raise UsageError(
+                    f"--col takes ROLE=COLUMN, not {quote(item)}. "
+                    f"The roles are {', '.join((*FORECAST_ROLES, *QUESTION_ROLES))}."
+                )
+            given[fold(role)] = column.strip()
+        return cls(given)
+
+    def in_sheet(self, sheet: Sheet) -> Roles:
+        """The roles that are left unused, or whose columns this sheet has."""
+        found = {r: _resolve(text, sheet.frame.columns) for r, text in self.given.items()}
+        return {role: columns for role, columns in found.items() if columns is not None}
+
+    def check(self, sheets: Sequence[Sheet]) -> None:
+        found = {role for sheet in sheets for role in self.in_sheet(sheet)}
+        for role, text in self.given.items():
+            if role not in found and sheets:
+                columns = list({c: None for sheet in sheets for c in sheet.frame.columns})
+                absent = [p for p in re.split("[,+]", text) if _resolve(p, columns) is None]
+                raise UsageError(
+                    f"--col {role}: {sheets[0].name} has no column {listing(absent or [text])}. "
+                    f"The columns are {listing(columns, 20)}."
+                )
+
+
+def _resolve(text: str, columns: Sequence[str]) -> tuple[str, ...] | None:
+    if not text:
+        return ()
+    if whole := find_column(text, columns):
+        return (whole,)
+    for separators in (",", "[,+]"):
+        parts = [
+            [found]
+            if (found := find_column(part, columns))
+            else [c for c in columns if fnmatch.fnmatchcase(fold(c), fold(part))]
+            for part in re.split(separators, text)
+        ]
+        if all(parts):
+            return tuple(dict.fromkeys(column for part in parts for column in part))
+    return None
+
+
+def find_roles(sheet: Sheet, reading: Reading, *, questions: bool = False) -> Roles:
+    """Each role's columns. `questions` says that the sheet holds no forecasts."""
+    named = Named.of(reading)
+    roles = named.in_sheet(sheet)
+    if questions:
+        roles = {r: c for r, c in roles.items() if r in ("question", *QUESTION_ROLES)}
+    taken = {column for columns in roles.values() for column in columns}
+    candidates: dict[str, list[tuple[int, str]]] = {}
+    for column in sheet.frame.columns:
+        for role, rank in headers.ranks(column).items():
+            candidates.setdefault(role, []).append((rank, column))
+    if questions:  # a question's only date is the day on which it resolved
+        dates = [(9, c) for _, c in candidates.get("time", []) if fold(c) == "date"]
+        candidates.setdefault("resolves", []).extend(dates)
+    for role in _ORDER:
+        elsewhere = role in named.given and role in QUESTION_ROLES
+        if role in roles or elsewhere or not _is_sought(role, roles, reading, questions):
+            continue
+        free = sorted((rank, c) for rank, c in candidates.get(role, []) if c not in taken)
+        best: list[tuple[int, str]] = []
+        for rank, column in free:
+            if (not best or rank == best[0][0]) and _fits(role, sheet.frame[column], reading, rank):
+                best.append((rank, column))
+        chosen = _only(sheet, role, [column for _, column in best], questions)
+        if role == "time" and "time" not in roles:
+            chosen = _with_clock(sheet, chosen, [column for _, column in free])
+        if chosen:
+            roles[role] = chosen
+            taken.update(chosen)
+    roles = {role: columns for role, columns in roles.items() if columns}
+    return roles if questions else _reconsidered(sheet, roles, named)
+
+
+def _is_sought(role: str, roles: Roles, reading: Reading, questions: bool) -> bool:
+    if questions:
+        return role == "question" or role in QUESTION_ROLES
+    if role == {"forecasters": "forecaster", "questions": "question", "times": "time"}.get(
+        reading.wide or ""
+    ):
+        return False
+    if role == "value":
+        return bool(roles.get("quantile") or roles.get("sample"))
+    if role in ("bid", "ask"):
+        return not roles.get("p") or reading.max_spread is not None
+    if role == "liquidity":
+        return reading.min_liquidity is not None
+    if role == "side":
+        return any("confiden" in column.lower() for column in roles.get("p", ()))
+    if role == "title":
+        return bool(roles.get("question"))
+    return not (role in ("probabilities", "option") and len(roles.get("p", ())) > 1)
+
+
+def _only(sheet: Sheet, role: str, columns: list[str], questions: bool) -> tuple[str, ...]:
+    """The one plausible column. A header that is there twice makes two."""
+    if len(columns) > 1 and not (role == "title" or (role == "question" and questions)):
+        first = sheet.frame[columns[0]]
+        if not all(sheet.frame[column].equals(first) for column in columns[1:]):
+            several = (
+                " If each holds an option, name them all: --col p=A,B,C. If each is a forecaster, "
+                "a question or a time, add --wide forecasters, questions or times."
+            )
+            raise InputError(
+                f"In {sheet.name}, more than one column could be {role}: {listing(columns)}. "
+                f"Choose with --col {role}=COLUMN." + several * (role == "p")
+            )
+    return tuple(columns[:1])
+
+
+def _with_clock(sheet: Sheet, chosen: tuple[str, ...], free: list[str]) -> tuple[str, ...]:
+    """A date, and its time of day if that has a column to itself."""
+    clocks = [column for column in free if _is_clock(sample(sheet.frame[column]))]
+    if chosen and clocks and times(sample(sheet.frame[chosen[0]]), "UTC").bare:
+        return (*chosen, clocks[0])
+    return chosen
+
+
+def _is_clock(some: pl.Series) -> bool:
+    clock = r"(1899-12-3\d )?\d\d?:\d\d[\d:.]* ?([ap]m)?"
+    return len(some) > 0 and all(re.fullmatch(clock, fold(text)) for text in as_text(some))
+
+
+def sample(column: pl.Series) -> pl.Series:
+    """A few of a column's filled cells, from all along it."""
+    filled = column.drop_nulls() if column.has_nulls() else column
+    return filled.gather_every(len(filled) // _SAMPLE + 1)
+
+
+def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
+    """Whether a column's content suits a role. One with the role's own name gets the benefit of
+    the doubt, so that its bad cells are reported."""
+    if role in TIME_ROLES and column.dtype in (pl.Date, pl.Datetime):
+        return True
+    some = sample(column)
+    texts = [text for text in map(fold, as_text(some).drop_nulls()) if text not in cells.BLANKS]
+    if not texts:
+        return role in ("p", "outcome") and rank <= 1 if len(some) == 0 or rank else rank == 0
+    listed = [text.startswith(("[", "{")) for text in texts]
+    if role in ("probabilities", "options"):
+        separated = any(re.search(r"[|;]", text) for text in texts)
+        if role == "options":
+            return any(listed) or (separated and len(texts) > 0 and rank == 0)
+        return rank == 0 or (rank == 1 and separated) or (all(listed) and rank <= 2)
+    if role in TIME_ROLES:
+        if all(text in NO_DATE for text in texts) or _is_clock(some):
+            return False
+        return rank == 0 or any(
+            times(some.head(8), "UTC", day_first=day).values.is_not_null().any()
+            for day in (False, True)
+        )
+    if role == "p":
+        return rank == 0 or any(listed) or is_probability(texts, reading, rank)
+    if role in ("outcome", "side", "ordered"):
+        words = cells.own_words(reading)
+        found = np.array([cells.meaning(text, words) for text in set(texts)])
+        if role != "outcome":
+            return not np.isinf(found).any()
+        decided = np.isfinite(found).sum()
+        return rank <= 1 or bool(decided and decided >= (found == cells.UNKNOWN).sum())
+    if role in ("quantile", "value", "weight", "bid", "ask", "liquidity"):
+        return any(cells.number(text)[1] != cells.BAD for text in texts)
+    if role == "kind":
+        return set(texts) <= set(KIND.categories)
+    if role == "question" and rank >= 3:  # "Prediction" may hold a number, or yes and no
+        answers = all(cells.meaning(text, {}) != cells.UNKNOWN for text in texts)
+        numeric = all(cells.number(text)[1] != cells.BAD for text in texts)
+        return "id" in headers.words(column.name) or not (answers or numeric)
+    return True
+
+
+def is_probability(texts: Sequence[str], reading: Reading, rank: int = 1) -> bool:
+    """Whether most of these cells could be probabilities."""
+    read = [cells.number(text, unit=reading.unit) for text in texts]
+    most = np.inf if reading.unit in ODDS_UNITS else 100
+    fitting = [value for value, _ in read if abs(value) <= most]
+    bounds = sum(abs(spelling) == cells.BOUND for _, spelling in read)
+    return 2 * len(fitting) >= len(read) > 0 and (2 * bounds <= len(read) or len(read) < 3)
+
+
+def _reconsidered(sheet: Sheet, roles: Roles, named: Named) -> Roles:
+    """Undo the guesses that the table as a whole speaks against."""
+    frame = sheet.frame
+
+    def guessed(role: str) -> bool:
+        return role in roles and role not in named.given
+
+    for role in ("quantile", "sample"):
+        if "value" not in roles and guessed(role):
+            del roles[role]
+    if guessed("bid") != guessed("ask") and not ("bid" in roles and "ask" in roles):
+        roles.pop("bid" if guessed("bid") else "ask")
+    if guessed("side"):  # below 50%, it is a probability of yes and no confidence in a side
+        values = cells.numbers(frame[roles["p"][0]]).values
+        if ((values < 0.5) | ((values > 1) & (values < 50))).any():
+            del roles["side"]
+    if guessed("forecaster") and fold(roles["forecaster"][0]) == "name" and "question" not in roles:
+        unique = frame[roles["forecaster"][0]].is_unique().all()
+        if unique and "question" not in named.given and len(roles.get("p", ())) == 1:
+            roles["question"] = roles.pop("forecaster")
+    return roles
+
+
+def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:
+    """Wording that repeats, with nothing to make the repeats updates, is no question's id."""
+    if "question" not in roles or "question" in Named.of(reading).given:
+        return roles
+    column = roles["question"][0]
+    if headers.ranks(column).get("question", 0) < 3 or "id" in headers.words(column):
+        return roles
+    if roles.keys() & {"time", "option", "quantile", "sample", "forecaster"}:
+        return roles
+    if sheet.frame[column].is_unique().all() and not sheet.frame[column].has_nulls():
+        return roles
+    return {**{r: c for r, c in roles.items() if r != "question"}, "title": (column,)}

@@ -1,0 +1,223 @@
+"""What only a whole table can tell: its unit, its order of day and month, and so on.
+
+This is the one place that infers anything from the rows. It asks only for aggregates and distinct
+values, so the rows can come from a lazy scan.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.errors import InputError, Problem, quote
+from brierkit.readers import cells, headers
+from brierkit.readers.reading import Reading
+from brierkit.readers.roles import TIME_ROLES
+from brierkit.readers.tables import Table, as_text
+from brierkit.readers.times import NUMERIC_DATE
+
+_NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
+
+
+@dataclass(frozen=True)
+class Settled:
+    """How to read one table's cells."""
+
+    reading: Reading  # the user's options, and the ones that a layout fixed
+    unit: str = "fraction"
+    decimal: str | None = None  # the decimal mark, where the table shows it
+    day_first: bool = False
+    unsure_date: Problem | None = None  # a date that nothing in the table could settle
+    flags: bool = False  # each option's row says in `outcome` whether it won
+    notes: tuple[Note, ...] = ()
+
+
+def settle(table: Table, reading: Reading, rows: pl.LazyFrame | None = None) -> Settled:
+    """`rows` stands in for the table's cells when they are too many to hold."""
+    rows = table.cells.lazy() if rows is None else rows
+    reading = replace(reading, **table.known) if table.known else reading
+    schema = rows.collect_schema()
+    unit, notes = _unit(table, rows, schema, reading)
+    day_first, unsure = _date_order(table, rows, schema, reading)
+    flags = "option" in schema and "outcome" in schema and _has_flags(rows, reading)
+    return Settled(reading, unit, _decimal(rows, schema, unit), day_first, unsure, flags, notes)
+
+
+def _unit(
+    table: Table, rows: pl.LazyFrame, schema: pl.Schema, reading: Reading
+) -> tuple[str, tuple[Note, ...]]:
+    roles = [role for role in ("p", "probabilities", "bid", "ask") if role in schema]
+    if reading.unit or not roles:
+        return reading.unit or "fraction", ()
+    bare = np.concatenate([_bare_numbers(rows, role, schema[role]) for role in roles])
+    over, within = int((bare > 1 + 1e-12).sum()), int(((bare > 0) & (bare < 1)).sum())
+    if not over:
+        return "fraction", ()
+    column, top = table.columns.get(roles[0], roles[0]), bare.max()
+    if headers.says_percent(column) and 3 * within < over:
+        why = "as its header says"
+    elif not within and 20 <= top <= 100:
+        why = f"because they run up to {top:g} and none lies between 0 and 1"
+    elif over < within:
+        return "fraction", ()  # a few slips, which are reported row by row
+    else:
+        raise InputError(
+            f"In {table.name}, the numbers in {quote(column)} run from {bare.min():g} to {top:g}, "
+            "so they are neither fractions nor clearly percentages. Say what they are with "
+            "--unit percent, cents, decimal-odds, american-odds, fractional-odds or fraction.",
+            [_first_over_one(table, rows, roles[0], top)] if roles == ["p"] else [],
+        )
+    return "percent", (Note("percent", f"Numbers in {quote(column)} are read as percent, {why}."),)
+
+
+def _bare_numbers(rows: pl.LazyFrame, role: str, dtype: pl.DataType) -> np.ndarray:
+    """The distinct numbers that carry no unit, or none where it is plain that they are fractions."""
+    column = pl.col(role)
+    if role != "probabilities" and (dtype == pl.String or dtype.is_numeric()):
+        number = column.cast(pl.Float64, strict=False)
+        odd = number.is_null() & (~column.str.ends_with("%") if dtype == pl.String else False)
+        if not rows.select(((number > 1) | odd).any()).collect().item():
+            return np.empty(0)
+    if isinstance(dtype, pl.List | pl.Array):
+        column = column.explode()
+    found = rows.select(column.unique()).collect().to_series()
+    if role == "probabilities" and found.dtype == pl.String == dtype:
+        found = cells.number_lists(found).explode().unique()
+    read = cells.numbers(found)
+    return read.values[cells.is_bare(read.spelling) & ~np.isnan(read.values)]
+
+
+def _first_over_one(table: Table, rows: pl.LazyFrame, role: str, top: float) -> Problem:
+    found = rows.select(role, "file", "row").unique(role, keep="first", maintain_order=True)
+    some = found.collect()
+    read = cells.numbers(some[role])
+    value, file, row = some.row(int((cells.is_bare(read.spelling) & (read.values > 1)).argmax()))
+    remedy = "Correct it, or give --unit."
+    return Problem(file, row, table.columns.get(role), str(value), "is over 1", remedy)
+
+
+def _decimal(rows: pl.LazyFrame, schema: pl.Schema, unit: str) -> str | None:
+    """Whether 1,234 is a little over one or over a thousand, going by the other numbers."""
+    texts = {role for role, dtype in schema.items() if dtype == pl.String}
+    sought = texts & {*_NUMBER_ROLES, *["p"] * (unit == "american-odds")}
+    if "value" not in schema and "values" not in schema and "p" in schema:
+        sought -= {"outcome"}
+    if not sought or not _any(rows, sought, ","):
+        return None
+    shown = sought | texts & {"p", "quantile"}
+    for mark, pattern in (
+        (",", r"\d,(\d\d?|\d{4,})$|^-?0,\d|\.\d{3},"),
+        (".", r"\d\.(\d\d?|\d{4,})$|^-?0?\.\d|,\d{3}[.,]"),
+    ):
+        if _any(rows, shown, pattern):
+            return mark
+    return None
+
+
+def _any(rows: pl.LazyFrame, roles: set[str], pattern: str) -> bool:
+    found = pl.any_horizontal(pl.col(role).str.contains(pattern).any() for role in roles)
+    return bool(rows.select(found).collect().item())
+
+
+def _date_order(
+    table: Table, rows: pl.LazyFrame, schema: pl.Schema, reading: Reading
+) -> tuple[bool, Problem | None]:
+    texts = [r for r in TIME_ROLES if schema.get(r) in (pl.String, pl.Categorical, pl.Enum)]
+    if not texts:
+        return reading.day_first, None
+    starts = (pl.col(role).cast(pl.String).str.contains(r"^ ?\d\d?[-/.]").any() for role in texts)
+    numeric = [
+        role for role, found in rows.select(starts).collect().row(0, named=True).items() if found
+    ]
+    if not numeric:
+        return reading.day_first, None
+    dates = pl.concat(_numeric_dates(rows, role) for role in numeric).collect()
+    for role in numeric:
+        _check_undamaged(table, rows, role, dates.filter(role=role))
+    if reading.day_first or reading.month_first:
+        return reading.day_first, None
+
+    def example(found: pl.DataFrame, reason: str) -> Problem:
+        date = found.row(0, named=True)
+        column, remedy = table.columns.get(date["role"]), "Give --day-first or --month-first."
+        return Problem(date["file"], date["row"], column, date["text"], reason, remedy)
+
+    first, second = pl.col("first"), pl.col("second")
+    days = dates.filter(first.is_between(13, 31), second <= 12)
+    months = dates.filter(second.is_between(13, 31), first <= 12)
+    if days.height and months.height:
+        raise InputError(
+            f"{table.name} has dates in both orders. Write them all one way, such as 2025-01-31.",
+            [example(days, "has the day first"), example(months, "has the month first")],
+        )
+    unsure = dates.filter(first != second, first <= 12, second <= 12)
+    if days.height or months.height or unsure.is_empty():
+        return days.height > 0, None
+    if (unsure["mark"] == ".").all():  # those who write dots put the day first
+        return True, None
+    return False, example(unsure, "could have its day or its month first")
+
+
+def _numeric_dates(rows: pl.LazyFrame, role: str) -> pl.LazyFrame:
+    """The first row of each distinct date that does not start with its year."""
+    text = pl.col(role).cast(pl.String).str.extract(NUMERIC_DATE, 0).alias("text")
+    parts = pl.col("text").str.extract_groups(NUMERIC_DATE).struct
+    names: Mapping[str, str] = {"first": "1", "second": "3", "year": "4"}
+    return (
+        rows.select(text, "file", "row")
+        .drop_nulls("text")
+        .unique("text", keep="first", maintain_order=True)
+        .with_columns(
+            **{
+                name: parts.field(group).cast(pl.Int32, strict=False)
+                for name, group in names.items()
+            },
+            mark=parts.field("2"),
+            role=pl.lit(role),
+        )
+    )
+
+
+def _check_undamaged(table: Table, rows: pl.LazyFrame, role: str, dates: pl.DataFrame) -> None:
+    """A spreadsheet set to year/month/day turns 9/1/11 into 2009/1/11, and leaves 12/31/11."""
+    short = dates.filter(pl.col("year") < 100)
+    if short.is_empty():
+        return
+    text = pl.col(role).cast(pl.String)
+    year = text.str.extract(r"^\s*(\d{4})[-/.]").cast(pl.Int32, strict=False)
+    known = short["year"].to_numpy() + 2000
+    stray = (year < known.min() - 1) | (year > known.max() + 1)
+    found = rows.filter(stray, year.is_between(2001, 2031).all()).select(text, "file", "row")
+    if (found := found.head(1).collect()).height:  # type: ignore[attr-defined]
+        value, file, row = found.row(0)  # type: ignore[attr-defined]
+        raise InputError(
+            f"The dates in {table.name} look damaged by a spreadsheet, which took the first number "
+            f"of some for the year and left others, such as {quote(short['text'][0])}, as they were.",
+            [
+                Problem(
+                    *(file, row, table.columns.get(role), value),
+                    "does not fit the years of the dates around it",
+                    "Use the original file, or write every date like 2025-01-31.",
+                )
+            ],
+        )
+
+
+def _has_flags(rows: pl.LazyFrame, reading: Reading) -> bool:
+    """Whether outcomes are yeses and noes that differ among a question's options."""
+    options = rows.filter(pl.col("option").is_not_null())
+    outcomes = options.select(pl.col("outcome").unique()).collect().to_series()
+    words = cells.own_words(reading)
+    if any(cells.meaning(text, words) == cells.UNKNOWN for text in as_text(outcomes)):
+        return False
+    labels = as_text(options.select(pl.col("option").unique()).collect().to_series())
+    keys = {cells.word_key(text) for text in labels}
+    if not any(cells.word_key(text or "") in keys for text in as_text(outcomes)):
+        return True
+    pairs = options.select("question", "outcome").unique().collect()
+    marks = pairs.with_columns(outcome=cells.meanings(pairs["outcome"], words))
+    return bool(
+        marks.filter(pl.col("outcome").is_finite()).unique()["question"].is_duplicated().any()
+    )

@@ -1,0 +1,163 @@
+"""From a sheet and its roles to a table with one forecast, or one option of it, in each row."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.errors import UsageError, listing
+from brierkit.readers import cells
+from brierkit.readers.reading import Reading
+from brierkit.readers.roles import TIME_ROLES, Roles, sample
+from brierkit.readers.tables import Sheet, Table, as_text, distinct, stack, tidy_text
+
+POSITION = "\x1f"  # before a number, in an outcome: the option at that position
+WIDE_ROLES = {"forecasters": "forecaster", "questions": "question", "times": "time"}
+
+
+def shape(sheet: Sheet, roles: Roles, reading: Reading, *, name_rows: bool = False) -> Table:
+    """`name_rows` puts the file's name into the ids of rows that have no question."""
+    frame, roles = sheet.frame, dict(roles)
+    columns = {role: _label(role, names) for role, names in roles.items()}
+    wide = WIDE_ROLES.get(reading.wide or "") if "p" in roles else None
+    spread = roles.pop("p") if wide else ()
+    if len(roles.get("p", ())) > 1:
+        roles["probabilities"], columns["probabilities"] = roles.pop("p"), columns.pop("p")
+    chosen = {role: _joined(role, [frame[c] for c in names]) for role, names in roles.items()}
+    if "question" not in chosen:
+        place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
+        chosen["question"] = sheet.places.select(place).to_series()
+    table = Table(sheet.name, pl.DataFrame(chosen).hstack(sheet.places), frame, columns)
+    if len(headers := roles.get("probabilities", ())) > 1:
+        if reading.labels and len(reading.labels) != len(headers):
+            raise UsageError(f"--options needs a label for each of the columns {listing(headers)}.")
+        return replace(table, headers=headers)
+    return _lengthened(table, spread, wide) if wide else _unpacked(table)
+
+
+def _label(role: str, names: Sequence[str]) -> str:
+    if role not in ("p", "probabilities", "outcome"):
+        return "+".join(names)
+    return ",".join(names) if len(names) <= 6 else f"{names[0]},…,{names[-1]}"
+
+
+def _joined(role: str, columns: list[pl.Series]) -> pl.Series:
+    if len(columns) == 1:
+        return columns[0]
+    if role == "outcome":
+        return _one_hot(columns)
+    if role in ("probabilities", "values"):
+        if not all(column.dtype in (pl.Float64, pl.Int64) for column in columns):
+            columns = [as_text(column) for column in columns]
+        return pl.DataFrame(columns).select(pl.concat_list(pl.all())).to_series()
+    texts = pl.DataFrame([tidy_text(column) for column in columns])
+    if role in TIME_ROLES:  # a date and a clock, or a year, a month and a day
+        parts = pl.all().str.replace(r"^1899-12-3\d ", "")
+        joined = pl.concat_str(parts, separator=" " if texts.width == 2 else "-", ignore_nulls=True)
+    elif role in ("question", "forecaster", "cluster", "title", "option", "sample"):
+        joined = pl.concat_str(pl.all().fill_null(""), separator=" | ")
+    else:
+        raise UsageError(f"--col {role} takes one column, not {listing(texts.columns)}.")
+    return texts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(joined)).to_series()
+
+
+def _one_hot(columns: list[pl.Series]) -> pl.Series:
+    """The position of the one column that says yes. Halves are a tie; no yes is no outcome yet."""
+    marks = np.stack([cells.meanings(column, {}) for column in columns], axis=1)
+    winners, unknown = (marks == 1).sum(axis=1), (marks == cells.UNKNOWN).any(axis=1)
+    as_typed = pl.concat_str([as_text(c) for c in columns], separator=", ", ignore_nulls=True)
+    return pl.select(
+        pl.when(pl.Series(unknown | (winners > 1)))
+        .then(as_typed)
+        .when(pl.Series(winners == 1))
+        .then(POSITION + pl.Series((marks == 1).argmax(axis=1)).cast(pl.String))
+        .when(pl.Series((marks == cells.ANNULLED).any(axis=1)))
+        .then(pl.lit("annulled"))
+    ).to_series()
+
+
+def _lengthened(table: Table, headers: Sequence[str], role: str) -> Table:
+    """A row for each cell of the columns whose headers are forecasters, questions or times."""
+    height, width = len(table), len(headers)
+    rows, places = np.divmod(np.arange(height * width, dtype=np.uint32), np.uint32(width))
+    p = stack([table.own[header].rename("p").to_frame() for header in headers])["p"]
+    names = pl.Series(headers, dtype=pl.Enum(headers)).gather(places)
+    long = replace(table, own=table.own.drop(headers)).take(rows)
+    added = {"p": p.gather(places * height + rows), role: names, "header": names}
+    own = long.own if role in long.own else pl.DataFrame([*long.own, as_text(names).rename(role)])
+    columns = {**table.columns, role: "the headers"}
+    return replace(long, cells=long.cells.with_columns(**added), own=own, columns=columns)
+
+
+def _unpacked(table: Table) -> Table:
+    """Move lists out of `p`, and give each entry of {"a": 0.2, "b": 0.8} a row."""
+    given = table.cells
+    if "p" in table and "probabilities" not in table:
+        if given["p"].dtype.is_nested():
+            given = given.rename({"p": "probabilities"})
+        elif given["p"].dtype == pl.String and _starts(given["p"], "[", "{").any():
+            listed = _starts(given["p"], "[", "{")
+            p = pl.col("p")
+            given = given.with_columns(
+                probabilities=pl.when(listed).then(p), p=pl.when(~listed).then(p)
+            )
+    if "probabilities" not in given:
+        return table
+    columns = {**table.columns}
+    columns.setdefault("probabilities", columns.get("p", "p"))
+    table, vectors = replace(table, cells=given, columns=columns), given["probabilities"]
+    if vectors.dtype == pl.Struct:
+        vectors = vectors.struct.json_encode()
+    if vectors.dtype != pl.String or not _starts(sample(vectors), "{").any():
+        return table
+    codes, first = distinct(vectors)
+    entries = [_entries(text) for text in vectors.gather(first)]
+    schema = pl.List(pl.Struct({"option": pl.String, "p": pl.String}))
+    packed = pl.Series(entries, dtype=schema).gather(codes)
+    rows = np.repeat(np.arange(len(table)), packed.list.len().to_numpy())
+    flat, long = packed.explode().struct.unnest(), table.take(rows)
+    keyed = flat["option"].is_not_null()
+
+    def unless_keyed(role: str) -> pl.Expr:
+        return pl.when(~keyed).then(as_text(long.cells[role]) if role in long else None)
+
+    given = long.cells.with_columns(
+        probabilities=unless_keyed("probabilities"),
+        option=pl.coalesce(flat["option"], unless_keyed("option")),
+        p=pl.coalesce(flat["p"], unless_keyed("p")),
+        rows=pl.Series(np.diff(rows, prepend=-1), dtype=pl.UInt32),
+    )
+    label = columns["probabilities"]
+    return replace(long, cells=given, columns={"p": label, "option": label, **columns})
+
+
+def _starts(text: pl.Series, *openings: str) -> pl.Series:
+    tests = [pl.first().str.starts_with(opening) for opening in openings]
+    return text.to_frame().select(pl.any_horizontal(tests).fill_null(False)).to_series()
+
+
+def _entries(text: str | None) -> list[dict[str, str | None]]:
+    try:
+        found = [(key, p) for key, p in json.loads(text or "").items() if p is not None]
+    except (ValueError, AttributeError, RecursionError):
+        found = []
+    return [{"option": key, "p": str(p)} for key, p in found] or [{"option": None, "p": None}]
+
+
+def aliases(headers: Sequence[str]) -> dict[str, int]:
+    """What an outcome may call each option's column: its header, with or without the shared part.
+
+    Numbers are left out, because the 1 of prob1 could as well be a position.
+    """
+    keys = [cells.word_key(header) for header in headers]
+    start = len(os.path.commonprefix(keys).rstrip(_LETTERS))
+    end = len(os.path.commonprefix([key[::-1] for key in keys]).rstrip(_LETTERS))
+    short = [key[start : len(key) - end].strip("()[] ") for key in keys]
+    found = {key: place for place, key in enumerate(short) if key and not key.isdigit()}
+    return found | {key: place for place, key in enumerate(keys)}
+
+
+_LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"

@@ -1,0 +1,264 @@
+"""Whatever the user gave, as a flat list of files that load once and only when asked."""
+
+import io
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import polars as pl
+
+from brierkit.errors import InputError
+from brierkit.readers import limits
+from brierkit.readers.delimited import in_utf8, read_text
+from brierkit.readers.records import parse_json, sheets_of
+from brierkit.readers.tables import Sheet
+
+_COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".ndjson", *_COLUMNAR, *_WORKBOOKS)
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that is held in memory."""
+
+    name: str
+    content: bytes
+
+
+class File:
+    """One file, a member of a folder or an archive, or a table given as an object."""
+
+    def __init__(
+        self,
+        name: str,
+        load: Callable[[], bytes] = bytes,
+        *,
+        path: Path | None = None,
+        member: bool = False,
+        data: Any = None,
+    ) -> None:
+        self.name = name  # for messages; a member's is like "folder/sub/file.csv"
+        self.path = path  # where it is on disk, if it is
+        self.member = member  # found in a folder or an archive, not named by the user
+        self._load, self._data = load, data
+        plain = PurePosixPath(re.sub(r"(?i)\.gz$", "", name))
+        self.stem, self.suffix = plain.stem, plain.suffix.lower()
+
+    @cached_property
+    def content(self) -> bytes:
+        """The bytes, unpacked if they were gzipped."""
+        try:
+            content = self._load()
+        except OSError as error:
+            raise InputError(f"{self.name} cannot be read: {error.strerror}.") from None
+        return _gunzip(self.name, content) if content.startswith(b"\x1f\x8b") else content
+
+    @cached_property
+    def format(self) -> str:
+        """One of object, parquet, arrow, workbook, json and text. Content decides, not name."""
+        if self._data is not None:
+            return "object"
+        start = self._start()
+        if start.startswith(b"PAR1"):
+            return "parquet"
+        if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
+            return "arrow"
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return "workbook"
+        as_json = self.suffix in (".json", ".jsonl", ".ndjson")
+        opening = rb"\s*[\[{]" if as_json else rb'\s*(\[\s*[{\]]|\{\s*")'
+        return "json" if re.match(opening, self.utf8) else "text"
+
+    @cached_property
+    def utf8(self) -> bytes:
+        return in_utf8(self.name, self.content)
+
+    @cached_property
+    def json(self) -> Any:
+        """The parsed document (a list, for JSON Lines), or None if the file is not JSON."""
+        if self.format == "object":
+            return self._data if isinstance(self._data, list | dict) else None
+        return parse_json(self.name, self.utf8) if self.format == "json" else None
+
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        """Its tables: one, unless it is a workbook or a document with several."""
+        if self.format == "text":
+            return read_text(self.name, self.utf8)
+        if self.format == "workbook":
+            from brierkit.readers.workbooks import read_workbook
+
+            return read_workbook(self.name, self.content)
+        if self.format == "json":
+            return sheets_of(self.name, self.json)
+        return sheets_of(self.name, self._data if self.format == "object" else self._columnar())
+
+    @property
+    def sheet(self) -> Sheet:
+        return self.sheets[0]
+
+    @cached_property
+    def headers(self) -> tuple[str, ...]:
+        """The first table's columns. Empty for JSON, and for a file that holds no table."""
+        try:
+            return () if self.format == "json" else tuple(self.sheet.frame.columns)
+        except InputError:
+            return ()
+
+    def _start(self) -> bytes:
+        if self._on_disk:
+            return _first_bytes(self._on_disk)
+        return self.content[:8]
+
+    @cached_property
+    def _on_disk(self) -> Path | None:
+        """The path, if Polars can read the file from there."""
+        direct = self.path and self.path.suffix.lower() in _COLUMNAR and self.path.is_file()
+        return self.path if direct else None
+
+    def _columnar(self) -> pl.DataFrame:
+        source = self._on_disk or self.content
+        try:
+            if self.format == "parquet":
+                return pl.read_parquet(source, glob=False, hive_partitioning=False)
+            whole = self._start().startswith(b"ARROW1")
+            return (pl.read_ipc if whole else pl.read_ipc_stream)(io.BytesIO(self.content))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            raise InputError(
+                f"{self.name} is a damaged or unfinished {self.format.title()} file. "
+                "Export or copy it again."
+            ) from None
+
+
+def expand(source: Any, label: str = "the data") -> list[File]:
+    """The files in a source, with folders and zip archives opened."""
+    if isinstance(source, list | tuple) and not all(map(_is_record, source)):
+        parts = [
+            expand(part, f"table {n}" if len(source) > 1 else label)
+            for n, part in enumerate(source, 1)
+        ]
+        return _told_apart([file for part in parts for file in part])
+    if isinstance(source, Upload):
+        return _opened(File(_printable(source.name), lambda: source.content))
+    if not isinstance(source, str | os.PathLike):
+        return [File(label, data=[] if source is None else source)]
+    if source == "-":
+        return _opened(File("standard input", sys.stdin.buffer.read))
+    path = Path(source).expanduser()
+    name = _printable(path.name or str(path))
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        return _holding_some(name, list(_folder(path, _printable(path.resolve().name))))
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"There is no file {_printable(str(source))[:300]}. Check its path.")
+    return _opened(File(name, path.read_bytes, path=path))
+
+
+def _is_record(item: Any) -> bool:
+    """A row, as opposed to a source or a dict of columns."""
+    return isinstance(item, Mapping) and not (
+        len(item) > 1
+        and all(hasattr(v, "__len__") and not isinstance(v, str | Mapping) for v in item.values())
+    )
+
+
+def _told_apart(files: list[File]) -> list[File]:
+    """Files of one name are called by their folders too."""
+    paths = Counter(file.path.resolve() for file in files if file.path)
+    if twice := [path for path, count in paths.items() if count > 1]:
+        raise InputError(f"{_printable(twice[0].name)} is given twice. Give each file once.")
+    names = Counter(file.name for file in files)
+    for file in files:
+        if names[file.name] > 1 and file.path:
+            folder = _printable(file.path.resolve().parent.name)
+            file.name, file.stem = f"{folder}/{file.name}", f"{folder}/{file.stem}"
+    return files
+
+
+def _is_data(parts: tuple[str, ...]) -> bool:
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
+    return not hidden and parts[-1].lower().removesuffix(".gz").endswith(_SUFFIXES)
+
+
+def _folder(root: Path, name: str) -> Iterator[File]:
+    for folder, inner, names in os.walk(root):
+        inner[:] = sorted(part for part in inner if not part.startswith("."))
+        parts = Path(folder).relative_to(root).parts
+        for found in sorted(names):
+            if _is_data((*parts, found)) and (path := Path(folder, found)).is_file():
+                label = _printable("/".join((name, *parts, found)))
+                yield File(label, path.read_bytes, path=path, member=True)
+
+
+def _opened(file: File) -> list[File]:
+    """A zip archive's members, or else the file itself."""
+    if file.suffix in _COLUMNAR or not file.content.startswith(b"PK"):
+        return [file]
+    import zipfile
+    import zlib
+
+    damaged = InputError(f"{file.name} is damaged or has a password. Save or download it again.")
+    errors = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError)
+    if not file.content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return [file]
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(file.content))
+    except errors:
+        raise damaged from None
+    members = archive.infolist()
+    limits.check(file.name, len(members), limits.ARCHIVE_FILES, "files", "Unpack it first.")
+    limits.check_expansion(file.name, len(file.content), sum(m.file_size for m in members))
+    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+        return [file]
+
+    def load(member: zipfile.ZipInfo) -> bytes:
+        try:
+            with archive.open(member) as stream:
+                return stream.read(member.file_size)
+        except errors:
+            raise damaged from None
+
+    files = [
+        File(_printable(f"{file.name}/{m.filename}"), partial(load, m), member=True)
+        for m in sorted(members, key=lambda member: member.filename)
+        if not m.is_dir() and _is_data(PurePosixPath(m.filename).parts or ("",))
+    ]
+    return _holding_some(file.name, files)
+
+
+def _holding_some(name: str, files: list[File]) -> list[File]:
+    if not files:
+        raise InputError(f"{name} holds no CSV, JSON, Parquet, Arrow or workbook file.")
+    return files
+
+
+def _gunzip(name: str, packed: bytes) -> bytes:
+    import gzip
+    import zlib
+
+    content = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(packed)) as stream:
+            while content.write(stream.read(2**22)):
+                limits.check_expansion(name, len(packed), content.tell())
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"{name} is damaged or unfinished. Copy or download it again.") from None
+    return content.getvalue()
+
+
+def _first_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(8)
+    except OSError as error:
+        raise InputError(f"{_printable(path.name)} cannot be read: {error.strerror}.") from None
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else "".join(c if c.isprintable() else "?" for c in name)

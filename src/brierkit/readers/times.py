@@ -1,0 +1,199 @@
+"""Dates and times as people type them. Polars reads the common spellings, dateutil the rest."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import TIME
+from brierkit.readers.cells import BLANKS
+from brierkit.readers.tables import Mask, as_text, distinct, fold
+
+NAIVE = pl.Datetime("us")
+# 1/2/25 or 01.02.2025: which of the first two numbers is the day is settled for a whole table.
+NUMERIC_DATE = r"^\s*(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
+NO_DATE = BLANKS | {"tbd", "tba", "pending", "open", "never", "unknown", "unresolved"}
+
+_ISO = re.compile(
+    r"\d{4}-\d\d?-\d\d?(?:(?P<gap>[T ])\d\d?:\d\d?(?P<seconds>:\d\d?(?P<part>\.\d+)?)?"
+    r"(?P<half> [AP]M)?(?P<zone>Z| ?[+-]\d\d(?::?\d\d)?)?)?",
+    re.ASCII,
+)
+_ZONE_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
+_ZONE_HOURS |= {"PDT": -7, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "BST": 1, "JST": 9}
+_ZONE_HOURS |= {"AEST": 10, "AEDT": 11, "UTC": 0, "GMT": 0, "Z": 0}
+_MOST_FORMATS = 12
+_DAY = 86_400_000_000
+
+# How a time was spelled.
+_BLANK, _DATE, _LOCAL, _ZONED, _BAD = range(5)
+
+
+@dataclass(frozen=True)
+class Times:
+    values: pl.Series  # in UTC; null where blank or bad
+    bad: Mask
+    bare: bool  # none had a time of day
+
+
+def times(column: pl.Series, zone: str, *, day_first: bool = False, end: bool = False) -> Times:
+    """A column's times. With `end`, a bare date is its last instant rather than its first."""
+    none_bad = np.zeros(len(column), bool)
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        return Times(column.dt.convert_time_zone("UTC").cast(TIME), none_bad, bare=False)
+    if column.dtype in (pl.Date, pl.Datetime):
+        bare = column.dtype == pl.Date
+        return Times(_in_utc(column.cast(NAIVE), zone, end and bare), none_bad, bare)
+    if column.dtype.is_numeric():
+        clock, spelling = _counted(column.cast(pl.Float64).to_numpy())
+    else:
+        text = as_text(column)
+        sample = text.drop_nulls().first() if text.has_nulls() else text.first()
+        if isinstance(sample, str) and (form := _format(sample)):
+            parsed = _parsed(text, form[0])
+            if parsed.null_count() == text.null_count():
+                local = "UTC" if form[1] == _ZONED else zone
+                bare = form[1] == _DATE
+                return Times(_in_utc(parsed, local, end and bare), none_bad, bare)
+        codes, first = distinct(text)
+        clock, spelling = _typed(text.gather(first), day_first)
+        clock, spelling = clock.take(codes), spelling.take(codes)
+    naive = pl.Series(clock).cast(NAIVE)
+    values = _in_utc(naive, "UTC", end=False)
+    for spelled, last in ((_DATE, end), (_LOCAL, False)):
+        if (last or zone != "UTC") and (these := spelling == spelled).any():
+            values = _in_utc(naive, zone, last).zip_with(pl.Series(these), values)
+    if len(missing := np.flatnonzero((spelling == _BLANK) | (spelling == _BAD))):
+        values = values.scatter(missing, None)
+    return Times(values, spelling == _BAD, not ((spelling == _LOCAL) | (spelling == _ZONED)).any())
+
+
+def parse_moment(text: str, timezone: str = "UTC") -> datetime | None:
+    """One moment in UTC, or None if the text is not clearly one. A date is its last instant."""
+    if re.fullmatch(r"[\d.,+\-\s]{0,7}|.*%|\+.*|[\d.]+\s*[a-z]+", text.strip(), re.IGNORECASE):
+        return None
+    cell = pl.Series([text])
+    found = {times(cell, timezone, day_first=day, end=True).values[0] for day in (True, False)}
+    found.discard(None)
+    return found.pop().astimezone(UTC) if len(found) == 1 else None
+
+
+def _in_utc(naive: pl.Series, zone: str, end: bool) -> pl.Series:
+    if end:
+        following = _in_utc((naive.cast(pl.Int64) + _DAY).cast(NAIVE), zone, end=False)
+        return (following.cast(pl.Int64) - 1).cast(TIME)
+    if zone == "UTC":
+        return naive.cast(pl.Int64).cast(TIME)
+    local = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    if local.null_count() > naive.null_count():  # in the hour that summer time skips
+        later = naive.dt.offset_by("1h").dt.replace_time_zone(
+            zone, ambiguous="earliest", non_existent="null"
+        )
+        local = local.fill_null(later)
+    return local.dt.convert_time_zone("UTC")
+
+
+def _format(text: str) -> tuple[str, int] | None:
+    """The format of a year-first time, and its spelling."""
+    if not (found := _ISO.fullmatch(text)):
+        return None
+    if not found["gap"]:
+        return "%Y-%m-%d", _DATE
+    form = f"%Y-%m-%d{found['gap']}{'%I' if found['half'] else '%H'}:%M"
+    form += ":%S" * bool(found["seconds"]) + "%.f" * bool(found["part"])
+    form += " %p" * bool(found["half"])
+    if not (zone := found["zone"]):
+        return form, _LOCAL
+    return form + ("Z" if zone == "Z" else " " * zone.startswith(" ") + "%#z"), _ZONED
+
+
+def _parsed(text: pl.Series, form: str) -> pl.Series:
+    """The clock's reading; in UTC if the format has a zone."""
+    time = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    clock = text.to_frame().select(time.cast(pl.Int64)).to_series()
+    # %Y would take the 01 of 01-02-03 for a year.
+    if (early := clock < -970 * 365 * _DAY).any():
+        clock = clock.set(early, None)
+    return clock.cast(NAIVE)
+
+
+def _counted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Spreadsheet day numbers, dates such as 20250131, and Unix times of any precision."""
+    clock = np.zeros(len(values), np.int64)
+    spelling = np.where(np.isnan(values), _BLANK, _BAD).astype(np.int8)
+    for low, per_unit in ((1e8, 1e6), (1e11, 1e3), (1e14, 1), (1e17, 1e-3)):
+        these = (values >= low) & (values < low * 100)
+        clock[these], spelling[these] = np.round(values[these] * per_unit), _ZONED
+    days = (values >= 10_000) & (values < 80_000)
+    clock[days] = np.round((values[days] - 25_569) * 86_400).astype(np.int64) * 1_000_000
+    spelling[days] = np.where(values[days] % 1, _LOCAL, _DATE)
+    if len(packed := np.flatnonzero((values > 1.9e7) & (values < 2.2e7))):
+        parsed = _parsed(as_text(pl.Series(values[packed])), "%Y%m%d").cast(pl.Int64)
+        clock[packed] = parsed.fill_null(0).to_numpy()
+        spelling[packed] = np.where(parsed.is_null().to_numpy(), _BAD, _DATE)
+    return clock, spelling
+
+
+def _typed(text: pl.Series, day_first: bool) -> tuple[np.ndarray, np.ndarray]:
+    text = text.fill_null("").str.strip_chars()
+    counts = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    clock, spelling = _counted(counts.to_numpy())
+    rest = (counts.is_null() & (text != "")).arg_true().to_numpy()
+    text = _year_first(text.gather(rest), day_first)
+    for _ in range(_MOST_FORMATS):
+        if not (form := next(filter(None, map(_format, text.head(1000))), None)):
+            break
+        parsed = _parsed(text, form[0]).cast(pl.Int64)
+        if not (done := parsed.is_not_null().to_numpy()).any():
+            break
+        clock[rest[done]], spelling[rest[done]] = parsed.drop_nulls().to_numpy(), form[1]
+        rest, text = rest[~done], text.filter(~done)
+    for position, cell in zip(rest, text, strict=True):
+        clock[position], spelling[position] = _worded(cell)
+    return clock, spelling
+
+
+def _year_first(text: pl.Series, day_first: bool) -> pl.Series:
+    # The mark keeps a two-digit year apart until it has its century.
+    reordered = "\x1f${4}-${3}-${1}" if day_first else "\x1f${4}-${1}-${3}"
+    return (
+        text.str.replace(NUMERIC_DATE, reordered)
+        .str.replace(r"^\x1f([0-6]\d)-", "20${1}-")
+        .str.replace(r"^\x1f(\d\d)-", "19${1}-")
+        .str.replace(r"^\x1f?(\d{4})[-/.](\d\d?)[-/.](\d\d?),?", "${1}-${2}-${3}")
+    )
+
+
+def _worded(text: str) -> tuple[int, int]:
+    """One time in any spelling that gives a year, a month and a day."""
+    from dateutil import parser, tz
+
+    if fold(text) in NO_DATE:
+        return 0, _BLANK
+    if len(text) > 100 or not re.search(r"\d{4}|[a-zA-Z]{3}", text):
+        return 0, _BAD
+    # dateutil reads GMT+2 as two hours behind, and Nov062016 not at all.
+    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)| \([A-Za-z ]+\)$", "", text)
+    text = re.sub(r"^([A-Za-z]{3})(\d\d)(\d{4})$", r"\1 \2 \3", text)
+
+    def zone(name: str | None, offset: int | None) -> tz.tzoffset | None:
+        if offset is None and name is None:
+            return None
+        return tz.tzoffset(name, _ZONE_HOURS[name or ""] * 3600 if offset is None else offset)
+
+    try:
+        # What differs under two defaults was not in the text.
+        one, other = (
+            parser.parse(text, default=default, tzinfos=zone)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3, 1))
+        )
+        iso = re.match(r"\d{4}-(\d\d?)-", text)
+        if one.date() != other.date() or one.year < 1000 or (iso and int(iso[1]) != one.month):
+            return 0, _BAD
+        spelled = _DATE if one.hour != other.hour else _ZONED if one.tzinfo else _LOCAL
+        since = one.replace(tzinfo=one.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    except (ValueError, ArithmeticError, KeyError):
+        return 0, _BAD
+    return since // datetime.resolution, spelled
