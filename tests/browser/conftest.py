@@ -1,0 +1,88 @@
+"""A real browser for the page and the report.
+
+Chromium is the one named in BRIERKIT_CHROMIUM, or the one on PATH. Without it these tests skip,
+unless BRIERKIT_REQUIRE_BROWSER=1, when they fail.
+"""
+
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+QUIET = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
+
+
+def unavailable(reason):
+    if os.environ.get("BRIERKIT_REQUIRE_BROWSER") == "1":
+        pytest.fail(f"BRIERKIT_REQUIRE_BROWSER is set, but {reason}", pytrace=False)
+    pytest.skip(reason)
+
+
+# Playwright holds the thread's event loop while it runs, so it stops with each module.
+@pytest.fixture(scope="module")
+def browser():
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        unavailable("Playwright is not installed")
+    names = [chosen] if (chosen := os.environ.get("BRIERKIT_CHROMIUM")) else NAMES
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        unavailable(f"{names[0]} was not found: put it on PATH, or name it in BRIERKIT_CHROMIUM")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def new_page(browser):
+    """Makes pages, given a context's options such as `viewport` or `color_scheme`.
+
+    Each has `errors` (console errors, exceptions and dialogs) and `requests` (addresses, other
+    than data: and blob:). An error that is still listed when the test ends fails it.
+    """
+    pages = []
+
+    def make(**options):
+        page = browser.new_context(**options).new_page()
+        page.set_default_timeout(20_000)
+        page.errors, page.requests = [], []
+
+        def on_console(message):
+            if message.type == "error":
+                page.errors.append(message.text)
+
+        def on_dialog(dialog):
+            page.errors.append(f"dialog: {dialog.message}")
+            dialog.dismiss()
+
+        def on_request(request):
+            if urlsplit(request.url).scheme not in ("data", "blob", "about"):
+                page.requests.append(request.url)
+
+        page.on("console", on_console)
+        page.on("dialog", on_dialog)
+        page.on("pageerror", lambda error: page.errors.append(str(error)))
+        page.context.on("request", on_request)
+        pages.append(page)
+        return page
+
+    yield make
+    for page in pages:
+        page.context.close()
+    assert [error for page in pages for error in page.errors] == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
