@@ -1,0 +1,166 @@
+"""Running a formula over every case: in cache-sized blocks, on all cores, with its checks.
+
+A formula is written once, as arithmetic on one case. NumPy runs it on a whole block, where a
+number is an array of cases and a row is shaped (items, cases). For large inputs Numba compiles it
+into a loop instead. So formulas may loop over a row, but never branch on a value.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from brierkit.arrays import Floats, in_threads
+from brierkit.errors import InputError
+from brierkit.rules.inputs import Array, library, numbers, same_labels
+
+# One case's number or row, or a block of them.
+Value = Any
+# A score, and whether each of the rule's faults was found.
+Verdict = tuple[Value, tuple[Value, ...]]
+Block = tuple[int | slice, ...]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Output = TypeVar("Output")
+
+# Counted in values of the largest input.
+BLOCK = 1 << 16
+LARGE = 1 << 18
+
+FORMULAS: list[Callable[..., Any]] = []
+
+
+def formula(function: Function) -> Function:
+    """Let compiled loops call this function."""
+    FORMULAS.append(function)
+    return function
+
+
+class Rule(NamedTuple):
+    """`faults` says in words what each flag of the verdict means.
+
+    `finish` is a last step on the scores, for what NumPy does faster than a compiled loop.
+    """
+
+    verdict: Callable[..., Verdict]
+    faults: tuple[str, ...]
+    finish: Callable[[Floats], Floats] | None = None
+
+
+class Cases:
+    """Inputs that line up with the outcomes `y`. Those named in `rows` have one more axis.
+
+    Nothing is broadcast, except that one number, or one row, may serve every case.
+    """
+
+    def __init__(self, inputs: dict[str, Any], rows: Sequence[str] = ()) -> None:
+        self.arrays = {name: numbers(values, name) for name, values in inputs.items()}
+        self.shape = self.arrays["y"].shape
+        self.rows = rows
+        self.width = 1
+        for name, values in self.arrays.items():
+            if name in rows and (not values.ndim or not values.shape[-1]):
+                raise InputError(f"{name} needs a last axis with at least one value on it.")
+            leading = values.shape[:-1] if name in rows else values.shape
+            if leading and leading != self.shape:
+                raise InputError(
+                    f"y has shape {self.shape} and {name} has shape {values.shape}. Give {name} "
+                    f"one {'row, on the last axis,' if name in rows else 'value'} for each "
+                    "outcome: nothing is broadcast."
+                )
+            if name in rows:
+                self.width = max(self.width, values.shape[-1])
+        self.shared = {
+            name for name, values in self.arrays.items() if values.ndim == (name in rows)
+        } - {"y"}
+        same_labels({n: v for n, v in inputs.items() if n not in self.shared}, len(self.shape))
+        self.masked = any(library(v) == "numpy" and hasattr(v, "mask") for v in inputs.values())
+        self.large = math.prod(self.shape) * self.width >= LARGE
+
+    def blocks(self) -> list[Block]:
+        """Indexes that cut any layout into pieces of about `BLOCK` values, without copying it."""
+        room = max(1, BLOCK // self.width)
+        if math.prod(self.shape) <= room:
+            return [()]
+        axis = next(a for a in range(len(self.shape)) if math.prod(self.shape[a + 1 :]) <= room)
+        step = room // math.prod(self.shape[axis + 1 :])
+        return [
+            (*outer, slice(start, start + step))
+            for outer in np.ndindex(self.shape[:axis])
+            for start in range(0, self.shape[axis], step)
+        ]
+
+    def take(self, name: str, block: Block) -> Value:
+        """A block in 64 bits: shaped (cases,) or (cases, items), or else one shared number."""
+        values = self.arrays[name]
+        if name not in self.shared:
+            values = values[block]
+        elif name not in self.rows:
+            return float(values)
+        flat = (-1, values.shape[-1]) if name in self.rows else -1
+        return np.ascontiguousarray(values, np.float64).reshape(flat)
+
+    def map(self, function: Callable[[Block], Output]) -> list[Output]:
+        """Call a function on each block, in order."""
+
+        def work(blocks: list[Block]) -> list[Output]:
+            with np.errstate(all="ignore"):
+                return [function(block) for block in blocks]
+
+        blocks = self.blocks()
+        step = -(-len(blocks) // (os.cpu_count() or 1)) if self.large else len(blocks)
+        shares = [blocks[start : start + step] for start in range(0, len(blocks), step)]
+        return [output for share in in_threads(work, shares) for output in share]
+
+    def collect(self, fill: Callable[[Block, Floats], object]) -> Floats:
+        """One score per case, from a function that writes each block's scores."""
+        scores = np.empty(self.shape)
+        self.map(lambda block: fill(block, scores[(*block, ...)].reshape(-1)))
+        if self.masked:
+            return np.ma.MaskedArray(scores, np.isnan(scores))
+        return scores[()]
+
+    def scorer(self, rule: Rule, *settings: float) -> Callable[[Block, Floats], None]:
+        """A function that checks a block and writes its scores. `settings` follow the inputs."""
+        loop = None
+        if self.large:
+            from brierkit.rules.compiled import compiled
+
+            loop = compiled(rule.verdict)
+
+        def fill(block: Block, scores: Floats) -> None:
+            values = [self.take(name, block) for name in self.arrays] + list(map(float, settings))
+            if loop is None or loop(scores, *values):
+                scores[:], flags = rule.verdict(*(getattr(value, "T", value) for value in values))
+                for flag, fault in zip(flags, rule.faults, strict=True):
+                    self.refuse(block, flag, fault)
+            if rule.finish:
+                scores[:] = rule.finish(scores)
+
+        return fill
+
+    def score(self, rule: Rule, *settings: float) -> Floats:
+        return self.collect(self.scorer(rule, *settings))
+
+    def refuse(self, block: Block, flags: Array | bool, fault: str) -> None:
+        """Raise an error that shows the first flagged case of a block, if there is one."""
+        if not np.count_nonzero(flags):
+            return
+        corner = [part.start if isinstance(part, slice) else part for part in block]
+        before = sum(at * math.prod(self.shape[axis + 1 :]) for axis, at in enumerate(corner))
+        if not math.prod(self.shape):
+            raise InputError(fault)
+        case = tuple(map(int, np.unravel_index(before + np.argmax(flags), self.shape)))
+        shown = ", ".join(
+            f"{name} = {_shown(values if name in self.shared else values[case])}"
+            for name, values in self.arrays.items()
+        )
+        place = f"position {case[0] if len(case) == 1 else case} has" if case else "Got"
+        raise InputError(f"{fault} {place.capitalize()} {shown}.")
+
+
+def _shown(values: Array) -> str:
+    if values.size <= 12:
+        return str(values.tolist())
+    return f"{str(values[:12].tolist())[:-1]}, …]"
