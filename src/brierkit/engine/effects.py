@@ -1,0 +1,116 @@
+"""Two-way fixed effects: value = entrant's effect + question's effect, by weighted least squares.
+
+The questions' effects are eliminated, and the entrants' found by conjugate gradients, each step
+of which is two passes over the cells. No entrant-by-entrant matrix is formed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from brierkit.arrays import Floats, Ints, dense, sum_by
+
+TOLERANCE = 1e-15  # of each step, against the size of the values
+
+
+@dataclass(frozen=True)
+class Effects:
+    """Entrants' effects have a weighted mean of zero in each component. No cells give zero."""
+
+    entrant: Floats
+    question: Floats
+
+
+@dataclass(frozen=True)
+class Design:
+    """Who answered what: a cell for each pair at most, and every weight above zero."""
+
+    entrant: Ints
+    question: Ints
+    weight: Floats
+    entrants: int
+    questions: int
+
+    @cached_property
+    def component(self) -> Ints:
+        """For each entrant, a number shared by all whom a chain of questions links to them."""
+        parent = np.arange(self.entrants)
+        host = np.zeros(self.questions, dtype=np.int64)
+        host[self.question] = self.entrant
+        one, other = self.entrant, host[self.question]
+        while len(one):
+            np.minimum.at(parent, np.maximum(one, other), np.minimum(one, other))
+            while ((grandparent := parent[parent]) != parent).any():
+                parent = grandparent
+            one, other = parent[one], parent[other]
+            apart = np.flatnonzero(one != other)
+            one, other = one[apart], other[apart]
+        return dense(parent)[1]
+
+    @cached_property
+    def entrant_weight(self) -> Floats:
+        return sum_by(self.entrant, self.weight, self.entrants)
+
+    @cached_property
+    def question_weight(self) -> Floats:
+        return sum_by(self.question, self.weight, self.questions)
+
+    @cached_property
+    def information(self) -> Floats:
+        """Each entrant's weight, less the part in which they are compared with themselves."""
+        others = 1 - self.weight / self.question_weight[self.question]
+        return sum_by(self.entrant, self.weight * others, self.entrants)
+
+    def fit(self, values: Floats) -> Effects:
+        """The effects that fit a finite value for each cell."""
+        means = self._question_means(values)
+        pull = sum_by(self.entrant, self.weight * (values - means[self.question]), self.entrants)
+        scale = np.abs(values).max(initial=0)
+        effect = self.solve(pull[:, None], TOLERANCE * scale)[:, 0]
+        return Effects(effect, means - self._matrix.T @ effect * _inverse(self.question_weight))
+
+    def solve(self, pull: Floats, tolerance: float) -> Floats:
+        """The entrants' effects for each column of their weighted gaps from the question means."""
+        matrix, own = self._matrix, self.entrant_weight[:, None]
+        per_question = _inverse(self.question_weight)[:, None]
+        per_entrant = _inverse(self.information)[:, None]
+        effect, direction = np.zeros_like(pull), np.zeros_like(pull)
+        residual, previous = pull, np.zeros(pull.shape[1])
+        for _ in range(100 + 10 * min(self.entrants, self.questions)):
+            # Rounding must not build up in the level, which the cells say nothing about.
+            residual = residual - self._spread(residual, self.information)
+            step = residual * per_entrant
+            if np.abs(step).max(initial=0) <= tolerance:
+                break
+            size = (residual * step).sum(axis=0)
+            direction = step + direction * (size * _inverse(previous))
+            moved = own * direction - matrix @ (per_question * (matrix.T @ direction))
+            length = size * _inverse((direction * moved).sum(axis=0))
+            effect += length * direction
+            residual, previous = residual - length * moved, size
+        level = self._spread(effect * own, self.entrant_weight) * _inverse(own)
+        return effect - level
+
+    @cached_property
+    def _matrix(self) -> Any:
+        from scipy import sparse
+
+        shape = self.entrants, self.questions
+        return sparse.coo_array((self.weight, (self.entrant, self.question)), shape=shape)
+
+    def _question_means(self, values: Floats) -> Floats:
+        total = sum_by(self.question, self.weight * values, self.questions)
+        return total * _inverse(self.question_weight)
+
+    def _spread(self, values: Floats, weight: Floats) -> Floats:
+        """Each component's total of each column, dealt to its entrants by weight."""
+        component, size = self.component, self.entrants
+        share = weight * _inverse(sum_by(component, weight, size))[component]
+        return sum_by(component, values.T, size).T[component] * share[:, None]
+
+
+def _inverse(values: Floats) -> Floats:
+    inverse: Floats = np.divide(1, values, out=np.zeros_like(values), where=values > 1e-300)
+    return inverse
