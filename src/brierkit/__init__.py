@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from brierkit.errors import BrierkitError, InputError, UsageError
+from brierkit.errors import BrierkitError, BrokenPlanError, InputError, UsageError
 
 if TYPE_CHECKING:
     from brierkit import rules
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BrierkitError",
+    "BrokenPlanError",
     "Forecasts",
     "InputError",
     "Protocol",

@@ -49,6 +49,12 @@ class InputError(BrierkitError):
         return "\n  ".join([self.args[0], *map(str, self.problems)])
 
 
+class BrokenPlanError(BrierkitError):
+    """Something that a frozen plan sealed has changed."""
+
+    exit_status = 1
+
+
 def quote(text: object) -> str:
     """Users' text as it appears in a message: quoted, escaped and short."""
     text = str(text)

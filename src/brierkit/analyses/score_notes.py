@@ -6,7 +6,7 @@ import polars as pl
 from brierkit.analyses.units import Units
 from brierkit.arrays import ratio, weighted
 from brierkit.data import Note, plural
-from brierkit.engine import Cells, Scorer, Study
+from brierkit.engine import Cells, Protocol, Scorer, Study
 from brierkit.engine.losses import shown
 
 LIGHT_CELL = 0.01
@@ -70,8 +70,14 @@ def score_notes(
     return notes + _mixed_kinds(study, cells.own)
 
 
+def pooled_mean(cells: pl.DataFrame, protocol: Protocol) -> float:
+    """The score over these cells, on the scale that is shown."""
+    units = Units.of(np.zeros(cells.height, np.int64), cells["weight"].to_numpy(), 1)
+    return float(shown(units.mean(cells["score"].to_numpy()), protocol)[0])
+
+
 def pooled_score(study: Study) -> float:
-    """The score over all cells, on the scale that is shown, without the rest of a scorecard."""
+    """`pooled_mean` of a study's cells, without the cost of keeping them."""
     total, weight = np.sum(study.map(_totals, study.windows.weight.max(initial=0) or 1), axis=0)
     return shown(float(ratio(total, weight)), study.protocol)
 
@@ -108,11 +114,10 @@ def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
     binary = own.filter((kinds == "binary").gather(own["question"]))
     if binary.height in (0, own.height):
         return []
-    units = Units.of(np.zeros(binary.height, np.int64), binary["weight"].to_numpy(), 1)
     message = (
         "Yes/no questions count both sides here, like the others. Alone, on the 0-1 scale, the "
         f"{plural(binary['question'].n_unique(), 'yes/no question')} score "
-        f"{units.mean(binary['score'].to_numpy())[0] / 2:.6f}."
+        f"{pooled_mean(binary, study.protocol) / 2:.6f}."
     )
     return [Note("mixed_kinds", message)]
 

@@ -7,15 +7,17 @@ import polars as pl
 
 from brierkit.analyses import intervals
 from brierkit.analyses.buckets import simple_buckets
+from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, dense, max_by, ratio, sum_by
 from brierkit.data import Forecasts
-from brierkit.engine import Cells, Protocol, Study, prepare
+from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
 from brierkit.engine.losses import probability_losses, shown, worst_loss
 from brierkit.engine.references import BaseRates, option_sets
+from brierkit.engine.steps import Overlap
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
 
@@ -47,7 +49,8 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
         study.protocol,
         card.cells.counts,
         study.notes()
-        + score_notes(study, card.cells, rows, timing_chosen=protocol.every or protocol.at),
+        + score_notes(study, card.cells, rows, timing_chosen=protocol.every or protocol.at)
+        + checks(study, card.cells),
         score_verdict(study, rows, options.pooled),
         details,
     )
@@ -98,6 +101,7 @@ class Card:
                 sum_by(asked_row, yes[asked], size), sum_by(asked_row, binary[asked], size)
             ),
             **self._skill(units),
+            **self._wis_parts(units),
             **({"cells": np.bincount(row, minlength=size)} if self.pooled else {}),
         )
         return on_scale(table, self.study.protocol)
@@ -196,6 +200,15 @@ class Card:
         count = self._count(matched["question"].to_numpy(), row)
         return {"matched_n": count} | dict(zip(names, figures, strict=True))
 
+    def _wis_parts(self, units: Units) -> dict[str, Floats]:
+        study, own = self.study, self.cells.own
+        if study.protocol.rule != "wis" or study.protocol.before_first != "skip" or own.is_empty():
+            return {}
+        parts = own.select("question", "entrant").join(
+            pl.concat(study.map(_cell_parts)), on=["question", "entrant"], maintain_order="left"
+        )
+        return {part.name: units.mean(units.merged(part.to_numpy())) for part in parts[:, 2:]}
+
     def _questions(self, question: Ints, row: Ints) -> tuple[Ints, Ints]:
         """The distinct pairs of question and row."""
         if not self.pooled:
@@ -204,6 +217,17 @@ class Card:
 
     def _count(self, question: Ints, row: Ints) -> Ints:
         return np.bincount(self._questions(question, row)[1], minlength=len(self.rows))
+
+
+def _cell_parts(scorer: Scorer) -> pl.DataFrame:
+    from brierkit.engine.numeric import WIS_PARTS, wis_parts
+
+    spans = scorer.spans
+    ticks = spans.end - spans.start
+    parts = wis_parts(scorer.setup.protocol, scorer.shard, spans.forecast)
+    cells = scorer.tally((spans, Overlap(ticks, spans.start, parts * ticks)))
+    keys = {"question": scorer.shard.windows.id[cells.question], "entrant": cells.entrant}
+    return pl.DataFrame(keys | dict(zip(WIS_PARTS, cells.mean, strict=True)))
 
 
 def _ordered(one: intervals.Pair, other: intervals.Pair) -> list[intervals.Pair]:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, ParamSpec, TypeVar
 
@@ -10,14 +11,22 @@ from brierkit import readers
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
-from brierkit.options import Options
+from brierkit.options import Options, option
 from brierkit.readers import Reading
 
 Arguments = ParamSpec("Arguments")
 Output = TypeVar("Output")
 
+
+@dataclass(frozen=True, kw_only=True)
+class Planning(Options):
+    plan: object = option(
+        None, "Score under a plan that `brierkit freeze` wrote.", kind=object, metavar="FILE"
+    )
+
+
 # What `intake` consumes.
-COMMON: tuple[type[Options], ...] = (Protocol, Reading)
+COMMON: tuple[type[Options], ...] = (Planning, Protocol, Reading)
 
 
 def takes(
@@ -65,18 +74,28 @@ def read(source: object, **options: Any) -> Forecasts:
     `source` is a path, "-" for standard input, a Polars, pandas or Arrow frame, a list of dicts,
     or a list of paths or frames.
     """
-    return _forecasts(source, Reading.take(options), name_by_file=False)
+    return forecasts_of(source, Reading.take(options))
 
 
 def intake(
     source: object, options: dict[str, Any], name_by_file: bool = False
 ) -> tuple[Forecasts, Protocol]:
     """Take the `COMMON` options out of `options`, and read the source with them."""
-    protocol = Protocol.take(options)
-    return _forecasts(source, Reading.take(options), name_by_file), protocol
+    given = Planning.take(options).plan
+    if given is None:
+        protocol = Protocol.take(options)
+        return forecasts_of(source, Reading.take(options), name_by_file), protocol
+
+    from brierkit.plans.plan import Plan
+
+    plan = given if isinstance(given, Plan) else Plan.load(given)
+    protocol, reading = plan.protocol_with(options), Reading.take(options)
+    if not isinstance(source, Forecasts):
+        reading = plan.reading_with(reading)
+    return plan.hold(forecasts_of(source, reading, name_by_file)), protocol
 
 
-def _forecasts(source: object, reading: Reading, name_by_file: bool) -> Forecasts:
+def forecasts_of(source: object, reading: Reading, name_by_file: bool = False) -> Forecasts:
     if not isinstance(source, Forecasts):
         return readers.read(source, reading, name_by_file=name_by_file)
     for name in reading.changed():

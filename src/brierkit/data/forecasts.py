@@ -1,11 +1,12 @@
 """The two validated tables that readers make and the engine scores."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from brierkit.data.accounts import Counts, Note
+from brierkit.errors import InputError
 
 TIME = pl.Datetime("us", "UTC")
 KIND = pl.Enum(["binary", "options", "quantile", "sample", "cdf"])
@@ -67,6 +68,31 @@ class Forecasts:
     bare_dates: bool = False  # every forecast time was a date with no time of day
     layout: str | None = None  # the export that was recognised
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # an export's own tables
+
+    def require_dates(self) -> None:
+        """Stop if day and month could not be told apart, which only some results can ignore."""
+        for note in self.notes:
+            if note.code == "date_order":
+                raise InputError(note.message)
+
+    def only(self, questions: pl.Series, reason: str) -> "Forecasts":
+        """Keep the marked questions. The others lose their outcomes, and their rows are counted."""
+        if questions.all():
+            return self
+        kept = questions.gather(self.forecasts["question"])
+        dropped = self.forecasts.filter(~kept)
+        rows = int(dropped["rows"].fill_null(1).sum()) if "rows" in dropped else dropped.height
+        columns = self.forecast_columns
+        return replace(
+            self,
+            forecasts=self.forecasts.filter(kept),
+            forecast_columns=columns.filter(kept) if columns.width else columns,
+            questions=self.questions.with_columns(
+                status=pl.when(questions).then("status").otherwise(pl.lit("annulled", STATUS)),
+                outcome=pl.when(questions).then("outcome"),
+            ),
+            counts=self.counts.excluding(**{reason: rows}),
+        )
 
     def __repr__(self) -> str:
         return (

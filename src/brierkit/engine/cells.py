@@ -23,7 +23,7 @@ from brierkit.arrays import Flags, Floats, Ints, ratio, stable_order, sum_by, we
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing
-from brierkit.engine.protocol import Protocol
+from brierkit.engine.protocol import PROBABILITY_KINDS, Protocol
 from brierkit.engine.references import CROWD, UNIFORM, Reference
 from brierkit.engine.shards import Shard
 from brierkit.engine.steps import Overlap, Spans, Steps, alone
@@ -70,7 +70,11 @@ class Scorer:
 
     def losses(self, spans: Spans) -> Floats:
         """The loss of each span's forecast under each outcome: (outcomes, spans)."""
-        return probability_losses(self.setup.protocol, self.predictions(spans))
+        if self.shard.kind in PROBABILITY_KINDS:
+            return probability_losses(self.setup.protocol, self.predictions(spans))
+        from brierkit.engine.numeric import numeric_losses
+
+        return numeric_losses(self.setup.protocol, self.shard, spans.forecast)
 
     def outcome(self, question: Ints) -> Ints:
         """Which line of `losses` came about. A numeric forecast has only that line."""
@@ -100,9 +104,9 @@ class Scorer:
     @cached_property
     def own(self) -> "Tally":
         """Each entrant's losses over their scored time, filled in as the protocol asks."""
-        parts = [(self.spans, alone(self.spans, self._own_losses))]
-        if self._filled:
-            missing, filler = self._filled
+        parts = [(self.spans, alone(self.spans, self.own_losses))]
+        if self.filled:
+            missing, filler = self.filled
             parts.append((missing, filler.over(missing)))
         return self.tally(*parts)
 
@@ -116,17 +120,23 @@ class Scorer:
         if reference.source == "row":
             assert self.shard.beside is not None
             given = self.shard.beside.take(spans.forecast, axis=-1)
-            theirs, track = alone(spans, probability_losses(self.setup.protocol, given)), None
-        else:
-            track = self.track(reference)
-            members = reference.source == "crowd" and spans is self.crowd.spans
-            theirs = self.crowd.over_own_spans(track) if members else track.over(spans)
-        both = np.concatenate([weighted(self._own_losses, theirs.ticks), theirs.total])
-        parts = [(spans, Overlap(theirs.ticks, theirs.first, both))]
-        if self._filled and track:
-            missing, filler = self._filled
+            return self.tally(
+                self._with(alone(spans, probability_losses(self.setup.protocol, given)))
+            )
+        return self.against(self.track(reference), members=reference.source == "crowd")
+
+    def against(self, track: Steps, members: bool = False) -> "Tally":
+        """Own losses above a track's. `members` says that `self.crowd` made the track."""
+        known = members and self.spans is self.crowd.spans
+        parts = [self._with(self.crowd.over_own_spans(track) if known else track.over(self.spans))]
+        if self.filled:
+            missing, filler = self.filled
             parts.append((missing, filler.beside(track).over(missing)))
         return self.tally(*parts)
+
+    def _with(self, theirs: Overlap) -> Part:
+        both = np.concatenate([weighted(self.own_losses, theirs.ticks), theirs.total])
+        return self.spans, Overlap(theirs.ticks, theirs.first, both)
 
     def tally(self, *parts: Part) -> "Tally":
         """Average any values over each cell's ticks, and weight the cell as the protocol says."""
@@ -183,7 +193,7 @@ class Scorer:
         """For each own cell, the share of the window with the entrant's forecast standing."""
         shard, timing, own = self.shard, self.setup.timing, self.own
         clock = window_clock(timing, shard.windows)
-        if timing.mode == "every" and not self._filled:
+        if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks[own.question]
         pair = np.cumsum(shard.first) - 1
         spans = standing(shard, Timing("every", clock.step, timing.max_age), clock)
@@ -209,11 +219,11 @@ class Scorer:
         return reasons
 
     @cached_property
-    def _own_losses(self) -> Floats:
+    def own_losses(self) -> Floats:
         return self.losses(self.spans)
 
     @cached_property
-    def _filled(self) -> tuple[Spans, Steps] | None:
+    def filled(self) -> tuple[Spans, Steps] | None:
         fillers = {"uniform": UNIFORM, "crowd": CROWD, "reference": self.setup.reference}
         if (reference := fillers.get(self.setup.protocol.before_first)) is None:
             return None

@@ -19,6 +19,7 @@ DEFAULT_RULES = {
     "sample": "crps",
     "cdf": "crps",
 }
+DEFAULT_INTERVAL = 0.9
 # The options that belong to some rules only.
 RULE_OPTIONS = {
     "scale": ("brier",),
@@ -57,6 +58,8 @@ def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
             f"--rule {rule} needs the options' order, and row order is not one. "
             "Give it as --options low,mid,high."
         )
+    if rule == "interval":
+        return replace(protocol, rule=rule, level=protocol.level or DEFAULT_INTERVAL)
     if rule != "brier":
         return replace(protocol, rule=rule)
     scale = protocol.scale or ("0-2" if "options" in kinds and not protocol.multi else "0-1")

@@ -43,7 +43,7 @@ class Protocol(Options):
     )
     level: float | None = option(
         None,
-        "The interval's coverage for --rule interval, or one level for --rule quantile.",
+        "The coverage for --rule interval (default 0.9), or one level for --rule quantile.",
         kind=float,
         within=(0, 1),
     )

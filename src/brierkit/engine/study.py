@@ -11,8 +11,8 @@ import polars as pl
 
 from brierkit.arrays import Flags, Ints, in_threads
 from brierkit.data import Counts, Forecasts, Note, plural
-from brierkit.engine.cells import Scorer, Setup, score_shard
-from brierkit.engine.groups import Grouping, Rows, group
+from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
+from brierkit.engine.groups import PERIODS, Grouping, Rows, group
 from brierkit.engine.losses import rule_words, settle_rule
 from brierkit.engine.protocol import RULES, Protocol
 from brierkit.engine.references import UNIFORM, BaseRates, settle_reference
@@ -34,6 +34,15 @@ class Cells:
     own: pl.DataFrame
     matched: pl.DataFrame | None  # None with no reference, or with one that goes by result row
     counts: Counts
+
+    @classmethod
+    def merge(cls, parts: Sequence[ShardCells], counts: Counts) -> "Cells":
+        matched = [part.matched for part in parts if part.matched is not None]
+        return cls(
+            pl.concat([part.own for part in parts], rechunk=True),
+            pl.concat(matched, rechunk=True) if matched else None,
+            counts.excluding(**sum((part.excluded for part in parts), Counter[str]())),
+        )
 
 
 @dataclass(frozen=True)
@@ -65,13 +74,7 @@ class Study:
         )
 
     def cells(self) -> Cells:
-        parts = self.map(score_shard)
-        matched = [part.matched for part in parts if part.matched is not None]
-        return Cells(
-            pl.concat([part.own for part in parts], rechunk=True),
-            pl.concat(matched, rechunk=True) if matched else None,
-            self.counts.excluding(**sum((part.excluded for part in parts), Counter[str]())),
-        )
+        return Cells.merge(self.map(score_shard), self.counts)
 
     def rows(self, cells: pl.DataFrame, pooled: bool = False) -> Rows:
         return self.grouping.rows(cells["question"].to_numpy(), cells["entrant"].to_numpy(), pooled)
@@ -123,16 +126,20 @@ class Study:
                 "This timing needs to know when each forecast was made, and no column says. "
                 "Name one with --col time=COLUMN."
             )
-        undated = self.windows.resolves if timing.from_resolution else self.windows.end
-        if (
-            timing.mode in ("before", "fraction")
-            and self._count(undated == NEVER) == self.in_play.sum() > 0
-        ):
-            role = "resolves" if timing.from_resolution else "closes"
+        dated = self._count(self.windows.end < NEVER) or not self.in_play.any()
+        if timing.mode in ("before", "fraction") and not dated:
             raise UsageError(
-                f"This checkpoint counts from when each question {role}, and no column says. "
-                f"Name one with --col {role}=COLUMN, or use --at +7d, a date, first or last."
+                "This checkpoint counts from when each question closes, and no column says. "
+                "Name one with --col closes=COLUMN, or use --at +7d, a date, first or last."
             )
+        uses_dates = (
+            not timing.picks
+            or self.setup.reference.label == "ex ante"
+            or (self.setup.reference.source in ("crowd", "rival") and not timing.together)
+            or any(name.lower() in PERIODS for name in self.protocol.by)
+        )
+        if uses_dates:
+            self.data.require_dates()
         if timing.mode == "once" and self.updated_pairs:
             raise _repeats(self)
 

@@ -20,6 +20,8 @@ EXCLUSIONS = {
     "closes_before_opens": "closing before they open",
     "other_forecaster": "by other forecasters",
     "not_open_at_checkpoint": "on questions not open at the checkpoint",
+    "not_in_plan": "on questions added since the freeze",
+    "missing_a_horizon": "on questions that lack a horizon",
     "not_at_scored_time": "not standing at a scored moment",
 }
 

@@ -90,6 +90,9 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
             f"{precise(row['reference_score'])}, on {plural(row['matched_n'], 'question')}"
         )
         facts += [("Skill", skill), ("Matched", against)]
+    if row.get("dispersion") is not None:
+        parts = ("dispersion", "underprediction", "overprediction")
+        facts.append(("Made of", " + ".join(f"{precise(row[part])} {part}" for part in parts)))
     evidence = f"{row['n']:,} scored" + (f" ({row['cells']:,} answers)" if "cells" in row else "")
     if row["effective_n"] and round(row["effective_n"]) < row["n"]:
         evidence += f", worth {row['effective_n']:,.0f} of equal weight"

@@ -1,0 +1,241 @@
+"""Checks for the ways a score misleads. Each speaks only when the data shows its problem."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.score_notes import pooled_score
+from brierkit.analyses.units import evidence_key
+from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
+from brierkit.data import Note, plural
+from brierkit.engine import Cells, Scorer, Study
+from brierkit.engine.losses import probability_losses
+from brierkit.engine.windows import DAY, NEVER
+from brierkit.errors import listing, quote
+
+FEW_QUESTIONS = 30
+FEW_CLUSTERS = 10
+LOW_COVERAGE = 0.5
+SIGNIFICANT = 0.005  # strict, since several checks run on every result
+SURE = 0.98  # a chance given to what happened
+LAST_MINUTE = 0.1  # of a question's window
+
+
+def checks(study: Study, cells: Cells) -> list[Note]:
+    if cells.own.is_empty():
+        return []
+    evidence = _Evidence(study, cells.own)
+    found = {
+        "few_questions": evidence.few_questions(),
+        "few_clusters": evidence.few_clusters(),
+        "low_coverage": evidence.low_coverage(),
+        "selection": evidence.selection(),
+        "weights_follow_outcomes": evidence.weights_follow_outcomes(),
+        "durations_follow_outcomes": evidence.durations_follow_outcomes(),
+        "early_resolutions": evidence.early_resolutions(),
+        "knows_the_answer": evidence.knows_the_answer(),
+    }
+    return [Note(code, message) for code, message in found.items() if message]
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    study: Study
+    cells: pl.DataFrame
+
+    @cached_property
+    def own(self) -> tuple[Ints, Ints, Floats]:
+        """The question, entrant and score of each cell that is not all filled in."""
+        return _answers(self.cells)
+
+    @cached_property
+    def answered(self) -> Ints:
+        return np.bincount(self.own[1], minlength=len(self.study.setup.shown))
+
+    @cached_property
+    def scored(self) -> Ints:
+        return np.flatnonzero(np.bincount(self.cells["question"].to_numpy()))
+
+    @cached_property
+    def binary(self) -> Ints:
+        binary: Flags = (self.study.data.questions["kind"] == "binary").to_numpy()
+        return self.scored[binary[self.scored]]
+
+    def few_questions(self) -> str | None:
+        if len(self.scored) >= FEW_QUESTIONS:
+            return None
+        return (
+            f"Only {plural(len(self.scored), 'question')} scored. Under {FEW_QUESTIONS}, luck can "
+            "easily outweigh skill."
+        )
+
+    def few_clusters(self) -> str | None:
+        key = evidence_key(self.study.data.questions, self.scored)
+        if key is None or not (clusters := len(np.unique(key))) < min(FEW_CLUSTERS, len(key)):
+            return None
+        return (
+            f"The {len(key):,} questions form only {plural(clusters, 'cluster')}. With under "
+            f"{FEW_CLUSTERS}, intervals can be too narrow."
+        )
+
+    def low_coverage(self) -> str | None:
+        coverage = self.answered / self.study.in_play.sum()
+        low = np.flatnonzero((coverage > 0) & (coverage < LOW_COVERAGE))
+        if not len(low):
+            return None
+        share = f"{coverage[low].min():.0%}" if coverage[low].min() >= 0.01 else "under 1%"
+        if (everyone := np.count_nonzero(coverage)) == 1:
+            return f"Only {share} of the resolved questions were scored; the rest may differ."
+        return (
+            f"{len(low):,} of {everyone:,} forecasters were scored on under half of the resolved "
+            f"questions (at the least, {share}), so raw scores do not compare."
+        )
+
+    def selection(self) -> str | None:
+        """Were the questions that someone skipped harder for everyone else?"""
+        study, shown = self.study, self.study.setup.shown
+        question, entrant, score = self.own
+        if len(shown) < 2 or study.protocol.numeric:
+            return None
+        if not shown.all():
+            everyone = replace(study, setup=replace(study.setup, shown=np.ones_like(shown)))
+            question, entrant, score = _answers(everyone.cells().own)
+        if study.protocol.rule == "log":
+            score = np.minimum(score, -math.log(1 - SURE))
+        size = len(study.windows)
+        count, total = np.bincount(question, minlength=size), sum_by(question, score, size)
+        if count.max(initial=0) < 2:
+            return None
+        difficulty = total / np.maximum(count, 1)
+        company = count[question] > 1
+        for_others = (total[question] - score) / np.maximum(count - 1, 1)[question]
+        taken = sum_by(entrant, company, len(shown))
+        skipped = np.count_nonzero(count) - np.bincount(entrant, minlength=len(shown))
+        on_taken = ratio(sum_by(entrant, for_others, len(shown)), taken)
+        on_skipped = ratio(
+            difficulty.sum() - sum_by(entrant, difficulty[question], len(shown)), skipped
+        )
+        testable = np.flatnonzero(shown & (taken >= 5) & (skipped >= 5))
+        # Means pick a few suspects cheaply; ranks, which one upset cannot sway, then judge them.
+        gap = (on_skipped - on_taken)[testable] / np.sqrt(
+            1 / taken[testable] + 1 / skipped[testable]
+        )
+        suspects = np.argsort(-gap)[:3]
+        for who in testable[suspects[gap[suspects] > difficulty[count > 0].std()]]:
+            mine = entrant == who
+            left = count > 0
+            left[question[mine]] = False
+            values = np.concatenate([difficulty[left], for_others[mine & company]])
+            if _association(values, np.arange(len(values)) < left.sum()) < SIGNIFICANT / len(
+                testable
+            ):
+                return (
+                    f"The {skipped[who]:,} questions that {self._names([who])} skipped were "
+                    f"harder: others lost {on_skipped[who]:.3f} on them and {on_taken[who]:.3f} on "
+                    "the rest. That flatters a raw score."
+                )
+        return None
+
+    def weights_follow_outcomes(self) -> str | None:
+        weight, outcome = (
+            self.study.windows.weight[self.binary],
+            self.study.windows.outcome[self.binary],
+        )
+        if _association(weight, outcome == 1) >= SIGNIFICANT:
+            return None
+        return (
+            f"Weights go with outcomes: {outcome.mean():.0%} of questions resolved yes, but they "
+            f"carry {np.average(outcome, weights=weight / weight.max()):.0%} of the weight. "
+            "Weights set with the outcome in sight, such as final volume, reward slanted forecasts."
+        )
+
+    def durations_follow_outcomes(self) -> str | None:
+        study, windows = self.study, self.study.windows
+        if not study.timed or study.setup.timing.mode == "first":
+            return None
+        open_ended = self.binary[((windows.closes == NEVER) & (windows.end < NEVER))[self.binary]]
+        days = (windows.end - windows.opens)[open_ended] / DAY
+        yes = windows.outcome[open_ended] == 1
+        if _association(days, yes) >= SIGNIFICANT:
+            return None
+        return (
+            f"With no scheduled close, questions that resolved yes ran a median of "
+            f"{np.median(days[yes]):,.1f} days and the others {np.median(days[~yes]):,.1f}, so "
+            "this timing depends on the outcome. First forecasts (--at first) do not, and score "
+            f"{pooled_score(study.retimed(at='first')):.6f}."
+        )
+
+    def early_resolutions(self) -> str | None:
+        windows = self.study.windows
+        pending = (self.study.data.questions["status"] == "unresolved").to_numpy()
+        if not pending.any():
+            return None
+        closes, resolves = windows.closes[self.scored], windows.resolves[self.scored]
+        early = (closes < NEVER) & (resolves < closes - DAY)
+        latest = resolves[resolves < NEVER].max(initial=-NEVER)
+        if not early.all() and 2 * np.count_nonzero(early & (closes > latest)) < len(early):
+            return None
+        return (
+            f"{early.sum():,} of the {plural(len(early), 'scored question')} resolved ahead of "
+            f"schedule, while {pending.sum():,} still wait. Early resolutions are mostly things "
+            "that happened, so the score will move as the rest come in."
+        )
+
+    def knows_the_answer(self) -> str | None:
+        study, (question, entrant, score) = self.study, self.own
+        if study.protocol.numeric:
+            return None
+        limit = float(probability_losses(study.protocol, np.array([SURE]))[1, 0]) + 1e-12
+        sure, size = score <= limit, len(self.answered)
+        if not sure.any():
+            return None
+        right = sum_by(entrant, sure, size)
+        # Always being sure of one outcome can be right without knowledge. Of both, it seldom is.
+        first_option = sum_by(entrant, sure & (study.windows.outcome[question] == 0), size)
+        both = np.minimum(first_option, right - first_option) >= np.maximum(0.1 * right, 1)
+        suspect, why = both & (right >= np.maximum(0.9 * self.answered, 10)), ""
+        common = np.maximum(0.2 * self.answered, 1 if size == 1 else 5)
+        if not suspect.any() and study.timed and (right >= common).any():
+            right = np.sum(study.map(_sudden_certainty, limit), axis=0)
+            suspect, why = right >= common, ", and only in the last tenth of the question's time"
+        if not suspect.any():
+            return None
+        who = f" by {self._names(np.flatnonzero(suspect).tolist())}" * (size > 1)
+        return (
+            f"{right[suspect].sum():,.0f} of {plural(self.answered[suspect].sum(), 'scored answer')}"
+            f"{who} gave {SURE:.0%} or more to what happened{why}. They may have known the "
+            "answer, as final prices do: score an earlier moment with --at."
+        )
+
+    def _names(self, entrants: list[int]) -> str:
+        names = self.study.grouping.entrants["name"].gather(entrants).to_list()
+        return quote(names[0]) if len(names) == 1 else listing(names, 3)
+
+
+def _answers(cells: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
+    if (filled := cells["covered"].is_nan()).any():
+        cells = cells.filter(~filled)
+    return cells["question"].to_numpy(), cells["entrant"].to_numpy(), cells["score"].to_numpy()
+
+
+def _sudden_certainty(scorer: Scorer, limit: float) -> Floats:
+    """For each entrant, the cells that became right and sure at the last minute."""
+    shard, own, windows = scorer.shard, scorer.own, scorer.shard.windows
+    everything = probability_losses(scorer.setup.protocol, shard.prediction)
+    sure = scorer.happened(everything, shard.question) <= limit
+    # Each forecast points to the one that began its run of certainty.
+    began = np.maximum.accumulate(np.arange(len(sure)) * (shard.first | ~np.roll(sure, 1)))
+    cutoff = windows.end - LAST_MINUTE * (windows.horizon - windows.opens)
+    sudden = sure & (shard.time[began] >= np.floor(cutoff)[shard.question])
+    return sum_by(own.entrant, (own.forecast >= 0) & sudden[own.forecast], len(scorer.setup.shown))
+
+
+def _association(values: Floats, marked: Flags) -> float:
+    """The two-sided p-value of the rank-sum test that marked values differ from the others."""
+    if marked.all() or not marked.any() or values.min() == values.max():
+        return 1.0
+    z = np.corrcoef(pl.Series(values).rank().to_numpy(), marked)[0, 1] * math.sqrt(len(values) - 1)
+    return math.erfc(abs(z) / math.sqrt(2))

@@ -1,0 +1,127 @@
+"""Accuracy by horizon, on the questions that have a forecast at every one."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.checks import checks
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.score_notes import pooled_mean
+from brierkit.analyses.scorecard import Card, Pooling
+from brierkit.arrays import Flags, Ints
+from brierkit.data import Forecasts, Note, plural
+from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
+from brierkit.engine.cells import Setup, ShardCells, score_shard
+from brierkit.engine.groups import labelled
+from brierkit.engine.timing import timing_words
+from brierkit.errors import UsageError
+
+DEFAULT_HORIZONS = "30d,7d,24h"
+MAX_HORIZONS = 100
+
+
+def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
+    """`protocol.at` lists the horizons, with commas."""
+    if protocol.every:
+        raise UsageError("horizons scores checkpoints. List them with --at, and drop --every.")
+    names = list(dict.fromkeys(at.strip() for at in (protocol.at or DEFAULT_HORIZONS).split(",")))
+    if len(names) > MAX_HORIZONS:
+        raise UsageError(f"--at lists {len(names):,} horizons; the limit is {MAX_HORIZONS}.")
+    first = prepare(data, replace(protocol, at=names[0]))
+    studies = [first.retimed(at=name) for name in names]
+    parts, available = zip(*first.map(_matched, [s.setup for s in studies]), strict=True)
+    cells = [Cells.merge(shards, first.counts) for shards in zip(*parts, strict=True)]
+
+    def table(pooled: bool) -> pl.DataFrame:
+        tables = [Card.of(s, c, pooled).table() for s, c in zip(studies, cells, strict=True)]
+        at = pl.Series("at", names).gather(np.repeat(np.arange(len(names)), tables[0].height))
+        by = tables[0].columns[: len(first.protocol.by)]
+        rows = pl.concat(tables)
+        rows = labelled(rows.select(by), rows.drop(by).insert_column(1, at))
+        return rows[np.arange(rows.height).reshape(len(names), -1).T.ravel()]
+
+    rows = table(options.pooled)
+    listed = replace(first.protocol, at=",".join(names))
+    words = _words(names, studies)
+    notes = {note.code: note for study in studies for note in study.notes()}
+    return Findings(
+        "horizons",
+        rows,
+        replace(listed, words={**listed.words, "timing": words}),
+        cells[0].counts,
+        [
+            *notes.values(),
+            *_left_out(first, cells[0], names, np.sum(available, axis=0)),
+            *checks(studies[-1], cells[-1]),
+        ],
+        _verdict(names, studies, cells),
+    )
+
+
+def _matched(scorer: Scorer, setups: list[Setup]) -> tuple[list[ShardCells], Ints]:
+    """Each horizon's cells that every other has too, and how many it had to begin with."""
+    shard, entrants = scorer.shard, len(scorer.setup.shown)
+    scorers = [Scorer(shard, setup) for setup in setups]
+    parts = [score_shard(each) for each in scorers]
+
+    def keys(cells: pl.DataFrame) -> Ints:
+        return (cells["question"] * entrants + cells["entrant"]).to_numpy()
+
+    def in_all(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
+        common = reduce(np.intersect1d, map(keys, tables))
+        return [table.filter(np.isin(keys(table), common)) for table in tables]
+
+    own = in_all([part.own for part in parts])
+    references = [part.matched for part in parts if part.matched is not None]
+    matched = in_all(references) if references else [None] * len(own)
+
+    kept: Flags = np.isin(shard.windows.id[shard.question] * entrants + shard.entrant, keys(own[0]))
+    unused, shown = np.ones_like(kept), scorer.setup.shown[shard.entrant]
+    for each in scorers:
+        unused[each.spans.forecast] = False
+    excluded = Counter(shard.excluded) + Counter(
+        other_forecaster=shard.count_rows(~shown),
+        missing_a_horizon=shard.count_rows(shown & ~kept),
+        not_at_scored_time=shard.count_rows(kept & unused),
+    )
+    pairs = np.count_nonzero(shard.first & shown)
+    available = np.array([pairs, *(part.own.height for part in parts)])
+    return [ShardCells(o, m, excluded) for o, m in zip(own, matched, strict=True)], available
+
+
+def _words(names: list[str], studies: list[Study]) -> str:
+    if len({study.setup.timing.mode for study in studies}) > 1:
+        return " ".join(study.protocol.words["timing"] for study in studies)
+    listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    return timing_words(replace(studies[0].protocol, at=listed), studies[0].setup.timing)
+
+
+def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> list[Note]:
+    pairs, *each = (int(count) for count in available)
+    if (missing := pairs - cells.own.height) <= 0:
+        return []
+    questions = int(study.in_play.sum()) - cells.own["question"].n_unique()
+    several = study.setup.shown.sum() > 1
+    noun = "answer" if several else "question"
+    counts = ", ".join(f"{count:,} at {name}" for name, count in zip(names, each, strict=True))
+    message = (
+        f"Matching leaves out {missing:,} of {plural(pairs, noun)}"
+        + f" ({plural(questions, 'question')} altogether)" * bool(several)
+        + f" for lack of a forecast at some horizon. Apart, there are {counts}."
+    )
+    return [Note("horizons_matched", message)]
+
+
+def _verdict(names: list[str], studies: list[Study], cells: list[Cells]) -> str:
+    if cells[0].own.is_empty():
+        return "No question has a forecast at every horizon. List nearer ones with --at."
+    ends = [f"{pooled_mean(cells[i].own, studies[i].protocol):.4f} at {names[i]}" for i in (0, -1)]
+    change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
+    questions = plural(cells[0].own["question"].n_unique(), "question")
+    overall = "overall " * bool(studies[0].setup.shown.sum() > 1 or studies[0].protocol.by)
+    return (
+        f"On the same {questions}, the {overall}score {change} ({studies[0].protocol.direction})."
+    )

@@ -1,0 +1,40 @@
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from brierkit import readers
+from brierkit.api.intake import forecasts_of, takes
+from brierkit.engine import Protocol
+from brierkit.errors import UsageError, quote
+from brierkit.files import input_paths, replacing
+from brierkit.options import Options, option
+from brierkit.plans.plan import Plan
+from brierkit.readers import Reading
+
+
+@dataclass(frozen=True, kw_only=True)
+class FreezeOptions(Options):
+    as_of: str | None = option(
+        None,
+        "Seal the forecasts up to this moment. Default: that of the latest forecast.",
+        metavar="TIME",
+    )
+
+
+@takes(FreezeOptions, Protocol, Reading)
+def freeze(source: object, output: str | os.PathLike[str] | None = None, **options: Any) -> Plan:
+    """Freeze the rules, questions and forecasts so far in a plan, to score under with --plan."""
+    own, protocol, reading = (
+        FreezeOptions.take(options),
+        Protocol.take(options),
+        Reading.take(options),
+    )
+    data = forecasts_of(source, reading)
+    as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
+    if own.as_of is not None and as_of is None:
+        raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")
+    plan = Plan.freeze(data, protocol, reading, as_of)
+    if output is not None:
+        with replacing(output, input_paths(source, reading.questions)) as path:
+            path.write_text(plan.text(), "utf-8", newline="\n")
+    return plan

@@ -1,0 +1,101 @@
+"""Losses of numeric forecasts, whose padded columns may differ in length and in levels."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import polars as pl
+
+from brierkit import rules
+from brierkit.arrays import Floats, Ints
+from brierkit.engine.protocol import Protocol
+from brierkit.engine.shards import Shard
+from brierkit.errors import InputError, UsageError
+
+LEVEL_TOLERANCE = 1e-9
+WIS_PARTS = ("dispersion", "underprediction", "overprediction")
+
+# From outcomes, values shaped (cases, width) and their levels, to losses shaped (lines, cases).
+QuantileRule = Callable[[Floats, Floats, Floats], Floats]
+
+
+def numeric_losses(protocol: Protocol, shard: Shard, forecast: Ints) -> Floats:
+    """The loss of each of these forecasts, shaped (1, forecasts)."""
+    if shard.kind == "quantile":
+        return _by_levels(_quantile_rule(protocol), 1, protocol, shard, forecast)
+    y, values = _transformed(protocol, shard, forecast)
+    if not len(y):
+        return np.empty((1, 0))
+    if shard.levels is None:
+        return rules.crps_ensemble(y, values)[None]
+    # Repeating a CDF's last knot adds nothing to its score.
+    knots, cdf = (np.fmax.accumulate(a, axis=1) for a in (values, shard.levels.T[forecast]))
+    return rules.crps_cdf(y, knots, cdf)[None]
+
+
+def wis_parts(protocol: Protocol, shard: Shard, forecast: Ints) -> Floats:
+    """The three `WIS_PARTS` of each forecast; NaN where its levels do not pair up."""
+
+    def parts(y: Floats, values: Floats, levels: Floats) -> Floats:
+        if np.abs(levels + levels[::-1] - 1).max() > LEVEL_TOLERANCE:
+            return np.full((len(WIS_PARTS), len(y)), np.nan)
+        found = rules.wis(y, values, levels, parts=True, allow_crossing=True)
+        return np.stack([getattr(found, name) for name in WIS_PARTS])
+
+    return _by_levels(parts, len(WIS_PARTS), protocol, shard, forecast)
+
+
+def _quantile_rule(protocol: Protocol) -> QuantileRule:
+    level = protocol.level
+
+    def rule(y: Floats, values: Floats, levels: Floats) -> Floats:
+        def at(wanted: float) -> Floats:
+            if np.abs(levels - wanted).min() > LEVEL_TOLERANCE:
+                raise UsageError(
+                    f"--rule {protocol.rule} needs the {wanted:g} quantile, and some forecasts "
+                    f"have only {', '.join(f'{x:g}' for x in levels)}. Choose another --level."
+                )
+            return values[:, np.abs(levels - wanted).argmin()]
+
+        if level is None:
+            wis = rules.wis(y, values, levels, allow_crossing=True)
+            return wis if protocol.rule == "wis" else wis / 2
+        if protocol.rule == "quantile":
+            return rules.quantile(y, at(level), level)
+        ends = at((1 - level) / 2), at((1 + level) / 2)
+        return rules.interval(y, *ends, level=level, allow_crossing=True)
+
+    return rule
+
+
+def _by_levels(
+    rule: QuantileRule, lines: int, protocol: Protocol, shard: Shard, forecast: Ints
+) -> Floats:
+    assert shard.levels is not None
+    y, values = _transformed(protocol, shard, forecast)
+    losses = np.empty((lines, len(y)))
+    for cases, levels in _alike(shard.levels[:, forecast]):
+        losses[:, cases] = rule(y[cases], values[cases, : len(levels)], levels)
+    return losses
+
+
+def _alike(levels: Floats) -> Iterator[tuple[Ints, Floats]]:
+    """The forecasts that share each set of levels."""
+    if levels.shape[1] and (levels == levels[:, :1]).all():
+        yield np.arange(levels.shape[1]), levels[:, 0]
+    elif levels.shape[1]:
+        table = pl.DataFrame({"levels": levels.T}).with_row_index("case")
+        for members in table.group_by("levels", maintain_order=True).agg("case")["case"]:
+            own = levels[:, members[0]]
+            yield members.to_numpy(), own[~np.isnan(own)]
+
+
+def _transformed(protocol: Protocol, shard: Shard, forecast: Ints) -> tuple[Floats, Floats]:
+    y, values = shard.windows.outcome[shard.question[forecast]], shard.prediction.T[forecast]
+    if not protocol.transform:
+        return y, values
+    if (least := min(np.nanmin(values, initial=0), y.min(initial=0))) <= -1:
+        raise InputError(
+            f"--transform log1p needs every value and outcome above -1, and one is {least:g}. "
+            "Leave such targets out with --where, or drop --transform."
+        )
+    return np.log1p(y), np.log1p(values)

@@ -1,0 +1,108 @@
+"""What a plan records of each question. The form is stored by users, so it may not drift."""
+
+import hashlib
+from datetime import datetime
+
+import polars as pl
+
+from brierkit.data import TIME, Forecasts
+
+DIGEST_LENGTH = 24
+DIGITS = 10  # significant; saving a file in another format may move the later ones
+
+
+def record(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
+    """A row for each question, with a digest of its forecasts up to `as_of`."""
+    options = pl.col("options").list.get(
+        pl.col("outcome").cast(pl.Int64, strict=False), null_on_oob=True
+    )
+    outcome = (
+        pl.when(pl.col("kind") == "options").then(options).otherwise(_number(pl.col("outcome")))
+    )
+    resolved = pl.col("status") == "resolved"
+    questions = data.questions.with_row_index("code").select(
+        "code",
+        pl.col("question").alias("id"),
+        *("weight", "cluster", "opens", "closes"),
+        resolves=pl.when(resolved).then("resolves"),
+        status=pl.col("status").cast(pl.String),
+        outcome=outcome,
+    )
+    joined = questions.join(_digests(data, as_of), on="code", how="left", maintain_order="left")
+    return joined.drop("code").with_columns(pl.col("forecasts").fill_null(0))
+
+
+def _digests(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
+    """Hash a line for each probability or value, in an order that the file's does not affect."""
+    table = data.forecasts
+    absent = {
+        "time": TIME,
+        "until": TIME,
+        "p": pl.Float64(),
+        "values": pl.List(pl.Float64),
+        "levels": pl.List(pl.Float64),
+    }
+    table = table.with_columns(
+        pl.lit(None, t).alias(c) for c, t in absent.items() if c not in table
+    )
+    cutoff = pl.lit(as_of, TIME)
+    lines = (
+        table.with_row_index("position")
+        .with_columns(
+            forecaster=data.forecasters.gather(table["forecaster"]),
+            options=data.questions["options"].gather(table["question"]),
+            # A withdrawal after the freeze is a later act, not an edit.
+            until=pl.when(pl.col("until") <= cutoff).then("until"),
+            values=pl.coalesce("values", pl.concat_list("p")),
+        )
+        .filter((pl.col("time") <= cutoff).fill_null(True) if as_of else pl.col("time").is_null())
+        .with_columns(
+            turn=pl.int_range(pl.len()).over("question", "forecaster", "time"),
+            slot=pl.int_ranges(pl.col("values").list.len()),
+        )
+        .explode("values", "slot")
+        .with_columns(
+            label=pl.coalesce(
+                pl.col("options").list.get("slot", null_on_oob=True),
+                _number(pl.col("levels").list.get("slot", null_on_oob=True)),
+            )
+        )
+        # An option that appears later gives earlier forecasts a zero that they did not have.
+        .filter((pl.col("values") != 0) | pl.col("options").is_null())
+        .select(
+            code="question",
+            position="position",
+            line=pl.concat_str(
+                [
+                    part.cast(pl.String).str.replace_all(r"[\\|\n]", r"\$0").fill_null("")
+                    for part in (
+                        pl.col("forecaster"),
+                        pl.col("time").to_physical(),
+                        pl.col("until").to_physical(),
+                        pl.col("turn"),
+                        pl.col("label"),
+                        _number(pl.col("values")),
+                    )
+                ],
+                separator="|",
+            ),
+        )
+        .group_by("code")
+        .agg(
+            forecasts=pl.col("position").n_unique().cast(pl.Int64),
+            text=pl.col("line").sort().str.join("\n"),
+        )
+    )
+    digests = [hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH] for text in lines["text"]]
+    return lines.select("code", "forecasts", digest=pl.Series(digests, dtype=pl.String))
+
+
+def _number(value: pl.Expr) -> pl.Expr:
+    """Spelled by Python, whose formatting of floats is the same in every version."""
+
+    def spelled(values: pl.Series) -> pl.Series:
+        distinct = values.drop_nulls().unique()
+        texts = pl.Series([f"{x + 0.0:.{DIGITS}g}" for x in distinct], dtype=pl.String)
+        return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
+
+    return value.map_batches(spelled, pl.String)

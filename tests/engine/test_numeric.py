@@ -1,0 +1,109 @@
+import math
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+import brierkit as bk
+
+LEVELS = [0.1, 0.25, 0.5, 0.75, 0.9]
+
+
+def quantiles(values, levels=LEVELS, outcome=13, **columns):
+    rows = zip(levels, values, strict=True)
+    return [
+        {"question": "q", "quantile": a, "value": v, "outcome": outcome} | columns for a, v in rows
+    ]
+
+
+def samples(values, outcome=3, **columns):
+    return [
+        {"question": "q", "sample": n, "value": v, "outcome": outcome} | columns
+        for n, v in enumerate(values)
+    ]
+
+
+def row(rows, **options):
+    return bk.score(rows, **options).rows.row(0, named=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, 4.84),
+        ({"rule": "quantile"}, 2.42),
+        ({"rule": "quantile", "level": 0.9}, 2.7),
+        ({"rule": "interval", "level": 0.8}, 36),
+    ],
+)
+def test_worked_quantile_scores(options, expected):
+    assert row(quantiles([4, 6, 7, 8, 10]), **options)["score"] == approx(expected)
+
+
+def test_the_rule_follows_the_kind_and_wis_has_its_parts():
+    result = bk.score(quantiles([4, 6, 7, 8, 10]))
+    assert result.rows.select("dispersion", "underprediction", "overprediction").row(0) == approx(
+        (0.44, 4.4, 0)
+    )
+    assert "Weighted interval score" in repr(result)
+    assert row(samples([1, 2, 4, 7]))["score"] == approx(0.75)
+
+
+def test_a_missing_level_is_named():
+    with pytest.raises(bk.UsageError, match=r"0\.05 quantile"):
+        bk.score(quantiles([4, 6, 7, 8, 10]), rule="interval")
+
+
+def test_crossing_quantiles_are_scored_and_reported():
+    result = bk.score(quantiles([8, 4, 2], [0.25, 0.5, 0.75], 5))
+    assert result.rows["score"][0] == approx(10 / 3)
+    assert any("cross" in note.code for note in result.notes)
+
+
+def test_rules_are_never_averaged_together():
+    rows = quantiles([4, 6, 7, 8, 10]) + samples([1, 2, 4, 7], question="r")
+    for rule, score, others in [(None, 4.84, 4), ("crps", 0.75, 5)]:
+        result = bk.score(rows, rule=rule)
+        assert (result.rows["score"][0], result.counts.excluded) == (
+            approx(score),
+            {"other_kind": others},
+        )
+
+
+def test_the_log_transform():
+    assert row(samples([9], 99), transform="log1p")["score"] == approx(math.log(10))
+    with pytest.raises(bk.InputError, match="above -1"):
+        bk.score(samples([-2]), transform="log1p")
+
+
+def test_timing_and_a_rival():
+    window = {"opens": "2025-01-01 00:00", "closes": "2025-01-11 00:00"}
+    rows = [
+        *samples([1], forecaster="a", time="2025-01-01 00:00", **window),
+        *samples([1, 2, 4, 7], forecaster="a", time="2025-01-09 00:00", **window),
+        *samples([7, 7], forecaster="b", time="2025-01-07 00:00", **window),
+    ]
+    card = row(rows, reference="b")
+    assert (card["score"], card["matched_score"], card["reference_score"]) == approx(
+        (1.75, 1.375, 4)
+    )
+    assert bk.horizons(rows, at=["3d", "1d"], forecaster="a").rows["score"].to_list() == approx(
+        [2, 0.75]
+    )
+    with pytest.raises(bk.UsageError, match="forecaster"):
+        bk.score(rows, reference="crowd")
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from(LEVELS), st.integers(-9, 9), min_size=1), min_size=1)
+)
+def test_forecasters_may_give_different_levels(forecasts):
+    rows = [
+        r
+        for n, f in enumerate(forecasts)
+        for r in quantiles(f.values(), f, 2, forecaster=f"{n:03}")
+    ]
+    expected = [2 * sum(((q > 2) - a) * (q - 2) for a, q in f.items()) / len(f) for f in forecasts]
+    assert bk.score(pl.DataFrame(rows)).rows["score"].to_list() == approx(expected)

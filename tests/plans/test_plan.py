@@ -1,0 +1,138 @@
+import hashlib
+import tomllib
+
+import pytest
+from click.testing import CliRunner
+
+import brierkit as bk
+from brierkit.cli import main
+
+FORECASTS = """question,forecaster,time,p
+rain,a,2025-01-01 09:00,0.6
+rain,b,2025-01-02 09:00,0.3
+wind,a,2025-01-03 09:00,0.2
+"""
+QUESTIONS = """question,weight,opens,closes,outcome
+rain,1,2025-01-01 00:00,2025-02-01 00:00,
+wind,2,2025-01-01 00:00,2025-03-01 00:00,
+snow,1,2025-01-01 00:00,2025-04-01 00:00,
+"""
+RESOLVED = QUESTIONS.replace(",\n", ",yes\n")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *options, forecasts=FORECASTS, questions=RESOLVED):
+        (tmp_path / "f.csv").write_text(forecasts)
+        (tmp_path / "q.csv").write_text(questions)
+        arguments = [command, "f.csv", "--questions", "q.csv", *options]
+        return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+    assert run("freeze", "--rule", "log", "-o", "plan.toml", questions=QUESTIONS).exit_code == 0
+    return run
+
+
+def planned(run, **files):
+    result = run("score", "--plan", "plan.toml", **files)
+    assert result.exit_code == 0, result.output
+    return bk.score("f.csv", questions="q.csv", plan="plan.toml")
+
+
+def test_the_file_is_readable_and_its_digest_is_as_documented(run, tmp_path):
+    plan = tomllib.loads((tmp_path / "plan.toml").read_text())
+    assert (plan["format"], plan["protocol"]["rule"], plan["protocol"]["every"]) == (
+        1,
+        "log",
+        "continuous",
+    )
+    wind = next(question for question in plan["question"] if question["id"] == "wind")
+    assert wind["digest"] == hashlib.sha256(b"a|1735894800000000||0||0.2").hexdigest()[:24]
+
+
+def test_outcomes_and_later_forecasts_may_arrive_in_any_order(run):
+    header, *rows = (
+        FORECASTS + "rain,a,2025-01-20 09:00,0.9\nsnow,c,2025-01-05 09:00,0.5\n"
+    ).splitlines()
+    result = planned(run, forecasts="\n".join([header, *reversed(rows)]))
+    assert result.rows.equals(
+        bk.score("f.csv", questions="q.csv", rule="log", every="continuous").rows
+    )
+    assert result.counts.rows_used == 5
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"forecasts": FORECASTS.replace("0.3", "0.8")}, "'rain': a forecast was edited"),
+        ({"forecasts": FORECASTS.replace("01-02 09", "01-01 09")}, "'rain': a forecast was edited"),
+        (
+            {"forecasts": FORECASTS + "wind,b,2025-01-02 09:00,0.9\n"},
+            "'wind': a forecast was back-dated",
+        ),
+        (
+            {"forecasts": FORECASTS + "snow,b,2025-01-02 09:00,0.9\n"},
+            "'snow': a forecast was back-dated",
+        ),
+        (
+            {"forecasts": FORECASTS.replace("rain,b,2025-01-02 09:00,0.3\n", "")},
+            "'rain': a forecast was removed",
+        ),
+        ({"questions": RESOLVED.replace("wind,2", "wind,1")}, "'wind': weight changed"),
+        ({"questions": RESOLVED.replace("02-01", "02-09")}, "'rain': closes changed"),
+        ({"questions": RESOLVED.replace("wind", "gale")}, "'wind' was dropped"),
+        ({"questions": RESOLVED.replace("snow", "hail")}, "'snow' was dropped"),
+    ],
+)
+def test_moved_goalposts_exit_1(run, files, words):
+    result = run("score", "--plan", "plan.toml", **files)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert words in result.stderr
+
+
+def test_annulments_are_listed_and_additions_left_out(run):
+    result = planned(
+        run,
+        forecasts=FORECASTS + "hail,a,2025-01-09 09:00,1\n",
+        questions=RESOLVED.replace("03-01 00:00,yes", "03-01 00:00,void") + "hail,1,,,yes\n",
+    )
+    assert result.counts.excluded == {"annulled": 1, "not_in_plan": 1}
+    notes = {note.code: note.message for note in result.notes}
+    assert "'wind'" in notes["annulled_since_freeze"]
+    assert "'hail'" in notes["added_since_freeze"]
+
+
+def test_options_cannot_override_the_plan(run):
+    assert run("score", "--plan", "plan.toml", "--rule", "log", "--by", "weight").exit_code == 0
+    assert run("horizons", "--plan", "plan.toml", "--at", "7d,1d").exit_code == 0
+    refused = run("score", "--plan", "plan.toml", "--rule", "brier")
+    assert (refused.exit_code, "--rule" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("text", ["", "format = 99", "format = 1\n[protocol]\nrule = 'x'", "[["])
+def test_a_damaged_plan_is_refused(run, tmp_path, text):
+    (tmp_path / "plan.toml").write_text(text)
+    result = run("score", "--plan", "plan.toml")
+    assert (result.exit_code, "plan.toml" in result.stderr) == (2, True)
+
+
+def test_freezing_never_overwrites_the_input(run, tmp_path):
+    assert run("freeze", "-o", "f.csv").exit_code == 2
+    assert (tmp_path / "f.csv").read_text() == FORECASTS
+
+
+def test_options_may_come_in_another_order_and_no_outcomes_are_needed():
+    rows = [{"question": "q", "option": o, "p": p} for o, p in [("x", 0.1), ("y", 0.2), ("z", 0.7)]]
+    plan = bk.freeze(rows)
+    resolved = [row | {"outcome": "z"} for row in reversed(rows)]
+    assert bk.score(resolved, plan=plan).rows["score"][0] == pytest.approx(0.14)
+    resolved[1]["p"], resolved[2]["p"] = 0.1, 0.2
+    with pytest.raises(bk.BrokenPlanError, match="edited"):
+        bk.score(resolved, plan=plan)
+
+
+def test_questions_alone_can_be_frozen_before_anyone_forecasts(run):
+    assert CliRunner().invoke(main, ["freeze", "q.csv", "-o", "plan.toml"]).exit_code == 0
+    result = planned(run)
+    assert (result.protocol.every, result.counts.rows_used) == ("continuous", 3)
