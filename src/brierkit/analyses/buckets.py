@@ -1,59 +1,76 @@
 """Calibration buckets: how often things happened, by the chance that they were given."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from brierkit.analyses import intervals
+from brierkit.analyses.chances import Chances, Stated
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, dense
+from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.engine import Scorer, Study
 
 EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
 
 
-def weighted_chances(scorer: Scorer) -> pl.DataFrame:
-    """Every own scored probability `p`, its 0/1 result `y`, and the weight it has in the score.
-
-    A yes/no forecast gives one row, with option -1; any other gives a row for each option.
-    """
-    spans, windows = scorer.spans, scorer.shard.windows
-    cells = scorer.tally_spans()
-    cell = np.cumsum(spans.cell_starts()) - 1
-    weight = (cells.share * windows.weight[cells.question] / cells.ticks)[cell] * (
-        spans.end - spans.start
-    )
-    p, outcome = np.atleast_2d(scorer.predictions(spans)), scorer.outcome(spans.question)
-    binary = scorer.shard.kind == "binary"
-    options = np.arange(len(p))[:, None] - binary
-    columns = {
-        "question": windows.id[spans.question],
-        "entrant": spans.entrant,
-        "option": options,
-        "p": p,
-        "y": (outcome == (1 if binary else options)).astype(np.float64),
-        "weight": weight,
-    }
-    return pl.DataFrame({name: np.broadcast_to(x, p.shape).ravel() for name, x in columns.items()})
-
-
-def bucket_of(p: Floats, edges: Floats) -> Ints:
+@dataclass(frozen=True)
+class Bins:
     """Buckets are [low, high), and the last is closed."""
-    return np.searchsorted(edges[1:-1], p + EDGE_TOLERANCE, "right")
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def between(cls, edges: Floats) -> "Bins":
+        return cls(edges[:-1], edges[1:])
+
+    @classmethod
+    def equal(cls, count: int) -> "Bins":
+        return cls.between(np.arange(count + 1) / count)
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def of(self, p: Floats) -> Ints:
+        if np.array_equal(self.low, np.arange(len(self)) / len(self)):
+            return np.minimum(((p + EDGE_TOLERANCE) * len(self)).astype(np.int64), len(self) - 1)
+        # An edge close to 0, or to the one before it, must not swallow what lies under it.
+        tolerance = np.minimum(EDGE_TOLERANCE, np.diff(self.low) / 2)
+        return np.searchsorted(self.low[1:] - tolerance, p, "right")
 
 
-def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
-    """Equal-width buckets over all of a study's scored forecasts. `n` counts questions."""
-    edges = np.arange(count + 1) / count
-    chances = pl.concat(study.map(_bucket_sums, edges))
-    used, row = dense(chances["bucket"].to_numpy())
-    key = evidence_key(study.data.questions, chances["question"].to_numpy())
-    units = Units.of(row, chances["weight"].to_numpy(), len(used), key)
-    observed = intervals.bounded_mean(units, units.merged(chances["y"].to_numpy()), 0.0, 1.0)
+def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> pl.DataFrame:
+    """The weight, and the mean `p` and `y`, of each owner's chances in each bucket."""
+    bucket, weight, p, y = bins.of(chances.p), chances.weight, chances.p, chances.y
+    if not (owner[1:] > owner[:-1]).all():
+        keys, unit = dense(owner * len(bins) + bucket)
+        owner, bucket = np.divmod(keys, len(bins))
+        weight, p, y = (sum_by(unit, x, len(keys)) for x in (weight, weight * p, weight * y))
+        p, y = p / weight, y / weight
+    return pl.DataFrame({"owner": owner, "bucket": bucket, "weight": weight, "p": p, "y": y})
+
+
+def bucket_table(
+    sums: pl.DataFrame, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
+) -> pl.DataFrame:
+    """Each row's buckets that hold anything. `n` counts questions.
+
+    Beside each of `sums` stand its result row, its question if a row may have that question
+    twice in a bucket, and its `evidence_key`.
+    """
+    used, code = dense(row * len(bins) + sums["bucket"].to_numpy())
+    weight = sums["weight"].to_numpy()
+    units = Units.of(code, weight, len(used), key)
+    observed = intervals.bounded_mean(units, units.merged(sums["y"].to_numpy()), 0.0, 1.0)
+    asked = code if question is None else Units.of(code, weight, len(used), question).row
+    row, bucket = np.divmod(used, len(bins))
     columns = {
-        "low": edges[used],
-        "high": edges[used + 1],
-        "n": np.bincount(row),
-        "mean_p": units.mean(units.merged(chances["p"].to_numpy())),
+        "row": row,
+        "low": bins.low[bucket],
+        "high": bins.high[bucket],
+        "n": np.bincount(asked, minlength=len(used)),
+        "mean_p": units.mean(units.merged(sums["p"].to_numpy())),
         "observed": observed.value,
         "observed_low": observed.low,
         "observed_high": observed.high,
@@ -61,13 +78,21 @@ def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _bucket_sums(scorer: Scorer, edges: Floats) -> pl.DataFrame:
-    chances = weighted_chances(scorer).filter(pl.col("weight") > 0)
-    bucket = bucket_of(chances["p"].to_numpy(), edges)
-    weight = chances["weight"].to_numpy()
-    keys, unit = dense(chances["question"].to_numpy() * len(edges) + bucket)
-    units = Units.of(unit, weight, len(keys))
-    question, bucket = np.divmod(keys, len(edges))
-    means = {name: units.mean(chances[name].to_numpy()) for name in ("p", "y")}
-    total = np.bincount(unit, weight).astype(np.float64)
-    return pl.DataFrame({"question": question, "bucket": bucket, "weight": total, **means})
+def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
+    """Equal-width buckets over all of a study's scored forecasts."""
+    bins = Bins.equal(count)
+    sums = pl.concat(study.map(_question_sums, bins, largest_weight(study)))
+    question = sums["owner"].to_numpy()
+    key = evidence_key(study.data.questions, question)
+    return bucket_table(sums, bins, np.zeros_like(question), None, key).drop("row")
+
+
+def largest_weight(study: Study) -> float:
+    """What question weights are divided by, so that huge ones do not overflow."""
+    return float(study.windows.weight[study.in_play].max(initial=0)) or 1.0
+
+
+def _question_sums(scorer: Scorer, bins: Bins, largest: float) -> pl.DataFrame:
+    chances = Chances.of(scorer, Stated.of(scorer, largest))
+    sums = bucket_sums(chances, scorer.own.question[chances.cell], bins)
+    return sums.with_columns(owner=scorer.shard.windows.id[sums["owner"].to_numpy()])

@@ -1,0 +1,88 @@
+"""Stated chances in order, series after series, and the losses of runs of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from brierkit.analyses.calibration.gather import DECIMALS
+from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, sum_by, weighted
+from brierkit.engine import Protocol
+from brierkit.engine.losses import probability_losses
+from brierkit.rules import isotonic
+
+
+@dataclass(frozen=True)
+class Points:
+    """Sorted by row, series and `p`. The columns are those of `Gathered.values`."""
+
+    size: int  # rows, some of which may have no points
+    row: Ints
+    series: Ints
+    p: Floats
+    weight: Floats
+    yes: Floats
+    squares: Floats
+
+    @classmethod
+    def sorted(cls, size: int, row: Ints, series: Ints, p: Floats, *sums: Floats) -> "Points":
+        order = stable_order(row, series, np.rint(p * 10**DECIMALS).astype(np.int64))
+        return cls(size, *(column[order] for column in (row, series, p, *sums)))
+
+    def __len__(self) -> int:
+        return len(self.p)
+
+    @cached_property
+    def first(self) -> Flags:
+        """The first point of each series."""
+        return run_starts(self.row) | run_starts(self.series)
+
+    @cached_property
+    def blocks(self) -> isotonic.Blocks:
+        """The isotonic fit, once ties are merged."""
+        return isotonic.fit(self.yes, self.weight, self.first)
+
+    @property
+    def rate(self) -> Floats:
+        return np.minimum(self.yes / self.weight, 1)
+
+    def take(self, chosen: Ints | Flags | slice) -> "Points":
+        columns = self.row, self.series, self.p, self.weight, self.yes, self.squares
+        return Points(self.size, *(column[chosen] for column in columns))
+
+    def merged(self, starts: Flags) -> "Points":
+        """Merge each run that `starts` marks, within its series, into a point at its mean."""
+        at = np.flatnonzero(starts | self.first)
+        if len(at) == len(self):
+            return self
+        weight, yes, squares = (
+            np.add.reduceat(x, at) for x in (self.weight, self.yes, self.squares)
+        )
+        # Averaging offsets leaves a run of equal values exactly where it was.
+        offset = self.p - np.repeat(self.p[at], np.diff(at, append=len(self)))
+        p = self.p[at] + np.add.reduceat(offset * self.weight, at) / weight
+        return Points(self.size, self.row[at], self.series[at], p, weight, yes, squares)
+
+    def distinct(self) -> "Points":
+        return self.merged(run_starts(self.p))
+
+    def together(self) -> "Points":
+        """Each row's series as one."""
+        if not self.series.any():
+            return self
+        sums = self.weight, self.yes, self.squares
+        return Points.sorted(self.size, self.row, 0 * self.series, self.p, *sums).distinct()
+
+    def total(self, values: Floats) -> Floats:
+        """Sum within each row."""
+        return sum_by(self.row, values, self.size)
+
+
+def expected_loss(protocol: Protocol, series: Ints, p: Floats, rate: Floats) -> Floats:
+    """The mean loss of saying `p` about events that happen at this rate."""
+    no, yes = probability_losses(protocol, p)
+    if protocol.rule == "log" or protocol.multi == "winner":
+        no = np.where(series > 0, 0, no)  # these rules look only at the option that won
+    if protocol.rule == "log":
+        return weighted(no, 1 - rate) + weighted(yes, rate)
+    return np.asarray(no + rate * (yes - no))

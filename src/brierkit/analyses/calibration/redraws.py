@@ -1,0 +1,76 @@
+"""What chance alone would give: outcomes redrawn from the forecasts, and refitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brierkit.analyses.calibration.points import Points, expected_loss
+from brierkit.arrays import Floats, Ints, run_starts, sum_by
+from brierkit.engine import Protocol
+from brierkit.rules import isotonic
+
+EXACT_UP_TO = 2_000  # forecasts in a row; with more, the curve and its redraws share a grid
+GRID = 1_000
+ONE_IN = 20  # the band leaves out this share of the redraws on each side
+MOST_ROUNDS = 50
+BUDGET = 6_000_000  # outcomes drawn in all, unless even one round needs more
+BATCH = 2**17
+
+
+@dataclass(frozen=True)
+class Redrawn:
+    miscalibration: Floats  # for each row: the mean over redraws, times the row's weight
+    low: Floats  # for each of the places asked for
+    high: Floats
+
+
+def redraw_count(forecasts: Ints) -> int:
+    """One less than a multiple of 20, so that the band's ends are order statistics."""
+    lots = np.where(forecasts > EXACT_UP_TO, 3 * GRID, forecasts).sum()
+    return ONE_IN * int(np.clip(BUDGET // (ONE_IN * max(lots, 1)), 1, MOST_ROUNDS)) - 1
+
+
+def lots(points: Points) -> Points:
+    """The forecasts one by one, or in the long rows merged on the grid."""
+    long = np.bincount(points.row, minlength=points.size) > EXACT_UP_TO
+    if not long.any():
+        return points
+    return points.merged(run_starts(np.rint(points.p * GRID)) | ~long[points.row])
+
+
+def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redrawn:
+    """`places` are the positions in `lots.distinct()` at which the band is wanted."""
+    points = lots.distinct()
+    point = np.cumsum(lots.first | run_starts(lots.p)) - 1
+    if len(points) < len(lots):
+        lots = lots.take(np.lexsort((lots.weight, point)))  # so the file's order does not matter
+    # A merged lot is redrawn as the number of equal forecasts that would vary as much.
+    count = np.maximum(np.rint(lots.weight**2 / np.maximum(lots.squares, 1e-300)), 1)
+    several = np.flatnonzero(count > 1)
+    ties, rng = np.flatnonzero(run_starts(point)), np.random.default_rng(0)
+    fitted, curves = np.zeros(points.size), np.empty((len(places), draws))
+    step = max(BATCH // max(len(lots), 1), 1)
+    for done in range(0, draws, step):
+        size = min(step, draws - done)
+        yes = (rng.random((size, len(lots))) < lots.p) * lots.weight
+        if len(several):
+            n = count[several].astype(np.int64)
+            hits = rng.binomial(n, lots.p[several], (size, len(several)))
+            yes[:, several] = hits / n * lots.weight[several]
+        if len(points) < len(lots):
+            yes = np.add.reduceat(yes, ties, axis=1)
+        blocks = isotonic.fit(
+            yes.ravel(), np.tile(points.weight, size), np.tile(points.first, size)
+        )
+        at, rate = blocks.start % max(len(points), 1), blocks.rate
+        best = blocks.weight * expected_loss(protocol, points.series[at], rate, rate)
+        fitted += sum_by(points.row[at], best, points.size)
+        curve = np.repeat(rate, np.diff(blocks.start, append=yes.size)).reshape(yes.shape)
+        curves[:, done : done + size] = curve[:, places].T
+        # The forecasts' own loss on the same redraws: most of the luck then cancels.
+        rates = np.minimum(yes.mean(axis=0) / points.weight, 1)
+        own = points.weight * expected_loss(protocol, points.series, points.p, rates)
+        fitted -= size * points.total(own)
+    curves.sort(axis=1)
+    outside = draws // ONE_IN
+    return Redrawn(-fitted / draws, curves[:, outside], curves[:, draws - 1 - outside])

@@ -1,0 +1,69 @@
+"""The two-part score test: are the forecasts too high or low, or too bold or timid?
+
+With x = (1, 1 − 2p), U = Σ w·x·(y − p) has mean 0 for a calibrated forecaster. Its variance V
+follows from the forecasts alone.
+"""
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from brierkit.analyses.chances import Stated
+from brierkit.analyses.units import Units
+from brierkit.arrays import Floats, ratio, run_starts, sum_by
+
+PAIRS = {"v11": (0, 0), "v12": (0, 1), "v22": (1, 1)}
+NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
+
+
+def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> dict[str, Floats]:
+    """Each cell's U and V for a weight of 1, and its misses at 0% or 100%.
+
+    Two of a calibrated forecaster's errors on a question have the later one's variance as their
+    covariance, so updates add only the evidence that they hold.
+    """
+    p, cell, size = stated.values, stated.cell, len(cell_weight)
+    share = stated.weight / cell_weight[cell]
+    x = [np.broadcast_to(share, p.shape), share * (1 - 2 * p)]
+    error = y - p
+    sums = {f"u{i + 1}": (x[i] * error).sum(axis=0) for i in (0, 1)}
+    sums["certain_misses"] = (np.abs(error) == 1).any(axis=0)
+    # Counting each earlier forecast twice and the forecast itself once covers every pair.
+    reach = x
+    if not (first := run_starts(cell)).all():
+        head = np.maximum.accumulate(np.arange(len(cell)) * first)
+        before = [np.cumsum(part, axis=1) - part for part in x]
+        reach = [part + 2 * (b - b[:, head]) for part, b in zip(x, before, strict=True)]
+
+    def covariance(a: Floats, b: Floats) -> Floats:
+        pa = p * a
+        return np.asarray((pa * b).sum(axis=0) - pa.sum(axis=0) * (p * b).sum(axis=0))
+
+    for name, (i, j) in PAIRS.items():
+        sums[name] = covariance(x[i], reach[j])
+        if i != j and reach is not x:
+            sums[name] = (sums[name] + covariance(x[j], reach[i])) / 2
+    return {name: sum_by(cell, values, size) for name, values in sums.items()}
+
+
+def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
+    """Each row's `p_value`, and the z of its two parts: positive for too high and for too bold.
+
+    Cells of one unit, such as several people's answers to a question, are taken to move together.
+    That is the most that their variance can be.
+    """
+    weight = units.weight
+    u1, u2 = (units.total(weight * units.merged(cells[u].to_numpy())) for u in ("u1", "u2"))
+    v11, v12, v22 = (units.total(weight**2 * units.merged(cells[v].to_numpy())) for v in PAIRS)
+    least = NEGLIGIBLE * units.total(weight**2)
+    level = v11 > least
+    along = np.where(level, ratio(v12, v11), 0)
+    left = v22 - along * v12
+    spread = left > least
+    z_high = np.where(level, -ratio(u1, np.sqrt(np.abs(v11))), 0)
+    z_bold = np.where(spread, ratio(u2 - along * u1, np.sqrt(np.abs(left))), 0)
+    statistic = z_high**2 + z_bold**2
+    p_value = np.where(level & spread, np.exp(-statistic / 2), special.erfc(np.sqrt(statistic / 2)))
+    refuted = units.total(units.merged(cells["certain_misses"].to_numpy())) > 0
+    p_value = np.where(refuted, 0, np.where(units.total_weight > 0, p_value, np.nan))
+    return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "refuted": refuted}

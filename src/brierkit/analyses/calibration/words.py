@@ -1,0 +1,135 @@
+"""Calibration in words: each row's finding, the verdict and the notes."""
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.calibration import redraws
+from brierkit.analyses.calibration.gather import GRID, Gathered
+from brierkit.analyses.calibration.probabilities import Fits, Fitter
+from brierkit.analyses.calibration.slope import CLIP
+from brierkit.arrays import Floats
+from brierkit.data import Forecasts, Note, plural
+from brierkit.engine import Protocol
+
+LEVEL = 0.05
+FEW = 30  # questions, under which finding nothing says little
+MARKET_LAYOUTS = ("polymarket", "kalshi", "manifold", "markets", "football")
+MARKET_ROLES = {"bid", "ask"}
+CLEAR = "no clear miscalibration"
+# Each finding, and how it completes "These forecasts ...".
+MEANINGS = {
+    CLEAR: "",
+    "too high": "run too high: things happened less often than forecast",
+    "too low": "run too low: things happened more often than forecast",
+    "overconfident": "are overconfident: they should sit further from 0% and 100%",
+    "underconfident": "are underconfident: they could sit closer to 0% and 100%",
+    "favourite-longshot bias": "show favourite-longshot bias: longshots won less often than "
+    "priced, and favourites more often",
+    "reverse longshot bias": "show a reverse favourite-longshot bias: longshots won more often "
+    "than priced, and favourites less often",
+    "certain and wrong": "are not calibrated: something given 0% happened, or something given "
+    "100% did not",
+}
+
+
+def is_market(data: Forecasts) -> bool:
+    """Whether the forecasts are prices or odds."""
+    unit = getattr(data, "unit", None) or ""
+    priced = unit == "cents" or unit.endswith("odds") or bool(MARKET_ROLES & data.roles.keys())
+    return priced or (data.layout or "").startswith(MARKET_LAYOUTS)
+
+
+def findings(test: dict[str, Floats], market: bool) -> pl.Series:
+    """Name the larger of the test's two parts, in the rows where it rejects."""
+    high, bold = test["z_high"], test["z_bold"]
+    spread = np.where(bold > 0, 6, 5) if market else np.where(bold > 0, 3, 4)
+    code = np.where(np.abs(bold) >= np.abs(high), spread, np.where(high > 0, 1, 2))
+    code = np.where(test["refuted"], 7, code * (test["p_value"] < LEVEL))
+    return pl.Series(list(MEANINGS)).gather(code).set(pl.Series(np.isnan(test["p_value"])), None)
+
+
+def verdict(rows: pl.DataFrame, protocol: Protocol, market: bool) -> str:
+    tested = rows.drop_nulls("p_value")
+    if tested.is_empty():
+        return "Nothing to check: no forecast with any weight stands on a resolved question."
+    subject = "prices" if market else "forecasts"
+    if rows.height == 1:
+        finding, n = rows["finding"][0], rows["n"][0]
+        if finding != CLEAR:
+            return f"On {plural(n, 'question')}, these {subject} {MEANINGS[finding]}."
+        if n < FEW:
+            return f"Too few questions ({n}) to tell whether these {subject} are calibrated."
+        return f"On {plural(n, 'question')}, these {subject} show no clear sign of miscalibration."
+    whole = plural(tested.height, row_noun(rows, protocol))
+    flagged = tested.filter(pl.col("p_value") < LEVEL)["finding"]
+    if flagged.is_empty():
+        return f"None of the {whole} shows a clear sign of miscalibration."
+    common, times = flagged.value_counts().sort("count", "finding", descending=True).row(0)
+    how = common if times == len(flagged) else f"most often {common}"
+    return (
+        f"Of {whole}, {len(flagged):,} {'looks' if len(flagged) == 1 else 'look'} miscalibrated "
+        f"({how}); chance alone would flag about 1 in 20."
+    )
+
+
+def row_noun(rows: pl.DataFrame, protocol: Protocol) -> str:
+    if not protocol.by:
+        return "forecaster"
+    return "group" if rows["forecaster"].n_unique() == 1 else "result"
+
+
+def notes(
+    scored: Gathered, fitter: Fitter, fits: Fits, rows: pl.DataFrame, leaky: bool
+) -> list[Note]:
+    protocol, judged = scored.study.protocol, fitter.gathered
+    options = bool(scored.values["series"].max())
+
+    def where(count: int) -> str:
+        return f" in {plural(count, 'row')}" * (rows.height > 1)
+
+    dependent = int(np.count_nonzero(~scored.independent))
+    unfitted = int((rows["slope"].is_null() & rows["score"].is_not_null()).sum())
+    clipped = int(fits["clipped"][~np.isnan(fits["slope"])].sum())
+    messages = {
+        "first_forecasts": judged is not scored
+        and "Updates are weighted by how long each question turned out to run, which depends on "
+        "its outcome and would make honest forecasts look miscalibrated. So the buckets, curve, "
+        "test and slope use first forecasts; the score and its parts use all. Give --every "
+        "continuous to weight them all by time.",
+        "weights_follow_outcomes": (leaky and judged is scored)
+        and "Updates are weighted by how long each question turned out to run. If questions end "
+        "early when they happen, honest forecasts look too low. Check with --at first.",
+        "no_chance_level": dependent
+        and f"There is no chance level{where(dependent)}: it needs one forecast per question, and "
+        "here updates, forecasters, options or clustered questions share an outcome. The test "
+        "and the intervals allow for that.",
+        "options_as_events": options
+        and (
+            "Each split of the ordered options is judged as a yes/no event: this option or an "
+            "earlier one."
+            if (protocol.rule or "").startswith("rps")
+            else "Each option is judged as a yes/no event of its own."
+        ),
+        "stand_ins": protocol.before_first != "skip"
+        and "The forecasts that stand in for missing ones are judged too, each at its mean over "
+        "the gap that it fills.",
+        "infinite_score": rows["score"].is_infinite().any()
+        and "A forecast gave 0% to what happened, so the log score and its miscalibration are "
+        "infinite. Set a --floor, such as 0.001, to bound them.",
+        "no_slope": unfitted
+        and f"There is no slope{where(unfitted)}: it needs both outcomes, with forecasts that "
+        "overlap and are not all the same.",
+        "slope_clipped": clipped
+        and f"For the slope alone, {plural(clipped, 'forecast')} beyond {CLIP:.1%} or "
+        f"{1 - CLIP:.1%} moved in to there.",
+        "curve_on_grid": (fitter.lengths > redraws.EXACT_UP_TO).any()
+        and f"With over {redraws.EXACT_UP_TO:,} forecasts, the drawn curve and any redraws use a "
+        f"grid of {1 / redraws.GRID:g}.",
+        "parts_on_grid": scored.plan.merge
+        and f"On an input this large, the parts come from forecasts rounded to {1 / GRID:g}. "
+        "The score is exact.",
+        "few_redraws": (fitter.draws < 199 and judged.independent.any())
+        and f"With so many forecasts, each chance level rests on {fitter.draws} redraws and is "
+        "rough. --forecaster NAME gives a finer one.",
+    }
+    return [Note(code, text) for code, text in messages.items() if isinstance(text, str)]

@@ -1,0 +1,89 @@
+"""A shard's scored forecasts as weighted yes/no statements, from which calibration is judged."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brierkit.arrays import Floats, Ints, ratio, stable_order
+from brierkit.engine import Protocol, Scorer
+from brierkit.engine.steps import Spans
+
+
+@dataclass(frozen=True)
+class Stated:
+    """Each scored forecast, stand-ins included, in order of cell and time."""
+
+    cell: Ints  # a position in `scorer.own`
+    question: Ints  # a position in the shard's windows
+    weight: Floats  # in the score
+    values: Floats  # (1, forecasts) for yes/no; otherwise (width, forecasts)
+
+    @classmethod
+    def of(cls, scorer: Scorer, largest_weight: float) -> "Stated":
+        own, spans = scorer.own, scorer.spans
+        values, ticks = np.atleast_2d(scorer.predictions(spans)), spans.end - spans.start
+        if scorer.setup.protocol.before_first != "skip":
+            missing, more_ticks, more_values = _stand_ins(scorer)
+            spans = Spans(*map(np.append, vars(spans).values(), vars(missing).values()))
+            order = stable_order(spans.question, spans.entrant, spans.start)
+            spans = Spans(*(column[order] for column in vars(spans).values()))
+            values, ticks = np.hstack([values, more_values]), np.append(ticks, more_ticks)
+            values, ticks = values[:, order], ticks[order]
+        cell = np.cumsum(spans.cell_starts()) - 1
+        weight = (cell_weights(scorer, largest_weight) / own.ticks)[cell] * ticks
+        stated = cls(cell, spans.question, weight, values)
+        return stated if weight.all() else cls(*(a[..., weight > 0] for a in vars(stated).values()))
+
+
+@dataclass(frozen=True)
+class Chances:
+    """Statements "this has chance p", and whether it happened. A forecast may make several."""
+
+    cell: Ints
+    event: Ints  # the option or split; 0 on a yes/no question
+    p: Floats
+    y: Floats
+    weight: Floats
+
+    @classmethod
+    def of(cls, scorer: Scorer, stated: Stated, splits: bool = False) -> "Chances":
+        """With `splits`, the events are "this option or an earlier one", as ranked rules score."""
+        p, y = stated.values, happened(scorer, stated)
+        if splits and scorer.shard.kind != "binary":
+            p, y = np.minimum(np.cumsum(p[:-1], axis=0), 1), np.cumsum(y[:-1], axis=0)
+        weight = stated.weight * event_weight(scorer.setup.protocol, len(stated.values))
+        columns = (stated.cell, np.arange(len(p))[:, None], p, y, weight)
+        return cls(*(np.broadcast_to(column, p.shape).ravel() for column in columns))
+
+
+def cell_weights(scorer: Scorer, largest_weight: float) -> Floats:
+    return scorer.own.share * (scorer.shard.windows.weight / largest_weight)[scorer.own.question]
+
+
+def happened(scorer: Scorer, stated: Stated) -> Floats:
+    """1 or 0 beside each of `stated.values`."""
+    options = np.arange(len(stated.values))[:, None] + (scorer.shard.kind == "binary")
+    return np.asarray(scorer.outcome(stated.question) == options, np.float64)
+
+
+def event_weight(protocol: Protocol, width: int) -> float:
+    """What an option's or split's yes/no loss counts for in its question's loss."""
+    if width == 1 or protocol.multi == "winner":
+        return 1.0
+    if protocol.rule == "brier":
+        return 1 / width if protocol.multi else 0.5
+    return 1 / (width - 1) if protocol.rule == "rps-normalized" else 1.0
+
+
+def _stand_ins(scorer: Scorer) -> tuple[Spans, Ints, Floats]:
+    """The gaps that are filled, their scored ticks, and the mean forecast that fills each."""
+    # The engine tracks a filler's losses. Under this rule they give its probabilities back.
+    protocol = replace(scorer.setup.protocol, rule="brier", multi="winner", scale="0-1")
+    filled = replace(scorer, setup=replace(scorer.setup, protocol=protocol))._filled
+    assert filled is not None
+    missing, filler = filled
+    chances = 1 - np.sqrt(filler.values[int(scorer.shard.kind == "binary") :])
+    overlap = replace(filler, values=chances).over(missing)
+    stands = overlap.ticks > 0
+    means = np.clip(ratio(overlap.total, overlap.ticks), 0, 1)
+    return missing.where(stands), overlap.ticks[stands], means[:, stands]

@@ -1,0 +1,106 @@
+"""Calibration: buckets and the score's parts for one row, a table for several."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.calibration.words import CLEAR
+from brierkit.analyses.findings import Findings
+from brierkit.views.blocks import (
+    Block,
+    Column,
+    Facts,
+    Table,
+    Text,
+    count,
+    figure,
+    labels,
+    number,
+    span,
+)
+from brierkit.views.documents.score import buckets_table, precise
+
+
+def body(findings: Findings) -> list[Block]:
+    return _card(findings) if findings.rows.height == 1 else _table(findings)
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else number(value)
+
+
+def _two(value: float | None) -> str:
+    return number(value, 2)
+
+
+def _table(findings: Findings) -> list[Block]:
+    rows = findings.rows
+    chance = [figure("Chance", "chance_miscalibration", number)]
+    chance *= not rows["chance_miscalibration"].is_null().all()
+    columns = [
+        *labels(findings),
+        count("N", "n"),
+        figure("Score", "score"),
+        figure("Miscal.", "miscalibration"),
+        *chance,
+        figure("Discr.", "discrimination"),
+        Column("Finding", lambda row: (row["finding"] or "").replace(CLEAR, ""), True),
+    ]
+    key = [
+        ("Miscal.", "What the score loses because the chances given were off."),
+        *[("Chance", "What a calibrated forecaster would lose by luck alone.")] * len(chance),
+        ("Discr.", "What the score gains by telling likely from unlikely."),
+        ("Finding", "Given where the test of calibration has p under 0.05."),
+    ]
+    hint = "For one table of buckets, give --forecaster NAME, --where or --pooled."
+    return [Table(rows, columns), Facts(key), Text(hint)]
+
+
+def _card(findings: Findings) -> list[Block]:
+    row = findings.rows.row(0, named=True)
+    named = [(column.header, column.cell(row)) for column in labels(findings)]
+    if row["score"] is None:
+        return [Facts(named)]
+    buckets = replace(
+        buckets_table(pl.DataFrame(row["buckets"])),
+        title="Did things happen as often as forecast?",
+    )
+    return [Facts(named), buckets, _parts(row, findings.protocol.direction), Facts(_checks(row))]
+
+
+def _parts(row: dict[str, Any], direction: str) -> Table:
+    chance = row["chance_miscalibration"]
+    luck = "" if chance is None else f"; luck alone gives {precise(chance)}"
+    lines = [
+        ("Uncertainty", precise(row["uncertainty"]), "always saying the base rate scores this"),
+        (
+            "Discrimination",
+            precise(-row["discrimination"], sign="+"),
+            "telling likely from unlikely",
+        ),
+        ("Miscalibration", precise(row["miscalibration"], sign="+"), f"chances being off{luck}"),
+        ("Score", precise(row["score"]), direction),
+    ]
+    columns = [
+        Column("Part", lambda line: line["part"], True),
+        Column("Adds", lambda line: line["adds"]),
+        Column("From", lambda line: line["from"], True),
+    ]
+    table = pl.DataFrame(lines, ["part", "adds", "from"], orient="row")
+    return Table(table, columns, "Where does the score come from?")
+
+
+def _checks(row: dict[str, Any]) -> list[tuple[str, str]]:
+    test = p_value(row["p_value"])
+    facts = [("Test", f"p {'= ' * (test[0] != '<')}{test}; under 0.05 is a sign of miscalibration")]
+    if abs(points := 100 * row["bias"]) >= 0.05:
+        side = "above" if points > 0 else "below"
+        facts.append(("Bias", f"On average {abs(points):.1f} points {side} what happened"))
+    if row["slope"] is not None:
+        limits = span(row["slope_low"], row["slope_high"], _two)
+        meaning = "1 is right, less is too bold, more is too timid"
+        facts.append(("Slope", f"{_two(row['slope'])} (95% interval {limits}); {meaning}"))
+    if row["auc"] is not None:
+        facts.append(("ROC area", f"{_two(row['auc'])}; 0.5 is guessing, 1 is a perfect ordering"))
+    return facts
