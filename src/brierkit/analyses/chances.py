@@ -79,7 +79,7 @@ def _stand_ins(scorer: Scorer) -> tuple[Spans, Ints, Floats]:
     """The gaps that are filled, their scored ticks, and the mean forecast that fills each."""
     # The engine tracks a filler's losses. Under this rule they give its probabilities back.
     protocol = replace(scorer.setup.protocol, rule="brier", multi="winner", scale="0-1")
-    filled = replace(scorer, setup=replace(scorer.setup, protocol=protocol))._filled
+    filled = replace(scorer, setup=replace(scorer.setup, protocol=protocol)).filled
     assert filled is not None
     missing, filler = filled
     chances = 1 - np.sqrt(filler.values[int(scorer.shard.kind == "binary") :])
