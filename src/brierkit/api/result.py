@@ -1,18 +1,74 @@
 """Findings that can show themselves."""
 
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 from brierkit.analyses.findings import Findings
+from brierkit.data import Forecasts
+from brierkit.errors import UsageError, quote
+
+if TYPE_CHECKING:
+    from brierkit.views.charts.chart import Chart
+
+QUESTION = "question="
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Result(Findings):
     """An analysis's `rows` (a Polars frame), `verdict`, `protocol`, `counts` and `notes`."""
 
+    source: Forecasts | None = None  # for the charts that need more than the rows
+
     @classmethod
-    def of(cls, findings: Findings) -> Self:
-        return cls(**vars(findings))
+    def of(cls, findings: Findings, source: Forecasts | None = None) -> Self:
+        return replace(cls(**vars(findings)), source=source)
+
+    @property
+    def charts(self) -> list[str]:
+        """The names that `plot` takes for this result. The first is the default."""
+        return list(self._charts(""))
+
+    def plot(self, chart: str | None = None) -> "Chart":
+        """One of this result's `charts`. It shows in a notebook, and has `save(path)`."""
+        name = chart or ""
+        charts = self._charts(name.removeprefix(QUESTION))
+        if not charts:
+            raise UsageError(f"This result has no chart. {self.verdict}".strip())
+        name = f"{QUESTION}ID" if name.startswith(QUESTION) else name or next(iter(charts))
+        if name not in charts:
+            raise UsageError(
+                f"There is no chart {quote(chart)} here. Choose from {', '.join(charts)}."
+            )
+        return charts[name]()
+
+    def _charts(self, question: str) -> dict[str, Callable[[], "Chart"]]:
+        from brierkit.analyses.scorecard import Card
+        from brierkit.analyses.timelines import history, running_score
+        from brierkit.engine import prepare
+        from brierkit.views.charts import charts, default_chart
+
+        found, data = charts(self), self.source
+        if data is None or self.rows.is_empty():
+            return found
+
+        def running() -> "Chart":
+            study = prepare(data, self.protocol)
+            return default_chart(running_score(Card.of(study, study.cells(), "cells" in self.rows)))
+
+        def one_question() -> "Chart":
+            return default_chart(history(prepare(data, self.protocol), question))
+
+        timed = {f"{QUESTION}ID": one_question} if "time" in data.forecasts else {}
+        return found | {"running": running} | timed
 
     def __repr__(self) -> str:
         from brierkit.views.formats import formatted
 
         return formatted(self, "table")
+
+    def _repr_html_(self) -> str:
+        from brierkit.views.documents import document
+        from brierkit.views.html import fragment
+
+        return fragment(document(self))

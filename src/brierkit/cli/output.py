@@ -4,12 +4,15 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from brierkit.api.result import Result
 from brierkit.cli.flags import file_command
+from brierkit.errors import UsageError
+from brierkit.files import check_target, input_paths
 from brierkit.views.blocks import provenance
 from brierkit.views.formats import FORMATS, formatted
 from brierkit.views.terminal import printable, terminal
@@ -18,15 +21,37 @@ WIDEST = 110
 
 
 def analysis_command(function: Callable[..., Result]) -> click.Command:
-    def run(files: tuple[str, ...], format: str, **options: Any) -> None:
+    def run(
+        files: tuple[str, ...], format: str, plot: str | None, chart: str | None, **options: Any
+    ) -> None:
+        inputs = input_paths(files, options.get("questions"), options.get("plan"))
+        if plot is not None:
+            from brierkit.views.charts.chart import file_type
+
+            # A mistyped name should fail before the slow part.
+            file_type(plot)
+            check_target(Path(plot), inputs)
+        elif chart is not None:
+            raise UsageError("--chart chooses what --plot draws. Add --plot chart.svg.")
         result = function(list(files), **options)
+        if plot is not None:
+            result.plot(chart).save(plot, inputs)
+            others = f" Charts for --chart: {', '.join(result.charts)}." * (len(result.charts) > 1)
+            click.echo(f"Wrote {printable(plot)}.{others}", err=True)
         show(result, format)
         if result.failed:
             click.get_current_context().exit(1)
 
     choice = click.Choice(FORMATS, case_sensitive=False)
-    format_flag = click.Option(["--format"], type=choice, default="table", help="Default: table.")
-    return file_command(function, run, format_flag)
+    return file_command(
+        function,
+        run,
+        click.Option(["--format"], type=choice, default="table", help="Default: table."),
+        click.Option(
+            ["--plot"], metavar="FILE", help="Also draw a chart: .svg, .png, .pdf or .html."
+        ),
+        click.Option(["--chart"], metavar="NAME", help="Which chart to draw. --plot lists them."),
+    )
 
 
 def show(result: Result, format: str = "table") -> None:

@@ -1,0 +1,112 @@
+"""Figures through time: the running score, and one question's forecasts."""
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.calls import described, scored_cells, stated
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.scorecard import Card, on_scale
+from brierkit.data import TIME
+from brierkit.engine import Scorer, Study
+from brierkit.engine.groups import labelled
+from brierkit.engine.windows import NEVER
+from brierkit.errors import UsageError, listing, quote
+
+MOST_MOMENTS = 200
+MOST_NAMED = 6  # forecasters; more are summed up as a crowd
+
+
+def running_score(card: Card) -> Findings:
+    """Each row's score on the questions ended so far. The last figure is the scorecard's.
+
+    Without dates `time` is null, and questions come in the order of the input.
+    """
+    study, windows = card.study, card.study.windows
+    ended = np.where(windows.resolves == NEVER, windows.end, windows.resolves)
+    if study.timed:
+        ended = np.where(ended == NEVER, windows.horizon, ended)
+    cells = scored_cells(card)
+    question = cells["question"].to_numpy()
+    dated = bool((ended[question] < NEVER).all())
+
+    def so_far(values: pl.Expr) -> pl.Expr:
+        return values.fill_null(0).cum_sum().over("row")
+
+    def mean(name: str, weights: str) -> pl.Expr:
+        weight = pl.col(weights) / pl.col(weights).max()
+        total = so_far(pl.when(weight > 0).then(pl.col(name) * weight))
+        return (total / so_far(weight)).fill_nan(None)
+
+    def differs(name: str, step: int) -> pl.Expr:
+        return pl.any_horizontal(pl.col("row", name).ne_missing(pl.col("row", name).shift(step)))
+
+    points = (
+        cells.with_columns(order=ended[question] if dated else question)
+        .sort("row", "order", "question")
+        .with_columns(
+            time=pl.col("order").cast(TIME) if dated else pl.lit(None, TIME),
+            n=so_far(differs("question", 1)),
+            score=mean("score", "weight"),
+            matched_score=mean("matched_score", "matched_weight"),
+            reference_score=mean("reference_score", "matched_weight"),
+        )
+        .filter(differs("order", -1))
+    )
+    figures = points.select("time", "n", "score", "matched_score", "reference_score")
+    rows = labelled(card.rows.labels[points["row"]], on_scale(figures, study.protocol))
+    return Findings("running_score", rows, study.protocol, card.cells.counts, [])
+
+
+def history(study: Study, question: str) -> Findings:
+    """What stood on one resolved question, each time that it changed (or at even steps).
+
+    `said` is as in `calls`. For a crowd it is the median, and `low` to `high` the middle half.
+    """
+    if not study.timed:
+        raise UsageError(
+            "A question's chart needs to know when each forecast was made, and no column says. "
+            "Name one with --col time=COLUMN."
+        )
+    questions = study.data.questions
+    named = (questions["question"] == question) | (questions["title"] == question)
+    found = np.flatnonzero(named.fill_null(False).to_numpy() & study.in_play)
+    parts = [part for part in study.map(_standing, found[:1]) if part is not None]
+    if not parts:
+        known = questions["question"].filter(study.in_play).to_list()
+        raise UsageError(
+            f"{quote(question)} is not a resolved question with a forecast made in time. "
+            f"Choose from {listing(known)}."
+        )
+    names = study.grouping.entrants["name"].gather(parts[0]["entrant"])
+    rows = parts[0].select(
+        names.alias("forecaster"), pl.col("time").cast(TIME), "said", "low", "high"
+    )
+    about = questions[found[:1]]
+    details = {"question": described(about).with_columns(value=about["outcome"])}
+    return Findings("history", rows, study.protocol, study.counts, [], details=details)
+
+
+def _standing(scorer: Scorer, wanted: np.ndarray) -> pl.DataFrame | None:
+    shard, windows = scorer.shard, scorer.shard.windows
+    asked = np.isin(windows.id, wanted)
+    own = np.flatnonzero(asked[shard.question] & scorer.setup.shown[shard.entrant])
+    if not len(own):
+        return None
+    said, entrant, start = stated(scorer, own), shard.entrant[own], shard.time[own]
+    stop = np.minimum(shard.stop[own], start + scorer.setup.timing.max_age)
+    end = max(windows.horizon[asked][0] - 1, start.max())
+    moments = np.unique(np.concatenate([start, stop[stop < end], [end]]))
+    if len(moments) > MOST_MOMENTS:
+        moments = moments[0] + np.linspace(0, end - moments[0], MOST_MOMENTS).astype(np.int64)
+    entrants = np.unique(entrant)
+    series = {None: np.arange(len(own))} if len(entrants) > MOST_NAMED else {}
+    series = series or {who: np.flatnonzero(entrant == who) for who in entrants}
+    rows = []
+    for who, members in series.items():
+        values, starts, stops = said[members], start[members], stop[members]
+        for moment in moments:
+            standing = values[(starts <= moment) & (moment < stops)]
+            quartiles = np.quantile(standing, [0.5, 0.25, 0.75]) if len(standing) else [None] * 3
+            rows.append((who, moment, *quartiles))
+    figures = dict.fromkeys(["said", "low", "high"], pl.Float64)
+    return pl.DataFrame(rows, {"entrant": pl.Int64, "time": pl.Int64, **figures}, orient="row")

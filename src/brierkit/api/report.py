@@ -1,0 +1,67 @@
+"""The report: every analysis that suits the data, on one page."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from brierkit.analyses.survey import SurveyOptions, survey
+from brierkit.api.intake import COMMON, intake, takes
+from brierkit.api.result import Result
+from brierkit.files import input_paths, replacing
+from brierkit.options import Options, option
+from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
+
+
+@dataclass(frozen=True, kw_only=True)
+class Titling(Options):
+    title: str | None = option(
+        None, "The report's title. Default: the file's name.", metavar="TEXT"
+    )
+
+
+GROUPS = (Titling, SurveyOptions, *COMMON)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report:
+    """A page (`html`), and by name the `results` that it shows."""
+
+    results: Mapping[str, Result]
+    title: str
+    command: str  # makes this report again
+    inputs: Sequence[Path]  # never written over
+
+    @cached_property
+    def html(self) -> str:
+        from brierkit.views.report import report_html
+
+        return report_html(self.results, self.title, self.command)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path, self.inputs) as scratch:
+            scratch.write_bytes(self.html.encode())
+
+    def __repr__(self) -> str:
+        return f"Report({self.title!r}: {self.results['score'].verdict})"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        frame = 'sandbox="allow-scripts" title="Report" style="width:100%;height:720px;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
+
+
+@takes(*GROUPS)
+def report(source: object, **options: Any) -> Report:
+    """Make one self-contained web page: the verdict, charts, a leaderboard and the checks."""
+    command = command_line(source, options, GROUPS)
+    inputs = input_paths(source, options.get("questions"), options.get("plan"))
+    title, own = Titling.take(options).title, SurveyOptions.take(options)
+    found = survey(*intake(source, options), own)
+    names = [name for name in file_names(source) if name not in ("-", PLACEHOLDER)]
+    title = title or ": ".join(["Forecast report", *names * (len(names) == 1)])
+    results = {name: Result.of(findings) for name, findings in found.items()}
+    return Report(results, title, command, [path.absolute() for path in inputs])

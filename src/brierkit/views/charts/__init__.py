@@ -1,0 +1,24 @@
+"""Charts. An analysis that has some has a module here, of its own name, which lists them."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+
+from brierkit.analyses.findings import Findings
+from brierkit.views.charts.chart import Chart
+
+Drawing = Callable[[Findings], Chart]
+
+
+def charts(findings: Findings) -> dict[str, Callable[[], Chart]]:
+    """The charts that suit these findings, by name, with the default first. None is drawn yet."""
+    module = f"{__name__}.{findings.analysis}"
+    if findings.rows.is_empty() or not find_spec(module):
+        return {}
+    drawings: dict[str, Drawing] = import_module(module).drawings(findings)
+    return {name: partial(draw, findings) for name, draw in drawings.items()}
+
+
+def default_chart(findings: Findings) -> Chart:
+    return next(iter(charts(findings).values()))()

@@ -1,0 +1,63 @@
+"""Accuracy by horizon."""
+
+import json
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.views.blocks import number, span
+from brierkit.views.charts import Drawing
+from brierkit.views.charts.chart import DASHED, ORANGE, Chart, axis, marks, reach
+from brierkit.views.charts.score import reference_name
+from brierkit.views.charts.shapes import DOT, LINE, colour_key, coloured, lines, score_title, texts
+
+
+def drawings(findings: Findings) -> dict[str, Drawing]:
+    return {"horizons": by_horizon}
+
+
+def by_horizon(findings: Findings) -> Chart:
+    names = findings.rows["at"].unique(maintain_order=True).to_list()
+    step = pl.int_range(pl.len())
+    rows, others = coloured(findings, findings.rows.with_columns(row=step // len(names)))
+    count = rows["row"].n_unique()
+    # Series stand a little apart, so that their intervals do not hide each other.
+    rows = rows.with_columns(x=step % len(names) + (step // len(names) - (count - 1) / 2) * 0.05)
+    reference = rows.drop_nulls("reference_score") if count == 1 else rows.clear()
+    bottom, top = reach(*rows.select("score", "low", "high"), reference["reference_score"])
+    tips = texts(
+        rows,
+        lambda row: (
+            f"{row['name'][:100]}, at {row['at']}: {number(row['score'])} "
+            f"(95% interval {span(row['low'], row['high'])})"
+        ),
+    )
+    bar = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
+    ends = {"y": pl.col("low").clip(bottom, top), "y2": pl.col("high").clip(bottom, top)}
+    layers = [
+        marks(
+            "line", reference, {"color": ORANGE, "strokeDash": DASHED}, x="x", y="reference_score"
+        ),
+        marks("rule", rows, bar, x="x", color="color", **ends),
+        *lines(rows, x="x", y="score"),
+        marks(
+            "circle", rows, DOT | {"size": 110}, x="x", y="score", color="color", description=tips
+        ),
+    ]
+    key = colour_key(rows)
+    if count == 1:
+        style = {"align": "left", "dx": 8, "dy": -11, "fontWeight": "bold"}
+        figures = texts(rows, lambda row: number(row["score"]))
+        layers += [marks("text", rows, style, x="x", y="score", text=figures)] * (len(names) < 7)
+    if reference.height:
+        key = {"Score": (rows["color"][0], LINE), reference_name(findings): (ORANGE, LINE)}
+    before = all(name[0].isdigit() and name[-1].isalpha() and "-" not in name for name in names)
+    x = axis(
+        "Time before the close" if before else "When the forecast was read", -0.4, len(names) - 0.6,
+        # A horizon's name has passed as a time, so it is safe in an expression.
+        values=list(range(len(names))), labelExpr=f"{json.dumps(names)}[datum.value]",
+        grid=False, tickCount=len(names),
+    )  # fmt: skip
+    caption = f"The same questions at every horizon. Bars are 95% intervals.{others}"
+    y = axis(score_title(findings.protocol), bottom, top)
+    return Chart("Accuracy by horizon", caption, findings.rows, x, y, layers, key, 240)

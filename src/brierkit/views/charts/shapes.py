@@ -1,0 +1,151 @@
+"""The forms that several charts share: dots with intervals, and a few coloured series."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.engine import Protocol
+from brierkit.engine.losses import NAMES
+from brierkit.views.blocks import labels, number, span
+from brierkit.views.charts.chart import (
+    BLUE,
+    DASHED,
+    GRID,
+    MUTED,
+    ORANGE,
+    PAPER,
+    SERIES,
+    Chart,
+    Spec,
+    axis,
+    marks,
+    reach,
+)
+
+MOST_DOTS = 25
+ROW_HEIGHT = 26
+LINE = "stroke"  # a legend's shape
+RING = {
+    "color": ORANGE,
+    "shape": "diamond",
+    "size": 80,
+    "strokeWidth": 0,
+    "filled": True,
+    "opacity": 1,
+}
+DOT = {"stroke": PAPER, "strokeWidth": 1}
+
+
+def score_title(protocol: Protocol) -> str:
+    """The rule, its scale and its direction, short enough for an axis on a phone."""
+    rule = protocol.rule or "brier"
+    name = {"crps": "CRPS", "rps": "RPS", "rps-normalized": "Normalized RPS"}.get(rule, NAMES[rule])
+    scale = f", {protocol.scale}" if protocol.scale else ""
+    return f"{name}{scale} ({protocol.direction})"
+
+
+def named(findings: Findings, rows: pl.DataFrame, nobody: str = "These forecasts") -> pl.DataFrame:
+    """The rows with a `name` made of their labels."""
+    columns = labels(findings)
+    names = [" · ".join(c.cell(row) for c in columns) or nobody for row in rows.to_dicts()]
+    return rows.with_columns(name=pl.Series(names, dtype=pl.String))
+
+
+def texts(rows: pl.DataFrame, text: Callable[[dict[str, Any]], str]) -> pl.Series:
+    return pl.Series([text(row) for row in rows.to_dicts()], dtype=pl.String)
+
+
+def coloured(findings: Findings, rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """The series (told apart by `row`) that get a `name` and a `color`, and words on any others."""
+    last = rows.unique("row", keep="last", maintain_order=True)
+    chosen = last.sort("n", descending=True, maintain_order=True).head(len(SERIES)).sort("row")
+    chosen = named(findings, chosen).select("row", "name", color=pl.Series(SERIES[: chosen.height]))
+    words = f" Shown: the {chosen.height} of {last.height:,} with the most questions."
+    kept = rows.drop("name", "color", strict=False).join(chosen, on="row", maintain_order="left")
+    return kept, words * (last.height > chosen.height)
+
+
+def colour_key(rows: pl.DataFrame, shape: str = LINE) -> dict[str, tuple[str, str]]:
+    pairs = dict(rows.select("name", "color").iter_rows())
+    return {name: (colour, shape) for name, colour in pairs.items()} if len(pairs) > 1 else {}
+
+
+def lines(rows: pl.DataFrame, style: Spec | None = None, **channels: Any) -> list[Spec]:
+    """A line for each `color`."""
+    return [
+        marks("line", part, {"color": colour, **(style or {})}, **channels)
+        for (colour,), part in rows.group_by("color", maintain_order=True)
+    ]
+
+
+def guides(lines_at: Mapping[str, float], low: float, high: float) -> list[Spec]:
+    """Upright dashed lines, each named above the plot on a level of its own."""
+    layers = []
+    for level, (name, at) in enumerate(lines_at.items()):
+        place, top = pl.DataFrame({"x": [float(at)], "name": [name]}), -6 - 16 * level
+        right = at - low > (high - low) / 2
+        text = {"align": "right" if right else "left", "dx": -5 if right else 5, "color": MUTED}
+        rule = {"color": MUTED, "strokeDash": DASHED}
+        layers += [
+            marks("rule", place, rule, x="x", y={"value": top - 8}, y2={"value": "height"}),
+            marks("text", place, text, x="x", y={"value": top - 2}, text="name"),
+        ]
+    return layers
+
+
+def dot_plot(
+    title: str,
+    caption: str,
+    rows: pl.DataFrame,
+    measure: str,
+    columns: Sequence[str],
+    show: Callable[[Any], str] = number,
+    lines_at: Mapping[str, float] | None = None,
+    beside: tuple[str, str] | None = None,
+) -> Chart:
+    """A line for each row: its `name`, a value with its interval, and the value in figures.
+
+    `columns` names the value and its limits; `beside`, a column to compare with and its label.
+    """
+    value, low, high = columns
+    other = [beside[0]] if beside else []
+    left, right = reach(*rows.select(*columns, *other), list((lines_at or {}).values()))
+
+    def tip(row: dict[str, Any]) -> str:
+        interval = f" (95% interval {span(row[low], row[high], show)})" * (row[low] is not None)
+        against = f"; {beside[1].lower()} {show(row[beside[0]])}" if beside else ""
+        return f"{row['name'][:100]}: {show(row[value])}{interval}{against}"
+
+    placed = rows.with_columns(
+        y=pl.int_range(pl.len()),
+        tip=texts(rows, tip),
+        figure=texts(rows, lambda row: show(row[value])),
+        color="color" if "color" in rows else pl.lit(BLUE),
+    )
+    ends = {"x": pl.col(low).clip(left, right), "x2": pl.col(high).clip(left, right)}
+    name = {"align": "right", "dx": -10, "fontSize": 13, "limit": {"expr": "room * 0.38"}}
+    figure = {"align": "left", "dx": 10, "fontWeight": "bold"}
+    bar = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
+    layers = [
+        marks("rule", placed, {"color": GRID}, y="y"),
+        *guides(lines_at or {}, left, right),
+        marks("rule", placed.drop_nulls([low, high]), bar, y="y", color="color", **ends),
+        *(marks("point", placed, RING, x=column, y="y", description="tip") for column in other),
+        marks(
+            "circle", placed, DOT | {"size": 110}, x=value, y="y", color="color", description="tip"
+        ),
+        marks("text", placed, name, x={"value": 0}, y="y", text="name", description="tip"),
+        marks("text", placed, figure, x={"value": "width"}, y="y", text="figure"),
+    ]
+    key = {"Score": (BLUE, "circle"), beside[1]: (ORANGE, "diamond")} if beside else {}
+    x = axis(measure, left, right, grid=False, ticks=True, tickColor=MUTED, titleAnchor="end")
+    y = axis(None, rows.height - 0.4, -0.6) | {"axis": None}
+    height = max(ROW_HEIGHT * rows.height, 36 * min(rows.height, 5))
+    return Chart(title, caption, rows, x, y, layers, key, height)
+
+
+def first_of(rows: pl.DataFrame, which: str = "first") -> str:
+    """Words for a dot plot that cannot show every row."""
+    return f" Shown: the {which} {MOST_DOTS} of {rows.height:,}." * (rows.height > MOST_DOTS)

@@ -1,0 +1,32 @@
+"""The best and worst calls."""
+
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.views.blocks import Block, Column, Table, figure, label, labels, number, percent
+
+
+def body(findings: Findings) -> list[Block]:
+    columns = [*labels(findings), *call_columns(findings)]
+    tables = [
+        Table(findings.rows.filter(pl.col("call") == call), columns, f"{call.capitalize()} calls")
+        for call in ("best", "worst")
+    ]
+    return [table for table in tables if table.rows.height]
+
+
+def call_columns(findings: Findings) -> list[Column]:
+    compared = not findings.rows["reference_score"].is_null().all()
+    return [
+        label("title", "Question"),
+        Column("Said", said),
+        label("outcome", "Outcome"),
+        figure("Score", "score"),
+        *[figure("Reference", "reference_score")] * compared,
+    ]
+
+
+def said(row: dict[str, Any]) -> str:
+    return (percent if row["kind"] in ("binary", "options") else number)(row["said"])

@@ -1,0 +1,56 @@
+"""Documents and charts as HTML. The templates escape all text."""
+
+import base64
+import functools
+import hashlib
+from collections.abc import Sequence
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from brierkit.views.blocks import Block
+from brierkit.views.charts.chart import NARROW, PALETTE, WIDE, Chart, shown
+from brierkit.views.terminal import printable
+
+NOTEBOOK_ROWS = 60
+
+
+def fragment(blocks: Sequence[Block]) -> str:
+    """Plain elements, which a notebook styles in its own way."""
+    return _templates().get_template("fragment.html").render(blocks=blocks, most=NOTEBOOK_ROWS)
+
+
+def page(template: str, **context: object) -> str:
+    """A whole page, whose policy lets it run its own script and request nothing."""
+    style, script = (
+        files(__package__).joinpath("templates", name).read_text("utf-8")
+        for name in ("page.css", "page.js")
+    )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    assets = {"style": Markup(style), "script": Markup(script), "policy": policy}
+    return _templates().get_template(template).render(palette=PALETTE, **assets, **context)
+
+
+def _drawn(chart: Chart, narrow: bool) -> Markup:
+    return Markup(chart.svg(NARROW if narrow else WIDE, titled=False))
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("brierkit.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    templates.filters.update(
+        drawn=_drawn, shown=shown, printable=printable, kind=lambda part: type(part).__name__
+    )
+    return templates

@@ -1,0 +1,24 @@
+"""The report: one page that shows a set of results. `analyses.survey` names them."""
+
+from importlib.metadata import version
+
+from brierkit.views.html import page
+from brierkit.views.report.parts import Results
+from brierkit.views.report.sections import sections
+from brierkit.views.report.summary import key_figures, scope
+
+MOST_ROWS = 60  # of any table but the leaderboard
+
+
+def report_html(results: Results, title: str, command: str) -> str:
+    return page(
+        "report.html",
+        title=title,
+        verdict=results["score"].verdict,
+        scope=scope(results),
+        figures=key_figures(results),
+        sections=sections(results),
+        command=command,
+        most=MOST_ROWS,
+        version=version("brierkit"),
+    )

@@ -1,0 +1,40 @@
+"""What a report's sections are made of, beyond the blocks of any document."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from brierkit.analyses.findings import Findings
+from brierkit.views.blocks import Block, Table
+from brierkit.views.charts.chart import Chart
+
+Results = Mapping[str, Findings]
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Two to a line, where there is room."""
+
+    parts: Sequence[Block | Chart]
+
+
+@dataclass(frozen=True)
+class Roster:
+    """A table of forecasters whose `first` rows are in the page, and all of them in `data`."""
+
+    table: Table
+    data: dict[str, Any]
+    first: int = 25
+
+
+Part = Block | Chart | Beside | Roster
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    summary: str  # in the list of contents
+    lead: str
+    parts: Sequence[Part]
+    terms: Mapping[str, str] = field(default_factory=dict)  # each with its explanation

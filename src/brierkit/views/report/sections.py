@@ -1,0 +1,113 @@
+"""The report's sections. Each is there only if its result is."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from brierkit.data import plural
+from brierkit.views.blocks import Facts, Table, Text, label, number, provenance
+from brierkit.views.charts import charts, default_chart
+from brierkit.views.charts.chart import shown
+from brierkit.views.charts.score import reference_name
+from brierkit.views.documents import body
+from brierkit.views.documents.calls import said
+from brierkit.views.documents.score import score_columns
+from brierkit.views.report.parts import Part, Results, Section
+from brierkit.views.report.terms import SAID_NUMBER, rule_term, terms
+
+FEWEST_POINTS = 8  # worth a line
+
+
+def sections(results: Results) -> list[Section]:
+    makers = {
+        "pooled": _scorecard,
+        "horizons": _horizons,
+        "categories": _categories,
+        "calls": _calls,
+    }
+    found = [make(results) for name, make in makers.items() if name in results]
+    return [*found, *_checks(results), _protocol(results)]
+
+
+def _scorecard(results: Results) -> Section:
+    card, pooled, running = results["score"], results["pooled"], results["running"]
+    row, many = pooled.rows.row(0, named=True), card.rows.height > 1
+    lead = f"{'Taken together, the' if many else 'The'} forecasts scored {number(row['score'])}"
+    names = ["95% interval"]
+    if row["reference_score"] is not None:
+        if number(row["matched_score"]) != number(row["score"]):
+            lead += f", or {number(row['matched_score'])} where the reference also stood"
+        lead += f". {reference_name(card)} scored {number(row['reference_score'])}"
+        names += ["Reference", *["Base rate"] * ("rate" in card.protocol.reference), "Skill"]
+    lead += f"; {card.protocol.direction}."
+    parts: list[Part] = [default_chart(card)]
+    if running.rows.height >= FEWEST_POINTS and not running.rows["time"].has_nulls():
+        parts.append(default_chart(running))
+    return Section(
+        "scorecard", "Scorecard", lead, lead, parts, rule_term(card.protocol) | terms(*names)
+    )
+
+
+def _horizons(results: Results) -> Section:
+    found = results["horizons"]
+    table = Table(found.rows, [label("at", "Horizon"), *score_columns(found.rows)])
+    words = [found.protocol.words["timing"]]
+    words += [note.message for note in found.notes if note.code == "horizons_matched"]
+    parts: list[Part] = [default_chart(found), table, Text(" ".join(words))]
+    return Section(
+        "horizons",
+        "Horizons",
+        found.verdict,
+        found.verdict,
+        parts,
+        terms("Horizon", "N", "Coverage"),
+    )
+
+
+def _categories(results: Results) -> Section:
+    found = results["categories"]
+    by = ", ".join(found.protocol.by)
+    parts: list[Part] = [charts(found)["score"](), *body(found)[:1]]
+    return Section(
+        "categories", f"By {shown(by)}", found.verdict, found.verdict, parts, terms("N", "Coverage")
+    )
+
+
+def _calls(results: Results) -> Section:
+    found = results["calls"]
+    compared = not found.rows["reference_score"].is_null().all()
+    many = results["score"].rows.height > 1
+    lead = (
+        "The questions on which the forecasts gained and lost the most against the reference."
+        if compared
+        else "The questions with the best and the worst scores."
+    ) + " Figures are averages over all who answered." * many
+    call = found.rows.sort(pl.col("call") == "best", maintain_order=True).row(0, named=True)
+    summary = (
+        f"The {call['call']}: “{shown(call['title'])}” "
+        f"(said {said(call)}; outcome {shown(call['outcome'])})."
+    )
+    parts: list[Part] = [*body(found)]
+    if "history" in results:
+        chart = default_chart(results["history"])
+        parts.append(replace(chart, title=f"The {call['call']} call: {chart.title}"))
+    explained = {"Said": SAID_NUMBER} if found.protocol.numeric else terms("Said")
+    return Section("calls", "Best and worst calls", summary, lead, parts, explained)
+
+
+def _checks(results: Results) -> list[Section]:
+    notes: dict[str, str] = {}
+    for name in ("score", "leaderboard", "calibration"):
+        for note in results[name].notes if name in results else ():
+            notes.setdefault(note.code, note.message)
+    if not notes:
+        return []
+    facts = Facts([(code.replace("_", " ").capitalize(), text) for code, text in notes.items()])
+    lead = f"{plural(len(notes), 'thing')} to know before relying on these figures."
+    return [Section("checks", "Checks", lead, lead, [facts])]
+
+
+def _protocol(results: Results) -> Section:
+    card = results["score"]
+    summary = card.protocol.words["timing"]
+    return Section("protocol", "Protocol", summary, "", provenance(card)[:1], terms("Protocol"))

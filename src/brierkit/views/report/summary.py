@@ -1,0 +1,61 @@
+"""The top of the report: what was scored, and the figures that matter most."""
+
+from typing import Any
+
+from brierkit.data import plural
+from brierkit.engine.losses import NAMES
+from brierkit.views.blocks import number, percent, span
+from brierkit.views.charts.score import reference_name
+from brierkit.views.documents.score import signed
+from brierkit.views.report.parts import Results
+
+
+def scope(results: Results) -> str:
+    card = results["score"]
+    if card.rows.is_empty():
+        return f"{plural(card.counts.rows_read, 'row')} read. The protocol says where each went."
+    questions = plural(results["pooled"].rows["n"][0], "resolved question")
+    who = f"{plural(card.rows.height, 'forecaster')} on " * (card.rows.height > 1)
+    times = results["running"].rows["time"]
+    when = ""
+    if not times.has_nulls():
+        first, last = (f"{time.day} {time:%B %Y}" for time in (times[0], times[-1]))
+        when = f", ended on {first}" if first == last else f", ended from {first} to {last}"
+    return f"{who}{questions}{when}."
+
+
+def key_figures(results: Results) -> list[tuple[str, str, str]]:
+    """Each is a name, a value and a line of detail."""
+    card = results["score"]
+    if card.rows.is_empty():
+        return []
+    row: dict[str, Any] = results["pooled"].rows.row(0, named=True)
+    protocol, many = card.protocol, card.rows.height > 1
+    scale = f"{protocol.scale} scale, " * bool(protocol.scale)
+    figures = [
+        (
+            NAMES[protocol.rule or "brier"] + ", overall" * many,
+            number(row["score"]),
+            f"{scale}{protocol.direction}. 95% interval {span(row['low'], row['high'])}",
+        )
+    ]
+    if row["skill"] is not None:
+        limits = span(row["skill_low"], row["skill_high"], signed)
+        figures += [
+            ("Reference's score", number(row["reference_score"]), reference_words(results)),
+            (
+                "Skill" + ", overall" * many,
+                signed(row["skill"]),
+                f"0 is a tie, 1 is perfect. 95% interval {limits}",
+            ),
+        ]
+    yes = "" if row["yes_share"] is None else f"{percent(row['yes_share'])} resolved yes"
+    return [*figures, ("Questions", f"{row['n']:,}", yes)]
+
+
+def reference_words(results: Results) -> str:
+    pooled = results["pooled"]
+    row, name = pooled.rows.row(0, named=True), reference_name(pooled)
+    if number(row["matched_score"]) != number(row["score"]):
+        return f"{name}, against {number(row['matched_score'])} where both had a forecast"
+    return name + ", known in hindsight" * (pooled.protocol.reference_label == "hindsight")

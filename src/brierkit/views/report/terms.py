@@ -1,0 +1,48 @@
+"""A line on each term that a report uses."""
+
+from brierkit.engine import Protocol
+from brierkit.engine.losses import NAMES
+
+RULES = {
+    "brier": "The squared gap between the chance given and what happened, on average.",
+    "log": "How surprising the outcomes were under the forecasts; it punishes sure misses hardest.",
+    "spherical": "How far the forecast points away from the outcome; gentle on sure misses.",
+    "rps": "Like the Brier score, but a near miss among ordered options costs less than a far one.",
+    "rps-normalized": "The ranked probability score, in which near misses cost less, from 0 to 1.",
+    "crps": "How far a forecast's distribution lay from the outcome, in the outcome's units.",
+    "wis": "The width of a forecast's intervals plus penalties for misses, in the outcome's units.",
+    "quantile": "How far each quantile lay from the outcome, weighted by its level.",
+    "interval": "An interval's width, plus a penalty when the outcome fell outside.",
+}
+TERMS = {
+    "Reference": "The forecast to beat, scored on the same questions at the same moments.",
+    "Base rate": "How often each outcome came about; forecasting it every time takes no insight.",
+    "Skill": "The share of the reference's error that was avoided: 0 is a tie, 1 is perfect.",
+    "95% interval": "Where the figure would plausibly settle over many more questions like these.",
+    "N": "The number of questions scored.",
+    "Coverage": "The share of the resolved questions that were answered.",
+    "Calibration": "Forecasts are calibrated if things given a 70% chance happen 70% of the time.",
+    "Miscalibration": "The part of the score that relabelling the probabilities would remove.",
+    "Discrimination": "What was gained by telling what would happen from what would not.",
+    "Uncertainty": "The score of the base rate: how hard the questions were.",
+    "Chance band": "Where the fitted curve of a calibrated forecaster would mostly lie, by luck.",
+    "Slope": "1 is right; below 1 the forecasts are too bold, and above 1 too timid.",
+    "ROC area": "How often a thing that happened got a higher chance than one that did not.",
+    "Interval coverage": "How often the outcome fell inside a forecast's central interval.",
+    "Horizon": "When a forecast is read, such as 7d: seven days before the question's close.",
+    "Said": "The chance given to yes, or to the option that won, averaged over the time scored.",
+    "Rating": "The score relative to the crowd, pulled towards average when evidence is thin.",
+    "Adjusted": "The score relative to the crowd at each moment, allowing for who else answered.",
+    "Could rank": "The places that are plausible, given the luck of the questions.",
+    "Protocol": "The choices that give a score its meaning. Compare only like with like.",
+}
+SAID_NUMBER = "The median of the forecast, averaged over the time scored."
+
+
+def terms(*names: str) -> dict[str, str]:
+    return {name: TERMS[name] for name in names}
+
+
+def rule_term(protocol: Protocol) -> dict[str, str]:
+    rule = protocol.rule or "brier"
+    return {NAMES[rule]: f"{RULES[rule]} {protocol.direction.capitalize()}."}
