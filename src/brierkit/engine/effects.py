@@ -63,9 +63,13 @@ class Design:
         others = 1 - self.weight / self.question_weight[self.question]
         return sum_by(self.entrant, self.weight * others, self.entrants)
 
+    def question_means(self, values: Floats) -> Floats:
+        total = sum_by(self.question, self.weight * values, self.questions)
+        return total * _inverse(self.question_weight)
+
     def fit(self, values: Floats) -> Effects:
         """The effects that fit a finite value for each cell."""
-        means = self._question_means(values)
+        means = self.question_means(values)
         pull = sum_by(self.entrant, self.weight * (values - means[self.question]), self.entrants)
         scale = np.abs(values).max(initial=0)
         effect = self.solve(pull[:, None], TOLERANCE * scale)[:, 0]
@@ -99,10 +103,6 @@ class Design:
 
         shape = self.entrants, self.questions
         return sparse.coo_array((self.weight, (self.entrant, self.question)), shape=shape)
-
-    def _question_means(self, values: Floats) -> Floats:
-        total = sum_by(self.question, self.weight * values, self.questions)
-        return total * _inverse(self.question_weight)
 
     def _spread(self, values: Floats, weight: Floats) -> Floats:
         """Each component's total of each column, dealt to its entrants by weight."""

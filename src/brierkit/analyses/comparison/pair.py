@@ -1,0 +1,225 @@
+"""The comparison as a result: its options, its two forecasters and its rows."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.comparison.dependence import in_order, sequential, serial
+from brierkit.analyses.comparison.words import Gates, comparison_notes, comparison_verdict
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.gaps import cell_gaps, mean_gap
+from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.units import Units, evidence_key
+from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
+from brierkit.data import Forecasts, plural
+from brierkit.engine import Cells, Protocol, Study, prepare
+from brierkit.engine.groups import labelled
+from brierkit.engine.losses import shown, worst_loss
+from brierkit.engine.relative import head_to_head
+from brierkit.engine.study import find_forecaster
+from brierkit.engine.windows import NEVER
+from brierkit.errors import UsageError, listing, quote
+from brierkit.options import option
+
+# How far from zero, in 95% half-widths, a true gap must lie to be detected four times in five.
+POWER = (1.96 + 0.84) / 1.96
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(Gates):
+    pair: tuple[str, ...] = option((), "The two forecasters, if there are more.", metavar="A B")
+    series: bool = option(False, "The questions follow each other in time, and may be dependent.")
+    overlap: int | None = option(
+        None,
+        "Use the Diebold-Mariano test for a series of forecasts this many steps ahead.",
+        kind=int,
+        within=(1, 1000),
+    )
+    sequential: bool = option(False, "A verdict that stays valid however often you look.")
+
+
+def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> Findings:
+    if options.sequential and (options.series or options.overlap):
+        raise UsageError(
+            "--sequential takes questions to be independent, and a series is not. "
+            "Give one of them, or name related questions with --col cluster=COLUMN."
+        )
+    names = _names(data, options.pair, protocol.forecaster)
+    study = prepare(data, replace(protocol, forecaster=names), comparing=True)
+    a, b = _entrants(study, names)
+    due = _due(study) if options.sequential else study.in_play
+    cells = Cells.merge(study.map(head_to_head, a, b, due), study.counts)
+    table = _table(study, cells, options, names, (a, b))
+    failures = options.failures(table, study.protocol)
+    words = dict(study.protocol.words)
+    if protocol.before_first != "reference":
+        del words["reference"]
+    words["method"] = _method_words(study, options)
+    return Findings(
+        "compare",
+        table,
+        replace(study.protocol, words=words),
+        cells.counts,
+        study.notes() + comparison_notes(study, cells, table, due),
+        comparison_verdict(table, options, failures),
+        {"questions": _per_question(study, cells)},
+        failed=bool(failures),
+    )
+
+
+def _names(data: Forecasts, pair: tuple[str, ...], shown: tuple[str, ...]) -> tuple[str, ...]:
+    known = data.forecasters.drop_nulls().to_list()
+    if len(known) < 2:
+        raise UsageError(
+            "There is only one forecaster here. Give two files, or name the column that tells "
+            "forecasters apart with --col forecaster=COLUMN."
+        )
+    if pair and shown:
+        raise UsageError("--pair already says whom to compare. Leave out --forecaster.")
+    if not (wanted := pair or shown) and len(known) == 2:
+        first = data.forecasts["forecaster"].unique(maintain_order=True)
+        wanted = tuple(dict.fromkeys([*data.forecasters.gather(first).drop_nulls(), *known]))
+    if len(wanted) != 2:
+        raise UsageError(
+            f"Choose two of the {plural(len(known), 'forecaster')} with --pair A B: "
+            f"{listing(known)}. `brierkit leaderboard` ranks them all."
+        )
+    flag = "--forecaster" if shown else "--pair"
+    names = tuple(find_forecaster(data.forecasters, name, flag) for name in wanted)
+    if names[0] == names[1]:
+        raise UsageError(f"{flag} names {quote(names[0])} twice. Name two forecasters.")
+    return names
+
+
+def _entrants(study: Study, names: tuple[str, ...]) -> tuple[int, int]:
+    entrants = study.grouping.entrants.with_row_index("id")
+    found = pl.concat([entrants.filter(name=name) for name in names])
+    if found.height != 2 or found["group"].n_unique() > 1:
+        raise UsageError(
+            f"--by {listing(study.grouping.entrant_labels.columns)} differs between forecasts of "
+            "one question, so it makes no groups of shared questions. Pick one value with --where, "
+            "or make it part of the question with --col question=A+B."
+        )
+    return found["id"][0], found["id"][1]
+
+
+def _due(study: Study) -> Flags:
+    """While some questions are still open, those that resolved ahead of schedule lean to yes."""
+    windows, waiting = study.windows, (study.data.questions["status"] == "unresolved").to_numpy()
+    resolved = study.in_play & (windows.resolves < NEVER)
+    if not waiting.any() or not resolved.any():
+        return study.in_play
+    now = windows.resolves[resolved].max()
+    if not (waiting & (windows.closes > now)).any():
+        return study.in_play
+    early: Flags = resolved & (now < windows.closes) & (windows.closes < NEVER)
+    return study.in_play & ~early
+
+
+def _table(
+    study: Study,
+    cells: Cells,
+    options: CompareOptions,
+    names: tuple[str, ...],
+    who: tuple[int, int],
+) -> pl.DataFrame:
+    own, matched, protocol = cells.own, cells.matched, study.protocol
+    assert matched is not None
+    played = np.flatnonzero(study.in_play)
+    rows = study.grouping.rows(played, np.full(len(played), who[0]), pooled=True)
+    row_of = np.zeros(len(study.windows), dtype=np.int64)
+    row_of[played] = rows.code
+    question, size = matched["question"].to_numpy(), len(rows)
+    key = evidence_key(study.data.questions, question)
+    units = Units.of(row_of[question], matched["weight"].to_numpy(), size, key)
+    figures = _test(study, options, units, matched)
+    difference, low, high = (figures.pop(name) for name in ("difference", "low", "high"))
+    n = np.bincount(row_of[question], minlength=size)
+    verdict = np.select([high < 0, low > 0], ["a", "b"], "undecided")
+    with np.errstate(invalid="ignore", over="ignore"):
+        reach = np.where(difference > 0, difference - low, high - difference)
+        more = np.ceil(n * (ratio(POWER * reach, np.abs(difference)) ** 2 - 1))
+    more = np.where((verdict == "undecided") & (np.abs(more) < 1e12), more, np.nan)
+
+    answered = np.zeros((2, len(study.windows)), dtype=np.bool_)
+    for line, entrant in zip(answered, who, strict=True):
+        line[own.filter(pl.col("covered").is_not_nan(), entrant=entrant)["question"]] = True
+    only = sum_by(row_of, answered & ~answered[::-1], size).astype(np.int64)
+    coverage = sum_by(row_of, answered, size) / np.bincount(rows.code, minlength=size)
+    if protocol.higher_is_better:
+        difference, low, high = (shown(x, protocol) - 1 for x in (difference, high, low))
+    scores = (units.mean(units.merged(matched[c].to_numpy())) for c in ("score", "reference"))
+    table = pl.DataFrame(
+        {"a": [names[0]] * size, "b": [names[1]] * size, "n": n}
+        | {f"score_{side}": shown(x, protocol) for side, x in zip("ab", scores, strict=True)}
+        | {"difference": difference, "low": low, "high": high, "p_value": figures.pop("p_value")}
+        | {"verdict": verdict, "only_a": only[0], "only_b": only[1]}
+        | {"coverage_a": coverage[0], "coverage_b": coverage[1], "more_questions": more}
+        | figures,
+        schema_overrides={"a": pl.String, "b": pl.String},
+    ).fill_nan(None)
+    table = table.with_columns(pl.col("more_questions").cast(pl.Int64))
+    return labelled(rows.labels.drop("forecaster"), table)
+
+
+def _test(
+    study: Study, options: CompareOptions, units: Units, matched: pl.DataFrame
+) -> dict[str, Floats]:
+    values, *possible = cell_gaps(matched)
+    gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
+    if options.sequential or options.series or options.overlap:
+        series = in_order(units, values, _places(study)[matched["question"].to_numpy()])
+        if options.sequential:
+            return {"difference": gap.value} | sequential(series, _bound(study))
+        gap = serial(gap, series, options.overlap)
+    low, high = gap.limits(TAIL)
+    return {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
+
+
+def _places(study: Study) -> Ints:
+    """Each question's place in time, by its scheduled close if it has one. Or in the input."""
+    questions, windows = study.data.questions, study.windows
+    undated = all(questions[c].is_null().all() for c in ("opens", "closes", "resolves"))
+    if undated and not study.timed:
+        return windows.id
+    study.data.require_dates()
+    when = np.where(windows.closes < NEVER, windows.closes, windows.end)
+    when = pl.Series("when", np.where(when < NEVER, when, windows.opens))
+    place = pl.arg_sort_by(pl.lit(when), "question").arg_sort().cast(pl.Int64)
+    return questions.select(place).to_series().to_numpy()
+
+
+def _bound(study: Study) -> float:
+    """The largest gap that the rule allows, known before any outcome."""
+    protocol = study.protocol
+    options = study.data.questions["options"].list.len().fill_null(2).to_numpy().max(initial=2)
+    if bound := -math.log(protocol.floor) if protocol.floor else worst_loss(protocol, int(options)):
+        return bound
+    remedy = "Leave it out." if protocol.numeric else "Set a --floor, such as 0.01."
+    raise UsageError(
+        f"--sequential needs a bounded score, and --rule {protocol.rule} is not. {remedy}"
+    )
+
+
+def _per_question(study: Study, cells: Cells) -> pl.DataFrame:
+    matched, protocol = cells.matched, study.protocol
+    assert matched is not None
+    return matched.select(
+        study.data.questions["question"].gather(matched["question"]),
+        score_a=shown(pl.col("score"), protocol),
+        score_b=shown(pl.col("reference"), protocol),
+        weight="weight",
+    )
+
+
+def _method_words(study: Study, options: CompareOptions) -> str:
+    test = "Paired, on the questions and moments that both forecast."
+    if options.sequential:
+        return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
+    if options.overlap:
+        return f"{test} Diebold-Mariano test for forecasts {plural(options.overlap, 'step')} ahead."
+    if options.series:
+        return f"{test} The interval allows for dependence between neighbouring questions."
+    return test + " The interval is approximate." * study.protocol.numeric

@@ -1,0 +1,83 @@
+"""Intervals, at any level, for the mean gap between two scores. A gap may have either sign."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses import intervals
+from brierkit.analyses.units import Units
+from brierkit.arrays import Floats, max_by
+
+Limits = Callable[[Floats | float], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A figure for each row. `limits(tail)` leaves that much probability out on each side."""
+
+    value: Floats
+    limits: Limits
+
+    def p_value(self) -> Floats:
+        """Twice the tail at which the interval just reaches zero, so test and interval agree."""
+        reaching = np.full(len(self.value), np.log(1e-16))
+        clear = np.full(len(self.value), np.log(0.5))
+        for _ in range(44):
+            middle = (reaching + clear) / 2
+            low, high = self.limits(np.exp(middle))
+            apart = (low > 0) | (high < 0)
+            reaching, clear = np.where(apart, reaching, middle), np.where(apart, middle, clear)
+        return np.where(np.isnan(self.value), np.nan, np.minimum(2 * np.exp(clear), 1))
+
+
+def cell_gaps(cells: pl.DataFrame) -> list[Floats]:
+    """Each matched cell's score minus its reference's: as it was, then in the two extreme cases."""
+    gaps = cells.select(
+        pl.col(f"score{end}") - pl.col(f"reference{end}") for end in ("", "_1", "_2")
+    )
+    return [column.to_numpy() for column in gaps]
+
+
+def mean_gap(units: Units, values: Floats, *possible: Floats) -> Gap:
+    """The mean of the cells' values, given the two extremes that each might have been, if any."""
+    with np.errstate(invalid="ignore"):
+        values = units.merged(values)
+        if not possible:
+            estimate = intervals.unbounded_mean(units, values)
+            return Gap(estimate.value, lambda tail: _open(*_limits(estimate, tail), estimate.value))
+        mean = units.mean(values)
+        reaches = [units.merged(-np.minimum(*possible)), units.merged(np.maximum(*possible))]
+    if not units.weight.all():
+        reaches = [np.where(units.weight > 0, reach, -np.inf) for reach in reaches]
+    # An infinite log score that might have been opens its side. The other side rests on the rest.
+    endless = [~(reach < np.inf) for reach in reaches]
+    opened = [np.bincount(units.row[flags], minlength=units.size) > 0 for flags in endless]
+    if any(flags.any() for flags in endless):
+        values = np.where(np.isfinite(values), values, 0)
+        reaches = [
+            np.where(endless[0], -values, reaches[0]),
+            np.where(endless[1], values, reaches[1]),
+        ]
+    below, above = (np.nan_to_num(max_by(units.row, r, units.size), neginf=0) for r in reaches)
+    estimate = intervals.bounded_mean(units, values, -below, above)
+
+    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+        low, high = (np.where(np.isfinite(mean), side, mean) for side in _limits(estimate, tail))
+        return np.where(opened[0], -np.inf, low), np.where(opened[1], np.inf, high)
+
+    return Gap(mean, limits)
+
+
+def _open(low: Floats, high: Floats, mean: Floats) -> tuple[Floats, Floats]:
+    """One unit of an unbounded score sets no limits at all."""
+    unknown = (np.isnan(low) | np.isnan(high)) & ~np.isnan(mean)
+    return np.where(unknown, -np.inf, low), np.where(unknown, np.inf, high)
+
+
+def _limits(estimate: intervals.Estimate, tail: Floats | float) -> tuple[Floats, Floats]:
+    from scipy.special import ndtri
+
+    value, stretch = estimate.value, ndtri(tail) / ndtri(intervals.TAIL)
+    return value + stretch * (estimate.low - value), value + stretch * (estimate.high - value)

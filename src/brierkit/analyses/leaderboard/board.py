@@ -1,0 +1,78 @@
+"""The leaderboard as a result: its options, rows, verdict and notes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.leaderboard.explanation import explanation
+from brierkit.analyses.leaderboard.methods import METHODS
+from brierkit.analyses.leaderboard.stability import stability
+from brierkit.analyses.leaderboard.standings import Standings
+from brierkit.analyses.leaderboard.words import board_notes, board_verdict
+from brierkit.data import Forecasts
+from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine.study import find_forecaster
+from brierkit.errors import UsageError
+from brierkit.options import Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaderboardOptions(Options):
+    method: str | None = option(
+        None,
+        "How to rate. Default: adjusted for probabilities, pairwise for numbers.",
+        choices=tuple(METHODS),
+    )
+    min_coverage: float = option(
+        0.0, "Rank only those who answered this share of the questions.", within=(0, 1)
+    )
+    explain: str | None = option(
+        None, "List the questions that won and lost this forecaster's place.", metavar="NAME"
+    )
+    stability: bool = option(False, "Show the leaders' ranks under other rules and methods.")
+
+
+def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions) -> Findings:
+    if options.explain and options.stability:
+        raise UsageError("--explain and --stability each make their own table. Give one.")
+    wanted = [
+        find_forecaster(data.forecasters, name, "--forecaster") for name in protocol.forecaster
+    ]
+    explained = options.explain and find_forecaster(data.forecasters, options.explain, "--explain")
+    # Everyone is rated, whoever is shown.
+    everyone = replace(protocol, forecaster=())
+    study = prepare(data, everyone, comparing=True)
+    name = options.method or ("pairwise" if study.protocol.numeric else "adjusted")
+    standings = Standings.of(study, name, options.min_coverage)
+    table = standings.table()
+    order = np.lexsort(
+        (
+            table["rank"].fill_null(len(table) + 1).to_numpy(),
+            table["group"].fill_null(len(table) + 1).to_numpy(),
+            standings.rows.group,
+        )
+    )
+    if wanted:
+        order = order[table["forecaster"].is_in(wanted).fill_null(False).to_numpy()[order]]
+    findings = Findings(
+        "leaderboard",
+        table[order],
+        _described(study, standings, name, protocol.forecaster),
+        standings.cells.counts,
+        study.notes() + board_notes(standings, table),
+        board_verdict(standings, table),
+    )
+    if explained:
+        return explanation(findings, standings, table, explained)
+    if options.stability:
+        return stability(findings, standings, everyone, order)
+    return findings
+
+
+def _described(study: Study, standings: Standings, name: str, shown: tuple[str, ...]) -> Protocol:
+    words = dict(study.protocol.words)
+    if study.protocol.before_first != "reference":
+        del words["reference"]
+    words["method"] = f"{name}. {standings.method.words}"
+    return replace(study.protocol, words=words, forecaster=shown)

@@ -1,0 +1,81 @@
+"""The ways to rate a field, and how each reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from brierkit.analyses.gaps import Gap, cell_gaps
+from brierkit.analyses.leaderboard.adjusted import HALF_TRUSTED_AT, adjusted
+from brierkit.analyses.leaderboard.field import Field, Ratings
+from brierkit.analyses.leaderboard.pairwise import pairwise
+from brierkit.arrays import Floats
+from brierkit.engine.losses import worst_loss
+
+
+@dataclass(frozen=True)
+class Method:
+    rate: Callable[[Field], Ratings]
+    crowd: Literal["mean", "median"] | None  # whose score each cell is matched with
+    unit: Literal["score", "difference", "ratio"]
+    words: str
+
+
+def _raw(field: Field) -> Ratings:
+    study, score = field.study, field.cells["score"].to_numpy()
+    options = study.data.questions["options"].filter(study.in_play).list.len().fill_null(2)
+    worst = worst_loss(study.protocol, int(options.to_numpy().max(initial=2)))
+    extreme = np.maximum(field.cells["score_1"].to_numpy(), field.cells["score_2"].to_numpy())
+    mean = field.mean(score, np.zeros_like(score), np.full_like(score, worst) if worst else extreme)
+    with np.errstate(invalid="ignore"):
+        contribution = field.parts(score - field.group_mean(mean.value)[field.design.entrant])
+    return Ratings(mean.value, mean, mean, contribution)
+
+
+def _summed(field: Field) -> Ratings:
+    gaps = cell_gaps(field.cells)
+    mean, weight = field.mean(*gaps), field.design.entrant_weight
+
+    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+        low, high = mean.limits(tail)
+        return low * weight * field.scale, high * weight * field.scale
+
+    total = Gap(mean.value * weight * field.scale, limits)
+    return Ratings(total.value, total, total, gaps[0] * field.cells["weight"].to_numpy())
+
+
+METHODS = {
+    "adjusted": Method(
+        adjusted,
+        "mean",
+        "score",
+        "Adjusted is the score corrected for which questions one answered, when, and against "
+        "whom. Rating, which sets the rank, pulls it towards the average until there is evidence: "
+        f"half way at {HALF_TRUSTED_AT} questions.",
+    ),
+    "score": Method(
+        _raw, None, "score", "Rating is the raw score, whichever questions one answered."
+    ),
+    "peer": Method(
+        _summed,
+        "mean",
+        "difference",
+        "Rating is one's score minus the mean score of all standing forecasts, summed over "
+        "questions. A skip adds 0.",
+    ),
+    "median-relative": Method(
+        _summed,
+        "median",
+        "difference",
+        "Rating is one's score minus the median score of all standing forecasts, summed over "
+        "questions. A skip adds 0.",
+    ),
+    "pairwise": Method(
+        pairwise,
+        None,
+        "ratio",
+        "Rating is relative skill: the geometric mean of one's score ratios with each forecaster "
+        "on the questions both answered. Below 1 is better; the intervals are approximate.",
+    ),
+}

@@ -1,0 +1,155 @@
+"""Standings: one method's ratings under one protocol, turned into ranks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.leaderboard.field import Field, Ratings
+from brierkit.analyses.leaderboard.methods import METHODS, Method
+from brierkit.analyses.units import Units
+from brierkit.arrays import Flags, Floats, Ints, dense, run_starts, sum_by
+from brierkit.data import plural
+from brierkit.engine import Cells, Study
+from brierkit.engine.groups import Rows
+from brierkit.engine.losses import shown
+from brierkit.engine.relative import against_crowd, own_cells
+from brierkit.errors import UsageError
+
+TIE = 1e-12  # ratings this close, against their size or the score's, differ only by rounding
+
+
+@dataclass(frozen=True)
+class Standings:
+    study: Study
+    method: Method
+    cells: Cells
+    rows: Rows
+    field: Field
+    ratings: Ratings
+    min_coverage: float
+
+    @classmethod
+    def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
+        method = METHODS[name]
+        if method.crowd:
+            parts = study.map(against_crowd, method.crowd == "median")
+        else:
+            parts = study.map(own_cells)
+        cells = Cells.merge(parts, study.counts)
+        rows = study.rows(cells.own)
+        basis = cells.own if cells.matched is None else cells.matched
+        field = Field.of(study, rows, basis, contested=name != "score")
+        if name != "score" and (ruined := int(field.cells["score"].is_infinite().sum())):
+            raise UsageError(
+                f"{plural(ruined, 'answer')} gave 0% to what happened, and an infinite log score "
+                "would spoil everyone's rating. Set a --floor, such as 0.001."
+            )
+        return cls(study, method, cells, rows, field, method.rate(field), min_coverage)
+
+    @cached_property
+    def score(self) -> Floats:
+        own = self.cells.own
+        units = Units.of(self.rows.code, own["weight"].to_numpy(), len(self.rows))
+        return units.mean(own["score"].to_numpy())
+
+    @cached_property
+    def coverage(self) -> Floats:
+        return answered_share(self.study, self.cells.own, self.rows)
+
+    @cached_property
+    def ranked(self) -> Flags:
+        return ~np.isnan(self.ratings.rating) & (self.coverage >= self.min_coverage - TIE)
+
+    @cached_property
+    def board(self) -> Ints:
+        """For each row, a number shared by those that it is ranked among."""
+        return dense(self.rows.group * len(self.rows) + self.field.group)[1]
+
+    @cached_property
+    def rank(self) -> Ints:
+        """Ties share the better rank. Only the `ranked` rows' entries mean anything."""
+        rating = self.ratings.rating
+        size = np.fmax(np.abs(rating), self.score * (self.method.unit != "ratio"))
+        return 1 + self._count_below(rating, rating - TIE * np.where(size < np.inf, size, 0))
+
+    def rank_interval(self) -> tuple[Ints, Ints]:
+        """From one more than those clearly better, to the last place less those clearly worse."""
+        size = np.bincount(self.board, self.ranked)[self.board].astype(np.int64)
+        # The more rivals there are, the more of them stand clear by luck at any one level.
+        low, high = self.ratings.edge.limits(TAIL / np.sqrt(np.maximum(size - 1, 1)))
+        slack = TIE * np.where(np.isfinite(self.score), self.score, 0)
+        low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+        best = 1 + self._count_below(high, low - slack)
+        worst = size - self._count_below(-low, -high - slack)
+        return np.minimum(best, self.rank), np.maximum(worst, self.rank)
+
+    def table(self) -> pl.DataFrame:
+        """A row for each of `rows`, in their order, with `_board` to sort by."""
+        ratings = self.ratings
+        rank_low, rank_high = self.rank_interval()
+        low, high = ratings.adjusted.limits(TAIL)
+        if self.study.protocol.higher_is_better and self.method.unit != "ratio":
+            low, high = high, low
+        table = self.rows.table(
+            rank=self.rank,
+            rank_low=rank_low,
+            rank_high=rank_high,
+            rating=self.on_scale(ratings.rating),
+            adjusted=self.on_scale(ratings.adjusted.value),
+            low=self.on_scale(low),
+            high=self.on_scale(high),
+            evidence=self.field.evidence,
+            score=shown(self.score, self.study.protocol),
+            n=np.bincount(self.rows.code, minlength=len(self.rows)),
+            coverage=self.coverage,
+            could_be_first=rank_low == 1,
+            group=self._group_number(),
+        )
+        ranks = ["rank", "rank_low", "rank_high"]
+        table = table.with_columns(
+            pl.when(pl.Series(self.ranked)).then(pl.col(*ranks, "could_be_first")),
+            pl.when(pl.col("rating").is_not_null()).then("group"),
+        )
+        by = table.columns[: len(self.study.protocol.by)]
+        first = [*by, *ranks]
+        return pl.DataFrame(
+            [table[c] for c in first + [c for c in table.columns if c not in first]]
+        )
+
+    def on_scale(self, values: Floats, difference: bool = False) -> Floats:
+        """Figures in the method's unit, on the scale that the reader asked for."""
+        protocol, unit = self.study.protocol, self.method.unit
+        if unit == "ratio":
+            return values
+        origin = shown(0.0, protocol) if difference or unit == "difference" else 0.0
+        return shown(values, protocol) - origin
+
+    def _count_below(self, values: Floats, bars: Floats) -> Ints:
+        """For each row, how many ranked rows of its board have a value under its bar."""
+        board, size = self.board, len(self.rows)
+        levels = np.sort(values[self.ranked])
+        keys = np.sort((board * (size + 1) + np.searchsorted(levels, values))[self.ranked])
+        first = board * (size + 1)
+        below = np.searchsorted(keys, first + np.searchsorted(levels, bars))
+        return below - np.searchsorted(keys, first)
+
+    def _group_number(self) -> Ints:
+        """Boards numbered from 1 within each `--by` group, the largest first."""
+        rated = ~np.isnan(self.ratings.rating)
+        _, first = np.unique(self.board, return_index=True)
+        by, size = self.rows.group[first], np.bincount(self.board, rated)
+        order = np.lexsort((first, -size, by))
+        position = np.arange(len(order))
+        number = np.empty_like(order)
+        number[order] = 1 + position - np.maximum.accumulate(position * run_starts(by[order]))
+        return number[self.board]
+
+
+def answered_share(study: Study, own: pl.DataFrame, rows: Rows) -> Floats:
+    """Each row's coverage: the share of its resolved questions that it has a forecast on."""
+    answered = sum_by(rows.code, own["covered"].is_not_nan().to_numpy(), len(rows))
+    offered = np.bincount(study.grouping.question_group[study.in_play])
+    return answered / offered[rows.question_group]

@@ -1,0 +1,64 @@
+"""Shard functions that set entrants against the crowd's scores, or against each other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from brierkit.arrays import Flags
+from brierkit.engine.cells import Scorer, ShardCells, Tally
+from brierkit.engine.references import Reference
+from brierkit.engine.steps import Steps
+
+# What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
+UNSEEN_RUIN = 6.9
+
+
+def own_cells(scorer: Scorer) -> ShardCells:
+    own = scorer.table(scorer.own).with_columns(covered=scorer.covered())
+    return ShardCells(own, None, scorer.excluded())
+
+
+def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
+    """Own cells, and cells matched with the mean or median score of all standing forecasts.
+
+    A matched cell's share is that of its question's whole window, so late entry earns less.
+    """
+    protocol, crowd, clock = scorer.setup.protocol, scorer.crowd, scorer.moments.clock
+    if protocol.before_first in ("uniform", "reference"):
+        crowd = replace(crowd, least=1)  # whoever is filled in makes the second
+    members = scorer.spans is crowd.spans
+    losses = scorer.own_losses if members else scorer.losses(crowd.spans)
+    if protocol.rule == "log":
+        losses = np.where(np.isinf(losses), UNSEEN_RUIN, losses)
+    both = scorer.against(crowd.median(losses) if median else crowd.mean(losses), members)
+    window = clock.scheduled if protocol.after_close == "prorate" else clock.ticks
+    both = replace(both, share=both.ticks / window[both.question])
+    return replace(own_cells(scorer), matched=scorer.table(both, matched=True))
+
+
+def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags) -> ShardCells:
+    """Own cells, and a's matched with b's on the `counted` questions. Both are filled in alike."""
+    cells, spans = own_cells(scorer), scorer.spans
+    tracks = [scorer.track(Reference("rival", rivals=(who,))) for who in (a, b)]
+    if scorer.filled:
+        tracks = [_otherwise(track, scorer.filled[1]) for track in tracks]
+    wanted = counted[scorer.shard.windows.id]
+    lost = np.zeros((2, len(scorer.shard.question)), dtype=np.bool_)
+    for who, rival in ((a, tracks[1]), (b, tracks[0])):
+        mine = spans.where(spans.entrant == who)
+        lost[0, mine.forecast] = ~wanted[mine.question]
+        lost[1, mine.forecast] = (rival.over(mine).ticks == 0) & wanted[mine.question]
+    held, unshared = map(scorer.shard.count_rows, lost)
+    cells.excluded.update(not_yet_due=held, not_shared=unshared)
+    both = scorer.against(tracks[1])
+    kept = (both.entrant == a) & wanted[both.question]
+    both = Tally(*(values[..., kept] for values in vars(both).values()))
+    return replace(cells, matched=scorer.table(both, matched=True))
+
+
+def _otherwise(first: Steps, second: Steps) -> Steps:
+    """The first function wherever it stands, and the second elsewhere."""
+    edges = np.union1d(first.edges, second.edges)
+    one, other = (np.searchsorted(s.edges, edges[:-1], "right") - 1 for s in (first, second))
+    values = np.where(first.stands[one], first.values[:, one], second.values[:, other])
+    return Steps(first.clock, edges, first.stands[one] | second.stands[other], values)
