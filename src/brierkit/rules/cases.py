@@ -1,12 +1,16 @@
 """Running a formula over every case: in cache-sized blocks, on all cores, with its checks.
 
 A formula is written once, as arithmetic on one case. NumPy runs it on a whole block, where a
-number is an array of cases and a row is shaped (items, cases). For large inputs Numba compiles it
-into a loop instead. So formulas may loop over a row, but never branch on a value.
+number is an array of cases and a row is shaped (items, cases). For heavy work Numba compiles it
+into a loop instead, with the same result to the bit. So a formula may loop over a row, but never
+branches on a value.
 """
 
 import math
 import os
+import sys
+import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,21 +18,24 @@ import numpy as np
 
 from brierkit.arrays import Floats, in_threads
 from brierkit.errors import InputError
-from brierkit.rules.inputs import Array, library, numbers, same_labels
+from brierkit.rules.inputs import Array, is_masked, numbers, same_labels
 
 # One case's number or row, or a block of them.
 Value = Any
 # A score, and whether each of the rule's faults was found.
 Verdict = tuple[Value, tuple[Value, ...]]
 Block = tuple[int | slice, ...]
+Fill = Callable[[Block, Floats], None]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Output = TypeVar("Output")
 
 # Counted in values of the largest input.
 BLOCK = 1 << 16
 LARGE = 1 << 18
+LOADING_SECONDS = 0.3
 
 FORMULAS: list[Callable[..., Any]] = []
+_spent: dict[Callable[..., Verdict], float] = defaultdict(float)
 
 
 def formula(function: Function) -> Function:
@@ -40,22 +47,28 @@ def formula(function: Function) -> Function:
 class Rule(NamedTuple):
     """`faults` says in words what each flag of the verdict means.
 
-    `finish` is a last step on the scores, for what NumPy does faster than a compiled loop.
+    `finish` changes the scores in place, for what NumPy does faster than a compiled loop.
     """
 
     verdict: Callable[..., Verdict]
     faults: tuple[str, ...]
-    finish: Callable[[Floats], Floats] | None = None
+    finish: Callable[[Floats], object] | None = None
 
 
 class Cases:
     """Inputs that line up with the outcomes `y`. Those named in `rows` have one more axis.
 
-    Nothing is broadcast, except that one number, or one row, may serve every case.
+    Nothing is broadcast, except that one number, or one row, may serve every case. `arrays`
+    holds the inputs as numbers, if the caller has converted them.
     """
 
-    def __init__(self, inputs: dict[str, Any], rows: Sequence[str] = ()) -> None:
-        self.arrays = {name: numbers(values, name) for name, values in inputs.items()}
+    def __init__(
+        self,
+        inputs: dict[str, Any],
+        rows: Sequence[str] = (),
+        arrays: dict[str, Array] | None = None,
+    ) -> None:
+        self.arrays = arrays or {name: numbers(values, name) for name, values in inputs.items()}
         self.shape = self.arrays["y"].shape
         self.rows = rows
         self.width = 1
@@ -75,7 +88,7 @@ class Cases:
             name for name, values in self.arrays.items() if values.ndim == (name in rows)
         } - {"y"}
         same_labels({n: v for n, v in inputs.items() if n not in self.shared}, len(self.shape))
-        self.masked = any(library(v) == "numpy" and hasattr(v, "mask") for v in inputs.values())
+        self.masked = any(map(is_masked, inputs.values()))
         self.large = math.prod(self.shape) * self.width >= LARGE
 
     def blocks(self) -> list[Block]:
@@ -113,7 +126,7 @@ class Cases:
         shares = [blocks[start : start + step] for start in range(0, len(blocks), step)]
         return [output for share in in_threads(work, shares) for output in share]
 
-    def collect(self, fill: Callable[[Block, Floats], object]) -> Floats:
+    def collect(self, fill: Fill) -> Floats:
         """One score per case, from a function that writes each block's scores."""
         scores = np.empty(self.shape)
         self.map(lambda block: fill(block, scores[(*block, ...)].reshape(-1)))
@@ -121,27 +134,26 @@ class Cases:
             return np.ma.MaskedArray(scores, np.isnan(scores))
         return scores[()]
 
-    def scorer(self, rule: Rule, *settings: float) -> Callable[[Block, Floats], None]:
-        """A function that checks a block and writes its scores. `settings` follow the inputs."""
-        loop = None
-        if self.large:
-            from brierkit.rules.compiled import compiled
-
-            loop = compiled(rule.verdict)
+    def scorer(self, rule: Rule, *arguments: str | float) -> Fill:
+        """A function that checks a block and writes its scores. Inputs are passed by name."""
 
         def fill(block: Block, scores: Floats) -> None:
-            values = [self.take(name, block) for name in self.arrays] + list(map(float, settings))
+            values = [self.take(a, block) if isinstance(a, str) else float(a) for a in arguments]
+            loop = _loop(rule.verdict, self.large)
             if loop is None or loop(scores, *values):
-                scores[:], flags = rule.verdict(*(getattr(value, "T", value) for value in values))
+                began = time.perf_counter()
+                scores[:], flags = rule.verdict(*map(_by_item, values))
                 for flag, fault in zip(flags, rule.faults, strict=True):
                     self.refuse(block, flag, fault)
+                _spent[rule.verdict] += time.perf_counter() - began
             if rule.finish:
-                scores[:] = rule.finish(scores)
+                rule.finish(scores)
 
         return fill
 
     def score(self, rule: Rule, *settings: float) -> Floats:
-        return self.collect(self.scorer(rule, *settings))
+        """One score per case. The formula takes every input, and then the settings."""
+        return self.collect(self.scorer(rule, *self.arrays, *settings))
 
     def refuse(self, block: Block, flags: Array | bool, fault: str) -> None:
         """Raise an error that shows the first flagged case of a block, if there is one."""
@@ -158,6 +170,21 @@ class Cases:
         )
         place = f"position {case[0] if len(case) == 1 else case} has" if case else "Got"
         raise InputError(f"{fault} {place.capitalize()} {shown}.")
+
+
+def _loop(verdict: Callable[..., Verdict], large: bool) -> Callable[..., bool] | None:
+    """The compiled formula, where it pays: a single call seldom earns back the loading of Numba."""
+    if _spent[verdict] < LOADING_SECONDS and not (large and "numba" in sys.modules):
+        return None
+    from brierkit.rules.compiled import compiled
+
+    return compiled(verdict)
+
+
+def _by_item(value: Value) -> Value:
+    if isinstance(value, float) or value.ndim == 1:
+        return value
+    return value[0] if len(value) == 1 else np.ascontiguousarray(value.T)
 
 
 def _shown(values: Array) -> str:

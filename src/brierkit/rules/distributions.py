@@ -1,5 +1,7 @@
 """The continuous ranked probability score (CRPS) of ensembles and of distributions."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -95,3 +97,28 @@ def crps_cdf(y: ArrayLike, knots: ArrayLike, cdf: ArrayLike) -> Floats:
         "The CDF must rise from 0 at the first knot to 1 at the last. Add knots that close it.",
     )
     return cases.score(Rule(_crps_cdf, faults))
+
+
+def crps_normal(y: ArrayLike, mean: ArrayLike, sigma: ArrayLike) -> Floats:
+    """The CRPS of a normal distribution: σ[z(2Φ(z) − 1) + 2φ(z) − 1/√π], with z = (y − mean)/σ.
+
+    With σ = 0 it is the absolute error.
+
+    >>> crps_normal([1.5], [1], [2]).round(4)
+    array([0.517])
+    """
+    from scipy.special import erf
+
+    cases = Cases({"y": y, "mean": mean, "sigma": sigma})
+
+    def fill(block: Block, scores: Floats) -> None:
+        observed, centre, width = (cases.take(name, block) for name in cases.arrays)
+        cases.refuse(block, width < 0, "sigma, the standard deviation, must not be negative.")
+        error = np.abs(observed - centre)
+        z = error / (math.sqrt(2) * (width + 5e-324))
+        density = math.sqrt(2 / math.pi) * np.exp(-z * z)
+        np.add(error * erf(z), width * (density - 1 / math.sqrt(math.pi)), out=scores)
+        if not np.isfinite(scores).all():
+            cases.refuse(block, infinite(observed) | infinite(centre) | infinite(width), INFINITE)
+
+    return cases.collect(fill)

@@ -15,11 +15,15 @@ def library(values: object) -> str:
     return type(values).__module__.partition(".")[0]
 
 
+def is_masked(values: object) -> bool:
+    return isinstance(values, np.ndarray) and hasattr(values, "mask")
+
+
 def array(values: Any, name: str) -> Array:
     """The values, of whatever type, uncopied where possible. Masked ones become NaN."""
     if type(values) is np.ndarray:
         return values
-    if library(values) == "numpy" and hasattr(values, "mask"):
+    if is_masked(values):
         found = np.asarray(values)
         if not values.mask.any():
             return found
@@ -58,8 +62,10 @@ def column_names(values: Any) -> list[Any] | None:
     """The labels of the last axis, where the values have any."""
     if library(values) == "xarray":
         labels = values.indexes.get(values.dims[-1]) if values.ndim else None
+    elif library(values) == "pandas" and hasattr(values, "axes"):
+        labels = values.axes[-1]
     else:
-        labels = getattr(values, "columns", None)
+        labels = getattr(values, "column_names", None) or getattr(values, "columns", None)
     return None if labels is None else list(labels)
 
 
