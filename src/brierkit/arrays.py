@@ -2,6 +2,7 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -18,29 +19,43 @@ Output = TypeVar("Output")
 
 # Below this many items, running a kernel as Python costs less than loading Numba.
 COMPILE_FROM = 5_000
+WORKER = "brierkit-worker"  # these threads start no more
 
 
 def stable_order(*keys: Ints) -> Ints:
     """Sort by integer keys, the first most significant; ties keep their order.
 
-    Each pass packs key bits above a position, because NumPy sorts values several times faster
-    than it sorts indices.
+    NumPy sorts values several times faster than it sorts indices, so the keys' leading bits are
+    packed above each position. The few items that those bits do not tell apart are sorted again.
     """
     size = len(keys[0])
-    position = order = np.arange(size)
     position_bits = size.bit_length()
-    room = 63 - position_bits
-    for key in reversed(keys if size else ()):
-        key = key - key.min()
-        for shift in range(0, int(key.max()).bit_length(), room):
-            digit = ((key if order is position else key[order]) >> shift) & ((1 << room) - 1)
-            if (digit[1:] >= digit[:-1]).all():
-                continue
-            digit <<= position_bits
-            digit |= position
-            digit.sort()
-            digit &= (1 << position_bits) - 1
-            order = digit if order is position else order[digit]
+    packed, room = np.arange(size), 63 - position_bits
+    rest: list[Ints] = []  # the keys that did not fit whole
+    dropped = 0  # from the first of those
+    for key in keys if size else ():
+        if rest:
+            rest.append(key)
+            continue
+        least = key.min()
+        bits = int(key.max() - least).bit_length()
+        digits = key - least
+        if bits > room:
+            rest, dropped, bits = [digits], bits - room, room
+            digits = digits >> dropped
+        room -= bits
+        digits <<= room + position_bits
+        packed |= digits
+    if not (packed[1:] > packed[:-1]).all():
+        packed.sort()
+    order = packed & ((1 << position_bits) - 1)
+    if rest and not (starts := run_starts(packed >> position_bits)).all():
+        tied = np.flatnonzero(~(starts & run_ends(starts)))
+        items = order[tied]
+        unused = rest[0][items] & ((1 << dropped) - 1)
+        order[tied] = items[
+            stable_order(np.cumsum(starts[tied]), unused, *(key[items] for key in rest[1:]))
+        ]
     return order
 
 
@@ -53,7 +68,7 @@ def run_starts(keys: NDArray[Any]) -> Flags:
 
 def run_ends(starts: Flags) -> Flags:
     """Mark the last item of each run, given the first."""
-    return np.roll(starts, -1)
+    return np.append(starts[1:], starts[:1])
 
 
 def dense(keys: Ints) -> tuple[Ints, Ints]:
@@ -72,7 +87,7 @@ def dense(keys: Ints) -> tuple[Ints, Ints]:
 def sum_by(group: Ints, values: NDArray[Any], size: int) -> Floats:
     """Sum along the last axis within groups numbered from 0."""
     if values.ndim > 1:
-        return np.stack([sum_by(group, line, size) for line in values])
+        return np.array([sum_by(group, line, size) for line in values]).reshape(len(values), size)
     return np.bincount(group, values, size).astype(np.float64, copy=False)
 
 
@@ -100,13 +115,17 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
 
 def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
     """Map on every core. NumPy, Polars and our kernels release the interpreter's lock."""
-    if len(items) < 2:
+    if len(items) < 2 or threading.current_thread().name.startswith(WORKER):
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(os.cpu_count(), WORKER)
     try:
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    return in_threads(lambda job: job(), jobs)
 
 
 def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:

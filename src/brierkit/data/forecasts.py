@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from brierkit.data.accounts import Counts, Note
+from brierkit.data.parts import InMemory, Parts
 from brierkit.errors import InputError
 
 TIME = pl.Datetime("us", "UTC")
@@ -68,6 +69,13 @@ class Forecasts:
     bare_dates: bool = False  # every forecast time was a date with no time of day
     layout: str | None = None  # the export that was recognised
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # an export's own tables
+    # Input too large for memory lies in parts, each a `Forecasts` of whole questions with codes of
+    # its own. The questions here are theirs end to end, and the forecasts have no rows.
+    stored: Parts | None = None
+
+    @property
+    def parts(self) -> Parts:
+        return self.stored or InMemory([self])
 
     def require_dates(self) -> None:
         """Stop if day and month could not be told apart, which only some results can ignore."""

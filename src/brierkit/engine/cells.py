@@ -150,9 +150,12 @@ class Scorer:
                 total[:, counted],
             )
         starts = np.flatnonzero(spans.cell_starts())
-        question, forecast = spans.question[starts], spans.forecast[starts]
+        question, forecast = spans.question.take(starts), spans.forecast.take(starts)
         if len(starts) < len(spans):
-            ticks, total = np.add.reduceat(ticks, starts), np.add.reduceat(total, starts, axis=1)
+            cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(spans)))
+            # The running sum may wrap around, which its differences undo.
+            ticks = np.diff(np.cumsum(ticks).take(np.roll(starts, -1) - 1), prepend=0)
+            total = sum_by(cell, total, len(starts))
             if len(parts) > 1:
                 forecast = np.maximum.reduceat(spans.forecast, starts)
         share, clock = np.ones(len(starts)), self.moments.clock
@@ -169,24 +172,24 @@ class Scorer:
         """A tally of losses as a table of cells."""
         windows, size = self.shard.windows, len(tally.question)
         own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
-        if len(own) <= 2:
-            extremes = np.zeros(size, dtype=np.int64), np.full(size, len(own) - 1)
-        else:
+        happened = self.outcome(tally.question)
+        picks: dict[str, Ints | int] = {"": happened, "_1": 0, "_2": len(own) - 1}
+        if len(own) > 2:
             with np.errstate(invalid="ignore"):
                 gap = own if theirs is None else np.nan_to_num(own - theirs)
-            extremes = gap.argmin(axis=0), gap.argmax(axis=0)
+            picks |= {"_1": gap.argmin(axis=0), "_2": gap.argmax(axis=0)}
         columns = {
-            "question": windows.id[tally.question],
+            "question": windows.id.take(tally.question),
             "entrant": tally.entrant,
-            "weight": tally.share * windows.weight[tally.question],
+            "weight": tally.share * windows.weight.take(tally.question),
             "share": tally.share,
         }
-        outcomes = (self.outcome(tally.question), *extremes)
-        for end, outcome in zip(("", "_1", "_2"), outcomes, strict=True):
-            slot = outcome * size + np.arange(size)
-            columns |= {f"outcome{end}": outcome, f"score{end}": own.take(slot)}
-            if theirs is not None:
-                columns[f"reference{end}"] = theirs.take(slot)
+        for end, pick in picks.items():
+            columns[f"outcome{end}"] = np.broadcast_to(pick, size).astype(np.int16)
+            slot = None if isinstance(pick, int) else pick * size + np.arange(size)
+            for name, losses in (("score", own), ("reference", theirs)):
+                if losses is not None:
+                    columns[name + end] = losses[pick] if slot is None else losses.take(slot)
         return pl.DataFrame(columns)
 
     def covered(self) -> Floats:

@@ -39,6 +39,27 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Roster:
+    """What tells entrants apart: a name, and a value in each of some columns."""
+
+    columns: tuple[str, ...]
+    identities: pl.DataFrame
+
+    def entrant(self, data: Forecasts) -> pl.Series:
+        """The entrant behind each forecast of the input, or of one of its parts."""
+        rows = (
+            _identities(data, self.columns) if self.columns else data.forecasters.to_frame("name")
+        )
+        if not self.columns and rows.equals(self.identities):
+            return data.forecasts["forecaster"]
+        numbered = self.identities.with_row_index("entrant")
+        found = rows.join(numbered, on=rows.columns, nulls_equal=True, maintain_order="left")[
+            "entrant"
+        ]
+        return found if self.columns else found.gather(data.forecasts["forecaster"])
+
+
+@dataclass(frozen=True)
 class Grouping:
     """`--by` columns are of two sorts. Some describe a question. The others vary within one, such
     as a model's version, and split a forecaster into entrants who are scored apart.
@@ -49,6 +70,7 @@ class Grouping:
     question_labels: pl.DataFrame
     entrants: pl.DataFrame  # `name`, `group`, and `rank` in the order of the two
     entrant_labels: pl.DataFrame
+    roster: Roster
 
     def rows(self, question: Ints, entrant: Ints, pooled: bool = False) -> Rows:
         """Give cells a row for each group and forecaster, or for each group if pooled."""
@@ -79,37 +101,34 @@ def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([*renamed, *figures])
 
 
-def group(data: Forecasts, by: tuple[str, ...]) -> tuple[Grouping, pl.Series]:
-    """The grouping, and each forecast's entrant."""
+def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
     of_questions: dict[str, pl.Series] = {}
-    of_forecasts: dict[str, pl.Series] = {}
+    splitting: dict[str, str] = {}
     names = [part for name in by for part in _names(data, name)]
     for name in names:
         if (column := question_column(data, name)) is not None:
             of_questions[name] = column
-        elif (column := forecast_column(data, name)) is not None:
-            of_forecasts[name] = column
+        elif (found := find_column(name, data.forecast_columns.columns)) is not None:
+            splitting[name] = found
         else:
             of_questions[name] = _derived(data, name)
     question_group, question_labels = _encode(of_questions, data.questions.height)
-    entrant = data.forecasts["forecaster"]
-    entrants = pl.DataFrame({"name": data.forecasters}).with_columns(group=pl.lit(0, pl.Int64))
-    entrant_labels = pl.DataFrame()
-    if of_forecasts:
-        entrant_group, entrant_labels = _encode(of_forecasts, len(entrant))
-        keys, codes = dense(entrant_group * entrants.height + entrant.to_numpy())
-        groups, forecasters = np.divmod(keys, entrants.height)
-        entrants = pl.DataFrame({"name": data.forecasters.gather(forecasters), "group": groups})
-        entrant = pl.Series(codes)
-    rank = pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64)
-    entrants = entrants.with_columns(rank=rank)
-    by = tuple(dict.fromkeys(names))
-    return Grouping(by, question_group, question_labels, entrants, entrant_labels), entrant
-
-
-def forecast_column(data: Forecasts, name: str) -> pl.Series | None:
-    found = find_column(name, data.forecast_columns.columns)
-    return None if found is None else data.forecast_columns[found]
+    columns = tuple(splitting.values())
+    identities = data.forecasters.to_frame("name")
+    if columns:
+        identities = pl.concat(
+            data.parts.gather(_distinct_entrants, columns), how="vertical_relaxed"
+        ).unique()
+        identities = identities.sort(pl.all())
+    values = dict(zip(splitting, identities.drop("name"), strict=True))
+    entrant_group, entrant_labels = _encode(values, identities.height)
+    entrants = identities.select("name", group=entrant_group).with_columns(
+        rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64)
+    )
+    labels = question_labels, entrants, entrant_labels
+    return Grouping(
+        tuple(dict.fromkeys(names)), question_group, *labels, Roster(columns, identities)
+    )
 
 
 def question_column(data: Forecasts, name: str, any_row: bool = True) -> pl.Series | None:
@@ -119,17 +138,40 @@ def question_column(data: Forecasts, name: str, any_row: bool = True) -> pl.Seri
     """
     if (found := find_column(name, data.question_columns.columns)) is not None:
         return data.question_columns[found]
-    if (column := forecast_column(data, name)) is None:
+    if (found := find_column(name, data.forecast_columns.columns)) is None:
         return None
+    parts = data.parts.gather(_lifted, found, any_row)
+    lifted = [part for part in parts if part is not None]
+    return pl.concat(lifted) if len(lifted) == len(parts) else None
+
+
+def _lifted(data: Forecasts, name: str, any_row: bool) -> pl.Series | None:
+    column = data.forecast_columns[name]
     if column.has_nulls() and not any_row:
         return None
     lifted = _constant_within(column, data.forecasts["question"], data.questions.height)
-    if lifted is not None and column.has_nulls() and len(data.forecasters) > 1:
+    if lifted is not None and 0 < column.null_count() < len(column) and len(data.forecasters) > 1:
         # A mark that some forecasters always carry and others never do describes them instead.
         marked = _constant_within(column, data.forecasts["forecaster"], len(data.forecasters))
         if marked is not None and marked.gather(data.forecasts["forecaster"]).equals(column):
             return None
     return lifted
+
+
+def _identities(data: Forecasts, columns: tuple[str, ...]) -> pl.DataFrame:
+    for name in columns:
+        _check_plain(name, data.forecast_columns[name])
+    values = {f"by {n}": data.forecast_columns[name] for n, name in enumerate(columns)}
+    return pl.DataFrame({"name": data.forecasters.gather(data.forecasts["forecaster"]), **values})
+
+
+def _distinct_entrants(data: Forecasts, columns: tuple[str, ...]) -> pl.DataFrame:
+    return _identities(data, columns).unique()
+
+
+def _check_plain(name: str, column: pl.Series) -> None:
+    if column.dtype.is_nested():
+        raise UsageError(f"--by {quote(name)} has several values in one forecast. Use another.")
 
 
 def _constant_within(column: pl.Series, key: pl.Series, size: int) -> pl.Series | None:
@@ -167,8 +209,7 @@ def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFr
     """Number the distinct combinations in their natural order, where 9 comes before 10."""
     code = np.zeros(height, dtype=np.int64)
     for name, column in columns.items():
-        if column.dtype.is_nested():
-            raise UsageError(f"--by {quote(name)} has several values in one forecast. Use another.")
+        _check_plain(name, column)
         values = column.unique()
         as_numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
         values = pl.DataFrame({"n": as_numbers, "v": values}).sort("n", "v", nulls_last=True)["v"]

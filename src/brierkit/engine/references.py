@@ -8,7 +8,7 @@ import polars as pl
 
 from brierkit.arrays import Floats, Ints, dense, ratio, sum_by
 from brierkit.data import Forecasts
-from brierkit.engine.groups import Grouping, forecast_column, question_column
+from brierkit.engine.groups import Grouping, question_column
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.shards import Shard, matrix
@@ -26,14 +26,25 @@ class Reference:
     title: str = "no reference"  # completes "better than ..."
     label: str | None = None
     explanation: str = ""
-    # For each question or each row: `p` on yes/no questions and `values` on the others.
+    # For each question: `p` on yes/no questions and `values` on the others.
     forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)
     rivals: tuple[int, ...] = ()  # entrants
+    column: str | None = None  # of the forecasts table
 
     @property
     def words(self) -> str:
         title = self.title[0].upper() + self.title[1:]
         return f"{title}{f' ({self.label})' * bool(self.label)}{self.explanation}."
+
+    def by_row(self, data: Forecasts) -> list[pl.Series]:
+        """The columns to put beside the forecasts, if the reference comes in their rows."""
+        if self.column is None:
+            return []
+        chances = parse_probabilities(
+            data.forecast_columns[self.column], data, data.forecasts["row"]
+        )
+        questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
+        return [column.alias(f"beside_{column.name}") for column in _shaped(chances, questions)]
 
     def by_question(self, shard: Shard) -> Floats:
         """The forecast that holds throughout each of the shard's questions."""
@@ -89,16 +100,14 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
     if (column := question_column(data, name, any_row="time" not in data.forecasts)) is not None:
         chances = parse_probabilities(column, data, None)
         return Reference("question", title, "supplied", "", _shaped(chances, data.questions))
-    if (column := forecast_column(data, name)) is None:
+    if (found := find_column(name, data.forecast_columns.columns)) is None:
         return None
     if protocol.before_first == "reference":
         raise UsageError(
             f"--before-first reference has nothing to fill with: {title} stands only beside a "
             "forecast. Use --before-first uniform or crowd."
         )
-    chances = parse_probabilities(column, data, data.forecasts["row"])
-    questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
-    return Reference("row", title, "supplied", ", row by row", _shaped(chances, questions))
+    return Reference("row", title, "supplied", ", row by row", column=found)
 
 
 def _constant(text: str, data: Forecasts) -> Reference:

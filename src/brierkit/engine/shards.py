@@ -1,14 +1,28 @@
 """Shards: a few whole questions of one kind and width, as sorted arrays that fit in cache."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
-from brierkit.arrays import Flags, Floats, Ints, dense, run_ends, run_starts, stable_order
-from brierkit.engine.windows import NEVER, Windows, microseconds
+from brierkit.arrays import Flags, Floats, Ints, in_threads, run_ends, run_starts, stable_order
+from brierkit.engine.windows import NEVER, Windows
 
 SHARD_SIZE = 2**17  # probabilities or values
+USED = (
+    "question",
+    "entrant",
+    "rows",
+    "time",
+    "until",
+    "p",
+    "values",
+    "levels",
+    "beside_p",
+    "beside_values",
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class Shard:
     prediction: Floats  # (forecasts,) for yes/no; otherwise (width, forecasts), padded with NaN
     levels: Floats | None  # beside `prediction`, for quantiles and CDFs
     beside: Floats | None  # the reference that came in each row, NaN where blank
-    source: Ints  # the row of the forecasts table
+    source: Ints  # the row of the forecasts table, or of its part
     rows: Ints | None  # input rows behind each forecast, where that is not 1
     first: Flags  # the entrant's first forecast on the question
     update: Flags  # differs from the entrant's previous forecast
@@ -38,29 +52,60 @@ class Shard:
 
     def count_pairs(self) -> tuple[int, int]:
         """How many pairs of entrant and question there are, and how many have an update."""
-        starts = np.flatnonzero(self.first)
-        return len(starts), int(np.logical_or.reduceat(self.update, starts).sum())
+        # Among first forecasts and updates alone, an updated pair shows as a first, then not one.
+        events = self.first[self.first | self.update]
+        return _count(None, events), _count(None, events[:-1] & ~events[1:])
 
 
-def plan_shards(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
-    """Deal questions into shards. Each holds one shape, and its windows fit on one clock."""
-    _, shape = dense(width * (kind.max(initial=0) + 1) + kind)
+def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list[Shard]:
+    """Shards of a forecasts table that has `entrant`; one, which is empty, if there are no rows.
+
+    `questions` has `kind`, `width`, `forecasts` and `in_play` beside each window.
+    """
+    chosen = np.flatnonzero(questions["in_play"])
+    if not len(chosen):
+        empty = table.clear().with_columns(p=pl.lit(0.0), beside_p=pl.lit(0.0))
+        return [_arrange(empty, chosen, windows.take(chosen), chosen, "binary", 1)]
+    shapes = questions.select(pl.col("kind").to_physical().cast(pl.Int64), "width", "forecasts")
+    kind, width, forecasts = (column.to_numpy() for column in shapes)
+    length = windows.horizon - windows.opens
+    plan = [chosen[part] for part in _plan(*(a[chosen] for a in (kind, width, forecasts, length)))]
+    place = np.zeros(len(windows), dtype=np.int64)
+    owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
+    for number, members in enumerate(plan):
+        place[members], owner[members] = np.arange(len(members)), number
+    table = pl.DataFrame(
+        in_threads(
+            pl.Series.rechunk, table.select(cs.by_name(USED, require_all=False)).get_columns()
+        )
+    )
+
+    def split(rows: range) -> list[Ints]:
+        owners = owner.take(table["question"][rows.start : rows.stop].to_numpy())
+        order = np.argsort(owners, kind="stable")
+        stops = np.searchsorted(owners, np.arange(len(plan), dtype=owner.dtype), "right", order)
+        order += rows.start
+        return np.split(order, stops)
+
+    step = max(2 * SHARD_SIZE, table.height // 16)
+    splits = in_threads(split, [range(at, at + step) for at in range(0, table.height, step)])
+
+    def shard(number: int) -> Shard:
+        members, source = plan[number], np.concatenate([rows[number] for rows in splits])
+        shape = questions.row(members[0], named=True)
+        return _arrange(table, source, windows.take(members), place, shape["kind"], shape["width"])
+
+    return in_threads(shard, range(len(plan)))
+
+
+def _plan(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
+    """Each shard holds questions of one shape, whose windows fit on one clock."""
+    shape = width * (kind.max() + 1) + kind
     order = stable_order(shape)
     size = (forecasts * width)[order]
     breaks = run_starts(shape[order]) | run_starts((np.cumsum(size) - size) // SHARD_SIZE)
     breaks |= run_starts(np.cumsum(length[order] / NEVER).astype(np.int64))
-    return np.split(order, np.flatnonzero(breaks)[1:]) if len(order) else []
-
-
-def deal_rows(question: Ints, plan: list[Ints], questions: int) -> list[Ints]:
-    """The rows of the forecasts table that belong to each shard, in the table's order."""
-    owner = np.full(questions, len(plan), dtype=np.min_scalar_type(len(plan)))
-    for number, members in enumerate(plan):
-        owner[members] = number
-    owner = owner.take(question)
-    order = np.argsort(owner, kind="stable")
-    stops = np.searchsorted(owner, np.arange(len(plan), dtype=owner.dtype), "right", order)
-    return np.split(order, stops)[:-1]
+    return np.split(order, np.flatnonzero(breaks)[1:])
 
 
 def matrix(lists: pl.Series, width: int) -> Floats:
@@ -74,63 +119,73 @@ def matrix(lists: pl.Series, width: int) -> Floats:
     return padded
 
 
-def arrange(
+def _arrange(
     table: pl.DataFrame, source: Ints, windows: Windows, place: Ints, kind: str, width: int
 ) -> Shard:
-    """Sort a shard's rows and find when each forecast stood.
+    """Sort the table's `source` rows, and find when each forecast stood.
 
-    `table` is the forecasts table with `entrant`, and `source` picks this shard's rows from it.
     `place` gives each question's position in its own shard.
     """
 
-    def column(name: str, rows: Ints) -> Ints:
-        return table[name].to_numpy().take(rows).astype(np.int64, copy=False)
+    def column(name: str, null: float = np.nan) -> Any:
+        """Read in the table's order, which is kind to the cache."""
+        values = table[name].to_physical()
+        if values.has_nulls():
+            return values.gather(source).fill_null(null).to_numpy()
+        return values.to_numpy().take(source)
 
     def numbers(name: str) -> Floats | None:
         if name not in table:
             return None
         if table[name].dtype == pl.Float64:
-            return table[name].gather(source).to_numpy()
-        return matrix(table[name].gather(source), width)
+            return np.asarray(column(name).take(order))
+        return matrix(table[name].gather(source[order]), width)
 
-    question, entrant = place[column("question", source)], column("entrant", source)
+    question, entrant = place.take(column("question")), column("entrant")
     if "time" not in table:
         time = windows.opens[question] + (source - table.height)  # only their order is known
-    elif table["time"].has_nulls():
-        time = microseconds(table["time"].gather(source))
-        time = np.where(time == NEVER, windows.opens[question], time)
     else:
-        time = table["time"].to_physical().to_numpy().take(source)
-    pair = question * (entrant.max(initial=0) + 1) + entrant
+        time = column("time", NEVER)
+        if table["time"].has_nulls():
+            time = np.where(time == NEVER, windows.opens[question], time)
+    bits = int(entrant.max(initial=0)).bit_length()
+    pair = question << bits
+    pair |= entrant
     order = stable_order(pair, time)
-    question, entrant, time, pair, source = (
-        a[order] for a in (question, entrant, time, pair, source)
-    )
-    rows = column("rows", source) if "rows" in table else None
+    pair, time = pair.take(order), time.take(order)
+    question, first = pair >> bits, run_starts(pair)
+    rows = column("rows", 1)[order].astype(np.int64) if "rows" in table else None
 
-    late = time >= windows.end[question]
-    replaced = ~run_ends(run_starts(pair) | run_starts(time)) & ~late
+    late = time >= windows.end.take(question)
+    replaced = ~(run_ends(first | run_starts(time)) | late)
     excluded = {"late": _count(rows, late), "replaced": _count(rows, replaced)}
     if any(excluded.values()):
         kept = np.flatnonzero(~(late | replaced))
-        question, entrant, time, pair, source = (
-            a[kept] for a in (question, entrant, time, pair, source)
-        )
-        rows = None if rows is None else rows[kept]
+        question, time, pair, order = (a.take(kept) for a in (question, time, pair, order))
+        first, rows = run_starts(pair), None if rows is None else rows[kept]
 
-    first = run_starts(pair)
-    stop = np.where(run_ends(first), NEVER, np.roll(time, -1))
+    stop = np.roll(time, -1)
+    stop[np.flatnonzero(first) - 1] = NEVER
     if "until" in table and "time" in table:
-        stop = np.minimum(stop, microseconds(table["until"].gather(source)))
+        stop = np.minimum(stop, column("until", NEVER)[order])
     prediction = numbers("p" if kind == "binary" else "values")
     assert prediction is not None
-    levels = numbers("levels") if kind in ("quantile", "cdf") else None
-    beside = numbers("beside_p" if kind == "binary" else "beside_values")
-    update = _changes(prediction) & ~first
     return Shard(
-        kind, windows, question, entrant, time, stop, prediction, levels, beside, source, rows,
-        first, update, excluded,
-    )  # fmt: skip
+        kind,
+        windows,
+        question,
+        entrant=pair & ((1 << bits) - 1),
+        time=time,
+        stop=stop,
+        prediction=prediction,
+        levels=numbers("levels") if kind in ("quantile", "cdf") else None,
+        beside=numbers("beside_p" if kind == "binary" else "beside_values"),
+        source=source.take(order),
+        rows=rows,
+        first=first,
+        update=_changes(prediction) & ~first,
+        excluded=excluded,
+    )
 
 
 def _changes(prediction: Floats) -> Flags:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,15 +11,16 @@ import polars as pl
 
 from brierkit.arrays import Flags, Ints, in_threads
 from brierkit.data import Counts, Forecasts, Note, plural
+from brierkit.data.parts import Parts
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
-from brierkit.engine.groups import PERIODS, Grouping, Rows, group
+from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
 from brierkit.engine.losses import rule_words, settle_rule
 from brierkit.engine.protocol import RULES, Protocol
-from brierkit.engine.references import UNIFORM, BaseRates, settle_reference
-from brierkit.engine.shards import Shard, arrange, deal_rows, plan_shards
+from brierkit.engine.references import UNIFORM, BaseRates, Reference, settle_reference
+from brierkit.engine.shards import Shard, deal
 from brierkit.engine.timing import Timing, parse_timing, timing_words
 from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
-from brierkit.errors import InputError, Problem, UsageError, listing, quote
+from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
 from brierkit.readers import find_column
 
 Output = TypeVar("Output")
@@ -55,7 +56,7 @@ class Study:
     windows: Windows
     in_play: Flags  # for each question: resolved, suited to the rule, and forecast by someone
     counts: Counts  # before any timing
-    shards: Sequence[Shard]
+    shards: Parts  # each a list of shards
     pairs: int  # of entrant and question
     updated_pairs: int
 
@@ -69,9 +70,8 @@ class Study:
 
     def map(self, function: Callable[..., Output], *arguments: Any) -> list[Output]:
         """Call `function(scorer, *arguments)` on each shard. There is always at least one."""
-        return in_threads(
-            lambda shard: function(Scorer(shard, self.setup), *arguments), self.shards
-        )
+        found = self.shards.gather(_on_each, self.setup, function, arguments)
+        return [output for part in found for output in part]
 
     def cells(self) -> Cells:
         return Cells.merge(self.map(score_shard), self.counts)
@@ -162,7 +162,8 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     wherever it is possible, and first or last forecasts count as made together.
     """
     parse_timing(protocol, data.timezone)  # a mistyped option should fail before the slow part
-    active = activity(data.forecasts, data.questions.height)
+    by_part = data.parts.gather(activity)
+    active = pl.concat(by_part)
     forecast = active["forecasts"] > 0
     protocol = settle_rule(protocol, data.questions.filter(forecast))
     in_play, counts = forecast.to_numpy(), data.counts
@@ -174,7 +175,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         in_play = in_play & ~left_out
 
     times = windows(data.questions, active, data.bare_dates)
-    grouping, entrant = group(data, protocol.by)
+    grouping = group(data, protocol.by)
     reference = settle_reference(protocol, data, times, grouping)
     if (
         protocol.numeric
@@ -186,14 +187,13 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
             "use --before-first reference --reference NAME."
         )
     shown = _shown(protocol, grouping, int(in_play.sum()))
-    table = data.forecasts.with_columns(entrant=entrant)
-    if reference.source == "row":
-        table = table.hstack(reference.forecasts.rename(lambda name: f"beside_{name}"))
-        reference = replace(reference, forecasts=pl.DataFrame())
-    shards = _shards(
-        table.rechunk(), data.questions["kind"], active, times, np.flatnonzero(in_play)
+    shapes = active.select("width", "forecasts", kind=data.questions["kind"], in_play=in_play)
+    bounds = np.cumsum([0, *map(len, by_part)]).tolist()
+    each = [(shapes[a:b], times.take(slice(a, b))) for a, b in pairwise(bounds)]
+    shards = data.parts.map(
+        _shards, grouping.roster, replace(reference, forecasts=pl.DataFrame()), each=each
     )
-    pairs, updated = (sum(n) for n in zip(*in_threads(Shard.count_pairs, shards), strict=True))
+    pairs, updated = np.sum(shards.gather(_count_pairs), axis=0).tolist()
 
     every, at = protocol.every, protocol.at
     if every is None and at is None and "time" in data.forecasts:
@@ -210,28 +210,20 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
 
 
 def _shards(
-    table: pl.DataFrame, kinds: pl.Series, active: pl.DataFrame, times: Windows, chosen: Ints
+    data: Forecasts, questions: tuple[pl.DataFrame, Windows], roster: Roster, reference: Reference
 ) -> list[Shard]:
-    width, forecasts = active["width"].to_numpy(), active["forecasts"].to_numpy()
-    kind = kinds.to_physical().to_numpy().astype(np.int64)
-    length = times.horizon - times.opens
-    plan = [
-        chosen[part] for part in plan_shards(*(a[chosen] for a in (kind, width, forecasts, length)))
-    ]
-    if not plan:
-        empty = table.clear().with_columns(p=pl.lit(0.0), beside_p=pl.lit(0.0))
-        return [arrange(empty, chosen, times.take(chosen), chosen, "binary", 1)]
-    place = np.zeros(len(times), dtype=np.int64)
-    for members in plan:
-        place[members] = np.arange(len(members))
-    sources = deal_rows(table["question"].to_numpy(), plan, len(times))
-    jobs = [
-        partial(
-            arrange, table, rows, times.take(ids), place, kinds[int(ids[0])], int(width[ids[0]])
-        )
-        for ids, rows in zip(plan, sources, strict=True)
-    ]
-    return in_threads(lambda job: job(), jobs)
+    table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
+    return deal(table, *questions)
+
+
+def _count_pairs(shards: list[Shard]) -> Ints:
+    return np.asarray(np.sum(in_threads(Shard.count_pairs, shards), axis=0))
+
+
+def _on_each(
+    shards: list[Shard], setup: Setup, function: Callable[..., Output], arguments: tuple[Any, ...]
+) -> list[Output]:
+    return in_threads(lambda shard: function(Scorer(shard, setup), *arguments), shards)
 
 
 def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
@@ -262,26 +254,29 @@ def _shown(protocol: Protocol, grouping: Grouping, questions: int) -> Flags:
 
 def _repeats(study: Study) -> InputError:
     data = study.data
-    sources = np.concatenate(study.map(_updates))
-    repeats = data.forecasts[np.sort(sources)[:10]]
+    sources = study.shards.gather(_update_sources)
+    repeats = pl.concat(
+        data.parts.gather(_located, each=[some[:SHOWN_PROBLEMS] for some in sources])
+    )
+    place = ", ".join(data.files[:3]), data.roles.get("question")
     problems = [
         Problem(
-            ", ".join(data.files[:3]),
-            row,
-            data.roles.get("question"),
-            data.questions["question"][question],
-            "was already forecast in an earlier row",
-            "Which one counts?",
+            place[0], row, place[1], question, "was forecast in an earlier row", "Which counts?"
         )
-        for question, row in repeats.select("question", "row").iter_rows()
+        for row, question in repeats.sort("row").iter_rows()
     ]
     return InputError(
-        f"{plural(len(sources), 'forecast')} repeat a question, and no time column says which "
+        f"There is no time column to say which of {plural(sum(map(len, sources)), 'repeat')} "
         "stands. Pick by row order with --at first or --at last, or tell the rows apart with "
         "--col time=COLUMN, --col forecaster=COLUMN or --col question=A+B.",
         problems,
     )
 
 
-def _updates(scorer: Scorer) -> Ints:
-    return scorer.shard.source[scorer.shard.update]
+def _update_sources(shards: list[Shard]) -> Ints:
+    return np.sort(np.concatenate([shard.source[shard.update] for shard in shards]))
+
+
+def _located(data: Forecasts, sources: Ints) -> pl.DataFrame:
+    found = data.forecasts[sources]
+    return found.select("row", question=data.questions["question"].gather(found["question"]))

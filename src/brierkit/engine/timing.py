@@ -66,10 +66,10 @@ class Clock:
 
     def tick(self, question: Ints, time: Ints) -> Ints:
         """The first tick at or after each time."""
-        elapsed = _ticks(time - self.origin[question], self.step)
-        np.minimum(elapsed, self.ticks[question], out=elapsed)
-        elapsed += self.bounds[question]
-        return elapsed
+        ticks = _ticks(time - self.origin.take(question), self.step)
+        np.minimum(ticks, self.ticks.take(question), out=ticks)
+        ticks += self.bounds.take(question)
+        return ticks
 
 
 def parse_timing(protocol: Protocol, timezone: str, together: bool = False) -> Timing:

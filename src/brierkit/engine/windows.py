@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Floats, Ints
+from brierkit.data import Forecasts
 
 NEVER = 2**60  # later than any date, with room to add and subtract
 DAY = 86_400_000_000
@@ -28,7 +29,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.id)
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
@@ -36,21 +37,28 @@ def microseconds(times: pl.Series) -> Ints:
     return times.to_physical().fill_null(NEVER).to_numpy()
 
 
-def activity(forecasts: pl.DataFrame, questions: int) -> pl.DataFrame:
+def activity(data: Forecasts) -> pl.DataFrame:
     """For each question: its forecasts, input rows, earliest and latest times and widest vector."""
-    question = forecasts["question"].to_numpy().astype(np.int64)
-    count = np.bincount(question, minlength=questions)
-    rows, width = count, np.ones(questions, dtype=np.int64)
-    earliest, latest = np.full(questions, NEVER), np.full(questions, -NEVER)
+    forecasts, size = data.forecasts, data.questions.height
+    question = forecasts["question"].cast(pl.Int64).to_numpy()
+    count = np.bincount(question, minlength=size)
+    rows, width = count, np.ones(size, dtype=np.int64)
+    earliest, latest = np.full(size, NEVER), np.full(size, -NEVER)
     if "rows" in forecasts:
-        rows = np.bincount(question, forecasts["rows"].fill_null(1), questions).astype(np.int64)
+        rows = np.bincount(question, forecasts["rows"].fill_null(1), size).astype(np.int64)
     if "values" in forecasts:
         lengths = forecasts["values"].list.len().fill_null(1).cast(pl.Int64)
         np.maximum.at(width, question, lengths.to_numpy())
-    if "time" in forecasts:
-        times = forecasts["time"].to_physical()
-        np.minimum.at(earliest, question, times.fill_null(NEVER).to_numpy())
-        np.maximum.at(latest, question, times.fill_null(-NEVER).to_numpy())
+    # The times stand in for the ends of a window, and are not needed where both are given.
+    if "time" in forecasts and data.questions["opens"].has_nulls():
+        np.minimum.at(earliest, question, microseconds(forecasts["time"]))
+    if (
+        "time" in forecasts
+        and (data.questions["closes"].is_null() & data.questions["resolves"].is_null()).any()
+    ):
+        np.maximum.at(
+            latest, question, forecasts["time"].to_physical().fill_null(-NEVER).to_numpy()
+        )
     return pl.DataFrame(
         {"forecasts": count, "rows": rows, "width": width, "earliest": earliest, "latest": latest}
     )
