@@ -1,5 +1,7 @@
 """The best and worst calls: the questions that won and lost the most against the reference."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -53,6 +55,11 @@ def calls(card: Card, most: int = 5) -> Findings:
     )
     rows = labelled(card.rows.labels[chosen["row"]], on_scale(figures, study.protocol))
     return Findings("calls", rows, study.protocol, card.cells.counts, [])
+
+
+def worst_call(found: Findings) -> dict[str, Any]:
+    """The worst of a single row's calls; or the best, if none did badly."""
+    return found.rows.sort(pl.col("call") == "best", maintain_order=True).row(0, named=True)
 
 
 def scored_cells(card: Card) -> pl.DataFrame:

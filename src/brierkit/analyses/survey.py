@@ -9,21 +9,26 @@ calls, history      the best and worst calls, and the worst through time
 leaderboard, forecaster_calibration, forecaster_calls       with two or more forecasters
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.calls import calls
+from brierkit.analyses.calibration.analysis import CalibrationOptions, calibrate, parse_bins
+from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons
+from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
 from brierkit.analyses.scorecard import Card, Pooling, ScoreOptions, scorecard
 from brierkit.analyses.timelines import history, running_score
-from brierkit.data import Forecasts
-from brierkit.engine import Protocol, Study, prepare
-from brierkit.engine.groups import group, question_column
+from brierkit.data import Forecasts, Note
+from brierkit.engine import Cells, Protocol, Study, prepare
+from brierkit.engine.groups import Roster, group, question_column
 from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import DAY, NEVER
+from brierkit.errors import BrierkitError
 from brierkit.options import Options, option
 
 CATEGORY_COLUMNS = ("category", "topic", "tag")
@@ -42,42 +47,89 @@ HORIZON_HOURS = {
 OWN_CALLS = 3
 
 
+def _borrowed(group: type[Options], name: str) -> Any:
+    return option(getattr(group, name), **vars(group.specs()[name]))
+
+
 @dataclass(frozen=True, kw_only=True)
 class SurveyOptions(Options):
     horizons: str | None = option(
         None, "The horizons to show. Default: those that suit the data.", metavar="30d,7d,24h"
     )
+    bins: str = _borrowed(CalibrationOptions, "bins")
+    method: str | None = _borrowed(LeaderboardOptions, "method")
+    min_coverage: float = _borrowed(LeaderboardOptions, "min_coverage")
 
 
 def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[str, Findings]:
-    by = protocol.by or _category(data)
+    parse_bins(
+        options.bins
+    )  # the user's mistake stops the run; an analysis that does not suit, not
     whole, plain = _ungrouped(data, protocol)
     card = scorecard(whole, plain, ScoreOptions())
     if card.rows.is_empty():
         return {"score": card}
     many, together = card.rows.height > 1, ScoreOptions(pooled=True)
     study = prepare(whole, plain)
-    pooled = Card.of(study, study.cells(), pooled=many)
+    cells = study.cells()
+    pooled = Card.of(study, cells, pooled=many)
     found = {
         "score": card,
         "pooled": scorecard(whole, plain, together) if many else card,
         "running": running_score(pooled),
         "calls": calls(pooled),
     }
-    for at in [options.horizons] if options.horizons else _suited_horizons(study):
-        found["horizons"] = horizons(whole, replace(plain, at=at, every=None), Pooling(pooled=many))
-        if found["horizons"].rows.height:
-            break
-    if by:
-        groups = scorecard(
-            data, replace(card.protocol, by=by, forecaster=protocol.forecaster), together
-        )
-        if protocol.by or groups.rows.height > 1:
-            found["categories"] = groups
+
+    def attempt(name: str, analysis: Callable[..., Findings], *arguments: object) -> None:
+        try:
+            found[name] = analysis(*arguments)
+        except BrierkitError as error:
+            card.notes.append(Note(f"no_{name}", f"The report leaves this out. {error}"))
+
+    def by_horizon(at: str) -> Findings:
+        return horizons(whole, replace(plain, at=at, every=None), Pooling(pooled=many))
+
+    attempt(
+        "calibration", calibrate, whole, plain, CalibrationOptions(bins=options.bins, pooled=many)
+    )
+    if options.horizons:
+        found["horizons"] = by_horizon(options.horizons)
+    elif study.timed and study.updated_pairs:  # or else every horizon would score the same
+        attempt("horizons", _first_with_rows, map(by_horizon, _suited_horizons(study)))
+    if by := protocol.by or _category(data):
+        grouped = replace(card.protocol, by=by, forecaster=protocol.forecaster)
+        found["categories"] = scorecard(data, grouped, together)
     if study.timed and study.updated_pairs and found["calls"].rows.height:
-        worst = found["calls"].rows.sort(pl.col("call") == "best", maintain_order=True)
-        found["history"] = history(study, worst["question"][0])
+        attempt("history", history, study, worst_call(found["calls"])["question"])
+    if many:
+        ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
+        attempt("leaderboard", leaderboard, whole, plain, ranking)
+        attempt("forecaster_calls", _own_calls, study, cells)
+        if "calibration" in found:
+            attempt(
+                "forecaster_calibration",
+                calibrate,
+                whole,
+                plain,
+                CalibrationOptions(bins=options.bins),
+            )
     return {name: findings for name, findings in found.items() if findings.rows.height}
+
+
+def _first_with_rows(attempts: Iterable[Findings]) -> Findings:
+    for findings in attempts:
+        if findings.rows.height:
+            break
+    return findings
+
+
+def _own_calls(study: Study, cells: Cells) -> Findings:
+    """Against the base rate, everyone's best calls would be the same easy questions."""
+    if study.setup.reference.source == "base-rate" and study.protocol.before_first != "reference":
+        rivalry = prepare(study.data, replace(study.protocol, reference="crowd"), comparing=True)
+        if (found := calls(Card.of(rivalry, rivalry.cells()), OWN_CALLS)).rows.height:
+            return found
+    return calls(Card.of(study, cells), OWN_CALLS)
 
 
 def _category(data: Forecasts) -> tuple[str, ...]:
@@ -86,7 +138,7 @@ def _category(data: Forecasts) -> tuple[str, ...]:
         if (
             column is not None
             and not column.dtype.is_nested()
-            and column.n_unique() <= MOST_CATEGORIES
+            and 1 < column.n_unique() <= MOST_CATEGORIES
         ):
             return (column.name,)
     return ()
@@ -95,7 +147,7 @@ def _category(data: Forecasts) -> tuple[str, ...]:
 def _ungrouped(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:
     """Without `--by`. Series that it keeps apart, such as a model's versions, get own names."""
     plain = replace(protocol, by=())
-    grouping, entrant = group(data, protocol.by)
+    grouping = group(data, protocol.by)
     entrants = grouping.entrants
     if not entrants["name"].is_duplicated().any():
         return data, plain
@@ -107,16 +159,18 @@ def _ungrouped(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol
     names = entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
     wanted = [find_forecaster(data.forecasters, who, "--forecaster") for who in protocol.forecaster]
     shown = names.filter(entrants["name"].is_in(wanted)).to_list() if wanted else []
-    forecasts = data.forecasts.with_columns(forecaster=entrant.cast(pl.UInt32))
-    return replace(data, forecasts=forecasts, forecasters=names), replace(
-        plain, forecaster=tuple(shown)
-    )
+    stored = data.stored and data.stored.map(_renamed, grouping.roster, names)
+    renamed = replace(_renamed(data, grouping.roster, names), stored=stored)
+    return renamed, replace(plain, forecaster=tuple(shown))
+
+
+def _renamed(data: Forecasts, roster: Roster, names: pl.Series) -> Forecasts:
+    forecasts = data.forecasts.with_columns(forecaster=roster.entrant(data).cast(pl.UInt32))
+    return replace(data, forecasts=forecasts, forecasters=names)
 
 
 def _suited_horizons(study: Study) -> list[str]:
-    """Lists of horizons to try in turn. With no updates, every horizon would score the same."""
-    if not (study.timed and study.updated_pairs):
-        return []
+    """Lists of horizons to try in turn."""
     windows = study.windows.take(np.flatnonzero(study.in_play & (study.windows.end < NEVER)))
     if not len(windows):
         return ["first,last"]

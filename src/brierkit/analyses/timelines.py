@@ -27,7 +27,8 @@ def running_score(card: Card) -> Findings:
         ended = np.where(ended == NEVER, windows.horizon, ended)
     cells = scored_cells(card)
     question = cells["question"].to_numpy()
-    dated = bool((ended[question] < NEVER).all())
+    unsure = any(note.code == "date_order" for note in study.data.notes)
+    dated = not unsure and bool((ended[question] < NEVER).all())
 
     def so_far(values: pl.Expr) -> pl.Expr:
         return values.fill_null(0).cum_sum().over("row")
@@ -67,6 +68,7 @@ def history(study: Study, question: str) -> Findings:
             "A question's chart needs to know when each forecast was made, and no column says. "
             "Name one with --col time=COLUMN."
         )
+    study.data.require_dates()
     questions = study.data.questions
     named = (questions["question"] == question) | (questions["title"] == question)
     found = np.flatnonzero(named.fill_null(False).to_numpy() & study.in_play)

@@ -9,7 +9,16 @@ from brierkit.views.blocks import number, span
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import DASHED, ORANGE, Chart, axis, marks, reach
 from brierkit.views.charts.score import reference_name
-from brierkit.views.charts.shapes import DOT, LINE, colour_key, coloured, lines, score_title, texts
+from brierkit.views.charts.shapes import (
+    BAR,
+    DOT,
+    LINE,
+    colour_key,
+    coloured,
+    lines,
+    score_title,
+    texts,
+)
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
@@ -32,13 +41,12 @@ def by_horizon(findings: Findings) -> Chart:
             f"(95% interval {span(row['low'], row['high'])})"
         ),
     )
-    bar = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
     ends = {"y": pl.col("low").clip(bottom, top), "y2": pl.col("high").clip(bottom, top)}
     layers = [
         marks(
             "line", reference, {"color": ORANGE, "strokeDash": DASHED}, x="x", y="reference_score"
         ),
-        marks("rule", rows, bar, x="x", color="color", **ends),
+        marks("rule", rows, BAR, x="x", color="color", **ends),
         *lines(rows, x="x", y="score"),
         marks(
             "circle", rows, DOT | {"size": 110}, x="x", y="score", color="color", description=tips

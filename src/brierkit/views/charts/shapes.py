@@ -14,6 +14,7 @@ from brierkit.views.charts.chart import (
     DASHED,
     GRID,
     MUTED,
+    NARROW,
     ORANGE,
     PAPER,
     SERIES,
@@ -27,7 +28,7 @@ from brierkit.views.charts.chart import (
 MOST_DOTS = 25
 ROW_HEIGHT = 26
 LINE = "stroke"  # a legend's shape
-RING = {
+DIAMOND = {
     "color": ORANGE,
     "shape": "diamond",
     "size": 80,
@@ -35,6 +36,7 @@ RING = {
     "filled": True,
     "opacity": 1,
 }
+BAR = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
 DOT = {"stroke": PAPER, "strokeWidth": 1}
 
 
@@ -67,6 +69,16 @@ def coloured(findings: Findings, rows: pl.DataFrame) -> tuple[pl.DataFrame, str]
     return kept, words * (last.height > chosen.height)
 
 
+def detail(findings: Findings, table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """`coloured`, for a table whose `row` is a position in the result's rows."""
+    rows = findings.rows.with_columns(row=pl.int_range(pl.len()))
+    table = table.cast({"row": pl.Int64})
+    chosen, words = coloured(
+        findings, rows.join(table, on="row", how="semi", maintain_order="left")
+    )
+    return table.join(chosen.select("row", "name", "color"), on="row", maintain_order="left"), words
+
+
 def colour_key(rows: pl.DataFrame, shape: str = LINE) -> dict[str, tuple[str, str]]:
     pairs = dict(rows.select("name", "color").iter_rows())
     return {name: (colour, shape) for name, colour in pairs.items()} if len(pairs) > 1 else {}
@@ -77,6 +89,47 @@ def lines(rows: pl.DataFrame, style: Spec | None = None, **channels: Any) -> lis
     return [
         marks("line", part, {"color": colour, **(style or {})}, **channels)
         for (colour,), part in rows.group_by("color", maintain_order=True)
+    ]
+
+
+def diagonal(low: float = 0, high: float = 1) -> Spec:
+    style = {"color": MUTED, "strokeDash": DASHED, "strokeWidth": 1}
+    return marks("line", pl.DataFrame({"at": [float(low), float(high)]}), style, x="at", y="at")
+
+
+def name_tags(
+    rows: pl.DataFrame, x: str, y: str, across: tuple[float, float], up: tuple[float, float]
+) -> list[Spec]:
+    """Each point's name to its right or left, where it would cover nothing even on a phone."""
+    side = NARROW - 60
+    points = rows.select(
+        at=side * (pl.col(x) - across[0]) / (across[1] - across[0]),
+        level=side * (pl.col(y) - up[0]) / (up[1] - up[0]),
+        length=6 * pl.col("name").str.len_chars().clip(0, 20),
+    ).rows()
+    taken, sides = [(at - 3, at + 3, level) for at, level, _ in points], []
+    for at, level, length in points:
+        free = [
+            (sign, start)
+            for sign, start in ((1, at + 7), (-1, at - 7 - length))
+            if 0 <= start <= side - length
+            and not any(
+                a < start + length and start < b and abs(c - level) < 9 for a, b, c in taken
+            )
+        ]
+        sides.append(free[0][0] if free else 0)
+        taken += [(start, start + length, level) for _, start in free[:1]]
+    style = {"fontSize": 11, "limit": 120}
+    return [
+        marks(
+            "text",
+            rows.filter(pl.Series(sides) == sign),
+            style | {"align": align, "dx": 8 * sign},
+            x=x,
+            y=y,
+            text="name",
+        )
+        for sign, align in ((1, "left"), (-1, "right"))
     ]
 
 
@@ -127,12 +180,11 @@ def dot_plot(
     ends = {"x": pl.col(low).clip(left, right), "x2": pl.col(high).clip(left, right)}
     name = {"align": "right", "dx": -10, "fontSize": 13, "limit": {"expr": "room * 0.38"}}
     figure = {"align": "left", "dx": 10, "fontWeight": "bold"}
-    bar = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
     layers = [
         marks("rule", placed, {"color": GRID}, y="y"),
         *guides(lines_at or {}, left, right),
-        marks("rule", placed.drop_nulls([low, high]), bar, y="y", color="color", **ends),
-        *(marks("point", placed, RING, x=column, y="y", description="tip") for column in other),
+        marks("rule", placed.drop_nulls([low, high]), BAR, y="y", color="color", **ends),
+        *(marks("point", placed, DIAMOND, x=column, y="y", description="tip") for column in other),
         marks(
             "circle", placed, DOT | {"size": 110}, x=value, y="y", color="color", description="tip"
         ),

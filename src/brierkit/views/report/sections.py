@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-import polars as pl
-
+from brierkit.analyses.calls import worst_call
 from brierkit.data import plural
 from brierkit.views.blocks import Facts, Table, Text, label, number, provenance
 from brierkit.views.charts import charts, default_chart
@@ -12,6 +11,8 @@ from brierkit.views.charts.score import reference_name
 from brierkit.views.documents import body
 from brierkit.views.documents.calls import said
 from brierkit.views.documents.score import score_columns
+from brierkit.views.report.calibration import calibration_section
+from brierkit.views.report.leaderboard import leaderboard_section
 from brierkit.views.report.parts import Part, Results, Section
 from brierkit.views.report.terms import SAID_NUMBER, rule_term, terms
 
@@ -21,11 +22,14 @@ FEWEST_POINTS = 8  # worth a line
 def sections(results: Results) -> list[Section]:
     makers = {
         "pooled": _scorecard,
+        "calibration": calibration_section,
         "horizons": _horizons,
         "categories": _categories,
         "calls": _calls,
     }
     found = [make(results) for name, make in makers.items() if name in results]
+    if results["score"].rows.height > 1:
+        found.append(leaderboard_section(results))
     return [*found, *_checks(results), _protocol(results)]
 
 
@@ -82,7 +86,7 @@ def _calls(results: Results) -> Section:
         if compared
         else "The questions with the best and the worst scores."
     ) + " Figures are averages over all who answered." * many
-    call = found.rows.sort(pl.col("call") == "best", maintain_order=True).row(0, named=True)
+    call = worst_call(found)
     summary = (
         f"The {call['call']}: “{shown(call['title'])}” "
         f"(said {said(call)}; outcome {shown(call['outcome'])})."

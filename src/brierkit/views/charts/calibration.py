@@ -1,0 +1,185 @@
+"""The calibration of probabilities."""
+
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.data import plural
+from brierkit.views.blocks import number, percent, span
+from brierkit.views.charts import Drawing, numeric_calibration
+from brierkit.views.charts.chart import (
+    BLUE,
+    GREY,
+    INK,
+    SERIES,
+    WASH,
+    Chart,
+    axis,
+    marks,
+    percent_axis,
+    reach,
+)
+from brierkit.views.charts.shapes import (
+    DOT,
+    LINE,
+    colour_key,
+    detail,
+    diagonal,
+    lines,
+    name_tags,
+    named,
+    score_title,
+    texts,
+)
+
+STRIP = -0.18, -0.04  # where the histogram stands, under the plot
+MOST_BUCKETS = 100
+MOST_POINTS = 600
+MOST_TAGS = 30
+
+
+def drawings(findings: Findings) -> dict[str, Drawing]:
+    if findings.protocol.numeric:
+        return numeric_calibration.drawings(findings)
+    if findings.rows["score"].is_null().all():
+        return {}
+    found: dict[str, Drawing] = {"reliability": reliability, "murphy": murphy}
+    if findings.details["roc"].height:
+        found["roc"] = roc
+    if findings.rows.height > 1 and findings.rows["miscalibration"].is_finite().any():
+        found["decomposition"] = decomposition
+        if findings.rows.height > len(SERIES):
+            found = {"decomposition": decomposition} | found
+    return found
+
+
+def reliability(findings: Findings) -> Chart:
+    curve, others = detail(findings, findings.details["curve"])
+    nested = findings.rows.select("buckets", row=pl.int_range(pl.len()))
+    nested = nested.filter(pl.col("row").is_in(curve["row"].unique().to_list()))
+    buckets, _ = detail(findings, nested.explode("buckets").unnest("buckets").drop_nulls("n"))
+    if buckets.height > MOST_BUCKETS:
+        buckets = buckets.top_k(MOST_BUCKETS, by=["n", "mean_p"])
+        others += f" Only the {MOST_BUCKETS} fullest buckets are drawn."
+    alone = findings.rows.height == 1
+    tips = texts(
+        buckets,
+        lambda b: (
+            f"{b['name'][:100]}: "
+            * (not alone)
+            + f"Said {percent(b['mean_p'])}, happened {percent(b['observed'])} (95% interval "
+            f"{span(b['observed_low'], b['observed_high'], percent)}), "
+            f"on {plural(b['n'], 'question')}"
+        ),
+    )
+    size = 40 + 90 * pl.col("n") / pl.col("n").max()
+    dots = marks(
+        "circle", buckets, DOT, x="mean_p", y="observed", size=size, color="color", description=tips
+    )
+    title = "Did things happen as often as forecast?"
+    caption = "On the dashed line, they did. Below it they happened less often, and above it more."
+    x, y = percent_axis("Chance given"), percent_axis("How often it happened")
+    if not alone:
+        layers = [diagonal(), *lines(curve, x="p", y="observed"), dots]
+        caption += f" Dots are buckets of forecasts, and lines are fitted curves.{others}"
+        return Chart(title, caption, buckets, x, y, layers, colour_key(curve), square=True)
+
+    band, histogram = curve.drop_nulls("band_low"), findings.details["histogram"]
+    floor, ceiling = STRIP
+    bars = marks(
+        "rect", histogram, {"color": GREY, "x2Offset": -1},
+        x="low", x2="high", y2={"datum": floor},
+        y=floor + (ceiling - floor) * pl.col("share") / pl.col("share").max(),
+        description=texts(
+            histogram,
+            lambda b: f"{percent(b['share'])} of forecasts " f"lay from {span(b['low'], b['high'], percent)}",
+        ),
+    )  # fmt: skip
+    whisker = {"color": BLUE, "strokeWidth": 2, "opacity": 0.45}
+    layers = [
+        marks("area", band, {"color": WASH, "opacity": 0.7}, x="p", y="band_low", y2="band_high"),
+        diagonal(),
+        marks("rule", buckets, whisker, x="mean_p", y="observed_low", y2="observed_high"),
+        marks("line", curve, {"color": INK, "strokeWidth": 1.5}, x="p", y="observed"),
+        dots,
+        bars,
+    ]
+    key = {"Bucket, 95% interval": (BLUE, "circle"), "Fitted curve": (INK, LINE)}
+    key |= {"Share of forecasts": (GREY, "square")}
+    key |= {"Chance band": (WASH, "square")} if band.height else {}
+    x["axis"]["grid"], y["scale"]["domain"] = False, [floor, 1]
+    return Chart(title, caption + others, buckets, x, y, layers, key, square=True)
+
+
+def murphy(findings: Findings) -> Chart:
+    rows, others = detail(findings, findings.details["murphy"])
+    return Chart(
+        "Murphy diagram",
+        "The average cost of acting whenever the forecast passed a threshold. The area under the "
+        f"curve is half the 0-1 Brier score.{others}",
+        rows,
+        percent_axis("Threshold for acting"),
+        axis("Cost (lower is better)", *reach(rows["score"], [0.0])),
+        lines(rows, x="threshold", y="score"),
+        colour_key(rows),
+        square=True,
+    )
+
+
+def roc(findings: Findings) -> Chart:
+    rows, others = detail(findings, findings.details["roc"])
+    area = f" The area is {number(findings.rows['auc'][0], 2)}." * (findings.rows.height == 1)
+    return Chart(
+        "ROC curve",
+        "How well the forecasts told what happened from what did not. The top left is perfect, "
+        f"and the dashed line is guessing.{area}{others}",
+        rows,
+        percent_axis("False alarms"),
+        percent_axis("Events caught"),
+        [diagonal(), *lines(rows, {"order": None}, x="false_positive", y="true_positive")],
+        colour_key(rows),
+        square=True,
+    )
+
+
+def decomposition(findings: Findings) -> Chart:
+    # On a scale where higher is better, both parts have the other sign.
+    parts = pl.col("miscalibration", "discrimination").abs()
+    finite = findings.rows.filter(pl.all_horizontal(parts.is_finite()))
+    rows = finite.sort("n", descending=True, maintain_order=True).head(MOST_POINTS)
+    rows = named(findings, rows.drop("buckets")).with_columns(parts)
+    across, up = (
+        reach(rows["miscalibration"], margin=0.1),
+        reach(rows["discrimination"], margin=0.1),
+    )
+    tips = texts(
+        rows,
+        lambda row: (
+            f"{row['name'][:100]}: miscalibration {number(row['miscalibration'])}, "
+            f"discrimination {number(row['discrimination'])}, score {number(row['score'])}"
+        ),
+    )
+    few = rows.height <= MOST_TAGS
+    style = {"color": BLUE} | (DOT if few else {"size": 22, "opacity": 0.45})
+    layers = [
+        marks("circle", rows, style, x="miscalibration", y="discrimination", description=tips)
+    ]
+    if few:
+        layers += name_tags(rows, "miscalibration", "discrimination", across, up)
+    caption = "The top left is best: sharp insight, stated in the right amounts."
+    if (low := max(across[0], up[0])) < (high := min(across[1], up[1])):
+        layers.insert(0, diagonal(low, high))
+        caption += " Anyone above the dashed line beat the base rate."
+    caption += f" In units of the {score_title(findings.protocol).partition(' (')[0]}."
+    if rows.height < findings.rows.height:
+        caption += (
+            f" Shown: the {rows.height:,} of {findings.rows.height:,} with the most questions."
+        )
+    return Chart(
+        "Miscalibration against discrimination",
+        caption,
+        rows,
+        axis("Miscalibration (lower is better)", *across),
+        axis("Discrimination (higher is better)", *up),
+        layers,
+        height=320,
+    )

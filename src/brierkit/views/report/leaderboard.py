@@ -1,0 +1,65 @@
+"""The report's leaderboard. Where nobody can be ranked, it lists the raw scores."""
+
+import polars as pl
+
+from brierkit.views.blocks import (
+    Column,
+    Table,
+    count,
+    figure,
+    interval,
+    label,
+    percent,
+    span,
+)
+from brierkit.views.charts import charts
+from brierkit.views.documents.score import precise, score_columns
+from brierkit.views.report.parts import Part, Results, Section
+from brierkit.views.report.roster import roster
+from brierkit.views.report.terms import terms
+
+
+def leaderboard_section(results: Results) -> Section:
+    board, card = results.get("leaderboard"), results["score"]
+    if board is None or board.rows["rank"].is_null().all():
+        best_first = pl.col("score") * (-1 if card.protocol.higher_is_better else 1)
+        rows = card.rows.sort(best_first, nulls_last=True, maintain_order=True)
+        table = Table(rows, [label("forecaster", "Forecaster"), *score_columns(rows)])
+        lead = f"{board.verdict} " if board else ""
+        lead += "These are raw scores, each on the questions answered."
+        return Section(
+            "leaderboard",
+            "Forecasters",
+            lead,
+            lead,
+            [roster(table, results)],
+            terms("N", "Coverage"),
+        )
+    words = board.protocol.words
+    method, _, explanation = words["method"].partition(". ")
+    columns = [
+        *[count("Group", "group")] * (board.rows["group"] > 1).any(),
+        count("Rank", "rank"),
+        label("forecaster", "Forecaster"),
+        figure("Rating", "rating", precise),
+        Column("Could rank", _places),
+        *[figure("Adjusted", "adjusted")] * (method == "adjusted"),
+        interval("low", "high"),
+        figure("Score", "score"),
+        count("N", "n"),
+        figure("Coverage", "coverage", percent),
+    ]
+    parts: list[Part] = [
+        charts(board)["leaderboard"](),
+        roster(Table(board.rows, columns), results),
+    ]
+    explained = terms("Rating", "Adjusted") if method == "adjusted" else {"Rating": explanation}
+    explained |= terms("Could rank", "N", "Coverage")
+    if words["timing"] != card.protocol.words["timing"]:
+        explained["Score"] = f"The raw score, timed to compare like with like. {words['timing']}"
+    return Section("leaderboard", "Leaderboard", board.verdict, board.verdict, parts, explained)
+
+
+def _places(row: dict[str, int]) -> str:
+    low, high = row["rank_low"], row["rank_high"]
+    return f"{low:,}" if low is not None and low == high else span(low, high, "{:,}".format)
