@@ -49,6 +49,22 @@ class InputError(BrierkitError):
         return "\n  ".join([self.args[0], *map(str, self.problems)])
 
 
+class InvalidRowsError(InputError):
+    """Some rows cannot be read. Parts of a large input add theirs up."""
+
+    def __init__(self, count: int, problems: Sequence[Problem]) -> None:
+        rows, them = ("rows", "them") if count > 1 else ("row", "it")
+        super().__init__(
+            f"{count:,} {rows} cannot be read. Correct {them}, or count and leave {them} out with "
+            f"--skip-invalid.{f' The first {SHOWN_PROBLEMS}:' * (count > SHOWN_PROBLEMS)}",
+            sorted(problems, key=lambda problem: (problem.file, problem.row or 0)),
+        )
+        self.count = count
+
+    def __reduce__(self) -> tuple[type, tuple[int, Sequence[Problem]]]:
+        return type(self), (self.count, self.problems)
+
+
 class BrokenPlanError(BrierkitError):
     """Something that a frozen plan sealed has changed."""
 

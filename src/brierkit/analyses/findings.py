@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -37,7 +37,7 @@ class Findings:
                 "excluded": dict(counts.excluded),
             },
             "rows": _plain(self.rows.to_dicts()),
-            "notes": [asdict(note) for note in self.notes],
+            "notes": [{"code": note.code, "message": note.message} for note in self.notes],
         }
 
 

@@ -29,7 +29,7 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
         Protocol.take(options),
         Reading.take(options),
     )
-    data = forecasts_of(source, reading)
+    data = forecasts_of(source, reading, unfinished=True)
     as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
     if own.as_of is not None and as_of is None:
         raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")

@@ -95,9 +95,11 @@ def intake(
     return plan.hold(forecasts_of(source, reading, name_by_file)), protocol
 
 
-def forecasts_of(source: object, reading: Reading, name_by_file: bool = False) -> Forecasts:
+def forecasts_of(
+    source: object, reading: Reading, name_by_file: bool = False, unfinished: bool = False
+) -> Forecasts:
     if not isinstance(source, Forecasts):
-        return readers.read(source, reading, name_by_file=name_by_file)
+        return readers.read(source, reading, name_by_file=name_by_file, unfinished=unfinished)
     for name in reading.changed():
         raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
     return source

@@ -1,6 +1,6 @@
 """Validated forecasts, and the account of what happened to each row."""
 
-from brierkit.data.accounts import Counts, Note, plural
+from brierkit.data.accounts import CountedNote, Counts, Note, plural
 from brierkit.data.forecasts import FORECAST_SCHEMA, KIND, QUESTION_SCHEMA, STATUS, TIME, Forecasts
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "QUESTION_SCHEMA",
     "STATUS",
     "TIME",
+    "CountedNote",
     "Counts",
     "Forecasts",
     "Note",

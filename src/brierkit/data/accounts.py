@@ -1,7 +1,7 @@
 """Counts and notes: what every result says about how it was made."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 
@@ -11,6 +11,32 @@ class Note:
 
     code: str
     message: str
+
+
+@dataclass(frozen=True)
+class CountedNote(Note):
+    """A note about some number of things, which parts of a large input can add up."""
+
+    count: int
+    noun: str
+    text: str  # in which the first {} stands for the count and its noun
+
+    @classmethod
+    def of(cls, code: str, count: int, noun: str, text: str) -> "CountedNote":
+        return cls(code, text.replace("{}", plural(count, noun), 1), count, noun, text)
+
+
+def merged_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
+    """One note for each code, worded as its first."""
+    merged: dict[str, Note] = {}
+    for note in notes:
+        first = merged.get(note.code)
+        if isinstance(first, CountedNote) and isinstance(note, CountedNote):
+            merged[note.code] = first.of(
+                note.code, first.count + note.count, first.noun, first.text
+            )
+        merged.setdefault(note.code, note)
+    return tuple(merged.values())
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from operator import attrgetter
 
 import polars as pl
 
 from brierkit.data.accounts import Counts, Note
 from brierkit.data.parts import InMemory, Parts
-from brierkit.errors import InputError
+from brierkit.errors import InputError, UsageError
 
+MOST_ROWS_GATHERED = 50_000_000
 TIME = pl.Datetime("us", "UTC")
 KIND = pl.Enum(["binary", "options", "quantile", "sample", "cdf"])
 STATUS = pl.Enum(["resolved", "unresolved", "annulled"])
@@ -72,10 +75,35 @@ class Forecasts:
     # Input too large for memory lies in parts, each a `Forecasts` of whole questions with codes of
     # its own. The questions here are theirs end to end, and the forecasts have no rows.
     stored: Parts | None = None
+    part_sizes: tuple[int, ...] = ()  # in questions
 
     @property
     def parts(self) -> Parts:
         return self.stored or InMemory([self])
+
+    @property
+    def part_slices(self) -> list[slice]:
+        """Each part's rows of the questions table."""
+        bounds = accumulate(self.part_sizes or [self.questions.height], initial=0)
+        return [slice(*ends) for ends in pairwise(bounds)]
+
+    def in_memory(self) -> "Forecasts":
+        """The same with all of its rows here, for work that cannot go part by part."""
+        if self.stored is None:
+            return self
+        if self.counts.rows_used > MOST_ROWS_GATHERED:
+            raise UsageError(
+                f"This needs all {self.counts.rows_used:,} rows in memory at once, past the limit "
+                f"of {MOST_ROWS_GATHERED:,}. Narrow them with --where."
+            )
+        starts = [rows.start for rows in self.part_slices]
+        found = self.stored.gather(_renumbered, self.forecasters, each=starts)
+        forecasts, columns = (
+            pl.concat(some, how="diagonal_relaxed") for some in zip(*found, strict=True)
+        )
+        return replace(
+            self, forecasts=forecasts, forecast_columns=columns, stored=None, part_sizes=()
+        )
 
     def require_dates(self) -> None:
         """Stop if day and month could not be told apart, which only some results can ignore."""
@@ -87,23 +115,41 @@ class Forecasts:
         """Keep the marked questions. The others lose their outcomes, and their rows are counted."""
         if questions.all():
             return self
-        kept = questions.gather(self.forecasts["question"])
-        dropped = self.forecasts.filter(~kept)
-        rows = int(dropped["rows"].fill_null(1).sum()) if "rows" in dropped else dropped.height
-        columns = self.forecast_columns
-        return replace(
-            self,
-            forecasts=self.forecasts.filter(kept),
-            forecast_columns=columns.filter(kept) if columns.width else columns,
-            questions=self.questions.with_columns(
-                status=pl.when(questions).then("status").otherwise(pl.lit("annulled", STATUS)),
-                outcome=pl.when(questions).then("outcome"),
-            ),
-            counts=self.counts.excluding(**{reason: rows}),
-        )
+        data = _only(self, questions, reason)
+        if self.stored is None:
+            return data
+        parts = self.stored.map(_only, reason, each=[questions[rows] for rows in self.part_slices])
+        dropped = self.counts.rows_used - sum(parts.gather(attrgetter("counts.rows_used")))
+        return replace(data, counts=self.counts.excluding(**{reason: dropped}), stored=parts)
 
     def __repr__(self) -> str:
         return (
-            f"Forecasts({self.forecasts.height:,} forecasts, {self.questions.height:,} questions, "
+            f"Forecasts({self.counts.rows_used:,} rows, {self.questions.height:,} questions, "
             f"{len(self.forecasters):,} forecasters)"
         )
+
+
+def _only(data: Forecasts, questions: pl.Series, reason: str) -> Forecasts:
+    kept = questions.gather(data.forecasts["question"])
+    dropped, columns = data.forecasts.filter(~kept), data.forecast_columns
+    rows = int(dropped["rows"].fill_null(1).sum()) if "rows" in dropped else dropped.height
+    return replace(
+        data,
+        forecasts=data.forecasts.filter(kept),
+        forecast_columns=columns.filter(kept) if columns.width else columns,
+        questions=data.questions.with_columns(
+            status=pl.when(questions).then("status").otherwise(pl.lit("annulled", STATUS)),
+            outcome=pl.when(questions).then("outcome"),
+        ),
+        counts=data.counts.excluding(**{reason: rows}),
+    )
+
+
+def _renumbered(part: Forecasts, start: int, names: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    known = names.to_frame("name").with_row_index()
+    codes = part.forecasters.to_frame("name").join(
+        known, "name", "left", nulls_equal=True, maintain_order="left"
+    )
+    forecaster = codes["index"].gather(part.forecasts["forecaster"])
+    forecasts = part.forecasts.with_columns(pl.col("question") + start, forecaster=forecaster)
+    return forecasts, part.forecast_columns

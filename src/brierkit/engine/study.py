@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -162,8 +161,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     wherever it is possible, and first or last forecasts count as made together.
     """
     parse_timing(protocol, data.timezone)  # a mistyped option should fail before the slow part
-    by_part = data.parts.gather(activity)
-    active = pl.concat(by_part)
+    active = pl.concat(data.parts.gather(activity))
     forecast = active["forecasts"] > 0
     protocol = settle_rule(protocol, data.questions.filter(forecast))
     in_play, counts = forecast.to_numpy(), data.counts
@@ -188,8 +186,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         )
     shown = _shown(protocol, grouping, int(in_play.sum()))
     shapes = active.select("width", "forecasts", kind=data.questions["kind"], in_play=in_play)
-    bounds = np.cumsum([0, *map(len, by_part)]).tolist()
-    each = [(shapes[a:b], times.take(slice(a, b))) for a, b in pairwise(bounds)]
+    each = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
     shards = data.parts.map(
         _shards, grouping.roster, replace(reference, forecasts=pl.DataFrame()), each=each
     )

@@ -12,8 +12,9 @@ import tomli_w
 
 from brierkit.data import STATUS, TIME, Forecasts, Note, plural
 from brierkit.engine import Protocol, prepare
+from brierkit.engine.timing import parse_timing, timing_words
 from brierkit.errors import BrokenPlanError, InputError, UsageError, listing, quote
-from brierkit.plans.record import record
+from brierkit.plans.record import latest_time, record
 from brierkit.readers import Reading
 
 FORMAT = 1
@@ -53,12 +54,14 @@ class Plan:
         data.require_dates()
         # The defaults are settled as if every question had resolved, since most have not yet.
         resolved = data.questions.with_columns(status=pl.lit("resolved", STATUS), outcome=0.0)
-        study = prepare(
-            replace(data, questions=resolved), protocol, comparing=len(data.forecasters) > 1
-        )
-        if as_of is None and "time" in data.forecasts:
-            as_of = data.forecasts.select(pl.col("time").max()).item()
-        return cls(study.protocol, replace(reading, questions=None), as_of, record(data, as_of))
+        if data.counts.rows_used:
+            protocol = prepare(
+                replace(data, questions=resolved), protocol, comparing=len(data.forecasters) > 1
+            ).protocol
+        else:
+            protocol = _before_any_forecast(data, protocol)
+        as_of = as_of or latest_time(data)
+        return cls(protocol, replace(reading, questions=None), as_of, record(data, as_of))
 
     def text(self) -> str:
         def given(values: dict[str, Any]) -> dict[str, Any]:
@@ -186,3 +189,14 @@ class Plan:
             f"{name}: a forecast was {fault}. The plan sealed {row['forecasts']:,}{when}; "
             f"there are now {row['forecasts_now']:,}."
         )
+
+
+def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:
+    """The rule and scale must wait for the kind of forecast. The timing need not."""
+    has_ends = data.questions.select(pl.coalesce("closes", "resolves").is_not_null().any()).item()
+    if has_ends and not (protocol.every or protocol.at):
+        protocol = replace(protocol, every="continuous")
+    timing = parse_timing(protocol, data.timezone)
+    return replace(
+        protocol, words={"timing": timing_words(protocol, timing)} if timing.mode != "once" else {}
+    )

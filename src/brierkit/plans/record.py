@@ -13,6 +13,18 @@ DIGITS = 10  # significant; saving a file in another format may move the later o
 
 def record(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
     """A row for each question, with a digest of its forecasts up to `as_of`."""
+    return pl.concat(data.parts.gather(_record, as_of))
+
+
+def latest_time(data: Forecasts) -> datetime | None:
+    return max(filter(None, data.parts.gather(_latest_time)), default=None)
+
+
+def _latest_time(data: Forecasts) -> datetime | None:
+    return data.forecasts.select(pl.col("time").max()).item() if "time" in data.forecasts else None
+
+
+def _record(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
     options = pl.col("options").list.get(
         pl.col("outcome").cast(pl.Int64, strict=False), null_on_oob=True
     )

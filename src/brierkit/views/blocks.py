@@ -20,6 +20,8 @@ EXCLUSIONS = {
     "closes_before_opens": "closing before they open",
     "other_forecaster": "by other forecasters",
     "not_open_at_checkpoint": "on questions not open at the checkpoint",
+    "not_shared": "with no forecast by the other beside them",
+    "not_yet_due": "held back until their scheduled close",
     "not_in_plan": "on questions added since the freeze",
     "missing_a_horizon": "on questions that lack a horizon",
     "not_at_scored_time": "not standing at a scored moment",
@@ -42,6 +44,7 @@ class Column:
     header: str
     cell: Callable[[dict[str, Any]], str]  # from a row of the table
     text: bool = False  # users' text, set flush left; otherwise a figure
+    spare: bool = False  # a narrow terminal may leave it out
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from brierkit.views.blocks import Block, Facts, Table, Text
 
 MOST_ROWS = 60
-NARROWEST_TEXT = 10
+ROOMY_TEXT, NARROWEST_TEXT = 24, 10
 GAP = "  "
 # Control characters, and the marks that reverse the direction of the text after them.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -62,17 +62,15 @@ def _table(table: Table, width: int) -> list[str]:
     def excess() -> int:
         return sum(widths[i] + len(GAP) for i in shown) - len(GAP) - width
 
-    # Figures are never cut. Long text gives way first, then the last intervals, then any text.
     def narrow(least: int) -> None:
         while flexible and excess() > 0 and max(widths[i] for i in flexible) > least:
             widest = max(flexible, key=widths.__getitem__)
             widths[widest] = max(least, widths[widest] - max(1, excess() // 4))
 
-    intervals = [i for i in shown if header[i] == "95% interval"]
-    while len(intervals) > 1 and excess() > sum(
-        max(0, widths[i] - 2 * NARROWEST_TEXT) for i in flexible
-    ):
-        shown.remove(intervals.pop())
+    # Figures are never cut. Spare columns go, last first, before text is cut very short.
+    spare = [i for i in shown if table.columns[i].spare]
+    while spare and excess() > sum(max(0, widths[i] - ROOMY_TEXT) for i in flexible):
+        shown.remove(spare.pop())
     narrow(NARROWEST_TEXT)
     lines = [
         GAP.join(_fitted(row[i], widths[i], i in flexible) for i in shown).rstrip() for row in grid

@@ -1,5 +1,6 @@
 """The scorecard: a card for one row, a table for several."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,7 +51,10 @@ def body(findings: Findings) -> list[Block]:
 
 
 def score_columns(rows: pl.DataFrame) -> list[Column]:
-    skill = [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+    skill = [
+        figure("Skill", "skill", signed),
+        replace(interval("skill_low", "skill_high", signed), spare=True),
+    ]
     return [
         figure("Score", "score", precise),
         interval("low", "high"),
