@@ -1,6 +1,10 @@
 """Reading with keywords, and a literal Brier score that needs no engine."""
 
+import io
+import zipfile
+
 import polars as pl
+import xlsxwriter
 
 from brierkit.readers import Reading, Upload, read
 
@@ -15,6 +19,26 @@ def upload(text, name="log.csv", encoding="utf-8"):
 
 def text(content, name="log.csv", **options):
     return load(upload(content, name), **options)
+
+
+def workbook(sheets):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(
+        buffer, {"default_date_format": "yyyy-mm-dd", "in_memory": True}
+    ) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return buffer.getvalue()
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
 
 
 def scored(data):

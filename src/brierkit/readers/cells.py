@@ -17,6 +17,8 @@ BLANKS = frozenset(
     ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
 )
 
+EITHER = ",."  # as a decimal mark: for numbers too small to have thousands
+
 # How a cell was spelled.
 BARE, MARKED, BOUND, BAD = range(4)
 
@@ -27,7 +29,7 @@ _MEANINGS = {
     1.0: "yes,y,true,t,win,won,w,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍",
     0.0: "no,n,false,f,lose,loss,lost,l,did not happen,didn't happen,not happened,failure,nope,"
     "resolved no,✗,✘,❌,✕,✖,×,☒,❎,👎",
-    UNRESOLVED: "pending,open,unresolved,tbd,tba,unknown,not yet,ongoing,active,waiting,in progress",
+    UNRESOLVED: "pending,open,unresolved,tbd,tba,unknown,not yet,ongoing,active,waiting",
     ANNULLED: "void,voided,ambiguous,annulled,cancelled,canceled,cancel,invalid,tie,tied,draw,push",
 }
 WORDS = {
@@ -43,6 +45,7 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 _RATIO = re.compile(r"(\d+(?:\.\d+)?)(:|/|-|to|in)(\d+(?:\.\d+)?)", re.ASCII)
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _GROUPED = re.compile(r"\D*[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?\D*")
 
 
@@ -56,22 +59,23 @@ class Numbers:
         return np.asarray(self.spelling == BAD)
 
 
-def number(text: str, decimal: str | None = ",", unit: str | None = None) -> tuple[float, int]:
+def number(text: str, decimal: str | None = EITHER, unit: str | None = None) -> tuple[float, int]:
     """One cell's value and spelling. A value that carries its own unit comes as a fraction.
 
     `decimal` says what "1,234" is: "," for a decimal comma, "." for thousands, None if unknown.
     """
-    text = "".join(text.split()).casefold().replace("−", "-").replace("’", "").replace("'", "")
-    if text in BLANKS:
-        return math.nan, BARE
-    if len(text) > 400:
+    text = _SPACED_THOUSANDS.sub("", text).casefold().replace("−", "-")
+    if len(text) > 400 or re.search(r"\d\s+\d", text):
         return math.nan, BAD
+    if (text := "".join(text.split())) in BLANKS:
+        return math.nan, BARE
     if decimal == "," and _GROUPED.fullmatch(swapped := text.translate({44: 46, 46: 44})):
-        text = swapped.replace(",", "") if "," in text or text.count(".") > 1 else text
-    elif _GROUPED.fullmatch(text) and (decimal != "," or "." in text):
-        if decimal is None and "." not in text and text.count(",") == 1:
+        text = swapped.replace(",", "")
+    elif decimal != EITHER and _GROUPED.fullmatch(text):
+        if decimal == "." or "." in text or text.count(",") > 1:
+            text = text.replace(",", "")
+        elif decimal is None:
             return math.nan, BAD
-        text = text.replace(",", "")
     text = text.replace(",", ".")
     if found := _NUMBER.fullmatch(text):
         value, mark = float(found["digits"]), found["mark"] or found["lead"]
@@ -88,12 +92,14 @@ def number(text: str, decimal: str | None = ",", unit: str | None = None) -> tup
             return above / below, BARE
         if sign == ":" and unit not in ODDS_UNITS:
             return above / (above + below), MARKED
-        if sign == "in" or (sign == "/" and unit == "fraction"):
+        if sign == "in":
             return above / below, MARKED
+        if sign == "/" and unit in (None, "fraction"):  # bare, so that 5/2 asks for a unit
+            return above / below, BARE
     return math.nan, BAD
 
 
-def numbers(column: pl.Series, decimal: str | None = ",", unit: str | None = None) -> Numbers:
+def numbers(column: pl.Series, decimal: str | None = EITHER, unit: str | None = None) -> Numbers:
     """A column's numbers. Only the cells that no plain cast reads are looked at one by one."""
     spelling = np.zeros(len(column), np.int8)
     if column.dtype == pl.Float32:  # 0.7 is meant, not 0.699999988
@@ -102,7 +108,9 @@ def numbers(column: pl.Series, decimal: str | None = ",", unit: str | None = Non
         values = column.cast(pl.Float64).to_numpy()
     else:
         text = as_text(column)
-        plain = text.cast(pl.Float64, strict=False)
+        plain = text.to_frame().select(pl.first().cast(pl.Float64, strict=False)).to_series()
+        if decimal == ",":
+            plain = plain.set(text.str.contains(".", literal=True).fill_null(False), None)
         values = plain.to_numpy()
         if plain.null_count() > text.null_count():
             rest = (plain.is_null() & text.is_not_null()).arg_true().to_numpy()
@@ -117,9 +125,15 @@ def numbers(column: pl.Series, decimal: str | None = ",", unit: str | None = Non
 def _typed_numbers(
     text: pl.Series, decimal: str | None, unit: str | None
 ) -> tuple[Floats, np.ndarray]:
-    simple = text.str.replace(",", ".", literal=True) if decimal == "," else text
-    marked = simple.str.ends_with("%").to_numpy()
-    values = simple.str.strip_suffix("%").cast(pl.Float64, strict=False).to_numpy()
+    simple = pl.first().str.strip_suffix("%")
+    if decimal == ",":
+        simple = pl.when(~simple.str.contains(".", literal=True)).then(simple)
+    if decimal in (",", EITHER):
+        simple = simple.str.replace(",", ".", literal=True)
+    read = text.to_frame().select(
+        values=simple.cast(pl.Float64, strict=False), marked=pl.first().str.ends_with("%")
+    )
+    values, marked = read["values"].to_numpy(), read["marked"].to_numpy()
     values = np.where(marked, values / 100, values)
     spelling = marked.astype(np.int8) * np.int8(MARKED)
     if len(rest := np.flatnonzero(np.isnan(values))):
@@ -135,9 +149,13 @@ def is_bare(spelling: np.ndarray) -> Mask:
     return np.asarray(spelling <= BARE)
 
 
-def probabilities(column: pl.Series, unit: str, decimal: str | None = ",") -> Numbers:
+def probabilities(column: pl.Series, unit: str, decimal: str | None = EITHER) -> Numbers:
     """A column's probabilities. Odds keep the bookmaker's margin."""
-    read = numbers(column, decimal if unit == "american-odds" else ",", unit)
+    if column.dtype == pl.Float64 and unit == "fraction":
+        plain = column.to_numpy()
+        if plain.min(initial=0) >= 0 and plain.max(initial=0) <= 1:
+            return Numbers(plain, np.zeros(len(plain), np.int8))
+    read = numbers(column, decimal if unit == "american-odds" else EITHER, unit)
     values, spelling = read.values, read.spelling
     if unit != "fraction":
         values = np.where(is_bare(spelling), _from_unit(values, unit), values)

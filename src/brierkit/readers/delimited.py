@@ -19,7 +19,7 @@ HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
 # Given every encoding ever made, a short file's one odd letter can be taken for a DOS code page.
-_SAVED = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "cp932")
 _DELIMITERS = ",;\t|"
 # What keeps a spreadsheet from running text as a formula, in the CSV files that we write.
 _FORMULA_GUARD = r"^'([=+\-@\t\r'])"
@@ -111,6 +111,8 @@ def _read_large(name: str, content: bytes, sample: bytes, delimiter: str) -> She
     top = list(islice(_reader(sample.decode(errors="ignore"), delimiter), HEADER_ROWS))
     start = header_row(top)
     names = column_names(name, top[start])
+    if len(names) > 20:
+        limits.check_grid(name, len(names) * content.count(b"\n"), len(content))
     try:
         frame = pl.read_csv(
             content,
@@ -189,9 +191,7 @@ def from_rows(name: str, rows: Sequence[Sequence[str]], first_row: int = 1) -> S
     start = skipped + header_row(rows[skipped : skipped + HEADER_ROWS])
     header, body = rows[start], rows[start + 1 :]
     names, width = column_names(name, header), len(header)
-    cells = width * len(body)
-    if cells > 20 * sum(map(len, body)):  # short rows are padded, at a cost that they never paid
-        limits.check(name, cells, limits.SHEET_CELLS, "mostly absent cells", "Check its header.")
+    limits.check_grid(name, width * len(body), sum(map(len, body)))
     overflow = [", ".join(filter(str.strip, row[width:])) or None for row in body]
     columns = zip_longest(*(row[:width] for row in [header, *body]))
     frame = pl.DataFrame(

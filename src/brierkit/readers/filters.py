@@ -7,18 +7,21 @@ import numpy as np
 
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers.cells import word_key
-from brierkit.readers.tables import Mask, Table, as_text, distinct, find_column
+from brierkit.readers.tables import Mask, Table, as_text, distinct, find_column, fold
 
 
 def kept_rows(tables: Sequence[Table], where: Sequence[str]) -> list[Mask]:
     """For each table, the rows that pass. Several values for one column mean any of them."""
     conditions: dict[tuple[str, bool], set[str]] = {}
+    names: dict[str, str] = {}
     for condition in where:
         if not (found := re.fullmatch(r"(.+?)(!=|==?)(.*)", condition, re.DOTALL)):
             raise UsageError(
                 f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {quote(condition)}."
             )
-        conditions.setdefault((found[1].strip(), found[2] != "!="), set()).add(word_key(found[3]))
+        conditions.setdefault(
+            (names.setdefault(fold(found[1]), found[1].strip()), found[2] != "!="), set()
+        ).add(word_key(found[3]))
     kept = [np.ones(len(table), bool) for table in tables]
     for (name, equal), values in conditions.items():
         columns = [find_column(name, table.own.columns) for table in tables]

@@ -36,7 +36,8 @@ _NAMES = {
         "y score, proba, pred, predicted, estimate, certainty, my probability, your probability, "
         "predicted probability, forecast probability",
         "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
-        "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, how sure *",
+        "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, "
+        "how sure *",
         "price, yes price, last price, percent, percentage, pct, odds, value",
     ),
     "option": ("answer option, option name, option label, choice",),
@@ -45,6 +46,8 @@ _NAMES = {
     "quantile": ("quantile level",),
     "sample": ("sample id, draw, member",),
     "value": ("predicted, prediction, forecast",),
+    "values": (),
+    "levels": (),
     "bid": ("best bid, yes bid, bid price",),
     "ask": ("best ask, yes ask, ask price, offer",),
     "liquidity": (),
@@ -80,8 +83,10 @@ _NAMES = {
     "status": ("q status, question status",),
 }
 # A column so named says whether the forecast was right, which need not be whether it happened.
-VERDICT_NAMES = {"correct", "right", "was i right", "was correct", "is correct", "verdict"}
+_VERDICT_NAMES = {"correct", "right", "was i right", "was correct", "is correct", "verdict"}
 _NOT_PROBABILITIES = {"no", "not", "log", "logit", "brier", "error", "interval", "value", "diff"}
+
+UNUSED = "unused"  # a header that starts with this word has no role
 
 _EXACT: dict[str, dict[str, int]] = {}
 _PARTS: list[tuple[str, str, int]] = []
@@ -98,7 +103,7 @@ _EXACT["question"]["question"] = 2
 
 def words(header: str) -> list[str]:
     """A header's words, without a remark in brackets: "myProb (%)" gives my, prob."""
-    plain = re.sub(r"(?<=\w\w)\s*[(\[].*", "", header[:200])
+    plain = re.sub(r"(?<=\w\w)\s*[(\[].*| \(column \d+\)", "", header[:200])
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower())
 
 
@@ -106,6 +111,8 @@ def words(header: str) -> list[str]:
 def ranks(header: str) -> dict[str, int]:
     """The roles that a header may name, and for each how surely: 0 is surest."""
     parts = words(header) or (["percent"] if "%" in header else [])
+    if parts[:1] == [UNUSED]:
+        return {}
     found = dict(_EXACT.get("".join(parts), {}))
     spaced = f" {' '.join(parts)} "
     for name, role, rank in _PARTS:
@@ -121,6 +128,10 @@ def ranks(header: str) -> dict[str, int]:
 
 def is_known(header: str) -> bool:
     return "".join(words(header)) in _EXACT
+
+
+def is_verdict(header: str) -> bool:
+    return " ".join(words(header)) in _VERDICT_NAMES
 
 
 def says_percent(header: str) -> bool:

@@ -25,6 +25,10 @@ class Rejection:
     reason: str | Callable[[int], str]
     remedy: str
 
+    @property
+    def summary(self) -> str:
+        return f"{self.role} {self.reason if isinstance(self.reason, str) else 'does not fit'}"
+
 
 class Ledger:
     """Nothing is removed until the end, so every array of the build stays in step with the input.
@@ -35,6 +39,7 @@ class Ledger:
         self.starts = np.cumsum([0, *(len(table) for table, _ in parts)])
         self.reasons = np.zeros(self.starts[-1], np.uint8)
         self.rejections: list[Rejection] = []
+        self.lenient: Mask | None = None  # rows that nothing rests on: a fault only sets them aside
 
     def __len__(self) -> int:
         return len(self.reasons)
@@ -54,9 +59,19 @@ class Ledger:
         self, rows: Mask, role: str | None, reason: str | Callable[[int], str], remedy: str
     ) -> None:
         """Mark rows as invalid. `reason` follows the cell's value in the message."""
+        if self.lenient is not None:
+            self.exclude(rows & self.lenient, "blank")
         if rows.any() and len(found := np.flatnonzero(rows & self.live)):
             self.reasons[found] = INVALID
             self.rejections.append(Rejection(found, role, reason, remedy))
+
+    def spread(self, leader: Positions) -> None:
+        """Leave out the rest of a forecast that lost a row: it would be another forecast."""
+        for reason in ("invalid", "thin"):
+            if (lost := self.reasons == REASONS.index(reason)).any():
+                spoiled = np.zeros(len(self), bool)
+                spoiled[leader[lost]] = True
+                self.exclude(spoiled.take(leader), reason)
 
     def problems(self) -> list[Problem]:
         """The first few rejected rows."""

@@ -10,7 +10,7 @@ JSON_DEPTH = 64
 COLUMNS = 20_000
 OPTIONS = 10_000
 CELL_CHARACTERS = 1_000_000
-SHEET_CELLS = 50_000_000
+EMPTY_CELLS = 50_000_000  # in a table that is nearly all empty
 
 
 def check(name: str, count: int, limit: int, what: str, remedy: str) -> None:
@@ -25,6 +25,13 @@ def most_expanded(packed_bytes: int) -> int:
 def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
     what = "bytes unpacked from a file of its size"
     check(name, expanded_bytes, most_expanded(packed_bytes), what, "Unpack it yourself first.")
+
+
+def check_grid(name: str, cells: int, stored: int) -> None:
+    """A file pays only for the cells that it stores, but a table holds the whole grid."""
+    if cells > 20 * stored:
+        remedy = "Remove stray cells far to the right of the table or below it."
+        check(name, cells, EMPTY_CELLS, "cells in a nearly empty table", remedy)
 
 
 def check_columns(name: str, count: int) -> None:

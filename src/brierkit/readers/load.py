@@ -11,15 +11,21 @@ import polars as pl
 from brierkit.data import Counts, Forecasts, Note
 from brierkit.errors import InputError, Problem, UsageError, listing
 from brierkit.readers import cells, layouts
-from brierkit.readers.build import EXCLUDED, build
+from brierkit.readers.build import build
 from brierkit.readers.filters import kept_rows
+from brierkit.readers.finish import EXCLUDED, listed_rows
 from brierkit.readers.ledger import Part
 from brierkit.readers.plain import read_plain
+from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import Reading
-from brierkit.readers.rows import NOT_A_PROBABILITY, Ragged
-from brierkit.readers.settle import settle
+from brierkit.readers.roles import Named
+from brierkit.readers.rows import NOT_A_PROBABILITY
+from brierkit.readers.settle import settle, settle_files
+from brierkit.readers.shapes import recast
 from brierkit.readers.sources import expand
 from brierkit.readers.tables import Sheet, Table, as_text, stack, tidy_text
+
+_NO_ROWS = {"q": pl.String, "p": pl.Float64}
 
 
 @dataclass(frozen=True)
@@ -33,12 +39,24 @@ class Found:
     files: tuple[str, ...]
 
 
-def read(source: Any, reading: Reading | None = None, *, name_by_file: bool = False) -> Forecasts:
-    """Read and check forecasts. `name_by_file` names a file's forecaster after it, if it has none."""
+def read(
+    source: Any,
+    reading: Reading | None = None,
+    *,
+    name_by_file: bool = False,
+    unfinished: bool = False,
+) -> Forecasts:
+    """Read and check forecasts. `name_by_file` calls an unnamed forecaster by their file.
+
+    An `unfinished` input needs no outcomes, and may be a table of questions alone.
+    """
     reading = reading or Reading()
-    found = find_tables(source, reading, name_by_file=name_by_file)
+    found = find_tables(source, reading, name_by_file=name_by_file, unfinished=unfinished)
     forecasts, questions, left_out, filtered_ids = _filtered(found, reading)
-    parts = [[(table, settle(table, reading)) for table in some] for some in (forecasts, questions)]
+    parts = [
+        [part for table in some for part in settle_files(table, reading)]
+        for some in (forecasts, questions)
+    ]
     data = build(parts[0], parts[1], reading, filtered_ids)
     settled = [how for _, how in parts[0] + parts[1]]
     notes = [*found.notes, *(note for how in settled for note in how.notes), *data.notes]
@@ -48,8 +66,8 @@ def read(source: Any, reading: Reading | None = None, *, name_by_file: bool = Fa
     excluded = Counter(filtered=sum(_rows_in(table) for table in left_out))
     attachments = dict(data.attachments)
     if left_out:
-        listed = [_listed(table) for table in left_out]
-        attachments[EXCLUDED] = stack(listed + [attachments[EXCLUDED]] if attachments else listed)
+        listed = [listed_rows(table, "filtered") for table in left_out]
+        attachments[EXCLUDED] = stack([*listed, *attachments.values()])
     for export in found.exports.values():
         excluded.update(export.excluded)
         attachments |= export.attachments
@@ -69,7 +87,9 @@ def read(source: Any, reading: Reading | None = None, *, name_by_file: bool = Fa
     return data
 
 
-def find_tables(source: Any, reading: Reading, *, name_by_file: bool = False) -> Found:
+def find_tables(
+    source: Any, reading: Reading, *, name_by_file: bool = False, unfinished: bool = False
+) -> Found:
     files = expand(source)
     listed = [] if reading.questions is None else expand(reading.questions, "the questions")
     exports = layouts.claim(files + listed, reading)
@@ -88,25 +108,37 @@ def find_tables(source: Any, reading: Reading, *, name_by_file: bool = False) ->
     done = claimed.union(passed)
     names = tuple(file.name for file in files + listed if file in claimed or file not in done)
     files, listed = ([file for file in some if file not in done] for some in (files, listed))
+    sheets = [Sheet.of(table.name, table.own) for table in forecasts + questions]
+    if reading.columns:
+        forecasts, questions = recast(forecasts, questions, reading)
     if files or listed:
-        plain = read_plain(files, listed, reading, forecasts + questions, name_by_file)
+        plain = read_plain(files, listed, reading, forecasts + questions, name_by_file, unfinished)
+        sheets += plain.sheets
         forecasts, questions = plain.forecasts + forecasts, plain.questions + questions
         notes += plain.notes
-    if not any(map(len, forecasts)):
+    Named.of(reading).check(sheets)
+    if unfinished and not forecasts and questions:
+        forecasts = [
+            Table.of(Sheet.of(names[0], pl.DataFrame(schema=_NO_ROWS)), question="q", p="p")
+        ]
+        forecasts = [replace(forecasts[0], own=pl.DataFrame(), columns={})]
+    elif not any(map(len, forecasts)):
         raise InputError(f"There are no forecasts in {listing(names)}, only headers or questions.")
-    _check_roles(forecasts, questions, reading)
+    _check_roles(forecasts, questions, reading, unfinished)
     return Found(forecasts, questions, exports, notes, names)
 
 
-def _check_roles(forecasts: Sequence[Table], questions: Sequence[Table], reading: Reading) -> None:
-    if not any("outcome" in table for table in (*forecasts, *questions)):
-        if not any(item.replace(" ", "") == "outcome=" for item in reading.columns):
-            table = (questions or forecasts)[0]
-            raise InputError(
-                f"No column of {table.name} is clearly the outcome. Name it with --col "
-                "outcome=COLUMN, or give a table of outcomes with --questions FILE. The columns are "
-                f"{listing(table.own.columns, 20)}."
-            )
+def _check_roles(
+    forecasts: Sequence[Table], questions: Sequence[Table], reading: Reading, unfinished: bool
+) -> None:
+    waived = unfinished or Named.of(reading).given.get("outcome") == ""
+    if not waived and not any("outcome" in table for table in (*forecasts, *questions)):
+        table = (questions or forecasts)[0]
+        raise InputError(
+            f"No column of {table.name} is clearly the outcome. Name it with --col "
+            "outcome=COLUMN, or give a table of outcomes with --questions FILE. "
+            f"The columns are {listing(table.own.columns, 20)}."
+        )
     if reading.verdict == "correct" and not any("outcome" in table for table in forecasts):
         raise UsageError("--verdict correct needs each verdict in the row of its forecast.")
     for name, role in (("max_spread", "bid"), ("min_liquidity", "liquidity")):
@@ -126,7 +158,7 @@ def _filtered(
     masks = kept_rows(tables, reading.where)
     kept = [table.take(np.flatnonzero(keep)) for table, keep in zip(tables, masks, strict=True)]
     out = [table.take(np.flatnonzero(~keep)) for table, keep in zip(tables, masks, strict=True)]
-    if not any(map(len, kept[:count])):
+    if any(map(len, found.forecasts)) and not any(map(len, kept[:count])):
         raise UsageError(f"No forecast passes every --where: {listing(reading.where)}.")
     ids = [tidy_text(table.cells["question"]) for table in out[count:]]
     return kept[:count], kept[count:], out[:count], pl.concat(ids) if ids else None
@@ -134,12 +166,6 @@ def _filtered(
 
 def _rows_in(table: Table) -> int:
     return int(table.cells["rows"].fill_null(1).sum()) if "rows" in table else len(table)
-
-
-def _listed(table: Table) -> pl.DataFrame:
-    header = pl.col("header") if "header" in table else pl.lit(None)
-    text = {"column": header, "reason": pl.lit("filtered"), "detail": pl.lit(None)}
-    return table.cells.select("file", "row", **{k: v.cast(pl.String) for k, v in text.items()})
 
 
 def _roles(found: Found) -> dict[str, str]:
@@ -190,7 +216,7 @@ def parse_probabilities(
     Its unit is told from its own cells. `rows` are its cells' row numbers, for messages.
     """
     name = data.files[0] if data.files else "the data"
-    some = as_text(column.drop_nulls().head(20)) if column.dtype == pl.String else []
+    some = column.drop_nulls().head(20).to_list() if column.dtype == pl.String else []
     listed = column.dtype.is_nested() or any(text.lstrip().startswith("[") for text in some)
     sheet = Sheet.of(name, column.to_frame())
     if rows is not None:

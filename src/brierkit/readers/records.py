@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
@@ -58,6 +59,7 @@ def sheets_of(name: str, data: Any) -> list[Sheet]:
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
         keys = list({key: None for record in data for key in record})
         limits.check_columns(name, len(keys))
+        limits.check_grid(name, len(keys) * len(data), sum(map(len, data)))
         return [_sheet(name, keys, [[record.get(key) for record in data] for key in keys])]
     raise InputError(
         f"{name} holds no table. It needs a list of records, such as "
@@ -67,15 +69,21 @@ def sheets_of(name: str, data: Any) -> list[Sheet]:
 
 def _from_mapping(name: str, data: Mapping[Any, Any]) -> list[Sheet]:
     values = list(data.values())
+    if data.keys() - {"index"} == {"columns", "data"}:  # as pandas splits a frame
+        with suppress(TypeError, ValueError):
+            return sheets_of(
+                name, [dict(zip(data["columns"], r, strict=True)) for r in data["data"]]
+            )
     if values and all(isinstance(value, Mapping) for value in values):
         if any(is_known(str(key)) for key in data):  # columns, each keyed by row
             rows = list({row: None for column in values for row in column})
+            limits.check_grid(name, len(rows) * len(values), sum(map(len, values)))
             return [_sheet(name, list(data), [[v.get(row) for row in rows] for v in values])]
         return sheets_of(name, [{"id": key, **record} for key, record in data.items()])
     columns = [v for v in values if hasattr(v, "__len__") and not isinstance(v, str | Mapping)]
-    if values and len(columns) == len(values) and len({len(column) for column in columns}) == 1:
-        if not all(map(_is_records, values)):
-            return [_sheet(name, list(data), values)]
+    even = len(columns) == len(values) and len({len(column) for column in columns}) == 1
+    if even and not all(map(_is_records, values)):
+        return [_sheet(name, list(data), values)]
     if tables := {key: value for key, value in data.items() if _is_records(value)}:
         return [
             sheet

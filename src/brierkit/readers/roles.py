@@ -27,7 +27,8 @@ FORECASTING = ("p", "probabilities", "value", "values", "bid")  # a table of for
 _SAMPLE = 60
 # The roles that content can tell apart choose first.
 _ORDER = (
-    *("option", "quantile", "sample", "value", "probabilities", "p", "bid", "ask", "liquidity"),
+    *("option", "quantile", "sample", "value", "values", "levels", "probabilities", "p"),
+    *("bid", "ask", "liquidity"),
     *("resolves", "closes", "opens", "until", "time", "outcome", "side", "weight", "cluster"),
     *("kind", "options", "ordered", "status", "question", "title", "forecaster"),
 )
@@ -131,7 +132,7 @@ def _is_sought(role: str, roles: Roles, reading: Reading, questions: bool) -> bo
     if role == "value":
         return bool(roles.get("quantile") or roles.get("sample"))
     if role in ("bid", "ask"):
-        return not roles.get("p") or reading.max_spread is not None
+        return not roles.keys() & {"p", "probabilities", "values"} or reading.max_spread is not None
     if role == "liquidity":
         return reading.min_liquidity is not None
     if role == "side":
@@ -186,10 +187,12 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
     if not texts:
         return role in ("p", "outcome") and rank <= 1 if len(some) == 0 or rank else rank == 0
     listed = [text.startswith(("[", "{")) for text in texts]
+    if role in ("values", "levels"):
+        return all(listed)
     if role in ("probabilities", "options"):
         separated = any(re.search(r"[|;]", text) for text in texts)
         if role == "options":
-            return any(listed) or (separated and len(texts) > 0 and rank == 0)
+            return any(listed) or (separated and rank == 0)
         return rank == 0 or (rank == 1 and separated) or (all(listed) and rank <= 2)
     if role in TIME_ROLES:
         if all(text in NO_DATE for text in texts) or _is_clock(some):
@@ -199,7 +202,13 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
             for day in (False, True)
         )
     if role == "p":
-        return rank == 0 or any(listed) or is_probability(texts, reading, rank)
+        # "Prediction" may as well hold the question, so it needs more than a half.
+        share = 0.8 if "question" in headers.ranks(column.name) else 0.5
+        return (
+            rank == 0
+            or all(listed)
+            or is_probability([t for t in texts if t[0] not in "[{"], reading, share)
+        )
     if role in ("outcome", "side", "ordered"):
         words = cells.own_words(reading)
         found = np.array([cells.meaning(text, words) for text in set(texts)])
@@ -218,13 +227,22 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
     return True
 
 
-def is_probability(texts: Sequence[str], reading: Reading, rank: int = 1) -> bool:
-    """Whether most of these cells could be probabilities."""
+def could_play(column: pl.Series, roles: Sequence[str]) -> bool:
+    """Whether a column might be given one of these roles unasked."""
+    ranks = headers.ranks(column.name) | ({"resolves": 9} if fold(column.name) == "date" else {})
+    sure = [
+        r for r in roles if r in ranks and r not in ("side", "value", "liquidity", "bid", "ask")
+    ]
+    return any(_fits(role, column, Reading(), ranks[role]) for role in sure)
+
+
+def is_probability(texts: Sequence[str], reading: Reading, share: float = 0.5) -> bool:
+    """Whether that share of these cells could be probabilities, and most are no mere bounds."""
     read = [cells.number(text, unit=reading.unit) for text in texts]
     most = np.inf if reading.unit in ODDS_UNITS else 100
     fitting = [value for value, _ in read if abs(value) <= most]
     bounds = sum(abs(spelling) == cells.BOUND for _, spelling in read)
-    return 2 * len(fitting) >= len(read) > 0 and (2 * bounds <= len(read) or len(read) < 3)
+    return len(fitting) >= share * len(read) > 0 and (2 * bounds <= len(read) or len(read) < 3)
 
 
 def _reconsidered(sheet: Sheet, roles: Roles, named: Named) -> Roles:

@@ -8,46 +8,12 @@ import polars as pl
 from brierkit.data import Note, plural
 from brierkit.readers import cells
 from brierkit.readers.ledger import Ledger, joined
+from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.tables import Floats, Mask, Positions, identify
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
 _NOT_ODDS = "is not valid in this --unit", "Correct it, or give another --unit."
-
-
-@dataclass
-class Ragged:
-    """A list of numbers for each row, end to end."""
-
-    values: Floats
-    sizes: Positions
-
-    @property
-    def owner(self) -> Positions:
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
-
-    def any(self, marked: Mask) -> Mask:
-        found = np.zeros(len(self.sizes), bool)
-        if marked.any():
-            found[self.owner[marked]] = True
-        return found
-
-    def filter(self, keep: Mask, *, blank: bool = False) -> "Ragged":
-        """Only these rows. With `blank` the others stay, empty."""
-        if keep.all():
-            return self
-        sizes = self.sizes * keep if blank else self.sizes[keep]
-        return Ragged(self.values[np.repeat(keep, self.sizes)], sizes)
-
-    def series(self) -> pl.Series:
-        """As a list column, null where there is none."""
-        flat, width = pl.Series(self.values, dtype=pl.Float64), int(self.sizes.max(initial=0))
-        if width and (self.sizes == width).all():
-            return flat.reshape((-1, width)).arr.to_list()
-        lists = pl.DataFrame({"row": pl.Series(self.owner).set_sorted(), "values": flat})
-        filled = lists.group_by("row", maintain_order=True).agg("values")["values"]
-        places = pl.Series(np.cumsum(self.sizes > 0) - 1).set(pl.Series(self.sizes == 0), None)
-        return filled.gather(places)
 
 
 @dataclass
@@ -130,9 +96,9 @@ def read_details(ledger: Ledger, rows: Rows) -> None:
             rows.times[role] = read.values
             rows.bare_dates |= role == "time" and read.bare
     if "quantile" in ledger:
-        read = ledger.numbers("quantile", lambda c, _: cells.probabilities(c, "fraction"))
-        ledger.reject(read.bad, "quantile", "is not a level", "Write it like 0.05 or 5%.")
-        rows.numbers["quantile"] = read.values.round(10)  # 7 × 0.05 is the level 0.35
+        levels = ledger.numbers("quantile", lambda c, _: cells.probabilities(c, "fraction"))
+        ledger.reject(levels.bad, "quantile", "is not a level", "Write it like 0.05 or 5%.")
+        rows.numbers["quantile"] = levels.values.round(10)  # 7 × 0.05 is the level 0.35
 
 
 def reject_overflow(ledger: Ledger) -> None:

@@ -5,6 +5,7 @@ values, so the rows can come from a lazy scan.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,19 +35,39 @@ class Settled:
     notes: tuple[Note, ...] = ()
 
 
-def settle(table: Table, reading: Reading, rows: pl.LazyFrame | None = None) -> Settled:
-    """`rows` stands in for the table's cells when they are too many to hold."""
+def settle_files(table: Table, reading: Reading) -> list[tuple[Table, Settled]]:
+    """Stacked files are settled as one, unless they disagree: one may be in percent."""
+    files = table.cells["file"]
+    if files.first() == files.last():
+        return [(table, settle(table, reading))]
+    with suppress(InputError):
+        return [(table, settle(table, reading, slips=False))]
+    runs = files.rle().struct.unnest()
+    parts = []
+    for (length, name), end in zip(runs.iter_rows(), runs["len"].cum_sum(), strict=True):
+        part = replace(table.take(np.arange(end - length, end)), name=name)
+        parts.append((part, settle(part, reading)))
+    return parts
+
+
+def settle(
+    table: Table, reading: Reading, rows: pl.LazyFrame | None = None, *, slips: bool = True
+) -> Settled:
+    """`rows` stands in for the table's cells when they are too many to hold.
+
+    With `slips`, a few numbers over 1 among fractions are left to be rejected row by row.
+    """
     rows = table.cells.lazy() if rows is None else rows
     reading = replace(reading, **table.known) if table.known else reading
     schema = rows.collect_schema()
-    unit, notes = _unit(table, rows, schema, reading)
+    unit, notes = _unit(table, rows, schema, reading, slips)
     day_first, unsure = _date_order(table, rows, schema, reading)
     flags = "option" in schema and "outcome" in schema and _has_flags(rows, reading)
     return Settled(reading, unit, _decimal(rows, schema, unit), day_first, unsure, flags, notes)
 
 
 def _unit(
-    table: Table, rows: pl.LazyFrame, schema: pl.Schema, reading: Reading
+    table: Table, rows: pl.LazyFrame, schema: pl.Schema, reading: Reading, slips: bool
 ) -> tuple[str, tuple[Note, ...]]:
     roles = [role for role in ("p", "probabilities", "bid", "ask") if role in schema]
     if reading.unit or not roles:
@@ -60,8 +81,8 @@ def _unit(
         why = "as its header says"
     elif not within and 20 <= top <= 100:
         why = f"because they run up to {top:g} and none lies between 0 and 1"
-    elif over < within:
-        return "fraction", ()  # a few slips, which are reported row by row
+    elif slips and over < within:
+        return "fraction", ()
     else:
         raise InputError(
             f"In {table.name}, the numbers in {quote(column)} run from {bare.min():g} to {top:g}, "
@@ -73,7 +94,7 @@ def _unit(
 
 
 def _bare_numbers(rows: pl.LazyFrame, role: str, dtype: pl.DataType) -> np.ndarray:
-    """The distinct numbers that carry no unit, or none where it is plain that they are fractions."""
+    """The distinct numbers that carry no unit, or none where they are plainly fractions."""
     column = pl.col(role)
     if role != "probabilities" and (dtype == pl.String or dtype.is_numeric()):
         number = column.cast(pl.Float64, strict=False)
@@ -190,11 +211,10 @@ def _check_undamaged(table: Table, rows: pl.LazyFrame, role: str, dates: pl.Data
     known = short["year"].to_numpy() + 2000
     stray = (year < known.min() - 1) | (year > known.max() + 1)
     found = rows.filter(stray, year.is_between(2001, 2031).all()).select(text, "file", "row")
-    if (found := found.head(1).collect()).height:  # type: ignore[attr-defined]
-        value, file, row = found.row(0)  # type: ignore[attr-defined]
+    for value, file, row in found.head(1).collect().iter_rows():
         raise InputError(
             f"The dates in {table.name} look damaged by a spreadsheet, which took the first number "
-            f"of some for the year and left others, such as {quote(short['text'][0])}, as they were.",
+            f"of some for the year and left others, such as {quote(short['text'][0])}, alone.",
             [
                 Problem(
                     *(file, row, table.columns.get(role), value),

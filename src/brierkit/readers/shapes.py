@@ -1,9 +1,10 @@
 """From a sheet and its roles to a table with one forecast, or one option of it, in each row."""
 
 import json
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from brierkit.errors import UsageError, listing
 from brierkit.readers import cells
 from brierkit.readers.reading import Reading
-from brierkit.readers.roles import TIME_ROLES, Roles, sample
+from brierkit.readers.roles import TIME_ROLES, Named, Roles, sample
 from brierkit.readers.tables import Sheet, Table, as_text, distinct, stack, tidy_text
 
 POSITION = "\x1f"  # before a number, in an outcome: the option at that position
@@ -36,6 +37,30 @@ def shape(sheet: Sheet, roles: Roles, reading: Reading, *, name_rows: bool = Fal
             raise UsageError(f"--options needs a label for each of the columns {listing(headers)}.")
         return replace(table, headers=headers)
     return _lengthened(table, spread, wide) if wide else _unpacked(table)
+
+
+def recast(
+    forecasts: Sequence[Table], questions: Sequence[Table], reading: Reading
+) -> tuple[list[Table], list[Table]]:
+    """An export's tables with the roles that --col gives to their own columns."""
+    named, tables = Named.of(reading), [*forecasts, *questions]
+    found = [named.in_sheet(Sheet(table.name, table.own, table.cells)) for table in tables]
+    moved = {role for roles in found for role in roles} - {"p"}
+    if "question" in moved and not all(roles.get("question") for roles in found):
+        moved.remove("question")  # an export's tables must go on naming questions alike
+    recast = [_recast(table, roles, moved) for table, roles in zip(tables, found, strict=True)]
+    return recast[: len(forecasts)], recast[len(forecasts) :]
+
+
+def _recast(table: Table, roles: Roles, moved: set[str]) -> Table:
+    roles = {role: names for role, names in roles.items() if names and role in moved}
+    given = {role: _joined(role, [table.own[c] for c in names]) for role, names in roles.items()}
+    columns = {role: label for role, label in table.columns.items() if role not in moved}
+    return replace(
+        table,
+        cells=table.cells.drop(moved, strict=False).with_columns(**given),
+        columns=columns | {role: _label(role, names) for role, names in roles.items()},
+    )
 
 
 def _label(role: str, names: Sequence[str]) -> str:
@@ -153,11 +178,13 @@ def aliases(headers: Sequence[str]) -> dict[str, int]:
     Numbers are left out, because the 1 of prob1 could as well be a position.
     """
     keys = [cells.word_key(header) for header in headers]
-    start = len(os.path.commonprefix(keys).rstrip(_LETTERS))
-    end = len(os.path.commonprefix([key[::-1] for key in keys]).rstrip(_LETTERS))
+    start, end = _shared_words(keys), _shared_words([key[::-1] for key in keys])
     short = [key[start : len(key) - end].strip("()[] ") for key in keys]
     found = {key: place for place, key in enumerate(short) if key and not key.isdigit()}
     return found | {key: place for place, key in enumerate(keys)}
 
 
-_LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
+def _shared_words(texts: Sequence[str]) -> int:
+    """The length of the whole words that all the texts start with."""
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return len(re.sub(r"[^\W_]+$", "", "".join(letters[0] for letters in shared)))

@@ -175,9 +175,13 @@ def _told_apart(files: list[File]) -> list[File]:
         raise InputError(f"{_printable(twice[0].name)} is given twice. Give each file once.")
     names = Counter(file.name for file in files)
     for file in files:
-        if names[file.name] > 1 and file.path:
+        if names[file.name] > 1 and file.path and not file.member:
             folder = _printable(file.path.resolve().parent.name)
             file.name, file.stem = f"{folder}/{file.name}", f"{folder}/{file.stem}"
+    names, stems = Counter(f.name for f in files), Counter(f.stem for f in files)
+    for number, file in enumerate(files, 1):
+        file.name += f" ({number})" * (names[file.name] > 1)
+        file.stem = file.name if stems[file.stem] > 1 and not file.member else file.stem
     return files
 
 

@@ -1,10 +1,18 @@
 """Excel and OpenDocument workbooks."""
 
+import io
+import re
+import zipfile
+import zlib
+
 import polars as pl
 
 from brierkit.errors import InputError
+from brierkit.readers import limits
 from brierkit.readers.delimited import HEADER_ROWS, column_names, header_row, without_empty
 from brierkit.readers.tables import Sheet
+
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,7})(\d{1,10})["'][^>/]{0,200}>""")
 
 
 def read_workbook(name: str, content: bytes) -> list[Sheet]:
@@ -13,6 +21,7 @@ def read_workbook(name: str, content: bytes) -> list[Sheet]:
 
     sheets = []
     try:
+        _check_extent(name, content)
         book = fastexcel.read_excel(content)
         for title in book.sheet_names:
             whole = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
@@ -30,7 +39,7 @@ def read_workbook(name: str, content: bytes) -> list[Sheet]:
             columns = map(_column, grid.slice(start + 1), body)
             frame = pl.DataFrame(dict(zip(column_names(name, header), columns, strict=True)))
             sheets.append(without_empty(Sheet.of(f"{name} ({title})", frame, start + 2), header))
-    except fastexcel.FastExcelError:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
         raise InputError(
             f"{name} cannot be opened as a workbook: it is damaged or has a password. "
             "Save it again as .xlsx or CSV."
@@ -38,6 +47,18 @@ def read_workbook(name: str, content: bytes) -> list[Sheet]:
     if not sheets:
         raise InputError(f"{name} is empty. It needs a header and a row for each forecast.")
     return sheets
+
+
+def _check_extent(name: str, content: bytes) -> None:
+    """The library lays out a sheet's whole grid, and ends the process if it cannot."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        for part in book.namelist():
+            if part.endswith(".xml") and (found := _FILLED_CELL.findall(book.read(part))):
+                letters = max({column for column, _ in found}, key=lambda text: (len(text), text))
+                width = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
+                limits.check_grid(name, width * max(int(row) for _, row in found), len(found))
 
 
 def _column(text: pl.Series, typed: pl.Series) -> pl.Series:

@@ -36,8 +36,7 @@ Question roles, in a questions table or beside the forecasts: `question`, `title
 `status`, `opens`, `closes`, `resolves`, `weight`, `cluster`, `kind` (binary, options, quantile,
 sample or cdf; needed only for cdf), `options` (a list of labels) and `ordered` (default: true if
 `options` is given). An outcome is yes or no, a label, or a number; null is unresolved, and the
-word "annulled", as outcome or status, is annulled. A question that has no forecast is kept only
-if its table has `kind`.
+word "annulled", as outcome or status, is annulled. `--col` overrides any role but `p`.
 
 `table.knowing(unit="decimal-odds", day_first=True, timezone="Europe/London", normalize=True)`
 fixes reading options for one table. Say `unit="fraction"` where the format does, so that a bad

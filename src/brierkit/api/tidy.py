@@ -1,0 +1,45 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from brierkit.api.intake import read, takes
+from brierkit.data import Forecasts
+from brierkit.errors import UsageError, quote
+from brierkit.files import input_paths, replacing
+from brierkit.readers import Reading
+from brierkit.readers.canonical import canonical_tables
+from brierkit.views.formats import spreadsheet_safe
+
+FORMATS = ("csv", "parquet")
+
+
+@takes(Reading)
+def tidy(
+    source: object, output: str | os.PathLike[str], format: str = "csv", **options: Any
+) -> Forecasts:
+    """Write the input as clean tables: forecasts, questions, and the rows left out with reasons.
+
+    The folder can then be given to any command, with no reading options.
+    """
+    if format not in FORMATS:
+        raise UsageError(f"--format cannot be {quote(format)}. Choose from {', '.join(FORMATS)}.")
+    folder, inputs = Path(output), input_paths(source, options.get("questions"))
+    if any(path.is_dir() and folder.resolve().is_relative_to(path.resolve()) for path in inputs):
+        raise UsageError(f"{quote(folder)} is in an input folder. Write to another.")
+    for twin in (folder / f"forecasts.{other}" for other in FORMATS if other != format):
+        if twin.exists():
+            raise UsageError(f"{quote(twin)} would be read beside the new tables. Use another -o.")
+    data = read(source, **options)
+    # No file is replaced until all three are written.
+    with ExitStack() as written:
+        for name, table in canonical_tables(data).items():
+            path = written.enter_context(replacing(folder / f"{name}.{format}", inputs))
+            if format == "csv":
+                # Without the mark, Excel takes UTF-8 for the local code page.
+                spreadsheet_safe(table).write_csv(
+                    path, include_bom=True, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ"
+                )
+            else:
+                table.write_parquet(path)
+    return data

@@ -1,0 +1,36 @@
+from typing import Any
+
+import click
+
+from brierkit.api.tidy import FORMATS, tidy
+from brierkit.cli.flags import file_command
+from brierkit.data import plural
+from brierkit.views.terminal import printable
+
+
+def run(files: tuple[str, ...], output: str, format: str, **options: Any) -> None:
+    data = tidy(list(files), output, format, **options)
+    left_out = [f"{count:,} {why.replace('_', ' ')}" for why, count in data.counts.excluded.items()]
+    lines = [
+        f"Wrote {plural(data.forecasts.height, 'forecast')} on "
+        f"{plural(data.questions.height, 'question')} to {output}.",
+        f"Rows: {data.counts.rows_read:,} read; left out: {', '.join(left_out) or 'none'}.",
+        f"Columns: {'; '.join(f'{role} = {column}' for role, column in data.roles.items())}.",
+        *(note.message for note in data.notes),
+    ]
+    if data.timezone != "UTC":
+        lines.append(f"Times are in UTC. For months in {data.timezone}, keep --timezone.")
+    click.echo("\n".join(map(printable, lines)))
+
+
+command = file_command(
+    tidy,
+    run,
+    click.Option(["-o", "--output"], required=True, metavar="DIR", help="The folder to write."),
+    click.Option(
+        ["--format"],
+        type=click.Choice(FORMATS, case_sensitive=False),
+        default="csv",
+        help="Default: csv.",
+    ),
+)

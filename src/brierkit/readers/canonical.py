@@ -1,0 +1,76 @@
+"""`Forecasts` as plain tables that read back to the same, with no options."""
+
+import polars as pl
+
+from brierkit.data import Forecasts
+from brierkit.readers.finish import EXCLUDED, EXCLUDED_COLUMNS
+from brierkit.readers.headers import UNUSED
+from brierkit.readers.roles import could_play
+from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, as_text, find_column
+
+
+def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:
+    nothing = pl.DataFrame(schema=dict.fromkeys(EXCLUDED_COLUMNS, pl.String))
+    either = (*FORECAST_ROLES, *QUESTION_ROLES)
+    return {
+        "forecasts": _with_own(_forecasts(data), data.forecast_columns, data, either),
+        "questions": _with_own(_questions(data), data.question_columns, data, QUESTION_ROLES),
+        "excluded": data.attachments.get(EXCLUDED, nothing),
+    }
+
+
+def _forecasts(data: Forecasts) -> pl.DataFrame:
+    questions = data.questions.select("question", "kind")[data.forecasts["question"]]
+    table = data.forecasts.drop("row", "rows", strict=False).with_columns(
+        questions["question"], data.forecasters.gather(data.forecasts["forecaster"])
+    )
+    if data.bare_dates and data.timezone == "UTC":
+        table = table.with_columns(pl.col("time").dt.date())
+    if "values" in table:
+        chosen = questions["kind"] == "options"
+        table = table.with_columns(
+            probabilities=pl.when(chosen).then("values"), values=pl.when(~chosen).then("values")
+        )
+    return _filled(table, "question")
+
+
+def _questions(data: Forecasts) -> pl.DataFrame:
+    table, number = data.questions, pl.col("outcome")
+    label = pl.col("options").list.get(number.cast(pl.Int64, strict=False), null_on_oob=True)
+    table = table.with_columns(
+        outcome=pl.when(kind="binary")
+        .then(pl.when(number == 1).then(pl.lit("yes")).when(number == 0).then(pl.lit("no")))
+        .when(kind="options")
+        .then(label)
+        .otherwise(as_text(table["outcome"])),
+        ordered=pl.when(pl.col("options").is_not_null()).then("ordered"),
+        weight=pl.when((pl.col("weight") != 1).any()).then("weight"),
+    )
+    return _filled(table, "question", "outcome")
+
+
+def _filled(table: pl.DataFrame, *always: str) -> pl.DataFrame:
+    return pl.DataFrame([c for c in table if c.name in always or c.null_count() < table.height])
+
+
+def _with_own(
+    table: pl.DataFrame, own: pl.DataFrame, data: Forecasts, roles: tuple[str, ...]
+) -> pl.DataFrame:
+    """Add the input's other columns. Any that would be taken for a role is marked as unused."""
+    sources = {name for label in data.roles.values() for name in (label, *label.split(" or "))}
+    sources |= {
+        name
+        for role in ("probabilities", "outcome")
+        for name in data.roles.get(role, "").split(",")
+    }
+    sources |= {role for role, label in data.roles.items() if label == "the headers"}
+    vacant = [role for role in roles if role not in table]
+    for column in own:
+        if column.name not in sources:
+            name = column.name
+            taken = find_column(name, table.columns) or could_play(column, vacant)
+            while taken:
+                name = f"{UNUSED} {name}"
+                taken = name in table or name in own
+            table = table.with_columns(column.alias(name))
+    return table

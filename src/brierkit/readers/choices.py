@@ -1,0 +1,186 @@
+"""Forecasts over options: their labels, their order and their sum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import Note, plural
+from brierkit.errors import listing
+from brierkit.readers import limits
+from brierkit.readers.ledger import REASONS, Ledger
+from brierkit.readers.odds import remove_margin
+from brierkit.readers.questions import OPTIONS
+from brierkit.readers.ragged import Ragged, interleaved
+from brierkit.readers.reading import ODDS_UNITS, Reading
+from brierkit.readers.rows import Rows
+from brierkit.readers.tables import Mask, Positions
+
+_LABELS = pl.List(pl.String)
+
+
+@dataclass
+class Vectors:
+    kinds: Positions  # of each question, with its options and whether their order is known
+    options: pl.Series
+    ordered: Mask
+    by_position: Mask  # an outcome may be a position, because the options came in an order
+    position: Positions | None = None  # of each row's option
+    leader: Positions | None = None  # each row's forecast, as its first row; None if all are alone
+    values: Ragged | None = None  # beside the leaders
+    levels: Ragged | None = None
+
+
+def option_vectors(
+    ledger: Ledger,
+    rows: Rows,
+    found: Vectors,
+    reading: Reading,
+    option: pl.Series,
+    leader: Positions,
+    chosen: Mask,
+    gathered: Mask,
+) -> Ragged:
+    nothing = Ragged.empty(len(ledger))
+    if not (chosen := chosen & ledger.live).any():
+        return nothing
+    given = (
+        interleaved([rows.lists[r] for r in ("probabilities", "values") if r in rows.lists])
+        or nothing
+    )
+    listed, single = chosen & ~gathered, chosen & gathered
+    _label(ledger, rows, found, reading, option, given.sizes * listed, single)
+    widths = found.options.list.len().fill_null(0).to_numpy().astype(np.int64)
+    what, remedy = "options in a question", "Check which column holds the options."
+    limits.check(ledger.parts[0][0].name, int(widths.max()), limits.OPTIONS, what, remedy)
+    width = widths.take(rows.question)
+    role = "probabilities" if "probabilities" in ledger else "values"
+    ledger.reject(
+        listed & (given.sizes != width),
+        role,
+        lambda row: f"has {given.sizes[row]} probabilities for {plural(width[row], 'option')}",
+        "Give each option one probability.",
+    )
+    found.position = position = _option_positions(ledger, rows, found.options, option, single)
+    ledger.reject(
+        chosen & (width < 2),
+        "option" if single.any() else role,
+        "is its question's only option",
+        "Add the other options, or check that --col question= names what they share.",
+    )
+    ledger.spread(leader)
+
+    leads = chosen & ledger.live & (leader == np.arange(len(ledger)))
+    vectors = Ragged(np.zeros(int(width[leads].sum())), width * leads)
+    owner = vectors.owner
+    if (listed := listed & ledger.live).any():
+        vectors.values[listed[owner]] = given.values[listed[given.owner]]
+    if (single := single & ledger.live).any():
+        starts = np.cumsum(vectors.sizes) - vectors.sizes
+        vectors.values[starts[leader[single]] + position[single]] = rows.numbers["p"][single]
+    _rescale(ledger, rows, vectors, role, gathered)
+    return vectors
+
+
+def _label(
+    ledger: Ledger,
+    rows: Rows,
+    found: Vectors,
+    reading: Reading,
+    option: pl.Series,
+    sizes: Positions,
+    single: Mask,
+) -> None:
+    """Options for the questions that state none: --options, headers, positions, or their rows'."""
+
+    def fill(questions: Positions, labels: pl.Series, ordered: bool) -> None:
+        source = np.full(len(found.kinds), -1)
+        source[questions] = np.arange(len(questions)) if len(labels) > 1 else 0
+        if (lacking := (source >= 0) & found.options.is_null().to_numpy()).any():
+            labels = labels.gather(np.maximum(source, 0))
+            found.options = labels.zip_with(pl.Series(lacking), found.options)
+            found.ordered = np.where(lacking, ordered, found.ordered)
+
+    if reading.labels:
+        fill(np.flatnonzero(found.kinds == OPTIONS), pl.Series([list(reading.labels)]), True)
+    for (table, _), start in zip(ledger.parts, ledger.starts, strict=False):
+        if table.headers:
+            these = slice(start, start + len(table))
+            questions = rows.question[these][sizes[these] > 0]
+            if len(ledger.parts) == 1 and not single.any():
+                questions = np.flatnonzero(found.kinds == OPTIONS)
+            fill(questions, pl.Series([list(table.headers)]), True)
+    if single.any():
+        # An option whose probability is blank is an option all the same.
+        frame = pl.DataFrame({"question": rows.question, "option": option})
+        frame = (
+            frame.filter(single | (ledger.reasons == REASONS.index("blank"))).unique().drop_nulls()
+        )
+        frame = frame.sort("option").with_columns(key=pl.col("option").str.to_lowercase())
+        frame = frame.unique(["question", "key"], keep="first").sort("key")
+        named = frame.group_by("question").agg("option")
+        fill(named["question"].to_numpy(), named["option"], False)
+    if len(listed := np.flatnonzero(sizes)[::-1]):
+        first = np.zeros(len(found.kinds), np.int64)
+        first[rows.question[listed]] = np.minimum(sizes[listed], limits.OPTIONS + 1)
+        counts = np.unique(first)
+        labels = pl.select(pl.int_ranges(0, pl.Series(counts)).cast(_LABELS)).to_series()
+        fill(np.flatnonzero(first), labels.gather(np.searchsorted(counts, first[first > 0])), True)
+
+
+def _option_positions(
+    ledger: Ledger, rows: Rows, options: pl.Series, option: pl.Series, single: Mask
+) -> Positions:
+    if not single.any():
+        return np.zeros(len(ledger), np.int64)
+    known = options.rename("option").to_frame().with_row_index("question")
+    known = (
+        known.explode("option")
+        .with_columns(
+            pl.col("option").str.to_lowercase(), position=pl.int_range(pl.len()).over("question")
+        )
+        .unique(["question", "option"])
+    )
+    asked = pl.DataFrame({"question": rows.question, "option": option.str.to_lowercase()})
+    found = asked.join(known, ["question", "option"], "left", maintain_order="left")["position"]
+    ledger.reject(
+        single & found.is_null().to_numpy(),
+        "option",
+        lambda row: f"is not one of {listing(options[int(rows.question[row])].to_list())}",
+        "Correct it, or add it to the question's options.",
+    )
+    return found.fill_null(0).to_numpy()
+
+
+def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: Mask) -> None:
+    """Check each forecast's sum, and bring it to 1."""
+    owner, present = vectors.owner, vectors.sizes > 0
+    sums = np.bincount(owner, vectors.values, len(ledger))
+    odds = ledger.per_row(lambda _, how: how.unit in ODDS_UNITS) & present
+    free = ledger.per_row(lambda _, how: how.reading.normalize)
+    tolerance = np.minimum(0.005 * vectors.sizes, 0.03) + 1e-9
+    off = present & ((sums <= 0) | (~odds & ~free & (np.abs(sums - 1) > tolerance)))
+    for these, column, verb in (
+        (~gathered, role, "sums"),
+        (gathered, "p", "starts a forecast whose options sum"),
+    ):
+        ledger.reject(
+            off & these,
+            column,
+            lambda row, verb=verb: f"{verb} to {sums[row]:.4g}, not 1",  # type: ignore[misc]
+            "Correct it, or rescale every forecast with --normalize.",
+        )
+    if odds.any():
+        unpriced = odds & vectors.any(vectors.values == 0)
+        ledger.reject(unpriced, "question", "lacks odds for an option", "A margin needs them all.")
+        odds &= ledger.live
+    fair = vectors.values / np.where(sums > 0, sums, 1).take(owner)
+    if odds.any():
+        method = ledger.parts[0][1].reading.margin
+        market = (np.cumsum(odds) - 1).take(owner[odds[owner]])
+        fair[odds[owner]] = remove_margin(vectors.values[odds[owner]], market, method)
+        text = f"The {method} method removed a mean margin of {sums[odds].mean() - 1:.2%}."
+        if method == "shin" and (under := int((sums[odds] < 1).sum())):
+            text += f" It cannot where odds sum to under 1: {plural(under, 'forecast')}, rescaled."
+        rows.notes.append(Note("margin", text))
+    vectors.values = fair

@@ -1,0 +1,170 @@
+"""The last step of a build: drop what was left out, count it, and lay out the tables."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import FORECAST_SCHEMA, Counts, Forecasts, Note, plural
+from brierkit.readers.choices import Vectors
+from brierkit.readers.ledger import INVALID, REASONS, Ledger
+from brierkit.readers.questions import BINARY, Facts
+from brierkit.readers.rows import Rows
+from brierkit.readers.tables import Mask, Positions, Table, stack
+
+EXCLUDED = "excluded rows"  # the attachment that lists them, with the input's columns after these
+EXCLUDED_COLUMNS = ("file", "row", "column", "reason", "detail")
+
+
+def forecast_questions(ledger: Ledger, rows: Rows, facts: Facts) -> Mask:
+    """The questions that still have a forecast."""
+    found = np.zeros(facts.size, bool)
+    found[rows.question[ledger.live] if ledger.reasons.any() else slice(len(rows.ids))] = True
+    return found
+
+
+def finish(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Forecasts:
+    live = ledger.live
+    sizes = (
+        ledger.column("rows").fill_null(1).cast(pl.Int64).to_numpy() if "rows" in ledger else None
+    )
+    columns = {"question": pl.Series(rows.question), "forecaster": pl.Series(rows.forecaster)}
+    columns |= {"row": ledger.column("row"), **rows.times, **_ended_by_thin(ledger, rows)}
+    if "p" in rows.numbers and (binary := vectors.kinds == BINARY).any():
+        p = rows.numbers["p"]
+        mixed = not binary.all()
+        p = np.where(binary.take(rows.question), p, np.nan) if mixed else p
+        columns["p"] = pl.Series(p, nan_to_null=mixed)
+    own = stack([_own(table.own, len(table)) for table, _ in ledger.parts])
+    keep = live
+    if (leader := vectors.leader) is not None:
+        keep = live & (leader == np.arange(len(ledger)))
+        counts = np.bincount(leader[live], None if sizes is None else sizes[live], len(ledger))
+        columns["rows"] = pl.Series(counts)
+        own = _gathered(own, leader, live, keep, vectors.position)
+    elif sizes is not None:
+        columns["rows"] = pl.Series(sizes)
+    frame = pl.DataFrame(columns)
+    if not keep.all():
+        frame = frame.filter(keep)
+        own = own.filter(keep) if leader is None else own
+    for name, lists in (("values", vectors.values), ("levels", vectors.levels)):
+        if lists is not None:
+            frame = frame.with_columns(lists.filter(keep).series().alias(name))
+    questions, question_columns = (
+        facts.table(vectors.kinds, vectors.options, vectors.ordered),
+        facts.own_columns(),
+    )
+    names = rows.names
+    wanted = (forecast_questions(ledger, rows, facts) | facts.listed()) & ~facts.invalid()
+    if not wanted.all():
+        frame = frame.with_columns(
+            question=(np.cumsum(wanted) - 1).take(frame["question"].to_numpy())
+        )
+        questions = questions.filter(wanted)
+        question_columns = (
+            question_columns.filter(wanted) if question_columns.width else question_columns
+        )
+    if not live.all() and frame.height:
+        active = np.bincount(frame["forecaster"].to_numpy(), minlength=len(names)) > 0
+        frame = frame.with_columns(
+            forecaster=(np.cumsum(active) - 1).take(frame["forecaster"].to_numpy())
+        )
+        names = names.filter(active)
+    frame = pl.DataFrame(
+        {
+            name: frame[name].cast(dtype)
+            for name, dtype in FORECAST_SCHEMA.items()
+            if name in frame and (frame[name].null_count() < frame.height or frame.is_empty())
+        }
+    )
+    total = len(ledger) if sizes is None else int(sizes.sum())
+    data = Forecasts(
+        frame,
+        questions,
+        names.rename("forecaster"),
+        Counts(total),
+        forecast_columns=own.drop(_NO_COLUMN, strict=False),
+        question_columns=question_columns,
+        notes=tuple(rows.notes),
+        bare_dates=rows.bare_dates and "time" in frame,
+    )
+    return data if live.all() else _with_exclusions(data, ledger, rows, facts, sizes)
+
+
+_NO_COLUMN = "\x1f"
+
+
+def _own(own: pl.DataFrame, height: int) -> pl.DataFrame:
+    """A frame with no columns cannot say how many rows it has."""
+    return own if own.width else pl.Series(_NO_COLUMN).clear(height).to_frame()
+
+
+def _gathered(
+    own: pl.DataFrame, leader: Positions, live: Mask, keep: Mask, position: Positions | None
+) -> pl.DataFrame:
+    """A row for each forecast. A column that differs among a forecast's rows becomes a list, in
+    the order of the question's options."""
+    members = np.flatnonzero(live)
+    heads = own[leader[members]]
+    own_rows = own if live.all() else own[members]
+    varying = [c.name for c in own_rows if not c.eq_missing(heads[c.name]).all()]
+    gathered = own.filter(keep)
+    if varying:
+        place = np.zeros(len(members), np.int64) if position is None else position[members]
+        keys = pl.Series(_NO_COLUMN + "key", leader[members] << 16 | place)
+        ordered = own_rows.select(varying).with_columns(keys)
+        if not keys.is_sorted():
+            ordered = ordered.sort(keys.name, maintain_order=True)
+        forecast = (pl.col(keys.name) // 2**16).set_sorted()
+        lists = ordered.group_by(forecast, maintain_order=True).agg(varying)
+        gathered = gathered.with_columns(lists.select(varying))
+    return gathered
+
+
+def _ended_by_thin(ledger: Ledger, rows: Rows) -> dict[str, pl.Series]:
+    """A quote stands only until the market turns thin."""
+    if "time" not in rows.times or not ledger.reasons.any():
+        return {}
+    if not (thin := ledger.reasons == REASONS.index("thin")).any():
+        return {}
+    frame = pl.DataFrame({"question": rows.question, "forecaster": rows.forecaster, **rows.times})
+    ended = (
+        pl.when("thin").then("time").backward_fill().over("question", "forecaster", order_by="time")
+    )
+    until = pl.min_horizontal(ended, "until") if "until" in frame else ended
+    return {"until": frame.with_columns(thin=thin).select(until).to_series()}
+
+
+def _with_exclusions(
+    data: Forecasts, ledger: Ledger, rows: Rows, facts: Facts, sizes: Positions | None
+) -> Forecasts:
+    totals = np.bincount(ledger.reasons, sizes, len(REASONS))
+    counts = data.counts.excluding(**{r: int(n) for r, n in zip(REASONS, totals, strict=True) if r})
+    detail = pl.Series(dtype=pl.String).clear(len(ledger))
+    for found in facts.ledger.rejections:
+        on_question = np.isin(rows.question, facts.question[found.rows])
+        detail = detail.scatter(np.flatnonzero(on_question), found.summary)
+    for found in ledger.rejections:
+        detail = detail.scatter(found.rows, found.summary)
+    lists = []
+    for (table, _), start in zip(ledger.parts, ledger.starts, strict=False):
+        out = np.flatnonzero(ledger.reasons[start : start + len(table)])
+        reasons = pl.Series(REASONS).gather(ledger.reasons[start + out])
+        lists.append(listed_rows(table.take(out), reasons, detail.gather(start + out)))
+    notes = data.notes
+    if totals[INVALID] and (problems := ledger.problems() or facts.ledger.problems()):
+        text = f"Left out {plural(int(totals[INVALID]), 'invalid row')}. The first: {problems[0]}"
+        notes = (*notes, Note("invalid", text))
+    return replace(data, counts=counts, notes=notes, attachments={EXCLUDED: stack(lists)})
+
+
+def listed_rows(
+    table: Table, reason: pl.Series | str, detail: pl.Series | None = None
+) -> pl.DataFrame:
+    """Rows as the list of exclusions shows them."""
+    header = pl.col("header") if "header" in table else pl.lit(None)
+    text = {"column": header, "reason": pl.lit(reason), "detail": pl.lit(detail)}
+    listed = table.cells.with_columns(**{k: v.cast(pl.String) for k, v in text.items()})
+    own = [c.alias(f"input {c.name}") if c.name in EXCLUDED_COLUMNS else c for c in table.own]
+    return listed.select(EXCLUDED_COLUMNS).with_columns(own)

@@ -1,0 +1,151 @@
+"""What each question's outcome means, which depends on the kind of its forecasts."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from brierkit.errors import InputError, Problem, listing
+from brierkit.readers import cells, headers, shapes
+from brierkit.readers.cells import ANNULLED, UNKNOWN
+from brierkit.readers.choices import Vectors
+from brierkit.readers.questions import BINARY, OPTIONS, QUANTILE, Facts
+from brierkit.readers.tables import Floats, Mask, as_text, distinct
+
+Words = Mapping[str, float]
+
+
+def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, ...]]) -> None:
+    """`columns` are the headers of each table that has a column for each option."""
+    ledger = facts.ledger
+    if not len(ledger) or not ("outcome" in ledger or "status" in ledger):
+        return
+    column, kind = ledger.column("outcome"), vectors.kinds.take(facts.question)
+    words, outcomes = cells.own_words(facts.reading), np.full(len(ledger), np.nan)
+
+    def store(these: Mask, found: Floats, reason: str | Callable[[int], str], remedy: str) -> None:
+        outcomes[these] = found
+        ledger.reject(outcomes == UNKNOWN, "outcome", reason, remedy)
+
+    if (numeric := kind >= QUANTILE).any():
+        read = ledger.numbers("outcome")
+        found = np.where(read.bad, UNKNOWN, read.values)
+        worded = numeric & (read.bad | bool(words))
+        status = _statuses(column.filter(worded), words)
+        found[worded] = np.where(status == UNKNOWN, found[worded], status)
+        remedy = "Write it like 1234.5, or leave it empty until it is known."
+        store(numeric, found[numeric], "is not clearly a number", remedy)
+    if (binary := kind == BINARY).any():
+        found = cells.meanings(column if binary.all() else column.filter(binary), words)
+        remedy = "Say what it means with --yes, --no or --annulled, or correct it."
+        store(binary, found, "is neither yes nor no", remedy)
+    if (chosen := kind == OPTIONS).any():
+        named = {facts.reading.labels or some: some for some in columns}
+        remedy = "Correct it, or give the options' labels in order with --options, or --annulled."
+        if any(len(some) == 2 for some in named.values()) and not facts.reading.labels:
+            remedy += " If 1 means the first of two columns, give --options 1,0."
+        store(
+            chosen,
+            _positions(column.filter(chosen), facts.question[chosen], vectors, named, words),
+            lambda row: (
+                f"is not one of {listing(vectors.options[int(facts.question[row])].to_list())}"
+            ),
+            remedy,
+        )
+    if "status" in ledger:
+        outcomes[_statuses(ledger.column("status"), words) == ANNULLED] = ANNULLED
+    facts.merge("outcome", pl.Series(outcomes, nan_to_null=True))
+
+
+def _status(key: str, words: Words) -> float:
+    """Unresolved or annulled, if a word says so."""
+    found = words.get(key, cells.WORDS.get(key, UNKNOWN))
+    return UNKNOWN if np.isfinite(found) else found
+
+
+def _statuses(column: pl.Series, words: Words) -> Floats:
+    codes, first = distinct(column)
+    found = [_status(cells.word_key(text or ""), words) for text in as_text(column.gather(first))]
+    return np.array(found, np.float64).take(codes)
+
+
+def _positions(
+    outcomes: pl.Series,
+    question: np.ndarray,
+    vectors: Vectors,
+    named: Mapping[tuple[str, ...], tuple[str, ...]],
+    words: Words,
+) -> Floats:
+    """Each outcome's position among its question's options, found once for each distinct case."""
+    option_set = distinct(vectors.options.list.join("\0"))[0].astype(np.int64)
+    setting = (option_set * 2 + vectors.by_position).take(question)
+    spelled, spellings = distinct(outcomes)
+    codes, first = distinct(pl.Series(setting * len(spellings) + spelled))
+    cases = zip(
+        as_text(outcomes.gather(first)),
+        vectors.options.gather(question[first]).to_list(),
+        vectors.by_position[question[first]],
+        strict=True,
+    )
+    found = [
+        _position(text or "", labels or [], ordered, named.get(tuple(labels or ())), words)
+        for text, labels, ordered in cases
+    ]
+    return np.array(found, np.float64).take(codes)
+
+
+def _position(
+    text: str, labels: list[str], ordered: bool, columns: tuple[str, ...] | None, words: Words
+) -> float:
+    """`columns` are the headers of the options' columns, if the options came as columns."""
+    if text.startswith(shapes.POSITION) and text[1:].isdecimal() and len(text) < 9:
+        return int(text[1:]) if ordered and int(text[1:]) < len(labels) else UNKNOWN
+    key = cells.word_key(text)
+    if words.get(key) == ANNULLED:
+        return ANNULLED
+    if text and text in labels:
+        return labels.index(text)
+    keys = [cells.word_key(label or "") for label in labels]
+    if key and key in keys:
+        return keys.index(key)
+    if columns and key in (aliases := shapes.aliases(columns)):
+        return aliases[key]
+    said = cells.meaning(key, words)
+    if sorted(keys) == ["no", "yes"] and np.isfinite(said) and not (ordered and key.isdecimal()):
+        return keys.index("yes" if said else "no")
+    if key.isdecimal() and len(key) < 9 and ordered and not any(map(str.isdecimal, keys)):
+        # With two columns, 1 could be the second of them or "yes, the first".
+        clear = not (columns and len(columns) == 2)
+        return int(key) if clear and int(key) < len(labels) else UNKNOWN
+    # Among three or more options a draw is likely to be one of them, under another label.
+    return UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status(key, words)
+
+
+def check_verdicts(facts: Facts, leaning_no: Callable[[], Mask]) -> None:
+    """On a 10% forecast, "right" may mean that the event happened or that it did not."""
+    ledger = facts.ledger
+    if facts.reading.verdict or "outcome" not in ledger:
+        return
+    column = ledger.column("outcome")
+    headed = ledger.per_row(lambda table, _: headers.is_verdict(table.columns.get("outcome", "")))
+    if column.dtype.is_numeric() and not headed.any():
+        return
+    codes, first = distinct(column)
+    words = cells.own_words(facts.reading)
+    keys = [cells.word_key(text or "").strip("*_.! ") for text in as_text(column.gather(first))]
+    own = np.array([key in words for key in keys], bool).take(codes)
+    judged = np.array([key in cells.VERDICTS for key in keys], bool).take(codes)
+    unsure = (judged | headed) & ~own & ledger.live
+    if unsure.any():
+        unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no().take(facts.question)
+    if unsure.any():
+        table, cell = ledger.locate(int(unsure.argmax()))
+        place = cell["file"][0], cell["row"][0], table.columns.get("outcome")
+        remedy = (
+            "Give --verdict happened if it says that the event took place, or --verdict correct "
+            "if it says that the forecast leaned the right way."
+        )
+        raise InputError(
+            "Right and wrong can mean two things where a forecast is under 50%.",
+            [Problem(*place, as_text(cell["outcome"])[0], "judges such a forecast", remedy)],
+        )

@@ -1,0 +1,56 @@
+"""Lists of numbers of any length, as flat arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.readers.tables import Floats, Mask, Positions
+
+
+@dataclass
+class Ragged:
+    """A list of numbers for each row, end to end."""
+
+    values: Floats
+    sizes: Positions
+
+    @classmethod
+    def empty(cls, rows: int) -> "Ragged":
+        return cls(np.empty(0), np.zeros(rows, np.int64))
+
+    @property
+    def owner(self) -> Positions:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def any(self, marked: Mask) -> Mask:
+        found = np.zeros(len(self.sizes), bool)
+        if marked.any():
+            found[self.owner[marked]] = True
+        return found
+
+    def filter(self, keep: Mask, *, blank: bool = False) -> "Ragged":
+        """Only these rows. With `blank` the others stay, empty."""
+        if keep.all():
+            return self
+        sizes = self.sizes * keep if blank else self.sizes[keep]
+        return Ragged(self.values[np.repeat(keep, self.sizes)], sizes)
+
+    def series(self) -> pl.Series:
+        """As a list column, null where there is none."""
+        flat, width = pl.Series(self.values, dtype=pl.Float64), int(self.sizes.max(initial=0))
+        if width and (self.sizes == width).all():
+            return flat.reshape((-1, width)).arr.to_list()
+        lists = pl.DataFrame({"row": pl.Series(self.owner).set_sorted(), "values": flat})
+        filled = lists.group_by("row", maintain_order=True).agg("values")["values"]
+        places = pl.Series(np.cumsum(self.sizes > 0) - 1).set(pl.Series(self.sizes == 0), None)
+        return filled.gather(places)
+
+
+def interleaved(pieces: list[Ragged]) -> Ragged | None:
+    """Lists that belong to different rows, as one."""
+    if len(pieces) < 2:
+        return pieces[0] if pieces else None
+    order = np.argsort(np.concatenate([piece.owner for piece in pieces]), kind="stable")
+    values = np.concatenate([piece.values for piece in pieces])
+    return Ragged(values[order], np.sum([piece.sizes for piece in pieces], axis=0))
