@@ -1,8 +1,10 @@
 """A shard's scored forecasts as weighted yes/no statements, from which calibration is judged."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, ratio, stable_order
 from brierkit.engine import Protocol, Scorer
@@ -52,7 +54,7 @@ class Chances:
         if splits and scorer.shard.kind != "binary":
             p, y = np.minimum(np.cumsum(p[:-1], axis=0), 1), np.cumsum(y[:-1], axis=0)
         weight = stated.weight * event_weight(scorer.setup.protocol, len(stated.values))
-        columns = (stated.cell, np.arange(len(p))[:, None], p, y, weight)
+        columns: tuple[NDArray[Any], ...] = (stated.cell, np.arange(len(p))[:, None], p, y, weight)
         return cls(*(np.broadcast_to(column, p.shape).ravel() for column in columns))
 
 

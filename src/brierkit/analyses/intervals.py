@@ -1,21 +1,33 @@
-"""95% intervals for weighted means and for skill, for every row of a result at once."""
+"""Intervals for weighted means and for skill, for every row of a result at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy import special
 
+from brierkit.analyses.beta import beta_quantile
 from brierkit.analyses.units import Units
 from brierkit.arrays import Floats, max_by, ratio
 
 TAIL = 0.025
+# Both were chosen by simulation: see docs/methods.md.
+HEAVY_SHARE = 0.75
+LEVERAGE = 4
+
+Tail = Floats | float  # the chance left out on each side: one for all rows, or one for each
+Pair = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """Values with their 95% limits. `limits` gives any others without a new pass over the units."""
+
     value: Floats
     low: Floats
     high: Floats
+    limits: Callable[[Tail], Pair]
 
 
 @dataclass(frozen=True)
@@ -28,15 +40,9 @@ class _Moments:
     first: Floats  # Σw²(u − mean)
     second: Floats  # Σw²(u − mean)²
 
-    @classmethod
-    def of(cls, units: Units, weight: Floats, weighted_values: Floats) -> "_Moments":
-        total = units.total(weight)
-        mean = ratio(units.total(weighted_values), total)
-        residual = weighted_values - weight * mean[units.row]
-        sums = (units.total(x) for x in (weight * weight, weight * residual, residual * residual))
-        return cls(total, mean, *sums)
-
-    def limit(self, padding: Floats, extreme: Floats | float, level: float) -> Floats:
+    def beta(
+        self, padding: Floats, extreme: Floats | float, upper: bool
+    ) -> Callable[[Tail], Floats]:
         """Add half a unit of the miss that has yet to happen, and match a Beta to the moments."""
         weight = self.weight + padding / 2
         mean = (self.weight * self.mean + extreme * padding / 2) / weight
@@ -45,79 +51,129 @@ class _Moments:
         variance = (spread + padding**2 / 2 * (extreme - mean) ** 2) / (
             weight**2 + self.squares + padding**2 / 2
         )
-        size = mean * (1 - mean) / variance - 1
-        quantile = special.betaincinv(mean * size, (1 - mean) * size, level)
-        return np.where((mean <= 0) | (mean >= 1) | (variance < 1e-24), mean, quantile)
+        size = np.maximum(mean * (1 - mean) / variance - 1, 1e-3)
+        certain = (mean <= 0) | (mean >= 1) | (variance < 1e-24)
+        a, b = np.where(certain, np.nan, mean * size), (1 - mean) * size
+        return lambda tail: np.where(certain, mean, beta_quantile(a, b, tail, upper))
+
+
+def _padding(units: Units) -> Pair:
+    """The weight of the miss that has yet to happen, and what the spread seen is multiplied by.
+
+    Where a few units carry most of the weight, the miss could be one of them, and they pull the
+    mean so close that their own distances from it are too small.
+    """
+    mean = ratio(units.total_weight, units.count)
+    weight = np.maximum(mean, HEAVY_SHARE * ratio(units.total_weight, units.effective_count))
+    return weight, 1 + LEVERAGE * (1 - mean / weight) / units.effective_count
 
 
 def bounded_mean(
     units: Units, values: Floats, low: Floats | float, high: Floats | float
 ) -> Estimate:
     """The padded Beta interval, for values that could have lain anywhere in each row's range."""
-    mean = units.mean(values)
+    mean, unbounded = units.mean(values), np.isinf(high)
     with np.errstate(divide="ignore", invalid="ignore"):
-        origin = np.broadcast_to(low, units.size)
         # With no upper bound, the lower limit can still rest on the range that was seen.
-        unbounded = np.isinf(high)
-        top = (
-            np.where(unbounded, max_by(units.row, values, units.size), high)
-            if unbounded.any()
-            else high
-        )
-        width = top - origin
-        scaled = (values - origin[units.row]) / np.where(width > 0, width, 1)[units.row]
-        moments = _Moments.of(units, units.weight, np.nan_to_num(units.weight * scaled))
-        padding = ratio(units.total_weight, units.count)
-        lower = origin + width * moments.limit(padding, 0.0, TAIL)
-        upper = origin + width * moments.limit(padding, 1.0, 1 - TAIL)
-    lower, upper = np.where(np.isinf(mean), mean, lower), np.where(unbounded, np.inf, upper)
-    return Estimate(mean, np.minimum(lower, mean), np.maximum(upper, mean))
+        if unbounded.any():
+            seen = max_by(units.row, np.where(units.weight > 0, values, -np.inf), units.size)
+            high = np.where(unbounded, seen, high)
+        width = np.asarray(high - low)
+        scale = np.where(width > 0, width, 1)
+        residual = units.weighted(values - units.each(mean))
+        first = 0.0 * mean if units.equal else units.total(units.weighted(residual)) / scale
+        padding, widening = _padding(units)
+        second = widening * units.total(np.square(residual, out=residual)) / scale**2
+        moments = _Moments(units.total_weight, (mean - low) / scale, units.squares, first, second)
+        betas = moments.beta(padding, 0.0, False), moments.beta(padding, 1.0, True)
+
+    def limits(tail: Tail) -> Pair:
+        with np.errstate(invalid="ignore"):
+            lower, upper = (low + width * beta(tail) for beta in betas)
+        lower, upper = np.where(np.isinf(mean), mean, lower), np.where(unbounded, np.inf, upper)
+        return np.minimum(lower, mean), np.maximum(upper, mean)
+
+    return Estimate(mean, *limits(TAIL), limits)
 
 
 def unbounded_mean(units: Units, values: Floats) -> Estimate:
     """Hall's skew-corrected t interval, which is approximate. It needs two units or more."""
     mean, count = units.mean(values), units.effective_count
     with np.errstate(divide="ignore", invalid="ignore"):
-        residual = units.weight / units.total_weight[units.row] * (values - mean[units.row])
-        second = units.total(residual**2)
-        skew = np.nan_to_num(units.total(residual**3) / second**1.5)  # of the mean
+        residual = units.weighted(values - units.each(mean)) / units.each(units.total_weight)
+        second = units.total(squares := np.square(residual))
+        skew = np.nan_to_num(units.total(squares * residual) / second**1.5)  # of the mean
         error = np.sqrt(second * count / (count - 1))
 
-        def limit(t: Floats) -> Floats:
+    def limit(t: Floats) -> Floats:
+        with np.errstate(all="ignore"):
             bent = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)
             return np.asarray(mean - error * np.where(np.abs(skew) < 1e-8, t, bent))
 
-        t = np.asarray(special.stdtrit(count - 1, 1 - TAIL), np.float64)
-        return Estimate(mean, limit(t), limit(-t))
+    def limits(tail: Tail) -> Pair:
+        t = np.abs(special.stdtrit(count - 1, tail), dtype=np.float64)
+        return limit(t), limit(-t)
 
-
-Pair = tuple[Floats, Floats]  # a forecaster's and a reference's loss in each unit
+    return Estimate(mean, *limits(TAIL), limits)
 
 
 def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
-    """1 − ΣS/ΣR, through φ = ΣS/Σ(S + R), padded with the most extreme `possible` pair."""
-    own, reference = (units.mean(values) for values in actual)
+    """1 − ΣS/ΣR, through φ = ΣS/Σ(S + R), padded with the most extreme `possible` pair.
+
+    A pair is a forecaster's and a reference's loss in each unit.
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
+        residual, weight = units.weighted(actual[0]), units.weighted(actual[1])
+        own, reference = units.total(residual), units.total(weight)
         value = np.where((reference > 0) & np.isfinite(reference), 1 - own / reference, np.nan)
-        moments = _Moments.of(
-            units, units.weight * (actual[0] + actual[1]), units.weight * actual[0]
-        )
-        scores = np.concatenate([pair[0] for pair in possible])
-        sums = scores + np.concatenate([pair[1] for pair in possible])
-        row = np.tile(units.row, len(possible))
-        # An outcome that the reference ruled out gives no usable extreme.
-        usable = np.tile(units.weight > 0, len(possible)) & np.isfinite(sums)
-        pull = scores - moments.mean[row] * sums
-        limits = []
-        for sign, level in ((1, 1 - TAIL), (-1, TAIL)):
-            reach = np.where(usable, sign * pull, -np.inf)
-            chosen = np.zeros(units.size, dtype=np.int64)
-            furthest = np.flatnonzero(reach == max_by(row, np.nan_to_num(reach), units.size)[row])
-            chosen[row[furthest]] = furthest
-            padding = sums[chosen] * units.total_weight / units.count
-            share = moments.limit(padding, np.nan_to_num(scores[chosen] / sums[chosen]), level)
-            limits.append(1 - share / (1 - share))
-    ruin = max_by(row, scores, units.size) == np.inf if np.isinf(scores).any() else False
-    low = np.where(ruin, -np.inf, limits[0])
-    high = np.where(value == -np.inf, value, limits[1])
-    return Estimate(value, np.minimum(low, value), np.maximum(high, value))
+        share = own / (own + reference)
+        shares, weight = units.each(share), weight + residual
+        residual = residual - weight * shares
+        padding, widening = _padding(units)
+        sums = (units.total(a * b) for a, b in ((weight, weight), (weight, residual)))
+        moments = _Moments(own + reference, share, *sums, widening * units.total(residual**2))
+        pulls = [_pull(units, pair, shares) for pair in possible]
+        betas = []
+        for upper in (True, False):
+            score, total = _furthest(units, possible, pulls, upper)
+            betas.append(moments.beta(total * padding, np.nan_to_num(score / total), upper))
+    ruin = np.zeros(units.size, np.bool_)
+    for scores, _ in possible:
+        if scores.max(initial=0) == np.inf:
+            ruin[units.row[np.isinf(scores) & (units.weight > 0)]] = True
+
+    def limits(tail: Tail) -> Pair:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, high = (2 - 1 / (1 - beta(tail)) for beta in betas)
+        low, high = np.where(ruin, -np.inf, low), np.where(value == -np.inf, value, high)
+        return np.minimum(low, value), np.maximum(high, value)
+
+    return Estimate(value, *limits(TAIL), limits)
+
+
+def _pull(units: Units, pair: Pair, shares: Floats) -> Floats:
+    """How far each unit's pair would move φ. NaN where it gives no usable extreme: it has no
+    weight, or one side ruled the outcome out.
+    """
+    pull = pair[0] + pair[1]
+    pull *= shares
+    np.subtract(pair[0], pull, out=pull)
+    if not (units.count.sum() == len(pull) and np.isfinite(pull.sum())):
+        pull[(units.weight == 0) | np.isinf(pull)] = np.nan
+    return pull
+
+
+def _furthest(units: Units, possible: list[Pair], pulls: list[Floats], upper: bool) -> Pair:
+    """Each row's S and S + R in the pair that pulls furthest up, or down."""
+    further = np.fmax if upper else np.fmin
+    reach = reduce(further, pulls)
+    if not upper:
+        reach = -reach
+    if np.isnan(reach.sum()):
+        reach = np.nan_to_num(reach, nan=-np.inf)
+    chosen = np.flatnonzero(reach == units.each(max_by(units.row, reach, units.size)))
+    score, total = np.full((2, units.size), np.nan)
+    for (own, theirs), pull in zip(possible, pulls, strict=True):
+        at = chosen[pull[chosen] == reach[chosen] * (1 if upper else -1)]
+        score[units.row[at]], total[units.row[at]] = own[at], own[at] + theirs[at]
+    return score, total

@@ -38,25 +38,43 @@ class Units:
         return sum_by(self.of_cell, weighted(values, self.cell_share), len(self.row))
 
     def total(self, values: Floats) -> Floats:
+        if self.size == 1 and values.ndim == 1:
+            return values.sum(keepdims=True, dtype=np.float64)
         return sum_by(self.row, values, self.size)
+
+    def each(self, figures: Floats) -> Floats:
+        """A figure of each row, in a form that lines up with the units."""
+        return figures if self.size == 1 else figures.take(self.row)
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.equal else weighted(values, self.weight)
 
     def mean(self, values: Floats) -> Floats:
         """Each row's weighted mean of its units' values."""
-        return ratio(self.total(weighted(values, self.weight)), self.total_weight)
+        return ratio(self.total(self.weighted(values)), self.total_weight)
+
+    @cached_property
+    def equal(self) -> bool:
+        """Every weight is 1, which is common and saves most of the arithmetic."""
+        return bool((self.weight == 1).all())
 
     @cached_property
     def total_weight(self) -> Floats:
-        return self.total(self.weight)
+        return self.count.astype(np.float64) if self.equal else self.total(self.weight)
+
+    @cached_property
+    def squares(self) -> Floats:
+        return self.total_weight if self.equal else self.total(np.square(self.weight))
 
     @cached_property
     def count(self) -> Ints:
         """Each row's units that carry weight."""
-        row = self.row if self.weight.all() else self.row[self.weight > 0]
+        row = self.row if self.equal or self.weight.all() else self.row[self.weight > 0]
         return np.bincount(row, minlength=self.size)
 
     @cached_property
     def effective_count(self) -> Floats:
-        return ratio(np.square(self.total_weight), self.total(np.square(self.weight)))
+        return ratio(np.square(self.total_weight), self.squares)
 
 
 def evidence_key(questions: pl.DataFrame, question: Ints, shared: bool = False) -> Ints | None:

@@ -1,6 +1,6 @@
 """Calibration's options, and its result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,20 +8,24 @@ import polars as pl
 from brierkit.analyses.buckets import Bins, largest_weight
 from brierkit.analyses.calibration import words
 from brierkit.analyses.calibration.gather import Gathered, distinct_values, question_counts
+from brierkit.analyses.calibration.numeric import Coverage
 from brierkit.analyses.calibration.parts import parts
 from brierkit.analyses.calibration.probabilities import Fits, Fitter
 from brierkit.analyses.calibration.significance import two_part_test
+from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
+from brierkit.analyses.units import Units
 from brierkit.arrays import Floats, ratio
 from brierkit.data import Forecasts
-from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine import Cells, Protocol, Study, prepare
 from brierkit.engine.losses import shown
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
 
 MOST_BINS = 10_000
+MOST_RANK_BINS = 100
 Z = 1.959963984540054
 LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
 
@@ -39,22 +43,61 @@ class CalibrationOptions(Pooling):
 def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) -> Findings:
     bins = parse_bins(options.bins)
     study = prepare(data, protocol)
-    if study.protocol.numeric:
-        raise UsageError("Calibration needs probabilities.")
+    analyse = _numbers if study.protocol.numeric else _probabilities
+    findings, cells = analyse(study, bins, options.pooled, timing_chosen=bool(protocol.every))
+    said = dict(study.protocol.words)
+    if protocol.before_first != "reference":
+        del said["reference"]  # it plays no part here
+    notes = study.notes() + findings.notes + checks(study, cells)
+    return replace(findings, protocol=replace(study.protocol, words=said), notes=notes)
+
+
+def _numbers(
+    study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool
+) -> tuple[Findings, Cells]:
+    if bins is None or len(bins) > MOST_RANK_BINS:
+        raise UsageError(
+            f"For numeric forecasts --bins takes a count up to {MOST_RANK_BINS}, or edges."
+        )
+    cells = study.cells()
+    own, labels = cells.own, study.rows(cells.own, pooled)
+    size = len(labels)
+    found = Coverage.of(study, labels, pooled, bins, largest_weight(study))
+    rows = labels.table(
+        score=Units.of(labels.code, own["weight"].to_numpy(), size).mean(own["score"].to_numpy()),
+        n=question_counts(own, labels, pooled),
+        interval_coverage_50=found.at(0.5, size),
+        interval_coverage_90=found.at(0.9, size),
+        finding=words.interval_findings(found.misses(size)),
+        intervals=nested(found.coverage, size),
+        ranks=nested(found.ranks, size),
+    )
+    verdict = words.verdict(rows, study.protocol, market=False)
+    notes = words.interval_notes(study.protocol)
+    details = {"coverage": found.coverage, "ranks": found.ranks}
+    return Findings(
+        "calibration", rows, study.protocol, cells.counts, notes, verdict, details
+    ), cells
+
+
+def _probabilities(
+    study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool
+) -> tuple[Findings, Cells]:
+    data = study.data
     if study.protocol.rule == "spherical" and (data.questions["kind"] == "options").any():
         raise UsageError(
             "The spherical score of several options does not split into parts. "
             "Use --rule brier, log or rps."
         )
     bins = _distinct_bins(study) if bins is None else bins
-    scored = Gathered.of(study, bins, options.pooled)
+    scored = Gathered.of(study, bins, pooled)
     fitter = Fitter(scored)
     fits = fitter.fits()
     decomposition = _decomposition(scored, fits)
     leaky = _weights_follow_outcomes(study)
     judged = scored
-    if leaky and not protocol.every:
-        first = Gathered.of(study.retimed(at="first"), bins, options.pooled)
+    if leaky and not timing_chosen:
+        first = Gathered.of(study.retimed(at="first"), bins, pooled)
         if np.array_equal(first.rows.keys, scored.rows.keys):
             judged, fitter = first, Fitter(first)
             fits = fitter.fits()
@@ -63,7 +106,7 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
     reach = Z * np.sqrt(fits["variance"] * judged.inflation())
     rows = scored.rows.table(
         score=decomposition.pop("score"),
-        n=question_counts(scored.cells, scored.rows, options.pooled),
+        n=question_counts(scored.cells, scored.rows, pooled),
         **decomposition,
         p_value=test["p_value"],
         finding=words.findings(test, words.is_market(data)),
@@ -75,9 +118,12 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
         auc=fits["auc"],
         buckets=nested(judged.buckets(), len(scored.rows)),
     )
-    notes = study.notes() + words.notes(scored, fitter, fits, rows, leaky)
+    notes = words.notes(scored, fitter, fits, rows, leaky)
     verdict = words.verdict(rows, study.protocol, words.is_market(data))
-    return Findings("calibration", rows, study.protocol, scored.counts, notes, verdict, fits.tables)
+    found = Findings(
+        "calibration", rows, study.protocol, scored.counts, notes, verdict, fits.tables
+    )
+    return found, Cells(scored.cells, None, scored.counts)
 
 
 def nested(table: pl.DataFrame, size: int) -> pl.Series:

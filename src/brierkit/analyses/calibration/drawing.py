@@ -24,7 +24,7 @@ def places(points: Points, steps: int) -> Ints:
     corners = np.zeros(len(points), np.bool_)
     corners[points.blocks.start] = True
     corners |= run_ends(corners)
-    corners &= (points.total(corners.astype(np.float64)) <= steps)[points.row]
+    corners &= (points.total(corners) <= steps)[points.row]
     return np.flatnonzero(_thinned(points.first, points.p, steps) | corners)
 
 

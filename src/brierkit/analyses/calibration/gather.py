@@ -60,7 +60,8 @@ class Gathered:
             return pl.concat(moved, rechunk=True)
 
         tables = pl.concat(cells, rechunk=True), joined(values, "cell"), joined(sums, "owner")
-        return cls(study, pooled, plan, *tables, study.counts.excluding(**sum(excluded, Counter())))
+        counts = study.counts.excluding(**dict(sum(excluded, Counter[str]())))
+        return cls(study, pooled, plan, *tables, counts)
 
     @cached_property
     def rows(self) -> Rows:
@@ -86,31 +87,20 @@ class Gathered:
     @cached_property
     def independent(self) -> Flags:
         """The rows in which each series has one chance for each unit of evidence."""
-        return self.total(self.cells["chances"].to_numpy()) == self.units.count
+        return np.equal(self.total(self.cells["chances"].to_numpy()), self.units.count)
 
     def inflation(self) -> Floats:
         """The most by which shared outcomes can raise a variance that was summed over cells."""
         weight = self.cells["weight"].to_numpy()
-        alone = ratio(self.total(weight**2 * self.cells["overlap"].to_numpy()), self.weight**2)
-        effective = ratio(self.weight**2, self.total(weight**2))
-        return alone * effective * ratio(effective, self.units.effective_count)
+        summed = ratio(self.total(weight**2), self.weight**2)
+        overlap = ratio(self.total(weight * self.cells["overlap"].to_numpy()), self.weight)
+        return ratio(overlap, summed * self.units.effective_count)
 
     def buckets(self) -> pl.DataFrame:
         cell = self.sums["owner"].to_numpy()
         question = self.cells["question"].to_numpy()[cell] if self.pooled else None
         key = None if self.key is None else self.key[cell]
         return bucket_table(self.sums, self.plan.bins, self.rows.code[cell], question, key)
-
-
-def scored_cells(scorer: Scorer, largest: float) -> pl.DataFrame:
-    own = scorer.own
-    columns = {
-        "question": scorer.shard.windows.id[own.question],
-        "entrant": own.entrant,
-        "weight": cell_weights(scorer, largest),
-        "score": scorer.happened(own.mean, own.question),
-    }
-    return pl.DataFrame(columns)
 
 
 def question_counts(cells: pl.DataFrame, rows: Rows, pooled: bool) -> Ints:
@@ -133,10 +123,11 @@ def _ranked(scorer: Scorer) -> bool:
 def _shard(
     scorer: Scorer, plan: Plan
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, Counter[str]]:
-    cells, stated = (
-        scored_cells(scorer, plan.largest_weight),
-        Stated.of(scorer, plan.largest_weight),
+    cells = scorer.table(scorer.own).select("question", "entrant", "score")
+    cells = cells.with_columns(
+        weight=cell_weights(scorer, plan.largest_weight), covered=scorer.covered()
     )
+    stated = Stated.of(scorer, plan.largest_weight)
     chances = Chances.of(scorer, stated, _ranked(scorer))
     cell_weight, width = cells["weight"].to_numpy(), len(stated.values)
     events = max(width - _ranked(scorer), 1)

@@ -27,7 +27,7 @@ class Points:
     @classmethod
     def sorted(cls, size: int, row: Ints, series: Ints, p: Floats, *sums: Floats) -> "Points":
         order = stable_order(row, series, np.rint(p * 10**DECIMALS).astype(np.int64))
-        return cls(size, *(column[order] for column in (row, series, p, *sums)))
+        return cls(size, row, series, p, *sums).take(order)
 
     def __len__(self) -> int:
         return len(self.p)
@@ -47,8 +47,8 @@ class Points:
         return np.minimum(self.yes / self.weight, 1)
 
     def take(self, chosen: Ints | Flags | slice) -> "Points":
-        columns = self.row, self.series, self.p, self.weight, self.yes, self.squares
-        return Points(self.size, *(column[chosen] for column in columns))
+        sums = (column[chosen] for column in (self.p, self.weight, self.yes, self.squares))
+        return Points(self.size, self.row[chosen], self.series[chosen], *sums)
 
     def merged(self, starts: Flags) -> "Points":
         """Merge each run that `starts` marks, within its series, into a point at its mean."""
@@ -73,7 +73,7 @@ class Points:
         sums = self.weight, self.yes, self.squares
         return Points.sorted(self.size, self.row, 0 * self.series, self.p, *sums).distinct()
 
-    def total(self, values: Floats) -> Floats:
+    def total(self, values: Floats | Flags) -> Floats:
         """Sum within each row."""
         return sum_by(self.row, values, self.size)
 

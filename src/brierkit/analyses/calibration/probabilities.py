@@ -34,7 +34,7 @@ class Fitter:
 
     @cached_property
     def row(self) -> Ints:
-        return self.gathered.rows.code[self.gathered.values["cell"].to_numpy()]
+        return self.gathered.rows.code.take(self.gathered.values["cell"].to_numpy())
 
     @cached_property
     def lengths(self) -> Ints:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from brierkit.analyses.calibration.points import Points
-from brierkit.arrays import Floats, max_by, run_starts
+from brierkit.arrays import Floats, Ints, max_by, run_starts
 
 CLIP = 0.001
 MOST_STEPS = 50
@@ -53,7 +53,7 @@ def slopes(points: Points) -> dict[str, Floats]:
     return dict(zip(("intercept", "slope", "variance"), found, strict=True))
 
 
-def _moments(values: Floats, x: Floats, starts: np.ndarray, count: int) -> list[Floats]:
+def _moments(values: Floats, x: Floats, starts: Ints, count: int) -> list[Floats]:
     """Each row's Σ values·xᵏ, for the first few k."""
     sums = [np.add.reduceat(values, starts)]
     for _ in range(count - 1):

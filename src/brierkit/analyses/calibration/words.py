@@ -7,7 +7,7 @@ from brierkit.analyses.calibration import redraws
 from brierkit.analyses.calibration.gather import GRID, Gathered
 from brierkit.analyses.calibration.probabilities import Fits, Fitter
 from brierkit.analyses.calibration.slope import CLIP
-from brierkit.arrays import Floats
+from brierkit.arrays import Flags, Floats
 from brierkit.data import Forecasts, Note, plural
 from brierkit.engine import Protocol
 
@@ -29,27 +29,55 @@ MEANINGS = {
     "than priced, and favourites less often",
     "certain and wrong": "are not calibrated: something given 0% happened, or something given "
     "100% did not",
+    "too narrow": "are overconfident: their intervals held the outcome less often than stated",
+    "too wide": "are underconfident: their intervals held the outcome more often than stated",
 }
 
 
 def is_market(data: Forecasts) -> bool:
     """Whether the forecasts are prices or odds."""
-    unit = getattr(data, "unit", None) or ""
-    priced = unit == "cents" or unit.endswith("odds") or bool(MARKET_ROLES & data.roles.keys())
-    return priced or (data.layout or "").startswith(MARKET_LAYOUTS)
+    priced = data.priced if hasattr(data, "priced") else False
+    odds = any(note.code in ("margin", "margin_kept") for note in data.notes)
+    quoted = bool(MARKET_ROLES & data.roles.keys())
+    return priced or odds or quoted or (data.layout or "").startswith(MARKET_LAYOUTS)
 
 
 def findings(test: dict[str, Floats], market: bool) -> pl.Series:
     """Name the larger of the test's two parts, in the rows where it rejects."""
     high, bold = test["z_high"], test["z_bold"]
-    spread = np.where(bold > 0, 6, 5) if market else np.where(bold > 0, 3, 4)
-    code = np.where(np.abs(bold) >= np.abs(high), spread, np.where(high > 0, 1, 2))
-    code = np.where(test["refuted"], 7, code * (test["p_value"] < LEVEL))
-    return pl.Series(list(MEANINGS)).gather(code).set(pl.Series(np.isnan(test["p_value"])), None)
+    spread = np.abs(bold) >= np.abs(high)
+    return _first_that_holds(
+        {
+            None: np.isnan(test["p_value"]),
+            CLEAR: test["p_value"] >= LEVEL,
+            "certain and wrong": test["refuted"] > 0,
+            "reverse longshot bias" if market else "overconfident": spread & (bold > 0),
+            "favourite-longshot bias" if market else "underconfident": spread,
+            "too high": high > 0,
+            "too low": high <= 0,
+        }
+    )
+
+
+def interval_findings(misses: Floats) -> pl.Series:
+    return _first_that_holds(
+        {
+            None: np.isnan(misses),
+            CLEAR: misses == 0,
+            "too narrow": misses < 0,
+            "too wide": misses > 0,
+        }
+    )
+
+
+def _first_that_holds(cases: dict[str | None, Flags]) -> pl.Series:
+    return pl.Series(list(cases)).gather(np.argmax(list(cases.values()), axis=0))
 
 
 def verdict(rows: pl.DataFrame, protocol: Protocol, market: bool) -> str:
-    tested = rows.drop_nulls("p_value")
+    tested = rows.drop_nulls("finding")
+    if tested.is_empty() and not rows["score"].is_null().all():
+        return "No forecast has both ends of a central interval, so there is no coverage to check."
     if tested.is_empty():
         return "Nothing to check: no forecast with any weight stands on a resolved question."
     subject = "prices" if market else "forecasts"
@@ -61,7 +89,7 @@ def verdict(rows: pl.DataFrame, protocol: Protocol, market: bool) -> str:
             return f"Too few questions ({n}) to tell whether these {subject} are calibrated."
         return f"On {plural(n, 'question')}, these {subject} show no clear sign of miscalibration."
     whole = plural(tested.height, row_noun(rows, protocol))
-    flagged = tested.filter(pl.col("p_value") < LEVEL)["finding"]
+    flagged = tested.filter(pl.col("finding") != CLEAR)["finding"]
     if flagged.is_empty():
         return f"None of the {whole} shows a clear sign of miscalibration."
     common, times = flagged.value_counts().sort("count", "finding", descending=True).row(0)
@@ -76,6 +104,11 @@ def row_noun(rows: pl.DataFrame, protocol: Protocol) -> str:
     if not protocol.by:
         return "forecaster"
     return "group" if rows["forecaster"].n_unique() == 1 else "result"
+
+
+def interval_notes(protocol: Protocol) -> list[Note]:
+    message = "Coverage and ranks leave out the forecasts that stand in for missing ones."
+    return [Note("stand_ins", message)] * (protocol.before_first != "skip")
 
 
 def notes(
@@ -96,7 +129,7 @@ def notes(
         "its outcome and would make honest forecasts look miscalibrated. So the buckets, curve, "
         "test and slope use first forecasts; the score and its parts use all. Give --every "
         "continuous to weight them all by time.",
-        "weights_follow_outcomes": (leaky and judged is scored)
+        "weights_follow_durations": (leaky and judged is scored)
         and "Updates are weighted by how long each question turned out to run. If questions end "
         "early when they happen, honest forecasts look too low. Check with --at first.",
         "no_chance_level": dependent

@@ -15,14 +15,22 @@ from brierkit.views.blocks import (
     Text,
     count,
     figure,
+    interval,
     labels,
     number,
+    percent,
     span,
 )
 from brierkit.views.documents.score import buckets_table, precise
 
+FINDING = Column("Finding", lambda row: (row["finding"] or "").replace(CLEAR, "-"), True)
+HINT = Text("For one in detail, give --forecaster NAME, --where or --pooled.")
+BAR = 30  # characters, for the fullest bin
+
 
 def body(findings: Findings) -> list[Block]:
+    if findings.protocol.numeric:
+        return _numeric_card(findings) if findings.rows.height == 1 else _numeric_table(findings)
     return _card(findings) if findings.rows.height == 1 else _table(findings)
 
 
@@ -45,7 +53,7 @@ def _table(findings: Findings) -> list[Block]:
         figure("Miscal.", "miscalibration"),
         *chance,
         figure("Discr.", "discrimination"),
-        Column("Finding", lambda row: (row["finding"] or "").replace(CLEAR, ""), True),
+        FINDING,
     ]
     key = [
         ("Miscal.", "What the score loses because the chances given were off."),
@@ -53,8 +61,46 @@ def _table(findings: Findings) -> list[Block]:
         ("Discr.", "What the score gains by telling likely from unlikely."),
         ("Finding", "Given where the test of calibration has p under 0.05."),
     ]
-    hint = "For one table of buckets, give --forecaster NAME, --where or --pooled."
-    return [Table(rows, columns), Facts(key), Text(hint)]
+    return [Table(rows, columns), Facts(key), HINT]
+
+
+def _numeric_table(findings: Findings) -> list[Block]:
+    columns = [
+        *labels(findings),
+        count("N", "n"),
+        figure("Score", "score"),
+        *(figure(f"In {n}%", f"interval_coverage_{n}", percent) for n in (50, 90)),
+        FINDING,
+    ]
+    key = Facts([("In 50%", "How often the central 50% interval held the outcome.")])
+    return [Table(findings.rows, columns), key, HINT]
+
+
+def _numeric_card(findings: Findings) -> list[Block]:
+    row = findings.rows.row(0, named=True)
+    facts = [(column.header, column.cell(row)) for column in labels(findings)]
+    facts.append(("Score", f"{precise(row['score'])}; {findings.protocol.direction}"))
+    coverage, ranks = findings.details["coverage"], findings.details["ranks"]
+    held = [
+        Column("Interval", lambda line: f"{line['level'] * 100:.6g}%"),
+        figure("Held", "observed", percent),
+        interval("observed_low", "observed_high", percent),
+    ]
+    height = pl.col("share") / (pl.col("high") - pl.col("low"))
+    ranked = [
+        Column("Rank", lambda line: f"{line['low'] * 100:.4g}-{line['high'] * 100:.4g}%"),
+        figure("Outcomes", "share", percent),
+        Column("", lambda line: "#" * round(BAR * line["height"]), True),
+    ]
+    tables = [
+        Table(coverage, held, "Did the central intervals hold the outcome as often as stated?"),
+        Table(
+            ranks.with_columns(height=height / height.max()),
+            ranked,
+            "Where in the forecast did the outcome fall? Equal bars are calibrated.",
+        ),
+    ]
+    return [Facts(facts), *(table for table in tables if table.rows.height)]
 
 
 def _card(findings: Findings) -> list[Block]:

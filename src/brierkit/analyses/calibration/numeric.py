@@ -1,0 +1,156 @@
+"""The calibration of numeric forecasts: interval coverage, and where outcomes ranked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses import intervals
+from brierkit.analyses.buckets import Bins
+from brierkit.analyses.units import Units, evidence_key
+from brierkit.arrays import Floats, Ints, ratio
+from brierkit.engine import Scorer, Study
+from brierkit.engine.groups import Rows
+from brierkit.engine.steps import Overlap
+
+USUAL_LEVELS = np.array([0.5, 0.8, 0.9, 0.95])  # for forecasts that give a whole distribution
+MOST_LEVELS = 50
+DIGITS = 9  # of a level: 7 × 0.05 is 0.35
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """`coverage` has a line for each row and central interval, `ranks` for each row and bin."""
+
+    coverage: pl.DataFrame
+    ranks: pl.DataFrame
+
+    @classmethod
+    def of(cls, study: Study, rows: Rows, pooled: bool, bins: Bins, largest: float) -> "Coverage":
+        levels = np.unique(np.concatenate(study.map(_levels)))
+        if len(levels) > MOST_LEVELS:
+            levels = levels[
+                np.isin(levels, (np.arange(1, MOST_LEVELS) / MOST_LEVELS).round(DIGITS))
+                | (levels == 0.95)
+            ]
+        parts = study.map(_cells, levels, bins, largest)
+        question, entrant, weight, means = (
+            np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)
+        )
+        row, key = rows.of(question, entrant), evidence_key(study.data.questions, question, pooled)
+        held, given, ranks = np.split(means, [len(levels), 2 * len(levels)])
+        figures = np.empty((3, len(levels), len(rows)))
+        for i in range(len(levels)):
+            units = Units.of(row, weight * given[i], len(rows), key)
+            share = units.merged(np.nan_to_num(ratio(held[i], given[i])))
+            found = intervals.bounded_mean(units, share, 0.0, 1.0)
+            figures[:, i] = found.value, found.low, found.high
+        at, level = np.nonzero(~np.isnan(figures[0].T))
+        names = "observed", "observed_low", "observed_high"
+        coverage = {"row": at, "level": levels[level]}
+        coverage |= dict(zip(names, figures[:, level, at], strict=True))
+        units = Units.of(row, weight, len(rows))
+        shares = np.stack([units.mean(line) for line in ranks], axis=1)
+        at, used = np.nonzero(~np.isnan(shares))
+        histogram = {"low": bins.low[used], "high": bins.high[used], "share": shares[at, used]}
+        return cls(pl.DataFrame(coverage), pl.DataFrame({"row": at, **histogram}))
+
+    def at(self, level: float, size: int) -> Floats:
+        """Each row's coverage of one interval."""
+        observed, lines = np.full(size, np.nan), self.coverage.filter(level=level)
+        observed[lines["row"].to_numpy()] = lines["observed"].to_numpy()
+        return observed
+
+    def misses(self, size: int) -> Floats:
+        """-1 where the interval nearest 90% clearly held too few outcomes, 1 where that nearest
+        50% clearly held too many, otherwise 0. Those are where each fault shows soonest.
+        """
+        found, level = np.full(size, np.nan), pl.col("level")
+        found[self.coverage["row"].to_numpy()] = 0
+        for sign, near, clear in (
+            (1, 0.5, pl.col("observed_low") > level),
+            (-1, 0.9, pl.col("observed_high") < level),
+        ):
+            nearest = self.coverage.sort((level - near).abs(), level).unique("row", keep="first")
+            found[nearest.filter(clear)["row"].to_numpy()] = sign
+        return found
+
+
+def _levels(scorer: Scorer) -> Floats:
+    """The central intervals that some forecast has both ends of."""
+    shard = scorer.shard
+    if shard.kind != "quantile" or shard.levels is None:
+        return USUAL_LEVELS
+    given = pl.Series(shard.levels.ravel()).unique().to_numpy().round(DIGITS)
+    lower = given[(given > 0) & (given < 0.5) & np.isin((1 - given).round(DIGITS), given)]
+    return (1 - 2 * lower).round(DIGITS)
+
+
+def _cells(
+    scorer: Scorer, levels: Floats, bins: Bins, largest: float
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """Each own cell's question, entrant and weight; and its share of time with each interval
+    holding the outcome, with each interval given, and with the outcome's rank in each bin.
+    """
+    shard, spans = scorer.shard, scorer.spans
+    values, y = np.atleast_2d(scorer.predictions(spans)), shard.windows.outcome[spans.question]
+    given = np.zeros_like(values) if shard.levels is None else shard.levels[:, spans.forecast]
+    low, high = _rank(shard.kind, values, given, y)
+
+    def share(start: Floats, stop: Floats) -> Floats:
+        """How much of each outcome's range of ranks lies between these."""
+        inside = np.clip(stop[:, None], low, high) - np.clip(start[:, None], low, high)
+        return ratio(inside, high - low)
+
+    tails = (1 - levels) / 2
+    if shard.kind == "quantile":
+        lower, upper = (_quantiles(values, given, wanted) for wanted in (tails, 1 - tails))
+        held, has = (lower <= y) & (y <= upper), ~np.isnan(lower + upper)
+    else:
+        held, has = share(tails, 1 - tails), np.ones((len(levels), len(y)), np.bool_)
+    ticks = spans.end - spans.start
+    lines = np.concatenate([held, has, share(bins.low, bins.high)]) * ticks
+    cells = scorer.tally((spans, Overlap(ticks, spans.start, lines)))
+    weight = cells.share * (shard.windows.weight / largest)[cells.question]
+    return shard.windows.id[cells.question], cells.entrant, weight, cells.mean
+
+
+def _quantiles(values: Floats, levels: Floats, wanted: Floats) -> Floats:
+    """Each forecast's values at the wanted levels; NaN where it has none."""
+    found = np.full((len(wanted), values.shape[1]), np.nan)
+    if not len(wanted):
+        return found
+    order = np.argsort(wanted)
+    slot = order[np.searchsorted(wanted[order], levels - 10.0**-DIGITS).clip(max=len(wanted) - 1)]
+    line, case = np.nonzero(np.abs(wanted[slot] - levels) <= 10.0**-DIGITS)
+    found[slot[line, case], case] = values[line, case]
+    return found
+
+
+def _rank(kind: str, values: Floats, levels: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The range of cumulative probability that each outcome fell in, as far as its forecast says.
+
+    Spread evenly over these ranges, a calibrated forecaster's outcomes make a flat histogram.
+    """
+    size = np.count_nonzero(~np.isnan(values), axis=0)
+    below, through = (np.count_nonzero(side, axis=0) for side in (values < y, values <= y))
+    if kind == "sample":
+        return below / (size + 1), (through + 1) / (size + 1)
+    case = np.arange(len(y))
+
+    def level(position: Ints) -> Floats:
+        inside = levels[position.clip(0, size - 1), case]
+        return np.where(position < 0, 0, np.where(position >= size, 1, inside))
+
+    low, high = level(below - 1), level(through)
+    if kind == "cdf":
+        left, right = (values[at.clip(0, size - 1), case] for at in (below - 1, through))
+        between = (below == through) & (below > 0) & (through < size)
+        point = low + (high - low) * np.where(between, ratio(y - left, right - left), 0)
+        on_knot = through > below
+        low = np.where(between, point, np.where(on_knot, level(below), low))
+        high = np.where(between, point, np.where(on_knot, level(through - 1), high))
+    # An exact rank gets a sliver of width, so that it falls in exactly one bin.
+    sliver = 10.0**-DIGITS
+    low = np.minimum(low, 1 - sliver)
+    return low, np.maximum(high, low + sliver)
