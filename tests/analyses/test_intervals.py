@@ -67,3 +67,31 @@ def test_the_skill_interval_follows_its_formula():
         expected.append(1 - limit / (1 - limit))
     estimate = intervals.skill(units(12), (s, ref), [((p - k) ** 2, (r - k) ** 2) for k in (0, 1)])
     assert [estimate.low[0], estimate.high[0]] == approx(expected)
+
+
+def test_limits_at_other_levels():
+    estimate = intervals.bounded_mean(units(10), np.repeat([-1.0, 1.0], [7, 3]), -1.0, 1.0)
+    expected = stats.beta.ppf(0.005, 3, 7.5), stats.beta.ppf(0.995, 3.5, 7)
+    assert np.ravel(estimate.limits(0.005)) == approx(2 * np.array(expected) - 1)
+
+
+@pytest.mark.parametrize("size", [30, 100])
+@pytest.mark.parametrize("chance", [0.02, 0.5])
+def test_very_unequal_weights_are_covered(size, chance):
+    rng, repeats = np.random.default_rng(0), 3_000
+    row = np.repeat(np.arange(repeats), size)
+    heavy = Units.of(row, rng.lognormal(0, 2, len(row)), repeats)
+    estimate = intervals.bounded_mean(heavy, 1.0 * (rng.random(len(row)) < chance), 0.0, 1.0)
+    assert np.mean((estimate.low <= chance) & (chance <= estimate.high)) >= 0.93
+
+
+def test_a_unit_with_no_weight_changes_nothing():
+    s, r = np.array([0.1, 0.3, 0.2, np.inf]), np.array([0.2, 0.25, 0.4, 9])
+
+    def both(chosen, size):
+        pairs = [(s[:size], r[:size]), (1 + s[:size], r[:size] / 2)]
+        found = intervals.skill(chosen, pairs[0], pairs)
+        mean = intervals.bounded_mean(chosen, s[:size], 0.0, np.inf)
+        return np.ravel([found.low, found.high, mean.low, mean.high])
+
+    assert both(units(4, [1, 1, 1, 0]), 4) == approx(both(units(3), 3))
