@@ -1,0 +1,1 @@
+"""The local page and its JSON API. They parse a request, call the library and show a view."""

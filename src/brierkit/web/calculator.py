@@ -1,0 +1,119 @@
+"""The grid of typed yes/no forecasts: its score, and the working behind it."""
+
+from typing import Any
+
+import polars as pl
+
+from brierkit.api.intake import read
+from brierkit.api.score import score
+from brierkit.data import Forecasts
+from brierkit.engine.losses import convert
+from brierkit.engine.protocol import SCALES
+from brierkit.errors import InputError, Problem, UsageError, quote
+from brierkit.web.rendering import figure, render
+
+MOST_ROWS = 500
+COLUMNS = ("question", "p", "outcome")
+EXAMPLE = [
+    ["The parcel comes by Friday", "80%", "yes"],
+    ["It rains at the picnic", "30%", "no"],
+    ["The release ships on time", "70%", "no"],
+    ["The home side wins", "90%", "yes"],
+]
+
+
+def calculate(request: dict[str, Any]) -> dict[str, Any]:
+    """For each row of the grid, its working or its error; and the result, where there is one."""
+    grid = _grid(request.get("rows"))
+    table = pl.DataFrame(grid, dict.fromkeys(COLUMNS, pl.String), orient="row").drop("question")
+    rows: list[dict[str, Any]] = [
+        {"note": "needs a chance"} if outcome.strip() and not p.strip() else {}
+        for _, p, outcome in grid
+    ]
+    try:
+        data = read(table, layout="table", columns={"p": "p", "outcome": "outcome"})
+    except InputError as error:
+        for problem in error.problems:
+            rows[(problem.row or 1) - 1] = _mistake(problem)
+        marked = sorted({problem.row or 1 for problem in error.problems})
+        which = f"row{'s' * (len(marked) > 1)} {', '.join(map(str, marked))}"
+        return _refused(rows, f"Correct {which} to see the score." if marked else str(error))
+    if "values" in data.forecasts:
+        return _refused(rows, "The grid takes yes/no forecasts. For several options, score a file.")
+    terms = _terms(data)
+    for term in terms.iter_rows(named=True):
+        rows[term["row"] - 1] = _working(term)
+    return {"rows": rows, **_result(data, terms, sum(map(bool, rows)))}
+
+
+def _mistake(problem: Problem) -> dict[str, Any]:
+    """The reader's own remedies name flags, which the grid does not have."""
+    column, advice = "p", f"{problem.reason}. Write a chance like 70% or 0.7."
+    if problem.column == "outcome":
+        column, advice = "outcome", "is not clear. Write yes or no, or leave it empty for now."
+    return {"column": COLUMNS.index(column), "error": f"{quote(problem.value)} {advice}"}
+
+
+def _refused(rows: list[dict[str, Any]], error: str) -> dict[str, Any]:
+    return {"rows": rows, "error": error, "result": render("result", row=None)}
+
+
+def _grid(rows: object) -> list[list[str]]:
+    if not isinstance(rows, list) or not all(
+        isinstance(row, list) and list(map(type, row)) == [str] * len(COLUMNS) for row in rows
+    ):
+        raise UsageError("Send 'rows', each with a question, a chance and an outcome as text.")
+    check_length(rows)
+    return [[cell.encode(errors="replace").decode() for cell in row] for row in rows]
+
+
+def check_length(rows: list[Any]) -> None:
+    if len(rows) > MOST_ROWS + 1:  # the page keeps an empty row at the end
+        raise UsageError(
+            f"The grid holds {MOST_ROWS} rows. For more, paste them under a header row such as "
+            "'question, p, outcome', or score a file."
+        )
+
+
+def _terms(data: Forecasts) -> pl.DataFrame:
+    """Each forecast as the library read it, with its score if it has one."""
+    asked = data.questions.select("question", "outcome", "status")[data.forecasts["question"]]
+    if asked.is_empty():
+        return asked
+    scores = score(data, per_question=True).rows.select("question", "score")
+    terms = asked.hstack(data.forecasts.select("row", "p"))
+    return terms.join(scores, on="question", how="left").sort("row")
+
+
+def _working(term: dict[str, Any]) -> dict[str, Any]:
+    if term["score"] is None:
+        return {"note": "annulled" if term["status"] == "annulled" else "not resolved yet"}
+    return {
+        "happened": bool(term["outcome"]),
+        "sum": f"({figure(term['p'], 6)} − {figure(term['outcome'])})² =",
+        "score": figure(term["score"], 6),
+        "share": term["score"],
+    }
+
+
+def _result(data: Forecasts, terms: pl.DataFrame, entered: int) -> dict[str, str]:
+    result = score(data)
+    row = result.rows.row(0, named=True) if result.rows.height else None
+    values: dict[str, Any] = {
+        "row": row,
+        "verdict": result.verdict,
+        "percent": any(note.code == "percent" for note in data.notes),
+        "unscored": entered - (row["n"] if row else 0),
+    }
+    if row:
+        values |= {
+            "scales": {scale: convert(row["score"], "0-1", scale) for scale in SCALES},
+            "overall": result.details["overall"].row(0, named=True),
+            "first": _working(terms.drop_nulls("score").row(0, named=True)),
+            "terms": terms["score"].drop_nulls().to_list(),
+        }
+    return {
+        "score": figure(row["score"]) if row else "–",
+        "result": render("result", **values),
+        "steps": render("steps", **values),
+    }

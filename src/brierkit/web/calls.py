@@ -1,0 +1,154 @@
+"""From a request to a library call. Data only ever arrives as bytes: never as a path or a URL."""
+
+import json
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import Request
+
+from brierkit.api.intake import option_groups
+from brierkit.errors import InputError, UsageError, quote
+from brierkit.options import Options, Spec
+from brierkit.readers import Upload
+
+Output = TypeVar("Output")
+
+MEGABYTE = 1_000_000
+DATA_FIELDS = ("forecasts", "questions")
+PLACES = {"FILE", "FOLDER", "DIR", "PATH", "URL", "ADDRESS"}
+SWITCHES = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+
+Fields = list[tuple[str, Any]]
+
+
+def settable(function: Callable[..., object]) -> Iterator[tuple[type[Options], str, Spec]]:
+    """The options that a request may set: all but those that name a file or an address."""
+    for group in option_groups(function):
+        for name, spec in group.specs().items():
+            if spec.kind is not object and spec.metavar not in PLACES:
+                yield group, name, spec
+
+
+@dataclass
+class Call:
+    """A request's files, and its other fields as they were sent."""
+
+    forecasts: list[Upload] = field(default_factory=list)
+    questions: list[Upload] = field(default_factory=list)
+    fields: dict[str, list[Any]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fields: Iterable[tuple[str, Any]]) -> "Call":
+        call = cls()
+        for name, value in fields:
+            if (name in DATA_FIELDS) != isinstance(value, Upload):
+                raise UsageError(
+                    f"{quote(name)} cannot be sent that way. Send data as 'forecasts' and "
+                    "'questions', each an uploaded file or a JSON list of rows. The server opens "
+                    "no path or address."
+                )
+            if name in DATA_FIELDS:
+                getattr(call, name).append(value)
+            elif value not in (None, ""):
+                call.fields.setdefault(name, []).append(value)
+        if not call.forecasts:
+            raise UsageError("There are no forecasts. Send a file or a list named 'forecasts'.")
+        return call
+
+    def to(self, function: Callable[..., Output]) -> Output:
+        return function(self.forecasts, **self.options(function))
+
+    def options(self, function: Callable[..., object]) -> dict[str, Any]:
+        specs = {name: spec for _, name, spec in settable(function)}
+        for name in self.fields.keys() - specs.keys():
+            close = get_close_matches(name, specs, 1, 0.5)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise UsageError(f"A request to {function.__name__} cannot set {quote(name)}.{hint}")
+        options = {name: _value(name, specs[name], sent) for name, sent in self.fields.items()}
+        return options | ({"questions": self.questions} if self.questions else {})
+
+
+def _value(name: str, spec: Spec, sent: list[Any]) -> Any:
+    if len(sent) > 1 and not spec.repeat:
+        raise UsageError(f"{quote(name)} is given twice. Give it once.")
+    value = sent if len(sent) > 1 else sent[0]
+    if spec.kind is bool and isinstance(value, str):
+        return SWITCHES.get(value.lower(), value)
+    return value
+
+
+async def received(request: Request, limit: int) -> Callable[[], Call]:
+    """Take in the body. The rest of the work is returned, to be done off the event loop."""
+    query: Fields = list(request.query_params.multi_items())
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "multipart/form-data":
+        fields = await _form_fields(request, limit)
+        return lambda: Call.of(query + fields)
+    if kind == "application/json":
+        content = await body(request, limit)
+        return lambda: Call.of(query + _json_fields(content))
+    raise HTTPException(415, "Send multipart/form-data or application/json.")
+
+
+async def body(request: Request, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in _chunks(request, limit)])
+
+
+def parsed(content: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The request cannot be read as JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise InputError('The request must be a JSON object, such as {"forecasts": [...]}.')
+    return document
+
+
+def too_large(limit: int) -> str:
+    return (
+        f"That is more than this server's limit of {limit / MEGABYTE:,g} MB. Zip the file, restart "
+        "with a larger --max-upload, or run brierkit report on it."
+    )
+
+
+async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise HTTPException(413, too_large(limit))
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise HTTPException(413, too_large(limit))
+        yield chunk
+
+
+async def _form_fields(request: Request, limit: int) -> Fields:
+    parser = MultiPartParser(request.headers, _chunks(request, limit))
+    parser.spool_max_size = limit  # so that nothing spills to disk
+    try:
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise InputError(f"The upload cannot be read. {error.message}") from None
+    fields: Fields = []
+    for name, part in form.multi_items():
+        if isinstance(part, UploadFile):
+            fields.append((name, Upload(part.filename or name, await part.read())))
+            await part.close()
+        else:
+            fields.append((name, part))
+    return fields
+
+
+def _json_fields(content: bytes) -> Fields:
+    # Rows become a file again, so that no text among them can be taken for a path.
+    return [
+        (name, Upload(f"{name}.json", json.dumps(value).encode()))
+        if name in DATA_FIELDS and isinstance(value, list | dict)
+        else (name, value)
+        for name, value in parsed(content).items()
+        if value is not None
+    ]

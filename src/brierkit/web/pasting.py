@@ -1,0 +1,54 @@
+"""Text pasted into the grid, cut into cells. The cells are read later, like typed ones."""
+
+import re
+from typing import Any
+
+from brierkit.errors import BrierkitError
+from brierkit.readers import Reading, Upload
+from brierkit.readers.load import Found, find_tables
+from brierkit.readers.tables import as_text
+from brierkit.web.calculator import COLUMNS, MOST_ROWS, check_length
+
+# Perhaps a question, then a number, then an outcome that may be blank: "It rains, 70%, yes".
+LINE = re.compile(r"(?:(.*?)[,;|\s])??\s?([\d.]+(?:,\d+(?=[%;\s]))?\s?%?)[,;|\s]+([01]|[^\W\d]*)")
+LONGEST_LINE = 300
+AS_FILE = {"file": True}
+
+
+def pasted(content: bytes) -> dict[str, Any]:
+    """`rows` for the grid from its `first` column, or `file` if the grid cannot hold the text."""
+    try:
+        return _under_header(find_tables(Upload("pasted", content), Reading()))
+    except BrierkitError:
+        lines = content.decode(errors="replace").rstrip("\r\n").splitlines()
+    check_length(lines)
+    if any("\t" in line for line in lines):
+        rows = [[cell.strip() for cell in line.split("\t")] for line in lines]
+        if (width := max(map(len, rows))) > len(COLUMNS):
+            return AS_FILE
+        numbers = sum(row[0].lstrip(".")[:1].isdigit() for row in rows)
+        return {"rows": rows, "first": int(width == 2 and 2 * numbers > len(rows))}
+    lines = [" ".join(line.split()) for line in lines]
+    found = [LINE.fullmatch(line) if len(line) <= LONGEST_LINE else None for line in lines]
+    if 2 * sum(map(bool, found)) <= sum(map(bool, lines)):
+        return {"rows": [[line] for line in lines]}  # one column, for wherever the cursor is
+    return {
+        "rows": [
+            [(match[1] or "").strip('",;| '), match[2], match[3]] if match else ["", line, ""]
+            for line, match in zip(lines, found, strict=True)
+            if line
+        ]
+    }
+
+
+def _under_header(found: Found) -> dict[str, Any]:
+    table = found.forecasts[0]
+    cells = table.cells
+    simple = not found.exports and table.columns.keys() <= {*COLUMNS, "title"}
+    repeats = "question" in table and not cells["question"].is_unique().all()
+    if not simple or repeats or "overflow" in cells or len(table) > MOST_ROWS:
+        return AS_FILE
+    wording = next((cells[role] for role in ("title", "question") if role in table.columns), None)
+    columns = [wording, cells["p"], cells["outcome"]]
+    texts = [[""] * len(table) if c is None else as_text(c).fill_null("") for c in columns]
+    return {"rows": list(zip(*texts, strict=True))}

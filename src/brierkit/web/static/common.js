@@ -1,0 +1,34 @@
+// What both views share: requests, errors and switching between them.
+
+export const $ = (selector, within = document) => within.querySelector(selector);
+export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** The server's answer. Any failure comes back as its `error`. */
+export async function post(path, body, signal) {
+  try {
+    return await (await fetch(`page/${path}`, { method: "POST", body, signal })).json();
+  } catch {
+    return { error: "brierkit is not answering. Start it again; what you entered is still here." };
+  }
+}
+
+export function showError(place, ...parts) {
+  place.hidden = !parts.some(Boolean);
+  place.replaceChildren(...parts.filter(Boolean));
+}
+
+export function showView(name) {
+  if (name) location.hash = name;
+  const wanted = location.hash === "#files" ? "files" : "calculator";
+  for (const view of all("[data-view]")) view.hidden = view.dataset.view !== wanted;
+  for (const link of all("nav a")) link.ariaCurrent = link.hash === `#${wanted}` ? "page" : null;
+}
+
+addEventListener("hashchange", () => showView());
+showView();

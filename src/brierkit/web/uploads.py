@@ -1,0 +1,184 @@
+"""The page's steps for files: what was found in them, and then their report."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from brierkit.api.intake import read
+from brierkit.api.report import report
+from brierkit.data import Forecasts
+from brierkit.engine.groups import PERIODS
+from brierkit.errors import BrierkitError, InputError
+from brierkit.readers import Reading
+from brierkit.readers.roles import Named, find_roles, is_probability, sample
+from brierkit.readers.sources import expand
+from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
+from brierkit.views.blocks import EXCLUSIONS
+from brierkit.views.formats import formatted
+from brierkit.web.calls import Call, settable
+from brierkit.web.rendering import render
+
+# The first few are always offered; the others, once they are in use or asked for.
+ROLES = {
+    "p": "Probability",
+    "outcome": "Outcome",
+    "question": "Question",
+    "forecaster": "Forecaster",
+    "time": "Forecast made at",
+    "resolves": "Resolved at",
+    "opens": "Opens at",
+    "closes": "Closes at",
+    "until": "Withdrawn at",
+    "title": "Question's wording",
+}
+ALWAYS_OFFERED = 6
+HEADINGS = {"Protocol": "What is scored", "Reading": "Reading the files"}
+PREVIEW_TABLES, PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 3, 3, 60, 60
+MOST_CHOICES = 200
+DOWNLOADS = ("score", "calibration", "leaderboard", "horizons", "categories", "calls")
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    label: str
+    value: str  # its column, or "" for none
+    chosen: bool  # by the user, as opposed to detected
+    offered: bool
+
+
+def option_fields() -> dict[str, list[dict[str, Any]]]:
+    """Every option of a report, under headings, for the form."""
+    fields: dict[str, list[dict[str, Any]]] = {}
+    for group, name, spec in settable(report):
+        default = group.__dataclass_fields__[name].default
+        fields.setdefault(HEADINGS.get(group.__name__, "The report"), []).append(
+            {
+                "name": name,
+                "flag": group.flag(name),
+                "spec": spec,
+                "default": default or None,
+                "switch": spec.kind is bool,
+                "reading": group is Reading,
+            }
+        )
+    return fields
+
+
+def inspected(call: Call) -> dict[str, Any]:
+    """The columns and their roles. Files that cannot be read yet still show theirs."""
+    data, failure, named = None, None, Named({})
+    try:
+        options = call.options(report)
+        options = {name: options[name] for name in Reading.specs() if name in options}
+        named = Named.of(Reading(**options))
+        data = read(call.forecasts, **options)
+    except BrierkitError as error:
+        failure = str(error)
+    sheets = [] if data and data.layout else list(islice(_sheets(call), MOST_CHOICES))
+    detected = data.roles if data else _guessed(sheets)
+    roles = list(_roles(detected, named))
+    headers = list(dict.fromkeys(column for sheet in sheets for column in sheet.frame.columns))
+    previews = [_preview(sheet, roles) for sheet in sheets[:PREVIEW_TABLES]]
+    return {
+        "error": failure,
+        "found": _found(data) if data else "",
+        "columns": render("columns", roles=roles, headers=headers, previews=previews),
+        "choices": _choices(data) if data else {},
+    }
+
+
+def reported(call: Call) -> dict[str, Any]:
+    """The report, and its main results as files to save."""
+    made = call.to(report)
+    tables = {
+        name: {kind: formatted(made.results[name], kind) + "\n" for kind in ("csv", "json")}
+        for name in DOWNLOADS
+        if name in made.results
+    }
+    return {"html": made.html, "tables": tables}
+
+
+def _sheets(call: Call) -> Iterator[Sheet]:
+    for upload in call.forecasts + call.questions:
+        try:
+            for file in expand(upload):
+                yield from file.sheets
+        except InputError:
+            continue  # reading it has already said why
+
+
+def _guessed(sheets: list[Sheet]) -> dict[str, str]:
+    """What detection makes of each table alone."""
+    roles: dict[str, str] = {}
+    for sheet in sheets:
+        try:
+            roles = {r: "+".join(c) for r, c in find_roles(sheet, Reading()).items()} | roles
+        except InputError:
+            continue
+    return roles
+
+
+def _roles(detected: Mapping[str, str], named: Named) -> Iterator[Role]:
+    names = dict.fromkeys([*ROLES, *FORECAST_ROLES, *QUESTION_ROLES])
+    for place, name in enumerate(names):
+        value, chosen = named.given.get(name, detected.get(name, "")), name in named.given
+        offered = place < ALWAYS_OFFERED or bool(value) or chosen
+        yield Role(name, ROLES.get(name, name.capitalize()), value, chosen, offered)
+
+
+def _preview(sheet: Sheet, roles: list[Role]) -> dict[str, Any]:
+    labels = {
+        column: role.label
+        for role in reversed(roles)
+        for column in [role.value, *re.split(r" or |[,+]", role.value)]
+    }
+    columns = sheet.frame.columns[:PREVIEW_COLUMNS]
+    cells = [
+        as_text(sheet.frame[column].head(PREVIEW_ROWS)).str.head(PREVIEW_CHARACTERS).fill_null("")
+        for column in columns
+    ]
+    return {
+        "name": sheet.name,
+        "shape": sheet.frame.shape,
+        "headers": [(column, labels.get(column)) for column in columns],
+        "rows": list(zip(*cells, strict=True)),
+    }
+
+
+def _found(data: Forecasts) -> str:
+    resolved = (data.questions["status"] == "resolved").sum()
+    left_out = [
+        f"{rows:,} {EXCLUSIONS.get(reason, reason.replace('_', ' '))}"
+        for reason, rows in data.counts.excluded.items()
+    ]
+    return render("found", data=data, resolved=resolved, left_out=", ".join(left_out))
+
+
+def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:
+    """What these forecasts can be compared with and grouped by: option, heading, values."""
+    used = {c for label in data.roles.values() for c in [label, *re.split(" or |,", label)]}
+    spare = {
+        column.name: column
+        for column in (*data.question_columns, *data.forecast_columns)
+        if column.name not in used
+    }
+    dated = data.questions.select(pl.coalesce("resolves", "closes").is_not_null().any()).item()
+    names = data.forecasters.drop_nulls().sort().head(MOST_CHOICES).to_list()
+    return {
+        "reference": {
+            "The others": ["crowd"] * (len(names) > 1),
+            "A column": [name for name, column in spare.items() if _holds_chances(column)],
+            "A forecaster": names * (len(names) > 1),
+        },
+        "by": {"A column": list(spare)[:MOST_CHOICES], "When it resolved": list(PERIODS) * dated},
+    }
+
+
+def _holds_chances(column: pl.Series) -> bool:
+    texts = as_text(sample(column)).drop_nulls().to_list()
+    return column.dtype.is_nested() or is_probability(texts, Reading())

@@ -1,0 +1,216 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from serving import serving
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)>\"'"
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving("--max-upload", "1") as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def expect(browser):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    return expect
+
+
+@pytest.fixture
+def page(new_page, address):
+    page = new_page(reduced_motion="reduce")
+    page.goto(address)
+    page.wait_for_selector("#score")
+    yield page
+    assert [url for url in page.requests if not url.startswith(address)] == []
+
+
+def cell(page, column, row):
+    return page.get_by_label(f"{column}, row {row}", exact=True)
+
+
+def paste(page, target, text):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    target.press("ControlOrMeta+v")
+
+
+def tab_to(page, target):
+    for _ in range(80):
+        if target.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    pytest.fail(f"The Tab key does not reach {target}")
+
+
+def upload(page, text, name="mine.csv"):
+    page.get_by_role("link", name="Score a file").click()
+    page.set_input_files("#picker", {"name": name, "mimeType": "text/csv", "buffer": text.encode()})
+
+
+def report(page):
+    return page.frame_locator("#report iframe").locator("main")
+
+
+def saved_scores(page):
+    page.get_by_text("Download tables").click()
+    with page.expect_download() as download:
+        page.get_by_label("score as json", exact=True).click()
+    return json.loads(Path(download.value.path()).read_bytes())
+
+
+def test_typing_by_keyboard_alone_shows_the_score(page, expect):
+    expect(page.locator("#score")).to_have_text("0.1575")
+    tab_to(page, page.get_by_role("button", name="Clear"))
+    page.keyboard.press("Enter")
+    expect(page.locator("#score")).to_have_text("–")
+    page.keyboard.type(".7\nyes\n.4\nno\n.6\nyes\n.3\nno")
+    expect(page.locator("#score")).to_have_text("0.125")
+    expect(page.locator("[data-scale]")).to_have_text(["0.125", "0.25", "0.5"])
+    expect(page.locator("#steps")).to_contain_text("0.5 ÷ 4 = 0.125")
+    page.keyboard.press("Shift+Delete")
+    expect(page.locator("#score")).to_have_text("0.1367")
+
+
+def test_a_mistake_shows_beside_its_cell_and_nothing_is_lost(page, expect):
+    cell(page, "Chance", 2).fill("<b>likely")
+    expect(page.locator("#problem-2")).to_contain_text("'<b>likely' is not a probability")
+    expect(cell(page, "Chance", 2)).to_have_attribute("aria-invalid", "true")
+    expect(page.locator("#score")).to_have_text("–")
+    page.reload()
+    expect(cell(page, "Chance", 2)).to_have_value("<b>likely")
+    page.get_by_role("button", name="Clear").click()
+    page.get_by_role("button", name="Undo").click()
+    cell(page, "Chance", 2).fill("0")
+    expect(page.locator("#score")).to_have_text("0.135")
+    expect(page.locator("#problem-2")).to_be_hidden()
+
+
+def test_a_paste_replaces_the_example_and_then_adds_to_the_rows(page, expect):
+    paste(page, cell(page, "Question", 2), "0.7\tTRUE\n0.4\tFALSE\n")
+    expect(page.locator("#score")).to_have_text("0.125")
+    paste(page, cell(page, "Chance", 3), "Rain, 100%, yes\nSun, 0%, no")
+    expect(page.locator("#score")).to_have_text("0.0625")
+    page.locator(".flip").nth(2).click()
+    expect(page.locator("#score")).to_have_text("0.3125")
+
+
+def test_a_paste_with_more_columns_goes_to_the_file_steps(page, expect):
+    paste(page, cell(page, "Question", 1), (EXAMPLES / "predictions.csv").read_text("utf-8"))
+    expect(page.locator("#found")).to_contain_text("80 forecasts")
+
+
+def test_the_grid_makes_a_report_with_the_same_score(page, expect):
+    for row in (1, 2):
+        cell(page, "Question", row).fill('The "same", twice')
+    page.get_by_role("button", name="Full report").click()
+    expect(report(page)).to_be_visible()
+    assert saved_scores(page)["rows"][0]["score"] == pytest.approx(0.1575)
+
+
+def test_two_files_reach_a_report_by_keyboard_alone(page, expect):
+    tab_to(page, page.get_by_role("link", name="Score a file"))
+    page.keyboard.press("Enter")
+    tab_to(page, page.locator("#picker"))
+    with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Space")
+    chooser.value.set_files([EXAMPLES / "questions.csv", EXAMPLES / "forecasts.csv"])
+    expect(page.locator("#found")).to_contain_text("2,590 forecasts by 24 forecasters")
+    for name, typed in {"timing": "Last", "reference": "crowd", "by": "category"}.items():
+        tab_to(page, page.locator(f"#{name}"))
+        page.keyboard.type(typed)
+    tab_to(page, page.locator("#make"))
+    page.keyboard.press("Enter")
+    expect(report(page)).to_contain_text("entrant-01")
+    charts = report(page).locator("figure svg:visible")
+    assert charts.count() >= 3
+    assert all(chart.bounding_box()["height"] > 50 for chart in charts.all())
+    tab_to(page, page.locator("#save"))
+    with page.expect_download() as download:
+        page.keyboard.press("Enter")
+    saved = Path(download.value.path()).read_text("utf-8")
+    assert download.value.suggested_filename == "report.html"
+    for flag in ("--at last", "--reference crowd", "--by category"):
+        assert flag in saved
+
+
+def test_columns_that_were_not_detected_can_be_chosen(page, expect):
+    upload(page, "alpha,beta\n.7,yes\n.4,no\n")
+    page.locator("#columns-error").get_by_role("button", name="--col p=COLUMN").click()
+    expect(page.locator("#role-p")).to_be_focused()
+    page.select_option("#role-p", "alpha")
+    expect(page.locator("#columns-error")).to_contain_text("clearly the outcome")
+    page.select_option("#role-outcome", "beta")
+    page.click("#make")
+    expect(report(page)).to_be_visible()
+    assert saved_scores(page)["rows"][0]["score"] == pytest.approx(0.125)
+
+
+def test_several_columns_can_hold_the_probabilities(page, expect):
+    upload(page, "H,D,A,outcome\n.5,.3,.2,H\n")
+    page.select_option("#role-p", label="Several columns…")
+    for name in "HDA":
+        page.locator("#several").get_by_label(name, exact=True).check()
+    page.click("#use-several")
+    page.click("#make")
+    expect(report(page)).to_be_visible()
+    assert saved_scores(page)["rows"][0]["score"] == pytest.approx(0.38)
+
+
+def test_an_error_leads_to_the_option_that_mends_it(page, expect):
+    upload(page, "p,outcome\n.7,yes\n.4,no\nlikely,no\n")
+    expect(page.locator("#columns-error")).to_contain_text("mine.csv, row 4")
+    page.get_by_role("button", name="--skip-invalid").click()
+    page.keyboard.press("Space")
+    expect(page.locator("#found")).to_contain_text("2 forecasts")
+    expect(page.locator("#found")).to_contain_text("1 invalid")
+
+
+def test_a_file_over_the_limit_leaves_the_others_in_place(page, expect):
+    upload(page, "p,outcome\n.7,yes\n")
+    expect(page.locator("#found")).to_contain_text("1 forecast")
+    upload(page, "0" * 1_000_001, "big.csv")
+    expect(page.locator("#files-error")).to_contain_text("limit of 1 MB")
+    expect(page.locator("#chosen li")).to_have_text([re.compile("mine.csv")])
+
+
+def test_markup_stays_text(page, expect):
+    text = HOSTILE.replace('"', '""')
+    lines = [f'question,forecaster,"kind{text}",p,outcome']
+    lines += [
+        f'"{n}{text}","{who}{text}","{n % 2}{text}",.{n},{n // 5}' for n in range(9) for who in "ab"
+    ]
+    upload(page, "\n".join(lines), "<img src=x onerror=alert(3)>.csv")
+    expect(page.locator(".preview")).to_contain_text(HOSTILE[:40])
+    page.select_option("#by", f"kind{HOSTILE}")
+    page.click("#make")
+    expect(report(page)).to_contain_text(HOSTILE[:30])
+    assert page.locator("main img").count() == report(page).locator("img").count() == 0
+
+
+def test_a_stopped_server_loses_nothing(page, expect):
+    page.context.set_offline(True)
+    cell(page, "Chance", 1).fill("1")
+    expect(page.locator("#grid-error")).to_contain_text("not answering")
+    expect(cell(page, "Chance", 1)).to_have_value("1")
+    assert all("DISCONNECTED" in error for error in page.errors)
+    page.errors.clear()
+
+
+def test_nothing_overflows_a_small_phone(page, expect):
+    page.set_viewport_size({"width": 320, "height": 640})
+    overflow = "document.documentElement.scrollWidth - innerWidth"
+    assert page.evaluate(overflow) <= 0
+    page.get_by_role("link", name="Score a file").click()
+    page.click("#sample")
+    page.get_by_text("All options").click()
+    page.click("#make")
+    expect(report(page)).to_be_visible()
+    assert page.evaluate(overflow) <= 0

@@ -1,0 +1,10 @@
+import pytest
+from serving import hosting
+
+from brierkit.web.app import create_app
+
+
+@pytest.fixture(scope="module")
+def client():
+    with hosting(create_app()) as client:
+        yield client
