@@ -46,7 +46,7 @@ def mean_gap(units: Units, values: Floats, *possible: Floats) -> Gap:
         values = units.merged(values)
         if not possible:
             estimate = intervals.unbounded_mean(units, values)
-            return Gap(estimate.value, lambda tail: _open(*_limits(estimate, tail), estimate.value))
+            return Gap(estimate.value, lambda tail: _open(*estimate.limits(tail), estimate.value))
         mean = units.mean(values)
         reaches = [units.merged(-np.minimum(*possible)), units.merged(np.maximum(*possible))]
     if not units.weight.all():
@@ -64,7 +64,7 @@ def mean_gap(units: Units, values: Floats, *possible: Floats) -> Gap:
     estimate = intervals.bounded_mean(units, values, -below, above)
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        low, high = (np.where(np.isfinite(mean), side, mean) for side in _limits(estimate, tail))
+        low, high = (np.where(np.isfinite(mean), side, mean) for side in estimate.limits(tail))
         return np.where(opened[0], -np.inf, low), np.where(opened[1], np.inf, high)
 
     return Gap(mean, limits)
@@ -74,10 +74,3 @@ def _open(low: Floats, high: Floats, mean: Floats) -> tuple[Floats, Floats]:
     """One unit of an unbounded score sets no limits at all."""
     unknown = (np.isnan(low) | np.isnan(high)) & ~np.isnan(mean)
     return np.where(unknown, -np.inf, low), np.where(unknown, np.inf, high)
-
-
-def _limits(estimate: intervals.Estimate, tail: Floats | float) -> tuple[Floats, Floats]:
-    from scipy.special import ndtri
-
-    value, stretch = estimate.value, ndtri(tail) / ndtri(intervals.TAIL)
-    return value + stretch * (estimate.low - value), value + stretch * (estimate.high - value)

@@ -75,6 +75,14 @@ class Design:
         effect = self.solve(pull[:, None], TOLERANCE * scale)[:, 0]
         return Effects(effect, means - self._matrix.T @ effect * _inverse(self.question_weight))
 
+    def pull(self, by_entrant: Floats, by_question: Floats) -> Floats:
+        """What `solve` takes, where each cell's value is its entrant's times its question's."""
+        means = (
+            by_question * (self._matrix.T @ by_entrant) * _inverse(self.question_weight)[:, None]
+        )
+        pull: Floats = by_entrant * (self._matrix @ by_question) - self._matrix @ means
+        return pull
+
     def solve(self, pull: Floats, tolerance: float) -> Floats:
         """The entrants' effects for each column of their weighted gaps from the question means."""
         matrix, own = self._matrix, self.entrant_weight[:, None]

@@ -11,6 +11,7 @@ from brierkit.analyses.comparison.words import Gates, comparison_notes, comparis
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.gaps import cell_gaps, mean_gap
 from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.positions import joined_by_position
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
 from brierkit.data import Forecasts, plural
@@ -19,7 +20,6 @@ from brierkit.engine.groups import labelled
 from brierkit.engine.losses import shown, worst_loss
 from brierkit.engine.relative import head_to_head
 from brierkit.engine.study import find_forecaster
-from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, listing, quote
 from brierkit.options import option
 
@@ -46,6 +46,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
             "--sequential takes questions to be independent, and a series is not. "
             "Give one of them, or name related questions with --col cluster=COLUMN."
         )
+    data = joined_by_position(data)
     names = _names(data, options.pair, protocol.forecaster)
     study = prepare(data, replace(protocol, forecaster=names), comparing=True)
     a, b = _entrants(study, names)
@@ -74,7 +75,8 @@ def _names(data: Forecasts, pair: tuple[str, ...], shown: tuple[str, ...]) -> tu
     if len(known) < 2:
         raise UsageError(
             "There is only one forecaster here. Give two files, or name the column that tells "
-            "forecasters apart with --col forecaster=COLUMN."
+            "forecasters apart with --col forecaster=COLUMN. If two files use one name, "
+            "--col forecaster= calls each by its file."
         )
     if pair and shown:
         raise UsageError("--pair already says whom to compare. Leave out --forecaster.")
@@ -107,15 +109,13 @@ def _entrants(study: Study, names: tuple[str, ...]) -> tuple[int, int]:
 
 def _due(study: Study) -> Flags:
     """While some questions are still open, those that resolved ahead of schedule lean to yes."""
-    windows, waiting = study.windows, (study.data.questions["status"] == "unresolved").to_numpy()
-    resolved = study.in_play & (windows.resolves < NEVER)
-    if not waiting.any() or not resolved.any():
+    questions = study.data.questions
+    if not (questions["status"] == "unresolved").any():
         return study.in_play
-    now = windows.resolves[resolved].max()
-    if not (waiting & (windows.closes > now)).any():
-        return study.in_play
-    early: Flags = resolved & (now < windows.closes) & (windows.closes < NEVER)
-    return study.in_play & ~early
+    now = pl.col("resolves").filter(pl.col("status") == "resolved").max()
+    early = questions.select((pl.col("closes") > now) & pl.col("resolves").is_not_null())
+    due: Flags = study.in_play & ~early.to_series().fill_null(False).to_numpy()
+    return due
 
 
 def _table(
@@ -146,8 +146,9 @@ def _table(
     answered = np.zeros((2, len(study.windows)), dtype=np.bool_)
     for line, entrant in zip(answered, who, strict=True):
         line[own.filter(pl.col("covered").is_not_nan(), entrant=entrant)["question"]] = True
-    only = sum_by(row_of, answered & ~answered[::-1], size).astype(np.int64)
-    coverage = sum_by(row_of, answered, size) / np.bincount(rows.code, minlength=size)
+    answered = answered[:, played]
+    only = sum_by(rows.code, answered & ~answered[::-1], size).astype(np.int64)
+    coverage = sum_by(rows.code, answered, size) / np.bincount(rows.code, minlength=size)
     if protocol.higher_is_better:
         difference, low, high = (shown(x, protocol) - 1 for x in (difference, high, low))
     scores = (units.mean(units.merged(matched[c].to_numpy())) for c in ("score", "reference"))
@@ -180,13 +181,12 @@ def _test(
 
 def _places(study: Study) -> Ints:
     """Each question's place in time, by its scheduled close if it has one. Or in the input."""
-    questions, windows = study.data.questions, study.windows
-    undated = all(questions[c].is_null().all() for c in ("opens", "closes", "resolves"))
-    if undated and not study.timed:
-        return windows.id
+    questions = study.data.questions
+    when = questions.select(pl.coalesce("closes", "resolves", "opens")).to_series()
+    if when.is_null().all() and not study.timed:
+        return study.windows.id
     study.data.require_dates()
-    when = np.where(windows.closes < NEVER, windows.closes, windows.end)
-    when = pl.Series("when", np.where(when < NEVER, when, windows.opens))
+    when = when.to_physical().fill_null(pl.Series(study.windows.opens))
     place = pl.arg_sort_by(pl.lit(when), "question").arg_sort().cast(pl.Int64)
     return questions.select(place).to_series().to_numpy()
 

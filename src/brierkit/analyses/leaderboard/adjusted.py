@@ -1,6 +1,7 @@
 """The default method: gaps from the crowd, adjusted for who the crowd was, shrunk by evidence."""
 
 import numpy as np
+from scipy import special
 
 from brierkit.analyses.gaps import Gap, cell_gaps, mean_gap
 from brierkit.analyses.leaderboard.field import Field, Ratings
@@ -8,6 +9,8 @@ from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, ratio, sum_by
 
 HALF_TRUSTED_AT = 30  # questions' worth of evidence
+TRIALS, BATCH = 8, 4  # refits that measure thin links: so many batches, of so many
+NEGLIGIBLE = 0.1  # of the variance that comes from an entrant's own cells
 
 
 def adjusted(field: Field) -> Ratings:
@@ -15,7 +18,7 @@ def adjusted(field: Field) -> Ratings:
     gaps = cell_gaps(field.cells)
     difficulty = design.fit(gaps[0]).question[design.question]
     values, *possible = (gap - difficulty for gap in gaps)
-    edge = _widened(field, field.mean(values, *possible))
+    edge = _widened(field, field.mean(values, *possible), gaps[0])
     level, correlation = _level(field, values - edge.value[design.entrant])
     value = level.value + edge.value
 
@@ -33,18 +36,49 @@ def adjusted(field: Field) -> Ratings:
     return Ratings(level.value + trust * edge.value, Gap(value, limits), edge, contribution)
 
 
-def _widened(field: Field, gap: Gap) -> Gap:
-    """Residuals understate the error where an entrant is much of the crowd they are set against."""
+def _widened(field: Field, gap: Gap, gaps: Floats) -> Gap:
+    """Allow for what an entrant's own residuals do not show: that they are part of the crowd they
+    are set against, and that this crowd may be tied to the rest by only a few answers.
+    """
     design = field.design
-    weight = design.entrant_weight
-    others = 1 - ratio(weight, sum_by(field.group, weight, design.entrants)[field.group])
-    factor = np.maximum(ratio(others * weight, design.information), 1)
+    weight, size = design.entrant_weight, design.entrants
+    others = 1 - ratio(weight, sum_by(field.group, weight, size)[field.group])
+    gain = np.nan_to_num(ratio(others, design.information), posinf=0)  # effect per unit of pull
+    factor = np.maximum(gain * weight, 1)
+    variance = _link_variance(field, gain)
+    if variance.any():
+        group, squares = field.group[design.entrant], design.weight**2
+        seen = squares * (1 - design.weight / design.question_weight[design.question])
+        noise = ratio(sum_by(group, squares * gaps**2, size), sum_by(group, seen, size))
+        variance *= np.nan_to_num(noise, posinf=0)[field.group]
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        low, high = (factor * (side - gap.value) for side in gap.limits(tail))
-        return gap.value + low, gap.value + high
+        linked = variance * special.stdtrit(TRIALS * BATCH, tail) ** 2
+        low, high = (np.sqrt((factor * (x - gap.value)) ** 2 + linked) for x in gap.limits(tail))
+        return gap.value - low, gap.value + high
 
     return Gap(gap.value, limits)
+
+
+def _link_variance(field: Field, gain: Floats) -> Floats:
+    """How far unit noise in other people's cells moves each effect: by refitting seeded noise.
+
+    The first batch shows whether the field is so well linked that the rest can be spared.
+    """
+    design, rng = field.design, np.random.default_rng(0)
+    asked = np.flatnonzero(design.question_weight)
+    asked = asked[field.study.data.questions["question"].gather(asked).arg_sort().to_numpy()]
+    own = sum_by(design.entrant, design.weight**2, design.entrants) * gain**2
+    total, signs = np.zeros(design.entrants), np.zeros((design.questions, BATCH))
+    for trial in range(TRIALS + 1):
+        signs[asked] = rng.choice([-1.0, 1.0], (len(asked), BATCH))
+        pull = design.pull(rng.normal(size=(design.entrants, BATCH)), signs)
+        moved = design.solve(pull, 1e-13 if trial else 1e-6) - pull * gain[:, None]
+        variance = np.mean(moved**2, axis=1)
+        if not trial and (variance <= NEGLIGIBLE * own).all():
+            break
+        total += variance * bool(trial)
+    return total / TRIALS
 
 
 def _level(field: Field, residuals: Floats) -> tuple[Gap, Floats]:

@@ -10,6 +10,7 @@ from brierkit.analyses.leaderboard.methods import METHODS
 from brierkit.analyses.leaderboard.stability import stability
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
+from brierkit.analyses.positions import joined_by_position
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, Study, prepare
 from brierkit.engine.study import find_forecaster
@@ -40,6 +41,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
         find_forecaster(data.forecasters, name, "--forecaster") for name in protocol.forecaster
     ]
     explained = options.explain and find_forecaster(data.forecasters, options.explain, "--explain")
+    data = joined_by_position(data)
     # Everyone is rated, whoever is shown.
     everyone = replace(protocol, forecaster=())
     study = prepare(data, everyone, comparing=True)
@@ -72,7 +74,9 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
 
 def _described(study: Study, standings: Standings, name: str, shown: tuple[str, ...]) -> Protocol:
     words = dict(study.protocol.words)
-    if study.protocol.before_first != "reference":
+    if standings.scaled:
+        words["reference"] = f"Ratings are scaled so that {study.setup.reference.title} has 1."
+    elif study.protocol.before_first != "reference":
         del words["reference"]
     words["method"] = f"{name}. {standings.method.words}"
     return replace(study.protocol, words=words, forecaster=shown)

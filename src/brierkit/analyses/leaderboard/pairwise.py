@@ -6,11 +6,12 @@ import numpy as np
 
 from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.leaderboard.field import Field, Ratings
-from brierkit.arrays import Floats, Ints, dense, run_starts, stable_order
-from brierkit.errors import UsageError
+from brierkit.arrays import Floats, Ints, dense, run_starts, stable_order, sum_by
+from brierkit.errors import UsageError, quote
 
 MOST_FORECASTERS = 5_000
 MOST_WORK = 10**11  # forecasters squared, times questions
+ENDLESS = 1e4  # an upper limit past this ratio says nothing
 BLOCK = 2**21  # entries of the forecaster-by-question matrix that are held at once
 
 
@@ -23,15 +24,31 @@ def pairwise(field: Field) -> Ratings:
     for cells in np.split(order, np.flatnonzero(run_starts(group[order]))[1:]) * bool(len(order)):
         row, column = dense(design.entrant[cells])[1], dense(design.question[cells])[1]
         values[cells] = _log_skill(row, column, root[cells], score[cells])
-    logs = mean_gap(field.units, values)
+    logs, origin = mean_gap(field.units, values), _baseline(field, values)
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        low, high = logs.limits(tail)
-        with np.errstate(over="ignore"):
-            return np.exp(low), np.exp(high)
+        low, high = (side - origin for side in logs.limits(tail))
+        return np.exp(low), np.exp(np.where(high > np.log(ENDLESS), np.inf, high))
 
-    skill = Gap(np.exp(logs.value), limits)
+    skill = Gap(np.exp(logs.value - origin), limits)
     return Ratings(skill.value, skill, skill, field.parts(values))
+
+
+def _baseline(field: Field, values: Floats) -> Floats | float:
+    """For each row, the log skill in its group of the forecaster named as the reference."""
+    design, reference = field.design, field.study.setup.reference
+    if reference.source != "rival":
+        return 0.0
+    theirs = field.cells["entrant"].is_in(reference.rivals).to_numpy()
+    rows = np.unique(design.entrant[theirs])
+    skill = sum_by(design.entrant, field.parts(values), design.entrants)[rows]
+    groups = np.unique(field.group[design.entrant_weight > 0])
+    if not np.array_equal(np.sort(field.group[rows]), groups) or np.isinf(skill).any():
+        raise UsageError(
+            f"Ratings cannot be scaled to {quote(reference.title)}, who needs one rating above "
+            "zero in every group. Leave out --reference, or narrow with --where."
+        )
+    return sum_by(field.group[rows], skill, design.entrants)[field.group]
 
 
 def _log_skill(row: Ints, column: Ints, root: Floats, score: Floats) -> Floats:
@@ -56,19 +73,16 @@ def _log_skill(row: Ints, column: Ints, root: Floats, score: Floats) -> Floats:
             answered[place], lost[place] = root[cells], root[cells] * score[cells]
             yield cells, place, answered, lost
 
-    total, met = np.zeros((size, size)), np.zeros((size, size), dtype=np.bool_)
+    total = np.zeros((size, size))
     for _, _, answered, lost in blocks():
         total += lost @ answered.T
-        met |= answered @ answered.T > 0
-    rivals = met.sum(axis=1)
-    # A perfect score makes a ratio of zero or infinity; two of them tie.
-    scored = total > 0
-    logs = np.log(total, out=np.zeros_like(total), where=scored)
+    # A pair in which either side scored zero has no ratio to average.
+    usable = (total > 0) & (total.T > 0)
+    rivals = np.maximum(usable.sum(axis=1), 1)
+    logs = np.log(total, out=np.zeros_like(total), where=usable)
     skill = (logs.sum(axis=1) - logs.sum(axis=0)) / rivals
-    lopsided = scored & ~scored.T
-    skill[lopsided.any(axis=1)] = np.inf
-    skill[lopsided.any(axis=0)] = -np.inf
-    inverse = np.divide(1, total, out=total, where=scored)
+    skill[~usable.diagonal()] = -np.inf
+    inverse = np.divide(usable, total, out=logs, where=usable)
     effect = np.empty(len(row))
     for cells, place, answered, lost in blocks():
         effect[cells] = score[cells] * (inverse @ answered)[place] - (inverse.T @ lost)[place]

@@ -49,6 +49,11 @@ class Standings:
             )
         return cls(study, method, cells, rows, field, method.rate(field), min_coverage)
 
+    @property
+    def scaled(self) -> bool:
+        """Whether the ratings are ratios to those of the forecaster named as the reference."""
+        return self.method.unit == "ratio" and self.study.setup.reference.source == "rival"
+
     @cached_property
     def score(self) -> Floats:
         own = self.cells.own

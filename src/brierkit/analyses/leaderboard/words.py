@@ -69,7 +69,8 @@ def board_notes(standings: Standings, table: pl.DataFrame) -> list[Note]:
             "The default method corrects for that."
         )
         notes.append(Note("unmatched_ranking", message))
-    if study.protocol.reference != "base-rate" and study.protocol.before_first != "reference":
+    used = standings.scaled or study.protocol.before_first == "reference"
+    if study.protocol.reference != "base-rate" and not used:
         message = "--reference plays no part here: forecasters are measured against each other."
         notes.append(Note("reference_unused", message))
     return notes + checks(study, standings.cells)

@@ -1,5 +1,6 @@
 """The leaderboard: a table of ranks, or the tables of `--explain` and `--stability`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,13 +49,14 @@ def _groups(findings: Findings, rows: pl.DataFrame) -> list[tuple[str, pl.DataFr
 
 def _boards(findings: Findings, rows: pl.DataFrame) -> list[Block]:
     shrunk = findings.protocol.words["method"].startswith("adjusted")
+    limits = Column("95% range", _margin)
     columns = [
         count("Rank", "rank"),
         Column("Could be", _rank_range),
         label("forecaster", "Forecaster"),
         figure("Rating", "rating", precise),
-        figure("Adjusted", "adjusted") if shrunk else interval("low", "high"),
-        *[Column("95% range", _margin)] * shrunk,
+        *[replace(figure("Adjusted", "adjusted"), spare=True)] * shrunk,
+        replace(limits if shrunk else interval("low", "high"), spare=True),
         figure("Score", "score"),
         count("N", "n"),
         figure("Coverage", "coverage", percent),
