@@ -67,7 +67,7 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     )  # the user's mistake stops the run; an analysis that does not suit, not
     whole, plain = _ungrouped(data, protocol)
     card = scorecard(whole, plain, ScoreOptions())
-    if card.rows.is_empty():
+    if card.rows["score"].is_null().all():
         return {"score": card}
     many, together = card.rows.height > 1, ScoreOptions(pooled=True)
     study = prepare(whole, plain)

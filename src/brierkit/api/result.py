@@ -53,8 +53,8 @@ class Result(Findings):
             return found
 
         def running() -> "Chart":
-            study = prepare(data, self.protocol)
-            return default_chart(running_score(Card.of(study, study.cells(), "cells" in self.rows)))
+            study, pooled = prepare(data, self.protocol), self.rows["forecaster"].is_null().all()
+            return default_chart(running_score(Card.of(study, study.cells(), pooled)))
 
         def one_question() -> "Chart":
             return default_chart(history(prepare(data, self.protocol), question))

@@ -89,10 +89,7 @@ def reliability(findings: Findings) -> Chart:
         "rect", histogram, {"color": GREY, "x2Offset": -1},
         x="low", x2="high", y2={"datum": floor},
         y=floor + (ceiling - floor) * pl.col("share") / pl.col("share").max(),
-        description=texts(
-            histogram,
-            lambda b: f"{percent(b['share'])} of forecasts " f"lay from {span(b['low'], b['high'], percent)}",
-        ),
+        description=texts(histogram, _share),
     )  # fmt: skip
     whisker = {"color": BLUE, "strokeWidth": 2, "opacity": 0.45}
     layers = [
@@ -110,12 +107,16 @@ def reliability(findings: Findings) -> Chart:
     return Chart(title, caption + others, buckets, x, y, layers, key, square=True)
 
 
+def _share(bin: dict[str, float]) -> str:
+    return f"{percent(bin['share'])} of forecasts lay from {span(bin['low'], bin['high'], percent)}"
+
+
 def murphy(findings: Findings) -> Chart:
     rows, others = detail(findings, findings.details["murphy"])
     return Chart(
         "Murphy diagram",
-        "The average cost of acting whenever the forecast passed a threshold. The area under the "
-        f"curve is half the 0-1 Brier score.{others}",
+        "The average cost of acting whenever the forecast passed a threshold. A lower curve "
+        f"serves better whoever would act there.{others}",
         rows,
         percent_axis("Threshold for acting"),
         axis("Cost (lower is better)", *reach(rows["score"], [0.0])),
@@ -165,10 +166,10 @@ def decomposition(findings: Findings) -> Chart:
     ]
     if few:
         layers += name_tags(rows, "miscalibration", "discrimination", across, up)
-    caption = "The top left is best: sharp insight, stated in the right amounts."
+    caption = "The top left is best: real insight, stated with the right confidence."
     if (low := max(across[0], up[0])) < (high := min(across[1], up[1])):
         layers.insert(0, diagonal(low, high))
-        caption += " Anyone above the dashed line beat the base rate."
+        caption += " Above the dashed line, the insight outweighs the miscalibration."
     caption += f" In units of the {score_title(findings.protocol).partition(' (')[0]}."
     if rows.height < findings.rows.height:
         caption += (

@@ -47,10 +47,10 @@ CONFIG = {
     "axis": {
         "domain": False, "ticks": False, "gridColor": GRID, "labelPadding": 6, "titlePadding": 9,
         "labelColor": MUTED, "labelFontSize": 12, "labelOverlap": True, "labelSeparation": 8,
-        "titleColor": MUTED, "titleFontSize": 12, "titleFontWeight": "normal", "labelFlush": True,
+        "titleColor": MUTED, "titleFontSize": 12, "titleFontWeight": "normal", "labelFlush": False,
     },
     "legend": {
-        "orient": "top", "title": None, "labelColor": INK, "labelFontSize": 12, "offset": 10,
+        "orient": "top", "title": None, "labelColor": INK, "labelFontSize": 12,
         "columnPadding": 14, "rowPadding": 4, "symbolOpacity": 1, "symbolSize": 110,
         "symbolStrokeWidth": 2, "layout": {"top": {"anchor": "start"}},
     },
@@ -78,6 +78,7 @@ class Chart:
     key: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # label: colour, shape
     height: int = 260  # of the plot alone
     square: bool = False  # as tall as it is wide, so that a diagonal looks like one
+    headroom: int = 0  # between the key and the plot
 
     def spec(self, width: int | None = None, titled: bool = True) -> Spec:
         """The Vega-Lite specification, with its data."""
@@ -145,7 +146,11 @@ class Chart:
         names = [shown(name) for name in self.key]
         fits = sum(7 * len(name) + 34 for name in names) < width - 40
         columns = len(names) if fits else 2 if width < WIDE else 3
-        legend = {"columns": columns, "labelLimit": width if fits else (width - 50) // columns - 30}
+        legend = {
+            "columns": columns,
+            "offset": 10 + self.headroom,
+            "labelLimit": width if fits else (width - 50) // columns - 30,
+        }
         colours, shapes = zip(*self.key.values(), strict=True)
         encoding = {
             channel: {

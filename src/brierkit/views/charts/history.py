@@ -18,7 +18,7 @@ from brierkit.views.charts.chart import (
     reach,
 )
 from brierkit.views.charts.shapes import DOT, LINE, colour_key, lines, texts
-from brierkit.views.documents.calls import said
+from brierkit.views.documents.calls import outcome, said
 
 STEPS = {"interpolate": "step-after"}
 
@@ -53,5 +53,5 @@ def question(findings: Findings) -> Chart:
     if crowd:
         layers.insert(0, marks("area", rows, STEPS | {"color": WASH}, x="time", y="low", y2="high"))
         key = {"Median forecast": (BLUE, LINE), "Middle half of forecasts": (WASH, "square")}
-    caption = f"What stood at each moment. The dashed line is the outcome: {about['outcome']}."
+    caption = f"What stood at each moment. The dashed line is the outcome: {outcome(about)}."
     return Chart(about["title"], caption, findings.rows, date_axis("Date"), y, layers, key, 220)

@@ -6,7 +6,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.views.charts import Drawing
-from brierkit.views.charts.chart import BLUE, GREY, Chart
+from brierkit.views.charts.chart import BLUE, GREY, Chart, marks
 from brierkit.views.charts.shapes import MOST_DOTS, dot_plot, first_of, named, score_title
 
 
@@ -14,10 +14,10 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
     return {"leaderboard": leaders} if _ranked(findings).height else {}
 
 
-def leaders(findings: Findings) -> Chart:
+def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
     ranked, protocol = _ranked(findings), findings.protocol
     method = protocol.words["method"].partition(".")[0]
-    rows = named(replace(findings, rows=ranked), ranked.head(MOST_DOTS))
+    rows = named(replace(findings, rows=ranked), ranked.head(most))
     group = pl.format("Group {}: ", "group") if (ranked["group"] > 1).any() else pl.lit("")
     rows = rows.with_columns(
         name=pl.format("{}{}. {}", group, "rank", "name"),
@@ -25,21 +25,27 @@ def leaders(findings: Findings) -> Chart:
     )
     caption, measure, ties = "Bars are 95% intervals.", score_title(protocol), {}
     if method == "adjusted":
-        caption = "Dots are ratings. Bars are 95% intervals of the adjusted score behind each."
+        caption = (
+            "Each bar is the 95% interval of the adjusted score, which the tick marks. The "
+            "dot is the rating: that score, pulled towards the average."
+        )
     elif method == "pairwise":
         measure, ties = "Relative skill (lower is better)", {"Average": 1.0}
     elif method != "score":
         measure, ties = f"Sum against the crowd ({protocol.direction})", {"The crowd": 0.0}
     chart = dot_plot(
-        "The leaders" if ranked.height > MOST_DOTS else "The ranking",
-        caption + first_of(ranked),
+        "The leaders" if ranked.height > most else "The ranking",
+        caption + first_of(ranked, most=most),
         rows,
         measure,
         ("rating", "low", "high"),
         lines_at=ties,
     )
-    key = {"Could be the best": BLUE, "Clearly is not": GREY}
-    return replace(chart, key={k: (c, "circle") for k, c in key.items() if c in rows["color"]})
+    colours = {"Could be the best": BLUE, "Clearly is not": GREY}
+    key = {name: (colour, "circle") for name, colour in colours.items() if GREY in rows["color"]}
+    tick = {"orient": "vertical", "size": 11, "thickness": 1.5, "opacity": 1}
+    ticks = marks("tick", rows, tick, x="adjusted", y=pl.int_range(pl.len()), color="color")
+    return replace(chart, key=key, layers=[ticks] * (method == "adjusted") + [*chart.layers])
 
 
 def _ranked(findings: Findings) -> pl.DataFrame:

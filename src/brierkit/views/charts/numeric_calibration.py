@@ -5,7 +5,7 @@ import polars as pl
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import percent, span
 from brierkit.views.charts import Drawing
-from brierkit.views.charts.chart import BLUE, DASHED, MUTED, Chart, axis, marks, percent_axis, reach
+from brierkit.views.charts.chart import BLUE, DASHED, INK, Chart, axis, marks, percent_axis, reach
 from brierkit.views.charts.shapes import BAR, DOT, colour_key, detail, diagonal, lines, texts
 
 
@@ -55,7 +55,7 @@ def ranks(findings: Findings) -> Chart:
                 f"{span(row['low'], row['high'], percent)} of the way up the forecast"
             ),
         )
-        style = {"color": BLUE, "x2Offset": -1}
+        style = {"color": BLUE, "opacity": 0.6, "x2Offset": -1}
         layers = [
             marks(
                 "rect",
@@ -71,7 +71,7 @@ def ranks(findings: Findings) -> Chart:
     else:
         steps = rows.with_columns(x=pl.concat_list("low", "high")).explode("x")
         layers = lines(steps, {"order": None}, x="x", y="density")
-    even = marks("rule", pl.DataFrame({"y": [1.0]}), {"color": MUTED, "strokeDash": DASHED}, y="y")
+    even = marks("rule", pl.DataFrame({"y": [1.0]}), {"color": INK, "strokeDash": DASHED}, y="y")
     return Chart(
         "Where in the forecast did outcomes fall?",
         "A rank histogram: level with the dashed line is calibrated. A U means too narrow, a hump "

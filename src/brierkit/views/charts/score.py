@@ -50,7 +50,10 @@ def scores(findings: Findings) -> Chart:
     if not top["reference_score"].is_null().all():
         beside = ("reference_score", reference_name(findings))
         caption += " Each diamond is the reference on that row's questions."
-    by = ", ".join(findings.protocol.by) or "forecaster"
+    named_rows = not rows["forecaster"].is_null().all()
+    if rows["forecaster"].n_unique() > 1 and (rows["coverage"] < 1).any():
+        caption += " They answered different questions, so only the leaderboard ranks them fairly."
+    by = " and ".join([*findings.protocol.by, *["forecaster"] * named_rows])
     caption += first_of(rows, "first" if findings.protocol.by else "best")
     measure = score_title(findings.protocol)
     return dot_plot(f"Score by {by}", caption, top, measure, SCORE, beside=beside)

@@ -37,6 +37,8 @@ DIAMOND = {
     "opacity": 1,
 }
 BAR = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
+ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
+TAG_PLACES = [("left", 8, 0), ("right", -8, 0), ("center", 0, -12), ("center", 0, 13)]
 DOT = {"stroke": PAPER, "strokeWidth": 1}
 
 
@@ -100,50 +102,48 @@ def diagonal(low: float = 0, high: float = 1) -> Spec:
 def name_tags(
     rows: pl.DataFrame, x: str, y: str, across: tuple[float, float], up: tuple[float, float]
 ) -> list[Spec]:
-    """Each point's name to its right or left, where it would cover nothing even on a phone."""
+    """Each point's name beside, over or under it, where it would cover nothing even on a phone."""
     side = NARROW - 60
     points = rows.select(
         at=side * (pl.col(x) - across[0]) / (across[1] - across[0]),
-        level=side * (pl.col(y) - up[0]) / (up[1] - up[0]),
+        level=side * (up[1] - pl.col(y)) / (up[1] - up[0]),
         length=6 * pl.col("name").str.len_chars().clip(0, 20),
     ).rows()
-    taken, sides = [(at - 3, at + 3, level) for at, level, _ in points], []
+    taken, places = [(at - 3, at + 3, level) for at, level, _ in points], []
     for at, level, length in points:
-        free = [
-            (sign, start)
-            for sign, start in ((1, at + 7), (-1, at - 7 - length))
-            if 0 <= start <= side - length
-            and not any(
-                a < start + length and start < b and abs(c - level) < 9 for a, b, c in taken
-            )
+        boxes = [
+            (start := at + dx - length * ALIGNMENTS[align], start + length, level + dy)
+            for align, dx, dy in TAG_PLACES
         ]
-        sides.append(free[0][0] if free else 0)
-        taken += [(start, start + length, level) for _, start in free[:1]]
-    style = {"fontSize": 11, "limit": 120}
+        free = [
+            place
+            for place, (start, end, height) in enumerate(boxes)
+            if start >= 0
+            and end <= side
+            and not any(a < end and start < b and abs(c - height) < 10 for a, b, c in taken)
+        ]
+        places.append(free[0] if free else -1)
+        taken += [boxes[place] for place in free[:1]]
+    styles = [
+        {"align": a, "dx": dx, "dy": dy, "fontSize": 11, "limit": 120} for a, dx, dy in TAG_PLACES
+    ]
     return [
-        marks(
-            "text",
-            rows.filter(pl.Series(sides) == sign),
-            style | {"align": align, "dx": 8 * sign},
-            x=x,
-            y=y,
-            text="name",
-        )
-        for sign, align in ((1, "left"), (-1, "right"))
+        marks("text", rows.filter(pl.Series(places) == place), style, x=x, y=y, text="name")
+        for place, style in enumerate(styles)
     ]
 
 
 def guides(lines_at: Mapping[str, float], low: float, high: float) -> list[Spec]:
-    """Upright dashed lines, each named above the plot on a level of its own."""
+    """One or two upright dashed lines, named above the plot, with the names pointing apart."""
     layers = []
-    for level, (name, at) in enumerate(lines_at.items()):
-        place, top = pl.DataFrame({"x": [float(at)], "name": [name]}), -6 - 16 * level
-        right = at - low > (high - low) / 2
-        text = {"align": "right" if right else "left", "dx": -5 if right else 5, "color": MUTED}
+    for position, (name, at) in enumerate(sorted(lines_at.items(), key=lambda line: line[1])):
+        place = pl.DataFrame({"x": [float(at)], "name": [name]})
+        leftward = position == 0 if len(lines_at) > 1 else at - low > (high - low) / 2
+        text = {"align": "right" if leftward else "left", "dx": -5 if leftward else 5}
         rule = {"color": MUTED, "strokeDash": DASHED}
         layers += [
-            marks("rule", place, rule, x="x", y={"value": top - 8}, y2={"value": "height"}),
-            marks("text", place, text, x="x", y={"value": top - 2}, text="name"),
+            marks("rule", place, rule, x="x", y={"value": -14}, y2={"value": "height"}),
+            marks("text", place, text | {"color": MUTED}, x="x", y={"value": -8}, text="name"),
         ]
     return layers
 
@@ -192,12 +192,12 @@ def dot_plot(
         marks("text", placed, figure, x={"value": "width"}, y="y", text="figure"),
     ]
     key = {"Score": (BLUE, "circle"), beside[1]: (ORANGE, "diamond")} if beside else {}
-    x = axis(measure, left, right, grid=False, ticks=True, tickColor=MUTED, titleAnchor="end")
+    x = axis(measure, left, right, grid=False, ticks=True, tickColor=MUTED)
     y = axis(None, rows.height - 0.4, -0.6) | {"axis": None}
     height = max(ROW_HEIGHT * rows.height, 36 * min(rows.height, 5))
-    return Chart(title, caption, rows, x, y, layers, key, height)
+    return Chart(title, caption, rows, x, y, layers, key, height, headroom=14 * bool(lines_at))
 
 
-def first_of(rows: pl.DataFrame, which: str = "first") -> str:
+def first_of(rows: pl.DataFrame, which: str = "first", most: int = MOST_DOTS) -> str:
     """Words for a dot plot that cannot show every row."""
-    return f" Shown: the {which} {MOST_DOTS} of {rows.height:,}." * (rows.height > MOST_DOTS)
+    return f" Shown: the {which} {most} of {rows.height:,}." * (rows.height > most)

@@ -5,7 +5,8 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import Block, Column, Table, figure, label, labels, number, percent
+from brierkit.engine.protocol import PROBABILITY_KINDS
+from brierkit.views.blocks import Block, Column, Table, figure, label, labels, percent
 
 
 def body(findings: Findings) -> list[Block]:
@@ -22,11 +23,21 @@ def call_columns(findings: Findings) -> list[Column]:
     return [
         label("title", "Question"),
         Column("Said", said),
-        label("outcome", "Outcome"),
+        Column("Outcome", outcome, text=True),
         figure("Score", "score"),
         *[figure("Reference", "reference_score")] * compared,
     ]
 
 
 def said(row: dict[str, Any]) -> str:
-    return (percent if row["kind"] in ("binary", "options") else number)(row["said"])
+    return (percent if row["kind"] in PROBABILITY_KINDS else _amount)(row["said"])
+
+
+def outcome(row: dict[str, Any]) -> str:
+    return (
+        str(row["outcome"]) if row["kind"] in PROBABILITY_KINDS else _amount(float(row["outcome"]))
+    )
+
+
+def _amount(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:,.5g}"

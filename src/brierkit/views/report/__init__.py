@@ -5,7 +5,7 @@ from importlib.metadata import version
 from brierkit.views.html import page
 from brierkit.views.report.parts import Results
 from brierkit.views.report.sections import sections
-from brierkit.views.report.summary import key_figures, scope
+from brierkit.views.report.summary import headline, key_figures, scope
 
 MOST_ROWS = 60  # of any table but the leaderboard
 
@@ -14,7 +14,7 @@ def report_html(results: Results, title: str, command: str) -> str:
     return page(
         "report.html",
         title=title,
-        verdict=results["score"].verdict,
+        verdict=headline(results),
         scope=scope(results),
         figures=key_figures(results),
         sections=sections(results),

@@ -14,11 +14,15 @@ def calibration_section(results: Results) -> Section:
     drawn = [draw() for draw in charts(found).values()]
     blocks = body(found)
     tables = [block for block in blocks if isinstance(block, Table)]
-    parts: list[Part]
-    if found.protocol.numeric or not drawn:
-        parts = [Beside(drawn), *tables[:1] * bool(drawn and found.details["coverage"].height)]
-        names = ["Interval coverage"]
-    else:
+    parts: list[Part] = [Beside(drawn)]
+    names = []
+    apart = charts(each) if each else {}
+    if found.protocol.numeric:
+        if found.details["coverage"].height:
+            beside = [replace(apart["coverage"](), title="By forecaster")] if apart else []
+            parts.append(Beside([replace(tables[0], title="The intervals"), *beside]))
+            names = ["Interval coverage"]
+    elif drawn:
         (reliability, *others), (buckets, decomposition) = drawn, tables
         buckets = replace(buckets, title="The buckets")
         parts = [Beside([reliability, buckets]), decomposition, blocks[-1], Beside(others)]
@@ -26,8 +30,11 @@ def calibration_section(results: Results) -> Section:
         names += ["Chance band"] * ("Chance band" in reliability.key)
         names += ["Uncertainty", "Discrimination", "Miscalibration"]
     lead = found.verdict
-    if each is not None:
-        lead = f"Taken together: {lead[0].lower()}{lead[1:]}"
-        if (draw := charts(each).get("decomposition")) is not None:
-            parts += [draw(), Text(each.verdict)]
+    if each:
+        lead = f"Taken together, {lead[0].lower()}{lead[1:]}"
+        parts.append(Text(each.verdict, strong=True))
+        parts += [apart["decomposition"]()] if "decomposition" in apart else []
+    own = {note.code for note in results["score"].notes}
+    if method := [note.message for note in found.notes if note.code not in own]:
+        parts.append(Text(" ".join(method)))
     return Section("calibration", "Calibration", lead, lead, parts, terms(*names))

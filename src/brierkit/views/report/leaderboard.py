@@ -12,11 +12,13 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
-from brierkit.views.charts import charts
+from brierkit.views.charts.leaderboard import leaders
 from brierkit.views.documents.score import precise, score_columns
 from brierkit.views.report.parts import Part, Results, Section
 from brierkit.views.report.roster import roster
 from brierkit.views.report.terms import terms
+
+MOST_DRAWN = 12  # the table has the rest
 
 
 def leaderboard_section(results: Results) -> Section:
@@ -50,7 +52,7 @@ def leaderboard_section(results: Results) -> Section:
         figure("Coverage", "coverage", percent),
     ]
     parts: list[Part] = [
-        charts(board)["leaderboard"](),
+        leaders(board, MOST_DRAWN),
         roster(Table(board.rows, columns), results),
     ]
     explained = terms("Rating", "Adjusted") if method == "adjusted" else {"Rating": explanation}

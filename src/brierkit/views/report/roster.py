@@ -53,7 +53,7 @@ def roster(table: Table, results: Results) -> Roster:
 
 
 def _views(names: pl.Series, results: Results) -> tuple[list[Any], list[str]]:
-    """For each name in turn: buckets, best calls and worst calls. Calls share one list of texts."""
+    """For each name: a finding, buckets, best calls and worst calls. Calls share their texts."""
     texts: dict[str, int] = {}
     views: list[Any] = []
     spent = 0
@@ -61,7 +61,7 @@ def _views(names: pl.Series, results: Results) -> tuple[list[Any], list[str]]:
         batch = names.slice(start, BATCH)
         buckets, calls = _buckets(batch, results), _calls(batch, results)
         for name in batch:
-            view = [buckets.get(name, [])]
+            view = buckets.get(name, ["", []])
             for side in ("best", "worst"):
                 view.append([])
                 for call in calls.get((name, side), []):
@@ -80,7 +80,7 @@ def _of(names: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _buckets(names: pl.Series, results: Results) -> dict[str, list[Any]]:
-    """Each bucket as whole percentages (said, happened, its interval), then its questions."""
+    """The finding, and each bucket: whole percentages (said, happened, limits), then questions."""
     found = results.get("forecaster_calibration")
     if found is None or found.protocol.numeric:
         return {}
@@ -89,7 +89,11 @@ def _buckets(names: pl.Series, results: Results) -> dict[str, list[Any]]:
     figures = pl.concat_list((100 * shares).round().cast(pl.Int64), pl.col("n").cast(pl.Int64))
     buckets = rows.select("forecaster", "buckets").explode("buckets").unnest("buckets")
     listed = buckets.select("forecaster", figures=figures).group_by("forecaster").agg("figures")
-    return dict(listed.iter_rows())
+    listed = listed.join(rows.select("forecaster", "finding"), on="forecaster", nulls_equal=True)
+    return {
+        name: [f"{word.capitalize()}." if word else "", each]
+        for name, each, word in listed.iter_rows()
+    }
 
 
 def _calls(

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from brierkit.analyses.calls import worst_call
 from brierkit.data import plural
-from brierkit.views.blocks import Facts, Table, Text, label, number, provenance
+from brierkit.views.blocks import Facts, Table, Text, label, number, percent, provenance
 from brierkit.views.charts import charts, default_chart
 from brierkit.views.charts.chart import shown
 from brierkit.views.charts.score import reference_name
 from brierkit.views.documents import body
-from brierkit.views.documents.calls import said
+from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
 from brierkit.views.report.calibration import calibration_section
 from brierkit.views.report.leaderboard import leaderboard_section
 from brierkit.views.report.parts import Part, Results, Section
-from brierkit.views.report.terms import SAID_NUMBER, rule_term, terms
+from brierkit.views.report.terms import rule_term, said_term, terms
 
 FEWEST_POINTS = 8  # worth a line
 
@@ -28,7 +28,7 @@ def sections(results: Results) -> list[Section]:
         "calls": _calls,
     }
     found = [make(results) for name, make in makers.items() if name in results]
-    if results["score"].rows.height > 1:
+    if found and results["score"].rows.height > 1:
         found.append(leaderboard_section(results))
     return [*found, *_checks(results), _protocol(results)]
 
@@ -36,7 +36,7 @@ def sections(results: Results) -> list[Section]:
 def _scorecard(results: Results) -> Section:
     card, pooled, running = results["score"], results["pooled"], results["running"]
     row, many = pooled.rows.row(0, named=True), card.rows.height > 1
-    lead = f"{'Taken together, the' if many else 'The'} forecasts scored {number(row['score'])}"
+    lead = f"{'On average, the' if many else 'The'} forecasts scored {number(row['score'])}"
     names = ["95% interval"]
     if row["reference_score"] is not None:
         if number(row["matched_score"]) != number(row["score"]):
@@ -45,6 +45,10 @@ def _scorecard(results: Results) -> Section:
         names += ["Reference", *["Base rate"] * ("rate" in card.protocol.reference), "Skill"]
     lead += f"; {card.protocol.direction}."
     parts: list[Part] = [default_chart(card)]
+    if not many and card.protocol.before_first == "skip" and (row["time_coverage"] or 1) < 0.995:
+        parts.append(
+            Text(f"A forecast stood for {percent(row['time_coverage'])} of the questions' time.")
+        )
     if running.rows.height >= FEWEST_POINTS and not running.rows["time"].has_nulls():
         parts.append(default_chart(running))
     return Section(
@@ -87,23 +91,24 @@ def _calls(results: Results) -> Section:
         else "The questions with the best and the worst scores."
     ) + " Figures are averages over all who answered." * many
     call = worst_call(found)
-    summary = (
-        f"The {call['call']}: “{shown(call['title'])}” "
-        f"(said {said(call)}; outcome {shown(call['outcome'])})."
-    )
+    told = f"said {said(call)}; the outcome was {shown(outcome(call))}"
+    if call["kind"] == "options":
+        told = f"gave {said(call)} to the outcome, {shown(outcome(call))}"
+    summary = f"The {call['call']}: “{shown(call['title'])}” ({told})."
     parts: list[Part] = [*body(found)]
     if "history" in results:
         chart = default_chart(results["history"])
         parts.append(replace(chart, title=f"The {call['call']} call: {chart.title}"))
-    explained = {"Said": SAID_NUMBER} if found.protocol.numeric else terms("Said")
+    explained = said_term(set(found.rows["kind"]))
     return Section("calls", "Best and worst calls", summary, lead, parts, explained)
 
 
 def _checks(results: Results) -> list[Section]:
     notes: dict[str, str] = {}
-    for name in ("score", "leaderboard", "calibration"):
+    for name in ("score", "leaderboard"):
         for note in results[name].notes if name in results else ():
-            notes.setdefault(note.code, note.message)
+            if note.code != "reference_unused":  # the other sections use it
+                notes.setdefault(note.code, note.message)
     if not notes:
         return []
     facts = Facts([(code.replace("_", " ").capitalize(), text) for code, text in notes.items()])

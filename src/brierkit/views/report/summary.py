@@ -12,31 +12,38 @@ from brierkit.views.report.parts import Results
 
 def scope(results: Results) -> str:
     card = results["score"]
-    if card.rows.is_empty():
+    if "pooled" not in results:
         return f"{plural(card.counts.rows_read, 'row')} read. The protocol says where each went."
     questions = plural(results["pooled"].rows["n"][0], "resolved question")
     who = f"{plural(card.rows.height, 'forecaster')} on " * (card.rows.height > 1)
     times = results["running"].rows["time"]
-    when = ""
-    if not times.has_nulls():
-        first, last = (f"{time.day} {time:%B %Y}" for time in (times[0], times[-1]))
-        when = f", ended on {first}" if first == last else f", ended from {first} to {last}"
-    return f"{who}{questions}{when}."
+    first, last = (f"{time.day} {time:%B %Y}" if time else "" for time in (times[0], times[-1]))
+    return f"{who}{questions}{f', which ended between {first} and {last}' * (first != last)}."
+
+
+def headline(results: Results) -> str:
+    """The verdict on skill; or, where there is no reference to beat, the next best thing."""
+    card = results["score"]
+    if not card.rows["skill"].is_null().all():
+        return card.verdict
+    return results.get(
+        "leaderboard", results.get("calibration", card) if card.protocol.numeric else card
+    ).verdict
 
 
 def key_figures(results: Results) -> list[tuple[str, str, str]]:
     """Each is a name, a value and a line of detail."""
     card = results["score"]
-    if card.rows.is_empty():
+    if "pooled" not in results:
         return []
     row: dict[str, Any] = results["pooled"].rows.row(0, named=True)
     protocol, many = card.protocol, card.rows.height > 1
-    scale = f"{protocol.scale} scale, " * bool(protocol.scale)
+    scale = f"{protocol.scale}, " * bool(protocol.scale)
     figures = [
         (
             NAMES[protocol.rule or "brier"] + ", overall" * many,
             number(row["score"]),
-            f"{scale}{protocol.direction}. 95% interval {span(row['low'], row['high'])}",
+            f"{scale}{protocol.direction}\n95%: {span(row['low'], row['high'])}",
         )
     ]
     if row["skill"] is not None:
@@ -46,7 +53,7 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
             (
                 "Skill" + ", overall" * many,
                 signed(row["skill"]),
-                f"0 is a tie, 1 is perfect. 95% interval {limits}",
+                f"0 is a tie, 1 is perfect\n95%: {limits}",
             ),
         ]
     yes = "" if row["yes_share"] is None else f"{percent(row['yes_share'])} resolved yes"

@@ -29,18 +29,23 @@ TERMS = {
     "Bucket": "The forecasts that gave about the same chance, such as 70% to 80%.",
     "Fitted curve": "The rising curve that best fits the outcomes (isotonic), with no buckets.",
     "Interval coverage": "How often the outcome fell inside a forecast's central interval.",
-    "Horizon": "When a forecast is read, such as 7d: seven days before the question's close.",
-    "Said": "The chance given to yes, or to the option that won, averaged over the time scored.",
+    "Horizon": "The moment at which forecasts are scored: 7d is seven days before the close.",
     "Rating": "The score relative to the crowd, pulled towards average when evidence is thin.",
     "Adjusted": "The score relative to the crowd at each moment, allowing for who else answered.",
     "Could rank": "The places that are plausible, given the luck of the questions.",
     "Protocol": "The choices that give a score its meaning. Compare only like with like.",
 }
-SAID_NUMBER = "The median of the forecast, averaged over the time scored."
 
 
 def terms(*names: str) -> dict[str, str]:
     return {name: TERMS[name] for name in names}
+
+
+def said_term(kinds: set[str]) -> dict[str, str]:
+    chances = {"binary": "yes", "options": "the option that won"}
+    given = ", or to ".join(words for kind, words in chances.items() if kind in kinds)
+    what = f"The chance given to {given}" if given else "The median of the forecast"
+    return {"Said": f"{what}, averaged over the moments that were scored."}
 
 
 def rule_term(protocol: Protocol) -> dict[str, str]:

@@ -52,13 +52,14 @@ function drawBucket([said, happened, low, high, size, words]) {
 function openView(data, person) {
   const cells = data.rows[person];
   const view = data.views[person];
-  const [buckets, ...calls] = view ?? [[], [], []];
+  const [finding, buckets, ...calls] = view ?? ["", [], [], []];
   byId("view-name").textContent = cells[data.name];
   const figure = (header, i) =>
     element("div", {}, element("dt", {}, header), element("dd", {}, element("b", {}, cells[i])));
   byId("view-figures").replaceChildren(...data.headers.map(figure).toSpliced(data.name, 1));
 
   byId("view-calibration").hidden = !buckets.length;
+  byId("view-finding").textContent = finding;
   const described = buckets.map(([said, happened, low, high, n]) => {
     const words = `Said about ${said}%, happened ${happened}% of the time. Questions: ${n}`;
     return [said, happened, low, high, Math.min(1.2 + Math.sqrt(n) / 3, 3), words];

@@ -1,0 +1,160 @@
+import html
+import json
+import re
+import shlex
+import shutil
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from pytest import approx
+from samples import CASES, EXAMPLES, TOURNAMENT, crowd
+
+import brierkit as bk
+from brierkit.cli import main
+from brierkit.readers import Upload
+from brierkit.views.report import roster
+
+LOG = EXAMPLES / "predictions.csv"
+SECTIONS = {
+    "log": "scorecard calibration categories calls",
+    "tournament": "scorecard calibration horizons categories calls leaderboard",
+    "hostile": "scorecard calibration horizons categories calls leaderboard",
+    "one row": "scorecard calibration calls",
+    "options": "scorecard calibration horizons calls leaderboard",
+    "quantiles": "scorecard calibration horizons calls leaderboard",
+    "samples": "scorecard calibration horizons calls",
+    "infinite": "scorecard calibration horizons calls leaderboard",
+    "perfect": "scorecard calibration leaderboard",
+    "no weight": "",
+    "strangers": "scorecard calibration calls leaderboard",
+    "many": "scorecard calibration calls leaderboard",
+    "unresolved": "",
+}
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def people(page):
+    return json.loads(re.search('id="people">(.*?)</script>', page)[1])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_only_the_sections_that_apply_are_there(case):
+    report = bk.report(**CASES[case])
+    found = [name for name in re.findall(r'<section id="(\w+)"', report.html) if name != "checks"]
+    assert found == [*SECTIONS[case].split(), "protocol"]
+    assert not re.search(
+        r"\b(NaN|nan|None(?! of))\b",
+        report.html.partition("<body>")[2].rpartition("<script>")[0],
+    )
+    for result in report.results.values():
+        assert repr(result)
+        json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_it_opens_with_the_verdict_and_the_score():
+    page = bk.report([{"p": p, "outcome": p > 0.5} for p in (0.7, 0.4, 0.6, 0.3)]).html
+    assert re.search("<h1>Too few questions to tell.*?<b>0.125</b>", page, re.S)
+
+
+def test_its_results_are_those_of_the_library():
+    results = bk.report(**TOURNAMENT, at="7d", horizons="7d,1d", bins=4, method="peer").results
+    expected = {
+        "score": bk.score(**TOURNAMENT, at="7d"),
+        "categories": bk.score(**TOURNAMENT, at="7d", by="category", pooled=True),
+        "calibration": bk.calibration(**TOURNAMENT, at="7d", bins=4, pooled=True),
+        "horizons": bk.horizons(**TOURNAMENT, at="7d,1d", pooled=True),
+        "leaderboard": bk.leaderboard(**TOURNAMENT, at="7d", method="peer"),
+    }
+    for name, result in expected.items():
+        assert results[name].rows.equals(result.rows), name
+
+
+def test_series_that_by_keeps_apart_are_not_merged():
+    rows = {"question": "q", "forecaster": [*"aab"], "version": [1, 2, 1], "p": [0.9, 0.8, 0.7]}
+    table = pl.DataFrame(rows | {"outcome": 1})
+    found = bk.report(table, by="version").results["score"].rows
+    assert found["forecaster"].to_list() == ["a · 1", "a · 2", "b"]
+    assert found["score"].to_list() == approx([0.01, 0.04, 0.09])
+    assert bk.report(table, by="version", forecaster="A").results["score"].rows.height == 2
+
+
+def test_a_section_that_cannot_be_made_says_why():
+    assert "would spoil everyone's rating" in html.unescape(bk.report(**CASES["infinite"]).html)
+
+
+@pytest.mark.parametrize("option", [{"bins": "many"}, {"horizons": "soon"}, {"by": "colour"}])
+def test_a_mistyped_option_stops_the_run(option):
+    with pytest.raises(bk.UsageError, match=next(iter(option.values()))):
+        bk.report(LOG, **option)
+
+
+def test_it_holds_no_unused_column_and_no_folder(tmp_path):
+    (folder := tmp_path / "private-folder").mkdir()
+    table = crowd().with_columns(email=pl.lit("hidden@example.org"), notes=pl.lit("hidden thought"))
+    table.drop("outcome", "closes").write_csv(folder / "forecasts.csv")
+    with (folder / "forecasts.csv").open("a") as file:
+        file.write(
+            "q1,model-0,2025-01-14,oops,hidden@example.org,hidden\nlost,model-0,2025-01-14,0.5,,\n"
+        )
+    table.select("question", "outcome", "closes", remark="notes").unique().write_csv(
+        folder / "q.csv"
+    )
+    for source, questions in [(folder / "forecasts.csv", folder / "q.csv"), (folder, None)]:
+        report = bk.report(source, questions=questions, skip_invalid=True)
+        body = re.sub(
+            r"<(style|script)>.*?</\1>| hidden(?=>)|aria-hidden", "", report.html, flags=re.S
+        )
+        assert not re.search(f"hidden|email|remark|{tmp_path.name}", body)
+        assert ("private-folder" in body) == (source == folder)
+
+
+def test_its_command_makes_the_same_report(tmp_path, monkeypatch):
+    source = tmp_path / "-it's $(my) log.csv"
+    shutil.copy(LOG, source)
+    options = {"where": ["category!=home"], "reference": 0.4, "title": "A; b", "skip_invalid": True}
+    report = bk.report(source, **options)
+    command = html.unescape(re.sub("<.*?>", "", re.search("<code>(.*?)</code>", report.html)[1]))
+    monkeypatch.chdir(tmp_path)
+    done = run(*shlex.split(command)[1:])
+    assert done.stdout.strip() == report.results["score"].verdict
+    assert (tmp_path / "report.html").read_text("utf-8") == report.html
+
+
+def test_uploads_are_named_without_their_folders():
+    report = bk.report([Upload("C:\\private\\log.csv", LOG.read_bytes())])
+    assert report.command == "brierkit report log.csv -o report.html"
+    assert "private" not in report.html
+
+
+def test_it_is_never_written_over_its_input(tmp_path):
+    source = shutil.copy(LOG, tmp_path)
+    assert "is an input" in run("report", source, "-o", source).stderr
+    with pytest.raises(bk.UsageError, match="is an input"):
+        bk.report(source).save(source)
+    assert (tmp_path / LOG.name).read_bytes() == LOG.read_bytes()
+
+
+def test_the_roster_keeps_to_its_budget_and_says_so(monkeypatch):
+    monkeypatch.setattr(roster, "ROWS_BUDGET", 4000)
+    monkeypatch.setattr(roster, "VIEWS_BUDGET", 4000)
+    page = bk.report(crowd(100, 10, 1, name="<{}>".format)).html
+    data = people(page)
+    assert len(re.search('id="people">(.*?)</script>', page)[1]) < 10_000
+    assert 0 < len(data["views"]) < len(data["rows"]) < 100
+    assert f"The last {100 - len(data['rows'])} are not in this file" in data["hint"]
+
+
+def test_the_acx_contest_fits_with_a_view_for_everyone(shared):
+    page = bk.report(
+        shared / "acx2023/blind_mode_wide.csv",
+        questions=shared / "acx2023/questions.csv",
+        columns={"p": "q*", "forecaster": "entrant"},
+        wide="questions",
+    ).html
+    assert len(page.encode()) < 5e6
+    assert len(people(page)["views"]) == 3295 - 3  # three answered nothing
+    assert "<b>0.230</b>" in page
