@@ -7,7 +7,8 @@ settle      what only a whole table can tell, such as its unit
 build       tables -> Forecasts             (rows, questions, vectors; cells, times)
 """
 
-from brierkit.readers.load import parse_probabilities, read
+from brierkit.readers.columns import parse_probabilities
+from brierkit.readers.load import read
 from brierkit.readers.reading import Reading
 from brierkit.readers.sources import Upload
 from brierkit.readers.tables import find_column

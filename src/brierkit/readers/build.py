@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from brierkit.data import Forecasts, Note, plural
-from brierkit.errors import SHOWN_PROBLEMS, InputError, listing
+from brierkit.data import CountedNote, Forecasts
+from brierkit.errors import InvalidRowsError, listing
 from brierkit.readers.choices import Vectors
 from brierkit.readers.finish import finish, forecast_questions
 from brierkit.readers.ledger import Ledger, Part
@@ -53,9 +53,9 @@ def _exclude_unlisted(ledger: Ledger, rows: Rows, facts: Facts, filtered: pl.Ser
         ledger.exclude(left_out.take(rows.question), "filtered")
     if unlisted.any() and (lost := unlisted.take(rows.question) & ledger.live).any():
         ledger.exclude(lost, "no_question")
-        ids = rows.ids.gather(np.unique(rows.question[lost])).to_list()
-        text = f"No row of the questions table matches {plural(int(lost.sum()), 'forecast row')}"
-        rows.notes.append(Note("no_question", f"{text}, on {listing(ids, 5)}."))
+        ids = rows.ids.gather(np.unique(rows.question[lost])[:5]).to_list()
+        text = f"No question matches {{}}, such as those on {listing(ids)}."
+        rows.notes.append(CountedNote.of("no_question", int(lost.sum()), "forecast row", text))
 
 
 def _exclude_questions(ledger: Ledger, rows: Rows, facts: Facts) -> None:
@@ -82,13 +82,7 @@ def _reject_untimed(ledger: Ledger, rows: Rows, leader: Positions | None) -> Non
 def _stop_if_invalid(*ledgers: Ledger) -> None:
     if count := sum(len(found.rows) for ledger in ledgers for found in ledger.rejections):
         problems = [problem for ledger in ledgers for problem in ledger.problems()]
-        problems.sort(key=lambda problem: (problem.file, problem.row))
-        shown = f" The first {SHOWN_PROBLEMS}:" if count > SHOWN_PROBLEMS else ""
-        raise InputError(
-            f"{plural(count, 'row')} cannot be read. Correct {'them' if count > 1 else 'it'}, "
-            f"or count and leave {'them' if count > 1 else 'it'} out with --skip-invalid.{shown}",
-            problems,
-        )
+        raise InvalidRowsError(count, problems)
 
 
 def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Mask:

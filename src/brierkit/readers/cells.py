@@ -38,10 +38,11 @@ WORDS = {
     **VERDICTS,
 }
 
+_PLAIN = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 _DIGITS = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _NUMBER = re.compile(
     rf"(?P<bound>[<>]=?|[≤≥])?[~≈]?(?P<lead>[$€£%])?(?P<digits>{_DIGITS})"
-    r"(?P<mark>%|％|percent|pct|¢|c|[$€£])?",
+    r"(?P<mark>%|percent|pct|¢|c|[$€£])?",
     re.ASCII,
 )
 _RATIO = re.compile(r"(\d+(?:\.\d+)?)(:|/|-|to|in)(\d+(?:\.\d+)?)", re.ASCII)
@@ -64,7 +65,7 @@ def number(text: str, decimal: str | None = EITHER, unit: str | None = None) -> 
 
     `decimal` says what "1,234" is: "," for a decimal comma, "." for thousands, None if unknown.
     """
-    text = _SPACED_THOUSANDS.sub("", text).casefold().replace("−", "-")
+    text = _SPACED_THOUSANDS.sub("", text.translate(_PLAIN)).casefold()
     if len(text) > 400 or re.search(r"\d\s+\d", text):
         return math.nan, BAD
     if (text := "".join(text.split())) in BLANKS:

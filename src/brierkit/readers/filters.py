@@ -10,8 +10,11 @@ from brierkit.readers.cells import word_key
 from brierkit.readers.tables import Mask, Table, as_text, distinct, find_column, fold
 
 
-def kept_rows(tables: Sequence[Table], where: Sequence[str]) -> list[Mask]:
-    """For each table, the rows that pass. Several values for one column mean any of them."""
+def kept_rows(tables: Sequence[Table], where: Sequence[str], strict: bool = True) -> list[Mask]:
+    """For each table, the rows that pass. Several values for one column mean any of them.
+
+    With `strict`, a value that no row has is a mistake.
+    """
     conditions: dict[tuple[str, bool], set[str]] = {}
     names: dict[str, str] = {}
     for condition in where:
@@ -40,7 +43,7 @@ def kept_rows(tables: Sequence[Table], where: Sequence[str]) -> list[Mask]:
                     np.array([word_key(text) in values for text in texts], bool).take(codes)
                     == equal
                 )
-        if equal and not values & set(map(word_key, seen)):
+        if strict and equal and not values & set(map(word_key, seen)):
             raise UsageError(
                 f"--where leaves no row: {quote(name)} is never {listing(sorted(values))}. "
                 f"It holds {listing(list(seen))}."

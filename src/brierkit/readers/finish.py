@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.data import FORECAST_SCHEMA, Counts, Forecasts, Note, plural
+from brierkit.data import FORECAST_SCHEMA, CountedNote, Counts, Forecasts
 from brierkit.readers.choices import Vectors
 from brierkit.readers.ledger import INVALID, REASONS, Ledger
 from brierkit.readers.questions import BINARY, Facts
@@ -154,8 +154,8 @@ def _with_exclusions(
         lists.append(listed_rows(table.take(out), reasons, detail.gather(start + out)))
     notes = data.notes
     if totals[INVALID] and (problems := ledger.problems() or facts.ledger.problems()):
-        text = f"Left out {plural(int(totals[INVALID]), 'invalid row')}. The first: {problems[0]}"
-        notes = (*notes, Note("invalid", text))
+        text = f"Left out {{}}. The first: {problems[0]}"
+        notes = (*notes, CountedNote.of("invalid", int(totals[INVALID]), "invalid row", text))
     return replace(data, counts=counts, notes=notes, attachments={EXCLUDED: stack(lists)})
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from brierkit.data import Note, plural
+from brierkit.data import CountedNote
 from brierkit.readers.ledger import Ledger
 from brierkit.readers.questions import CDF, QUANTILE
 from brierkit.readers.ragged import Ragged
@@ -43,7 +43,7 @@ def numeric_vectors(
         owner, value, level, quantiles = owner[order], value[order], level[order], quantiles[order]
         follows = owner[1:] == owner[:-1]
     if crossed := len(np.unique(owner[1:][follows & quantiles[1:] & (value[1:] < value[:-1])])):
-        text = f"Quantiles cross in {plural(crossed, 'forecast')}; they are scored as given."
-        rows.notes.append(Note("crossing_quantiles", text))
+        text = "Quantiles cross in {}; they are scored as given."
+        rows.notes.append(CountedNote.of("crossing_quantiles", crossed, "forecast", text))
     sizes = np.bincount(owner, minlength=len(ledger))
     return Ragged(value, sizes), Ragged(level[levelled[owner]], sizes * levelled)

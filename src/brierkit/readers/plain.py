@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+
+import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
@@ -19,7 +22,8 @@ from brierkit.readers.roles import (
 )
 from brierkit.readers.shapes import shape
 from brierkit.readers.sources import File
-from brierkit.readers.tables import Sheet, Table, find_column
+from brierkit.readers.tables import Sheet, Table, find_column, stack
+from brierkit.readers.typed import as_meant
 
 _QUESTION_FILES = re.compile(r"(?i)question|outcome|resolution|answers|results")
 
@@ -67,21 +71,44 @@ def read_plain(
     for one in questions:
         if found or exported:
             join(one, found, exported)
-        plain.questions.append(shape(one.sheet, one.roles, reading))
+    plain.questions = [_shaped(one, False, False) for one in questions]
     several = sum(len(one.stems) for one in found) > 1
-    for one in found:
-        table = shape(one.sheet, one.roles, one.reading, name_rows=several)
-        named = any("forecaster" in other for other in exported) or any(
-            "forecaster" in other.roles for other in found
-        )
-        if "forecaster" not in table and (name_by_file or named):
-            names = table.cells["file"].replace_strict(one.stems)
-            columns = {**table.columns, "forecaster": "the file's name"}
-            table = replace(
-                table, cells=table.cells.with_columns(forecaster=names), columns=columns
-            )
-        plain.forecasts.append(table)
+    named = name_by_file or any("forecaster" in t for t in [*exported, *(f.roles for f in found)])
+    if several and not named and (named := _files_clash(found)):
+        text = "The files forecast the same questions, so each is taken as one forecaster's."
+        plain.notes.append(Note("named_by_file", text))
+    plain.forecasts = [_shaped(one, several, named) for one in found]
+    plain.forecasts, plain.questions, notes = as_meant(plain.forecasts, plain.questions)
+    plain.notes += notes
     return plain
+
+
+def _shaped(one: Draft, name_rows: bool, name_by_file: bool) -> Table:
+    stems = one.stems if name_by_file else None
+    recipe = partial(_table, one.roles, replace(one.reading, questions=None), name_rows, stems)
+    return replace(recipe(one.sheet), recipe=recipe)
+
+
+def _table(
+    roles: Roles, reading: Reading, name_rows: bool, stems: dict[str, str] | None, sheet: Sheet
+) -> Table:
+    table = shape(sheet, roles, reading, name_rows=name_rows)
+    if stems is None or "forecaster" in table:
+        return table
+    names = table.cells["file"].replace_strict(stems, return_dtype=pl.String)
+    columns = {**table.columns, "forecaster": "the file's name"}
+    return replace(table, cells=table.cells.with_columns(forecaster=names), columns=columns)
+
+
+def _files_clash(found: Sequence[Draft]) -> bool:
+    """Whether two files forecast one question at one time, which one forecaster would not."""
+    keys = []
+    for one in found:
+        if "question" not in one.roles or one.reading.wide:
+            return False
+        roles = {role: one.roles[role] for role in ("question", "time") if role in one.roles}
+        keys.append(shape(one.sheet, roles, one.reading).cells.select(*roles, "file"))
+    return bool(stack(keys).drop_nulls("question").unique().drop("file").is_duplicated().any())
 
 
 def _lists_questions(one: Draft, outcomes_lacking: bool) -> bool:

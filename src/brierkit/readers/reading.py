@@ -50,6 +50,12 @@ class Reading(Options):
     min_liquidity: float | None = option(
         None, "Leave out quotes with less liquidity.", kind=float, within=(0, float("inf"))
     )
+    stale_days: float | None = option(
+        None,
+        "A market's price lapses once it has not moved for this many days.",
+        kind=float,
+        within=(0, 1e5),
+    )
     yes: tuple[str, ...] = option((), "An outcome that means yes.", metavar="WORD")
     no: tuple[str, ...] = option((), "An outcome that means no.", metavar="WORD")
     annulled: tuple[str, ...] = option((), "An outcome that means annulled.", metavar="WORD")

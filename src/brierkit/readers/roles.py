@@ -112,7 +112,8 @@ def find_roles(sheet: Sheet, reading: Reading, *, questions: bool = False) -> Ro
         for rank, column in free:
             if (not best or rank == best[0][0]) and _fits(role, sheet.frame[column], reading, rank):
                 best.append((rank, column))
-        chosen = _only(sheet, role, [column for _, column in best], questions)
+        filled = [c for _, c in best if sheet.frame[c].null_count() < sheet.frame.height]
+        chosen = _only(sheet, role, filled or [column for _, column in best], questions)
         if role == "time" and "time" not in roles:
             chosen = _with_clock(sheet, chosen, [column for _, column in free])
         if chosen:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from brierkit.data import Note, plural
+from brierkit.data import CountedNote, Note
 from brierkit.readers import cells
 from brierkit.readers.ledger import Ledger, joined
 from brierkit.readers.ragged import Ragged
@@ -56,10 +56,8 @@ def read_forecasts(ledger: Ledger, reading: Reading) -> Rows:
             rows.numbers[role] = read.values
             bounds += int(np.count_nonzero(np.abs(read.spelling) == cells.BOUND))
     if bounds:
-        text = (
-            f"{plural(bounds, 'bound')} such as >99% had the sign dropped: that one reads as 99%."
-        )
-        rows.notes.append(Note("bounds", text))
+        text = "The sign was dropped from {}: >99% is read as 99%."
+        rows.notes.append(CountedNote.of("bounds", bounds, "bound", text))
     for role in ("probabilities", "values", "levels"):
         if role in ledger:
             rows.lists[role] = _lists(ledger, role)
@@ -76,7 +74,8 @@ def read_forecasts(ledger: Ledger, reading: Reading) -> Rows:
     ]
     ledger.exclude(~np.logical_or.reduce(given) if given else ledger.live, "blank")
     if reading.min_liquidity is not None and "liquidity" in ledger:
-        ledger.exclude(~(ledger.checked_numbers("liquidity") >= reading.min_liquidity), "thin")
+        enough = ledger.checked_numbers("liquidity") >= reading.min_liquidity
+        ledger.exclude(ledger.per_row(lambda table, _: "liquidity" in table) & ~enough, "thin")
     return rows
 
 

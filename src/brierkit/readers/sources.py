@@ -65,7 +65,7 @@ class File:
         """One of object, parquet, arrow, workbook, json and text. Content decides, not name."""
         if self._data is not None:
             return "object"
-        start = self._start()
+        start = self.content[:8] if self.start.startswith(b"\x1f\x8b") else self.start
         if start.startswith(b"PAR1"):
             return "parquet"
         if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
@@ -73,12 +73,16 @@ class File:
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return "workbook"
         as_json = self.suffix in (".json", ".jsonl", ".ndjson")
-        opening = rb"\s*[\[{]" if as_json else rb'\s*(\[\s*[{\]]|\{\s*")'
+        opening = rb"\s*[\[{/]" if as_json else rb'\s*(\[\s*[{\]]|\{\s*")'
         return "json" if re.match(opening, self.utf8) else "text"
 
     @cached_property
     def utf8(self) -> bytes:
-        return in_utf8(self.name, self.content)
+        text = in_utf8(self.name, self.content)
+        fenced = (
+            re.fullmatch(rb"(?s)\s*```\w*(\r?\n.*\n)```\s*", text) if b"```" in text[:9] else None
+        )
+        return fenced[1] if fenced else text
 
     @cached_property
     def json(self) -> Any:
@@ -112,10 +116,12 @@ class File:
         except InputError:
             return ()
 
-    def _start(self) -> bytes:
-        if self._on_disk:
-            return _first_bytes(self._on_disk)
-        return self.content[:8]
+    @cached_property
+    def start(self) -> bytes:
+        """The first few bytes as they are stored. A pipe can be read only once, so it loads."""
+        if self.path and not self.member and self.path.is_file():
+            return _first_bytes(self.path)
+        return _first_bytes(self._on_disk) if self._on_disk else self.content[:8]
 
     @cached_property
     def _on_disk(self) -> Path | None:
@@ -128,7 +134,7 @@ class File:
         try:
             if self.format == "parquet":
                 return pl.read_parquet(source, glob=False, hive_partitioning=False)
-            whole = self._start().startswith(b"ARROW1")
+            whole = self.content.startswith(b"ARROW1")
             return (pl.read_ipc if whole else pl.read_ipc_stream)(io.BytesIO(self.content))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             raise InputError(
@@ -145,6 +151,8 @@ def expand(source: Any, label: str = "the data") -> list[File]:
             for n, part in enumerate(source, 1)
         ]
         return _told_apart([file for part in parts for file in part])
+    if isinstance(source, File):
+        return [source]
     if isinstance(source, Upload):
         return _opened(File(_printable(source.name), lambda: source.content))
     if not isinstance(source, str | os.PathLike):
@@ -202,15 +210,13 @@ def _folder(root: Path, name: str) -> Iterator[File]:
 
 def _opened(file: File) -> list[File]:
     """A zip archive's members, or else the file itself."""
-    if file.suffix in _COLUMNAR or not file.content.startswith(b"PK"):
+    if not file.start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return [file]
     import zipfile
     import zlib
 
     damaged = InputError(f"{file.name} is damaged or has a password. Save or download it again.")
     errors = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError)
-    if not file.content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return [file]
     try:
         archive = zipfile.ZipFile(io.BytesIO(file.content))
     except errors:

@@ -1,6 +1,6 @@
 """A table as it was saved (`Sheet`), and the same with its columns' roles known (`Table`)."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -75,6 +75,8 @@ class Table:
     columns: Mapping[str, str]  # for each role, its column as the user knows it
     known: Mapping[str, Any] = field(default_factory=dict)  # reading options that a layout fixes
     headers: tuple[str, ...] = ()  # of the columns that hold one option each
+    # Makes the same table from other rows of the same files. It can be pickled.
+    recipe: Callable[[Sheet], "Table"] | None = None
 
     @classmethod
     def of(cls, sheet: Sheet, /, **roles: str | pl.Expr | pl.Series) -> Self:

@@ -48,7 +48,7 @@ questions. Unclaimed files inside a recognised folder or archive are passed over
 
 import importlib
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from types import ModuleType
@@ -74,6 +74,9 @@ class Export:
     notes: Sequence[Note] = ()
     excluded: Mapping[str, int] = field(default_factory=dict)  # rows that no table holds, by reason
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    # From the names by which users' own tables call its questions, such as URLs, to its ids.
+    link: Callable[[pl.Series], pl.Series] | None = None
+    applied: Sequence[str] = ()  # the reading options that the layout has applied itself
 
 
 @cache

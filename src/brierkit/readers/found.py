@@ -1,0 +1,107 @@
+"""From a source to its tables: those of recognised exports, and plain ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.errors import InputError, UsageError, listing
+from brierkit.readers import layouts
+from brierkit.readers.plain import read_plain
+from brierkit.readers.reading import Reading
+from brierkit.readers.roles import Named
+from brierkit.readers.shapes import recast
+from brierkit.readers.sources import expand
+from brierkit.readers.tables import Sheet, Table
+
+_NO_ROWS = {"q": pl.String, "p": pl.Float64}
+
+
+@dataclass(frozen=True)
+class Found:
+    """The input's tables with their roles, before any cell is parsed."""
+
+    forecasts: list[Table]
+    questions: list[Table]
+    exports: dict[str, layouts.Export]
+    notes: list[Note]
+    files: tuple[str, ...]
+
+
+def find_tables(
+    source: Any, reading: Reading, *, name_by_file: bool = False, unfinished: bool = False
+) -> Found:
+    files = expand(source)
+    listed = [] if reading.questions is None else expand(reading.questions, "the questions")
+    exports = layouts.claim(files + listed, reading)
+    claimed = {file for export in exports.values() for file in export.claimed}
+    forecasts = [table for export in exports.values() for table in export.forecasts]
+    questions = [table for export in exports.values() for table in export.questions]
+    notes = [note for export in exports.values() for note in export.notes]
+    folders = {file.name.partition("/")[0] for file in claimed if file.member}
+    passed = [
+        f for f in files if f.member and f not in claimed and f.name.partition("/")[0] in folders
+    ]
+    if shown := [file.name for file in passed if file.suffix not in (".md", ".txt")]:
+        notes.append(
+            Note("unread_files", f"No part of the export, and unread: {listing(shown, 5)}.")
+        )
+    done = claimed.union(passed)
+    names = tuple(file.name for file in files + listed if file in claimed or file not in done)
+    files, listed = ([file for file in some if file not in done] for some in (files, listed))
+    sheets = [Sheet(table.name, table.own, table.cells) for table in forecasts + questions]
+    if reading.columns:
+        forecasts, questions = recast(forecasts, questions, reading)
+    if files or listed:
+        plain = read_plain(files, listed, reading, forecasts + questions, name_by_file, unfinished)
+        sheets += plain.sheets
+        for link in filter(None, (export.link for export in exports.values())):
+            plain.forecasts = [_linked(table, link) for table in plain.forecasts]
+            plain.questions = [_linked(table, link) for table in plain.questions]
+        forecasts, questions = plain.forecasts + forecasts, plain.questions + questions
+        notes += plain.notes
+    Named.of(reading).check(sheets)
+    if unfinished and not forecasts and questions:
+        forecasts = [
+            Table.of(Sheet.of(names[0], pl.DataFrame(schema=_NO_ROWS)), question="q", p="p")
+        ]
+        forecasts = [replace(forecasts[0], own=pl.DataFrame(), columns={})]
+    elif not any(map(len, forecasts)):
+        raise InputError(f"There are no forecasts in {listing(names)}, only headers or questions.")
+    _check_roles(forecasts, questions, reading, unfinished)
+    _check_market_options(forecasts, reading, {n for e in exports.values() for n in e.applied})
+    return Found(forecasts, questions, exports, notes, names)
+
+
+def _linked(table: Table, link: Callable[[pl.Series], pl.Series]) -> Table:
+    return replace(table, cells=table.cells.with_columns(question=link(table.cells["question"])))
+
+
+def _check_roles(
+    forecasts: Sequence[Table], questions: Sequence[Table], reading: Reading, unfinished: bool
+) -> None:
+    waived = unfinished or Named.of(reading).given.get("outcome") == ""
+    if not waived and not any("outcome" in table for table in (*forecasts, *questions)):
+        table = (questions or forecasts)[0]
+        raise InputError(
+            f"No column of {table.name} is clearly the outcome. Name it with --col "
+            "outcome=COLUMN, or give a table of outcomes with --questions FILE. "
+            f"The columns are {listing(table.own.columns, 20)}."
+        )
+    if reading.verdict == "correct" and not any("outcome" in table for table in forecasts):
+        raise UsageError("--verdict correct needs each verdict in the row of its forecast.")
+
+
+def _check_market_options(forecasts: Sequence[Table], reading: Reading, applied: set[str]) -> None:
+    wanted = {name for name in reading.specs() if getattr(reading, name) is not None} - applied
+    if "stale_days" in wanted:
+        raise UsageError(
+            "--stale-days is for market folders and replies. For a table, use --max-age."
+        )
+    for name, role in (("max_spread", "bid"), ("min_liquidity", "liquidity")):
+        if name in wanted and not any(role in table for table in forecasts):
+            raise UsageError(
+                f"{reading.flag(name)} needs a {role} column. Name it with --col {role}=COLUMN."
+            )
