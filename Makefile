@@ -20,6 +20,7 @@ bench: .venv/.has-bench
 # One stamp for each extra, so that each target installs only what it needs.
 .venv/.has-%: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter base,$*),,[$*])"
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
 .venv/pyvenv.cfg:

@@ -27,7 +27,7 @@ def personal_log(rng):
     rows = []
     for number in range(80):
         category = rng.choice(list(TOPICS))
-        chance, made = rng.beta(0.8, 0.8), START + timedelta(days=4 * number)
+        chance, made = rng.beta(0.6, 0.6), START + timedelta(days=4 * number)
         said = expit(1.25 * logit(chance) + rng.normal(0, 0.3))
         outcome = "yes" if rng.random() < chance else "no"
         rows.append(
@@ -62,14 +62,14 @@ def hidden_question(rng, number, days):
 
 def tournament(rng):
     """Twenty-four entrants of varying skill and diligence, who update as news arrives."""
-    noise, diligence = rng.uniform(0.2, 1.8, 24), rng.uniform(0.35, 1, 24)
+    noise, diligence = rng.permutation(np.geomspace(0.3, 4, 24)), rng.uniform(0.55, 1, 24)
     questions, forecasts = [], []
-    for number in range(60):
+    for number in range(120):
         question, chances = hidden_question(rng, number, days=40)
         questions.append(question)
         for entrant in np.flatnonzero(rng.random(24) < diligence):
             bias = rng.normal(0, noise[entrant])
-            for hour in np.sort([rng.integers(200), *rng.integers(200, 960, rng.poisson(1.5))]):
+            for hour in np.sort([rng.integers(200), *rng.integers(200, 960, rng.poisson(1))]):
                 p = rounded(expit(logit(chances[hour // 24]) + bias))
                 time = question["opens"] + timedelta(hours=int(hour))
                 forecasts.append((question["question"], f"entrant-{entrant + 1:02}", time, p))

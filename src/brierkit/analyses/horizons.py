@@ -118,7 +118,8 @@ def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> 
 def _verdict(names: list[str], studies: list[Study], cells: list[Cells]) -> str:
     if cells[0].own.is_empty():
         return "No question has a forecast at every horizon. List nearer ones with --at."
-    ends = [f"{pooled_mean(cells[i].own, studies[i].protocol):.4f} at {names[i]}" for i in (0, -1)]
+    when = [f"on {at} forecasts" if at in ("first", "last") else f"at {at}" for at in names]
+    ends = [f"{pooled_mean(cells[i].own, studies[i].protocol):.4f} {when[i]}" for i in (0, -1)]
     change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
     questions = plural(cells[0].own["question"].n_unique(), "question")
     overall = "overall " * bool(studies[0].setup.shown.sum() > 1 or studies[0].protocol.by)

@@ -16,6 +16,13 @@ def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     title = study.setup.reference.title
     if rows.is_empty():
         return "Nothing to score: no forecast stands on a resolved question."
+    if study.setup.reference.source == "none":
+        best = rows.sort("score", nulls_last=True).row(0, named=True)
+        who = f", by {best['forecaster']}," * (rows["forecaster"].n_unique() > 1)
+        figure = "undefined" if best["score"] is None else f"{best['score']:,.6g}"
+        return (
+            f"The {'lowest ' * (rows.height > 1)}score{who} is {figure}, with no reference to beat."
+        )
     if rows["skill"].is_null().all():
         return f"There is no skill to report: {_why_undefined(study, rows)}."
     better, worse = int((rows["skill_low"] > 0).sum()), int((rows["skill_high"] < 0).sum())
@@ -34,11 +41,14 @@ def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     whole = plural(rows.height, "result" if study.protocol.by and noun != "group" else noun)
     if not better and not worse:
         return f"Too few questions to tell whether any of the {whole} beat {title}."
+    if rows.height in (better, worse):
+        everyone = f"Both {whole.removeprefix('2 ')}" if rows.height == 2 else f"All {whole}"
+        return f"{everyone} clearly {'beat' if better else 'did worse than'} {title}."
     rest = rows.height - better - worse
-    parts = [f"{better or 'none':{',' * bool(better)}} clearly beat {title}"]
+    parts = [f"{better:,} clearly beat {title}" if better else f"none clearly beat {title}"]
     parts += [f"{worse:,} clearly did worse"] * bool(worse)
     parts += [f"{rest:,} had too few questions to tell"] * bool(rest)
-    return f"Of {whole}, {', '.join(parts[:-1])}{' and ' * (len(parts) > 1)}{parts[-1]}."
+    return f"Of {whole}, {', '.join(parts[:-1])} and {parts[-1]}."
 
 
 def score_notes(
@@ -124,8 +134,6 @@ def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
 
 def _why_undefined(study: Study, rows: pl.DataFrame) -> str:
     reference = study.setup.reference
-    if reference.source == "none":
-        return "numeric forecasts need a forecaster named with --reference"
     scores = rows.select(
         shown(pl.lit(0.0), study.protocol) == pl.col("reference_score")
     ).to_series()

@@ -70,6 +70,7 @@ class Forecasts:
     files: tuple[str, ...] = ()  # names only, for messages
     timezone: str = "UTC"  # of times that came without a zone
     bare_dates: bool = False  # every forecast time was a date with no time of day
+    priced: bool = False  # the forecasts were read from prices or odds
     layout: str | None = None  # the export that was recognised
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # an export's own tables
     # Input too large for memory lies in parts, each a `Forecasts` of whole questions with codes of
