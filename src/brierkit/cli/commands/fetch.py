@@ -1,0 +1,56 @@
+import inspect
+import time
+from typing import Any, TextIO
+
+import click
+from rich.console import Console
+
+from brierkit.api.fetch import fetch
+from brierkit.cli.flags import Command, flags
+from brierkit.errors import SHOWN_PROBLEMS, quote
+from brierkit.markets.run import RESUME, VENUES, Fetched
+from brierkit.markets.selection import Selection
+from brierkit.views.terminal import printable
+
+LOG_SECONDS = 5  # between lines of progress, where there is no terminal to redraw
+
+
+def run(venue: str, markets: tuple[str, ...], ids: TextIO | None, **options: Any) -> None:
+    console, logged = Console(stderr=True), time.monotonic()
+    named = [*markets, *ids.read().split()] if ids else list(markets) or None
+    with console.status("Asking for markets") as status:
+
+        def progress(fetched: Fetched) -> None:
+            nonlocal logged
+            status.update(str(fetched))
+            if not console.is_terminal and time.monotonic() > logged + LOG_SECONDS:
+                logged = time.monotonic()
+                click.echo(fetched, err=True)
+
+        try:
+            fetched = fetch(venue, named, progress=progress, **options)
+        except KeyboardInterrupt:
+            click.echo(f"Stopped. {RESUME}", err=True)
+            raise SystemExit(130) from None
+    for name, why in sorted(fetched.set_aside.items())[:SHOWN_PROBLEMS]:
+        click.echo(printable(f"Set aside {quote(name)}: {why}"), err=True)
+    click.echo(fetched)
+
+
+command = Command(
+    "fetch",
+    callback=run,
+    help=inspect.getdoc(fetch),
+    params=[
+        click.Argument(["venue"], type=click.Choice(VENUES, case_sensitive=False)),
+        click.Argument(["markets"], nargs=-1, metavar="[ID_OR_URL]..."),
+        click.Option(["-o", "--output"], required=True, metavar="DIR", help="The folder to fill."),
+        click.Option(
+            ["--ids"],
+            type=click.File(encoding="utf-8-sig", errors="replace"),
+            metavar="FILE",
+            help="More ids or addresses, one on each line.",
+        ),
+        *flags(Selection),
+    ],
+)

@@ -1,0 +1,152 @@
+"""Kalshi: settled markets move to a historical tier after some weeks, so both are asked."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from brierkit.errors import UsageError
+from brierkit.markets.client import Client, Failed, flat, listed, segment
+from brierkit.markets.selection import Selection, address
+from brierkit.readers.layouts._markets.kalshi import SETTLED
+from brierkit.readers.layouts._markets.records import category, seconds
+
+API = "https://external-api.kalshi.com/trade-api/v2"
+RATE, MOST_RATE = 5, 20  # the limit without a key is not published; the lowest with one is 20
+FILTERS = ("category", "series", "since", "until", "min_volume")
+CANDLES = 4_999  # periods in one request, with both ends included
+SHORT_LIFE = 6 * 3_600
+LONGEST_LIFE = 30 * 365 * 86_400
+LISTED = ("ticker", "event_ticker", "settlement_ts", "close_time", "volume_fp", "volume")
+
+
+def name(text: str) -> str:
+    parts = address(text, "kalshi.com")
+    if parts[0] == "markets" and len(parts) in (2, 3):
+        raise UsageError(f"That is the page of a whole series. Use --series {parts[1].upper()}.")
+    return parts[-1].upper()
+
+
+def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    seen: set[str] = set()
+    for page in _settled(client, selection):
+        tickers = [
+            market["event_ticker"]
+            for market in page
+            if not market["ticker"].startswith("KXMVE")
+            and selection.admits(
+                seconds(market["settlement_ts"] or market["close_time"]),
+                market["volume_fp"] or market["volume"],
+            )
+        ]
+        fresh = [ticker for ticker in dict.fromkeys(tickers) if ticker not in seen]
+        seen.update(fresh)
+        chosen = _in_category(client, fresh, selection.category) if selection.category else fresh
+        yield from ((ticker, None) for ticker in chosen)
+
+
+def _settled(client: Client, selection: Selection) -> Iterator[list[Any]]:
+    def trim(reply: Any) -> Any:
+        markets = [{key: one.get(key) for key in LISTED} for one in listed(reply["markets"])]
+        return {"markets": markets, "cursor": reply.get("cursor")}
+
+    cutoff = seconds(client.get(API, "/historical/cutoff")["market_settled_ts"]) or 0
+    start, end = (moment and int(moment.timestamp()) for moment in (selection.start, selection.end))
+    # The historical tier takes one filter at most.
+    which: dict[str, Any] = {"mve_filter": "exclude"}
+    if selection.series:
+        which = {"series_ticker": selection.series.upper()}
+    if not end or end >= cutoff:
+        times = {"min_settled_ts": start, "max_settled_ts": end and end + 1}
+        yield from _markets(client, "", trim=trim, status="settled", **which, **times)
+    if not start or start < cutoff:
+        yield from _markets(client, "/historical", trim=trim, **which)
+
+
+def _markets(client: Client, tier: str, **query: Any) -> Iterator[list[Any]]:
+    return client.pages(
+        API, f"{tier}/markets", "markets", lambda reply: reply.get("cursor"), limit=1000, **query
+    )
+
+
+def _in_category(client: Client, tickers: list[str], wanted: str) -> Iterator[str]:
+    for first in range(0, len(tickers), 50):
+        some = tickers[first : first + 50]
+        reply = client.get(API, "/events", tickers=",".join(some), limit=200)
+        events = {found["event_ticker"]: found for found in listed(reply["events"])}
+        for ticker in some:
+            found = events.get(ticker) or _event(client, ticker) or {}
+            given = found.get("category") or _series(client, found).get("category") or ""
+            if category([given]) == category([wanted]):
+                yield ticker
+
+
+def _event(client: Client, ticker: str) -> Any:
+    reply = client.find(API, f"/events/{segment(ticker)}", with_nested_markets=True)
+    return reply and {
+        **reply["event"],
+        "markets": reply.get("markets") or reply["event"].get("markets"),
+    }
+
+
+def _series(client: Client, event: Any) -> Any:
+    ticker = event.get("series_ticker")
+    reply = ticker and client.find(API, f"/series/{segment(ticker)}")
+    return reply["series"] if reply else {}
+
+
+def event(client: Client, selection: Selection, name: str, known: Any) -> dict[str, Any]:
+    """An event with its markets from both tiers, or one market apart from its siblings."""
+    if found := _event(client, name):
+        archived = flat(_markets(client, "/historical", event_ticker=name))
+        archived = [market for market in archived if market["event_ticker"] == name]
+        tiers = {"/historical": archived, "": listed(found.pop("markets"))}
+    else:
+        tiers = _lone(client, name)
+        found = _event(client, next(iter(tiers.values()))[0]["event_ticker"]) or {}
+        found.pop("markets", None)
+    placed = {one["ticker"]: (tier, one) for tier, some in tiers.items() for one in some}
+    markets = [market for _, market in placed.values()]
+    if not markets:
+        raise Failed("The event has no markets.", 404)
+    whole = found.get("event_ticker") == name
+    replies = [{"event": found, "markets": markets}] if whole else [{"markets": markets}]
+    replies += [{"event": found}] * (bool(found) and not whole)
+    if not found.get("category"):  # the event's own is deprecated
+        replies.append({"series": _series(client, found)})
+    return {
+        "replies": replies,
+        **client.each(partial(_history, client, selection, found.get("series_ticker")), placed),
+        "resolved": all(market.get("status") in SETTLED for market in markets),
+    }
+
+
+def _lone(client: Client, ticker: str) -> dict[str, list[Any]]:
+    for tier in ("", "/historical"):
+        if reply := client.find(API, f"{tier}/markets/{segment(ticker)}"):
+            return {tier: [reply["market"]]}
+    raise Failed("There is no such event or market. For a whole series, use --series.", 404)
+
+
+def _history(
+    client: Client, selection: Selection, series: str | None, placed: tuple[str, Any]
+) -> dict[str, Any]:
+    tier, market = placed
+    start = int(seconds(market.get("open_time") or market.get("created_time")) or 0)
+    end = int(seconds(market["close_time"]) or 0)
+    if market.get("status") not in SETTLED:
+        end = min(end, int(client.connection.began))
+    elif not 0 <= end - start <= LONGEST_LIFE:
+        raise Failed("Its opening and closing times make no window.")
+    minutes = 1 if end - start <= SHORT_LIFE else 1_440 if selection.coarse else 60
+    own = f"/markets/{segment(market['ticker'])}/candlesticks"
+    paths = [f"/series/{segment(series)}{own}"] * bool(series) + [f"/historical{own}"]
+    candles = []
+    for first in range(start, end + 1, span := CANDLES * minutes * 60):
+        window: Any = {"start_ts": first, "end_ts": min(first + span - 1, end)}
+        for path in reversed(paths) if tier else paths:
+            if reply := client.find(API, path, period_interval=minutes, **window):
+                candles += listed(reply["candlesticks"])
+                break
+        else:
+            raise Failed("Neither tier has its candles.", 404)
+    return {"period_interval": minutes, "candlesticks": candles}

@@ -1,0 +1,64 @@
+"""Manifold: a market's history is its bets. Both lists page by time, with strict bounds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from brierkit.markets.client import Client, Failed, flat, listed, segment
+from brierkit.markets.selection import Selection, address
+from brierkit.readers.layouts._markets.manifold import is_scorable
+
+API = "https://api.manifold.markets/v0"
+RATE, MOST_RATE = 8, 500 / 60
+FILTERS = ("category", "since", "until", "min_volume", "min_traders")
+PAGE = 1000
+
+
+def name(text: str) -> str:
+    return address(text, "manifold.markets")[-1]
+
+
+def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    for page in _by_time(
+        *(client, "/search-markets", "beforeTime", +1),
+        beforeTime=selection.end and int(selection.end.timestamp() * 1000) + 1,
+        filter="resolved",
+        sort="newest",
+        topicSlug=selection.category and "-".join(selection.category.lower().split()),
+    ):
+        for market in page:
+            resolved = market.get("resolutionTime")
+            ended = resolved / 1000 if isinstance(resolved, int | float) else None
+            busy = (market.get("uniqueBettorCount") or 0) >= (selection.min_traders or 0)
+            if busy and is_scorable(market) and selection.admits(ended, market.get("volume")):
+                yield str(market["id"]), True
+
+
+def event(client: Client, selection: Selection, name: str, known: Any) -> dict[str, Any]:
+    routes = ["market"] if known else ["slug", "market"] if "-" in name else ["market", "slug"]
+    replies = (client.find(API, f"/{route}/{segment(name)}") for route in routes)
+    if not (market := next(filter(None, replies), None)):
+        raise Failed("There is no such market.", 404)
+    # Without the redemptions of no shares, a trade on one answer would not move the others.
+    query: Any = {"contractId": market["id"], "order": "asc", "includeZeroShareRedemptions": True}
+    bets = flat(_by_time(client, "/bets", "afterTime", -1, **query)) if is_scorable(market) else []
+    return {
+        "replies": [market],
+        "histories": {market["id"]: {"bets": bets}},
+        "resolved": market.get("isResolved"),
+    }
+
+
+def _by_time(
+    client: Client, path: str, bound: str, back: int, /, **query: Any
+) -> Iterator[list[Any]]:
+    """Each page starts a millisecond back, or rows that share the last one's time would be lost."""
+    seen: set[str] = set()
+    while True:
+        page = listed(client.get(API, path, limit=PAGE, **query))
+        yield (fresh := [row for row in page if row["id"] not in seen])
+        if len(page) < PAGE:
+            return
+        if not fresh:
+            raise Failed(f"{path} repeats a full page, so its list would never end.")
+        seen.update(row["id"] for row in fresh)
+        query[bound] = page[-1]["createdTime"] + back

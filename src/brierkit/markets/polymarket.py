@@ -1,0 +1,118 @@
+"""Polymarket: events from Gamma; prices from the Data service, or else from the older CLOB."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from brierkit.markets.client import Client, Failed, flat, listed, segment
+from brierkit.markets.selection import Selection, address
+from brierkit.readers.layouts._markets.polymarket import is_unused, tokens
+from brierkit.readers.layouts._markets.records import seconds
+
+GAMMA = "https://gamma-api.polymarket.com"
+DATA = "https://data-api.polymarket.com"
+CLOB = "https://clob.polymarket.com"
+RATE, MOST_RATE = 19, 20  # price history has the lowest limit: 200 in 10 seconds
+FILTERS = ("category", "since", "until", "min_volume")
+VERSIONS = ["v1", "v2"]
+SHORT_LIFE = 2 * 86_400
+
+
+def name(text: str) -> str:
+    *before, last = address(text, "polymarket.com")
+    if "market" in before[-1:] or "event" in before[-2:-1]:
+        return f"market/{last}"
+    return last
+
+
+def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    tag = selection.category and "-".join(selection.category.lower().split())
+    for page in client.pages(
+        *(GAMMA, "/events/keyset", "events", lambda reply: reply.get("next_cursor")),
+        "after_cursor",
+        closed=True,
+        version=VERSIONS,
+        order="id",
+        ascending=False,
+        limit=100,
+        tag_slug=tag,
+        end_date_min=selection.start and f"{selection.start:%Y-%m-%dT%H:%M:%SZ}",
+        end_date_max=selection.end and f"{selection.end:%Y-%m-%dT%H:%M:%SZ}",
+        volume_min=selection.min_volume,
+    ):
+        for found in page:
+            if selection.admits(seconds(found.get("endDate")), found.get("volume")):
+                yield str(found.get("slug") or f"event/{found['id']}"), found
+
+
+def event(client: Client, selection: Selection, name: str, known: Any) -> dict[str, Any]:
+    reply = known or _named(client, name)
+    markets = listed(reply["markets"]) if "markets" in reply else [reply]
+    wanted = {str(market["id"]): market for market in markets if not is_unused(market)}
+    return {
+        "replies": [reply],
+        **client.each(partial(_history, client, selection), wanted),
+        "resolved": all(map(_is_resolved, wanted.values())),
+    }
+
+
+def _is_resolved(market: Any) -> bool:
+    status = market.get("resolutionStatus") or market.get("umaResolutionStatus")
+    return bool(market.get("closed")) and status in (None, "", "resolved", "settled")
+
+
+def _named(client: Client, name: str) -> Any:
+    """An event with its markets; or one market, with the event and the tags that it has."""
+    slug, market = name.removeprefix("market/"), None
+    if name.isdecimal():
+        market = client.get(GAMMA, f"/markets/{name}", include_tag=True)
+        slug = market.get("slug")  # only the look-up by slug names the event
+    elif name.startswith("0x") and len(name) == 66:
+        for closed in (True, False):
+            query: Any = {"condition_ids": name, "closed": closed, "version": VERSIONS}
+            found = listed(
+                client.get(GAMMA, "/markets/keyset", include_tag=True, **query)["markets"]
+            )
+            if same := [one for one in found if one.get("conditionId", "").lower() == name.lower()]:
+                return same[0]
+    elif slug == name and (whole := client.find(GAMMA, f"/events/slug/{segment(slug)}")):
+        return whole
+    if slug and not (market and market.get("events")):
+        market = client.find(GAMMA, f"/markets/slug/{segment(slug)}", include_tag=True) or market
+    if not market:
+        raise Failed("There is no such event or market.", 404)
+    return market
+
+
+def _history(client: Client, selection: Selection, market: Any) -> dict[str, Any]:
+    """The first side's prices, as finely as they are still kept. Expired widths come back empty."""
+    if not tokens(market):
+        return {"data": []}
+    token = tokens(market)[0]
+    start = seconds(market.get("startDate") or market.get("createdAt"))
+    end = seconds(market.get("closedTime"))
+    widths: list[dict[str, Any]] = [{"interval": "max"}]
+    if not selection.coarse:
+        widths.insert(0, {"interval": "max", "bucket_seconds": 10_800})
+        if start and end and 0 < end - start <= SHORT_LIFE:
+            widths.insert(0, {"start": int(start), "end": int(end) + 1, "bucket_seconds": 300})
+    for width in widths:
+        try:
+            points = flat(
+                client.pages(
+                    *(DATA, "/v2/prices-history", "data"),
+                    lambda reply: (reply.get("pagination") or {}).get("next_cursor"),
+                    token_id=token,
+                    limit=10_000,
+                    **width,
+                )
+            )
+        except Failed as failure:
+            if failure.status not in (400, 404):
+                raise
+            continue
+        # A last point of no width is the payout, which is there even when the prices are gone.
+        if len(points) > 1 or (points and points[0].get("resolution_seconds")):
+            return {"data": points}
+    older = client.find(CLOB, "/prices-history", market=token, interval="max", fidelity=720)
+    return {"history": listed(older["history"]) if older else []}

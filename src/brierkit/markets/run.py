@@ -1,0 +1,156 @@
+"""One run of `fetch`: list the events, fetch those that are missing, and account for each."""
+
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from brierkit.data import plural
+from brierkit.errors import BrierkitError, UsageError, quote
+from brierkit.markets.client import MALFORMED, Client, Connection, Failed, Stopped, reason
+from brierkit.markets.selection import FILTERS, Selection
+from brierkit.markets.store import Store
+
+VENUES = ("polymarket", "kalshi", "manifold")
+DEFAULT_LIMIT = 100
+THREADS = 16
+RESUME = "What was fetched is saved: run the same command again to go on."
+
+
+@dataclass
+class Fetched:
+    """What a run did. It stands for its folder wherever a path is taken."""
+
+    folder: Path
+    saved: int = 0  # events
+    already_saved: int = 0
+    unresolved: int = 0  # of those saved; the next run asks for them again
+    set_aside: dict[str, str] = field(default_factory=dict)  # market or event: why
+    requests: int = 0
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __str__(self) -> str:
+        parts = [f"Saved {plural(self.saved, 'event')}"]
+        parts += [f"{self.unresolved:,} of them not yet resolved"] * bool(self.unresolved)
+        parts += [f"{self.already_saved:,} were there already"] * bool(self.already_saved)
+        parts += [f"{plural(len(self.set_aside), 'market')} set aside"] * bool(self.set_aside)
+        return f"{'; '.join(parts)}; {plural(self.requests, 'request')}."
+
+
+class Run:
+    """A venue's module offers `RATE` and `MOST_RATE` (requests a second), the `FILTERS` it knows,
+
+    - `name(text)`: an id or a page's address, as the name that `event` takes;
+    - `listing(client, selection)`: the name of each event that passes, and what is known of it;
+    - `event(client, selection, name, known)`: its replies, and whether it is `resolved`.
+    """
+
+    def __init__(
+        self, venue: str, names: Sequence[str], folder: Path, selection: Selection
+    ) -> None:
+        if venue not in VENUES:
+            raise UsageError(f"There is no venue {quote(venue)}. Choose from {', '.join(VENUES)}.")
+        self.venue = importlib.import_module(f"brierkit.markets.{venue}")
+        for option in selection.changed().keys() & FILTERS:
+            if names:
+                raise UsageError(f"Name markets or give {selection.flag(option)}, not both.")
+            if option not in self.venue.FILTERS:
+                raise UsageError(f"{selection.flag(option)} does not apply to {venue}.")
+        rate = selection.rate or self.venue.RATE
+        if rate > self.venue.MOST_RATE and not selection.base_url:
+            raise UsageError(f"{venue} allows a --rate of {self.venue.MOST_RATE:.3g} at most.")
+        self.names = list(dict.fromkeys(self.venue.name(name) for name in names))
+        self.limit = selection.limit or len(self.names) or DEFAULT_LIMIT
+        self.selection, self.store = selection, Store(folder, venue)
+        self.listing = self.store.unfinished / "listing"
+        self.fetched = Fetched(folder)
+        self.connection = Connection(selection, rate)
+        self.histories = ThreadPoolExecutor(THREADS)
+
+    def complete(self, progress: Callable[[Fetched], None]) -> Fetched:
+        events = ThreadPoolExecutor(THREADS)
+        try:
+            self.store.unfinished.mkdir(parents=True, exist_ok=True)
+            self._drive(events, progress)
+            self.store.forget(self.listing)
+            self.store.tidy()
+        except Stopped as error:
+            raise Stopped(f"{error} {RESUME}") from None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write in {quote(self.store.root)}: {error.strerror}. Choose another path."
+            ) from None
+        finally:
+            self.connection.stopped.set()
+            events.shutdown(cancel_futures=True)
+            self.histories.shutdown(cancel_futures=True)
+            self.connection.http.close()
+        return self.fetched
+
+    def _drive(self, events: ThreadPoolExecutor, progress: Callable[[Fetched], None]) -> None:
+        running: set[Future[tuple[dict[str, str], bool | None]]] = set()
+
+        def collect(most: int) -> None:
+            while len(running) > most:
+                for job in wait(running, 0.25, FIRST_COMPLETED).done:
+                    running.remove(job)
+                    failed, resolved = job.result()
+                    self.fetched.set_aside |= failed
+                    self.fetched.saved += resolved is not None
+                    self.fetched.unresolved += resolved is False
+                self.fetched.requests = self.connection.requests
+                progress(self.fetched)
+
+        try:
+            for name, known in self._chosen():
+                if self.store.is_final(name):
+                    self.fetched.already_saved += 1
+                    self.store.forget(self.store.replies(name))
+                else:
+                    running.add(events.submit(self._event, name, known))
+                    collect(4 * THREADS)
+        except BrierkitError:
+            raise
+        except (Failed, *MALFORMED) as error:
+            collect(0)
+            if not isinstance(error, Failed) or error.status is None:
+                self.store.forget(self.listing)  # its saved pages would fail the same way again
+            raise Stopped(f"The list of markets could not be read. {reason(error)}") from None
+        collect(0)
+        self.fetched.requests = self.connection.requests
+
+    def _chosen(self) -> Iterator[tuple[str, Any]]:
+        client = Client(self.connection, self.listing, self.histories, {})
+        named = ((name, None) for name in self.names)
+        seen: set[str] = set()
+        for name, known in named if self.names else self.venue.listing(client, self.selection):
+            if name not in seen:
+                seen.add(name)
+                yield name, known
+            if len(seen) == self.limit:
+                return
+
+    def _event(self, name: str, known: Any) -> tuple[dict[str, str], bool | None]:
+        """Save one event. Returns its failures, and whether it is resolved; None if it is lost."""
+        earlier = self.store.histories(name)
+        client = Client(self.connection, self.store.replies(name), self.histories, earlier)
+        try:
+            event = self.venue.event(client, self.selection, name, known)
+        except BrierkitError:
+            raise
+        except (Failed, *MALFORMED) as error:
+            failed = {name: reason(error)}
+            if not self.store.event(name).exists():
+                self.store.save(name, False, failed=failed)
+            if not isinstance(error, Failed) or error.status == 404:
+                self.store.forget(client.folder)
+            return failed, None
+        resolved, failed = bool(event.pop("resolved")), event.get("failed", {})
+        final, asked = resolved and not failed, self.selection.category
+        self.store.save(name, final, resolved=resolved, category=asked, **event)
+        self.store.forget(client.folder)
+        return failed, resolved

@@ -1,0 +1,82 @@
+"""The folder that `fetch` fills: a file for each event, and the replies of unfinished ones.
+
+    DIR/VENUE/NAME-HASH.json     {"brierkit_markets": 1, "venue": ..., "final": ..., ...}
+    DIR/.unfinished/VENUE/...    one file for each reply, until its event is saved
+
+Every file is written whole or not at all, so a run may be killed at any moment.
+"""
+
+import hashlib
+import json
+import re
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from brierkit.files import replacing
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Path
+    venue: str
+
+    @property
+    def unfinished(self) -> Path:
+        return self.root / ".unfinished" / self.venue
+
+    def event(self, name: str) -> Path:
+        return self.root / self.venue / f"{file_name(name)}.json"
+
+    def replies(self, name: str) -> Path:
+        return self.unfinished / file_name(name)
+
+    def is_final(self, name: str) -> bool:
+        """Whether the event is saved, whole and resolved. A file cut short is fetched again."""
+        try:
+            content = self.event(name).read_bytes()
+        except OSError:
+            return False
+        return content.startswith(self._encoded({"final": True})[:-2]) and content.endswith(b"\n")
+
+    def histories(self, name: str) -> dict[str, Any]:
+        """Those that an earlier run got for a resolved event, before it set other markets aside."""
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            saved = json.loads(self.event(name).read_bytes())
+            return dict(saved["histories"]) if saved["resolved"] else {}
+        return {}
+
+    def save(self, name: str, final: bool, **content: Any) -> None:
+        encoded = self._encoded({"final": final, "name": name, **content})
+        # Staged among the replies, so that a kill leaves nothing stray beside the events.
+        staged = self.replies(name) / "event"
+        write(staged, encoded)
+        self.event(name).parent.mkdir(exist_ok=True)
+        staged.replace(self.event(name))
+
+    def forget(self, folder: Path) -> None:
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def tidy(self) -> None:
+        for folder in (self.unfinished, self.unfinished.parent):
+            if folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
+
+    def _encoded(self, content: dict[str, Any]) -> bytes:
+        document = {"brierkit_markets": FORMAT, "venue": self.venue, **content}
+        return json.dumps(document, separators=(",", ":")).encode() + b"\n"
+
+
+def file_name(name: str) -> str:
+    """Safe on any system whatever the name holds, and distinct where letter case is ignored."""
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:12]
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:48] or 'market'}-{digest}"
+
+
+def write(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)

@@ -1,0 +1,180 @@
+"""Kalshi's replies as markets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from brierkit.readers.layouts import File, Reading
+from brierkit.readers.layouts._markets.records import (
+    NO_PRICES,
+    Found,
+    Market,
+    Prices,
+    category,
+    column,
+    number,
+    seconds,
+    width_words,
+)
+from brierkit.readers.tables import Floats
+
+SETTLED = ("finalized", "settled")
+WIDEST_SPREAD = 0.10  # for a midpoint, unless --max-spread says otherwise
+
+
+class Replies:
+    """Replies of every kind, by ticker."""
+
+    def __init__(self) -> None:
+        self.markets: dict[str, tuple[str, Any]] = {}
+        self.events: dict[str, Any] = defaultdict(dict)
+        self.members: dict[str, set[str]] = defaultdict(set)  # those that came with their event
+        self.series: dict[str, Any] = {}
+        self.candles: dict[str, list[Any]] = defaultdict(list)
+        self.trades: dict[str, dict[str, Any]] = defaultdict(dict)
+        self.minutes: dict[str, int] = {}
+
+    def add(self, file: str, reply: Any) -> None:
+        if "candlesticks" in reply:
+            ticker = reply.get("ticker") or reply["market_ticker"]
+            self.candles[ticker] += reply["candlesticks"] or []
+            self.minutes[ticker] = reply.get("period_interval")
+        elif "trade_id" in reply:
+            self.trades[reply["ticker"]][reply["trade_id"]] = reply
+        elif "ticker" in reply:
+            known = self.markets.get(reply["ticker"])
+            if not known or reply.get("status") in SETTLED:
+                self.markets[reply["ticker"]] = file, reply
+        else:
+            markets = reply.get("markets") or []
+            if ticker := (event := reply.get("event") or reply).get("event_ticker"):
+                markets = markets or event.get("markets") or []
+                self.events[ticker] |= event
+                self.members[ticker].update(market["ticker"] for market in markets)
+            if series := reply.get("series"):
+                listed = series if isinstance(series, list) else [series]
+                self.series |= {one["ticker"]: one for one in listed}
+            inner = [*markets, *(reply.get("events") or []), *(reply.get("trades") or [])]
+            for part in inner + [reply.get("market")] * ("market" in reply):
+                self.add(file, part)
+
+
+def read(files: Sequence[File], reading: Reading) -> Found:
+    found, loose = Found("kalshi"), Replies()
+    for file, replies, fetched in found.documents(files):
+        own = Replies() if fetched else loose
+        with found.guarding(None, file.name):
+            for reply in replies:
+                own.add(file.name, reply)
+            for ticker, history in (fetched or {}).get("histories", {}).items():
+                own.add(file.name, {"ticker": ticker, **history})
+        if fetched:
+            _add_all(found, own, reading)
+    _add_all(found, loose, reading)
+    return found
+
+
+def _add_all(found: Found, replies: Replies, reading: Reading) -> None:
+    for ticker, (file, market) in replies.markets.items():
+        with found.guarding(ticker, file, market.get("event_ticker")):
+            found.markets.append(_market(found, replies, file, market, reading))
+    for records in (replies.candles, replies.trades):
+        strays = [len(some) for ticker, some in records.items() if ticker not in replies.markets]
+        found.excluded["no_market"] += sum(strays)
+
+
+def _market(found: Found, replies: Replies, file: str, market: Any, reading: Reading) -> Market:
+    ticker, event_id = market["ticker"], market.get("event_ticker")
+    event = replies.events[event_id]
+    result, outcome, void = market.get("result"), None, None
+    if settled := market.get("status") in SETTLED:
+        if "scalar" in (result, market.get("market_type")):
+            void = "scalar"
+        elif result in ("yes", "no"):
+            outcome = result
+        else:
+            void = "cancelled" if result in ("void", "voided") else "unrecorded"
+    # An early close overwrites `close_time`, so only the expected expiry is fixed in advance.
+    fixed = market.get("can_close_early") is False
+    exclusive = event.get("mutually_exclusive", event.get("collateral_return_type") == "MECNET")
+    siblings = replies.members[event_id]
+    title, label = market.get("title") or event.get("title"), market.get("yes_sub_title")
+    series = replies.series.get(event.get("series_ticker"), {})
+    return Market(
+        ticker,
+        file,
+        f"{title} [{label}]" if title and label else title or label,
+        outcome,
+        void,
+        opens=seconds(market.get("open_time")),
+        closes=seconds(market.get("close_time" if fixed else "expected_expiration_time")),
+        ends=seconds(market.get("close_time") or market.get("settlement_ts")) if settled else None,
+        prices=_prices(found, replies, ticker, reading),
+        event=event_id,
+        category=category([series.get("category") or event.get("category") or ""]),
+        volume=number(market.get("volume_fp") or market.get("volume")),
+        label=label or ticker,
+        aliases=[event_id] * (len(siblings) == 1),
+        group=event_id if exclusive and siblings else None,
+        group_title=event.get("title"),
+    )
+
+
+def _prices(found: Found, replies: Replies, ticker: str, reading: Reading) -> Prices:
+    trades = list(replies.trades.get(ticker, {}).values())
+    if candles := replies.candles.get(ticker):
+        found.excluded["has_candles"] += len(trades)
+        prices = _from_candles(candles, reading.max_spread)
+        steps = np.diff(np.unique(prices.time))
+        width = (replies.minutes[ticker] or 0) * 60 or (steps.min() if len(steps) else 0)
+        kind = f"{width_words(width)} candles" if width else "candles"
+        found.sampling[f"{kind}, each counted from its end"] += 1
+        return prices
+    # Replies list the newest first, which decides between trades of one moment.
+    on_book = [trade for trade in reversed(trades) if not trade.get("is_block_trade")]
+    found.excluded["block_trade"] += len(trades) - len(on_book)
+    if not on_book:
+        return NO_PRICES
+    found.sampling["trades"] += 1
+    time = np.array([seconds(trade["created_time"]) for trade in on_book], np.float64)
+    sizes = [trade.get("count_fp") or trade.get("count") or 0 for trade in on_book]
+    prices = Prices.of(time, _dollars(on_book, "yes_price"), np.array(sizes, np.float64))
+    return Prices.of(prices.time, prices.p, prices.liquidity.cumsum())
+
+
+def _from_candles(candles: list[Any], max_spread: float | None) -> Prices:
+    """The closing midpoint of a tight book; or else, with no limit given, the last trade."""
+    bid, ask = (
+        _dollars([candle.get(side) or {} for candle in candles], "close")
+        for side in ("yes_bid", "yes_ask")
+    )
+    spread = ask - bid
+    limit = WIDEST_SPREAD if max_spread is None else max_spread
+    tight = (spread >= 0) & (spread <= limit + 1e-9) & (spread < 1) & (ask > 0)
+    p = np.where(tight, (bid + ask) / 2, np.nan)
+    if max_spread is None and not tight.all():
+        trades = [candles[place].get("price") or {} for place in np.flatnonzero(~tight)]
+        last = _dollars(trades, "close")
+        last = np.where(np.isnan(last), _dollars(trades, "previous"), last)
+        p[~tight] = np.where(last > 0, last, np.nan)
+    held = [
+        candle.get("open_interest_fp") or candle.get("open_interest") or 0 for candle in candles
+    ]
+    return Prices.of(column(candles, "end_period_ts"), p, np.fromiter(map(float, held), np.float64))
+
+
+def _dollars(records: list[Any], key: str) -> Floats:
+    """The same key holds cents as a whole number, and dollars as text."""
+    in_dollars = f"{key}_dollars"
+    values = [record.get(in_dollars) or record.get(key) for record in records]
+    return np.fromiter(map(_price, values), np.float64, len(values))
+
+
+@lru_cache(2**15, typed=True)
+def _price(value: str | float | None) -> float:
+    if value is None or value == "":
+        return np.nan
+    return value / 100 if isinstance(value, int) else float(value)

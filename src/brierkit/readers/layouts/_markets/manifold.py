@@ -1,0 +1,205 @@
+"""Manifold's markets and bets as markets."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import TIME
+from brierkit.readers.layouts import File, Reading
+from brierkit.readers.layouts._markets.records import (
+    NO_PRICES,
+    Found,
+    Market,
+    Prices,
+    category,
+    column,
+    number,
+    seconds,
+)
+from brierkit.readers.tables import Floats, Positions
+
+TRADES = "manifold trades"  # the attachment: every bet on a yes/no market
+KINDS = ("BINARY", "MULTIPLE_CHOICE", "MULTI_NUMERIC", "NUMBER", "DATE")
+VOID = {"CANCEL": "cancelled", "MKT": "scalar", "CHOOSE_MULTIPLE": "split"}
+BET_FIELDS = ("createdTime", "probBefore", "probAfter")
+
+Trades = dict[str, tuple[Floats, int, bool]]  # by market: its bets, bettors, and if it is public
+
+
+def is_scorable(market: Any) -> bool:
+    """A market for cash is the twin of one for mana."""
+    pooled = str(market.get("mechanism", "cpmm")).startswith("cpmm")
+    return market.get("outcomeType") in KINDS and pooled and market.get("token") != "CASH"
+
+
+def read(files: Sequence[File], reading: Reading) -> Found:
+    found, trades = Found("manifold"), Trades()
+    markets: dict[str, tuple[str, Any]] = {}
+    bets: dict[str, dict[object, Any]] = defaultdict(dict)
+    for file, replies, fetched in found.documents(files):
+        for reply in replies:
+            with found.guarding(None, file.name):
+                if fetched:
+                    own = fetched["histories"][reply["id"]]["bets"]
+                    _add(found, trades, file.name, reply, own, fetched.get("category"))
+                elif "probAfter" in reply:
+                    own = bets[reply["contractId"]]
+                    own[reply.get("id") or len(own)] = reply
+                else:
+                    known = markets.get(reply["id"], ("", {}))[1]
+                    stale = known.get("isResolved") and not reply.get("isResolved")
+                    markets[reply["id"]] = file.name, reply | known if stale else known | reply
+                    for place, bet in enumerate(reply.get("bets") or []):
+                        bets[reply["id"]][bet.get("id") or place] = bet
+    for name, (source, market) in markets.items():
+        _add(found, trades, source, market, list(bets.pop(name, {}).values()))
+    found.excluded["no_market"] += sum(map(len, bets.values()))
+    found.attachments[TRADES] = _trades(trades)
+    return found
+
+
+def _add(
+    found: Found, trades: Trades, file: str, market: Any, bets: list[Any], asked: str | None = None
+) -> None:
+    with found.guarding(market["id"], file):
+        if not is_scorable(market):
+            found.remarks["unscorable"] += 1
+            found.excluded["unscorable"] += len(bets) or 1
+            return
+        resolved = seconds(market.get("resolutionTime"))
+        closes = seconds(market.get("closeTime"))
+        whole = Market(
+            market["id"],
+            file,
+            market.get("question"),
+            *_result(market.get("resolution")),
+            opens=seconds(market.get("createdTime")),
+            # Resolving early moves the close to that moment, and the planned date is lost.
+            closes=None if closes == resolved else closes,
+            ends=resolved,
+            category=category(market.get("groupSlugs") or market.get("tags") or [], asked),
+            volume=number(market.get("volume")),
+            aliases=[market.get("slug") or str(market.get("url") or "").rpartition("/")[2]],
+        )
+        if market["outcomeType"] == "BINARY":
+            numbers = _numbers(bets)
+            parts = [replace(whole, prices=_prices(found, numbers, whole.opens))]
+            bettors = market.get("uniqueBettorCount") or len({bet.get("userId") for bet in bets})
+            redeemed = np.array([bool(bet.get("isRedemption")) for bet in bets])
+            public = market.get("visibility", "public") == "public"
+            trades[whole.id] = np.vstack([numbers, redeemed]), min(int(bettors), 10**9), public
+        else:
+            parts = _answers(found, whole, market, bets)
+        found.markets += parts
+        found.sampling["the probability after each bet"] += any(len(one.prices) for one in parts)
+
+
+def _result(resolution: str | None) -> tuple[str | None, str | None]:
+    if resolution in ("YES", "NO"):
+        return resolution.lower(), None
+    return None, VOID.get(resolution, "unrecorded") if resolution else None
+
+
+def _answers(found: Found, whole: Market, market: Any, bets: list[Any]) -> list[Market]:
+    by_answer: dict[str, list[Any]] = defaultdict(list)
+    for bet in bets:
+        by_answer[bet.get("answerId")].append(bet)
+    answers, resolution = market.get("answers") or [], market.get("resolution")
+    exclusive = market.get("shouldAnswersSumToOne")
+    decided = any(answer["id"] == resolution for answer in answers)
+    parts = []
+    for answer in answers:
+        opens = seconds(answer.get("createdTime")) or whole.opens
+        outcome, void = _result("CANCEL" if resolution == "CANCEL" else answer.get("resolution"))
+        if exclusive and decided:
+            outcome, void = "yes" if answer["id"] == resolution else "no", None
+        elif exclusive:
+            outcome, void = _result("CHOOSE_MULTIPLE" if resolution == "MKT" else resolution)
+        parts.append(
+            replace(
+                whole,
+                id=f"{whole.id}/{answer['id']}",
+                title=f"{whole.title} [{answer.get('text')}]",
+                outcome=outcome,
+                void=void,
+                opens=opens,
+                ends=seconds(answer.get("resolutionTime")) or whole.ends,
+                prices=_prices(found, _numbers(by_answer.pop(answer["id"], [])), opens),
+                event=whole.id,
+                volume=number(answer.get("volume")),
+                label=answer.get("text") or answer["id"],
+                aliases=whole.aliases if exclusive else [answer["id"]],
+                group=whole.id if exclusive else None,
+                group_title=whole.title,
+                is_other=bool(answer.get("isOther")),
+            )
+        )
+    found.excluded["no_market"] += sum(map(len, by_answer.values()))
+    return parts or [replace(whole, outcome=None, void=None)]
+
+
+def _numbers(bets: list[Any]) -> Floats:
+    """Rows of time, probability before, probability after and amount."""
+    amounts = np.array([bet.get("amount") or 0 for bet in bets], np.float64)
+    return np.vstack([*(column(bets, key) for key in BET_FIELDS), amounts])
+
+
+def _prices(found: Found, bets: Floats, opens: float | None) -> Prices:
+    """The opening price, then each move. No flag tells reliably which bets moved the price."""
+    moved = bets[1] != bets[2]
+    found.excluded["no_price_change"] += int((~moved).sum())
+    if not moved.any():
+        return NO_PRICES
+    time, before, after, amount = moves = bets[:, moved]
+    time, before, after, amount = moves[:, _in_order(time, before, after)]
+    found.remarks["broken_chain"] += bool((np.abs(before[1:] - after[:-1]) > 1e-6).any())
+    return Prices.of(
+        np.concatenate([[min(opens or np.inf, time[0] / 1000)], time / 1000]),
+        np.concatenate([before[:1], after]),
+        np.concatenate([[0], np.abs(amount).cumsum()]),
+    )
+
+
+def _in_order(time: Floats, before: Floats, after: Floats) -> Positions:
+    """By time. Within a millisecond, each bet starts from the price that the last one left."""
+    order = np.argsort(time, kind="stable")
+    ordered = time[order]
+    for moment in np.unique(ordered[1:][ordered[1:] == ordered[:-1]]):
+        start, stop = ordered.searchsorted(moment), ordered.searchsorted(moment, "right")
+        tied = order[start:stop].tolist()
+        waiting: dict[float, list[int]] = defaultdict(list)
+        for bet in reversed(tied):
+            waiting[before[bet]].append(bet)
+        reached = set(after[tied])
+        price = after[order[start - 1]] if start else np.nan
+        if price not in waiting:
+            price = next((p for p in reversed(waiting) if p not in reached), before[tied[0]])
+        for place in range(start, stop):
+            price = price if price in waiting else next(reversed(waiting))
+            order[place] = waiting[price].pop()
+            if not waiting[price]:
+                del waiting[price]
+            price = after[order[place]]
+    return order
+
+
+def _trades(trades: Trades) -> pl.DataFrame:
+    numbers, bettors, public = zip(*trades.values(), strict=True) if trades else ((), (), ())
+    time, before, after, amount, redeemed = np.hstack([np.empty((5, 0)), *numbers])
+    owner = np.repeat(np.arange(len(trades)), [some.shape[1] for some in numbers])
+    return pl.DataFrame(
+        {
+            "question": pl.Series(list(trades), dtype=pl.String).gather(owner),
+            "time": pl.Series(time * 1000).cast(pl.Int64, strict=False).cast(TIME),
+            "before": before,
+            "after": after,
+            "amount": amount,
+            "redemption": redeemed > 0,
+            "bettors": pl.Series(bettors, dtype=pl.Int64).gather(owner),
+            "public": pl.Series(public, dtype=pl.Boolean).gather(owner),
+        }
+    )

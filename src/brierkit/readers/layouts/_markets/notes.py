@@ -1,0 +1,81 @@
+"""What a result says about the markets behind it."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import numpy as np
+
+from brierkit.data import Note, plural
+from brierkit.errors import listing, quote
+from brierkit.readers.layouts import Reading
+from brierkit.readers.layouts._markets.groups import SUMS
+from brierkit.readers.layouts._markets.records import Found, Market
+
+VOID = {
+    "50-50": "resolved 50-50",
+    "scalar": "paid a fraction",
+    "split": "split among several answers",
+    "cancelled": "cancelled",
+    "unrecorded": "with no recorded result",
+}
+REMARKS = {
+    "inferred_outcome": "For {} the winner is inferred from a last price of 0.99 or more.",
+    "unscorable": "Left out {} of a kind with no probability to score, such as polls.",
+    "split_group": "The members of {} are scored as yes/no: a member or a sole winner is missing.",
+    "broken_chain": "In {} a bet does not start from the last one's price, so bets may be missing.",
+    "stale": "The price of {} went stale for a time, and is no forecast or reference there.",
+}
+
+
+def notes(found: Found, markets: list[Market], reading: Reading) -> list[Note]:
+    venue, said = found.venue.title(), []
+    if priced := [market for market in markets if len(market.prices)]:
+        first, last = (
+            f"{datetime.fromtimestamp(pick(one.prices.time[end] for one in priced), UTC):%Y-%m-%d}"
+            for pick, end in ((min, 0), (max, -1))
+        )
+        kinds = (+found.sampling).most_common(4)
+        how = "; ".join(kind + f" ({plural(n, 'market')})" * (len(kinds) > 1) for kind, n in kinds)
+        said.append(
+            ("price_sampling", f"{venue} prices, sampled from {first} to {last}, are {how}.")
+        )
+    if void := Counter(market.void for market in markets if market.void):
+        whys = ", ".join(f"{void[why]:,} {words}" for why, words in VOID.items() if void[why])
+        said.append(
+            ("annulled_markets", f"Annulled {plural(void.total(), f'{venue} market')}: {whys}.")
+        )
+    empty = [
+        m.id for m in markets if m.outcome and not len(m.prices) and m.id not in found.set_aside
+    ]
+    if empty:
+        count = plural(len(empty), f"resolved {venue} market")
+        said.append(("no_prices", f"There is no price history for {count}: {listing(empty, 3)}."))
+    if found.set_aside:
+        name, why = min(found.set_aside.items())
+        count = plural(len(found.set_aside), f"{venue} market")
+        said.append(("set_aside", f"Set aside {count}. The first is {quote(name)}: {why}"))
+    if groups := [market for market in priced if market.raw_sums is not None]:
+        said.append(("raw_sum", _raw_sums(groups)))
+    for code, words in REMARKS.items():
+        if number := found.remarks[code]:
+            noun = "exclusive group" if code == "split_group" else "market"
+            said.append((code, words.format(plural(number, f"{venue} {noun}"))))
+    if reading.min_liquidity is not None and found.venue == "polymarket":
+        text = "Polymarket gives only lifetime volume, so --min-liquidity uses later information."
+        said.append(("lifetime_volume", text))
+    return [Note(*note) for note in said]
+
+
+def _raw_sums(groups: list[Market]) -> str:
+    sums = np.concatenate([one.raw_sums for one in groups if one.raw_sums is not None])
+    usable = np.concatenate([~np.isnan(one.prices.p[:, 0]) for one in groups])
+    text = f"Prices in {plural(len(groups), 'exclusive group')} are rescaled to sum to 1."
+    if usable.any():
+        low, middle, high = np.quantile(sums[usable], [0, 0.5, 1])
+        text += f" Their raw sum had a median of {middle:.3f} ({low:.3f} to {high:.3f})."
+    if unusable := int((~usable).sum()):
+        text += (
+            f" At {plural(unusable, 'moment')} an option had lost its price or the sum was outside "
+            f"{SUMS[0]} to {SUMS[1]}, which is no forecast."
+        )
+    return text

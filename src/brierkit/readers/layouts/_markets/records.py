@@ -1,0 +1,167 @@
+"""What every venue's replies come down to: markets, their prices, and what was left out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from operator import itemgetter
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from brierkit.errors import BrierkitError, InputError, quote
+from brierkit.readers.records import parse_json
+from brierkit.readers.sources import File
+from brierkit.readers.tables import Floats, Mask, Positions
+
+NEWEST_FORMAT = 1
+LAST_SECOND = 7e9  # in 2191; markets are given later dates to mean "never"
+# Tags have no order, so a market's category is the first of these that it has.
+BROAD = (
+    *("sports", "crypto", "politics", "geopolitics", "economics", "economy", "finance"),
+    *("business", "technology", "tech", "ai", "science", "weather", "culture", "pop-culture"),
+    *("entertainment", "world"),
+)
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Parallel arrays. `time` is when a price became known, in seconds; NaN in `p` means that
+    there is none from then on. A group's `p` has a column for each option."""
+
+    time: Floats
+    p: Floats
+    liquidity: Floats
+    rows: Floats  # how many of the input's records each stands for
+
+    @classmethod
+    def of(cls, time: Floats, p: Floats, liquidity: Floats | float = np.nan) -> Self:
+        if ((p < 0) | (p > 1)).any() or not ((time > 0) & (time < LAST_SECOND)).all():
+            raise ValueError("a price or its time is out of range")
+        prices = cls(time, p, np.zeros(len(p)) + liquidity, np.ones(len(p)))
+        return (
+            prices.take(np.argsort(time, kind="stable")) if (time[1:] < time[:-1]).any() else prices
+        )
+
+    def take(self, rows: Mask | Positions | slice) -> Self:
+        return type(self)(self.time[rows], self.p[rows], self.liquidity[rows], self.rows[rows])
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+
+NO_PRICES = Prices.of(np.empty(0), np.empty(0))
+
+
+@dataclass
+class Market:
+    """A yes/no market; or, with `options`, an exclusive group. Times are in seconds."""
+
+    id: str
+    file: str
+    title: str | None
+    outcome: str | None  # yes, no, an option, or None if it is unresolved or void
+    void: str | None  # why it is annulled
+    opens: float | None
+    closes: float | None  # as scheduled; None where the venue has overwritten that
+    ends: float | None  # when trading really stopped
+    prices: Prices = NO_PRICES
+    event: str | None = None
+    category: str | None = None
+    volume: float | None = None
+    label: str | None = None  # its name among its siblings, or the side that is priced
+    aliases: Sequence[str | None] = ()
+    group: str | None = None  # the exclusive group, if all of it is at hand
+    group_title: str | None = None
+    is_other: bool = False  # it stands for every option that is not listed yet
+    options: list[str] | None = None
+    raw_sums: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(name, str | None) for name in (self.id, self.group, *self.aliases)):
+            raise TypeError("an id is not text")
+        if self.closes is not None and self.closes <= (self.opens or 0):
+            self.closes = None
+
+
+@dataclass
+class Found:
+    """A venue's markets, and the account of reading them."""
+
+    venue: str
+    markets: list[Market] = field(default_factory=list)
+    excluded: Counter[str] = field(default_factory=Counter)
+    sampling: Counter[str] = field(default_factory=Counter)  # markets, by what their prices are
+    remarks: Counter[str] = field(default_factory=Counter)  # markets, by the code of a note
+    set_aside: dict[str, str] = field(default_factory=dict)  # market: why
+    broken_groups: set[str] = field(default_factory=set)  # those that lost a member
+    attachments: dict[str, pl.DataFrame] = field(default_factory=dict)
+
+    @contextmanager
+    def guarding(self, name: object, file: str, group: object = None) -> Iterator[None]:
+        """One market of the wrong shape is set aside, and the rest are read."""
+        try:
+            yield
+        except BrierkitError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            self.broken_groups.add(str(group))
+            why = f"{type(error).__name__}: {quote(error)}"
+            self.set_aside[str(name or file)] = (
+                f"In {file}, it is not in the documented form ({why})."
+            )
+
+    def documents(self, files: Sequence[File]) -> Iterator[tuple[File, Any, dict[str, Any] | None]]:
+        """Each file, its replies, and the rest of it if `fetch` wrote it. None is kept parsed."""
+        for file in files:
+            document = parse_json(file.name, file.utf8)
+            if not isinstance(document, dict) or "brierkit_markets" not in document:
+                yield file, document if isinstance(document, list) else [document], None
+                continue
+            if document["brierkit_markets"] not in range(1, NEWEST_FORMAT + 1):
+                raise InputError(f"{file.name} was saved by a newer brierkit. Upgrade to read it.")
+            with self.guarding(None, file.name):
+                self.set_aside |= {
+                    name: str(why) for name, why in document.get("failed", {}).items()
+                }
+            if isinstance(replies := document.get("replies"), list):
+                yield file, replies, document
+
+
+def seconds(text: object) -> float | None:
+    """An ISO time, or one in milliseconds. None if there is none, or it is absurd."""
+    if isinstance(text, int | float):
+        value = text / 1000
+    else:
+        try:
+            moment = datetime.fromisoformat(str(text))
+        except ValueError:
+            return None
+        value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return value if 0 < value < LAST_SECOND else None
+
+
+def column(records: Sequence[Any], key: str) -> Floats:
+    return np.fromiter(map(itemgetter(key), records), np.float64, len(records))
+
+
+def number(value: Any) -> float | None:
+    return None if value in (None, "") else float(value)
+
+
+def category(tags: Sequence[str], asked: str | None = None) -> str | None:
+    names = ["-".join(tag.lower().split()).removesuffix("-default") for tag in [asked or "", *tags]]
+    tagged = [name for name in names[1:] if name not in ("", "all")]
+    return next((name for name in (names[0], *BROAD) if name in tagged), min(tagged, default=None))
+
+
+def width_words(length: float) -> str:
+    """Such as "3-hour"."""
+    size, unit = next(
+        (size, unit)
+        for size, unit in ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
+        if length >= 0.95 * size or size == 1
+    )
+    return f"{round(length / size)}-{unit}"

@@ -1,0 +1,159 @@
+"""Markets as tables of forecasts and questions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import TIME
+from brierkit.errors import InputError
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts._markets.groups import joined
+from brierkit.readers.layouts._markets.notes import notes
+from brierkit.readers.layouts._markets.records import Found, Market
+from brierkit.readers.ragged import Ragged
+from brierkit.readers.tables import Floats, Mask, as_text
+
+
+def export(found: Found, files: Sequence[File], reading: Reading, *, alone: bool) -> Export:
+    markets = joined(found)
+    for market in markets:
+        if not len(market.prices):  # it has no rows, and must still be counted
+            why = "annulled" if market.void else "no_prices" if market.outcome else "unresolved"
+            found.excluded[why] += market.id not in found.set_aside
+    found.excluded["set_aside"] += len(found.set_aside)
+    priced = [market for market in markets if len(market.prices)]
+    kinds = [[one for one in priced if (one.options is None) == plain] for plain in (True, False)]
+    forecasts = [_forecasts(found, some, reading) for some in kinds if some]
+    said = notes(found, markets, reading)
+    if alone and not any(map(len, forecasts)):
+        raise InputError(
+            f"These {found.venue.title()} replies hold no usable price history, or not together "
+            "with its market. A market's last price already knows the result, so it is never "
+            f"scored. Get both with: brierkit fetch {found.venue} ID -o DIR\n  "
+            + "\n  ".join(note.message for note in said)
+        )
+    return Export(
+        claimed=files,
+        forecasts=forecasts,
+        questions=[_questions(found.venue, markets)] if markets else [],
+        notes=said,
+        excluded=+found.excluded,
+        attachments=found.attachments,
+        link=partial(_linked, markets),
+        applied=["stale_days"] + ["max_spread"] * (found.venue == "kalshi"),
+    )
+
+
+def _times(name: str, seconds: Floats) -> pl.Series:
+    return pl.Series(name, np.rint(seconds * 1e6), nan_to_null=True).cast(pl.Int64).cast(TIME)
+
+
+def _forecasts(found: Found, markets: list[Market], reading: Reading) -> Table:
+    """The prices of yes/no markets, or those of groups."""
+    sizes = np.array([len(market.prices) for market in markets])
+    owner = np.repeat(np.arange(len(markets), dtype=np.uint32), sizes)
+    time, liquidity, rows, p = (
+        np.concatenate([getattr(market.prices, name).ravel() for market in markets])
+        for name in ("time", "liquidity", "rows", "p")
+    )
+    widths = np.array([len(market.options or "p") for market in markets]).take(owner)
+    grouped = markets[0].options is not None
+    starts = np.cumsum(widths) - widths if grouped else None
+    gone = np.isnan(p if starts is None else p[starts])
+    found.excluded["unpriced_group" if grouped else "thin"] += int(rows[gone].sum())
+    frame = pl.DataFrame(
+        [_times("time", time), pl.Series("liquidity", liquidity, nan_to_null=True)]
+    )
+    until = _next_time(time, owner, gone) if gone.any() else None
+    if reading.stale_days is not None:
+        lapses = _lapses(markets, time, reading.stale_days)
+        ends = np.array([min(m.closes or np.inf, m.ends or np.inf) for m in markets]).take(owner)
+        following = np.fmin(_next_time(time, owner, np.ones(len(time), bool)), ends)
+        found.remarks["stale"] += len(np.unique(owner[~gone & (lapses < following)]))
+        found.excluded["stale"] += int(rows[~gone & (lapses <= time)].sum())
+        until, gone = lapses if until is None else np.fmin(until, lapses), gone | (lapses <= time)
+    if until is not None:
+        frame = frame.with_columns(_times("until", until))
+    if grouped:
+        frame = frame.with_columns(
+            probabilities=Ragged(p, widths).series(), rows=rows.astype(np.uint32)
+        )
+        sums = np.concatenate([m.raw_sums for m in markets if m.raw_sums is not None])
+        own = pl.DataFrame({"raw_sum": sums})
+    else:
+        frame, own = frame.with_columns(p=p), pl.DataFrame()
+    names = pl.DataFrame({"question": [m.id for m in markets], "file": [m.file for m in markets]})
+    names = names.with_columns(pl.col("question").cast(pl.Categorical(pl.Categories.random())))
+    place = np.arange(1, len(time) + 1) - (np.cumsum(sizes) - sizes).take(owner)
+    cells = frame.hstack(names[owner]).with_columns(
+        forecaster=pl.lit(found.venue, pl.Enum([found.venue])), row=place.astype(np.uint32)
+    )
+    columns = {"probabilities" if grouped else "p": f"{found.venue} prices"}
+    table = Table(markets[0].file, cells, own, columns).knowing(unit="fraction")
+    return table.take(np.flatnonzero(~gone)) if gone.any() else table
+
+
+def _next_time(time: Floats, owner: np.ndarray, marked: Mask) -> Floats:
+    """The time of the next marked row of the same market, or NaN."""
+    places = np.flatnonzero(marked)
+    following = places.take(places.searchsorted(np.arange(len(time)), "right"), mode="clip")
+    within = (following > np.arange(len(time))) & (owner[following] == owner)
+    return np.where(within, time[following], np.nan)
+
+
+def _lapses(markets: list[Market], time: Floats, days: float) -> Floats:
+    """When each price will have gone unchanged for this long."""
+    moved = []
+    for market in markets:
+        p = market.prices.p.reshape(len(market.prices), -1)
+        moved += [np.ones(1, bool), (p[1:] != p[:-1]).any(axis=1)]
+    last_move = np.maximum.accumulate(np.where(np.concatenate(moved), np.arange(len(time)), 0))
+    return time[last_move] + days * 86_400
+
+
+def _questions(venue: str, markets: list[Market]) -> Table:
+    def text(name: str) -> pl.Series:
+        values = [getattr(market, name) for market in markets]
+        return pl.Series(name, [None if v is None else str(v) for v in values], pl.String)
+
+    def numbers(name: str) -> Floats:
+        return np.array([getattr(market, name) for market in markets], np.float64)
+
+    frame = pl.DataFrame(
+        [
+            *map(text, ("id", "title", "outcome", "category", "event", "void")),
+            *(_times(name, numbers(name)) for name in ("opens", "closes", "ends")),
+            pl.Series("volume", numbers("volume"), nan_to_null=True),
+            pl.Series("options", [market.options for market in markets], pl.List(pl.String)),
+        ]
+    ).with_columns(venue=pl.lit(venue))
+    places = pl.DataFrame(text("file")).with_columns(row=pl.lit(1, pl.UInt32))
+    table = Table.of(
+        Sheet(markets[0].file, frame, places),
+        **{role: role for role in ("title", "outcome", "opens", "closes", "options")},
+        question="id",
+        resolves="ends",
+        cluster="event",
+        status=pl.when(pl.col("void").is_not_null()).then(pl.lit("annulled")),
+        ordered=pl.lit(False),
+    )
+    return replace(
+        table, own=frame.select("id", "venue", "category", "event", "volume"), columns={}
+    )
+
+
+def _linked(markets: list[Market], names: pl.Series) -> pl.Series:
+    """Slugs and pages' addresses in a user's own table, as the ids of these markets."""
+    ids = {str(name).lower(): one.id for one in markets for name in (*one.aliases, one.id) if name}
+    text = as_text(names).str.strip_chars()
+    last = text.str.extract(r"^[^?#\s]*\.(?:com|markets)/(?:[^?#\s]*/)?([^/?#\s]+)/?(?:[?#]\S*)?$")
+    linked = (
+        last.fill_null(text)
+        .str.to_lowercase()
+        .replace_strict(ids, default=None, return_dtype=pl.String)
+    )
+    exact = text.is_in([market.id for market in markets])
+    return text.zip_with(exact, linked.fill_null(text)).rename(names.name)

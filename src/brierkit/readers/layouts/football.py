@@ -1,0 +1,100 @@
+"""Results and bookmakers' odds from football-data.co.uk: one row for each match."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.readers.cells import BLANKS
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.tables import fold, tidy_text
+from brierkit.readers.times import times
+
+RESULTS = ("H", "D", "A")
+# The site's files for its main leagues, and for the others.
+HEADERS = (
+    ("div", "hometeam", "awayteam", "ftr", "date"),
+    ("league", "home", "away", "res", "date"),
+)
+
+
+def _names(file: File) -> list[str] | None:
+    """The columns of the league, the teams, the result and the date, if the file has odds too."""
+    spelled = {fold(header).replace(" ", "").replace("_", ""): header for header in file.headers}
+    found = next((names for names in HEADERS if spelled.keys() >= set(names)), None)
+    return [spelled[name] for name in found] if found and _bookmakers(file.headers) else None
+
+
+def _bookmakers(headers: Sequence[str]) -> dict[str, list[str]]:
+    """Each prefix that has all three results. Handicaps and totals never do."""
+    spelled = {header.upper(): header for header in headers}
+    prefixes = [header[:-1] for header in headers if header.upper().endswith("H")]
+    columns = {p: [spelled.get(p.upper() + result, "") for result in RESULTS] for p in prefixes}
+    return {prefix: names for prefix, names in columns.items() if prefix and all(names)}
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return any(map(_names, files))
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    mine = {file: names for file in files if (names := _names(file))}
+    forecasts, questions = [], []
+    for file, names in mine.items():
+        matches = _matches(file.sheet, names, reading)
+        questions.append(matches)
+        forecasts += [
+            _odds(file.sheet, matches.cells["question"], prefix, columns)
+            for prefix, columns in _bookmakers(file.headers).items()
+        ]
+    return Export(list(mine), forecasts, questions, _notes(forecasts) if mine else [])
+
+
+def _matches(sheet: Sheet, names: list[str], reading: Reading) -> Table:
+    league, home, away, result, date = (tidy_text(sheet.frame[name]) for name in names)
+    day_first = not reading.month_first
+    day = times(date, "UTC", day_first=day_first).values.dt.strftime("%Y-%m-%d").fill_null(date)
+    start = date
+    if clock := next((c for c in sheet.frame.columns if fold(c) == "time"), None):
+        start = (day + " " + tidy_text(sheet.frame[clock])).fill_null(date).rename(date.name)
+    table = Table.of(
+        sheet,
+        question=(league + " " + day + " " + home + " v " + away).rename(home.name),
+        outcome=result,
+        closes=start,
+        options=pl.lit(list(RESULTS)),
+    )
+    odds = [name for columns in _bookmakers(sheet.frame.columns).values() for name in columns]
+    zone = "Europe/London" if reading.timezone == "UTC" else reading.timezone
+    return replace(table, own=table.own.drop(odds)).knowing(day_first=day_first, timezone=zone)
+
+
+def _odds(sheet: Sheet, matches: pl.Series, prefix: str, columns: list[str]) -> Table:
+    prices = [pl.col(name).cast(pl.String).str.strip_chars() for name in columns]
+    # A margin needs all three, so a match with fewer is a blank.
+    whole = pl.all_horizontal(~price.str.to_lowercase().is_in(list(BLANKS)) for price in prices)
+    table = Table.of(
+        sheet,
+        question=matches,
+        forecaster=pl.lit(prefix),
+        probabilities=pl.when(whole).then(pl.concat_list(prices)),
+    )
+    return replace(table, own=pl.DataFrame()).knowing(unit="decimal-odds")
+
+
+def _notes(forecasts: Sequence[Table]) -> list[Note]:
+    odds = pl.element().str.replace(",", ".").cast(pl.Float64, strict=False)
+    total = pl.col("probabilities").list.eval(1 / odds).list.sum()
+    quotes = pl.concat(table.cells.select("forecaster", margin=total - 1) for table in forecasts)
+    quotes = quotes.filter(pl.col("margin").is_between(-0.5, 0.5))
+    means = quotes.group_by("forecaster", maintain_order=True).mean()
+    margins = ", ".join(f"{name} {margin:.2%}" for name, margin in means.iter_rows())
+    sampling = (
+        "Odds were sampled on the Friday or Tuesday afternoon before each match; those of "
+        "names with an added C, such as B365C, at the close. Avg and Max pool bookmakers."
+    )
+    return [
+        Note("price_sampling", sampling),
+        Note("bookmaker_margins", f"Mean margins: {margins}."),
+    ]

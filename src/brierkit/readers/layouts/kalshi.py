@@ -1,0 +1,23 @@
+"""Kalshi's events, markets, series, candles and trades."""
+
+import re
+from collections.abc import Sequence
+
+from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts._markets import read_venue, venue_files
+
+
+def _is_reply(head: bytes) -> bool:
+    if b'ticker"' not in head and b'"end_period_ts"' not in head:
+        return False
+    keys = rb'"(candlesticks|trade_id|yes_sub_title|can_close_early|mutually_exclusive)"\s*:'
+    envelope = rb'\s*\{\s*("cursor"[^,]*,\s*)?"(markets?|events?|series)"\s*:\s*[\[{]'
+    return bool(re.search(keys, head) or re.match(envelope, head))
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return any(venue_files([file], "kalshi", _is_reply) for file in files)
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    return read_venue("kalshi", venue_files(files, "kalshi", _is_reply), files, reading)
