@@ -88,7 +88,7 @@ def coverage():
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def tournament(rng, design, model, updates):
+def tournament(rng, design, model, updates, spread):
     """60 forecasters and 120 questions, each decided by where a random walk ends."""
     weakness, start = rng.random(60), np.zeros(60, dtype=int)
     lean = rng.normal(0, 0.8, 120)
@@ -107,15 +107,16 @@ def tournament(rng, design, model, updates):
         takes &= (np.arange(120) // 20 - wave[:, None]) // 2 == 0
         weakness = (weakness + (4 - wave) / 4) / 2
     who, question = np.nonzero(takes)
+    apart = spread * (weakness[who] - 0.5)
     day = start[who]
     if updates:
         later = day[:, None] + (rng.random((len(who), 4)) * (DAYS - day)[:, None]).astype(int)
         who, question, day = np.repeat(who, 5), np.repeat(question, 5), np.c_[day, later].ravel()
     now, left = walk[question, day], 1 - day / DAYS
     if model == "noise":
-        p = ndtr(now / np.sqrt(left) + (0.15 + 0.6 * weakness[who]) * rng.normal(size=len(who)))
+        p = ndtr(now / np.sqrt(left) + (0.1 + spread * 0.5 + apart) * rng.normal(size=len(who)))
     else:  # a private signal, which reveals this share of what is still unknown
-        known = 0.35 - 0.3 * weakness[who]
+        known = 0.05 + (spread * 0.5 - apart) / 2
         error = np.sqrt(known * (1 - known) * left) * rng.normal(size=len(who))
         p = ndtr((now + known * (walk[question, -1] - now) + error) / np.sqrt(left * (1 - known)))
     data = pl.DataFrame(
@@ -140,15 +141,17 @@ def tracking():
     methods = ["adjusted", "score", "peer", "median-relative", "pairwise", "fixed effects"]
     print(f"| Tournament | {' | '.join(methods)} |\n|---|{'---:|' * len(methods)}")
     lucky = []
-    for design, updates, model in product(("mixed", "cohorts"), (False, True), ("noise", "signal")):
+    cases = [*product(("mixed", "cohorts"), (False, True), ("noise", "signal"), [1.0])]
+    for design, updates, model, spread in [*cases, ("mixed", True, "noise", 0.6)]:
         rng, fits = np.random.default_rng(0), []
         for _ in range(TOURNAMENTS):
-            data, weakness = tournament(rng, design, model, updates)
+            data, weakness = tournament(rng, design, model, updates, spread)
             found = [ratings(data, method) for method in methods]
             fits.append([spearmanr(rating, weakness).statistic for rating in found])
             lucky += [[rating.argmin() >= 48 for rating in found]] * (design == "mixed")
         name = f"{design.capitalize()}, {'updating' if updates else 'one forecast'}, {model}"
-        print(f"| {name} | {' | '.join(f'{x:.2f}' for x in np.mean(fits, axis=0))} |", flush=True)
+        name += "; a closer field" * (spread < 1)
+        print(f"| {name} | {' | '.join(f'{x:.3f}' for x in np.mean(fits, axis=0))} |", flush=True)
     shares = " | ".join(f"{share:.0%}" for share in np.mean(lucky, axis=0))
     print(f"| Mixed: a two-question entrant wins | {shares} |")
 

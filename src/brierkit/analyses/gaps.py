@@ -33,28 +33,28 @@ class Gap:
 
 
 def cell_gaps(cells: pl.DataFrame) -> list[Floats]:
-    """Each matched cell's score minus its reference's: as it was, then in the two extreme cases."""
-    gaps = cells.select(
-        pl.col(f"score{end}") - pl.col(f"reference{end}") for end in ("", "_1", "_2")
-    )
+    """Each matched cell's score minus its reference's, then the least and most it could be."""
+    gaps = cells.select(pl.col("score") - pl.col("reference"), "least", "most")
     return [column.to_numpy() for column in gaps]
 
 
 def mean_gap(units: Units, values: Floats, *possible: Floats) -> Gap:
-    """The mean of the cells' values, given the two extremes that each might have been, if any."""
+    """The mean of the cells' values, given the least and the most that each could be, if known."""
     with np.errstate(invalid="ignore"):
         values = units.merged(values)
         if not possible:
             estimate = intervals.unbounded_mean(units, values)
             return Gap(estimate.value, lambda tail: _open(*estimate.limits(tail), estimate.value))
-        mean = units.mean(values)
-        reaches = [units.merged(-np.minimum(*possible)), units.merged(np.maximum(*possible))]
+        reaches = [units.merged(-possible[0]), units.merged(possible[1])]
     if not units.weight.all():
         reaches = [np.where(units.weight > 0, reach, -np.inf) for reach in reaches]
     # An infinite log score that might have been opens its side. The other side rests on the rest.
     endless = [~(reach < np.inf) for reach in reaches]
     opened = [np.bincount(units.row[flags], minlength=units.size) > 0 for flags in endless]
+    mean = None
     if any(flags.any() for flags in endless):
+        with np.errstate(invalid="ignore"):
+            mean = units.mean(values)
         values = np.where(np.isfinite(values), values, 0)
         reaches = [
             np.where(endless[0], -values, reaches[0]),
@@ -62,12 +62,13 @@ def mean_gap(units: Units, values: Floats, *possible: Floats) -> Gap:
         ]
     below, above = (np.nan_to_num(max_by(units.row, r, units.size), neginf=0) for r in reaches)
     estimate = intervals.bounded_mean(units, values, -below, above)
+    value = estimate.value if mean is None else mean
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        low, high = (np.where(np.isfinite(mean), side, mean) for side in estimate.limits(tail))
+        low, high = (np.where(np.isfinite(value), side, value) for side in estimate.limits(tail))
         return np.where(opened[0], -np.inf, low), np.where(opened[1], np.inf, high)
 
-    return Gap(mean, limits)
+    return Gap(value, limits)
 
 
 def _open(low: Floats, high: Floats, mean: Floats) -> tuple[Floats, Floats]:

@@ -34,12 +34,17 @@ class Design:
     questions: int
 
     @cached_property
+    def host(self) -> Ints:
+        """For each question, one of its entrants."""
+        host = np.zeros(self.questions, dtype=np.int64)
+        host[self.question] = self.entrant
+        return host
+
+    @cached_property
     def component(self) -> Ints:
         """For each entrant, a number shared by all whom a chain of questions links to them."""
         parent = np.arange(self.entrants)
-        host = np.zeros(self.questions, dtype=np.int64)
-        host[self.question] = self.entrant
-        one, other = self.entrant, host[self.question]
+        one, other = self.entrant, self.host[self.question]
         while len(one):
             np.minimum.at(parent, np.maximum(one, other), np.minimum(one, other))
             while ((grandparent := parent[parent]) != parent).any():
@@ -55,7 +60,7 @@ class Design:
 
     @cached_property
     def question_weight(self) -> Floats:
-        return sum_by(self.question, self.weight, self.questions)
+        return np.asarray(self._matrix.T @ np.ones(self.entrants))
 
     @cached_property
     def information(self) -> Floats:
@@ -110,7 +115,7 @@ class Design:
         from scipy import sparse
 
         shape = self.entrants, self.questions
-        return sparse.coo_array((self.weight, (self.entrant, self.question)), shape=shape)
+        return sparse.coo_array((self.weight, (self.entrant, self.question)), shape=shape).tocsc()
 
     def _spread(self, values: Floats, weight: Floats) -> Floats:
         """Each component's total of each column, dealt to its entrants by weight."""

@@ -1,8 +1,14 @@
-"""Shard functions that set entrants against the crowd's scores, or against each other."""
+"""Shard functions that set entrants against the crowd's scores, or against each other.
+
+Their cells are slim: `question, entrant, weight, score`, and under the log rule `worst`, the
+highest score under any outcome. Own cells add `covered`. Matched cells add `reference`, and `least`
+and `most`: the extremes of score minus reference over the outcomes.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from brierkit.arrays import Flags
 from brierkit.engine.cells import Scorer, ShardCells, Tally
@@ -14,7 +20,7 @@ UNSEEN_RUIN = 6.9
 
 
 def own_cells(scorer: Scorer) -> ShardCells:
-    own = scorer.table(scorer.own).with_columns(covered=scorer.covered())
+    own = _table(scorer, scorer.own).with_columns(covered=scorer.covered())
     return ShardCells(own, None, scorer.excluded())
 
 
@@ -33,7 +39,7 @@ def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
     both = scorer.against(crowd.median(losses) if median else crowd.mean(losses), members)
     window = clock.scheduled if protocol.after_close == "prorate" else clock.ticks
     both = replace(both, share=both.ticks / window[both.question])
-    return replace(own_cells(scorer), matched=scorer.table(both, matched=True))
+    return replace(own_cells(scorer), matched=_table(scorer, both, matched=True))
 
 
 def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags) -> ShardCells:
@@ -53,7 +59,26 @@ def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags) -> ShardCells:
     both = scorer.against(tracks[1])
     kept = (both.entrant == a) & wanted[both.question]
     both = Tally(*(values[..., kept] for values in vars(both).values()))
-    return replace(cells, matched=scorer.table(both, matched=True))
+    return replace(cells, matched=_table(scorer, both, matched=True))
+
+
+def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> pl.DataFrame:
+    windows, question = scorer.shard.windows, tally.question
+    own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
+    happened = scorer.outcome(question) * len(question) + np.arange(len(question))
+    columns = {
+        "question": windows.id[question],
+        "entrant": tally.entrant,
+        "weight": tally.share * windows.weight[question],
+        "score": own.take(happened),
+    }
+    if scorer.setup.protocol.rule == "log":
+        columns["worst"] = own.max(axis=0)
+    if theirs is not None:
+        with np.errstate(invalid="ignore"):
+            gaps = own - theirs
+        columns |= {"reference": theirs.take(happened), "least": gaps.min(0), "most": gaps.max(0)}
+    return pl.DataFrame(columns)
 
 
 def _otherwise(first: Steps, second: Steps) -> Steps:

@@ -1,10 +1,11 @@
 """The default method: gaps from the crowd, adjusted for who the crowd was, shrunk by evidence."""
 
+
 import numpy as np
 from scipy import special
 
 from brierkit.analyses.gaps import Gap, cell_gaps, mean_gap
-from brierkit.analyses.leaderboard.field import Field, Ratings
+from brierkit.analyses.leaderboard.field import Field, Ratings, together
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, ratio, sum_by
 
@@ -15,11 +16,18 @@ NEGLIGIBLE = 0.1  # of the variance that comes from an entrant's own cells
 
 def adjusted(field: Field) -> Ratings:
     design = field.design
-    gaps = cell_gaps(field.cells)
-    difficulty = design.fit(gaps[0]).question[design.question]
-    values, *possible = (gap - difficulty for gap in gaps)
-    edge = _widened(field, field.mean(values, *possible), gaps[0])
-    level, correlation = _level(field, values - edge.value[design.entrant])
+    gaps, gain = cell_gaps(field.cells), _gain(field)
+
+    def fitted() -> tuple[Floats, Gap]:
+        difficulty = design.fit(gaps[0]).question[design.question]
+        values, *possible = (gap - difficulty for gap in gaps)
+        return values, field.mean(values, *possible)
+
+    (values, plain), (variance, (level, moves)) = together(
+        fitted, lambda: (_link_variance(field, gain), _level(field))
+    )
+    edge = _widened(field, plain, gain, variance)
+    correlation = _correlation(field, values - edge.value[design.entrant], moves)
     value = level.value + edge.value
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
@@ -36,21 +44,19 @@ def adjusted(field: Field) -> Ratings:
     return Ratings(level.value + trust * edge.value, Gap(value, limits), edge, contribution)
 
 
-def _widened(field: Field, gap: Gap, gaps: Floats) -> Gap:
+def _gain(field: Field) -> Floats:
+    """How far each row's effect moves with its own weighted gaps, all else being known."""
+    design = field.design
+    weight = design.entrant_weight
+    others = 1 - ratio(weight, sum_by(field.group, weight, design.entrants)[field.group])
+    return np.nan_to_num(ratio(others, design.information), posinf=0)
+
+
+def _widened(field: Field, gap: Gap, gain: Floats, variance: Floats) -> Gap:
     """Allow for what an entrant's own residuals do not show: that they are part of the crowd they
     are set against, and that this crowd may be tied to the rest by only a few answers.
     """
-    design = field.design
-    weight, size = design.entrant_weight, design.entrants
-    others = 1 - ratio(weight, sum_by(field.group, weight, size)[field.group])
-    gain = np.nan_to_num(ratio(others, design.information), posinf=0)  # effect per unit of pull
-    factor = np.maximum(gain * weight, 1)
-    variance = _link_variance(field, gain)
-    if variance.any():
-        group, squares = field.group[design.entrant], design.weight**2
-        seen = squares * (1 - design.weight / design.question_weight[design.question])
-        noise = ratio(sum_by(group, squares * gaps**2, size), sum_by(group, seen, size))
-        variance *= np.nan_to_num(noise, posinf=0)[field.group]
+    factor = np.maximum(gain * field.design.entrant_weight, 1)
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         linked = variance * special.stdtrit(TRIALS * BATCH, tail) ** 2
@@ -61,13 +67,13 @@ def _widened(field: Field, gap: Gap, gaps: Floats) -> Gap:
 
 
 def _link_variance(field: Field, gain: Floats) -> Floats:
-    """How far unit noise in other people's cells moves each effect: by refitting seeded noise.
+    """How far noise in other people's cells moves each effect: by refitting seeded noise.
 
     The first batch shows whether the field is so well linked that the rest can be spared.
     """
     design, rng = field.design, np.random.default_rng(0)
-    asked = np.flatnonzero(design.question_weight)
-    asked = asked[field.study.data.questions["question"].gather(asked).arg_sort().to_numpy()]
+    ids = field.study.data.questions["question"].gather(field.asked)
+    asked = field.asked[ids.arg_sort().to_numpy()]
     own = sum_by(design.entrant, design.weight**2, design.entrants) * gain**2
     total, signs = np.zeros(design.entrants), np.zeros((design.questions, BATCH))
     for trial in range(TRIALS + 1):
@@ -76,36 +82,41 @@ def _link_variance(field: Field, gain: Floats) -> Floats:
         moved = design.solve(pull, 1e-13 if trial else 1e-6) - pull * gain[:, None]
         variance = np.mean(moved**2, axis=1)
         if not trial and (variance <= NEGLIGIBLE * own).all():
-            break
+            return total
         total += variance * bool(trial)
-    return total / TRIALS
+    group, squares = field.group[design.entrant], design.weight**2
+    seen = squares * (1 - design.weight / design.question_weight[design.question])
+    spread = squares * cell_gaps(field.cells)[0] ** 2
+    noise = ratio(sum_by(group, spread, design.entrants), sum_by(group, seen, design.entrants))
+    return total / TRIALS * np.nan_to_num(noise, posinf=0)[field.group]
 
 
-def _level(field: Field, residuals: Floats) -> tuple[Gap, Floats]:
-    """For each row, its group's mean score, and how far that moves with the row's own edge."""
-    design, cells = field.design, field.cells
-    asked = np.flatnonzero(design.question_weight)
-    group = np.zeros(design.questions, dtype=np.int64)
-    group[design.question] = field.group[design.entrant]
+def _level(field: Field) -> tuple[Gap, Floats]:
+    """Each row's group's mean score; and how far each question moves that, in standard errors."""
+    design, asked = field.design, field.asked
     key = evidence_key(field.study.data.questions, asked)
     size = int(field.group.max(initial=-1)) + 1
-    units = Units.of(group[asked], design.question_weight[asked], size, key)
-    score, *possible = (
-        design.question_means(cells[f"score{end}"].to_numpy())[asked] for end in ("", "_1", "_2")
-    )
-    level = mean_gap(units, score, *(() if field.study.protocol.numeric else possible))
-
+    units = Units.of(field.question_group, design.question_weight[asked], size, key)
+    score = design.question_means(field.cells["score"].to_numpy())[asked]
+    if field.study.protocol.numeric:
+        level = mean_gap(units, score)
+    else:
+        level = mean_gap(units, score, 0 * score, design.question_means(field.worst)[asked])
     pull = units.weight * (units.merged(score) - level.value[units.row])
     pull = np.nan_to_num(ratio(pull, np.sqrt(units.total(pull**2))[units.row]))
-    by_question = np.zeros(design.questions)
-    by_question[asked] = pull if units.of_cell is None else pull[units.of_cell]
-    mine = field.units
-    own = mine.weight * mine.merged(residuals)
-    together = mine.total(own * mine.merged(by_question[design.question]))
-    correlation = np.clip(np.nan_to_num(ratio(together, np.sqrt(mine.total(own**2)))), 0, 1)
+    moves = np.zeros(design.questions)
+    moves[asked] = pull if units.of_cell is None else pull[units.of_cell]
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         low, high = level.limits(tail)
         return low[field.group], high[field.group]
 
-    return Gap(level.value[field.group], limits), correlation
+    return Gap(level.value[field.group], limits), moves
+
+
+def _correlation(field: Field, residuals: Floats, moves: Floats) -> Floats:
+    """Between the errors of each row's own edge and of its group's mean; never below zero."""
+    units = field.units
+    own = units.weighted(units.merged(residuals))
+    together = units.total(own * units.merged(moves[field.design.question]))
+    return np.clip(np.nan_to_num(ratio(together, np.sqrt(units.total(own**2)))), 0, 1)

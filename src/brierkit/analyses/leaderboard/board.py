@@ -1,11 +1,14 @@
 """The leaderboard as a result: its options, rows, verdict and notes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.leaderboard.explanation import explanation
+from brierkit.analyses.leaderboard.field import together
 from brierkit.analyses.leaderboard.methods import METHODS
 from brierkit.analyses.leaderboard.stability import stability
 from brierkit.analyses.leaderboard.standings import Standings
@@ -47,7 +50,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     study = prepare(data, everyone, comparing=True)
     name = options.method or ("pairwise" if study.protocol.numeric else "adjusted")
     standings = Standings.of(study, name, options.min_coverage)
-    table = standings.table()
+    table, checked = together(standings.table, partial(checks, study, standings.cells))
     order = np.lexsort(
         (
             table["rank"].fill_null(len(table) + 1).to_numpy(),
@@ -62,7 +65,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
         table[order],
         _described(study, standings, name, protocol.forecaster),
         standings.cells.counts,
-        study.notes() + board_notes(standings, table),
+        study.notes() + board_notes(standings, table) + checked,
         board_verdict(standings, table),
     )
     if explained:

@@ -1,7 +1,10 @@
 """The field: the cells that a ranking rests on, and what every method makes of them."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +15,17 @@ from brierkit.arrays import Floats, Ints, ratio, sum_by
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
+from brierkit.engine.losses import worst_loss
+
+One = TypeVar("One")
+Other = TypeVar("Other")
+
+
+def together(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
+    """Two jobs on two cores."""
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(other)
+        return one(), later.result()
 
 
 @dataclass(frozen=True)
@@ -29,14 +43,16 @@ class Field:
         """A `contested` field drops the questions with one entrant, and may fall into groups."""
         questions = len(study.windows)
         scale = float(cells["weight"].to_numpy().max(initial=0)) or 1.0
-        kept = cells["weight"].to_numpy() / scale > 0
+        weight = cells["weight"].to_numpy() / scale
+        kept = weight > 0
         question = cells["question"].to_numpy().astype(np.int64, copy=False)
         if contested:
-            kept &= (np.bincount(question, kept, questions) > 1)[question]
+            count = np.bincount(question if kept.all() else question[kept], minlength=questions)
+            kept &= (count > 1)[question]
         if not kept.all():
-            cells, question = cells.filter(kept), question[kept]
+            cells, question, weight = cells.filter(kept), question[kept], weight[kept]
         row = rows.of(question, cells["entrant"].to_numpy())
-        design = Design(row, question, cells["weight"].to_numpy() / scale, len(rows), questions)
+        design = Design(row, question, weight, len(rows), questions)
         return cls(study, cells, design, design.component if contested else rows.group, scale)
 
     @cached_property
@@ -48,15 +64,32 @@ class Field:
         return Units.of(self.design.entrant, self.design.weight, self.design.entrants, self.key)
 
     @cached_property
+    def asked(self) -> Ints:
+        return np.flatnonzero(self.design.question_weight)
+
+    @cached_property
+    def question_group(self) -> Ints:
+        """For each of the `asked` questions."""
+        return self.group[self.design.host[self.asked]]
+
+    @cached_property
     def evidence(self) -> Floats:
         """Each row's summed weights, where the mean question of its group weighs 1."""
         design = self.design
-        group = np.full(design.questions, -1)
-        group[design.question] = self.group[design.entrant]
-        asked = np.flatnonzero(group >= 0)
-        total = sum_by(group[asked], self.study.windows.weight[asked] / self.scale, design.entrants)
-        mean = ratio(total, np.bincount(group[asked], minlength=design.entrants))
+        asked, group = self.asked, self.question_group
+        total = sum_by(group, self.study.windows.weight[asked] / self.scale, design.entrants)
+        mean = ratio(total, np.bincount(group, minlength=design.entrants))
         return np.nan_to_num(ratio(design.entrant_weight, mean[self.group]))
+
+    @cached_property
+    def worst(self) -> Floats:
+        """The highest score that each cell could have had."""
+        if "worst" in self.cells:
+            return self.cells["worst"].to_numpy()
+        study = self.study
+        options = study.data.questions["options"].filter(study.in_play).list.len().fill_null(2)
+        bound = worst_loss(study.protocol, int(options.to_numpy().max(initial=2)))
+        return np.broadcast_to(bound or np.inf, self.cells.height)
 
     def mean(self, values: Floats, *possible: Floats) -> Gap:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""

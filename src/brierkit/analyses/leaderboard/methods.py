@@ -11,7 +11,6 @@ from brierkit.analyses.leaderboard.adjusted import HALF_TRUSTED_AT, adjusted
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.pairwise import pairwise
 from brierkit.arrays import Floats
-from brierkit.engine.losses import worst_loss
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,8 @@ class Method:
 
 
 def _raw(field: Field) -> Ratings:
-    study, score = field.study, field.cells["score"].to_numpy()
-    options = study.data.questions["options"].filter(study.in_play).list.len().fill_null(2)
-    worst = worst_loss(study.protocol, int(options.to_numpy().max(initial=2)))
-    extreme = np.maximum(field.cells["score_1"].to_numpy(), field.cells["score_2"].to_numpy())
-    mean = field.mean(score, np.zeros_like(score), np.full_like(score, worst) if worst else extreme)
+    score = field.cells["score"].to_numpy()
+    mean = field.mean(score, np.zeros_like(score), field.worst)
     with np.errstate(invalid="ignore"):
         contribution = field.parts(score - field.group_mean(mean.value)[field.design.entrant])
     return Ratings(mean.value, mean, mean, contribution)

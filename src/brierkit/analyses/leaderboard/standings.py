@@ -10,7 +10,7 @@ from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.units import Units
-from brierkit.arrays import Flags, Floats, Ints, dense, run_starts, sum_by
+from brierkit.arrays import Flags, Floats, Ints, dense, run_starts
 from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
@@ -28,7 +28,6 @@ class Standings:
     cells: Cells
     rows: Rows
     field: Field
-    ratings: Ratings
     min_coverage: float
 
     @classmethod
@@ -47,7 +46,11 @@ class Standings:
                 f"{plural(ruined, 'answer')} gave 0% to what happened, and an infinite log score "
                 "would spoil everyone's rating. Set a --floor, such as 0.001."
             )
-        return cls(study, method, cells, rows, field, method.rate(field), min_coverage)
+        return cls(study, method, cells, rows, field, min_coverage)
+
+    @cached_property
+    def ratings(self) -> Ratings:
+        return self.method.rate(self.field)
 
     @property
     def scaled(self) -> bool:
@@ -62,7 +65,10 @@ class Standings:
 
     @cached_property
     def coverage(self) -> Floats:
-        return answered_share(self.study, self.cells.own, self.rows)
+        study, rows, filled = self.study, self.rows, self.cells.own["covered"].is_nan()
+        own = rows.code[~filled.to_numpy()] if filled.any() else rows.code
+        offered = np.bincount(study.grouping.question_group[study.in_play])
+        return np.bincount(own, minlength=len(rows)) / offered[rows.question_group]
 
     @cached_property
     def ranked(self) -> Flags:
@@ -83,8 +89,9 @@ class Standings:
     def rank_interval(self) -> tuple[Ints, Ints]:
         """From one more than those clearly better, to the last place less those clearly worse."""
         size = np.bincount(self.board, self.ranked)[self.board].astype(np.int64)
-        # The more rivals there are, the more of them stand clear by luck at any one level.
-        low, high = self.ratings.edge.limits(TAIL / np.sqrt(np.maximum(size - 1, 1)))
+        # The more rivals there are, the more of them stand clear by luck at any one level. The
+        # cube root was chosen by simulation: see docs/leaderboard.md.
+        low, high = self.ratings.edge.limits(TAIL / np.cbrt(np.maximum(size - 1, 1)))
         slack = TIE * np.where(np.isfinite(self.score), self.score, 0)
         low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
         best = 1 + self._count_below(high, low - slack)
@@ -92,7 +99,7 @@ class Standings:
         return np.minimum(best, self.rank), np.maximum(worst, self.rank)
 
     def table(self) -> pl.DataFrame:
-        """A row for each of `rows`, in their order, with `_board` to sort by."""
+        """A row for each of `rows`, in their order."""
         ratings = self.ratings
         rank_low, rank_high = self.rank_interval()
         low, high = ratings.adjusted.limits(TAIL)
@@ -151,10 +158,3 @@ class Standings:
         number = np.empty_like(order)
         number[order] = 1 + position - np.maximum.accumulate(position * run_starts(by[order]))
         return number[self.board]
-
-
-def answered_share(study: Study, own: pl.DataFrame, rows: Rows) -> Floats:
-    """Each row's coverage: the share of its resolved questions that it has a forecast on."""
-    answered = sum_by(rows.code, own["covered"].is_not_nan().to_numpy(), len(rows))
-    offered = np.bincount(study.grouping.question_group[study.in_play])
-    return answered / offered[rows.question_group]

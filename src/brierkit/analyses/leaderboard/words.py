@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.checks import checks
 from brierkit.analyses.leaderboard.methods import METHODS
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.data import Note, plural
@@ -73,4 +72,4 @@ def board_notes(standings: Standings, table: pl.DataFrame) -> list[Note]:
     if study.protocol.reference != "base-rate" and not used:
         message = "--reference plays no part here: forecasters are measured against each other."
         notes.append(Note("reference_unused", message))
-    return notes + checks(study, standings.cells)
+    return notes
