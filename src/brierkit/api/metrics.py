@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.rules import isotonic
-from brierkit.rules.chances import Chances, check_floor, plain_brier, rounding_slack
+from brierkit.rules.chances import Chances, check_floor, rounding_slack
 from brierkit.rules.inputs import array
 from brierkit.rules.isotonic import Decomposition
+from brierkit.rules.shortcut import plain_brier
 
 RuleName = Literal["brier", "log"]
 
@@ -37,7 +38,7 @@ def brier_score(
     >>> round(brier_score(["draw"], [[0.5, 0.3, 0.2]], options=["win", "draw", "loss"]), 4)
     0.78
     """
-    plain = weights is None and yes is None and options is None and not normalize
+    plain = weights is yes is options is None and not normalize
     if plain and (score := plain_brier(y, p)) is not None:
         return score
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
@@ -87,9 +88,8 @@ def brier_skill_score(
     score = chances.mean(chances.filler("brier"))
     if reference is None:
         rates = chances.frequencies()
-        forecast = rates if chances.rows else rates[1]
-        options = range(len(rates)) if chances.rows else None
-        baseline = brier_score(np.arange(len(rates)), forecast, weights=rates, options=options)
+        forecast = np.broadcast_to(rates, (len(rates),) * 2) if chances.rows else rates[1]
+        baseline = brier_score(np.arange(len(rates)), forecast, weights=rates)
     else:
         baseline = chances.mean(chances.filler("brier", "reference"))
     if not baseline:

@@ -3,7 +3,7 @@
 A formula is written once, as arithmetic on one case. NumPy runs it on a whole block, where a
 number is an array of cases and a row is shaped (items, cases). For heavy work Numba compiles it
 into a loop instead, with the same result to the bit. So a formula may loop over a row, but never
-branches on a value.
+branches on a case's values.
 """
 
 import math
@@ -29,12 +29,16 @@ Fill = Callable[[Block, Floats], None]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Output = TypeVar("Output")
 
-# Counted in values of the largest input.
+# Counted in values of the widest input.
 BLOCK = 1 << 16
-LARGE = 1 << 18
-LOADING_SECONDS = 0.3
+LONG_JOB = 1 << 23
+# The least work that repays starting threads, loading Numba, and loading one more loop into it.
+THREAD_SECONDS = 0.002
+NUMBA_SECONDS = 0.3
+LOOP_SECONDS = 0.005
 
 FORMULAS: list[Callable[..., Any]] = []
+LOOPS: dict[Callable[..., Verdict], Callable[..., bool]] = {}
 _spent: dict[Callable[..., Verdict], float] = defaultdict(float)
 
 
@@ -58,14 +62,15 @@ class Rule(NamedTuple):
 class Cases:
     """Inputs that line up with the outcomes `y`. Those named in `rows` have one more axis.
 
-    Nothing is broadcast, except that one number, or one row, may serve every case. `arrays`
-    holds the inputs as numbers, if the caller has converted them.
+    Nothing is broadcast, except that one number may serve every case, as may one row of an input
+    named in `common`. `arrays` holds the inputs as numbers, if the caller has converted them.
     """
 
     def __init__(
         self,
         inputs: dict[str, Any],
         rows: Sequence[str] = (),
+        common: Sequence[str] = (),
         arrays: dict[str, Array] | None = None,
     ) -> None:
         self.arrays = arrays or {name: numbers(values, name) for name, values in inputs.items()}
@@ -76,7 +81,7 @@ class Cases:
             if name in rows and (not values.ndim or not values.shape[-1]):
                 raise InputError(f"{name} needs a last axis with at least one value on it.")
             leading = values.shape[:-1] if name in rows else values.shape
-            if leading and leading != self.shape:
+            if leading != self.shape and (leading or (name in rows and name not in common)):
                 raise InputError(
                     f"y has shape {self.shape} and {name} has shape {values.shape}. Give {name} "
                     f"one {'row, on the last axis,' if name in rows else 'value'} for each "
@@ -89,11 +94,12 @@ class Cases:
         } - {"y"}
         same_labels({n: v for n, v in inputs.items() if n not in self.shared}, len(self.shape))
         self.masked = any(map(is_masked, inputs.values()))
-        self.large = math.prod(self.shape) * self.width >= LARGE
+        self.size = math.prod(self.shape) * self.width
 
     def blocks(self) -> list[Block]:
         """Indexes that cut any layout into pieces of about `BLOCK` values, without copying it."""
-        room = max(1, BLOCK // self.width)
+        # Threads queue for the interpreter between blocks, so long jobs take fewer, larger ones.
+        room = max(1, BLOCK * (4 if self.size >= LONG_JOB else 1) // self.width)
         if math.prod(self.shape) <= room:
             return [()]
         axis = next(a for a in range(len(self.shape)) if math.prod(self.shape[a + 1 :]) <= room)
@@ -104,27 +110,35 @@ class Cases:
             for start in range(0, self.shape[axis], step)
         ]
 
-    def take(self, name: str, block: Block) -> Value:
-        """A block in 64 bits: shaped (cases,) or (cases, items), or else one shared number."""
+    def take(self, name: str, block: Block, spared: Sequence[type] = ()) -> Value:
+        """A block, shaped (cases,) or (cases, items), or else one shared number.
+
+        It is in 64-bit floats, unless it is flat and of a type that is `spared` the conversion.
+        """
         values = self.arrays[name]
         if name not in self.shared:
             values = values[block]
         elif name not in self.rows:
             return float(values)
-        flat = (-1, values.shape[-1]) if name in self.rows else -1
-        return np.ascontiguousarray(values, np.float64).reshape(flat)
+        if name in self.rows:
+            return np.ascontiguousarray(values, np.float64).reshape(-1, values.shape[-1])
+        return np.asarray(values, None if values.dtype in spared else np.float64).ravel()
 
     def map(self, function: Callable[[Block], Output]) -> list[Output]:
-        """Call a function on each block, in order."""
+        """Call a function on each block, on every core if the first shows that to be worth it."""
 
+        @np.errstate(all="ignore")
         def work(blocks: list[Block]) -> list[Output]:
-            with np.errstate(all="ignore"):
-                return [function(block) for block in blocks]
+            return [function(block) for block in blocks]
 
-        blocks = self.blocks()
-        step = -(-len(blocks) // (os.cpu_count() or 1)) if self.large else len(blocks)
-        shares = [blocks[start : start + step] for start in range(0, len(blocks), step)]
-        return [output for share in in_threads(work, shares) for output in share]
+        first, *rest = self.blocks()
+        began = time.perf_counter()
+        outputs = work([first])
+        if (time.perf_counter() - began) * len(rest) <= THREAD_SECONDS:
+            return outputs + work(rest) if rest else outputs
+        step = -(-len(rest) // (4 * (os.cpu_count() or 1)))
+        shares = [rest[start : start + step] for start in range(0, len(rest), step)]
+        return outputs + [output for share in in_threads(work, shares) for output in share]
 
     def collect(self, fill: Fill) -> Floats:
         """One score per case, from a function that writes each block's scores."""
@@ -137,15 +151,19 @@ class Cases:
     def scorer(self, rule: Rule, *arguments: str | float) -> Fill:
         """A function that checks a block and writes its scores. Inputs are passed by name."""
 
+        def values(block: Block, *spared: type) -> list[Value]:
+            return [
+                self.take(a, block, spared) if isinstance(a, str) else float(a) for a in arguments
+            ]
+
         def fill(block: Block, scores: Floats) -> None:
-            values = [self.take(a, block) if isinstance(a, str) else float(a) for a in arguments]
-            loop = _loop(rule.verdict, self.large)
-            if loop is None or loop(scores, *values):
+            loop = LOOPS.get(rule.verdict)
+            if loop is None or loop(scores, *values(block, np.int64, np.bool_)):
                 began = time.perf_counter()
-                scores[:], flags = rule.verdict(*map(_by_item, values))
+                scores[:], flags = rule.verdict(*map(_by_item, values(block)))
                 for flag, fault in zip(flags, rule.faults, strict=True):
                     self.refuse(block, flag, fault)
-                _spent[rule.verdict] += time.perf_counter() - began
+                charge(rule.verdict, time.perf_counter() - began)
             if rule.finish:
                 rule.finish(scores)
 
@@ -172,13 +190,13 @@ class Cases:
         raise InputError(f"{fault} {place.capitalize()} {shown}.")
 
 
-def _loop(verdict: Callable[..., Verdict], large: bool) -> Callable[..., bool] | None:
-    """The compiled formula, where it pays: a single call seldom earns back the loading of Numba."""
-    if _spent[verdict] < LOADING_SECONDS and not (large and "numba" in sys.modules):
-        return None
-    from brierkit.rules.compiled import compiled
+def charge(verdict: Callable[..., Verdict], seconds: float) -> None:
+    """Count NumPy's time on a formula, and compile it once that would have been as quick."""
+    _spent[verdict] += seconds
+    if _spent[verdict] >= (LOOP_SECONDS if "numba" in sys.modules else NUMBA_SECONDS):
+        from brierkit.rules.compiled import compiled
 
-    return compiled(verdict)
+        LOOPS[verdict] = compiled(verdict)
 
 
 def _by_item(value: Value) -> Value:

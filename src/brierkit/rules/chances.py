@@ -10,103 +10,14 @@ import numpy as np
 from brierkit.arrays import Flags, Floats, weighted
 from brierkit.errors import InputError, UsageError
 from brierkit.rules import labels
-from brierkit.rules.cases import Block, Cases, Fill, Rule, Value, Verdict, formula
+from brierkit.rules.cases import Block, Cases, Fill, Rule
 from brierkit.rules.inputs import Array, array, column_names, is_masked, numbers
-from brierkit.rules.probability import brier_loss, log_loss, spherical_loss, squared_error
+from brierkit.rules.probability import log_loss
+from brierkit.rules.verdicts import OPTION_FAULTS, OPTIONS, YES_NO, YES_NO_FAULTS
 
-NOT_YES_OR_NO = (
-    "A yes/no outcome must be 0 or 1, and the outcomes come before the forecasts. "
-    "For another coding, name the label that means yes, as in yes=1."
-)
-NOT_A_PROBABILITY = "A probability must be from 0 to 1. Divide percentages by 100."
-_YES_NO_FAULTS = NOT_YES_OR_NO, NOT_A_PROBABILITY
-_OPTION_FAULTS = (
-    "An outcome must be the position of its column, counted from 0. "
-    "For other labels, list them in order, as in options=[1, 2, 3].",
-    "The options' probabilities must be finite, not negative and not all 0.",
-    "The options' probabilities must sum to 1. Pass normalize=True to rescale them.",
-)
-
-
-@formula
-def yes_no_faults(y: Value, p: Value) -> tuple[Value, Value]:
-    return (y != 0) & (y != 1) & (y == y), (p < 0) | (p > 1)
-
-
-@formula
-def _yes_no_brier(y: Value, p: Value) -> Verdict:
-    return squared_error(y, p), yes_no_faults(y, p)
-
-
-@formula
-def _yes_no_log(y: Value, p: Value) -> Verdict:
-    return abs(p + (y - 1)), yes_no_faults(y, p)
-
-
-@formula
-def _yes_no_spherical(y: Value, p: Value) -> Verdict:
-    hit, faults = _yes_no_log(y, p)
-    return spherical_loss(hit, p * p + (1 - p) * (1 - p)), faults
-
-
-@formula
-def _row_sum(y: Value, p: Value, slack: Value) -> Verdict:
-    total, negative = 0.0, False
-    for k in range(len(p)):
-        total += p[k]
-        negative |= p[k] < 0
-    return total + 0 * y, (
-        (y < 0) | (y >= len(p)) | (np.floor(y) < y),
-        negative | (total == 0) | (total == np.inf),
-        abs(total - 1) > slack,
-    )
-
-
-@formula
-def _hit_and_squares(y: Value, p: Value, total: Value) -> tuple[Value, Value]:
-    hit, squares = 0.0, 0.0
-    for k in range(len(p)):
-        share = p[k] / total
-        hit += (y == k) * share
-        squares += share * share
-    return hit, squares
-
-
-@formula
-def _options_brier(y: Value, p: Value, slack: Value) -> Verdict:
-    total, faults = _row_sum(y, p, slack)
-    return brier_loss(*_hit_and_squares(y, p, total)), faults
-
-
-@formula
-def _options_log(y: Value, p: Value, slack: Value) -> Verdict:
-    total, faults = _row_sum(y, p, slack)
-    return _hit_and_squares(y, p, total)[0], faults
-
-
-@formula
-def _options_spherical(y: Value, p: Value, slack: Value) -> Verdict:
-    total, faults = _row_sum(y, p, slack)
-    return spherical_loss(*_hit_and_squares(y, p, total)), faults
-
-
-@formula
-def _options_rps(y: Value, p: Value, slack: Value) -> Verdict:
-    total, faults = _row_sum(y, p, slack)
-    cumulative, score = 0.0, 0.0
-    for k in range(len(p) - 1):
-        cumulative += p[k]
-        score += squared_error(y <= k, cumulative / total)
-    return score, faults
-
-
-_YES_NO = {"brier": _yes_no_brier, "log": _yes_no_log, "spherical": _yes_no_spherical}
-_OPTIONS = {
-    "brier": _options_brier,
-    "log": _options_log,
-    "spherical": _options_spherical,
-    "rps": _options_rps,
-}
+_PIECE = 10_000
+_MISSING = "A value is missing. Drop such cases, or leave them out with np.ma.masked_invalid."
+_BAD_WEIGHT = "A weight must be finite and not negative."
 
 
 class Chances(Cases):
@@ -148,7 +59,7 @@ class Chances(Cases):
             raise UsageError("normalize= is for forecasts with a column for each option.")
         else:
             found["y"] = labels.yes_or_no(found["y"], yes)
-        super().__init__(self.given, rows, found)
+        super().__init__(self.given, rows, ("reference",), found)
         self.slack = math.inf if normalize else rounding_slack(self.width)
 
     def filler(self, rule: str, forecast: str = "p", floor: float | None = None) -> Fill:
@@ -157,14 +68,14 @@ class Chances(Cases):
         finish = (lambda hit: log_loss(hit, floor or 0.0, hit)) if rule == "log" else None
         if self.rows:
             return self.scorer(
-                Rule(_OPTIONS[rule], _OPTION_FAULTS, finish), "y", forecast, self.slack
+                Rule(OPTIONS[rule], OPTION_FAULTS, finish), "y", forecast, self.slack
             )
-        if rule not in _YES_NO:
+        if rule not in YES_NO:
             raise InputError(
                 f"y and p both have shape {self.shape}, but this rule needs a row of options for "
-                "each outcome. To use one row for every case, name its options with options=."
+                "each outcome."
             )
-        return self.scorer(Rule(_YES_NO[rule], _YES_NO_FAULTS, finish), "y", forecast)
+        return self.scorer(Rule(YES_NO[rule], YES_NO_FAULTS, finish), "y", forecast)
 
     @functools.cached_property
     def omitted(self) -> Flags | None:
@@ -182,7 +93,9 @@ class Chances(Cases):
         """A block's weights, which are 0 for masked cases, or None if all are equal."""
         weights: Floats | None = None
         if "weights" in self.arrays:
-            weights = np.broadcast_to(self.take("weights", block), self.arrays["y"][block].size)
+            weights = self.take("weights", block)
+        if "weights" in self.shared:
+            weights = np.full(self.arrays["y"][block].size, weights)
         if self.omitted is not None:
             weights = np.where(self.omitted[block].ravel(), 0.0, 1 if weights is None else weights)
         return weights
@@ -195,25 +108,35 @@ class Chances(Cases):
             fill(block, scores)
             if self.omitted is not None:
                 scores[self.omitted[block].ravel()] = 0.0
-            if math.isnan(total := scores.sum()):
-                self.refuse(block, np.isnan(scores), _MISSING)
-            if (weights := self.weights(block)) is None:
-                return 1.0, total, len(scores)
-            if not (weights.min() >= 0 and (unit := weights.max()) < math.inf):
-                self.refuse(block, ~((weights >= 0) & (weights < math.inf)), _BAD_WEIGHT)
-            if not unit:
+            weights = self.weights(block)
+            if weights is None:
+                total, weight = np.einsum("i->", scores), len(scores)
+            else:
+                total, weight = dot(scores, weights), np.einsum("i->", weights)
+            if (
+                total < 1e100
+                and 1e-100 < weight < 1e100
+                and (weights is None or weights.min() >= 0)
+            ):
+                return 1.0, total, weight
+            self.refuse(block, np.isnan(scores), _MISSING)
+            if weights is None:
+                return 1.0, total, weight
+            self.refuse(block, ~((weights >= 0) & (weights < math.inf)), _BAD_WEIGHT)
+            if not (unit := weights.max()):
                 return 0.0, 0.0, 0.0
             # In units of the largest weight, so that no sum overflows.
-            weights = weights / unit
-            if total < math.inf:
-                return unit, np.einsum("i,i", scores, weights), weights.sum()
-            return unit, weighted(scores, weights).sum(), weights.sum()
+            shares = weights / unit
+            endless = np.isinf(scores[weights > 0]).any()
+            return unit, math.inf if endless else weighted(scores, shares).sum(), shares.sum()
 
         if not math.prod(self.shape):
             raise InputError("There are no cases to score: y is empty.")
         parts = [part for part in self.map(sums) if part[0]]
         if not parts:
             raise InputError("There are no cases to score: every one is masked or has weight 0.")
+        if any(total == math.inf for _, total, _ in parts):
+            return math.inf
         largest = max(unit for unit, _, _ in parts)
         top = math.fsum(unit / largest * total for unit, total, _ in parts)
         return top / math.fsum(unit / largest * weight for unit, _, weight in parts)
@@ -237,31 +160,13 @@ class Chances(Cases):
         return shares
 
 
-def plain_brier(y: Any, p: Any) -> float | None:
-    """The mean Brier score of short, flat, valid arrays, for which `Chances` is mostly overhead.
-
-    None for anything else. Read as unsigned integers, the bits of a negative number or a NaN
-    exceed those of 1, and `argmax` is NumPy's quickest reduction.
-    """
-    if not (type(y) is type(p) is np.ndarray and p.ndim == 1 and y.shape == p.shape):
-        return None
-    if not (0 < len(p) <= _SHORT and p.dtype == np.float64 and y.dtype.kind in "biuf"):
-        return None
-    bits = p.view(np.uint64)
-    if bits.item(bits.argmax()) > _BITS_OF_ONE:
-        return None
-    happened = y.astype(np.bool_)
-    if happened.astype(y.dtype).tobytes() != y.tobytes():
-        return None
-    scores = squared_error(happened.astype(np.float64), p)
-    return float(scores.dot(_ONES[: len(p)])) / len(p)
-
-
-_SHORT = 8192
-_ONES = np.ones(_SHORT)
-_BITS_OF_ONE = int(np.float64(1).view(np.uint64))
-_MISSING = "A value is missing. Drop such cases, or leave them out with np.ma.masked_invalid."
-_BAD_WEIGHT = "A weight must be finite and not negative."
+def dot(first: Floats, second: Floats) -> float:
+    """The dot product, in pieces too short for BLAS to start threads, which can stall."""
+    if len(first) <= _PIECE:
+        return float(first.dot(second))
+    whole = len(first) - len(first) % _PIECE
+    pieces = np.vecdot(first[:whole].reshape(-1, _PIECE), second[:whole].reshape(-1, _PIECE))
+    return float(pieces.sum()) + dot(first[whole:], second[whole:])
 
 
 def rounding_slack(options: int) -> float:

@@ -1,5 +1,6 @@
 """Formulas as compiled loops. Importing this loads Numba, so only large inputs do."""
 
+import contextlib
 import functools
 import inspect
 import threading
@@ -29,7 +30,7 @@ def _case_of_types(inputs: Any, index: Any) -> Any:
     if not isinstance(inputs[0], numba.types.Array):
         return lambda inputs, index: inputs[:1] + _case(inputs[1:], index)
     if inputs[0].ndim == 1:
-        return lambda inputs, index: (inputs[0][index],) + _case(inputs[1:], index)  # noqa: RUF005
+        return lambda inputs, index: (1.0 * inputs[0][index],) + _case(inputs[1:], index)  # noqa: RUF005
 
     def row(inputs: Any, index: Any) -> Any:
         shared = len(inputs[0]) == 1
@@ -66,4 +67,8 @@ def _loop(verdict: Callable[..., Verdict]) -> Callable[..., bool]:
         return faulty
 
     loop.__qualname__ = verdict.__name__
-    return numba.njit(loop, cache=True, nogil=True, **OPTIONS)  # type: ignore[no-any-return]
+    result = numba.njit(loop, nogil=True, **OPTIONS)
+    # With nowhere to write, as on a read-only system, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        result.enable_caching()
+    return result  # type: ignore[no-any-return]

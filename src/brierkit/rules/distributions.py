@@ -28,26 +28,24 @@ def crps_ensemble(y: ArrayLike, members: ArrayLike, *, fair: bool = False) -> Fl
     cases = Cases({"y": y, "members": members}, ("members",))
     if fair and cases.width == 1:
         raise InputError(ONE_MEMBER)
-    ones, ranks = np.ones(cases.width), np.arange(cases.width, dtype=np.float64)
-
-    def score(errors: Floats, size: Value) -> Floats:
-        # Sorted, the double sum is 2 Σ (2i − m + 1) xᵢ, counting i from 0.
-        spread = 2 * (errors @ ranks) - (size - 1) * (errors @ ones)
-        distance = np.abs(errors, out=errors) @ ones
-        scores: Floats = (distance - spread / (size - fair)) / size
-        return scores
+    # Sorted, the double sum is 2 Σ (2i − m + 1) xᵢ, counting i from 0.
+    ones, ranks = np.ones(cases.width), 2.0 * np.arange(cases.width) - (cases.width - 1)
 
     def fill(block: Block, scores: Floats) -> None:
         observed, ensemble = cases.take("y", block), cases.take("members", block)
         errors = ensemble - observed[:, None]
         errors.sort()
         size: Value = cases.width
-        if not (np.isfinite(errors[:, 0]).all() and np.isfinite(errors[:, -1]).all()):
+        spread = errors @ ranks
+        if not np.isfinite(spread).all():
             cases.refuse(block, infinite(observed) | infinite(ensemble).any(axis=1), INFINITE)
             missing = np.isnan(errors)
-            size = size - missing.sum(axis=1)
             errors[missing] = 0.0
-        np.maximum(score(errors, size), 0.0, out=scores)
+            size = size - missing @ ones
+            spread = errors @ ranks + (cases.width - size) * (errors @ ones)
+        distance = np.abs(errors, out=errors) @ ones
+        # Rounding can leave a fair score of 0 a little below it.
+        np.abs((distance - spread / (size - bool(fair))) / size, out=scores)
 
     return cases.collect(fill)
 
@@ -78,13 +76,13 @@ def _crps_cdf(y: Value, knots: Value, cdf: Value) -> Verdict:
 def crps_cdf(y: ArrayLike, knots: ArrayLike, cdf: ArrayLike) -> Floats:
     """The exact CRPS, ∫ (F(x) − 1{y ≤ x})² dx, of a CDF that is linear between its knots.
 
-    Knots and values lie on the last axis, and one row of either may serve every case. The CDF
+    Knots and values lie on the last axis, and one row of knots may serve every case. The CDF
     must run from 0 to 1. A repeated knot makes a jump.
 
     >>> crps_cdf([5], [0, 10, 20], [[0, 0.8, 1]]).round(4)
     array([1.2667])
     """
-    cases = Cases({"y": y, "knots": knots, "cdf": cdf}, ("knots", "cdf"))
+    cases = Cases({"y": y, "knots": knots, "cdf": cdf}, ("knots", "cdf"), ("knots",))
     counts = cases.arrays["knots"].shape[-1], cases.arrays["cdf"].shape[-1]
     if counts[0] != counts[1]:
         raise InputError(
@@ -99,6 +97,27 @@ def crps_cdf(y: ArrayLike, knots: ArrayLike, cdf: ArrayLike) -> Floats:
     return cases.score(Rule(_crps_cdf, faults))
 
 
+# erf(z) and its slope, at steps so fine that a short series is exact to rounding between them.
+# That is several times faster than computing either, and from z = 6 on they are 1 and 0.
+_STEP, _FAR = 1 / 512, 6.0
+_ERF = np.array([math.erf(z) for z in np.arange(0, _FAR + _STEP, _STEP).tolist()])
+_SLOPE = 2 / math.sqrt(math.pi) * np.exp(-np.square(np.arange(len(_ERF)) * _STEP))
+
+
+@formula
+def _crps_normal(y: Value, mean: Value, sigma: Value) -> Verdict:
+    error, unit = abs(y - mean), math.sqrt(2) * sigma
+    z = np.fmin(np.divide(error, abs(unit)), _FAR)
+    nearest = np.int64(z / _STEP + 0.5)
+    at, erf, slope = nearest * _STEP, _ERF[nearest], _SLOPE[nearest]
+    step = z - at
+    # The mean of |X − y| is error + unit · excess, where excess = z(erf(z) − 1) + exp(−z²)/√π.
+    bend = 0.5 + step * (step * (at * at - 0.5) * (1 / 6) - at * (1 / 3))
+    excess = z * (erf - 1) + slope * (0.5 + step * step * bend)
+    score = error + unit * excess - sigma * (1 / math.sqrt(math.pi))
+    return score, (infinite(y) | infinite(mean) | infinite(sigma), sigma < 0)
+
+
 def crps_normal(y: ArrayLike, mean: ArrayLike, sigma: ArrayLike) -> Floats:
     """The CRPS of a normal distribution: σ[z(2Φ(z) − 1) + 2φ(z) − 1/√π], with z = (y − mean)/σ.
 
@@ -107,18 +126,5 @@ def crps_normal(y: ArrayLike, mean: ArrayLike, sigma: ArrayLike) -> Floats:
     >>> crps_normal([1.5], [1], [2]).round(4)
     array([0.517])
     """
-    from scipy.special import erf
-
-    cases = Cases({"y": y, "mean": mean, "sigma": sigma})
-
-    def fill(block: Block, scores: Floats) -> None:
-        observed, centre, width = (cases.take(name, block) for name in cases.arrays)
-        cases.refuse(block, width < 0, "sigma, the standard deviation, must not be negative.")
-        error = np.abs(observed - centre)
-        z = error / (math.sqrt(2) * (width + 5e-324))
-        density = math.sqrt(2 / math.pi) * np.exp(-z * z)
-        np.add(error * erf(z), width * (density - 1 / math.sqrt(math.pi)), out=scores)
-        if not np.isfinite(scores).all():
-            cases.refuse(block, infinite(observed) | infinite(centre) | infinite(width), INFINITE)
-
-    return cases.collect(fill)
+    faults = INFINITE, "sigma, the standard deviation, must not be negative."
+    return Cases({"y": y, "mean": mean, "sigma": sigma}).score(Rule(_crps_normal, faults))

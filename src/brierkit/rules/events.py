@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from brierkit.arrays import Floats
 from brierkit.errors import InputError
 from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula
-from brierkit.rules.chances import NOT_A_PROBABILITY, NOT_YES_OR_NO, Chances, yes_no_faults
+from brierkit.rules.chances import Chances
 from brierkit.rules.distributions import ONE_MEMBER
 from brierkit.rules.probability import squared_error
+from brierkit.rules.verdicts import YES_NO_FAULTS, yes_no_faults
 
 
 def brier(
@@ -105,7 +106,7 @@ def elementary(y: ArrayLike, p: ArrayLike, threshold: ArrayLike, *, yes: object 
     chances = Chances(y, p, yes=yes, threshold=threshold)
     if chances.rows:
         raise InputError("The elementary score is for yes/no forecasts. Give p the shape of y.")
-    faults = NOT_YES_OR_NO, NOT_A_PROBABILITY, "The threshold must be from 0 to 1."
+    faults = *YES_NO_FAULTS, "The threshold must be from 0 to 1."
     return chances.score(Rule(_elementary, faults))
 
 

@@ -34,12 +34,13 @@ def infinite(value: Value) -> Value:
 
 @formula
 def _pinball(y: Value, predicted: Value, level: Value) -> Value:
-    return abs(((y < predicted) - level) * (predicted - y))
+    error = predicted - y
+    return 0.5 * abs(error) + (0.5 - level) * error
 
 
 @formula
 def _quantile(y: Value, predicted: Value, level: Value) -> Verdict:
-    faults = infinite(y) | infinite(predicted), (level < 0) | (level > 1)
+    faults = infinite(y) | infinite(predicted), (level < 0) | (level > 1) | (level != level)
     return _pinball(y, predicted, level), faults
 
 
@@ -59,7 +60,7 @@ def _interval(y: Value, lower: Value, upper: Value, level: Value, allow_crossing
     score = (_pinball(y, lower, tail) + _pinball(y, upper, 1 - tail)) / tail
     return score, (
         infinite(y) | infinite(lower) | infinite(upper),
-        (level < 0) | (level >= 1),
+        (level < 0) | (level >= 1) | (level != level),
         (lower > upper) & (allow_crossing == 0),
     )
 
@@ -90,13 +91,17 @@ def interval(
 
 @formula
 def _wis(y: Value, quantiles: Value, levels: Value, allow_crossing: Value) -> Verdict:
-    total, unbounded, crossing = 0.0, infinite(y), False
-    for k in range(len(quantiles)):
+    last = len(quantiles) - 1
+    total, crossing = _pinball(y, quantiles[0], levels[0]), False
+    for k in range(1, last + 1):
         total += _pinball(y, quantiles[k], levels[k])
-        unbounded |= infinite(quantiles[k])
-    for k in range(1, len(quantiles)):
         crossing |= quantiles[k] < quantiles[k - 1]
-    return 2 * total / len(quantiles), (unbounded, crossing & (allow_crossing == 0))
+    # Quantiles in order can be infinite only at their ends.
+    unbounded = infinite(y) | infinite(quantiles[0]) | infinite(quantiles[last])
+    if allow_crossing:
+        for k in range(1, last):
+            unbounded |= infinite(quantiles[k])
+    return total * (2 / len(quantiles)), (unbounded, crossing & (allow_crossing == 0))
 
 
 @formula
@@ -144,7 +149,9 @@ def wis(
     array([4.84])
     """
     levels = _levels(levels, column_names(quantiles))
-    cases = Cases({"y": y, "quantiles": quantiles, "levels": levels}, ("quantiles", "levels"))
+    cases = Cases(
+        {"y": y, "quantiles": quantiles, "levels": levels}, ("quantiles", "levels"), ("levels",)
+    )
     if (count := cases.arrays["quantiles"].shape[-1]) != len(levels):
         raise InputError(
             f"There are {len(levels)} levels, but {count} quantiles on the last axis. "
@@ -162,7 +169,9 @@ def wis(
 
     def part(width: Floats, miss: Floats, side: int) -> Floats:
         inputs = {"y": y, "quantiles": quantiles, "width": width, "miss": miss}
-        return Cases(inputs, ("quantiles", "width", "miss")).score(Rule(_wis_part, ("",)), side)
+        return Cases(inputs, ("quantiles", "width", "miss"), ("width", "miss")).score(
+            Rule(_wis_part, ("",)), side
+        )
 
     half = np.sign(np.arange(count) - (count - 1) / 2)
     none = np.zeros(count)
