@@ -322,3 +322,11 @@ def test_nothing_resolved_is_an_empty_result():
 def test_bad_options_name_the_remedy(options, remedy):
     with pytest.raises(bk.UsageError, match=remedy):
         bk.score(TIMED, **options)
+
+
+def test_a_market_that_moves_does_not_make_one_forecast_a_standing_one():
+    market = TIMED.filter(question="Q1").with_columns(forecaster=pl.lit("market"))
+    mine = market.head(1).with_columns(forecaster=pl.lit("me"), p=0.6)
+    result = bk.score(pl.concat([mine, market]), reference="market")
+    assert result.rows.select("matched_score", "reference_score").row(1) == approx((0.16, 0.25))
+    assert "these forecasts beat market" in result.verdict

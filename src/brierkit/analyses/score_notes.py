@@ -12,8 +12,14 @@ from brierkit.engine.losses import shown
 LIGHT_CELL = 0.01
 
 
+def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
+    """The rows that say something, which a forecaster's against themselves does not."""
+    others = rows.filter(pl.col("forecaster").ne_missing(protocol.rival)) if protocol.rival else rows
+    return others if others.height else rows
+
+
 def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
-    title = study.setup.reference.title
+    title, rows = study.setup.reference.title, without_rival(rows, study.protocol)
     if rows.is_empty():
         return "Nothing to score: no forecast stands on a resolved question."
     if study.setup.reference.source == "none":

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from brierkit import readers
-from brierkit.api.intake import forecasts_of, takes
+from brierkit.api.intake import takes
+from brierkit.api.scale import Scale, load
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import input_paths, replacing
@@ -21,7 +22,7 @@ class FreezeOptions(Options):
     )
 
 
-@takes(FreezeOptions, Protocol, Reading)
+@takes(FreezeOptions, Protocol, Reading, Scale)
 def freeze(source: object, output: str | os.PathLike[str] | None = None, **options: Any) -> Plan:
     """Freeze the rules, questions and forecasts so far in a plan, to score under with --plan."""
     own, protocol, reading = (
@@ -29,7 +30,7 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
         Protocol.take(options),
         Reading.take(options),
     )
-    data = forecasts_of(source, reading, unfinished=True)
+    data = load(source, reading, Scale.take(options), protocol, unfinished=True)
     as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
     if own.as_of is not None and as_of is None:
         raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, ParamSpec, TypeVar
 
-from brierkit import readers
+from brierkit.api.scale import Scale, load
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
@@ -26,7 +26,7 @@ class Planning(Options):
 
 
 # What `intake` consumes.
-COMMON: tuple[type[Options], ...] = (Planning, Protocol, Reading)
+COMMON: tuple[type[Options], ...] = (Planning, Protocol, Reading, Scale)
 
 
 def takes(
@@ -67,39 +67,29 @@ def option_groups(function: Callable[..., object]) -> tuple[type[Options], ...]:
     return groups
 
 
-@takes(Reading)
+@takes(Reading, Scale)
 def read(source: object, **options: Any) -> Forecasts:
     """Read and check forecasts once, to pass to any number of analyses.
 
     `source` is a path, "-" for standard input, a Polars, pandas or Arrow frame, a list of dicts,
     or a list of paths or frames.
     """
-    return forecasts_of(source, Reading.take(options))
+    return load(source, Reading.take(options), Scale.take(options))
 
 
 def intake(
     source: object, options: dict[str, Any], name_by_file: bool = False
 ) -> tuple[Forecasts, Protocol]:
     """Take the `COMMON` options out of `options`, and read the source with them."""
-    given = Planning.take(options).plan
+    given, reading, scale = Planning.take(options).plan, Reading.take(options), Scale.take(options)
     if given is None:
         protocol = Protocol.take(options)
-        return forecasts_of(source, Reading.take(options), name_by_file), protocol
+        return load(source, reading, scale, protocol, name_by_file=name_by_file), protocol
 
     from brierkit.plans.plan import Plan
 
     plan = given if isinstance(given, Plan) else Plan.load(given)
-    protocol, reading = plan.protocol_with(options), Reading.take(options)
+    protocol = plan.protocol_with(options)
     if not isinstance(source, Forecasts):
         reading = plan.reading_with(reading)
-    return plan.hold(forecasts_of(source, reading, name_by_file)), protocol
-
-
-def forecasts_of(
-    source: object, reading: Reading, name_by_file: bool = False, unfinished: bool = False
-) -> Forecasts:
-    if not isinstance(source, Forecasts):
-        return readers.read(source, reading, name_by_file=name_by_file, unfinished=unfinished)
-    for name in reading.changed():
-        raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
-    return source
+    return plan.hold(load(source, reading, scale, protocol, name_by_file=name_by_file)), protocol

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from brierkit.api.intake import option_groups
 from brierkit.options import Options
 
-HEADINGS = {"Protocol": "What is scored", "Reading": "Reading the input"}
+HEADINGS = {"Protocol": "What is scored", "Reading": "Reading the input", "Scale": "Large input"}
 
 
 class Flag(click.Option):

@@ -79,6 +79,12 @@ class Forecasts:
     part_sizes: tuple[int, ...] = ()  # in questions
 
     @property
+    def spare_columns(self) -> list[str]:
+        """The input's columns that play no role."""
+        names = dict.fromkeys(self.question_columns.columns + self.forecast_columns.columns)
+        return [name for name in names if name not in self.roles.values()]
+
+    @property
     def parts(self) -> Parts:
         return self.stored or InMemory([self])
 

@@ -191,10 +191,9 @@ def _derived(data: Forecasts, name: str) -> pl.Series:
     if name in ("question", "kind", "cluster", "outcome"):
         return data.questions[name]
     if name.lower() not in PERIODS:
-        known = list(dict.fromkeys(data.question_columns.columns + data.forecast_columns.columns))
         raise UsageError(
-            f"--by {quote(name)} is not a column. Choose from {listing(known, 20)}; "
-            "or month, quarter or year."
+            f"--by {quote(name)} is not a column. Choose from "
+            f"{listing([*data.spare_columns, 'outcome', *PERIODS], 23)}."
         )
     ended = data.questions.select(pl.coalesce("resolves", "closes")).to_series()
     if len(ended) and ended.is_null().all():

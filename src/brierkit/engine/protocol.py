@@ -88,6 +88,7 @@ class Protocol(Options):
 
     # Filled in when the protocol is settled.
     reference_label: str | None = None
+    rival: str | None = None  # the forecaster who is the reference
     higher_is_better: bool = False
     words: Mapping[str, str] = field(default_factory=dict, compare=False)  # topic: sentence
     columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # role: column

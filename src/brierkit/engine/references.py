@@ -115,11 +115,11 @@ def _constant(text: str, data: Forecasts) -> Reference:
         parts = [part.strip() for part in text.split(",")]
         chances = [float(part.removesuffix("%")) / (100 if "%" in part else 1) for part in parts]
     except ValueError:
-        known = data.question_columns.columns + data.forecast_columns.columns
+        known = data.spare_columns
         names = data.forecasters.drop_nulls().to_list()
         raise UsageError(
-            f"--reference {quote(text)} is not {', '.join(KEYWORDS)}, a probability, a column "
-            f"({listing(known)}) or a forecaster{f' ({listing(names)})' * bool(names)}."
+            f"--reference {quote(text)} is not {', '.join(KEYWORDS)}, a probability, a column"
+            f"{f' ({listing(known)})' * bool(known)} or a forecaster{f' ({listing(names)})' * bool(names)}."
         ) from None
     if not all(0 <= chance <= 1 for chance in chances):
         raise UsageError(f"--reference {text} is not a probability. Write it as 0.3 or 30%.")

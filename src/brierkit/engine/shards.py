@@ -50,10 +50,13 @@ class Shard:
     def count_rows(self, chosen: Flags) -> int:
         return _count(self.rows, chosen)
 
-    def count_pairs(self) -> tuple[int, int]:
+    def count_pairs(self, ignored: tuple[int, ...] = ()) -> tuple[int, int]:
         """How many pairs of entrant and question there are, and how many have an update."""
+        telling = self.first | self.update
+        if ignored:
+            telling &= ~np.isin(self.entrant, ignored)
         # Among first forecasts and updates alone, an updated pair shows as a first, then not one.
-        events = self.first[self.first | self.update]
+        events = self.first[telling]
         return _count(None, events), _count(None, events[:-1] & ~events[1:])
 
 

@@ -18,7 +18,7 @@ from brierkit.engine.protocol import RULES, Protocol
 from brierkit.engine.references import UNIFORM, BaseRates, Reference, settle_reference
 from brierkit.engine.shards import Shard, deal
 from brierkit.engine.timing import Timing, parse_timing, timing_words
-from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
+from brierkit.engine.windows import DAY, NEVER, Windows, activity, exclusions, windows
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
 from brierkit.readers import find_column
 
@@ -114,6 +114,13 @@ class Study:
                 "which can leak the outcome: questions often resolve early because they happened."
             )
             notes.append(Note("anchored_on_resolution", message))
+        final = {"last": True, "before": timing.amount < DAY // 24, "fraction": timing.amount == 1}
+        if self.data.priced and self.timed and final.get(timing.mode):
+            message = (
+                "These are final prices, which often already know the result. Score an earlier "
+                "moment, such as --at 24h."
+            )
+            notes.append(Note("final_prices", message))
         return notes
 
     def _count(self, holds: Flags) -> int:
@@ -190,7 +197,9 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     shards = data.parts.map(
         _shards, grouping.roster, replace(reference, forecasts=pl.DataFrame()), each=each
     )
-    pairs, updated = np.sum(shards.gather(_count_pairs), axis=0).tolist()
+    # That a market moves is no reason to treat a forecast posted once as one that was kept up.
+    ignored = reference.rivals if "time" in data.forecasts and not comparing else ()
+    pairs, updated = np.sum(shards.gather(_count_pairs, ignored), axis=0).tolist()
 
     every, at = protocol.every, protocol.at
     if every is None and at is None and "time" in data.forecasts:
@@ -199,7 +208,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         every, at = ("continuous", None) if weighted else (None, "first")
     words = {"rule": rule_words(protocol), "timing": "", "reference": reference.words}
     protocol = replace(
-        protocol, by=grouping.by, reference_label=reference.label, words=words, columns=data.roles
+        protocol, rival=reference.title if reference.rivals else None, by=grouping.by, reference_label=reference.label, words=words, columns=data.roles
     )
     setup = Setup(protocol, Timing("once"), reference, shown)
     study = Study(data, setup, grouping, times, in_play, counts, shards, pairs, updated)
@@ -213,8 +222,8 @@ def _shards(
     return deal(table, *questions)
 
 
-def _count_pairs(shards: list[Shard]) -> Ints:
-    return np.asarray(np.sum(in_threads(Shard.count_pairs, shards), axis=0))
+def _count_pairs(shards: list[Shard], ignored: tuple[int, ...]) -> Ints:
+    return np.asarray(np.sum(in_threads(lambda shard: shard.count_pairs(ignored), shards), axis=0))
 
 
 def _on_each(

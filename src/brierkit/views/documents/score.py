@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.score_notes import without_rival
 from brierkit.data import plural
 from brierkit.views.blocks import (
     Block,
@@ -31,8 +32,8 @@ signed = partial(number, digits=2, sign="+")
 
 def body(findings: Findings) -> list[Block]:
     overall = findings.details["overall"].row(0, named=True)
-    if findings.rows.height == 1:
-        return _card(findings, overall)
+    if (others := without_rival(findings.rows, findings.protocol)).height == 1:
+        return _card(replace(findings, rows=others), overall)
     rows, by = findings.rows, findings.rows.columns[: len(findings.protocol.by)]
     if by:
         rows = rows.with_columns(_group=pl.struct(by).rle_id())

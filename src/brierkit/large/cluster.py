@@ -1,0 +1,140 @@
+"""Parts on a Dask cluster, which moves them, schedules the work and redoes what a worker loses."""
+
+import pickle
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, is_dataclass
+from operator import getitem
+from typing import Any, TypeVar
+
+from brierkit.errors import BrierkitError, UsageError, quote
+from brierkit.large.stored import Stored, progress
+
+try:
+    import distributed
+    from dask.delayed import delayed
+except ImportError as error:
+    raise UsageError('--scheduler needs Dask. In a clone, run: pip install ".[dask]"') from error
+
+Output = TypeVar("Output")
+
+PATIENCE = 10  # seconds to wait for the scheduler, and for a first worker
+
+
+class Connection:
+    """A client. One that we opened closes when the last part that uses it goes."""
+
+    def __init__(self, scheduler: object) -> None:
+        self.client: Any = scheduler
+        try:
+            if not isinstance(scheduler, distributed.Client):
+                self.client = distributed.Client(scheduler, timeout=PATIENCE, set_as_default=False)
+                weakref.finalize(self, self.client.close)
+        except (OSError, ValueError, TypeError) as error:
+            raise UsageError(
+                f"No Dask scheduler answers at {quote(scheduler)}. Start one with `dask scheduler` "
+                "and give its address, such as tcp://127.0.0.1:8786."
+            ) from error
+        try:
+            self.client.wait_for_workers(1, timeout=PATIENCE)
+        except TimeoutError as error:
+            raise UsageError(
+                "The scheduler has no workers. Start some with `dask worker`."
+            ) from error
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """Keeps Dask from searching a value for work to do."""
+
+    value: Any
+
+    def __sizeof__(self) -> int:
+        return _size(self.value)
+
+
+@dataclass(frozen=True)
+class OnCluster(Stored):
+    connection: Connection
+    futures: Sequence[Any] = ()
+
+    def holding(self, items: Sequence[Any]) -> "OnCluster":
+        return OnCluster(self.connection, [self._lodged(item) for item in items])
+
+    def gather(
+        self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> list[Output]:
+        futures, outputs = self.map(function, *arguments, each=each).futures, []
+        with progress(len(futures)) as done:
+            for future in futures:
+                try:
+                    outputs.append(future.result().value)
+                except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+                    raise BrierkitError(
+                        f"The cluster could not finish: {error}. Check that its workers "
+                        "have memory to spare, this brierkit, and the files at the same paths."
+                    ) from error
+                done()
+        return outputs
+
+    def map(
+        self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> "OnCluster":
+        job, submit = self._lodged((function, arguments)), self.connection.client.submit
+        owns = [()] * len(self.futures) if each is None else [(own,) for own in each]
+        calls = zip(self.futures, owns, strict=True)
+        return OnCluster(
+            self.connection,
+            [submit(_run, job, item, Sealed(own), pure=False) for item, own in calls],
+        )
+
+    def shuffle(
+        self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
+    ) -> "OnCluster":
+        job = self._lodged((function, arguments))
+        cut = [delayed(_cut)(job, item) for item in self.futures]
+        parts = [
+            delayed(_joined)(*(delayed(getitem)(shares, n) for shares in cut)) for n in range(count)
+        ]
+        return OnCluster(
+            self.connection, self.connection.client.compute(parts, optimize_graph=False)
+        )
+
+    def __getitem__(self, which: slice) -> "OnCluster":
+        return OnCluster(self.connection, self.futures[which])
+
+    def discard(self) -> None:
+        for future in self.futures:
+            future.release()
+
+    def _lodged(self, value: Any) -> Any:
+        """A task and not scattered data, which could not be made again if its worker died."""
+        return self.connection.client.submit(_unpickled, pickle.dumps(value), pure=False)
+
+
+def _unpickled(content: bytes) -> Sealed:
+    return Sealed(pickle.loads(content))
+
+
+def _run(job: Sealed, item: Sealed, own: Sealed) -> Sealed:
+    function, arguments = job.value
+    return Sealed(function(item.value, *own.value, *arguments))
+
+
+def _cut(job: Sealed, item: Sealed) -> list[Sealed]:
+    return [Sealed(share) for share in _run(job, item, Sealed(())).value]
+
+
+def _joined(*shares: Sealed) -> Sealed:
+    return Sealed([share.value for share in shares])
+
+
+def _size(value: Any) -> int:
+    """About how much memory a value takes, so that a worker knows when to move some to disk."""
+    if hasattr(value, "estimated_size"):
+        return int(value.estimated_size())
+    if isinstance(value, list | tuple):
+        return sum(map(_size, value))
+    if is_dataclass(value):
+        return sum(map(_size, vars(value).values()))
+    return int(getattr(value, "nbytes", 64))

@@ -1,0 +1,121 @@
+"""Parts in a private temporary folder, worked on a few at a time."""
+
+import itertools
+import pickle
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from brierkit.arrays import in_threads
+from brierkit.errors import BrierkitError
+from brierkit.large.stored import Stored, progress
+
+Output = TypeVar("Output")
+
+
+class Folder:
+    """A temporary folder that goes when the last part in it does, or when Python exits."""
+
+    def __init__(self, within: "Folder | None" = None) -> None:
+        with _explained():
+            self.path: Path = Path(
+                tempfile.mkdtemp(None, "brierkit-", within.path if within else None)
+            )
+        self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        self.root: Folder | None = within and (within.root or within)
+        self._numbers = itertools.count()
+
+    def save(self, items: Sequence[Any]) -> list["Place"]:
+        """Put items one after another in a new file."""
+        path, places = self.path / str(next(self._numbers)), []
+        with _explained(), path.open("wb") as file:
+            for item in items:
+                places.append(Place(path, file.tell()))
+                pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+        return places
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path
+    offset: int
+
+    def load(self) -> Any:
+        with _explained(), self.path.open("rb") as file:
+            file.seek(self.offset)
+            return pickle.load(file)
+
+
+@dataclass(frozen=True)
+class OnDisk(Stored):
+    folder: Folder
+    places: Sequence[Place | list[Place]] = ()
+
+    def holding(self, items: Sequence[Any]) -> "OnDisk":
+        folder = self._new_folder()
+        return OnDisk(folder, folder.save(items))
+
+    def gather(
+        self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> list[Output]:
+        def run(number: int) -> Output:
+            place, own = self.places[number], [] if each is None else [each[number]]
+            item = place.load() if isinstance(place, Place) else [share.load() for share in place]
+            output = function(item, *own, *arguments)
+            done()
+            return output
+
+        with progress(len(self.places)) as done:
+            return in_threads(run, range(len(self.places)))
+
+    def map(
+        self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> "OnDisk":
+        saved = self._saved(lambda *given: [function(*given)], arguments, each)
+        return OnDisk(saved[0], [places[0] for places in saved[1]])
+
+    def shuffle(
+        self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
+    ) -> "OnDisk":
+        folder, places = self._saved(function, arguments, None)
+        return OnDisk(folder, [[shares[number] for shares in places] for number in range(count)])
+
+    def __getitem__(self, which: slice) -> "OnDisk":
+        return OnDisk(self.folder, self.places[which])
+
+    def discard(self) -> None:
+        self.folder.remove()
+
+    def _saved(
+        self,
+        function: Callable[..., Sequence[Any]],
+        arguments: tuple[Any, ...],
+        each: Sequence[Any] | None,
+    ) -> tuple[Folder, list[list[Place]]]:
+        folder = self._new_folder()
+        try:
+            return folder, self.gather(
+                lambda *given: folder.save(function(*given)), *arguments, each=each
+            )
+        except BaseException:
+            folder.remove()
+            raise
+
+    def _new_folder(self) -> Folder:
+        return Folder(self.folder.root or self.folder)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BrierkitError(
+            f"Temporary files in {tempfile.gettempdir()} failed: {error.strerror}. A large input "
+            "needs about 200 bytes of disk for each row. Free some, or set TMPDIR to a larger disk."
+        ) from error
