@@ -10,8 +10,9 @@ from simulate_intervals import chances
 
 import brierkit as bk
 
-REPEATS = 2_000
-DAY = 86_400_000
+REPEATS = 4_000
+MOST_QUESTIONS = 600_000  # in all repeats together
+DAY = 86_600_000
 STEPS = 10
 
 
@@ -92,15 +93,18 @@ DESIGNS = {
 
 def flagged(design, settings, size):
     rng, found = np.random.default_rng(size), []
-    batch = min(REPEATS, 200_000 // size)
-    for _ in range(REPEATS // batch):
+    batch = min(REPEATS // 4, 60_000 // size)
+    # Between updates a decaying forecast is stale, so it is honest only on the days it is made.
+    timing = {"every": "1d"} if design is deadlines and not settings else {}
+    for _ in range(min(REPEATS, MOST_QUESTIONS // size) // batch):
         table = design(rng, (batch, size), **settings)
-        found.append(bk.calibration(table, by="repeat", pooled=True).rows["p_value"] < 0.05)
+        rows = bk.calibration(table, by="repeat", pooled=True, **timing).rows
+        found.append(rows["p_value"] < 0.05)
     return pl.concat(found).mean()
 
 
 if __name__ == "__main__":
-    sizes = 10, 30, 100, 1_000
+    sizes = 10, 30, 100, 300
     print(f"| Called miscalibrated (%) | {' | '.join(f'{n:,}' for n in sizes)} |")
     print(f"|---|{'---:|' * len(sizes)}")
     for name, (design, settings) in DESIGNS.items():

@@ -120,6 +120,12 @@ def test_the_worked_two_part_test():
     assert stats.chi2.isf(found["p_value"], 2) == approx(1.8519, abs=1e-4)
 
 
+def test_one_upset_is_no_more_significant_than_it_is_unlikely():
+    assert row({"p": [0.2], "outcome": [1]})["p_value"] == approx(0.2)
+    long_shots = {"p": [0.005] * 30, "outcome": [1] + [0] * 29}
+    assert row(long_shots)["p_value"] == approx(stats.binom.sf(0, 30, 0.005))
+
+
 def test_a_miss_at_certainty_refutes_calibration():
     data = {"p": [1, 0.5, 0.5], "outcome": [0, 1, 0]}
     assert figures(data, ("p_value", "finding")) == [0, "certain and wrong"]
@@ -282,6 +288,9 @@ def test_prices_are_worded_as_favourite_longshot_bias():
     data = sample(1_000, slope=2)
     odds = {"p": 1 / data["p"], "outcome": data["outcome"]}
     assert row(odds, unit="decimal-odds")["finding"] == "favourite-longshot bias"
+    assert "favourite-longshot slope" in " ".join(
+        repr(bk.calibration(odds, unit="decimal-odds")).split()
+    )
 
 
 @given(st.lists(st.tuples(st.integers(0, 10), st.booleans(), st.integers(1, 3)), min_size=2))
@@ -309,7 +318,7 @@ def test_the_chance_level_is_what_a_calibrated_forecaster_averages(size):
     assert row(data)["chance_miscalibration"] == approx(np.mean(gains), rel=0.05)
 
 
-@pytest.mark.parametrize("size", [50, 5_000])
+@pytest.mark.parametrize("size", [50, 20_000])
 def test_the_band_of_one_value_is_binomial(size):
     curve = bk.calibration({"p": [0.3] * size, "outcome": [1] + [0] * (size - 1)}).details["curve"]
     band = stats.binom.ppf([0.05, 0.95], size, 0.3) / size

@@ -12,6 +12,7 @@ FITTED_TAILS = (1e-6, 0.5)
 WIDEST = 2.0  # the spread of log-odds up to which the fit holds
 DEGREE = 28
 BLOCK = 2_048
+UNTHREADED = 256  # columns in one product: more would wake BLAS threads, which is slower
 
 
 def beta_quantile(a: Floats, b: Floats, tail: Floats | float, upper: bool = False) -> Floats:
@@ -32,13 +33,16 @@ def beta_quantile(a: Floats, b: Floats, tail: Floats | float, upper: bool = Fals
 
 def _logit_quantile(a: Floats, b: Floats, tail: float) -> Floats:
     spread, mean = np.sqrt(1 / a + 1 / b), a / (a + b)
-    z, coefficients = np.empty(len(a)), _fit(tail)
-    for start in range(0, len(a), BLOCK):
+    padding = (0, -len(a) % UNTHREADED)
+    x, y = np.pad(np.minimum(2 * spread / WIDEST - 1, 1), padding), np.pad(2 * mean - 1, padding)
+    z, coefficients = np.empty(len(x)), _fit(tail)
+    for start in range(0, len(x), BLOCK):
         part = slice(start, start + BLOCK)
-        across = _chebyshev(np.minimum(2 * spread[part] / WIDEST - 1, 1))
-        along = _chebyshev(2 * mean[part] - 1)
-        z[part] = np.einsum("ij,ij->j", coefficients.T @ across, along)
-    return np.asarray(np.log(a / b) + z * spread)
+        across, along = (
+            _chebyshev(axis[part]).reshape(DEGREE, -1, UNTHREADED).swapaxes(0, 1) for axis in (x, y)
+        )
+        z[part] = np.einsum("kij,kij->kj", coefficients.T @ across, along).ravel()
+    return np.asarray(np.log(a / b) + z[: len(a)] * spread)
 
 
 @functools.lru_cache(16)

@@ -9,8 +9,7 @@ from brierkit.arrays import Floats, Ints, run_starts, sum_by
 from brierkit.engine import Protocol
 from brierkit.rules import isotonic
 
-EXACT_UP_TO = 2_000  # forecasts in a row; with more, the curve and its redraws share a grid
-GRID = 1_000
+GRID = 10_000  # in a row with more forecasts than this, the curve and its redraws share a grid
 ONE_IN = 20  # the band leaves out this share of the redraws on each side
 MOST_ROUNDS = 50
 BUDGET = 6_000_000  # outcomes drawn in all, unless even one round needs more
@@ -26,13 +25,13 @@ class Redrawn:
 
 def redraw_count(forecasts: Ints) -> int:
     """One less than a multiple of 20, so that the band's ends are order statistics."""
-    lots = np.where(forecasts > EXACT_UP_TO, 3 * GRID, forecasts).sum()
+    lots = np.minimum(forecasts, GRID).sum()
     return ONE_IN * int(np.clip(BUDGET // (ONE_IN * max(lots, 1)), 1, MOST_ROUNDS)) - 1
 
 
 def lots(points: Points) -> Points:
     """The forecasts one by one, or in the long rows merged on the grid."""
-    long = np.bincount(points.row, minlength=points.size) > EXACT_UP_TO
+    long = np.bincount(points.row, minlength=points.size) > GRID
     if not long.any():
         return points
     return points.merged(run_starts(np.rint(points.p * GRID)) | ~long[points.row])

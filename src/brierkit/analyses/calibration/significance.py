@@ -13,11 +13,12 @@ from brierkit.analyses.units import Units
 from brierkit.arrays import Floats, ratio, run_starts, sum_by
 
 PAIRS = {"v11": (0, 0), "v12": (0, 1), "v22": (1, 1)}
+LEVEL = 0.05
 NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
 
 
 def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> dict[str, Floats]:
-    """Each cell's U and V for a weight of 1, and its misses at 0% or 100%.
+    """Each cell's U and V for a weight of 1, its misses at 0% or 100%, and its chance of an upset.
 
     Two of a calibrated forecaster's errors on a question have the later one's variance as their
     covariance, so updates add only the evidence that they hold.
@@ -28,6 +29,7 @@ def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> dict[str, Float
     error = y - p
     sums = {f"u{i + 1}": (x[i] * error).sum(axis=0) for i in (0, 1)}
     sums["certain_misses"] = (np.abs(error) == 1).any(axis=0)
+    sums["doubt"] = share * (np.minimum(p[0], 1 - p[0]) if len(p) == 1 else 1 - p.max(axis=0))
     # Counting each earlier forecast twice and the forecast itself once covers every pair.
     reach = x
     if not (first := run_starts(cell)).all():
@@ -54,8 +56,9 @@ def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
     """
     weight = units.weight
     u1, u2 = (units.total(weight * units.merged(cells[u].to_numpy())) for u in ("u1", "u2"))
-    v11, v12, v22 = (units.total(weight**2 * units.merged(cells[v].to_numpy())) for v in PAIRS)
-    least = NEGLIGIBLE * units.total(weight**2)
+    parts = [weight**2 * units.merged(cells[name].to_numpy()) for name in PAIRS]
+    v11, v12, v22 = map(units.total, parts)
+    least = NEGLIGIBLE * units.squares
     level = v11 > least
     along = np.where(level, ratio(v12, v11), 0)
     left = v22 - along * v12
@@ -64,6 +67,27 @@ def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
     z_bold = np.where(spread, ratio(u2 - along * u1, np.sqrt(np.abs(left))), 0)
     statistic = z_high**2 + z_bold**2
     p_value = np.where(level & spread, np.exp(-statistic / 2), special.erfc(np.sqrt(statistic / 2)))
+    if (rejected := p_value < LEVEL).any():
+        # The entries of V⁻¹ give each unit's share of the variance.
+        first, second = (
+            np.where(level, ratio(level, v11), 0),
+            np.where(spread, ratio(spread, left), 0),
+        )
+        inverse = first + along**2 * second, -2 * along * second, second
+        shares = sum(units.each(entry) * part for entry, part in zip(inverse, parts, strict=True))
+        luck = _one_upset(
+            units, np.asarray(shares), units.merged(cells["doubt"].to_numpy()), statistic
+        )
+        p_value = np.where(rejected, np.maximum(p_value, luck), p_value)
     refuted = units.total(units.merged(cells["certain_misses"].to_numpy())) > 0
     p_value = np.where(refuted, 0, np.where(units.total_weight > 0, p_value, np.nan))
     return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "refuted": refuted}
+
+
+def _one_upset(units: Units, shares: Floats, doubt: Floats, statistic: Floats) -> Floats:
+    """The chance of an upset that would make the statistic this large by itself.
+
+    Among a few near-certain forecasts that is likelier than the χ² distribution allows.
+    """
+    enough = shares * (1 - doubt) >= units.each(statistic) * doubt * (1 - 1e-9)
+    return np.asarray(-np.expm1(units.total(np.log1p(-doubt * (enough & (shares > 0))))))

@@ -6,12 +6,12 @@ import polars as pl
 from brierkit.analyses.calibration import redraws
 from brierkit.analyses.calibration.gather import GRID, Gathered
 from brierkit.analyses.calibration.probabilities import Fits, Fitter
+from brierkit.analyses.calibration.significance import LEVEL
 from brierkit.analyses.calibration.slope import CLIP
 from brierkit.arrays import Flags, Floats
 from brierkit.data import Forecasts, Note, plural
 from brierkit.engine import Protocol
 
-LEVEL = 0.05
 FEW = 30  # questions, under which finding nothing says little
 MARKET_LAYOUTS = ("polymarket", "kalshi", "manifold", "markets", "football")
 MARKET_ROLES = {"bid", "ask"}
@@ -36,10 +36,9 @@ MEANINGS = {
 
 def is_market(data: Forecasts) -> bool:
     """Whether the forecasts are prices or odds."""
-    priced = data.priced if hasattr(data, "priced") else False
     odds = any(note.code in ("margin", "margin_kept") for note in data.notes)
     quoted = bool(MARKET_ROLES & data.roles.keys())
-    return priced or odds or quoted or (data.layout or "").startswith(MARKET_LAYOUTS)
+    return data.priced or odds or quoted or (data.layout or "").startswith(MARKET_LAYOUTS)
 
 
 def findings(test: dict[str, Floats], market: bool) -> pl.Series:
@@ -143,6 +142,12 @@ def notes(
             if (protocol.rule or "").startswith("rps")
             else "Each option is judged as a yes/no event of its own."
         ),
+        "options_pooled": (options and not scored.plan.apart)
+        and "The questions differ in their options, so all options are pooled, and uncertainty is "
+        "the score of giving every option the same chance.",
+        "favourite_longshot": is_market(scored.study.data)
+        and "These are prices, so the slope measures favourite-longshot bias: above 1, longshots "
+        "were priced too high and favourites too low.",
         "stand_ins": protocol.before_first != "skip"
         and "The forecasts that stand in for missing ones are judged too, each at its mean over "
         "the gap that it fills.",
@@ -155,8 +160,8 @@ def notes(
         "slope_clipped": clipped
         and f"For the slope alone, {plural(clipped, 'forecast')} beyond {CLIP:.1%} or "
         f"{1 - CLIP:.1%} moved in to there.",
-        "curve_on_grid": (fitter.lengths > redraws.EXACT_UP_TO).any()
-        and f"With over {redraws.EXACT_UP_TO:,} forecasts, the drawn curve and any redraws use a "
+        "curve_on_grid": (fitter.lengths > redraws.GRID).any()
+        and f"With over {redraws.GRID:,} forecasts, the drawn curve and any redraws use a "
         f"grid of {1 / redraws.GRID:g}.",
         "parts_on_grid": scored.plan.merge
         and f"On an input this large, the parts come from forecasts rounded to {1 / GRID:g}. "

@@ -25,6 +25,7 @@ from brierkit.views.documents.score import buckets_table, precise
 
 FINDING = Column("Finding", lambda row: (row["finding"] or "").replace(CLEAR, "-"), True)
 HINT = Text("For one in detail, give --forecaster NAME, --where or --pooled.")
+LONGSHOTS = "1 is fair, more means that longshots were priced too high"
 BAR = 30  # characters, for the fullest bin
 
 
@@ -38,12 +39,16 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value)
 
 
+def _noted(findings: Findings, code: str) -> bool:
+    return any(note.code == code for note in findings.notes)
+
+
 def _two(value: float | None) -> str:
     return number(value, 2)
 
 
 def _table(findings: Findings) -> list[Block]:
-    rows = findings.rows
+    rows, market = findings.rows, _noted(findings, "favourite_longshot")
     chance = [figure("Chance", "chance_miscalibration", number)]
     chance *= not rows["chance_miscalibration"].is_null().all()
     columns = [
@@ -52,13 +57,15 @@ def _table(findings: Findings) -> list[Block]:
         figure("Score", "score"),
         figure("Miscal.", "miscalibration"),
         *chance,
-        figure("Discr.", "discrimination"),
+        figure("Slope", "slope", _two) if market else figure("Discr.", "discrimination"),
         FINDING,
     ]
     key = [
         ("Miscal.", "What the score loses because the chances given were off."),
         *[("Chance", "What a calibrated forecaster would lose by luck alone.")] * len(chance),
-        ("Discr.", "What the score gains by telling likely from unlikely."),
+        ("Slope", f"The favourite-longshot slope: {LONGSHOTS}.")
+        if market
+        else ("Discr.", "What the score gains by telling likely from unlikely."),
         ("Finding", "Given where the test of calibration has p under 0.05."),
     ]
     return [Table(rows, columns), Facts(key), HINT]
@@ -112,21 +119,23 @@ def _card(findings: Findings) -> list[Block]:
         buckets_table(pl.DataFrame(row["buckets"])),
         title="Did things happen as often as forecast?",
     )
-    return [Facts(named), buckets, _parts(row, findings.protocol.direction), Facts(_checks(row))]
+    return [Facts(named), buckets, _parts(row, findings), Facts(_checks(row, findings))]
 
 
-def _parts(row: dict[str, Any], direction: str) -> Table:
+def _parts(row: dict[str, Any], findings: Findings) -> Table:
+    pooled = _noted(findings, "options_pooled")
+    plain = "one chance for every option" if pooled else "always saying the base rate"
     chance = row["chance_miscalibration"]
     luck = "" if chance is None else f"; luck alone gives {precise(chance)}"
     lines = [
-        ("Uncertainty", precise(row["uncertainty"]), "always saying the base rate scores this"),
+        ("Uncertainty", precise(row["uncertainty"]), f"{plain} scores this"),
         (
             "Discrimination",
             precise(-row["discrimination"], sign="+"),
             "telling likely from unlikely",
         ),
         ("Miscalibration", precise(row["miscalibration"], sign="+"), f"chances being off{luck}"),
-        ("Score", precise(row["score"]), direction),
+        ("Score", precise(row["score"]), findings.protocol.direction),
     ]
     columns = [
         Column("Part", lambda line: line["part"], True),
@@ -137,7 +146,7 @@ def _parts(row: dict[str, Any], direction: str) -> Table:
     return Table(table, columns, "Where does the score come from?")
 
 
-def _checks(row: dict[str, Any]) -> list[tuple[str, str]]:
+def _checks(row: dict[str, Any], findings: Findings) -> list[tuple[str, str]]:
     test = p_value(row["p_value"])
     facts = [("Test", f"p {'= ' * (test[0] != '<')}{test}; under 0.05 is a sign of miscalibration")]
     if abs(points := 100 * row["bias"]) >= 0.05:
@@ -146,6 +155,8 @@ def _checks(row: dict[str, Any]) -> list[tuple[str, str]]:
     if row["slope"] is not None:
         limits = span(row["slope_low"], row["slope_high"], _two)
         meaning = "1 is right, less is too bold, more is too timid"
+        if _noted(findings, "favourite_longshot"):
+            meaning = f"the favourite-longshot slope: {LONGSHOTS}"
         facts.append(("Slope", f"{_two(row['slope'])} (95% interval {limits}); {meaning}"))
     if row["auc"] is not None:
         facts.append(("ROC area", f"{_two(row['auc'])}; 0.5 is guessing, 1 is a perfect ordering"))
