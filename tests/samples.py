@@ -66,7 +66,7 @@ CASES = {
     "samples": {"source": numbers("sample", 1)},
     "infinite": {"source": SURE, "rule": "log", "at": "last"},
     "perfect": {"source": crowd(2, 3, 1).with_columns(p=1.0, outcome=1)},
-    "no weight": {"source": crowd(2, 3).with_columns(weight=0)},
+    "no weight": {"source": crowd(2, 3, 1).with_columns(weight=0)},
     "strangers": {"source": crowd(2, 2, 1).filter(pl.Series([True, False, False, True]))},
     "many": {"source": crowd(60, 4, 1), "before_first": "uniform"},
     "unresolved": {"source": [{"p": 0.7, "outcome": None}]},

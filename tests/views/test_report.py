@@ -145,7 +145,7 @@ def test_the_roster_keeps_to_its_budget_and_says_so(monkeypatch):
     data = people(page)
     assert len(re.search('id="people">(.*?)</script>', page)[1]) < 10_000
     assert 0 < len(data["views"]) < len(data["rows"]) < 100
-    assert f"The last {100 - len(data['rows'])} are not in this file" in data["hint"]
+    assert f"The last {100 - len(data['rows'])} are not in this file" in data["unlisted"]
 
 
 def test_the_acx_contest_fits_with_a_view_for_everyone(shared):

@@ -22,7 +22,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
 from brierkit.analyses.scorecard import Card, Pooling, ScoreOptions, scorecard
-from brierkit.analyses.timelines import history, running_score
+from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Cells, Protocol, Study, prepare
 from brierkit.engine.groups import Roster, group, question_column
@@ -151,12 +151,7 @@ def _ungrouped(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol
     entrants = grouping.entrants
     if not entrants["name"].is_duplicated().any():
         return data, plain
-    labels = grouping.entrant_labels[entrants["group"]].select(
-        pl.concat_str(pl.all().cast(pl.String).fill_null("(blank)"), separator=", ")
-    )
-    name = pl.col("name")
-    longer = pl.concat_str(name, labels.to_series(), separator=" · ", ignore_nulls=True)
-    names = entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
+    names = entrant_names(grouping)
     wanted = [find_forecaster(data.forecasters, who, "--forecaster") for who in protocol.forecaster]
     shown = names.filter(entrants["name"].is_in(wanted)).to_list() if wanted else []
     stored = data.stored and data.stored.map(_renamed, grouping.roster, names)

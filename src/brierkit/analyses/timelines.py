@@ -8,7 +8,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Card, on_scale
 from brierkit.data import TIME
 from brierkit.engine import Scorer, Study
-from brierkit.engine.groups import labelled
+from brierkit.engine.groups import Grouping, labelled
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, listing, quote
 
@@ -79,13 +79,25 @@ def history(study: Study, question: str) -> Findings:
             f"{quote(question)} is not a resolved question with a forecast made in time. "
             f"Choose from {listing(known)}."
         )
-    names = study.grouping.entrants["name"].gather(parts[0]["entrant"])
+    names = entrant_names(study.grouping).gather(parts[0]["entrant"])
     rows = parts[0].select(
         names.alias("forecaster"), pl.col("time").cast(TIME), "said", "low", "high"
     )
     about = questions[found[:1]]
     details = {"question": described(about).with_columns(value=about["outcome"])}
     return Findings("history", rows, study.protocol, study.counts, [], details=details)
+
+
+def entrant_names(grouping: Grouping) -> pl.Series:
+    """Each entrant's name, with its `--by` labels where a forecaster has several series."""
+    entrants, name = grouping.entrants, pl.col("name")
+    if not entrants["name"].is_duplicated().any():
+        return entrants["name"]
+    labels = grouping.entrant_labels[entrants["group"]].select(
+        pl.concat_str(pl.all().cast(pl.String).fill_null("(blank)"), separator=", ")
+    )
+    longer = pl.concat_str(name, labels.to_series(), separator=" · ", ignore_nulls=True)
+    return entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
 
 
 def _standing(scorer: Scorer, wanted: np.ndarray) -> pl.DataFrame | None:

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from brierkit.views.blocks import Block
-from brierkit.views.charts.chart import NARROW, PALETTE, WIDE, Chart, shown
+from brierkit.views.charts.chart import LONGEST_PROSE, NARROW, PALETTE, WIDE, Chart, shown
 from brierkit.views.terminal import printable
 
 NOTEBOOK_ROWS = 60
@@ -51,6 +51,10 @@ def _templates() -> jinja2.Environment:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     templates.filters.update(
-        drawn=_drawn, shown=shown, printable=printable, kind=lambda part: type(part).__name__
+        drawn=_drawn,
+        shown=shown,
+        printable=printable,
+        prose=functools.partial(shown, most=LONGEST_PROSE),
+        kind=lambda part: type(part).__name__,
     )
     return templates

@@ -18,9 +18,9 @@ Spec = dict[str, Any]
 
 FILE_TYPES = (".svg", ".png", ".pdf", ".html")
 WIDE, NARROW = 720, 350  # pixels
-LONGEST_TEXT = 200
+LONGEST_TEXT, LONGEST_PROSE = 200, 2000  # characters
 
-# Each colour, and the one that replaces it on a dark page. The hues are those of Okabe and Ito's
+# Each colour, and the one that replaces it on a dark page. The last six follow Okabe and Ito's
 # palette for colour-blind readers.
 PALETTE = {
     "#1b1f24": "#e9ecef",
@@ -34,7 +34,7 @@ PALETTE = {
     "#009e73": "#2fc79c",
     "#cc79a7": "#dd93bc",
     "#e69f00": "#f0e442",
-    "#4b3f99": "#a89cf5",
+    "#56b4e9": "#3f7fd6",
 }
 INK, MUTED, GREY, GRID, PAPER, WASH, *SERIES = PALETTE
 BLUE, ORANGE = SERIES[:2]
@@ -97,7 +97,7 @@ class Chart:
         if titled:
             spec["title"] = {
                 "text": textwrap.wrap(shown(self.title), int(width / 9.5)),
-                "subtitle": textwrap.wrap(printable(self.caption), int(width / 6.2)),
+                "subtitle": textwrap.wrap(shown(self.caption, LONGEST_PROSE), int(width / 6.2)),
             }
         return spec
 
@@ -170,10 +170,10 @@ def file_type(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def shown(text: object) -> str:
+def shown(text: object, most: int = LONGEST_TEXT) -> str:
     """Users' text, short and with only the characters that XML allows."""
     text = printable(str(text)).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
-    return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def axis(title: str | None, low: float, high: float, **style: Any) -> Spec:

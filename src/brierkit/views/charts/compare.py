@@ -33,7 +33,7 @@ def difference(findings: Findings) -> Chart:
         f"The score of {a} minus that of {b}, where both forecast. Left of 0 favours {left}, "
         f"and right of it {right}. Bars are 95% intervals.{first_of(findings.rows)}",
         named(findings, findings.rows.head(MOST_DOTS), "Difference"),
-        score_title(findings.protocol),
+        f"Difference: {score_title(findings.protocol).partition(' (')[0]}",
         ("difference", "low", "high"),
         partial(number, sign="+"),
         {"A tie": 0},

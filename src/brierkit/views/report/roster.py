@@ -40,8 +40,7 @@ def roster(table: Table, results: Results) -> Roster:
             "isText": [column.text for column in columns],
             "texts": texts,
         },
-        "hint": "Choose a name for more, or a heading to sort."
-        + f" The last {unlisted:,} are not in this file: brierkit leaderboard lists everyone."
+        "unlisted": f"The last {unlisted:,} are not in this file; see brierkit leaderboard."
         * bool(unlisted),
         "note": f"Reference for these calls: {reference_name(calls)}."
         if calls and compared

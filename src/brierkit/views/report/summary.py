@@ -17,8 +17,8 @@ def scope(results: Results) -> str:
     questions = plural(results["pooled"].rows["n"][0], "resolved question")
     who = f"{plural(card.rows.height, 'forecaster')} on " * (card.rows.height > 1)
     times = results["running"].rows["time"]
-    first, last = (f"{time.day} {time:%B %Y}" if time else "" for time in (times[0], times[-1]))
-    return f"{who}{questions}{f', which ended between {first} and {last}' * (first != last)}."
+    first, last = (f"{time.day} {time:%b %Y}" if time else "" for time in (times[0], times[-1]))
+    return f"{who}{questions}{f' that ended from {first} to {last}' * (first != last)}."
 
 
 def headline(results: Results) -> str:

@@ -83,6 +83,7 @@ function startRoster(data) {
   const table = byId("roster");
   const headers = [...table.tHead.rows[0].cells];
   const status = element("p", { className: "more", role: "status" });
+  const hint = element("span", { id: "hint" }, "Choose a name for more, or a heading to sort.");
   const first = table.tBodies[0].rows.length;
   const collator = new Intl.Collator(undefined, { numeric: true });
   const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
@@ -101,7 +102,8 @@ function startRoster(data) {
     table.tBodies[0].replaceChildren(...rows);
     byId("more").hidden = found.length <= count;
     const [some, all] = [rows.length, found.length].map((n) => n.toLocaleString("en"));
-    status.textContent = `${found.length ? `Showing ${some} of ${all}.` : "No name matches."} ${data.hint}`;
+    const showing = found.length ? `Showing ${some} of ${all}.` : "No name matches.";
+    status.replaceChildren(`${showing} ${data.unlisted} `, hint);
   }
 
   function sortBy(column) {
