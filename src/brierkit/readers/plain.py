@@ -73,7 +73,8 @@ def read_plain(
             join(one, found, exported)
     plain.questions = [_shaped(one, False, False) for one in questions]
     several = sum(len(one.stems) for one in found) > 1
-    named = name_by_file or any("forecaster" in t for t in [*exported, *(f.roles for f in found)])
+    named = name_by_file or any("forecaster" in table for table in exported)
+    named |= any("forecaster" in one.roles for one in found)
     if several and not named and (named := _files_clash(found)):
         text = "The files forecast the same questions, so each is taken as one forecaster's."
         plain.notes.append(Note("named_by_file", text))
@@ -106,7 +107,7 @@ def _files_clash(found: Sequence[Draft]) -> bool:
     for one in found:
         if "question" not in one.roles or one.reading.wide:
             return False
-        roles = {role: one.roles[role] for role in ("question", "time") if role in one.roles}
+        roles: Roles = {role: one.roles[role] for role in ("question", "time") if role in one.roles}
         keys.append(shape(one.sheet, roles, one.reading).cells.select(*roles, "file"))
     return bool(stack(keys).drop_nulls("question").unique().drop("file").is_duplicated().any())
 

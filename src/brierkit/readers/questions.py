@@ -9,6 +9,7 @@ import polars as pl
 from brierkit.data import KIND, QUESTION_SCHEMA, STATUS
 from brierkit.errors import quote
 from brierkit.readers import cells
+from brierkit.readers.codes import each, first_rows
 from brierkit.readers.ledger import Ledger, Part
 from brierkit.readers.reading import Reading
 from brierkit.readers.rows import Rows, reject_overflow
@@ -18,7 +19,6 @@ from brierkit.readers.tables import (
     Positions,
     Table,
     as_text,
-    first_rows,
     stack,
     tidy_text,
 )
@@ -214,13 +214,14 @@ def _telling_rows(
         present = first
     if len(present) == len(table):
         return present
-    codes, differ = pl.Series(question), []
-    for role in roles:
-        column = table.cells[role]
-        # A null says nothing, so it needs no second look.
+    codes = pl.Series(question)
+
+    def differing(column: pl.Series) -> Positions:
         changed = column.ne_missing(column.gather(first).rechunk().gather(codes))
-        if changed.any():
-            differ.append((changed & column.is_not_null()).arg_true().to_numpy())
+        # A null says nothing, so it needs no second look.
+        return (changed & column.is_not_null()).arg_true().to_numpy()
+
+    differ = list(filter(len, each(differing, [table.cells[role] for role in roles], len(table))))
     return np.unique(np.concatenate([present, *differ])) if differ else present
 
 

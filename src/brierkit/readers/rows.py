@@ -7,6 +7,7 @@ import polars as pl
 
 from brierkit.data import CountedNote, Note
 from brierkit.readers import cells
+from brierkit.readers.codes import each
 from brierkit.readers.ledger import Ledger, joined
 from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
@@ -41,9 +42,10 @@ class Rows:
 
 def read_forecasts(ledger: Ledger, reading: Reading) -> Rows:
     """Who forecast what. Blank rows are set aside, since nothing else about them matters."""
-    question, ids, first = identify(ledger.column("question"))
-    if "forecaster" in ledger:
-        forecaster, names, _ = identify(ledger.column("forecaster"))
+    named = [ledger.column(role) for role in ("question", "forecaster") if role in ledger]
+    (question, ids, first), *who = each(identify, named, len(ledger))
+    if who:
+        forecaster, names, _ = who[0]
     else:
         forecaster, names = np.zeros(len(ledger), np.uint32), pl.Series([None], dtype=pl.String)
     rows = Rows(question, ids, first, forecaster, names)

@@ -98,7 +98,9 @@ def _bare_numbers(rows: pl.LazyFrame, role: str, dtype: pl.DataType) -> np.ndarr
     column = pl.col(role)
     if role != "probabilities" and (dtype == pl.String or dtype.is_numeric()):
         number = column.cast(pl.Float64, strict=False)
-        odd = number.is_null() & (~column.str.ends_with("%") if dtype == pl.String else False)
+        odd = pl.lit(False)
+        if dtype == pl.String:
+            odd = number.is_null() & ~column.str.ends_with("%") & ~column.str.starts_with("0,")
         if not rows.select(((number > 1) | odd).any()).collect().item():
             return np.empty(0)
     if isinstance(dtype, pl.List | pl.Array):
@@ -148,7 +150,7 @@ def _date_order(
     texts = [r for r in TIME_ROLES if schema.get(r) in (pl.String, pl.Categorical, pl.Enum)]
     if not texts:
         return reading.day_first, None
-    starts = (pl.col(role).cast(pl.String).str.contains(r"^ ?\d\d?[-/.]").any() for role in texts)
+    starts = (pl.col(role).cast(pl.String).str.contains(r"^\s*\d\d?[-/.]").any() for role in texts)
     numeric = [
         role for role, found in rows.select(starts).collect().row(0, named=True).items() if found
     ]
@@ -183,13 +185,14 @@ def _date_order(
 
 def _numeric_dates(rows: pl.LazyFrame, role: str) -> pl.LazyFrame:
     """The first row of each distinct date that does not start with its year."""
-    text = pl.col(role).cast(pl.String).str.extract(NUMERIC_DATE, 0).alias("text")
+    start = pl.col(role).cast(pl.String).str.strip_chars_start().str.head(12).alias("text")
     parts = pl.col("text").str.extract_groups(NUMERIC_DATE).struct
     names: Mapping[str, str] = {"first": "1", "second": "3", "year": "4"}
     return (
-        rows.select(text, "file", "row")
-        .drop_nulls("text")
+        rows.select(start, "file", "row")
         .unique("text", keep="first", maintain_order=True)
+        .with_columns(pl.col("text").str.extract(NUMERIC_DATE, 0))
+        .drop_nulls("text")
         .with_columns(
             **{
                 name: parts.field(group).cast(pl.Int32, strict=False)

@@ -9,10 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.errors import InputError, listing, quote
+from brierkit.readers.codes import Positions as Positions
+from brierkit.readers.codes import as_text as as_text
+from brierkit.readers.codes import distinct as distinct
+from brierkit.readers.codes import identify as identify
+from brierkit.readers.codes import tidy_text as tidy_text
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-Positions = NDArray[np.integer[Any]]
 
 FORECAST_ROLES = (
     *("question", "forecaster", "time", "until", "p", "option", "probabilities", "side"),
@@ -35,8 +39,8 @@ class Sheet:
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, first_row: int = 1) -> Self:
-        rows = pl.int_range(first_row, first_row + frame.height, dtype=pl.UInt32)
-        return cls(name, frame, pl.select(row=rows).with_columns(file=pl.lit(name)))
+        rows = pl.Series("row", np.arange(first_row, first_row + frame.height, dtype=np.uint32))
+        return cls(name, frame, rows.to_frame().with_columns(file=pl.lit(name)))
 
     @classmethod
     def stack(cls, sheets: Sequence[Self]) -> Self:
@@ -119,16 +123,6 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     return name if name in columns else next((c for c in columns if fold(c) == folded), None)
 
 
-def as_text(column: pl.Series) -> pl.Series:
-    """Any column as text. A whole number has no decimals, whatever type stored it."""
-    if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        values = [None if value is None else str(value) for value in column.to_list()]
-        return pl.Series(column.name, values, pl.String)
-    return column.cast(pl.String)
-
-
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Frames one below another. A column whose types disagree becomes text."""
     if len(frames) == 1:
@@ -145,54 +139,3 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     if mixed:
         frames = [f.with_columns(as_text(f[name]) for name in mixed if name in f) for f in frames]
     return pl.concat(frames, how="diagonal_relaxed")
-
-
-def distinct(column: pl.Series) -> tuple[Positions, Positions]:
-    """Each row's rank among the distinct values as they first appear, and where each first does."""
-    if column.dtype.is_float() and (whole := column.cast(pl.Int32, strict=False)).equals(column):
-        column = whole
-    if column.dtype.is_integer() or column.dtype == pl.Boolean:
-        low, high = int(column.min() or 0), int(column.max() or 0)  # type: ignore[arg-type]
-        dense = high - low < 4 * len(column) and -(2**62) < low < 2**62
-        column = (column.cast(pl.Int64) - low).cast(pl.UInt32) if dense else column.rank("dense")
-    elif not isinstance(column.dtype, pl.Categorical | pl.Enum):
-        column = as_text(column)
-    if column.dtype == pl.String:
-        # As an expression, the cast runs on every core.
-        coded = pl.first().cast(pl.Categorical(pl.Categories.random()))
-        column = column.to_frame().select(coded).to_series()
-    codes = column.to_physical()
-    if codes.has_nulls():
-        codes = (codes.cast(pl.Int64) + 1).fill_null(0)
-    raw = codes.to_numpy()
-    first = first_rows(raw)
-    ranks = np.empty(int(raw.max(initial=0)) + 1, np.uint32)
-    ranks[raw.take(first)] = np.arange(len(first), dtype=np.uint32)
-    return pl.Series(ranks).gather(codes).to_numpy(), first
-
-
-def first_rows(codes: Positions) -> Positions:
-    """Where each code first occurs, in order."""
-    unseen = np.iinfo(np.uint32).max
-    first = np.full(int(codes.max(initial=0)) + 1, unseen, np.uint32)
-    start, step = 0, 2**15
-    while start < len(codes) and first.max() == unseen:  # all have usually been seen early on
-        block = codes[start : start + step]
-        np.minimum.at(first, block, np.arange(start, start + len(block), dtype=np.uint32))
-        start, step = start + step, step * 2
-    return np.sort(first[first != unseen])
-
-
-def identify(column: pl.Series) -> tuple[Positions, pl.Series, Positions]:
-    """Names as codes: each row's code, the names without stray spaces, and their first rows."""
-    codes, first = distinct(column)
-    typed = as_text(column if len(first) == len(column) else column.gather(first))
-    if column.dtype.is_integer() or (names := tidy_text(typed)).equals(typed):
-        return codes, typed, first
-    merged, kept = distinct(names)
-    return merged.take(codes), names.gather(kept), first.take(kept)
-
-
-def tidy_text(column: pl.Series) -> pl.Series:
-    text = pl.first().str.strip_chars()
-    return as_text(column).to_frame().select(pl.when(text != "").then(text)).to_series()

@@ -16,8 +16,9 @@ NAIVE = pl.Datetime("us")
 NUMERIC_DATE = r"^\s*(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
 NO_DATE = BLANKS | {"tbd", "tba", "pending", "open", "never", "unknown", "unresolved"}
 
-_ISO = re.compile(
-    r"\d{4}-\d\d?-\d\d?(?:(?P<gap>[T ])\d\d?:\d\d?(?P<seconds>:\d\d?(?P<part>\.\d+)?)?"
+_FIGURES = re.compile(
+    r"(?:\d{4}-\d\d?-\d\d?|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4})"
+    r"(?:(?P<gap>[T ])\d\d?:\d\d?(?P<seconds>:\d\d?(?P<part>\.\d+)?)?"
     r"(?P<half> [AP]M)?(?P<zone>Z| ?[+-]\d\d(?::?\d\d)?)?)?",
     re.ASCII,
 )
@@ -51,7 +52,7 @@ def times(column: pl.Series, zone: str, *, day_first: bool = False, end: bool = 
     else:
         text = as_text(column)
         sample = text.drop_nulls().first() if text.has_nulls() else text.first()
-        if isinstance(sample, str) and (form := _format(sample)):
+        if isinstance(sample, str) and (form := _format(sample, day_first)):
             parsed = _parsed(text, form[0])
             if parsed.null_count() == text.null_count():
                 local = "UTC" if form[1] == _ZONED else zone
@@ -95,18 +96,24 @@ def _in_utc(naive: pl.Series, zone: str, end: bool) -> pl.Series:
     return local.dt.convert_time_zone("UTC")
 
 
-def _format(text: str) -> tuple[str, int] | None:
-    """The format of a year-first time, and its spelling."""
-    if not (found := _ISO.fullmatch(text)):
+def _format(text: str, day_first: bool = False) -> tuple[str, int] | None:
+    """The format of a time in figures with a four-digit year, and its spelling."""
+    if not (found := _FIGURES.fullmatch(text)):
         return None
+    order = ("%d", "%m", "%Y") if day_first else ("%m", "%d", "%Y")
+    date = found["mark"].join(order) if found["mark"] else "%Y-%m-%d"
     if not found["gap"]:
-        return "%Y-%m-%d", _DATE
-    form = f"%Y-%m-%d{found['gap']}{'%I' if found['half'] else '%H'}:%M"
-    form += ":%S" * bool(found["seconds"]) + "%.f" * bool(found["part"])
+        return date, _DATE
+    form = f"{date}{found['gap']}{'%I' if found['half'] else '%H'}:%M"
+    # Polars is several times quicker with fields of a fixed width.
+    digits = len(found["part"] or "") - 1
+    form += ":%S" * bool(found["seconds"]) + (
+        f"%.{digits}f" if digits in (3, 6, 9) else "%.f" * (digits > 0)
+    )
     form += " %p" * bool(found["half"])
     if not (zone := found["zone"]):
         return form, _LOCAL
-    return form + ("Z" if zone == "Z" else " " * zone.startswith(" ") + "%#z"), _ZONED
+    return form + (zone if zone in ("Z", "+00:00") else " " * zone.startswith(" ") + "%#z"), _ZONED
 
 
 def _parsed(text: pl.Series, form: str) -> pl.Series:

@@ -1,0 +1,40 @@
+"""What creeps into a table that is kept by hand."""
+
+import pytest
+from readers.support import load, text, upload
+
+
+@pytest.mark.parametrize("row", ["Total,,110,", "Average,,55,0.5", "Brier score:,x,,0.125"])
+def test_a_row_of_totals_is_counted_as_blank(row):
+    data = text(f"question,topic,p,outcome\na,x,70,1\nb,x,40,0\n{row}\n")
+    assert data.forecasts["p"].to_list() == [0.7, 0.4]
+    assert data.counts.excluded == {"blank": 1}
+
+
+def test_a_forecaster_may_be_called_mean():
+    data = text("model,question,p,outcome\nfirst,q,.7,1\nmean,q,.6,1\n")
+    assert data.forecasters.to_list() == ["first", "mean"]
+
+
+@pytest.mark.parametrize("other", ["CAFÉ OPENS", "Cafe\u0301 opens.", "Café\u00a0 opens"])
+def test_a_name_spelled_two_ways_is_one(other):
+    data = text(f"question,user,p,outcome\nCafé opens,Host,.7,1\n{other},host,.2,\n")
+    assert data.forecasts.select("question", "forecaster").rows() == [(0, 0), (0, 0)]
+    assert {note.code for note in data.notes} == {"respelled_question", "respelled_forecaster"}
+
+
+@pytest.mark.parametrize("ids", [["aB3", "Ab3"], ["a", "A"], ["abc", "ABC", "aBc"], ["007", "7"]])
+def test_codes_stay_apart(ids):
+    table = {"question": ids, "p": [0.5] * len(ids), "outcome": [1] * len(ids)}
+    assert load(table).questions["question"].to_list() == ids
+
+
+def test_files_that_forecast_the_same_question_are_different_forecasters():
+    def names(*questions):
+        logs = [
+            upload(f"question,p,outcome\n{q},.5,1", f"{n}.csv") for n, q in enumerate(questions)
+        ]
+        return load(logs).forecasters.to_list()
+
+    assert names("q", "q") == ["0", "1"]
+    assert names("q", "r") == [None]
