@@ -2,11 +2,15 @@ from typing import Any
 
 from brierkit.analyses.scorecard import ScoreOptions, scorecard
 from brierkit.api.intake import COMMON, intake, takes
+from brierkit.api.platforms import PlatformOptions, on_platform
 from brierkit.api.result import Result
 
 
-@takes(ScoreOptions, *COMMON)
+@takes(ScoreOptions, PlatformOptions, *COMMON)
 def score(source: object, **options: Any) -> Result:
     """Score forecasts: each forecaster's score and skill, with intervals, N and coverage."""
+    if (result := on_platform(source, options)) is not None:
+        return result
     own = ScoreOptions.take(options)
-    return Result.of(scorecard(*intake(source, options), own))
+    data, protocol = intake(source, options)
+    return Result.of(scorecard(data, protocol, own), data)

@@ -6,6 +6,7 @@ from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
 from brierkit.errors import UsageError
 
+GRADE = "grade"
 CAVEAT = "This holds for yes/no questions only: with three or more options, rescore the forecasts."
 
 
@@ -13,19 +14,32 @@ CAVEAT = "This holds for yes/no questions only: with three or more options, resc
 @click.command("convert", context_settings={"ignore_unknown_options": True})
 @click.argument("score", type=float)
 @click.option("--from", "source", type=click.Choice(SCALES), required=True, help="Its scale.")
-@click.option("--to", "target", type=click.Choice(SCALES), required=True, help="The scale wanted.")
+@click.option(
+    "--to",
+    "target",
+    type=click.Choice([*SCALES, GRADE]),
+    required=True,
+    help="The scale wanted, or Brier.fyi's letter grade.",
+)
 @click.option("--format", type=click.Choice(["table", "json"]), default="table")
 def command(score: float, source: str, target: str, format: str) -> None:
-    """Convert a yes/no Brier score from one scale to another."""
+    """Convert a yes/no Brier score to another scale, or to a letter grade."""
     low, high = sorted(convert(loss, "0-1", source) for loss in (0.0, 1.0))
     if not low <= score <= high:
         raise UsageError(
             f"{score:g} is not on the {source} scale, which runs from {low:g} to {high:g}."
         )
-    value = round(convert(score, source, target), 12) + 0.0
+    value: float | str = (
+        round(convert(score, source, "0-1" if target == GRADE else target), 12) + 0.0
+    )
+    if target == GRADE:
+        from brierkit.platforms.grades import grades
+
+        value = grades("brier", value)[0]
+        converted = f"grade {value} on Brier.fyi"
+    else:
+        converted = f"{value:.12g} on the {target} scale"
     if format == "json":
         click.echo(json.dumps({"score": value, "scale": target, "note": CAVEAT}))
     else:
-        click.echo(
-            f"{score:.12g} on the {source} scale is {value:.12g} on the {target} scale.\n{CAVEAT}"
-        )
+        click.echo(f"{score:.12g} on the {source} scale is {converted}.\n{CAVEAT}")

@@ -1,0 +1,184 @@
+"""Brier.fyi: each forecaster's run of forecasts on a question is a market, graded at one moment."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, stable_order, sum_by
+from brierkit.data import Forecasts
+from brierkit.engine import Scorer
+from brierkit.engine.crowd import Crowd
+from brierkit.engine.moments import standing
+from brierkit.engine.steps import Spans
+from brierkit.engine.timing import Timing, window_clock
+from brierkit.engine.windows import DAY, NEVER
+from brierkit.errors import UsageError, quote
+from brierkit.platforms import reshape
+from brierkit.platforms.days import Days
+from brierkit.platforms.grades import grades, scores
+from brierkit.platforms.scores import Figure, Part, Request, Scores, part, study_notes, sweep
+
+TITLE = "Brier.fyi"
+ACCEPTS = ("criterion", "rule")
+BOARDS = ("relative", "absolute")
+FIGURES = (
+    Figure(
+        "score",
+        "score",
+        "0 to 1",
+        "Scores the probability half way through your own run; of several options, the winner's.",
+    ),
+    Figure(
+        "relative",
+        "relative score",
+        "-1 to 1",
+        "Scores each day's mean probability against the median, while two or more have one.",
+        needs="other forecasters on the same days",
+        relative=True,
+    ),
+)
+RULES = {
+    "brier": "Brier score, from 0 to 1; lower is better",
+    "log": "logarithmic score, from 0 down; higher is better",
+    "spherical": "spherical score, from 0 to 1; higher is better",
+}
+SECOND, HOUR = DAY // 86_400, DAY // 24
+SHARES = {"midpoint": 0.5, "duration-percent-25": 0.25, "duration-percent-75": 0.75}
+OFFSETS = {
+    **{f"before-close-hours-{n}": -n * HOUR for n in (12, 24)},
+    **{f"before-close-days-{n}": -n * DAY for n in (7, 30, 60, 90, 180, 365)},
+    **{f"after-start-hours-{n}": n * HOUR for n in (12, 24)},
+    **{f"after-start-days-{n}": n * DAY for n in (7, 30)},
+}
+CRITERIA = (*SHARES, "time-average", *OFFSETS)
+END_AT_LAST_PRICE = ("manifold", "polymarket")
+
+
+def score(request: Request) -> Scores:
+    rule = request.protocol.rule or "brier"
+    criterion = (request.options.criterion or "midpoint").lower()
+    for flag, chosen, known in (("--rule", rule, RULES), ("--criterion", criterion, CRITERIA)):
+        if chosen not in known:
+            raise UsageError(f"{TITLE} has no {flag} {quote(chosen)}. Use {', '.join(known)}.")
+    data = _as_markets(request.data)
+    names = data.forecasters.str.to_lowercase()
+    cut_short = names.is_in(END_AT_LAST_PRICE).fill_null(False).to_numpy()
+    study = reshape.study_of(data, TITLE, every="continuous", scale="0-1")
+    cells, counts = sweep(study, _cells, rule, criterion, cut_short & study.timed)
+
+    def graded(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(
+            grade=grades(rule, table["score"].to_numpy()),
+            relative_grade=grades(rule, table["relative"].to_numpy(), relative=True),
+        )
+
+    words = {
+        "rule": f"Brier.fyi's {RULES[rule]}. Of three or more options only the winner is scored. "
+        "Totals are plain means, and a total's grade is that of the mean.",
+        "timing": f"The {criterion} probability, in a market that opens at the forecaster's first "
+        "forecast. A run of forecasts with a gap in it is left out.",
+        "reference": "The median of each UTC day's scores, from the second market's first day to "
+        "the second-last market's last.",
+    }
+    totals = {
+        "score": pl.col("score").mean(),
+        "relative": pl.col("relative").mean(),
+        "n": pl.col("score").count(),
+    }
+    compared = request.ranked and request.options.board != "absolute"
+    headline = FIGURES[bool(compared and cells["relative"].is_not_null().any())]
+    if rule != "brier":
+        headline = replace(headline, scale=rule, higher_is_better=True)
+    notes = study_notes(study, "probabilities")
+    return Scores(
+        graded(cells), data.forecasters, counts, notes, words, totals, headline, finish=graded
+    )
+
+
+def _as_markets(data: Forecasts) -> Forecasts:
+    """Yes/no questions whose clocks start at midnight before their first forecast."""
+    winner = pl.when(pl.col("kind") == "options").then(pl.col("outcome").fill_null(0))
+    data = reshape.one_option(data, pl.coalesce(reshape.YES_SIDE, winner))
+    windows, earliest = reshape.windows_of(data), reshape.earliest(data)
+    opens = np.where(earliest == NEVER, windows.opens, earliest) // DAY * DAY
+    # With no end given, the last forecasts need a moment in which to stand.
+    end = np.where(windows.end == NEVER, windows.horizon + 1, windows.end)
+    return reshape.with_windows(data, opens, end)
+
+
+def _cells(scorer: Scorer, rule: str, criterion: str, cut_short: Flags) -> Part:
+    shard, timing = scorer.shard, Timing("every")
+    line = window_clock(timing, shard.windows)
+    spans = standing(shard, timing, line)
+    if cut_short.any():
+        spans = spans.where(~(run_ends(spans.cell_starts()) & cut_short[spans.entrant]))
+    starts = spans.cell_starts()
+    market = np.cumsum(starts) - 1
+    broken = market[~starts & (spans.start != np.roll(spans.end, 1))]
+    gapped = np.isin(market, broken)
+    with_gaps, spans = spans.forecast[gapped], spans.where(~gapped)
+
+    first = np.flatnonzero(spans.cell_starts())
+    question, p = spans.question[first], scorer.predictions(spans)
+    chosen, outcome = _criterion(criterion, spans, p), shard.windows.outcome
+    relative, days = _relative(rule, Days.of(line, spans, p), outcome)
+    cells, unscored = part(
+        shard,
+        np.concatenate([spans.forecast, with_gaps]),
+        question,
+        spans.entrant[first],
+        p=chosen,
+        score=scores(rule, chosen, outcome[question]).astype(np.float64),
+        relative=relative,
+        days=days,
+    )
+    unscored["gap_in_market"] = shard.count_rows(np.isin(np.arange(len(shard.first)), with_gaps))
+    return cells, unscored
+
+
+def _criterion(name: str, spans: Spans, p: Floats) -> Floats:
+    """Each market's probability; NaN where the market is too short to have this one."""
+    starts = spans.cell_starts()
+    market, opens, closes = np.cumsum(starts) - 1, spans.start[starts], spans.end[run_ends(starts)]
+    if name == "time-average":
+        return sum_by(market, p * (spans.end - spans.start), len(opens)) / (closes - opens)
+    if name in SHARES:
+        seconds = ((closes - opens) // SECOND).astype(np.float32) * np.float32(SHARES[name])
+        moment = opens + seconds.astype(np.int64) * SECOND
+    else:
+        moment = (opens if OFFSETS[name] > 0 else closes) + OFFSETS[name]
+        moment[moment == opens] = -1
+    holds = (spans.start <= moment[market]) & (moment[market] < spans.end)
+    chosen = np.full(len(opens), np.nan)
+    chosen[market[holds]] = p[holds]
+    return chosen
+
+
+def _relative(rule: str, days: Days, outcome: Floats) -> tuple[Floats, Ints]:
+    """Each market's mean daily gap from the median, and the days that it has in the period."""
+    spans, size = days.spans, len(outcome)
+    starts = spans.cell_starts()
+    market, question = np.cumsum(starts) - 1, spans.question[starts]
+    begins = _second_least(question, spans.start[starts], size)[spans.question]
+    ends = -_second_least(question, -spans.end[run_ends(starts)], size)[spans.question]
+    spans = replace(spans, start=np.maximum(spans.start, begins), end=np.minimum(spans.end, ends))
+    inside = spans.end > spans.start
+    spans, market = spans.where(inside), market[inside]
+    sign = 1 if rule == "brier" else -1
+    losses = sign * scores(rule, days.p[inside], outcome[spans.question]).astype(np.float64)
+    losses[losses > 1e38] = np.inf  # a certain miss would swamp every running sum
+    crowd, length = Crowd(days.clock, spans, least=1), spans.end - spans.start
+    with np.errstate(invalid="ignore"):
+        gaps = losses * length - crowd.over_own_spans(crowd.median(losses[None])).total[0]
+    count = sum_by(market, length, len(question))
+    return sign * ratio(sum_by(market, gaps, len(question)), count), count.astype(np.int64)
+
+
+def _second_least(question: Ints, values: Ints, size: int) -> Ints:
+    order = stable_order(question, values)
+    starts = run_starts(question)
+    second = order[np.roll(starts, 1) & ~starts]
+    found = np.full(size, NEVER)
+    found[question[second]] = values[second]
+    return found

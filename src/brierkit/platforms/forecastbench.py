@@ -1,0 +1,255 @@
+"""ForecastBench: Brier scores less each question's difficulty, with 0.5 for what was skipped."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import dense
+from brierkit.data import Forecasts, Note, plural
+from brierkit.engine.effects import Design
+from brierkit.engine.study import find_forecaster
+from brierkit.errors import UsageError, listing, quote
+from brierkit.platforms import reshape
+from brierkit.platforms.scores import Figure, Request, Scores, Unsupported, study_notes
+from brierkit.readers import parse_moment
+
+TITLE = "ForecastBench"
+ACCEPTS = ("released",)
+BOARDS = ("baseline", "tournament")
+_COMPLETE = "forecasts on 95% of the yes/no questions"
+FIGURES = (
+    Figure(
+        "score",
+        "adjusted Brier score",
+        "0 to 1",
+        "One early forecast on each yes/no question, less its difficulty; a skip counts as 50%.",
+        needs=_COMPLETE,
+    ),
+    Figure(
+        "index",
+        "Brier Index",
+        "up to 100",
+        "100 x (1 - the square root of the adjusted Brier score); always 50% earns 50.",
+        higher_is_better=True,
+        needs=_COMPLETE,
+    ),
+)
+WORDS = {
+    "rule": "ForecastBench's difficulty-adjusted Brier score, from 0 to 1; lower is better. "
+    "Dataset and market questions weigh half each. The index is 100 x (1 - its square root).",
+    "timing": "One forecast per question, the first. A missing one counts as 0.5, and a set that "
+    "misses over 5% is discarded.",
+    "reference": "Difficulty is the question's effect in a two-way fit, or on the tournament board "
+    "a market's own Brier score.",
+}
+KINDS = ("dataset", "market")
+MARKET, NAIVE = "Imputed Forecaster", "Naive Forecaster"
+UNFITTED = r"^(Always |Random Uniform$|Imputed Forecaster$|LLM Crowd)"
+PLAIN_RUN = r"^(zero-shot|scratchpad)$|\((zero shot|scratchpad)\)$"
+STALE_DAYS = 365
+
+brier, kind = pl.col("score"), pl.col("_kind")
+
+
+def score(request: Request) -> Scores:
+    data = reshape.yes_no_only(request.data, TITLE)
+    study = reshape.study_of(data, TITLE, at="first", scale="0-1")
+    scored, notes = study.cells(), study_notes(study, "yes/no questions")
+    given = scored.own.select("question", "score", forecaster="entrant")
+    items, sets = _items(data, study.in_play), _sets(data, request.options.released)
+    sets, discarded = _complete(sets, items, given, data)
+    if len(discarded) and given.height:
+        names = data.forecasters.gather(discarded).to_list()
+        message = f"Discarded for missing over 5% of a round's questions: {listing(names)}."
+        notes.append(Note("discarded", message))
+        if sets.is_empty():
+            raise Unsupported(f"{TITLE} needs {_COMPLETE}, and nobody here has them.")
+    rows = _asked(sets, items.filter("resolved")).join(given, ["question", "forecaster"], "left")
+    rows = rows.with_columns(imputed=brier.is_null(), score=brier.fill_null(0.25))
+
+    boards = [_adjusted(rows.filter(b), b, notes) for b in _boards(sets, request.options.board)]
+    cells = pl.concat(boards)
+    if "forecastbench sets" not in data.attachments:
+        cells = cells.drop("board")
+    elif sets.select(pl.col("fitted") & pl.col("undated")).to_series().any():
+        message = (
+            f"The site keeps models over {STALE_DAYS} days old out of the fit, and the files do "
+            "not date them. Give the dates with --released MODEL=DATE."
+        )
+        notes.append(Note("release_dates", message))
+    shown = pl.any_horizontal(_boards(sets, request.options.board))
+    unused = given.height - rows.filter(shown & ~pl.col("imputed")).height
+    keys = ("board",) if "board" in cells else ()
+    rank = pl.col("index").fill_null(np.inf).round(1).rank("min", descending=True)
+    counts, totals = scored.counts.excluding(on_no_board=unused), _totals(bool(keys))
+    notes = list(dict.fromkeys(notes))
+    return Scores(
+        cells, data.forecasters, counts, notes, WORDS, totals, FIGURES[0], keys, rank=rank
+    )
+
+
+def _items(data: Forecasts, in_play: np.ndarray) -> pl.DataFrame:
+    """The questions that a set is expected to answer."""
+    questions = data.questions.select(
+        question=pl.int_range(pl.len()), resolved=pl.col("status") == "resolved"
+    )
+    if "forecastbench sets" not in data.attachments:
+        one_round = {"round": pl.lit(""), "_kind": pl.lit(KINDS[0]), "for_humans": pl.lit(False)}
+        return questions.filter(in_play).with_columns(**one_round)
+    own = data.question_columns
+    return questions.with_columns(
+        round=own["forecast_due_date"], _kind=own["question_type"], for_humans=own["for_humans"]
+    ).filter(own["in_resolution_set"])
+
+
+def _sets(data: Forecasts, released: Sequence[str]) -> pl.DataFrame:
+    """A row for each forecaster and round: the boards it is on, and its part in the fit."""
+    people = data.forecasters.to_frame("name").with_columns(forecaster=pl.int_range(pl.len()))
+    if (sets := data.attachments.get("forecastbench sets")) is None:
+        if released:
+            raise UsageError("--released dates the models of ForecastBench's own forecast sets.")
+        marks = {
+            "human": False,
+            "own": False,
+            "fitted": True,
+            "baseline": True,
+            "tournament": False,
+        }
+        return people.with_columns(round=pl.lit(""), model=pl.lit(""), **marks)
+    dates = {}
+    for item in released:
+        name, _, text = item.rpartition("=")
+        if (moment := parse_moment(text)) is None:
+            raise UsageError(f"--released takes MODEL=2025-01-31, not {quote(item)}.")
+        dates[find_forecaster(data.forecasters, name, "--released")] = moment.date()
+    model, run = pl.col("model"), pl.col("organization") == TITLE
+    own = run & (pl.col("model_organization") == TITLE)
+    plain = run & pl.coalesce("variant", model).str.contains(PLAIN_RUN)
+    release = pl.col("name").replace_strict(dates, default=None, return_dtype=pl.Date)
+    age = (pl.col("round").str.to_date() - release).dt.total_days()
+    return sets.join(people, "name").with_columns(
+        own=own,
+        undated=~own & release.is_null(),
+        fitted=run & ~model.str.contains(UNFITTED) & (age.fill_null(0) < STALE_DAYS),
+        baseline=pl.col("eligible") & (own | plain),
+        tournament=pl.col("eligible") & (own | ~plain),
+    )
+
+
+def _asked(sets: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    return sets.drop("name").join(items, "round").filter(~pl.col("human") | pl.col("for_humans"))
+
+
+def _complete(
+    sets: pl.DataFrame, items: pl.DataFrame, given: pl.DataFrame, data: Forecasts
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The sets that miss at most 5% of each kind of question, open markets included, and the
+    forecasters of the others."""
+    pair, keys = ["question", "forecaster"], ["forecaster", "round"]
+    answers = given.select(pair)
+    if len(still_open := items.filter(~pl.col("resolved"))["question"]):
+        made = data.forecasts.select(pl.col(pair).cast(pl.Int64))
+        answers = pl.concat(
+            [answers, made.filter(pl.col("question").is_in(still_open.implode())).unique()]
+        )
+    sizes = {"all": pl.len(), "humans": pl.col("for_humans").sum()}
+    answered = answers.join(items, "question").group_by(*keys, kind).agg(**sizes)
+    asked, done = (
+        pl.when("human").then(f"humans{end}").otherwise(f"all{end}").fill_null(0)
+        for end in ("", "_right")
+    )
+    short = (
+        sets.filter(~pl.col("own"))
+        .join(items.group_by("round", kind).agg(**sizes), "round")
+        .join(answered, [*keys, "_kind"], "left")
+        .filter((asked - done) * 20 > asked)
+    )
+    return sets.join(short, keys, "anti"), short["forecaster"].unique().sort()
+
+
+def _boards(sets: pl.DataFrame, chosen: str | None) -> list[str]:
+    """By default, each board that holds more than the models which both compare with."""
+    entered = [name for name in BOARDS if sets.filter(~pl.col("own"))[name].any()]
+    return [chosen] if chosen else entered or [BOARDS[0]]
+
+
+def _adjusted(rows: pl.DataFrame, board: str, notes: list[Note]) -> pl.DataFrame:
+    def of_model(name: str) -> pl.Expr:
+        return pl.when(pl.col("own") & (pl.col("model") == name)).then(brier).max().over("question")
+
+    parts = []
+    for name in KINDS:
+        some, difficulty = rows.filter(kind == name), None
+        if (board, name) == ("tournament", "market"):
+            difficulty = some.select(of_model(MARKET)).to_series()
+            if difficulty.has_nulls():
+                message = f"With no {MARKET} set to give prices, markets' difficulty is fitted too."
+                notes.append(Note("no_market_prices", message))
+        if difficulty is None or difficulty.has_nulls():
+            difficulty = _fitted(some, notes)
+        level = pl.col("difficulty").filter(pl.col("question").is_first_distinct()).mean()
+        parts.append(some.with_columns(difficulty=difficulty).with_columns(_level=level))
+    return pl.concat(parts).select(
+        *("question", "forecaster", "score"),
+        relative=brier - pl.col("difficulty"),
+        difficulty="difficulty",
+        imputed="imputed",
+        board=pl.lit(board),
+        _kind=kind,
+        _level="_level",
+        _peer=brier.mean().over("question") - brier,
+        _skill=of_model(NAIVE) - brier,
+    )
+
+
+def _fitted(rows: pl.DataFrame, notes: list[Note]) -> pl.Series:
+    """Each row's question effect."""
+    if rows.is_empty():
+        return pl.Series(dtype=pl.Float64)
+    (questions, question), fitted = dense(rows["question"].to_numpy()), rows["fitted"].to_numpy()
+    if lacking := len(questions) - int(np.count_nonzero(np.bincount(question[fitted]))):
+        message = (
+            "The site fits difficulty on its own models, which here miss "
+            f"{plural(lacking, 'question')}. It is fitted on all the sets given instead."
+        )
+        notes.append(Note("fitted_on_all", message))
+        fitted = np.ones(len(question), dtype=np.bool_)
+    models, model = dense(rows["forecaster"].to_numpy()[fitted])
+    design = Design(model, question[fitted], np.ones(len(model)), len(models), len(questions))
+    if design.component.any():
+        message = "No model links some rounds to the others, so their difficulties do not compare."
+        notes.append(Note("unlinked", message))
+    return pl.Series(design.fit(rows["score"].to_numpy()[fitted]).question[question])
+
+
+def _totals(by_kind: bool) -> dict[str, pl.Expr]:
+    def mean(values: pl.Expr, name: str) -> pl.Expr:
+        return pl.when(kind == name).then(values).mean()
+
+    def overall(values: pl.Expr) -> pl.Expr:
+        return pl.mean_horizontal(mean(values, name) for name in KINDS)
+
+    def index(values: pl.Expr) -> pl.Expr:
+        return 100 * (1 - pl.when(values >= -1e-12).then(values.clip(0)).sqrt())
+
+    adjusted = pl.col("relative") + pl.col("_level")
+    totals = {
+        "score": overall(adjusted),
+        "index": index(overall(adjusted)),
+        "raw_score": overall(brier),
+        "peer_score": overall(pl.col("_peer")),
+        "imputed": pl.col("imputed").sum(),
+        "n": pl.len(),
+    }
+    if not by_kind:
+        return totals
+    totals["skill_score"] = overall(pl.col("_skill"))
+    for name in KINDS:
+        totals |= {
+            f"score_{name}": mean(adjusted, name),
+            f"index_{name}": index(mean(adjusted, name)),
+            f"raw_score_{name}": mean(brier, name),
+            f"n_{name}": (kind == name).sum(),
+        }
+    return totals

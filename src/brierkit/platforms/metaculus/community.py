@@ -1,0 +1,125 @@
+"""The community prediction: a median of probabilities, or a mean of distributions."""
+
+import numpy as np
+
+from brierkit.arrays import Flags, Floats, Ints, kernel, ratio, stable_order
+from brierkit.engine.crowd import Crowd
+
+LEAST = 0.001  # the least probability that the site takes
+METHODS = ("recency_weighted", "unweighted")
+_AGE = 2**32 - 1
+
+
+def community(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> list[Floats]:
+    """Each method's values in each of the crowd's pieces, given the spans' own: (lines, spans).
+
+    `row` orders forecasts made at one moment, and `averaged` marks the questions that take a mean.
+    """
+    in_piece = averaged[piece_questions(crowd)]
+    plain = crowd.mean(values).values if averaged.all() else crowd.median(values).values
+    if in_piece.any() and not averaged.all():
+        plain = np.where(in_piece, crowd.mean(values).values, plain)
+    found = [_recency_weighted(crowd, values, row, averaged), plain]
+    return found if len(values) == 1 or averaged.all() else [within_limits(v) for v in found]
+
+
+def piece_questions(crowd: Crowd) -> Ints:
+    pieces = np.diff(np.searchsorted(crowd.pieces[0], crowd.clock.bounds))
+    return np.repeat(np.arange(len(pieces)), pieces)
+
+
+def within_limits(vectors: Floats) -> Floats:
+    """Rescale vectors to sum to 1, with no option under the least. Zero marks one not on offer."""
+    offered = vectors > 0
+    count, spare = offered.sum(axis=0), np.maximum(vectors - LEAST, 0)
+    total = spare.sum(axis=0)
+    share = np.where(total > 0, ratio(spare, total), 1 / np.maximum(count, 1))
+    return np.where(offered, LEAST + np.maximum(1 - LEAST * count, 0) * share, 0.0)
+
+
+def _recency_weighted(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> Floats:
+    spans, (_, enters, leaves), size = crowd.spans, crowd.pieces, crowd.size
+    by_age = stable_order(enters, row)
+    leaving = np.flatnonzero(spans.end < crowd.clock.bounds[spans.question + 1])
+    piece = np.concatenate([leaves[leaving], enters[by_age]])
+    order = stable_order(piece)
+    span, entering = np.concatenate([leaving, by_age])[order], order >= len(leaving)
+    most = int(size.max(initial=0))
+    # Only their ratios matter, and centring them keeps the weights of a vast crowd finite.
+    weights = np.exp(np.sqrt(np.arange(1, most + 2)) - np.sqrt(most) / 2)
+    events = piece[order], entering, spans.question[span]
+    sweep = kernel(_sweep, len(values) * (len(span) + int(size.sum()) // 100) // 2)
+    found = np.zeros((len(values), len(size)))
+    for line, result in zip(values, found, strict=True):
+        ranked = np.argsort(line)
+        rank = np.empty_like(ranked)
+        rank[ranked] = np.arange(len(ranked))
+        sweep(*events, rank[span], line[ranked], averaged, weights, np.cumsum(weights), result)
+    return found
+
+
+def _sweep(
+    piece: Ints,
+    entering: Flags,
+    question: Ints,
+    rank: Ints,
+    ranked: Floats,
+    averaged: Flags,
+    weights: Floats,
+    totals: Floats,
+    result: Floats,
+) -> None:
+    """The i-th oldest of the standing forecasts weighs exp(sqrt(i)), unless there are just two.
+
+    `held` keeps them in order of value, each as its rank above its i. `below` is the weight of
+    those before `middle`, or for a mean the weighted sum of all. A new forecast leaves the other
+    weights alone; one that goes changes those of all that came after it, so they are summed anew.
+    """
+    held = np.zeros(len(weights) + 1, dtype=np.int64)
+    count = middle = 0
+    below, stale, current = 0.0, False, -1
+    for event in range(len(piece)):
+        if question[event] != current:
+            current, count, middle, below = question[event], 0, 0, 0.0
+        key, mean = rank[event] << 32, averaged[current]
+        place = int(np.searchsorted(held[:count], key))
+        moved = held[place : count + 1]
+        if entering[event]:
+            carried = key | count
+            for i in range(len(moved)):
+                carried, moved[i] = moved[i], carried
+            if mean:
+                below += weights[count] * ranked[rank[event]]
+            elif place < middle:
+                middle, below = middle + 1, below + weights[count]
+            count += 1
+        else:
+            age, after = held[place] & _AGE, moved[1:]
+            for i in range(len(after)):
+                moved[i] = after[i]
+            count, middle, stale = count - 1, middle - int(place < middle), True
+            for i in range(count):
+                held[i] -= (held[i] & _AGE) > age
+        if count == 0 or (event + 1 < len(piece) and piece[event + 1] == piece[event]):
+            continue
+        if stale:
+            below, stale = 0.0, False
+            if mean:
+                for i in range(count):
+                    below += weights[held[i] & _AGE] * ranked[held[i] >> 32]
+            else:
+                for i in range(middle):
+                    below += weights[held[i] & _AGE]
+        if count <= 2:
+            result[piece[event]] = (ranked[held[0] >> 32] + ranked[held[count - 1] >> 32]) / 2
+        elif mean:
+            result[piece[event]] = below / totals[count - 1]
+        else:
+            half = totals[count - 1] / 2
+            while below >= half:
+                middle -= 1
+                below -= weights[held[middle] & _AGE]
+            while below + weights[held[middle] & _AGE] < half:
+                below += weights[held[middle] & _AGE]
+                middle += 1
+            result[piece[event]] = ranked[held[middle] >> 32]

@@ -1,0 +1,64 @@
+"""The community prediction through time, as a download lists it."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import TIME, Counts, Forecasts
+from brierkit.engine import Protocol, Scorer, prepare
+from brierkit.engine.crowd import Crowd
+from brierkit.engine.protocol import RULES
+from brierkit.platforms import reshape
+from brierkit.platforms.metaculus.community import community, piece_questions
+from brierkit.platforms.metaculus.setting import Setting, timeline
+from brierkit.platforms.scores import Part, Unsupported
+
+
+def history(data: Forecasts, setting: Setting) -> tuple[pl.DataFrame, Counts]:
+    """A row for each method and stretch of time. Open questions have one too."""
+    if "time" not in data.forecasts or "metaculus aggregates" in data.attachments:
+        raise Unsupported("The community prediction needs everyone's forecasts, with their times.")
+    known = ["binary", "options", *["cdf"] * (data.layout == "metaculus")]
+    data = reshape.without(data, ~data.questions["kind"].is_in(known).to_numpy(), "other_kind")
+    data = reshape.as_resolved(data)
+    kinds, parts = set(data.questions["kind"].gather(data.forecasts["question"].unique())), []
+    for rule in ("brier", "crps"):
+        if kinds & set(RULES[rule]):
+            study = prepare(data, Protocol(rule=rule, every="continuous"))
+            parts += study.map(_rows, setting)
+    if not parts:
+        raise Unsupported("The community prediction needs probabilities, and there are none here.")
+    excluded = sum((unused for _, unused in parts), Counter[str]())
+    return pl.concat([rows for rows, _ in parts], how="diagonal"), data.counts.excluding(**excluded)
+
+
+def _rows(scorer: Scorer, setting: Setting) -> Part:
+    shard, (clock, spans) = scorer.shard, timeline(scorer)
+    ids = shard.windows.id
+    spans = spans.where(setting.in_pool(ids[spans.question], spans.entrant))
+    crowd = Crowd(clock, spans, least=1)
+    numeric = np.full(len(ids), shard.levels is not None)
+    values = shard.prediction if shard.levels is None else shard.levels[1:-1]
+    own = np.atleast_2d(values.take(spans.forecast, axis=-1))
+    edges, question = crowd.pieces[0], piece_questions(crowd)
+    shift, opens = (clock.origin - clock.bounds[:-1])[question], setting.opens[ids][question]
+    start, end = np.maximum(edges[:-1] + shift, opens), edges[1:] + shift
+    open_ended = edges[1:] == clock.bounds[question + 1]
+    stretches = pl.DataFrame(
+        {
+            "question": ids[question],
+            "start": pl.Series(start).cast(TIME),
+            "end": pl.Series(end).set(pl.Series(open_ended), None).cast(TIME),
+            "forecasters": crowd.size,
+        }
+    )
+    tables = []
+    for code, found in enumerate(community(crowd, own, shard.source[spans.forecast], numeric)):
+        name = {"binary": "p", "options": "probabilities", "cdf": "cdf"}[shard.kind]
+        column = pl.Series(found[0]) if name == "p" else pl.Series(found.T).arr.to_list()
+        table = stretches.with_columns(column.alias(name), forecaster=code + len(setting.bot))
+        tables.append(table.filter((crowd.size > 0) & (end > start)))
+    left = np.ones(len(shard.first), dtype=np.bool_)
+    left[spans.forecast] = False
+    return pl.concat(tables), Counter(shard.excluded) + Counter(not_in_pool=shard.count_rows(left))

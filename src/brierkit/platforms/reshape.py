@@ -1,0 +1,160 @@
+"""Forecasts put in the shape that a platform would have held them in."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Flags, Ints
+from brierkit.data import KIND, STATUS, TIME, Forecasts
+from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine.groups import question_column
+from brierkit.engine.windows import NEVER, Windows, activity, microseconds, windows
+from brierkit.platforms.scores import Unsupported
+
+TWO_OPTIONS = (pl.col("kind") == "options") & (pl.col("options").list.len() == 2)
+_LOWER = pl.col("options").list.eval(pl.element().str.to_lowercase())
+YES_AND_NO = TWO_OPTIONS & _LOWER.list.contains("yes") & _LOWER.list.contains("no")
+# Of two options, the one that a yes/no question would ask about.
+YES_SIDE = pl.when(TWO_OPTIONS).then((_LOWER.list.last() == "yes").cast(pl.Int64))
+
+
+def study_of(data: Forecasts, title: str, **protocol: str | None) -> Study:
+    """Reshaped forecasts made ready. With no times, each stands for its whole question."""
+    if not data.questions["kind"].is_in(["binary", "options"]).any():
+        raise Unsupported(f"{title} needs probabilities, and these are forecasts of numbers.")
+    if "time" not in data.forecasts:
+        protocol["every"] = None
+    return prepare(data, Protocol.take({"reference": "uniform", **protocol}))
+
+
+def windows_of(data: Forecasts) -> Windows:
+    return windows(data.questions, activity(data), data.bare_dates)
+
+
+def earliest(data: Forecasts) -> Ints:
+    """The time of each question's first forecast, which may come before it opens."""
+    first = np.full(data.questions.height, NEVER)
+    if "time" in data.forecasts:
+        question = data.forecasts["question"].cast(pl.Int64).to_numpy()
+        np.minimum.at(first, question, microseconds(data.forecasts["time"]))
+    return first
+
+
+def with_windows(data: Forecasts, opens: Ints, end: Ints) -> Forecasts:
+    """Questions that run between these times, in microseconds, and have no other dates."""
+    times = {"opens": opens, "closes": np.full(len(end), NEVER), "resolves": end}
+    columns = {name: pl.Series(t).replace(NEVER, None).cast(TIME) for name, t in times.items()}
+    return replace(data, questions=data.questions.with_columns(**columns))
+
+
+def dated(data: Forecasts, title: str) -> Forecasts:
+    """The questions that can be scored day by day."""
+    if "time" not in data.forecasts:
+        raise Unsupported(
+            f"{title} needs the time of each forecast. Name its column with --col time=COLUMN."
+        )
+    resolved = pl.col("status") == "resolved"
+    endless = data.questions.select(resolved & pl.coalesce("closes", "resolves").is_null())
+    if endless.to_series().sum() == data.questions.select(resolved.sum()).item() > 0:
+        raise Unsupported(
+            f"{title} needs the time at which each question ended. "
+            "Name its column with --col resolves=COLUMN."
+        )
+    return without(data, endless.to_series().to_numpy(), "no_end")
+
+
+def without(data: Forecasts, questions: Flags, reason: str) -> Forecasts:
+    """Leave out and count the forecasts on some questions."""
+    return data.only(pl.Series(~questions), reason)
+
+
+def never_withdrawn(data: Forecasts) -> Forecasts:
+    return replace(data, forecasts=data.forecasts.drop("until", strict=False))
+
+
+def as_yes_no(data: Forecasts, chosen: pl.Series, p: pl.Series, outcome: pl.Series) -> Forecasts:
+    """The chosen questions as yes/no ones, with these chances beside the forecasts."""
+    questions = data.questions.with_columns(
+        kind=pl.when(chosen).then(pl.lit("binary", KIND)).otherwise("kind"),
+        outcome=pl.when(chosen & (pl.col("status") == "resolved"))
+        .then(outcome)
+        .otherwise("outcome"),
+        options=pl.when(~chosen).then("options"),
+    )
+    given = pl.when(chosen.gather(data.forecasts["question"])).then(p)
+    column = given.otherwise("p") if "p" in data.forecasts else given
+    return replace(data, forecasts=data.forecasts.with_columns(p=column), questions=questions)
+
+
+def one_option(data: Forecasts, position: pl.Expr) -> Forecasts:
+    """Ask only whether one option happens, wherever `position` names one."""
+    asked = data.questions.select(position.cast(pl.Int64)).to_series()
+    if "values" not in data.forecasts or asked.is_null().all():
+        return data
+    p = data.forecasts["values"].list.get(asked.gather(data.forecasts["question"]))
+    happened = (data.questions["outcome"] == asked).cast(pl.Float64)
+    return as_yes_no(data, asked.is_not_null(), p, happened)
+
+
+def yes_no_only(data: Forecasts, title: str) -> Forecasts:
+    """For a platform that has no other kind. Two options are as good as yes and no."""
+    data = one_option(data, YES_SIDE)
+    binary = data.questions["kind"] == "binary"
+    if not binary.any():
+        raise Unsupported(f"{title} scores only yes/no questions, and there are none here.")
+    return without(
+        data, (~binary & (data.questions["status"] == "resolved")).to_numpy(), "other_kind"
+    )
+
+
+def options_apart(data: Forecasts) -> tuple[Forecasts, pl.DataFrame]:
+    """Each option as its own yes/no question, and beside these their `parent` and `option`."""
+    data = one_option(data, pl.when(YES_AND_NO).then(YES_SIDE))
+    several = pl.col("kind") == "options"
+    questions = data.questions.with_row_index("parent").with_columns(option="options")
+    if not questions.select(several.any()).item():
+        return data, questions.select("parent", option=pl.lit(None, pl.String))
+    width = questions["options"].list.len().fill_null(1).cast(pl.Int64)
+    questions = questions.with_columns(place=pl.int_ranges(width)).explode("place")
+    questions = questions.with_columns(
+        option=pl.col("option").list.get("place"),
+        kind=pl.when(several).then(pl.lit("binary", KIND)).otherwise("kind"),
+        outcome=pl.when(several).then(pl.col("outcome") == pl.col("place")).otherwise("outcome"),
+        options=pl.lit(None, pl.List(pl.String)),
+    )
+    table, place = data.forecasts.drop("values", "levels", strict=False), pl.col("place")
+    chances = data.forecasts["values"].filter(
+        split := (data.questions["kind"] == "options").gather(table["question"])
+    )
+    copies = table.filter(split).with_columns(p=chances, place=pl.int_ranges(chances.list.len()))
+    table = pl.concat([table.filter(~split), copies.explode("p", "place")], how="diagonal")
+    rows = pl.col("rows").fill_null(1) if "rows" in table else pl.lit(1)
+    first = (width.cum_sum() - width).gather(table["question"])
+    table = table.with_columns(
+        question=(place.fill_null(0) + first).cast(pl.UInt32),
+        rows=pl.when(place > 0).then(0).otherwise(rows).cast(pl.UInt32),
+    )
+    apart = replace(
+        data, forecasts=table.drop("place"), questions=questions.select(data.questions.columns)
+    )
+    return apart, questions.select("parent", "option")
+
+
+def own_column(data: Forecasts, *names: str) -> pl.Series | None:
+    """A fact about each question, from the first of these columns that the input has."""
+    found = loose_name(names, data.question_columns.columns + data.forecast_columns.columns)
+    return None if found is None else question_column(data, found)
+
+
+def loose_name(names: Sequence[str], columns: Sequence[str]) -> str | None:
+    """`is_bot` finds the header `Is Bot`."""
+    spelled = {re.sub(r"\W+", "_", column.lower()): column for column in columns}
+    return next((spelled[name] for name in names if name in spelled), None)
+
+
+def as_resolved(data: Forecasts) -> Forecasts:
+    """For work that needs no outcome: the engine holds only questions that are resolved."""
+    return replace(data, questions=data.questions.with_columns(status=pl.lit("resolved", STATUS)))

@@ -1,0 +1,132 @@
+"""What a platform is asked, and what it answers."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Ints
+from brierkit.data import Counts, Forecasts, Note, plural
+from brierkit.engine import Protocol, Study
+from brierkit.engine.shards import Shard
+from brierkit.errors import UsageError, quote
+from brierkit.platforms import PlatformOptions
+
+LISTED_DIFFERENCES = 10
+
+Part = tuple[pl.DataFrame, Counter[str]]  # a shard's cells, and its rows that went unscored
+
+
+class Unsupported(UsageError):
+    """The data lacks something that a platform's rules need."""
+
+
+@dataclass(frozen=True)
+class Request:
+    data: Forecasts
+    protocol: Protocol  # as the user gave it
+    options: PlatformOptions
+    groups: Ints  # each question's group under --by
+    ranked: bool = False  # for a leaderboard
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One of a platform's totals, as it is set beside the others."""
+
+    column: str
+    title: str
+    scale: str
+    why: str  # it differs from a plain Brier score
+    higher_is_better: bool = False
+    needs: str = ""  # what is missing where it has no value
+    relative: bool = False  # to other forecasters, and so meaningless for one alone
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`cells` has `question` (a row of the questions table), `forecaster` (a position in `names`)
+    and the platform's figures. Columns that start with an underscore serve only the totals."""
+
+    cells: pl.DataFrame
+    names: pl.Series
+    counts: Counts
+    notes: Sequence[Note]
+    words: Mapping[str, str]  # topic: sentence
+    totals: Mapping[str, pl.Expr]  # of one forecaster's cells
+    headline: Figure  # the total that says who did best
+    keys: tuple[str, ...] = ()  # columns of the cells that keep totals apart
+    finish: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # figures made from the totals
+    rank: pl.Expr | None = None  # of totals in order, where ties do not simply share a place
+    listed: bool = False  # the cells are the result, and have no totals
+    details: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+
+def sweep(
+    study: Study, function: Callable[..., Part], *arguments: Any
+) -> tuple[pl.DataFrame, Counts]:
+    """Every shard's cells, merged, and the account of the input's rows."""
+    parts = study.map(function, *arguments)
+    excluded = sum((unscored for _, unscored in parts), Counter[str]())
+    return pl.concat([cells for cells, _ in parts]), study.counts.excluding(**excluded)
+
+
+def part(shard: Shard, used: Ints, question: Ints, entrant: Ints, /, **figures: Any) -> Part:
+    """A shard's cells, given which of its forecasts were used. NaN is no figure."""
+    left = np.ones(len(shard.question), dtype=np.bool_)
+    left[used] = False
+    keys = {"question": shard.windows.id[question], "forecaster": entrant}
+    cells = pl.DataFrame(keys | figures, nan_to_null=True)
+    return cells, Counter(shard.excluded) + Counter(not_at_scored_time=shard.count_rows(left))
+
+
+def study_notes(study: Study, scored: str) -> list[Note]:
+    """The study's notes, less those that advise on options which a platform fixes."""
+    notes = [note for note in study.notes() if note.code not in ("other_kind", "range_scaled")]
+    if rows := study.counts.excluded.get("other_kind"):
+        message = f"This platform scores {scored}, which leaves out {plural(rows, 'row')}."
+        notes.append(Note("other_kind", message))
+    return notes
+
+
+def beside_ours(
+    exported: pl.DataFrame, cells: pl.DataFrame, names: pl.Series, data: Forecasts
+) -> pl.DataFrame:
+    """An export's scores on the questions that were read, each beside its cell and `computed`."""
+    ids = data.questions["question"]
+    ours = cells.with_columns(
+        question=ids.gather(cells["question"]), forecaster=names.gather(cells["forecaster"])
+    )
+    figures = [name for name in exported["figure"].unique() if name in cells]
+    wanted = pl.col("question").is_in(ids.implode()) & pl.col("figure").is_in(figures)
+    both = exported.filter(wanted).join(
+        ours, ["question", "forecaster"], "left", maintain_order="left"
+    )
+    own = [pl.when(pl.col("figure") == name).then(name) for name in figures]
+    return both.with_columns(computed=pl.coalesce(*own, pl.lit(None, pl.Float64)))
+
+
+def reproduced(checked: pl.DataFrame) -> tuple[list[Note], dict[str, pl.DataFrame]]:
+    """Report on an export's own scores, given `question`, `forecaster`, `figure`, `exported`,
+    `computed` and whether they `agree`."""
+    if checked.is_empty():
+        return [], {}
+    differences = checked.filter(~pl.col("agree").fill_null(False))
+    differences = differences.select("question", "forecaster", "figure", "exported", "computed")
+    total, differing = checked.height, differences.height
+    message = f"Reproduced {total - differing:,} of the export's {plural(total, 'score')}."
+    notes = [Note("reproduced", message)]
+    if differing:
+        shown = [
+            f"{quote(row['question'])}, {quote(row['forecaster'])}, {row['figure']}: exported "
+            f"{row['exported']:.9g}, computed "
+            + ("none" if row["computed"] is None else f"{row['computed']:.9g}")
+            for row in differences.head(LISTED_DIFFERENCES).to_dicts()
+        ]
+        more = differing - len(shown)
+        rest = f"; and {more:,} more, marked under --per-question" * bool(more)
+        notes.append(Note("scores_differ", f"These differ: {'; '.join(shown)}{rest}."))
+    return notes, {"differences": differences}

@@ -1,0 +1,260 @@
+"""The forecasts and scores of a Metaculus download."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.errors import InputError
+from brierkit.readers import cells
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import _metaculus_questions as asked
+from brierkit.readers.layouts._exports import (
+    CUT_OFF,
+    Fault,
+    blank,
+    check,
+    moments,
+    numbers,
+    stacked,
+    truths,
+)
+from brierkit.readers.layouts._metaculus_questions import ID, Questions, share_of_range
+
+NAME, START, END, COUNT = "Forecaster Username", "Start Time", "End Time", "Forecaster Count"
+YES, VECTOR, CDF = "Probability Yes", "Probability Yes Per Category", "Continuous CDF"
+SCORED = "Probability of Resolution"
+NUMERIC = Note(
+    "range_scaled",
+    "Under --rule crps, a Metaculus number or date is scored over the question's range, with the "
+    "outcome clamped to it, and the score is divided by the range: 0 is best and 1 worst.",
+)
+
+kind, slot, masses = pl.col("kind"), pl.col("slot"), pl.col("masses")
+
+
+def download(
+    question_files: Sequence[File],
+    forecast_files: Sequence[File],
+    score_files: Sequence[File],
+    reading: Reading,
+) -> Export:
+    if not (question_files and forecast_files):
+        given, lacking = [*question_files, *forecast_files][0].name, "forecast_data.csv"
+        raise InputError(
+            f"{given} is part of a Metaculus download, and needs the download's "
+            f"{lacking if question_files else 'question_data.csv'} with all its columns. "
+            "Give the whole zip or folder."
+        )
+    questions = Questions.of(question_files, reading)
+    columns = (ID, NAME, START, END, COUNT, YES, VECTOR, CDF)
+    optional = ("Forecaster ID", "Is Bot", SCORED)
+    sheet = stacked(forecast_files, columns, optional, {"Forecaster (Anonymized)": NAME})
+    rows = _rows(sheet, questions)
+    sound = check(sheet, _faults(rows), reading.skip_invalid)
+    sheet, rows = sheet.filter(sound), rows.filter(sound)
+    facts = _binned(questions.facts, rows)
+    rows = rows.with_columns(facts["slot"].gather(rows["question"]))
+
+    aggregate = rows["aggregate"]
+    attachments = {"metaculus scores": _scores(score_files)} if score_files else {}
+    notes = [NUMERIC] if (rows["kind"] == "cdf").any() else []
+    if _lacks_others(rows):
+        community = sheet.filter(aggregate), rows.filter(aggregate)
+        attachments["metaculus aggregates"] = _aggregates(*community, reading)
+    return Export(
+        [*question_files, *forecast_files, *score_files],
+        [_forecast_table(sheet.filter(~aggregate), rows.filter(~aggregate))],
+        [_question_table(questions.sheet, facts)],
+        notes,
+        {"aggregate": int(aggregate.sum()), "invalid": int((~sound).sum())},
+        attachments,
+    )
+
+
+def _rows(sheet: Sheet, questions: Questions) -> pl.DataFrame:
+    """Beside each forecast: its question's facts, and its masses, null for an absent option."""
+    frame, name = sheet.frame, pl.col(NAME)
+    facts = questions.facts.drop("options").with_row_index("question")
+    facts = facts.with_columns(
+        questions.sheet.frame[ID], width=questions.facts["options"].list.len()
+    )
+    anonymous = name.str.contains("^[0-9a-f]{64}$")
+    rows = frame.select(
+        ID,
+        NAME,
+        aggregate=(pl.col("Forecaster ID").is_null() & ~anonymous).fill_null(False),
+        count=pl.col(COUNT).cast(pl.Float64, strict=False),
+        scored=pl.Series(cells.numbers(frame[SCORED]).values, nan_to_null=True),
+        p=pl.Series(cells.probabilities(frame[YES], "fraction").values, nan_to_null=True),
+        vector=_chances(pl.col(VECTOR)),
+        cdf=_chances(pl.col(CDF)),
+    ).join(facts, ID, "left", maintain_order="left")
+    # The tails sit on the bounds, which closes the distribution at 0 and 1.
+    levels = pl.when(kind == "cdf").then(pl.concat_list(0.0, "cdf", 1.0))
+    return rows.with_columns(levels=levels).with_columns(
+        masses=pl.coalesce("vector", pl.col("levels").list.eval(pl.element().diff().slice(1)))
+    )
+
+
+def _chances(text: pl.Expr) -> pl.Expr:
+    """A Python list of probabilities and Nones; null if the cell is anything else."""
+    cell = pl.element().str.strip_chars()
+    chance = pl.when(cell != "None").then(cell.cast(pl.Float64, strict=False).fill_null(-1.0))
+    whole = text.str.starts_with("[") & text.str.ends_with("]")
+    return pl.when(whole).then(text.str.strip_chars("[]")).str.split(",").list.eval(chance)
+
+
+def _faults(rows: pl.DataFrame) -> list[Fault]:
+    vector, cdf = pl.col("vector"), pl.col("cdf")
+    own_kind = pl.col(NAME).ne("geometric_mean") | ~pl.col("aggregate")
+
+    def improbable(lists: pl.Expr) -> pl.Expr:
+        inside = (lists.list.min() >= 0) & (lists.list.max() <= 1 + 1e-9)
+        return ~(inside & lists.list.sum().is_finite()).fill_null(False)
+
+    steps = cdf.list.len()
+    falls = (masses.list.min() < -1e-9) | (cdf.list.drop_nulls().list.len() < steps)
+    odd_size = (steps < 2) | (steps != steps.drop_nulls().first().over("question"))
+    last = pl.int_range(pl.len()) == pl.len() - 1
+    resolved, scored = pl.col("Resolution").is_not_null(), pl.col("scored").is_not_null()
+    found = {
+        (ID, "is no question of question_data.csv"): kind.is_null(),
+        (YES, "is not a probability"): own_kind & (kind == "binary") & pl.col("p").is_null(),
+        (VECTOR, "is not a list of one probability for each option"): (kind == "options")
+        & (improbable(vector) | (vector.list.len() != pl.col("width"))),
+        (CDF, "is not a rising list of probabilities of the question's length"): own_kind
+        & (kind == "cdf")
+        & (improbable(cdf) | falls | odd_size),
+        (SCORED, CUT_OFF): last & resolved & ~scored & scored.any(),
+    }
+    marks = [Fault(rows.select(bad).to_series(), *what) for what, bad in found.items()]
+    return [*blank(ID, NAME, START), *marks]
+
+
+def _binned(facts: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Give each number's outcome its slot, and move it into that bin if it lay outside."""
+    numeric = rows.filter(pl.col("levels").is_not_null())
+    sizes = numeric.group_by("question").agg(bins=pl.col("cdf").list.len().first() - 1)
+    facts = facts.with_row_index("question").join(sizes, "question", "left", maintain_order="left")
+    x, bins = pl.col("x"), pl.col("bins").cast(pl.Int64)
+    inner = (x.clip(0, 1) * bins + 1 - 1e-10).floor().clip(1, bins).cast(pl.Int64)
+    binned = pl.when(x < 0).then(0).when(x > 1).then(bins + 1).otherwise(inner)
+    facts = facts.with_columns(slot=pl.coalesce(slot, binned))
+    # The bounds of a date lose their time of day, so the mass that the site scored decides.
+    told = numeric.select("question", "scored", masses).drop_nulls("scored")
+    told = told.with_columns(facts["slot"].gather(told["question"]))
+    off = (masses.list.get(slot, null_on_oob=True) - pl.col("scored")).abs() > 1e-9
+    fitting = (
+        told.filter(off.any().over("question"))
+        .with_columns(fit=pl.int_ranges(masses.list.len()))
+        .explode("masses", "fit")
+        .group_by("question", "fit", "slot")
+        .agg(gap=(masses - pl.col("scored")).abs().max())
+        .filter(pl.col("gap") <= 1e-9)
+        .sort((pl.col("fit") - slot).abs(), "fit")
+        .unique("question", keep="first")
+        .select("question", "fit")
+    )
+    fit = pl.col("fit")
+    return facts.join(fitting, "question", "left", maintain_order="left").with_columns(
+        slot=pl.coalesce(fit, slot),
+        x=pl.when(fit.is_null()).then(x).otherwise(x.clip((fit - 1) / bins, fit / bins)),
+    )
+
+
+def _forecast_table(sheet: Sheet, rows: pl.DataFrame) -> Table:
+    # Before the winning option was added it was part of the last, whose chance was its chance.
+    vector = pl.col("vector")
+    absent = vector.list.get(slot, null_on_oob=True).is_null() & slot.is_not_null()
+    between = vector.list.slice(slot + 1, (vector.list.len().cast(pl.Int64) - slot - 2).clip(0))
+    moved = pl.concat_list(vector.list.head(slot.fill_null(0)), vector.list.last(), between, 0.0)
+    offered = pl.when(absent).then(moved).otherwise(vector).list.eval(pl.element().fill_null(0.0))
+    forecasts = rows.select(
+        pl.when(kind == "binary").then("p").alias(YES),
+        pl.when(kind == "options").then(offered).alias(VECTOR),
+        pl.col("levels").list.eval(pl.element().clip(0, 1).cum_max()).alias(CDF),
+        _knots(rows).alias(asked.RANGE),
+    )
+    roles = {"p": YES, "probabilities": VECTOR, "levels": CDF, "values": asked.RANGE}
+    given = {role: forecasts[c] for role, c in roles.items() if forecasts[c].is_not_null().any()}
+    table = Table.of(sheet, question=ID, forecaster=NAME, time=START, until=END, **given)
+    own = sheet.frame.select(ID, "Forecaster ID", NAME, truths(sheet, "Is Bot"))
+    return replace(table, own=own).knowing(unit="fraction")
+
+
+def _knots(rows: pl.DataFrame) -> pl.Series:
+    size, step = pl.col("size"), pl.col("step")
+    knots = (
+        rows.select("question", "ratio", size=pl.col("levels").list.len().cast(pl.Int64))
+        .drop_nulls("size")
+        .unique("question")
+        .with_columns(step=pl.int_ranges(size))
+        .explode("step")
+        .with_columns(knots=share_of_range(((step - 1) / (size - 3)).clip(0, 1)))
+        .group_by("question")
+        .agg("knots")
+    )
+    return rows.select("question").join(knots, "question", "left", maintain_order="left")["knots"]
+
+
+def _question_table(sheet: Sheet, facts: pl.DataFrame) -> Table:
+    share = share_of_range(pl.col("x").clip(0, 1)).cast(pl.String)
+    outcome = pl.when(kind == "cdf").then(share).otherwise("Resolution")
+    outcome = pl.when("annulled").then(pl.lit("annulled")).otherwise(outcome)
+    ends, closes = pl.col(asked.ENDS), pl.col(asked.CLOSES)
+    # The earlier of `closes` and `resolves` must be the actual close.
+    late_news = (ends >= closes) | ends.is_null()
+    resolves = pl.when(late_news).then(pl.max_horizontal(ends, asked.KNOWN)).otherwise(ends)
+    table = Table.of(
+        sheet,
+        question=ID,
+        title="Question Title",
+        kind=facts["kind"].alias(asked.TYPE),
+        options=facts["options"].alias(asked.OPTIONS),
+        ordered=pl.lit(False),
+        outcome=facts.select(outcome.alias("Resolution")).to_series(),
+        opens=asked.OPENS,
+        closes=asked.CLOSES,
+        resolves=sheet.frame.select(resolves.alias(asked.ENDS)).to_series(),
+        weight=asked.WEIGHT,
+        # The questions of a group, or the two of a conditional, share a post.
+        **(
+            {"cluster": "Post ID"}
+            if sheet.frame["Post ID"].drop_nulls().is_duplicated().any()
+            else {}
+        ),
+    )
+    own = table.own.drop(asked.RANGE, "MC Options History", strict=False)
+    outcome_bin = facts.select(pl.when(kind == "cdf").then(slot).alias("Outcome Bin"))
+    return replace(table, own=own.with_columns(outcome_bin))
+
+
+def _lacks_others(rows: pl.DataFrame) -> bool:
+    """Whether the aggregates count forecasters whose rows the download leaves out."""
+    people = pl.col(NAME).filter(~pl.col("aggregate")).n_unique()
+    short = rows.group_by("question").agg(short=pl.col("count").max() > people)["short"]
+    return bool(short.any() if rows.select(people).item() < 2 else short.sum() > len(short) / 2)
+
+
+def _aggregates(sheet: Sheet, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Each aggregate's chance of the outcome, through time."""
+    chances = pl.coalesce(masses, pl.concat_list(1 - pl.col("p"), "p"))
+    mass = chances.list.get(slot, null_on_oob=True).fill_null(chances.list.last())
+    stood = moments(sheet, reading, START, END).rename({START: "time", END: "until"})
+    table = rows.select(*stood, "count", question=ID, method=NAME, p=mass)
+    return table.filter(rows["slot"].is_not_null())
+
+
+def _scores(files: Sequence[File]) -> pl.DataFrame:
+    columns = (ID, "User Username", "Score Type", "Score", "Coverage")
+    sheet = stacked(files, columns, (), {"User (Anonymized)": "User Username"})
+    check(sheet, blank(*columns))
+    return sheet.frame.select(
+        question=ID,
+        forecaster="User Username",
+        figure=pl.col("Score Type").str.to_lowercase().replace("relative_legacy", "relative"),
+        exported=numbers(sheet, "Score"),
+        coverage=numbers(sheet, "Coverage"),
+    )

@@ -1,0 +1,81 @@
+"""Confido's prediction export. Its `brier` column is Confido's own score, from -3 to 1."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.errors import InputError
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts._exports import blank, check, noted, numbers, shaped, with_headers
+
+ALWAYS = ("timestamp", "date", "time")
+TELLING = ("nick", "brier", "question_id", "stdev")
+OPTIONAL = (
+    "question_id",
+    "question",
+    "user_id",
+    "nick",
+    "probability",
+    "mean",
+    "resolution",
+    "brier",
+)
+NOT_BRIER = Note(
+    "confido_brier",
+    "The export's 'brier' column holds Confido's score, 1 - 4 x Brier, and is not used here. The "
+    "export gives no closing or resolution times.",
+)
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return bool(_mine(files))
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    if not (mine := _mine(files)):
+        return Export([])
+    sheet = Sheet.stack([_sheet(file) for file in mine])
+    numeric = pl.col("probability").is_null() & pl.col("mean").is_not_null()
+    rows, sheet = sheet.frame.height, sheet.filter(~numeric)
+    if sheet.frame.is_empty():
+        raise InputError(
+            f"{sheet.name} has no 'probability': Confido scores only yes/no questions."
+        )
+    others, scored = rows - sheet.frame.height, pl.col("brier").is_not_null().any()
+    unscored = [
+        replace(f, rows=f.rows & scored & pl.col("resolution").is_not_null())
+        for f in blank("brier")
+    ]
+    sound = check(sheet, [*blank("timestamp", "probability"), *unscored], reading.skip_invalid)
+    sheet = sheet.filter(sound)
+    nick, user = pl.col("nick"), pl.col("user_id")
+    shared = pl.when(user.n_unique().over(nick) > 1).then(pl.format("{} ({})", nick, user))
+    name = sheet.frame.select(pl.coalesce(shared, nick, user, pl.lit("group")).alias("nick"))
+    table = Table.of(
+        sheet,
+        question="question_id",
+        title="question",
+        forecaster=name.to_series(),
+        time="timestamp",
+        p="probability",
+        outcome="resolution",
+    ).knowing(unit="fraction")
+    own = table.own.select(*OPTIONAL[:4], "date", confido_score=numbers(sheet, "brier"))
+    notes = noted(others, "numeric_rows", "Left out {} on numbers, which Confido does not score.")
+    excluded = {"other_kind": others, "invalid": int((~sound).sum())}
+    return Export(mine, [replace(table, own=own)], [], [NOT_BRIER, *notes], excluded)
+
+
+def _mine(files: Sequence[File]) -> list[File]:
+    timed = with_headers(with_headers(files, ALWAYS, len(ALWAYS)), TELLING, 1)
+    others = with_headers(timed, ("num_likes", "outcome"), 1)  # comments, or somebody's own log
+    return [f for f in with_headers(timed, ("probability", "stdev", "brier"), 1) if f not in others]
+
+
+def _sheet(file: File) -> Sheet:
+    """The export of a single question does not name it."""
+    sheet = shaped(file.sheet, ALWAYS, OPTIONAL)
+    named = pl.coalesce("question_id", "question", pl.lit(file.stem))
+    return replace(sheet, frame=sheet.frame.with_columns(question_id=named))

@@ -1,0 +1,179 @@
+"""Replies of the Cultivate Labs API: questions, prediction sets and, if given, scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from brierkit.errors import InputError
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts._exports import (
+    Fault,
+    blank,
+    check,
+    moments,
+    numbers,
+    records,
+    sheet_of,
+    with_keys,
+)
+
+QUESTION = ("id", "name", "starts_at", "ends_at", "resolved_at", "voided_at", "use_ordinal_scoring")
+ANSWER = ("question_id", "id", "name", "probability", "resolved_at", "correctness_known_at")
+MEMBER = ("membership_id", "membership_guid")
+PREDICTION = ("question_id", *MEMBER, "created_at", "answer_id", "forecasted_probability")
+SCORES = {"score": "value", "relative": "relative_brier_score"}
+# Each reply's key, and a key that tells its records where they come as a bare list.
+REPLIES = {"prediction_sets": "predictions", "questions": "answers", "scores": "scoreable_id"}
+
+name, member = pl.col("name"), pl.coalesce(MEMBER)
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return bool(
+        with_keys(files, "prediction_sets")
+        or with_keys(files, "answer_id", "forecasted_probability")
+    )
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    replies = {key: [(f, r) for f in files if (r := _reply(f, key)) is not None] for key in REPLIES}
+    sets, listed, scored = replies.values()
+    if not sets:
+        return Export([])
+    if not listed:
+        raise InputError(
+            f"{sets[0][0].name} holds Cultivate Labs forecasts, whose outcomes are in the reply of "
+            "/api/v1/questions. Give that too."
+        )
+    questions = Sheet.stack([sheet_of(file.name, items, QUESTION) for file, items in listed])
+    answers = _answers(_nested(listed, "answers", ANSWER, {"question_id": "id"}), reading)
+    inherited = {key: key for key in PREDICTION[:4]}
+    sheet = _nested(sets, "predictions", PREDICTION, inherited)
+    known = answers.select("question_id", "side", "name", "yes_no", answer_id="id")
+    rows = sheet.frame.join(known, ["question_id", "answer_id"], "left", maintain_order="left")
+    asked = pl.col("question_id").is_in(answers["question_id"].unique().implode())
+    faults = [
+        *blank("question_id", "created_at", "answer_id", "forecasted_probability"),
+        Fault(member.is_null(), MEMBER[0], "names nobody"),
+        Fault(
+            rows.select(asked & name.is_null()).to_series(), "answer_id", "is not the question's"
+        ),
+    ]
+    sound = check(sheet, faults, reading.skip_invalid)
+    # A yes/no forecast may hold both sides, and then its No says nothing more.
+    both = pl.col("side").any().over("question_id", member, "created_at")
+    implied = rows.select((pl.col("yes_no") & ~pl.col("side") & both).fill_null(False)).to_series()
+    chance, no = numbers(sheet, "forecasted_probability"), pl.col("yes_no") & ~pl.col("side")
+    table = Table.of(
+        sheet,
+        question="question_id",
+        forecaster=member,
+        time="created_at",
+        option=rows.select(pl.when(~pl.col("yes_no")).then(name).alias("answer_id")).to_series(),
+        p=rows.select(
+            pl.when(no).then(1 - chance).otherwise(chance).alias(chance.name)
+        ).to_series(),
+    ).knowing(unit="fraction")
+    return Export(
+        [file for some in replies.values() for file, _ in some],
+        [table.take((sound & ~implied).arg_true())],
+        [_questions(questions, answers)],
+        excluded={"other_side": int((sound & implied).sum()), "invalid": int((~sound).sum())},
+        attachments={"cultivate scores": _scores(scored)} if scored else {},
+    )
+
+
+def _reply(file: File, key: str) -> list[dict[str, Any]] | None:
+    if file.format != "json":
+        return None
+    items = file.json.get(key) if isinstance(file.json, dict) else file.json
+    if items == [] and isinstance(file.json, dict):  # the page after the last
+        return []
+    first = items[0] if isinstance(items, list) and items else None
+    return (
+        records(file.name, items, key)
+        if isinstance(first, dict) and REPLIES[key] in first
+        else None
+    )
+
+
+def _nested(
+    replies: Sequence[tuple[File, list[dict[str, Any]]]],
+    key: str,
+    columns: Sequence[str],
+    inherited: dict[str, str],
+) -> Sheet:
+    """The records under a key of each record, with some of their parent's values."""
+    sheets = []
+    for file, items in replies:
+        inner = [
+            child | {own: item.get(theirs) for own, theirs in inherited.items()}
+            for item in items
+            for child in records(file.name, item.get(key), key)
+        ]
+        sheets.append(sheet_of(f"{file.name} ({key})", inner, columns))
+    return Sheet.stack(sheets)
+
+
+def _answers(sheet: Sheet, reading: Reading) -> pl.DataFrame:
+    check(sheet, blank("question_id", "id", "name"))
+    times = moments(sheet, reading, "resolved_at", "correctness_known_at")
+    answers = sheet.frame.with_columns(numbers(sheet, "probability"), *times)
+    word, alone = name.str.to_lowercase(), pl.len() == 1
+    return answers.unique("id", keep="last", maintain_order=True).with_columns(
+        yes_no=(alone | ((pl.len() == 2) & word.is_in(["yes", "no"]).all())).over("question_id"),
+        side=(alone | (word == "yes")).over("question_id"),
+    )
+
+
+def _questions(sheet: Sheet, answers: pl.DataFrame) -> Table:
+    """An answer's `probability` is the crowd's until it resolves, and then its outcome."""
+    final, yes_no = pl.col("probability"), pl.col("yes_no").first()
+    winners = name.filter(final == 1)
+    clean = final.is_in([0.0, 1.0]).all() & (yes_no | (winners.len() == 1))
+    happened = final.filter("side").first().cast(pl.String)
+    facts = answers.group_by(id="question_id").agg(
+        options=name,
+        yes_no=yes_no,
+        outcome=pl.when(~clean)
+        .then(pl.lit("annulled"))
+        .when(yes_no)
+        .then(happened)
+        .otherwise(winners.first()),
+        settled=pl.col("resolved_at").is_not_null().all(),
+        known=pl.coalesce("correctness_known_at", "resolved_at").max(),
+    )
+    sheet = sheet.filter(pl.col("id").is_last_distinct())
+    rows = sheet.frame.join(facts, "id", "left", maintain_order="left")
+    resolved = pl.col("settled") | pl.col("resolved_at").is_not_null()
+    voided = pl.when(pl.col("voided_at").is_not_null()).then(pl.lit("annulled"))
+    known = pl.col("known").dt.strftime("%Y-%m-%dT%H:%M:%S%.6fZ")
+    derived = rows.select(
+        pl.when(~pl.col("yes_no")).then("options").alias("answers"),
+        voided.when(resolved).then("outcome").alias("probability"),
+        pl.when(resolved).then(pl.coalesce(known, "resolved_at")).alias("correctness_known_at"),
+    )
+    table = Table.of(
+        sheet,
+        question="id",
+        title="name",
+        ordered=pl.col("use_ordinal_scoring").fill_null("false"),
+        opens="starts_at",
+        closes="ends_at",
+        **dict(zip(("options", "outcome", "resolves"), derived, strict=True)),
+    )
+    return replace(table, own=table.own.drop("id"))
+
+
+def _scores(replies: Sequence[tuple[File, list[dict[str, Any]]]]) -> pl.DataFrame:
+    keys = ("type", "scoreable_id", *MEMBER, *SCORES.values())
+    sheet = Sheet.stack([sheet_of(file.name, items, keys) for file, items in replies])
+    sheet = sheet.filter(pl.col("type").str.ends_with("QuestionBrierScore") & member.is_not_null())
+    figures = {figure: numbers(sheet, key) for figure, key in SCORES.items()}
+    return (
+        sheet.frame.select(question="scoreable_id", forecaster=member, **figures)
+        .unpivot(index=["question", "forecaster"], variable_name="figure", value_name="exported")
+        .drop_nulls("exported")
+    )

@@ -1,0 +1,126 @@
+"""Fatebook's personal and tournament exports. Each option of a question is a yes/no question."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from brierkit.data import Note, plural
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts._exports import (
+    Fault,
+    blank,
+    check,
+    moments,
+    numbers,
+    stacked,
+    with_headers,
+)
+
+TITLE, OPTION, AUTHOR = "Question title", "Multiple choice option", "Question created by"
+NAME, CHANCE, MADE = "Forecast created by", "Forecast (scale = 0-1)", "Forecast created at"
+OPENS, DUE, RESOLVED = "Question created at", "Question resolve by", "Resolved at"
+OUTCOME, PUBLIC = "Resolution", "Question shared publicly"
+SCORES = {
+    "score": "Your Brier score for this question",
+    "relative": "Your relative Brier score for this question",
+}
+OLDER = {"Question resolution": OUTCOME, "Question resolved at": RESOLVED}
+TELLING = (NAME, CHANCE, MADE, AUTHOR, OPENS, DUE)
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return bool(with_headers(files, TELLING, 4))
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    if not (mine := with_headers(files, TELLING, 4)):
+        return Export([])
+    optional = (OPTION, PUBLIC, *SCORES.values())
+    sheet = stacked(mine, (TITLE, *TELLING, OUTCOME, RESOLVED), optional, OLDER)
+    sound = check(sheet, _faults(), reading.skip_invalid)
+    sheet = sheet.filter(sound)
+    rows = _identified(sheet, reading)
+    voided, notes = _voided(rows)
+    exported = rows.select("question", "parent", *SCORES).drop_nulls("score")
+    if reading.timezone == "UTC":
+        notes.append(Note("assumed_zone", "Fatebook's times name no zone, and are read as UTC."))
+    option = pl.col(OPTION).is_not_null()
+    named = rows.select(
+        question=pl.col("question"),
+        forecaster=NAME,
+        time=MADE,
+        title=pl.concat_str(TITLE, OPTION, separator=": ", ignore_nulls=True),
+        outcome=pl.when(voided).then(pl.lit("annulled")).otherwise(OUTCOME),
+        opens=OPENS,
+        # Nothing stops a question from being due before it is asked.
+        closes=pl.when(pl.col(DUE) > pl.col(OPENS)).then(DUE),
+        resolves=RESOLVED,
+        **(
+            {
+                "cluster": pl.when(option).then("parent"),
+                "weight": 1 / pl.col("question").n_unique().over("parent"),
+            }
+            if rows[OPTION].is_not_null().any()
+            else {}
+        ),
+    )
+    sources = {"forecaster": NAME, "time": MADE, "outcome": OUTCOME, "opens": OPENS}
+    sources |= {"closes": DUE, "resolves": RESOLVED, "weight": OPTION}
+    roles = {column.name: column.alias(sources.get(column.name, TITLE)) for column in named}
+    table = Table.of(sheet, p=CHANCE, **roles).knowing(unit="fraction")
+    table = replace(table, own=table.own.drop("Question notes", "Question comments", strict=False))
+    attachments = {"fatebook scores": exported.unique(maintain_order=True)}
+    return Export(mine, [table], [], notes, {"invalid": int((~sound).sum())}, attachments)
+
+
+def _faults() -> list[Fault]:
+    outcome = pl.col(OUTCOME).str.to_uppercase()
+    decided, public = outcome.is_in(["YES", "NO"]), pl.col(PUBLIC)
+    return [
+        *blank(TITLE, MADE, OPENS, DUE),
+        Fault(~decided & (outcome != "AMBIGUOUS"), OUTCOME, "is not YES, NO or AMBIGUOUS"),
+        *(replace(fault, rows=fault.rows & decided) for fault in blank(RESOLVED)),
+        # A personal export fills this in on every row, near the row's end.
+        *(replace(f, rows=f.rows & public.is_not_null().any()) for f in blank(PUBLIC)),
+    ]
+
+
+def _identified(sheet: Sheet, reading: Reading) -> pl.DataFrame:
+    """Typed rows with ids, which the export lacks: a title, and whatever else tells it apart."""
+    typed = moments(sheet, reading, MADE, OPENS, DUE, RESOLVED, ends=(DUE, RESOLVED))
+    scores = {figure: numbers(sheet, column) for figure, column in SCORES.items()}
+    rows = sheet.frame.select(TITLE, OPTION, AUTHOR, NAME, CHANCE, OUTCOME, *typed, **scores)
+    parent = pl.col(TITLE)
+    for mark in (pl.col(OPENS).dt.strftime("%Y-%m-%d %H:%M:%S"), pl.col(AUTHOR).fill_null("")):
+        repeated = mark.n_unique().over(parent) > 1
+        told_apart = pl.when(repeated).then(pl.format("{} ({})", parent, mark)).otherwise(parent)
+        rows, parent = rows.with_columns(parent=told_apart), pl.col("parent")
+    return rows.with_columns(
+        pl.col(NAME).fill_null("(no name)"),
+        question=pl.concat_str(parent, OPTION, separator=": ", ignore_nulls=True),
+    )
+
+
+def _voided(rows: pl.DataFrame) -> tuple[pl.Series, list[Note]]:
+    """An ambiguous question whose options exclude each other reads NO for every option, as does
+    one that none of them won. Only the exporter's lack of a score tells which it is."""
+    scored = pl.col("score").is_not_null()
+    tally = rows.filter(scored).group_by(NAME).agg(n=pl.col("parent").n_unique())
+    exporters = tally.filter(pl.col("n") == pl.col("n").max())[NAME]
+    theirs = pl.col(NAME).filter(pl.col(NAME).is_in(exporters.implode())).n_unique()
+    all_no = (
+        pl.col(OUTCOME).str.to_uppercase().eq_missing("NO") & pl.col(OPTION).is_not_null()
+    ).all()
+    at_once = pl.col(RESOLVED).n_unique() == 1
+    marks = rows.select(
+        "parent",
+        doubtful=(all_no & at_once & ~scored.any()).over("parent"),
+        told=(theirs == max(len(exporters), 1)).over("parent"),
+    )
+    unsure = marks.filter("doubtful", ~pl.col("told"))["parent"].n_unique()
+    message = (
+        f"On {plural(unsure, 'question')} every option reads NO. That is scored as none of them "
+        "happening, though Fatebook exports an ambiguous question in the same way."
+    )
+    return marks["doubtful"] & marks["told"], [Note("all_options_no", message)] * bool(unsure)

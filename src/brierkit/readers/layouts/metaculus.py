@@ -1,0 +1,23 @@
+"""A Metaculus download: question_data.csv, forecast_data.csv and score_data.csv."""
+
+from collections.abc import Sequence
+
+from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts._exports import with_headers
+
+QUESTIONS = ("Question URL", "Post Curation Status", "CP Reveal Time", "Include Bots in Aggregates")
+FORECASTS = ("Forecaster Count", "Probability Yes Per Category", "Continuous CDF", "Start Time")
+SCORES = ("Question ID", "Score Type", "Score", "Coverage", "User Username", "User (Anonymized)")
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return bool(with_headers(files, QUESTIONS, 3) or with_headers(files, FORECASTS, 3))
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    from brierkit.readers.layouts._metaculus import download
+
+    questions, forecasts = with_headers(files, QUESTIONS, 3), with_headers(files, FORECASTS, 3)
+    if not questions and not forecasts:
+        return Export([])
+    return download(questions, forecasts, with_headers(files, SCORES, 4), reading)

@@ -1,0 +1,91 @@
+"""PredictionBook's my_predictions, as JSON with every estimate or as CSV with only their mean."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts._exports import (
+    blank,
+    check,
+    moments,
+    records,
+    sheet_of,
+    stacked,
+    truths,
+    with_headers,
+    with_keys,
+)
+
+TELLING = ("description_with_group", "mean_confidence", "last_judgement_at", "prediction_group_id")
+TIMES = ("created_at", "deadline", "last_judgement_at")
+PREDICTION = ("id", "description", "outcome", "withdrawn", "mean_confidence", *TIMES)
+RESPONSE = ("prediction", "user_id", "user_label", "confidence", "created_at")
+ONLY_MEANS = Note(
+    "mean_confidence",
+    "PredictionBook's CSV holds only the mean of everyone's estimates and updates on each "
+    "prediction, so that is what is scored. For your own estimates, use its JSON export.",
+)
+
+
+def recognises(files: Sequence[File]) -> bool:
+    return bool(with_headers(files, TELLING, 3) or _documents(files))
+
+
+def read(files: Sequence[File], reading: Reading) -> Export:
+    if documents := _documents(files):
+        predictions, responses = zip(*map(_sheets, documents), strict=True)
+        questions = _questions(Sheet.stack(predictions), reading)
+        sheet = Sheet.stack(responses)
+        label, user = pl.col("user_label"), pl.col("user_id")
+        shared = pl.when(user.n_unique().over(label) > 1).then(pl.format("{} ({})", label, user))
+        name = sheet.frame.select(pl.coalesce(shared, label, user).alias("user_label")).to_series()
+        roles = {"question": "prediction", "time": "created_at", "p": "confidence"}
+        forecasts = Table.of(sheet, forecaster=name, **roles).knowing(unit="percent")
+        return Export(documents, [forecasts], [questions])
+    if not (tables := with_headers(files, TELLING, 3)):
+        return Export([])
+    sheet = stacked(tables, PREDICTION)
+    forecasts = Table.of(sheet, question="id", p="mean_confidence").knowing(unit="percent")
+    return Export(tables, [forecasts], [_questions(sheet, reading)], [ONLY_MEANS])
+
+
+def _documents(files: Sequence[File]) -> list[File]:
+    found = with_keys(files, "predictions", "mean_confidence", "deadline")
+    return [file for file in found if isinstance(file.json, dict)]
+
+
+def _sheets(file: File) -> tuple[Sheet, Sheet]:
+    predictions = records(file.name, file.json.get("predictions"), "predictions")
+    responses = [
+        response | {"prediction": prediction.get("id")}
+        for prediction in predictions
+        for response in records(file.name, prediction.get("responses"), "responses")
+    ]
+    return (
+        sheet_of(file.name, predictions, (*PREDICTION, "creator_label", "visibility")),
+        sheet_of(f"{file.name} (responses)", responses, RESPONSE),
+    )
+
+
+def _questions(sheet: Sheet, reading: Reading) -> Table:
+    check(sheet, blank("id", "created_at", "withdrawn"))
+    zoned = pl.col(TIMES).cast(pl.String).str.replace(" UTC$", "Z")
+    typed = moments(
+        replace(sheet, frame=sheet.frame.with_columns(zoned)), reading, *TIMES, ends=TIMES[1:]
+    )
+    withdrawn = truths(sheet, "withdrawn")
+    outcome = pl.when(withdrawn).then(pl.lit("annulled")).otherwise("outcome").alias("outcome")
+    # A deadline is free text on the site, and many lie before the prediction was made.
+    deadline = typed.select(pl.when(pl.col("deadline") > pl.col("created_at")).then("deadline"))
+    return Table.of(
+        sheet,
+        question="id",
+        title="description",
+        outcome=sheet.frame.select(outcome).to_series(),
+        opens=typed["created_at"],
+        closes=deadline.to_series(),
+        resolves=typed["last_judgement_at"],
+    )
