@@ -152,6 +152,12 @@ def test_a_very_long_retry_after_stops_the_run(fetch, server):
         fetch("manifold")
 
 
+def test_progress_is_told_of_each_request_and_event(fetch):
+    told = set()
+    fetch("manifold", progress=lambda so_far: told.add((so_far.requests, so_far.saved)))
+    assert [set(counts) for counts in zip(*told, strict=True)] == [set(range(1, 12)), set(range(6))]
+
+
 def test_the_rate_is_never_passed(fetch, server):
     began = time.monotonic()
     fetch("polymarket", rate=40)

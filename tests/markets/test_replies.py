@@ -307,6 +307,14 @@ def test_one_odd_field_never_costs_the_other_markets(key, value):
     assert {"1", "K-E-A", "M"} <= set(bk.read(source).questions["question"])
 
 
+@pytest.mark.parametrize("fault", [{"probBefore": None}, {"probAfter": 7}, {"createdTime": START}])
+def test_a_market_with_an_impossible_bet_is_set_aside(fault):
+    made = bets("M", {1: 0.6}) + bets("N", {1: 0.6}, **fault)
+    data = bk.read(saved(m=[manifold_market("M"), manifold_market("N")], b=made))
+    assert data.counts.excluded == {"set_aside": 1}
+    assert "'N'" in notes(data)["set_aside"]
+
+
 def test_last_prices_alone_are_refused():
     with pytest.raises(bk.InputError, match="already knows the result"):
         bk.read(saved(markets=[gamma_market(1), gamma_market(2)]))

@@ -48,9 +48,9 @@ class Passing(Failed):
 class Connection:
     """One run's link to a venue, shared by its threads."""
 
-    def __init__(self, selection: Selection, rate: float) -> None:
-        self.selection, self.gap = selection, 1 / rate
-        self.requests = self.failures = 0
+    def __init__(self, selection: Selection, rate: float, on_request: Callable[[], None]) -> None:
+        self.selection, self.gap, self.on_request = selection, 1 / rate, on_request
+        self.failures = 0
         self.began = time.time()
         self.stopped = threading.Event()
         self._turn = threading.Lock()
@@ -95,7 +95,7 @@ class Connection:
                 self._sleep(pause)
             # Waking a little late is made up for, but idle time is never saved for a burst.
             self._next = max(self._next, time.monotonic() - self.gap / 2) + self.gap
-            self.requests += 1
+        self.on_request()
 
     def _once(self, url: str, query: Mapping[str, Any]) -> Any:
         self._take_turn()

@@ -1,6 +1,7 @@
 """One run of `fetch`: list the events, fetch those that are missing, and account for each."""
 
 import importlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -68,14 +69,16 @@ class Run:
         self.selection, self.store = selection, Store(folder, venue)
         self.listing = self.store.unfinished / "listing"
         self.fetched = Fetched(folder)
-        self.connection = Connection(selection, rate)
+        self.connection = Connection(selection, rate, lambda: self._count(requests=1))
+        self.counting = threading.Lock()
         self.histories = ThreadPoolExecutor(THREADS)
 
     def complete(self, progress: Callable[[Fetched], None]) -> Fetched:
+        self.progress = progress
         events = ThreadPoolExecutor(THREADS)
         try:
             self.store.unfinished.mkdir(parents=True, exist_ok=True)
-            self._drive(events, progress)
+            self._drive(events)
             self.store.forget(self.listing)
             self.store.tidy()
         except Stopped as error:
@@ -91,24 +94,20 @@ class Run:
             self.connection.http.close()
         return self.fetched
 
-    def _drive(self, events: ThreadPoolExecutor, progress: Callable[[Fetched], None]) -> None:
-        running: set[Future[tuple[dict[str, str], bool | None]]] = set()
+    def _drive(self, events: ThreadPoolExecutor) -> None:
+        running: set[Future[None]] = set()
 
         def collect(most: int) -> None:
             while len(running) > most:
+                # Windows notices Ctrl-C only between waits.
                 for job in wait(running, 0.25, FIRST_COMPLETED).done:
                     running.remove(job)
-                    failed, resolved = job.result()
-                    self.fetched.set_aside |= failed
-                    self.fetched.saved += resolved is not None
-                    self.fetched.unresolved += resolved is False
-                self.fetched.requests = self.connection.requests
-                progress(self.fetched)
+                    job.result()
 
         try:
             for name, known in self._chosen():
                 if self.store.is_final(name):
-                    self.fetched.already_saved += 1
+                    self._count(already_saved=1)
                     self.store.forget(self.store.replies(name))
                 else:
                     running.add(events.submit(self._event, name, known))
@@ -121,7 +120,13 @@ class Run:
                 self.store.forget(self.listing)  # its saved pages would fail the same way again
             raise Stopped(f"The list of markets could not be read. {reason(error)}") from None
         collect(0)
-        self.fetched.requests = self.connection.requests
+
+    def _count(self, set_aside: dict[str, str] | None = None, **more: int) -> None:
+        with self.counting:
+            self.fetched.set_aside |= set_aside or {}
+            for name, number in more.items():
+                setattr(self.fetched, name, getattr(self.fetched, name) + number)
+            self.progress(self.fetched)
 
     def _chosen(self) -> Iterator[tuple[str, Any]]:
         client = Client(self.connection, self.listing, self.histories, {})
@@ -134,8 +139,7 @@ class Run:
             if len(seen) == self.limit:
                 return
 
-    def _event(self, name: str, known: Any) -> tuple[dict[str, str], bool | None]:
-        """Save one event. Returns its failures, and whether it is resolved; None if it is lost."""
+    def _event(self, name: str, known: Any) -> None:
         earlier = self.store.histories(name)
         client = Client(self.connection, self.store.replies(name), self.histories, earlier)
         try:
@@ -148,9 +152,10 @@ class Run:
                 self.store.save(name, False, failed=failed)
             if not isinstance(error, Failed) or error.status == 404:
                 self.store.forget(client.folder)
-            return failed, None
+            self._count(failed)
+            return
         resolved, failed = bool(event.pop("resolved")), event.get("failed", {})
         final, asked = resolved and not failed, self.selection.category
         self.store.save(name, final, resolved=resolved, category=asked, **event)
         self.store.forget(client.folder)
-        return failed, resolved
+        self._count(failed, saved=1, unresolved=not resolved)

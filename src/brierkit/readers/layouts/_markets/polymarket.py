@@ -195,8 +195,6 @@ def _prices(found: Found, history: Any, payouts: list[float], volume: float | No
     time = column(points, "timestamp" if bucketed else "t")
     p = column(points, "price" if bucketed else "p")
     p = 1 - p if history.get("flipped") else p
-    if np.isnan(p).any():
-        raise ValueError("a price is missing")
     width = column(points, "resolution_seconds") if bucketed else np.zeros(len(p))
     prices = Prices.of(time + width, p, np.nan if volume is None else volume)
     paid = (width == 0) & (np.abs(p - payouts[0]) < 1e-5) if bucketed and payouts else None

@@ -17,7 +17,7 @@ from brierkit.readers.sources import File
 from brierkit.readers.tables import Floats, Mask, Positions
 
 NEWEST_FORMAT = 1
-LAST_SECOND = 7e9  # in 2191; markets are given later dates to mean "never"
+FIRST_SECOND, LAST_SECOND = 5e8, 7e9  # 1985 and 2191; dates outside them mean "none" or "never"
 # Tags have no order, so a market's category is the first of these that it has.
 BROAD = (
     *("sports", "crypto", "politics", "geopolitics", "economics", "economy", "finance"),
@@ -38,7 +38,7 @@ class Prices:
 
     @classmethod
     def of(cls, time: Floats, p: Floats, liquidity: Floats | float = np.nan) -> Self:
-        if ((p < 0) | (p > 1)).any() or not ((time > 0) & (time < LAST_SECOND)).all():
+        if ((p < 0) | (p > 1)).any() or not ((time > FIRST_SECOND) & (time < LAST_SECOND)).all():
             raise ValueError("a price or its time is out of range")
         prices = cls(time, p, np.zeros(len(p)) + liquidity, np.ones(len(p)))
         return (
@@ -140,11 +140,14 @@ def seconds(text: object) -> float | None:
         except ValueError:
             return None
         value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return value if 0 < value < LAST_SECOND else None
+    return value if FIRST_SECOND < value < LAST_SECOND else None
 
 
 def column(records: Sequence[Any], key: str) -> Floats:
-    return np.fromiter(map(itemgetter(key), records), np.float64, len(records))
+    values = np.fromiter(map(itemgetter(key), records), np.float64, len(records))
+    if np.isnan(values).any():
+        raise ValueError(f"{key} is missing")
+    return values
 
 
 def number(value: Any) -> float | None:
