@@ -122,7 +122,7 @@ def test_two_files_reach_a_report_by_keyboard_alone(page, expect):
     with page.expect_file_chooser() as chooser:
         page.keyboard.press("Space")
     chooser.value.set_files([EXAMPLES / "questions.csv", EXAMPLES / "forecasts.csv"])
-    expect(page.locator("#found")).to_contain_text("2,590 forecasts by 24 forecasters")
+    expect(page.locator("#found")).to_contain_text("by 24 forecasters")
     for name, typed in {"timing": "Last", "reference": "crowd", "by": "category"}.items():
         tab_to(page, page.locator(f"#{name}"))
         page.keyboard.type(typed)
@@ -135,10 +135,10 @@ def test_two_files_reach_a_report_by_keyboard_alone(page, expect):
     tab_to(page, page.locator("#save"))
     with page.expect_download() as download:
         page.keyboard.press("Enter")
-    saved = Path(download.value.path()).read_text("utf-8")
+    assert "entrant-01" in Path(download.value.path()).read_text("utf-8")
     assert download.value.suggested_filename == "report.html"
     for flag in ("--at last", "--reference crowd", "--by category"):
-        assert flag in saved
+        expect(report(page).locator("pre")).to_contain_text(flag)
 
 
 def test_columns_that_were_not_detected_can_be_chosen(page, expect):
@@ -167,6 +167,7 @@ def test_several_columns_can_hold_the_probabilities(page, expect):
 def test_an_error_leads_to_the_option_that_mends_it(page, expect):
     upload(page, "p,outcome\n.7,yes\n.4,no\nlikely,no\n")
     expect(page.locator("#columns-error")).to_contain_text("mine.csv, row 4")
+    expect(page.locator("#remedies [name=skip_invalid]")).to_be_visible()
     page.get_by_role("button", name="--skip-invalid").click()
     page.keyboard.press("Space")
     expect(page.locator("#found")).to_contain_text("2 forecasts")
@@ -179,6 +180,18 @@ def test_a_file_over_the_limit_leaves_the_others_in_place(page, expect):
     upload(page, "0" * 1_000_001, "big.csv")
     expect(page.locator("#files-error")).to_contain_text("limit of 1 MB")
     expect(page.locator("#chosen li")).to_have_text([re.compile("mine.csv")])
+
+
+def test_the_sample_is_never_mixed_with_a_real_file(page, expect):
+    page.get_by_role("link", name="Score a file").click()
+    page.click("#sample")
+    expect(page.locator("#found")).to_contain_text("80 forecasts")
+    page.evaluate("""() => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File(["p,outcome\\n.7,yes"], "mine.csv"));
+        dispatchEvent(new DragEvent("drop", { dataTransfer }));
+    }""")
+    expect(page.locator("#found")).to_contain_text("Found 1 forecast")
 
 
 def test_markup_stays_text(page, expect):

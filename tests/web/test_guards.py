@@ -1,18 +1,24 @@
+import asyncio
+import os
 import socket
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 
 import httpx
 import pytest
 from click.testing import CliRunner
 from serving import hosting, serving
+from starlette.exceptions import HTTPException
 
 import brierkit
-from brierkit.api.intake import option_groups, takes
+from brierkit.api.intake import option_groups
 from brierkit.cli import main
-from brierkit.web.app import ANALYSES, UPLOADS_AT_ONCE, create_app
+from brierkit.web.app import ANALYSES, create_app
 from brierkit.web.calls import settable
+from brierkit.web.workers import WORKERS, Workers
 
 TABLE = b"question,p,outcome\na,.7,yes\nb,.4,no\n"
 FILES = {"forecasts": ("mine.csv", TABLE)}
@@ -82,6 +88,7 @@ def test_no_request_names_a_path(client, tmp_path):
         client.post("/api/score", files=FILES, data={"questions": str(path)}),
         client.post("/api/score", files=FILES, params={"questions": str(path)}),
         client.post("/api/score", files=FILES, data={"plan": str(path)}),
+        client.post("/api/score", files=FILES, data={"rows_in_memory": "1"}),
         client.post("/api/score", files={"forecasts": (str(path), b"")}),
     ]
     assert [answer.status_code for answer in answers] == [400] * len(answers)
@@ -115,26 +122,33 @@ def test_twenty_uploads_at_once_each_get_their_own_answer(live):
     assert [row["score"] for row in rows] == pytest.approx([n * n / 400 for n in range(20)])
 
 
-def test_the_calculator_answers_while_files_are_scored(client, monkeypatch):
-    started, finish, real = threading.Semaphore(0), threading.Event(), brierkit.score
+def test_the_calculator_answers_while_uploads_take_every_turn(live):
+    started, finish = threading.Semaphore(0), threading.Event()
 
-    @takes()
-    def score(source, **options):
+    def unfinished():
+        yield b'{"forecasts": [{"p": 0.7, "outcome": 1}]'
         started.release()
         assert finish.wait(30)
-        return real(source)
+        yield b"}"
 
-    monkeypatch.setattr(brierkit, "score", score)
-    with ThreadPoolExecutor(UPLOADS_AT_ONCE + 2) as pool:
-        uploads = [
-            pool.submit(client.post, "/api/score", files=FILES) for _ in range(UPLOADS_AT_ONCE + 2)
-        ]
-        assert all(started.acquire(timeout=30) for _ in range(UPLOADS_AT_ONCE))
-        answer = client.post("/page/calculate", json={"rows": [["", ".7", "yes"]]})
-        assert not any(upload.done() for upload in uploads)
+    send = partial(live.post, "/api/score", headers={"content-type": "application/json"})
+    with ThreadPoolExecutor(WORKERS + 2) as pool:
+        uploads = [pool.submit(send, content=unfinished()) for _ in range(WORKERS + 2)]
+        assert all(started.acquire(timeout=30) for _ in uploads)
+        answer = live.post("/page/calculate", json={"rows": [["", ".7", "yes"]]})
         finish.set()
     assert answer.json()["score"] == "0.09"
     assert {upload.result().status_code for upload in uploads} == {200}
+
+
+def test_work_runs_in_another_process_which_is_replaced_if_it_dies():
+    async def crash_and_go_on():
+        with closing(Workers()) as workers:
+            with pytest.raises(HTTPException, match="503"):
+                await workers.run(os._exit, 1)
+            return await workers.run(os.getpid)
+
+    assert asyncio.run(crash_and_go_on()) != os.getpid()
 
 
 def test_a_port_in_use_gets_a_remedy():

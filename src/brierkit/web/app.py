@@ -1,11 +1,12 @@
 """The routes. Nothing is kept between requests."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
-import anyio
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -22,10 +23,9 @@ from brierkit.web.calls import MEGABYTE, Call, body, parsed, received, too_large
 from brierkit.web.guards import REPORT_HEADERS, Guard
 from brierkit.web.pasting import pasted
 from brierkit.web.rendering import render
+from brierkit.web.workers import Workers
 
 ANALYSES = ("score", "calibration", "leaderboard", "compare", "horizons", "report")
-# Further uploads wait unread, so memory is bounded. The calculator never waits for them.
-UPLOADS_AT_ONCE = 4
 EXAMPLE = files("brierkit") / "demo.csv"
 GRID_BYTES = 2 * MEGABYTE
 
@@ -34,7 +34,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) -> Starlette:
     """`hosts` are the names that it answers to besides loopback's; `max_upload` is in bytes."""
-    turns = anyio.Semaphore(UPLOADS_AT_ONCE)
+    workers = Workers()
     page = render(
         "page",
         example=calculator.EXAMPLE,
@@ -45,9 +45,8 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
 
     def with_files(work: Callable[[Call], Any]) -> Endpoint:
         async def endpoint(request: Request) -> Response:
-            async with turns:
-                call = await received(request, max_upload)
-                return await run_in_threadpool(lambda: _response(work(call())))
+            async with workers.turns:  # other uploads wait unread, which bounds memory
+                return await workers.run(_answer, work, await received(request, max_upload))
 
         return endpoint
 
@@ -58,8 +57,18 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
 
         return endpoint
 
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        # A process's first score loads libraries, which the user should not wait for.
+        warm_up = partial(calculator.calculate, {"rows": calculator.EXAMPLE})
+        warm_up()
+        first_worker = asyncio.create_task(workers.run(warm_up))
+        yield
+        await asyncio.gather(first_worker, return_exceptions=True)
+        workers.close()
+
     posts = {
-        **{f"/api/{name}": with_files(_analysis(name)) for name in ANALYSES},
+        **{f"/api/{name}": with_files(partial(_analysis, name)) for name in ANALYSES},
         "/api/{name}": _unknown,
         "/page/calculate": with_body(lambda sent: calculator.calculate(parsed(sent)), GRID_BYTES),
         "/page/paste": with_body(pasted, max_upload),
@@ -79,16 +88,17 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
         exception_handlers=dict.fromkeys(
             [BrierkitError, HTTPException, ClientDisconnect, Exception], _failure
         ),
-        lifespan=_warm,
+        lifespan=lifespan,
     )
 
 
-def _analysis(name: str) -> Callable[[Call], Any]:
-    def work(call: Call) -> Any:
-        result = call.to(getattr(brierkit, name))
-        return result.html if name == "report" else result.to_dict()
+def _analysis(name: str, call: Call) -> Any:
+    result = call.to(getattr(brierkit, name))
+    return result.html if name == "report" else result.to_dict()
 
-    return work
+
+def _answer(work: Callable[[Call], Any], call: Callable[[], Call]) -> Response:
+    return _response(work(call()))
 
 
 def _response(answer: Any) -> Response:
@@ -111,10 +121,3 @@ async def _failure(request: Request, error: Exception) -> Response:
         status, message = 500, "brierkit failed on this input. The server's terminal has details."
     problems = [vars(problem) for problem in getattr(error, "problems", ())]
     return JSONResponse({"error": message, "problems": problems}, status, headers)
-
-
-@asynccontextmanager
-async def _warm(app: Starlette) -> AsyncIterator[None]:
-    """The first score loads libraries, which the first keystroke should not wait for."""
-    calculator.calculate({"rows": calculator.EXAMPLE})
-    yield

@@ -10,6 +10,7 @@ from brierkit.data import Forecasts
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
 from brierkit.errors import InputError, Problem, UsageError, quote
+from brierkit.rules import brier
 from brierkit.web.rendering import figure, render
 
 MOST_ROWS = 500
@@ -77,12 +78,12 @@ def check_length(rows: list[Any]) -> None:
 
 def _terms(data: Forecasts) -> pl.DataFrame:
     """Each forecast as the library read it, with its score if it has one."""
-    asked = data.questions.select("question", "outcome", "status")[data.forecasts["question"]]
-    if asked.is_empty():
-        return asked
-    scores = score(data, per_question=True).rows.select("question", "score")
-    terms = asked.hstack(data.forecasts.select("row", "p"))
-    return terms.join(scores, on="question", how="left").sort("row")
+    terms = data.questions.select("outcome", "status")[data.forecasts["question"]]
+    if terms.is_empty():
+        return terms
+    terms = terms.hstack(data.forecasts.select("row", "p"))
+    errors = pl.Series(brier(terms["outcome"].fill_null(0).to_numpy(), terms["p"].to_numpy()))
+    return terms.with_columns(score=pl.when(status="resolved").then(errors))
 
 
 def _working(term: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import partial
 from typing import Any, TypeVar
 
 from starlette.datastructures import UploadFile
@@ -12,6 +13,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from brierkit.api.intake import option_groups
+from brierkit.api.scale import Scale
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.options import Options, Spec
 from brierkit.readers import Upload
@@ -27,10 +29,10 @@ Fields = list[tuple[str, Any]]
 
 
 def settable(function: Callable[..., object]) -> Iterator[tuple[type[Options], str, Spec]]:
-    """The options that a request may set: all but those that name a file or an address."""
+    """The options that a request may set: none that concerns the server's disk or network."""
     for group in option_groups(function):
         for name, spec in group.specs().items():
-            if spec.kind is not object and spec.metavar not in PLACES:
+            if group is not Scale and spec.kind is not object and spec.metavar not in PLACES:
                 yield group, name, spec
 
 
@@ -83,15 +85,13 @@ def _value(name: str, spec: Spec, sent: list[Any]) -> Any:
 
 
 async def received(request: Request, limit: int) -> Callable[[], Call]:
-    """Take in the body. The rest of the work is returned, to be done off the event loop."""
+    """Take in the body. What is left to do is returned, for a worker."""
     query: Fields = list(request.query_params.multi_items())
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":
-        fields = await _form_fields(request, limit)
-        return lambda: Call.of(query + fields)
+        return partial(Call.of, query + await _form_fields(request, limit))
     if kind == "application/json":
-        content = await body(request, limit)
-        return lambda: Call.of(query + _json_fields(content))
+        return partial(_json_call, query, await body(request, limit))
     raise HTTPException(415, "Send multipart/form-data or application/json.")
 
 
@@ -143,12 +143,13 @@ async def _form_fields(request: Request, limit: int) -> Fields:
     return fields
 
 
-def _json_fields(content: bytes) -> Fields:
+def _json_call(query: Fields, content: bytes) -> Call:
     # Rows become a file again, so that no text among them can be taken for a path.
-    return [
+    fields = [
         (name, Upload(f"{name}.json", json.dumps(value).encode()))
         if name in DATA_FIELDS and isinstance(value, list | dict)
         else (name, value)
         for name, value in parsed(content).items()
         if value is not None
     ]
+    return Call.of(query + fields)

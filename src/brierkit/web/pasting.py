@@ -5,7 +5,7 @@ from typing import Any
 
 from brierkit.errors import BrierkitError
 from brierkit.readers import Reading, Upload
-from brierkit.readers.load import Found, find_tables
+from brierkit.readers.found import Found, find_tables
 from brierkit.readers.tables import as_text
 from brierkit.web.calculator import COLUMNS, MOST_ROWS, check_length
 

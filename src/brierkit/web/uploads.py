@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -29,13 +30,14 @@ ROLES = {
     "question": "Question",
     "forecaster": "Forecaster",
     "time": "Forecast made at",
-    "resolves": "Resolved at",
-    "opens": "Opens at",
     "closes": "Closes at",
+    "resolves": "Resolved at",
+    "option": "Option (not yes/no)",
+    "opens": "Opens at",
     "until": "Withdrawn at",
-    "title": "Question's wording",
+    "title": "Question’s wording",
 }
-ALWAYS_OFFERED = 6
+ALWAYS_OFFERED = 8
 HEADINGS = {"Protocol": "What is scored", "Reading": "Reading the files"}
 PREVIEW_TABLES, PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 3, 3, 60, 60
 MOST_CHOICES = 200
@@ -94,7 +96,10 @@ def inspected(call: Call) -> dict[str, Any]:
 
 def reported(call: Call) -> dict[str, Any]:
     """The report, and its main results as files to save."""
-    made = call.to(report)
+    try:
+        made = call.to(report)
+    except BrierkitError as error:
+        return {"error": str(error)}
     tables = {
         name: {kind: formatted(made.results[name], kind) + "\n" for kind in ("csv", "json")}
         for name in DOWNLOADS
@@ -116,10 +121,10 @@ def _guessed(sheets: list[Sheet]) -> dict[str, str]:
     """What detection makes of each table alone."""
     roles: dict[str, str] = {}
     for sheet in sheets:
-        try:
-            roles = {r: "+".join(c) for r, c in find_roles(sheet, Reading()).items()} | roles
-        except InputError:
-            continue
+        # Rival columns of probabilities should not hide the other roles.
+        for reading in (Reading(columns=("p=",)), Reading()):
+            with suppress(InputError):
+                roles = {r: "+".join(c) for r, c in find_roles(sheet, reading).items()} | roles
     return roles
 
 
@@ -131,11 +136,19 @@ def _roles(detected: Mapping[str, str], named: Named) -> Iterator[Role]:
         yield Role(name, ROLES.get(name, name.capitalize()), value, chosen, offered)
 
 
+def _columns_in(label: str, columns: list[str]) -> list[str]:
+    """The columns behind a role's label, such as "year+state" or "q1,…,q50"."""
+    parts = re.split(r" or |[,+]", label)
+    if parts[1:2] == ["…"] and {parts[0], parts[-1]} <= set(columns):
+        return columns[columns.index(parts[0]) : columns.index(parts[-1]) + 1]
+    return [label, *parts]
+
+
 def _preview(sheet: Sheet, roles: list[Role]) -> dict[str, Any]:
     labels = {
         column: role.label
         for role in reversed(roles)
-        for column in [role.value, *re.split(r" or |[,+]", role.value)]
+        for column in _columns_in(role.value, sheet.frame.columns)
     }
     columns = sheet.frame.columns[:PREVIEW_COLUMNS]
     cells = [
@@ -161,7 +174,7 @@ def _found(data: Forecasts) -> str:
 
 def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:
     """What these forecasts can be compared with and grouped by: option, heading, values."""
-    used = {c for label in data.roles.values() for c in [label, *re.split(" or |,", label)]}
+    used = {*data.roles.values(), *data.roles.get("p", "").split(",")}
     spare = {
         column.name: column
         for column in (*data.question_columns, *data.forecast_columns)

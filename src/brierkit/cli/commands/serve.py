@@ -1,4 +1,5 @@
 import contextlib
+import os
 import socket
 import sys
 import threading
@@ -39,6 +40,7 @@ def command(
         ) from None
     # Without this, each small reply on a kept connection waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    os.environ["PYTHONSAFEPATH"] = "1"  # workers import nothing from the current folder
     app = create_app([host, *allow_host], max_upload * MEGABYTE)
     name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{listener.getsockname()[1]}/"

@@ -26,7 +26,7 @@ function focusCell(row, column) {
 
 function addLine(row) {
   const line = $("#line").content.firstElementChild.cloneNode(true);
-  const number = grid.children.length + 1;
+  const number = (line.dataset.number = grid.children.length + 1);
   $(".problem", line).id = `problem-${number}`;
   inputs(line).forEach((input, column) => {
     input.value = row[column] ?? "";
@@ -75,7 +75,10 @@ function show(answer) {
   $("#result").innerHTML = answer.result ?? "";
   $("#steps").innerHTML = answer.steps ?? "";
   [...grid.children].forEach((line, row) => {
-    const { sum, score, share, note, happened, error, column } = answer.rows?.[row] ?? {};
+    const told = answer.rows?.[row] ?? {};
+    if (line.told === JSON.stringify(told)) return; // redrawing every row would slow a long grid
+    line.told = JSON.stringify(told);
+    const { sum, score, share, note, happened, error, column } = told;
     $(".sum", line).textContent = sum ?? note ?? "";
     $("b", line).textContent = score ?? "";
     Object.assign($("progress", line), { value: share ?? 0, hidden: !score });
@@ -111,6 +114,7 @@ grid.addEventListener("click", ({ target }) => {
   if (target.matches(".remove")) return removeLine(place(outcome)[0], 1);
   outcome.value = line.dataset.happened === "true" ? "no" : "yes";
   line.dataset.happened = outcome.value === "yes";
+  line.told = undefined;
   edited();
 });
 

@@ -1,22 +1,23 @@
 // Files to a report. They stay in the browser, and go with each request.
 
 import { $, all, element, post, showError, showView } from "./common.js";
-import { fillShortcuts, optionEntries, withLinkedFlags } from "./options.js";
+import { explained, fillShortcuts, offerRemedies, optionEntries } from "./options.js";
 
 const form = $("#upload");
 let chosen = []; // each a file, and whether it holds the questions
-let running, inspecting, downloads = [];
+let running, inspecting, unreadable, downloads = [];
 
-/** Start afresh with this one file. */
+/** Start afresh with a file that the page made. The next one chosen replaces it. */
 export async function scoreFile(file, toReport) {
   showView("files");
   form.reset();
-  chosen = [];
-  await add([file]);
-  if (toReport && $("#columns-error").hidden) await makeReport();
+  await (inspecting = choose([{ file, madeHere: true }]));
+  if (toReport && !unreadable) await makeReport();
 }
 
 async function add(files) {
+  if (!files.length) return;
+  if (chosen[0]?.madeHere) await choose([]);
   const kept = chosen.filter(({ file }) => !files.some(({ name }) => name === file.name));
   const size = [...files, ...kept.map(({ file }) => file)].reduce((sum, f) => sum + f.size, 0);
   if (size > form.dataset.limit) return showError($("#files-error"), form.dataset.tooLarge);
@@ -44,7 +45,7 @@ function listed(entry) {
   const { name, size } = entry.file;
   const remove = element("button", { type: "button", ariaLabel: `Remove ${name}` }, "Remove");
   remove.onclick = () => {
-    choose(chosen.filter((other) => other !== entry));
+    inspecting = choose(chosen.filter((other) => other !== entry));
     $("#picker").focus();
   };
   const holds = element("select", { hidden: chosen.length < 2, ariaLabel: `What ${name} holds` });
@@ -78,7 +79,9 @@ async function inspect() {
   showError($("#report-error"));
   const answer = await send("columns", $("#found"), "Reading…");
   if (!answer) return;
-  showError($("#columns-error"), ...withLinkedFlags(answer.error));
+  unreadable = answer.error;
+  showError($("#columns-error"), ...explained(answer.error));
+  offerRemedies(answer.error);
   if (answer.columns === undefined) return;
   const focused = $("#columns :focus")?.id;
   $("#found").innerHTML = answer.found;
@@ -97,7 +100,8 @@ async function makeReport() {
   await inspecting;
   const answer = await send("report", $("#progress"), "Scoring…");
   if (!answer) return;
-  if (answer.error) return showError($("#report-error"), ...withLinkedFlags(answer.error));
+  if (answer.error && answer.error === unreadable) return $("#columns-error").focus();
+  if (answer.error) return showError($("#report-error"), ...explained(answer.error));
   downloads.splice(0).forEach(URL.revokeObjectURL);
   Object.assign($("#save"), link({}, answer.html, "text/html"));
   $("#tables").replaceChildren(
@@ -127,6 +131,7 @@ $("#sample").onclick = async () => {
   await scoreFile(new File([await (await fetch("example.csv")).blob()], "example.csv"));
   $("#role-p")?.focus();
 };
+$("#back").onclick = () => $("#timing").focus();
 form.onsubmit = (event) => {
   event.preventDefault();
   makeReport();

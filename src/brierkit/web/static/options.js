@@ -2,7 +2,9 @@
 
 import { $, all, element } from "./common.js";
 
+const SHOWN_LINES = 3;
 const form = $("#upload");
+const homes = new Map(); // where each control beside an error came from
 const shortcuts = all("[data-sets]");
 const field = (name) => $(`[name="${name}"]`, form);
 const reread = () => form.dispatchEvent(new Event("reading"));
@@ -17,9 +19,35 @@ function reveal(control) {
   control.focus();
 }
 
-/** A message in which each flag leads to its control. */
-export function withLinkedFlags(message) {
-  return (message ?? "").split(/(--col [a-z]+=COLUMN|--[a-z][a-z-]*)/).map((part, at) => {
+/** A message to show: its first lines, and the rest folded away. */
+export function explained(message) {
+  const said = lines(message ?? "").map((line) => element("p", {}, ...withLinkedFlags(line.trim())));
+  if (said.length <= SHOWN_LINES + 1) return said;
+  const rest = said.splice(SHOWN_LINES);
+  return [...said, element("details", {}, element("summary", {}, `${rest.length} more`), ...rest)];
+}
+
+/** Bring the controls that a message names up beside it. Those in use stay there. */
+export function offerRemedies(message) {
+  const named = message?.match(/--[a-z][a-z-]*/g) ?? [];
+  const used = new Set(optionEntries().map(([name]) => name));
+  for (const label of all("[data-reading]")) {
+    const { name } = $("[name]", label);
+    const wanted = name !== "columns" && named.includes(label.dataset.flag);
+    if (wanted && !homes.has(label)) {
+      homes.set(label, document.createTextNode(""));
+      label.replaceWith(homes.get(label));
+      $("#remedies").append(label);
+    } else if (!wanted && homes.has(label) && !used.has(name) && !label.matches(":focus-within")) {
+      homes.get(label).replaceWith(label);
+      homes.delete(label);
+    }
+  }
+}
+
+/** Each flag leads to its control. */
+function withLinkedFlags(line) {
+  return line.split(/(--col [a-z]+=COLUMN|--[a-z][a-z-]*)/).map((part, at) => {
     if (at % 2 === 0) return part;
     const [, role] = part.match(/ (\w+)=/) ?? [];
     const selector = role ? `#role-${role}` : `[data-flag="${part}"] [name]`;
@@ -62,7 +90,7 @@ for (const select of shortcuts) {
   };
 }
 
-$("#options").onchange = ({ target }) => {
+$("#options").onchange = $("#remedies").onchange = ({ target }) => {
   matchShortcuts();
   if (target.matches("[data-reading] *")) reread();
 };
@@ -72,6 +100,14 @@ function setRole(role, columns) {
   field("columns").value = [...others, `${role}=${columns}`].join("\n");
   reread();
 }
+
+$("#columns").onclick = ({ target }) => {
+  if (target.id === "tick-all") for (const box of all("#several input")) box.checked = true;
+  if (target.id !== "detect") return;
+  field("columns").value = field("wide").value = "";
+  $("#role-p")?.focus();
+  reread();
+};
 
 $("#columns").onchange = ({ target }) => {
   const { role } = target.dataset;
