@@ -82,6 +82,17 @@ def test_series_that_by_keeps_apart_are_not_merged():
     assert bk.report(table, by="version", forecaster="A").results["score"].rows.height == 2
 
 
+def test_input_worked_through_on_disk_gives_the_same_figures(tmp_path):
+    table = crowd().with_columns(version=pl.col("time").dt.day() % 2)
+    table.write_parquet(path := tmp_path / "forecasts.parquet")
+    whole, parted = (bk.report(path, by="version", rows_in_memory=n) for n in (None, 50))
+    assert parted.command == whole.command
+    assert list(parted.results) == list(whole.results)
+    for name in ("score", "running", "calls", "categories", "leaderboard"):
+        expected = whole.results[name].rows["score"].to_list()
+        assert parted.results[name].rows["score"].to_list() == approx(expected), name
+
+
 def test_a_section_that_cannot_be_made_says_why():
     assert "would spoil everyone's rating" in html.unescape(bk.report(**CASES["infinite"]).html)
 

@@ -10,6 +10,7 @@ from typing import Any
 from brierkit.analyses.survey import SurveyOptions, survey
 from brierkit.api.intake import COMMON, intake, takes
 from brierkit.api.result import Result
+from brierkit.api.scale import Scale
 from brierkit.files import input_paths, replacing
 from brierkit.options import Options, option
 from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
@@ -57,7 +58,8 @@ class Report:
 @takes(*GROUPS)
 def report(source: object, **options: Any) -> Report:
     """Make one self-contained web page: the verdict, charts, a leaderboard and the checks."""
-    command = command_line(source, options, GROUPS)
+    # Where the work ran changes no figure, and a cluster's address is private.
+    command = command_line(source, options, [group for group in GROUPS if group is not Scale])
     inputs = input_paths(source, options.get("questions"), options.get("plan"))
     title, own = Titling.take(options).title, SurveyOptions.take(options)
     found = survey(*intake(source, options), own)

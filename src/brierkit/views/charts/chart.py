@@ -144,13 +144,13 @@ class Chart:
         if not self.key:
             return []
         names = [shown(name) for name in self.key]
-        fits = sum(7 * len(name) + 34 for name in names) < width - 40
-        columns = len(names) if fits else 2 if width < WIDE else 3
-        legend = {
-            "columns": columns,
-            "offset": 10 + self.headroom,
-            "labelLimit": width if fits else (width - 50) // columns - 30,
-        }
+        # The key starts where the plot does, after the axis or the rows' names.
+        room = width - 55 if self.y["axis"] else int(width * 0.58)
+        lengths = [6 * len(name) + 32 for name in names]
+        fits = sum(lengths) < room
+        columns = len(names) if fits else min(max(room // max(lengths), 1), 3)
+        limit = room if fits else room // columns - 22
+        legend = {"columns": columns, "offset": 10 + self.headroom, "labelLimit": limit}
         colours, shapes = zip(*self.key.values(), strict=True)
         encoding = {
             channel: {

@@ -24,7 +24,7 @@ TERMS = {
     "Calibration": "Forecasts are calibrated if things given a 70% chance happen 70% of the time.",
     "Miscalibration": "The part of the score that relabelling the probabilities would remove.",
     "Discrimination": "What was gained by telling what would happen from what would not.",
-    "Uncertainty": "The score of the base rate: how hard the questions were.",
+    "Uncertainty": "The score of the best forecast that never varies: how hard the questions were.",
     "Chance band": "Where the fitted curve of a calibrated forecaster would mostly lie, by luck.",
     "Bucket": "The forecasts that gave about the same chance, such as 70% to 80%.",
     "Fitted curve": "The rising curve that best fits the outcomes (isotonic), with no buckets.",
