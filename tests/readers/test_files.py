@@ -61,6 +61,10 @@ FILES = {
     "a.json": TABLE.write_json().encode(),
     "a.jsonl": TABLE.write_ndjson().encode(),
     "wrapped.json": json.dumps({"count": 4, "data": TABLE.to_dicts()}).encode("utf-16"),
+    "nested.json": json.dumps(
+        [{"question": q, "outcome": o, "forecasts": [{"p": p}]} for q, p, o in TABLE.rows()]
+    ).encode(),
+    "pasted.txt": f"```csv\n{CSV}```\n".encode(),
     "columns.json": TABLE.to_pandas().to_json().encode(),
     "split.json": TABLE.to_pandas().to_json(orient="split").encode(),
     "a.parquet": written("write_parquet"),
@@ -98,6 +102,7 @@ def test_a_file_on_disk_or_uploaded(name, tmp_path):
         TABLE.to_pandas().set_index("question"),
         TABLE.to_pandas().astype(object),
         TABLE.to_arrow(),
+        io.StringIO(CSV),
         TABLE.to_dicts(),
         {name: np.array(values) for name, values in TABLE.to_dict(as_series=False).items()},
         [TABLE.head(2), TABLE.tail(2).select("outcome", "p", "question").to_dicts()],
@@ -169,6 +174,7 @@ def test_small_and_large_files_are_read_alike(padding):
     [
         ("a.csv", b"", "is empty"),
         ("a.csv", b"p,outcome\n", "no forecasts"),
+        ("a.csv", b"a,0.7,1\nb,0.2,0\n", "no header"),
         ("a.txt", b"1. Rain tomorrow: 70%\n2. Snow: 10%\n", "prose or a list"),
         ("a.json", b'[{"p": 0.5},\n{"p": }]', "line 2"),
         ("a.json", b"[1, 2]", "list of records"),

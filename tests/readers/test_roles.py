@@ -149,3 +149,22 @@ def test_an_unfinished_input_may_be_questions_alone():
 def test_rows_without_ids_in_two_files_are_different_questions():
     data = load([upload("p,outcome\n.7,1\n", name) for name in ("a.csv", "b.csv")])
     assert data.questions["question"].to_list() == ["a.csv:2", "b.csv:2"]
+
+
+@pytest.mark.parametrize("columns", ["Status\n.7,0,open\n.2,0,done", "Resolved\n.7,0,no\n.2,0,yes"])
+def test_a_placeholder_beside_an_open_question_is_no_outcome(columns):
+    assert text("p,outcome," + columns).questions["outcome"].to_list() == [None, 0]
+
+
+def test_a_resolved_column_that_repeats_the_outcome_is_no_status():
+    assert text("p,outcome,Resolved\n.7,1,yes\n.2,0,no").questions["outcome"].to_list() == [1, 0]
+
+
+def test_hard_labels_give_way_to_probabilities():
+    assert text("y_true,y_pred,y_prob\n1,1,.7\n0,0,.1").forecasts["p"].to_list() == [0.7, 0.1]
+    assert text("label,prediction,probability\n1,1,.7\n0,0,.75").forecasts["p"][1] == 0.25
+
+
+def test_dates_that_cannot_be_used_are_noted():
+    [note] = text("p,outcome,Resolve by,Weight (kg)\n.7,1,next spring,80").notes
+    assert "'Resolve by' goes unused" in note.message

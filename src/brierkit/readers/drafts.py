@@ -1,24 +1,26 @@
 """The roles that only a second table can show: wide headers, and the columns that join."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from brierkit.errors import InputError, listing
+from brierkit.data import Note
+from brierkit.errors import InputError, listing, quote
 from brierkit.readers import cells, headers
 from brierkit.readers.questions import positions_in
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import (
     FORECASTING,
+    TIME_ROLES,
     Named,
     Roles,
     is_probability,
     sample,
 )
 from brierkit.readers.tables import Sheet, Table, as_text, find_column, fold, tidy_text
-from brierkit.readers.times import times
+from brierkit.readers.times import NO_DATE, times
 
 
 @dataclass
@@ -49,11 +51,33 @@ def no_forecasts(sheet: Sheet, reading: Reading) -> InputError:
             "read reliably. Put them in a table with the columns question, p and outcome."
         )
     likely = _likely_columns(sheet, reading)
+    if any(re.fullmatch(r"0?[.,]\d+|[\d.]+%", column) for column in likely):
+        return InputError(
+            f"{sheet.name} has no header. Add a first row such as question,p,outcome."
+        )
     return InputError(
         f"No column of {sheet.name} is clearly the probability. Name it with --col p=COLUMN"
         + (f"; {listing(likely)} could be it. " if likely else ". ")
         + f"The columns in its header row are {listing(sheet.frame.columns, 20)}."
     )
+
+
+def unread_dates(one: Draft) -> Iterator[Note]:
+    """Columns whose names promised dates that their cells did not hold."""
+    used = {column for columns in one.roles.values() for column in columns}
+    vacant = set(TIME_ROLES) - one.roles.keys() - Named.of(one.reading).given.keys()
+    for column in one.sheet.frame.columns:
+        ranks = headers.ranks(column)
+        named = any(ranks.get(role, 9) <= 1 for role in vacant) or (
+            fold(column) == "date" and "time" in vacant
+        )
+        if named and column not in used:
+            texts = [
+                t for t in as_text(sample(one.sheet.frame[column])) if t and fold(t) not in NO_DATE
+            ]
+            if texts:
+                text = f"{quote(column)} goes unused: {quote(texts[0])} is not a whole date."
+                yield Note("unread_dates", text)
 
 
 def find_wide(one: Draft, questions: Sequence[Sheet]) -> None:

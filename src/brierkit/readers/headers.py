@@ -134,5 +134,9 @@ def is_verdict(header: str) -> bool:
     return " ".join(words(header)) in _VERDICT_NAMES
 
 
+def is_resolved_flag(header: str) -> bool:
+    return "".join(words(header)) in ("resolved", "isresolved", "settled")
+
+
 def says_percent(header: str) -> bool:
     return bool(re.search(r"%|percent|pct|0 ?[-–] ?100", header.lower()))

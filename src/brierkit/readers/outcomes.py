@@ -10,7 +10,7 @@ from brierkit.readers import cells, headers, shapes
 from brierkit.readers.cells import ANNULLED, UNKNOWN
 from brierkit.readers.choices import Vectors
 from brierkit.readers.questions import BINARY, OPTIONS, QUANTILE, Facts
-from brierkit.readers.tables import Floats, Mask, as_text, distinct
+from brierkit.readers.tables import Floats, Mask, as_text, distinct, tidy_text
 
 Words = Mapping[str, float]
 
@@ -31,8 +31,8 @@ def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, .
         read = ledger.numbers("outcome")
         found = np.where(read.bad, UNKNOWN, read.values)
         worded = numeric & (read.bad | bool(words))
-        status = _statuses(column.filter(worded), words)
-        found[worded] = np.where(status == UNKNOWN, found[worded], status)
+        said = _statuses(column.filter(worded), words)
+        found[worded] = np.where(said == UNKNOWN, found[worded], said)
         remedy = "Write it like 1234.5, or leave it empty until it is known."
         store(numeric, found[numeric], "is not clearly a number", remedy)
     if (binary := kind == BINARY).any():
@@ -53,7 +53,13 @@ def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, .
             remedy,
         )
     if "status" in ledger:
-        outcomes[_statuses(ledger.column("status"), words) == ANNULLED] = ANNULLED
+        status = ledger.column("status")
+        # An unticked box beside an open question is no "no".
+        waiting = tidy_text(status).str.to_lowercase().is_in(["open", "pending", "unresolved"])
+        flagged = ledger.per_row(lambda t, _: headers.is_resolved_flag(t.columns.get("status", "")))
+        unticked = flagged & (cells.meanings(status, {}) == 0)
+        outcomes[waiting.fill_null(False).to_numpy() | unticked] = np.nan
+        outcomes[_statuses(status, words) == ANNULLED] = ANNULLED
     facts.merge("outcome", pl.Series(outcomes, nan_to_null=True))
 
 

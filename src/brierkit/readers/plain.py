@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
-from brierkit.readers.drafts import Draft, find_wide, join, no_forecasts
+from brierkit.readers.drafts import Draft, find_wide, join, no_forecasts, unread_dates
 from brierkit.readers.finish import EXCLUDED_COLUMNS
 from brierkit.readers.headers import ranks
 from brierkit.readers.reading import Reading
@@ -71,6 +71,7 @@ def read_plain(
     for one in questions:
         if found or exported:
             join(one, found, exported)
+    plain.notes += [note for one in found + questions for note in unread_dates(one)]
     plain.questions = [_shaped(one, False, False) for one in questions]
     several = sum(len(one.stems) for one in found) > 1
     named = name_by_file or any("forecaster" in table for table in exported)

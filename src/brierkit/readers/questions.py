@@ -185,7 +185,7 @@ class Facts:
 
 
 def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
-    """Where each id is among the known ones, or -1. Letter case counts only where it must."""
+    """Where each id is among the known ones, or -1. Case and a last .0 count only if they must."""
 
     def look_up(these: pl.Series, among: pl.Series) -> Positions:
         index = among.rename("id").to_frame().with_row_index().unique("id", keep="none")
@@ -194,7 +194,9 @@ def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
 
     found = look_up(ids, known)
     if (missing := found < 0).any():
-        loose = look_up(ids.filter(missing).str.to_lowercase(), known.str.to_lowercase())
+        loose = look_up(
+            *(s.str.to_lowercase().str.strip_suffix(".0") for s in (ids.filter(missing), known))
+        )
         found[missing] = np.where(np.isin(loose, found), -1, loose)
     return found
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,10 @@ import polars as pl
 from brierkit.errors import InputError
 from brierkit.readers import limits
 from brierkit.readers.delimited import column_names
-from brierkit.readers.headers import is_known
+from brierkit.readers.headers import is_known, ranks
 from brierkit.readers.tables import Sheet
 
+_NESTED = ("forecasts", "predictions")
 _TYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64, date: pl.Date}
 
 
@@ -57,6 +58,8 @@ def sheets_of(name: str, data: Any) -> list[Sheet]:
     if isinstance(data, Mapping):
         return _from_mapping(name, data)
     if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+        if inner := next((key for key in _NESTED if _is_records(data[0].get(key))), None):
+            data = _flattened(data, inner)
         keys = list({key: None for record in data for key in record})
         limits.check_columns(name, len(keys))
         limits.check_grid(name, len(keys) * len(data), sum(map(len, data)))
@@ -95,7 +98,21 @@ def _from_mapping(name: str, data: Mapping[Any, Any]) -> list[Sheet]:
     return sheets_of(name, [data])
 
 
-def _is_records(value: Any) -> bool:
+def _flattened(questions: Sequence[Mapping[Any, Any]], inner: str) -> list[Mapping[Any, Any]]:
+    """A record for each of the forecasts that the questions hold. One with none is a blank."""
+    records: list[Mapping[Any, Any]] = []
+    for number, question in enumerate(questions, 1):
+        outer = {key: value for key, value in question.items() if key != inner}
+        if not any("question" in ranks(str(key)) for key in outer):
+            outer["question"] = number
+        held = question.get(inner)
+        for record in held if _is_records(held) else [{"p": held} if held else {}]:
+            own = {f"inner {k}" if k in outer else k: value for k, value in record.items()}
+            records.append(outer | own)
+    return records
+
+
+def _is_records(value: Any) -> TypeGuard[list[Mapping[Any, Any]]]:
     return isinstance(value, list) and bool(value) and all(isinstance(v, Mapping) for v in value)
 
 

@@ -112,15 +112,26 @@ def find_roles(sheet: Sheet, reading: Reading, *, questions: bool = False) -> Ro
         for rank, column in free:
             if (not best or rank == best[0][0]) and _fits(role, sheet.frame[column], reading, rank):
                 best.append((rank, column))
-        filled = [c for _, c in best if sheet.frame[c].null_count() < sheet.frame.height]
-        chosen = _only(sheet, role, filled or [column for _, column in best], questions)
+        chosen = _only(sheet, role, _telling(sheet, role, [c for _, c in best]), questions)
         if role == "time" and "time" not in roles:
             chosen = _with_clock(sheet, chosen, [column for _, column in free])
         if chosen:
             roles[role] = chosen
             taken.update(chosen)
+    if "status" not in roles and len(roles.get("outcome", ())) == 1:
+        roles["status"] = _resolved_flag(sheet, roles["outcome"][0], taken)
     roles = {role: columns for role, columns in roles.items() if columns}
     return roles if questions else _reconsidered(sheet, roles, named)
+
+
+def _resolved_flag(sheet: Sheet, outcome: str, taken: set[str]) -> tuple[str, ...]:
+    """A yes/no column "Resolved", if some row shows that it is not the outcome over again."""
+    for column in sheet.frame.columns:
+        if column not in taken and headers.is_resolved_flag(column):
+            flags, outcomes = (cells.meanings(sheet.frame[c], {}) for c in (column, outcome))
+            if ((flags == 1) & (outcomes == 0)).any():
+                return (column,)
+    return ()
 
 
 def _is_sought(role: str, roles: Roles, reading: Reading, questions: bool) -> bool:
@@ -137,10 +148,21 @@ def _is_sought(role: str, roles: Roles, reading: Reading, questions: bool) -> bo
     if role == "liquidity":
         return reading.min_liquidity is not None
     if role == "side":
-        return any("confiden" in column.lower() for column in roles.get("p", ()))
+        return len(roles.get("p", ())) == 1 and not roles.get("option")
     if role == "title":
         return bool(roles.get("question"))
     return not (role in ("probabilities", "option") and len(roles.get("p", ())) > 1)
+
+
+def _telling(sheet: Sheet, role: str, columns: list[str]) -> list[str]:
+    """Of rivals, an empty column gives way, and so do bare 0s and 1s to probabilities."""
+
+    def tells(column: pl.Series) -> bool:
+        if role == "p" and column.dtype != pl.List:
+            return bool(np.isin(cells.meanings(column, {}), (cells.UNKNOWN, cells.ANNULLED)).any())
+        return column.null_count() < len(column)
+
+    return [c for c in columns if len(columns) > 1 and tells(sample(sheet.frame[c]))] or columns
 
 
 def _only(sheet: Sheet, role: str, columns: list[str], questions: bool) -> tuple[str, ...]:
@@ -217,6 +239,8 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
             return not np.isinf(found).any()
         decided = np.isfinite(found).sum()
         return rank <= 1 or bool(decided and decided >= (found == cells.UNKNOWN).sum())
+    if role == "weight" and re.search(r"[(\[]", column.name):  # Weight (kg)
+        return False
     if role in ("quantile", "value", "weight", "bid", "ask", "liquidity"):
         return any(cells.number(text)[1] != cells.BAD for text in texts)
     if role == "kind":
@@ -260,7 +284,10 @@ def _reconsidered(sheet: Sheet, roles: Roles, named: Named) -> Roles:
         roles.pop("bid" if guessed("bid") else "ask")
     if guessed("side"):  # below 50%, it is a probability of yes and no confidence in a side
         values = cells.numbers(frame[roles["p"][0]]).values
-        if ((values < 0.5) | ((values > 1) & (values < 50))).any():
+        low = ((values < 0.5) | ((values > 1) & (values < 50))).any()
+        # An "answer" is as likely to be the outcome again, unless it comes with a confidence.
+        doubtful = "answer" in fold(roles["side"][0]) and "confiden" not in fold(roles["p"][0])
+        if low or doubtful:
             del roles["side"]
     if guessed("forecaster") and fold(roles["forecaster"][0]) == "name" and "question" not in roles:
         unique = frame[roles["forecaster"][0]].is_unique().all()

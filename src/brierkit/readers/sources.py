@@ -153,6 +153,9 @@ def expand(source: Any, label: str = "the data") -> list[File]:
         return _told_apart([file for part in parts for file in part])
     if isinstance(source, File):
         return [source]
+    if isinstance(source, io.IOBase):
+        content, name = source.read(), Path(str(getattr(source, "name", label))).name
+        source = Upload(name, content.encode() if isinstance(content, str) else content)
     if isinstance(source, Upload):
         return _opened(File(_printable(source.name), lambda: source.content))
     if not isinstance(source, str | os.PathLike):
