@@ -9,7 +9,7 @@ const BLANK = ["", "", ""];
 const PAUSE = 600; // ms before an error shows, since "0." is only half typed
 let previous, edits = 0, waiting = false;
 
-const inputs = (line) => all("input", line);
+const inputs = (line) => (line.inputs ??= all("input", line));
 const rows = () => [...grid.children].map((line) => inputs(line).map((input) => input.value));
 const filled = (row) => row.some((cell) => cell.trim());
 
@@ -49,7 +49,7 @@ function replaceRows(content) {
 }
 
 function edited() {
-  if (filled(rows().at(-1))) addLine(BLANK);
+  if (inputs(grid.lastElementChild).some(({ value }) => value.trim())) addLine(BLANK);
   try {
     sessionStorage.setItem("rows", JSON.stringify(rows()));
   } catch {} // a browser may refuse storage
