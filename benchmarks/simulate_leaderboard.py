@@ -13,7 +13,7 @@ from brierkit.engine.effects import Design
 
 DAY = 86_400_000_000
 DAYS = 40
-TOURNAMENTS = 40
+TOURNAMENTS = 100
 
 
 def chances(rng, shape, near_certain):
@@ -35,7 +35,9 @@ def answered(rng, design, trials, size, questions):
     return draw < {"complete": 1, "sparse": 0.25, "partial": 0.6}[design]
 
 
-def coverage_of(questions, size=10, design="partial", near_certain=False, spread=0, tied=False):
+def coverage_of(
+    questions, size=10, design="partial", near_certain=False, spread=0, tied=False, method=None
+):
     """How often the interval holds the expected score, and the rank interval the true rank."""
     rng = np.random.default_rng(0)
     trials = max(4000 // size, 60) // (2 if questions > 100 else 1)
@@ -44,6 +46,8 @@ def coverage_of(questions, size=10, design="partial", near_certain=False, spread
     truth = np.array(
         [np.mean(many * (1 - many) + (expit(logit(many) + s * error) - many) ** 2) for s in noise]
     )
+    if method == "pairwise":
+        truth /= np.exp(np.log(truth).mean())
     chance = chances(rng, (trials, questions), near_certain)
     trial, who, question = np.nonzero(answered(rng, design, trials, size, questions))
     data = pl.DataFrame(
@@ -56,7 +60,7 @@ def coverage_of(questions, size=10, design="partial", near_certain=False, spread
             "weight": rng.lognormal(0, spread, chance.shape)[trial, question],
         }
     )
-    rows = bk.leaderboard(data, by="trial").rows.drop_nulls("rank")
+    rows = bk.leaderboard(data, by="trial", method=method).rows.drop_nulls("rank")
     # Ties are broken by number, which no data can reveal: the hardest case for a rank interval.
     who = pl.col("forecaster").cast(pl.Int64)
     rows = rows.with_columns(
@@ -80,6 +84,7 @@ def coverage():
         "Cohorts with a thin link": {"design": "cohorts"},
         "60 tied forecasters answer 25%": {"size": 60, "design": "sparse", "tied": True},
         "Three tied answer everything": {"size": 3, "design": "complete", "tied": True},
+        "`pairwise`, on the first field": {"method": "pairwise"},
     }
     print("| Field | `adjusted` | Rank | The best could be first |\n|---|---|---|---|")
     for name, case in cases.items():
@@ -107,16 +112,16 @@ def tournament(rng, design, model, updates, spread):
         takes &= (np.arange(120) // 20 - wave[:, None]) // 2 == 0
         weakness = (weakness + (4 - wave) / 4) / 2
     who, question = np.nonzero(takes)
-    apart = spread * (weakness[who] - 0.5)
     day = start[who]
     if updates:
         later = day[:, None] + (rng.random((len(who), 4)) * (DAYS - day)[:, None]).astype(int)
         who, question, day = np.repeat(who, 5), np.repeat(question, 5), np.c_[day, later].ravel()
+    apart = spread * weakness[who]
     now, left = walk[question, day], 1 - day / DAYS
     if model == "noise":
-        p = ndtr(now / np.sqrt(left) + (0.1 + spread * 0.5 + apart) * rng.normal(size=len(who)))
+        p = ndtr(now / np.sqrt(left) + (0.1 + apart) * rng.normal(size=len(who)))
     else:  # a private signal, which reveals this share of what is still unknown
-        known = 0.05 + (spread * 0.5 - apart) / 2
+        known = 0.05 + (spread - apart) / 2
         error = np.sqrt(known * (1 - known) * left) * rng.normal(size=len(who))
         p = ndtr((now + known * (walk[question, -1] - now) + error) / np.sqrt(left * (1 - known)))
     data = pl.DataFrame(

@@ -13,6 +13,7 @@ SHAPES = {
     "10,000 forecasters": {"forecasters": 10_000},
     "100 forecasters": {},
     "100,000 forecasters": {"forecasters": 100_000},
+    "ten to a question": {"questions": 100_000, "forecasters": 10_000},
     "one question": {"questions": 1, "forecasters": 1_000},
 }
 

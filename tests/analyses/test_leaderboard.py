@@ -191,6 +191,12 @@ def test_weights_are_relative_and_zero_means_absent(method):
         assert column(found, "evidence") == approx(column(expected, "evidence"))
 
 
+def test_a_weight_that_dwarfs_the_rest_is_all_that_counts():
+    light = [row | {"weight": 1.0} for row in answers(c={2: 0.6}, d={2: 0.7})]
+    heavy = [row | {"weight": 1e200} for row in answers(a={1: 0.9}, b={1: 0.8})]
+    assert column(bk.leaderboard(heavy + light), "rank") == {"a": 1, "b": 2, "c": None, "d": None}
+
+
 def test_equal_forecasts_tie_whatever_the_weight():
     data = [row | {"weight": 3} for row in answers(a={1: 0.9}, b={1: 0.9})]
     assert bk.leaderboard(data).rows.select("rank", "rating").rows() == [(1, approx(0.01))] * 2

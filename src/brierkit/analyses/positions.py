@@ -37,7 +37,7 @@ def joined_by_position(data: Forecasts) -> Forecasts:
             f"There are no question ids, and the outcome in {one['file']}, row {one['row']} is not "
             f"that in {two['file']}, row {two['row']}, so the rows do not line up. {REMEDY}"
         )
-    kept = table["id"] == table["first"]
+    data, kept = data.in_memory(), table["id"] == table["first"]
     merged = (kept.cum_sum() - 1).gather(table["first"])
     columns = data.question_columns
     note = Note("joined_by_position", "With no question ids, the files were matched row by row.")

@@ -80,9 +80,7 @@ def _names(data: Forecasts, pair: tuple[str, ...], shown: tuple[str, ...]) -> tu
         )
     if pair and shown:
         raise UsageError("--pair already says whom to compare. Leave out --forecaster.")
-    if not (wanted := pair or shown) and len(known) == 2:
-        first = data.forecasts["forecaster"].unique(maintain_order=True)
-        wanted = tuple(dict.fromkeys([*data.forecasters.gather(first).drop_nulls(), *known]))
+    wanted = pair or shown or known
     if len(wanted) != 2:
         raise UsageError(
             f"Choose two of the {plural(len(known), 'forecaster')} with --pair A B: "

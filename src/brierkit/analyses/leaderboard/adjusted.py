@@ -1,6 +1,5 @@
 """The default method: gaps from the crowd, adjusted for who the crowd was, shrunk by evidence."""
 
-
 import numpy as np
 from scipy import special
 

@@ -17,6 +17,8 @@ from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 
+WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
+
 One = TypeVar("One")
 Other = TypeVar("Other")
 
@@ -44,7 +46,7 @@ class Field:
         questions = len(study.windows)
         scale = float(cells["weight"].to_numpy().max(initial=0)) or 1.0
         weight = cells["weight"].to_numpy() / scale
-        kept = weight > 0
+        kept = weight > WEIGHTLESS
         question = cells["question"].to_numpy().astype(np.int64, copy=False)
         if contested:
             count = np.bincount(question if kept.all() else question[kept], minlength=questions)

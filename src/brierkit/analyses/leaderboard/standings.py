@@ -83,7 +83,7 @@ class Standings:
     def rank(self) -> Ints:
         """Ties share the better rank. Only the `ranked` rows' entries mean anything."""
         rating = self.ratings.rating
-        size = np.fmax(np.abs(rating), self.score * (self.method.unit != "ratio"))
+        size = np.fmax(np.abs(rating), 0 if self.method.unit == "ratio" else self.score)
         return 1 + self._count_below(rating, rating - TIE * np.where(size < np.inf, size, 0))
 
     def rank_interval(self) -> tuple[Ints, Ints]:

@@ -18,8 +18,10 @@ from brierkit.views.blocks import (
     labels,
     number,
     percent,
+    span,
 )
 
+MOST_TABLES = 12  # further groups share one table
 LEADERS = 4  # side by side under --stability
 MOVERS = 8  # questions each way under --explain
 
@@ -61,6 +63,10 @@ def _boards(findings: Findings, rows: pl.DataFrame) -> list[Block]:
         count("N", "n"),
         figure("Coverage", "coverage", percent),
     ]
+    by = findings.rows.columns[: len(findings.protocol.by)]
+    if rows.n_unique([*by, "group"]) > MOST_TABLES:
+        group = [count("Group", "group")] * bool((rows["group"] > 1).any())
+        return [Table(rows, [*labels(findings)[: len(by)], *group, *columns])]
     return [Table(part, columns, title) for title, part in _groups(findings, rows)]
 
 
@@ -70,7 +76,9 @@ def _rank_range(row: dict[str, Any]) -> str:
 
 
 def _margin(row: dict[str, Any]) -> str:
-    return "-" if row["low"] is None else f"{number(row['low'], 2)}-{number(row['high'], 2)}"
+    """Tighter than other tables' intervals, to leave room for names."""
+    text = span(row["low"], row["high"], partial(number, digits=2))
+    return text if "-" in text else text.replace(" to ", "-")
 
 
 def _movers(findings: Findings) -> list[Block]:
@@ -98,7 +106,7 @@ def _stability(rows: pl.DataFrame, title: str) -> Table:
     ranks = pl.DataFrame([leaders["rank"].alias("As chosen"), *variants])
     table = ranks.transpose(include_header=True, header_name="variant")
     columns = [label("variant", "Rank under")] + [
-        Column(name or "(blank)", count("", f"column_{place}").cell, text=True)
+        Column(name or "(blank)", count("", f"column_{place}").cell, text=True, spare=place > 0)
         for place, name in enumerate(leaders["forecaster"])
     ]
     return Table(table, columns, title)
