@@ -203,3 +203,12 @@ def test_a_path_that_is_missing_or_given_twice(tmp_path):
 def test_errors_name_the_file_among_many():
     with pytest.raises(InputError, match=r"b\.csv, row 2, column 'Prob': 'x'"):
         load([upload(CSV, "a.csv"), upload("Outcome,Prob,question\n1,x,k\n0,.1,l\n", "b.csv")])
+
+
+def test_rows_added_in_another_encoding_keep_their_names():
+    both = "user,p,outcome\nZoë,.7,1\n".encode() + "Zoë,.6,1\n".encode("cp1252")
+    assert load(Upload("a.csv", both)).forecasters.to_list() == ["Zoë"]
+
+
+def test_a_markdown_table_inside_a_cell_is_only_text():
+    assert text('p,outcome,notes\n.7,1,"a | b\n--|--\n1 | 2"\n').forecasts["p"].to_list() == [0.7]

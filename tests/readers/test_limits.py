@@ -20,6 +20,9 @@ for path in sys.argv[1:]:
     except bk.InputError as error:
         print(str(error).splitlines()[0])
 """
+RUNS = """<table:table-row table:number-rows-repeated="6000">
+<table:table-cell office:value-type="float" office:value="1" table:number-columns-repeated="16000"/>
+</table:table-row>"""
 
 
 def far_corner():
@@ -33,6 +36,7 @@ def far_corner():
 def hostile():
     rows = b"p,outcome\n" + b"0.5,1\n" * 12_000_000
     options = "".join(f"q,{n},0.0001,1\n" for n in range(10_001))
+    sparse = "".join(f"q,{n},{n % 9000},1,1\n" for n in range(9000))
     return {
         "bomb.csv.gz": (gzip.compress(rows, 6), "bytes unpacked"),
         "bomb.zip": (zipped({"a.csv": rows}), "bytes unpacked"),
@@ -42,6 +46,8 @@ def hostile():
         "ragged.csv": (b"p,outcome" + b",x" * 19_000 + b"\n" + b"1\n" * 200_000, "cells"),
         "long.csv": (b"p,outcome\n0.5," + b"y" * 1_000_001, "characters in a cell"),
         "options.csv": (b"question,option,p,outcome\n" + options.encode(), "10,000 options"),
+        "sparse.csv": (b"question,user,option,p,outcome\n" + sparse.encode(), "cells"),
+        "runs.ods": (zipped({"mimetype": "", "content.xml": RUNS}), "cells"),
         "corner.xlsx": (far_corner(), "cells"),
     }
 

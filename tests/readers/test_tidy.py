@@ -42,6 +42,12 @@ def test_the_output_reads_back_the_same(log, options, format, tmp_path):
     assert after.bare_dates == before.bare_dates
 
 
+def test_the_questions_own_columns_do_not_make_them_forecasts(tmp_path):
+    questions = upload("question,outcome,probability,confidence\nq,1,.6,.7")
+    bk.tidy(upload("question,p\nq,.7"), tmp_path, questions=questions)
+    assert load(tmp_path).question_columns["probability"].to_list() == [".6"]
+
+
 def test_formulas_stay_text(tmp_path):
     bk.tidy(upload(LOGS[0][0] + "\n=skipped;;;;"), tmp_path)
     for path in tmp_path.iterdir():

@@ -71,7 +71,10 @@ def option_vectors(
     ledger.spread(leader)
 
     leads = chosen & ledger.live & (leader == np.arange(len(ledger)))
-    vectors = Ragged(np.zeros(int(width[leads].sum())), width * leads)
+    size, stored = int(width[leads].sum()), int(single.sum() + given.sizes.sum())
+    remedy = "Its forecasts name few of their questions' options: check which column holds them."
+    limits.check_grid(ledger.parts[0][0].name, size, stored, remedy)
+    vectors = Ragged(np.zeros(size), width * leads)
     owner = vectors.owner
     if (listed := listed & ledger.live).any():
         vectors.values[listed[owner]] = given.values[listed[given.owner]]

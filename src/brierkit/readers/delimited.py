@@ -1,10 +1,10 @@
 """Text files of rows: CSV in any dialect, and Markdown tables."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, zip_longest
 
@@ -23,17 +23,20 @@ _SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp12
 _DELIMITERS = ",;\t|"
 # What keeps a spreadsheet from running text as a formula, in the CSV files that we write.
 _FORMULA_GUARD = r"^'([=+\-@\t\r'])"
-_RULE = re.compile(r"[ \t]*\|?(?:[ \t]*:?-+:?[ \t]*\|)+(?:[ \t]*:?-+:?)?[ \t]*")
+_RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 
 
 def in_utf8(name: str, content: bytes) -> bytes:
-    if b"\0" not in content[:_SAMPLE_BYTES]:
-        with suppress(UnicodeError):  # detection would double the time of a small file
-            return content if content.isascii() else content.decode("utf-8-sig").encode()
+    # Detection would double the time of a small file.
+    if b"\0" not in content[:_SAMPLE_BYTES] and (plain := _as_utf8(content)) is not None:
+        return plain
     import chardet
 
     encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_SAVED)["encoding"]
     try:
+        if encoding == "Windows-1252":  # rows that were added to a UTF-8 file leave it in both
+            lines = content.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+            return b"".join(_as_utf8(line) or line.decode(encoding).encode() for line in lines)
         return content.decode(encoding or "").removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError):
         raise InputError(
@@ -42,12 +45,21 @@ def in_utf8(name: str, content: bytes) -> bytes:
         ) from None
 
 
+def _as_utf8(content: bytes) -> bytes | None:
+    try:
+        return content if content.isascii() else content.decode("utf-8-sig").encode()
+    except UnicodeError:
+        return None
+
+
 def read_text(name: str, content: bytes) -> list[Sheet]:
     """The tables in UTF-8 text."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     sample = content[: max(_SAMPLE_BYTES, content.find(b"\n", _SAMPLE_BYTES, 2**22))]
     lines = sample.decode(errors="ignore").splitlines()
-    if name.lower().endswith((".md", ".markdown")) or any(map(_RULE.fullmatch, lines[:200])):
+    rule = next((n for n, line in enumerate(lines[:200]) if _RULE.fullmatch(line)), 0)
+    # A CSV file may hold a Markdown table inside a quoted cell.
+    if name.lower().endswith(".md") or (rule and not "".join(lines[:rule]).count('"') % 2):
         return list(_markdown(name, content.decode()))
     try:
         delimiter = _delimiter(sample.decode(errors="ignore"))
@@ -106,7 +118,9 @@ def _records(name: str, text: str, delimiter: str) -> list[list[str]]:
 
 def _read_large(name: str, content: bytes, sample: bytes, delimiter: str) -> Sheet | None:
     """A large and regular file, read by Polars. None leaves it to the slower, lenient reader."""
-    if len(content) < _LARGE_BYTES or b"\n" not in sample or f'{delimiter} "'.encode() in sample:
+    if len(content) < _LARGE_BYTES or f'{delimiter} "'.encode() in sample:
+        return None
+    if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
         return None
     top = list(islice(_reader(sample.decode(errors="ignore"), delimiter), HEADER_ROWS))
     start = header_row(top)

@@ -35,6 +35,8 @@ def find_tables(
 ) -> Found:
     files = expand(source)
     listed = [] if reading.questions is None else expand(reading.questions, "the questions")
+    if tidied := [file for file in files if file.is_tidy_questions and len(files) > 1]:
+        files, listed = [file for file in files if file not in tidied], listed + tidied
     exports = layouts.claim(files + listed, reading)
     claimed = {file for export in exports.values() for file in export.claimed}
     forecasts = [table for export in exports.values() for table in export.forecasts]

@@ -12,6 +12,8 @@ OPTIONS = 10_000
 CELL_CHARACTERS = 1_000_000
 EMPTY_CELLS = 50_000_000  # in a table that is nearly all empty
 
+_STRAY_CELLS = "Remove stray cells far to the right of the table or below it."
+
 
 def check(name: str, count: int, limit: int, what: str, remedy: str) -> None:
     if count > limit:
@@ -27,10 +29,9 @@ def check_expansion(name: str, packed_bytes: int, expanded_bytes: int) -> None:
     check(name, expanded_bytes, most_expanded(packed_bytes), what, "Unpack it yourself first.")
 
 
-def check_grid(name: str, cells: int, stored: int) -> None:
+def check_grid(name: str, cells: int, stored: int, remedy: str = _STRAY_CELLS) -> None:
     """A file pays only for the cells that it stores, but a table holds the whole grid."""
     if cells > 20 * stored:
-        remedy = "Remove stray cells far to the right of the table or below it."
         check(name, cells, EMPTY_CELLS, "cells in a nearly empty table", remedy)
 
 

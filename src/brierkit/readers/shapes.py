@@ -187,4 +187,4 @@ def aliases(headers: Sequence[str]) -> dict[str, int]:
 def _shared_words(texts: Sequence[str]) -> int:
     """The length of the whole words that all the texts start with."""
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
-    return len(re.sub(r"[^\W_]+$", "", "".join(letters[0] for letters in shared)))
+    return len(re.sub(r"[^\W_]+$", "", "".join(letters[0] for letters in shared)[:200]))

@@ -116,6 +116,14 @@ class File:
         except InputError:
             return ()
 
+    @property
+    def is_tidy_questions(self) -> bool:
+        """Whether `tidy` wrote it. The input's own columns follow ours, and mislead detection."""
+        if self.stem != "questions":
+            return False
+        ours = [h for h in self.headers[:7] if h not in ("title", "options", "ordered")]
+        return ours[:4] == ["question", "kind", "status", "outcome"]
+
     @cached_property
     def start(self) -> bytes:
         """The first few bytes as they are stored. A pipe can be read only once, so it loads."""

@@ -13,6 +13,8 @@ from brierkit.readers.delimited import HEADER_ROWS, column_names, header_row, wi
 from brierkit.readers.tables import Sheet
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,7})(\d{1,10})["'][^>/]{0,200}>""")
+_ROW_OR_CELL = re.compile(rb"<table:(?:covered-)?table-(row|cell)\b([^<>]*)")
+_REPEATS = re.compile(rb"""-repeated\s*=\s*["'](\d{1,18})""")
 
 
 def read_workbook(name: str, content: bytes) -> list[Sheet]:
@@ -55,10 +57,23 @@ def _check_extent(name: str, content: bytes) -> None:
         return
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         for part in book.namelist():
-            if part.endswith(".xml") and (found := _FILLED_CELL.findall(book.read(part))):
+            if part == "content.xml":
+                limits.check_grid(name, *_open_document_cells(book.read(part)))
+            elif part.endswith(".xml") and (found := _FILLED_CELL.findall(book.read(part))):
                 letters = max({column for column, _ in found}, key=lambda text: (len(text), text))
                 width = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
                 limits.check_grid(name, width * max(int(row) for _, row in found), len(found))
+
+
+def _open_document_cells(content: bytes) -> tuple[int, int]:
+    """The grid out to the last filled cell, and the cells stored. One may stand for a long run."""
+    row = column = height = width = stored = 0
+    for kind, attributes in _ROW_OR_CELL.findall(content):
+        repeats = int(found[1]) if (found := _REPEATS.search(attributes)) else 1
+        row, column = (row + repeats, 0) if kind == b"row" else (row, column + repeats)
+        if b"value" in attributes:
+            height, width, stored = row, max(width, column), stored + 1
+    return height * width, stored
 
 
 def _column(text: pl.Series, typed: pl.Series) -> pl.Series:
