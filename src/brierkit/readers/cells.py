@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -231,7 +232,8 @@ def own_words(reading: Reading) -> dict[str, float]:
 
 def word_key(text: str) -> str:
     """An outcome or a label as it is compared. 1, 1.0 and 1,00 are one word."""
-    text = fold(text.replace("\ufe0f", "").replace("’", "'"))
+    text = fold(unicodedata.normalize("NFKC", text).replace("\ufe0f", "").replace("’", "'"))
+    text = text.removesuffix(".") or text
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing
 from brierkit.readers import layouts
+from brierkit.readers.finish import EXCLUDED_COLUMNS
 from brierkit.readers.plain import read_plain
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import Named
@@ -33,7 +34,9 @@ class Found:
 def find_tables(
     source: Any, reading: Reading, *, name_by_file: bool = False, unfinished: bool = False
 ) -> Found:
-    files = expand(source)
+    files = [file for file in expand(source) if not _lists_exclusions(file)]
+    if not files:
+        raise InputError("This is the list of rows that tidy left out. Give its whole folder.")
     listed = [] if reading.questions is None else expand(reading.questions, "the questions")
     if tidied := [file for file in files if file.is_tidy_questions and len(files) > 1]:
         files, listed = [file for file in files if file not in tidied], listed + tidied
@@ -75,6 +78,11 @@ def find_tables(
     _check_roles(forecasts, questions, reading, unfinished)
     _check_market_options(forecasts, reading, {n for e in exports.values() for n in e.applied})
     return Found(forecasts, questions, exports, notes, names)
+
+
+def _lists_exclusions(file: File) -> bool:
+    """The rows that `tidy` left out are no input, though they keep their columns."""
+    return file.stem == "excluded" and file.headers[: len(EXCLUDED_COLUMNS)] == EXCLUDED_COLUMNS
 
 
 def _linked(table: Table, link: Callable[[pl.Series], pl.Series]) -> Table:

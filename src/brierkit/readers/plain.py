@@ -10,7 +10,6 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers.drafts import Draft, find_wide, join, no_forecasts, unread_dates
-from brierkit.readers.finish import EXCLUDED_COLUMNS
 from brierkit.readers.headers import ranks
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import (
@@ -130,7 +129,7 @@ def _stacked(
     groups: dict[frozenset[str], list[Sheet]] = {}
     stems: dict[frozenset[str], dict[str, str]] = {}
     for file in files:
-        if file.member and (file.headers[:5] == EXCLUDED_COLUMNS or _is_prose(file)):
+        if file.member and _is_prose(file):
             continue
         for sheet in _chosen_sheets(file, reading, notes, questions):
             key = frozenset(sheet.frame.columns)

@@ -95,7 +95,7 @@ def claim(files: Sequence[File], reading: Reading) -> dict[str, Export]:
         raise UsageError(f"--layout cannot be {quote(wanted)}. Choose from {names}.")
     by_hand = any(item.partition("=")[0].strip().lower() == "p" for item in reading.columns)
     if not wanted and any(file.is_tidy_questions for file in files):
-        files = [file for file in files if file.stem not in ("forecasts", "questions", "excluded")]
+        files = [file for file in files if file.stem not in ("forecasts", "questions")]
     exports = {}
     for name, layout in available().items():
         offered = [file for file in files if file.member] if by_hand and not wanted else files
