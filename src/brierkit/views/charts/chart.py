@@ -146,7 +146,7 @@ class Chart:
         names = [shown(name) for name in self.key]
         # The key starts where the plot does, after the axis or the rows' names.
         room = width - 55 if self.y["axis"] else int(width * 0.58)
-        lengths = [6 * len(name) + 32 for name in names]
+        lengths = [int(5.7 * len(name)) + 30 for name in names]
         fits = sum(lengths) < room
         columns = len(names) if fits else min(max(room // max(lengths), 1), 3)
         limit = room if fits else room // columns - 22
