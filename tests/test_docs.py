@@ -1,6 +1,7 @@
 """Every Python block and `brierkit` line in the docs runs, beside a copy of the examples."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -36,3 +37,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_is_current():
+    made = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["page"]()
+    assert made == (ROOT / "docs" / "reference.md").read_text("utf-8"), "run scripts/reference.py"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
