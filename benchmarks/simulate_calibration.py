@@ -11,8 +11,8 @@ from simulate_intervals import chances
 import brierkit as bk
 
 REPEATS = 4_000
-MOST_QUESTIONS = 600_000  # in all repeats together
-DAY = 86_600_000
+MOST_QUESTIONS = 300_000  # in all repeats together
+DAY = 86_300_000
 STEPS = 10
 
 

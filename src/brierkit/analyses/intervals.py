@@ -130,8 +130,8 @@ def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
         shares, weight = units.each(share), weight + residual
         residual = residual - weight * shares
         padding, widening = _padding(units)
-        sums = (units.total(a * b) for a, b in ((weight, weight), (weight, residual)))
-        moments = _Moments(own + reference, share, *sums, widening * units.total(residual**2))
+        squares, first, second = map(units.total, (weight**2, weight * residual, residual**2))
+        moments = _Moments(own + reference, share, squares, first, widening * second)
         pulls = [_pull(units, pair, shares) for pair in possible]
         betas = []
         for upper in (True, False):

@@ -39,7 +39,7 @@ class Units:
 
     def total(self, values: Floats) -> Floats:
         if self.size == 1 and values.ndim == 1:
-            return values.sum(keepdims=True, dtype=np.float64)
+            return np.array([values.sum()], np.float64)
         return sum_by(self.row, values, self.size)
 
     def each(self, figures: Floats) -> Floats:

@@ -40,27 +40,25 @@ def fit(yes: Floats, weight: Floats, first: Flags) -> Blocks:
     Points are in order of forecast. Each has a positive weight, of which `yes` is the part that
     happened. A sweep pools every falling run, which shrinks all but contrived input fast.
     """
-    start, work = None, PATIENCE * len(yes) + 10**6
+    # Complex addition sums both columns in one pass.
+    both = np.empty(len(yes), np.complex128)
+    both.real, both.imag = yes, weight
+    start, work, rate = None, PATIENCE * len(yes) + 10**6, yes / weight
     while True:
-        rate = yes / weight
         opens = first.copy()
         opens[1:] |= rate[1:] > rate[:-1]
         kept = np.flatnonzero(opens)
-        done = len(kept) == len(yes) or work < 0
+        done = len(kept) == len(both) or work < 0
         if work < 0:
             from scipy.optimize import isotonic_regression
 
             apart = rate + 2 * np.cumsum(first)
-            kept = isotonic_regression(apart, weights=weight).blocks[:-1].astype(np.int64)
-        work -= len(yes) + 1_000
-        # Complex addition sums both columns in one pass.
-        both = np.empty(len(yes), np.complex128)
-        both.real, both.imag = yes, weight
-        both = np.add.reduceat(both, kept)
-        yes, weight, first = both.real, both.imag, first[kept]
-        start = kept if start is None else start[kept]
+            kept = isotonic_regression(apart, weights=both.imag).blocks[:-1].astype(np.int64)
+        work -= len(both) + 1_000
+        both, first = np.add.reduceat(both, kept), first.take(kept)
+        start, rate = kept if start is None else start.take(kept), both.real / both.imag
         if done:
-            return Blocks(start, yes, weight)
+            return Blocks(start, both.real, both.imag)
 
 
 def decompose(
@@ -95,13 +93,20 @@ def _falling_runs(packed: Ints, weights: Floats | None) -> tuple[Floats, Floats]
     if weights is None:
         packed.sort()
     else:
-        order = stable_order(packed)
-        packed, weights = packed[order], weights[order]
+        order = _order(packed)
+        packed, weights = packed.take(order), weights.take(order)
     no = (packed.astype(np.uint8) & 1).view(np.bool_)
     starts = np.flatnonzero(run_starts(no))
     sums = np.diff(starts, append=len(no)) if weights is None else np.add.reduceat(weights, starts)
     runs = np.concatenate([np.zeros(int(no[0])), sums, np.zeros(int(not no[-1]))])
     return runs[::2], runs[::2] + runs[1::2]
+
+
+def _order(packed: Ints) -> Ints:
+    """Sort by the leading bits, and by the rest only if some that share those are out of order."""
+    order = stable_order(packed >> len(packed).bit_length())
+    ordered = packed.take(order)
+    return order if (ordered[1:] >= ordered[:-1]).all() else order[ordered.argsort(kind="stable")]
 
 
 def _loss(rule: str, p: Floats, no: Flags) -> Floats:

@@ -103,19 +103,19 @@ def _probabilities(
             fits = fitter.fits()
 
     test = two_part_test(judged.cells, judged.units)
-    reach = Z * np.sqrt(fits["variance"] * judged.inflation())
+    reach = Z * np.sqrt(fits.figures["variance"] * judged.inflation())
     rows = scored.rows.table(
         score=decomposition.pop("score"),
         n=question_counts(scored.cells, scored.rows, pooled),
         **decomposition,
         p_value=test["p_value"],
         finding=words.findings(test, words.is_market(data)),
-        bias=ratio(fits["bias"], fits["stated"]).round(14) + 0.0,
-        slope=fits["slope"],
-        slope_low=fits["slope"] - reach,
-        slope_high=fits["slope"] + reach,
-        intercept=fits["intercept"],
-        auc=fits["auc"],
+        bias=ratio(fits.figures["bias"], fits.figures["stated"]).round(14) + 0.0,
+        slope=fits.figures["slope"],
+        slope_low=fits.figures["slope"] - reach,
+        slope_high=fits.figures["slope"] + reach,
+        intercept=fits.figures["intercept"],
+        auc=fits.figures["auc"],
         buckets=nested(judged.buckets(), len(scored.rows)),
     )
     notes = words.notes(scored, fitter, fits, rows, leaky)
@@ -171,7 +171,7 @@ def _decomposition(scored: Gathered, fits: Fits) -> dict[str, Floats]:
     """The score and its parts, on the scale that is shown."""
     protocol, units = scored.study.protocol, scored.units
     score = units.mean(units.merged(scored.cells["score"].to_numpy()))
-    means = {name: ratio(fits[name], scored.weight) for name in fits.figures.columns}
+    means = {name: ratio(fits.figures[name], scored.weight) for name in fits.figures}
     quadratic = protocol.rule not in ("log", "spherical") and protocol.multi != "winner"
     split = list(parts(score, means, np.where(scored.independent & quadratic, 1, np.nan)).items())
     figures = [("score", score), *split[:3], ("chance_miscalibration", means["chance"]), *split[3:]]

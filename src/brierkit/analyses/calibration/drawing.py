@@ -1,7 +1,9 @@
 """Tables for charts, of bounded size, and the ROC area. Each takes one series to a row."""
 
+from typing import Any
+
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
 from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.points import Points
@@ -10,6 +12,8 @@ from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, su
 LINES = 200_000  # in one table, unless that would leave a row under the coarsest resolution
 RESOLUTIONS = (100, 50, 20, 10)
 HISTOGRAM_BINS = 20
+
+Columns = dict[str, NDArray[Any]]
 
 
 def resolution(rows: int) -> int:
@@ -28,24 +32,22 @@ def places(points: Points, steps: int) -> Ints:
     return np.flatnonzero(_thinned(points.first, points.p, steps) | corners)
 
 
-def curve(points: Points, at: Ints, low: Floats, high: Floats) -> pl.DataFrame:
+def curve(points: Points, at: Ints, low: Floats, high: Floats) -> Columns:
     fitted = points.blocks.rate[np.searchsorted(points.blocks.start, at, "right") - 1]
     columns = {"p": points.p[at], "observed": fitted, "band_low": low, "band_high": high}
-    return pl.DataFrame({"row": points.row[at], **columns}, nan_to_null=True)
+    return {"row": points.row[at], **columns}
 
 
-def histogram(points: Points, steps: int) -> pl.DataFrame:
+def histogram(points: Points, steps: int) -> Columns:
     """The share of the weight in each bin that has any."""
     bins = Bins.equal(min(steps, HISTOGRAM_BINS))
     weight = _tabled(points, bins.of(points.p), len(bins), points.weight)
     row, used = np.nonzero(weight)
     share = weight[row, used] / weight.sum(axis=1)[row]
-    return pl.DataFrame(
-        {"row": row, "low": bins.low[used], "high": bins.high[used], "share": share}
-    )
+    return {"row": row, "low": bins.low[used], "high": bins.high[used], "share": share}
 
 
-def murphy(points: Points, steps: int) -> pl.DataFrame:
+def murphy(points: Points, steps: int) -> Columns:
     """The mean cost of acting whenever p is over a threshold. Twice its area is the Brier score."""
     threshold = np.arange(steps + 1) / steps
     reached = np.ceil(points.p * steps - 1e-9).astype(np.int64)  # the first threshold at or over p
@@ -56,19 +58,22 @@ def murphy(points: Points, steps: int) -> pl.DataFrame:
     total = yes[:, -1:] + no[:, -1:]
     score = ratio(threshold * (no[:, -1:] - no) + (1 - threshold) * yes, total)
     row, step = np.nonzero(np.isfinite(score))
-    return pl.DataFrame({"row": row, "threshold": threshold[step], "score": score[row, step]})
+    return {"row": row, "threshold": threshold[step], "score": score[row, step]}
 
 
-def roc(points: Points, steps: int) -> tuple[Floats, pl.DataFrame]:
+def roc(points: Points, steps: int) -> tuple[Floats, Columns]:
     """Each row's exact area, and its curve from (0, 0) to (1, 1). Both need a yes and a no."""
-    row, first = points.row, points.first
-    yes, no = (ratio(x, points.total(x)[row]) for x in (points.yes, points.weight - points.yes))
-    defined = np.isfinite(yes + no)
-    yes, no = np.where(defined, yes, 0), np.where(defined, no, 0)
-    head = np.maximum.accumulate(np.arange(len(row)) * first)
+    row, first, starts = points.row, points.first, points.row_starts
+    sides = points.yes, points.weight - points.yes
+    totals = [points.total(side) for side in sides]
+    both = (totals[0] > 0) & (totals[1] > 0)
+    yes, no = (
+        side / points.each(np.where(both, total, np.inf)[row[starts]])
+        for side, total in zip(sides, totals, strict=True)
+    )
     # The shares at or above each point.
-    true, false = (1 - (before := np.cumsum(x) - x) + before[head] for x in (yes, no))
-    area = points.total(np.where(defined, no * (true - yes / 2), np.nan))
+    true, false = (points.each(1 + (b := np.cumsum(x) - x)[starts]) - b for x in (yes, no))
+    area, defined = points.total(no * (true - yes / 2)), both[row]
     kept = np.flatnonzero(_thinned(first, (true + false) / 2, steps) & defined)[::-1]
     origins = np.zeros(np.count_nonzero(first & defined))
     columns = {
@@ -77,8 +82,8 @@ def roc(points: Points, steps: int) -> tuple[Floats, pl.DataFrame]:
         "true_positive": np.append(origins, true[kept].clip(0, 1)),
     }
     order = np.argsort(columns["row"], kind="stable")
-    area = np.where(points.total(points.weight) > 0, area.clip(0, 1), np.nan)
-    return area, pl.DataFrame({name: values[order] for name, values in columns.items()})
+    area = np.where(both, area.clip(0, 1), np.nan)
+    return area, {name: values[order] for name, values in columns.items()}
 
 
 def _thinned(first: Flags, position: Floats, steps: int) -> Flags:

@@ -83,7 +83,7 @@ def _levels(scorer: Scorer) -> Floats:
         return USUAL_LEVELS
     given = pl.Series(shard.levels.ravel()).unique().to_numpy().round(DIGITS)
     lower = given[(given > 0) & (given < 0.5) & np.isin((1 - given).round(DIGITS), given)]
-    return (1 - 2 * lower).round(DIGITS)
+    return np.asarray(1 - 2 * lower, np.float64).round(DIGITS)
 
 
 def _cells(
@@ -105,7 +105,7 @@ def _cells(
     tails = (1 - levels) / 2
     if shard.kind == "quantile":
         lower, upper = (_quantiles(values, given, wanted) for wanted in (tails, 1 - tails))
-        held, has = (lower <= y) & (y <= upper), ~np.isnan(lower + upper)
+        held, has = np.asarray((lower <= y) & (y <= upper), np.float64), ~np.isnan(lower + upper)
     else:
         held, has = share(tails, 1 - tails), np.ones((len(levels), len(y)), np.bool_)
     ticks = spans.end - spans.start

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from brierkit.analyses.calibration.gather import DECIMALS
-from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, sum_by, weighted
+from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, weighted
 from brierkit.engine import Protocol
 from brierkit.engine.losses import probability_losses
 from brierkit.rules import isotonic
@@ -36,6 +36,16 @@ class Points:
     def first(self) -> Flags:
         """The first point of each series."""
         return run_starts(self.row) | run_starts(self.series)
+
+    @cached_property
+    def row_starts(self) -> Ints:
+        return np.flatnonzero(run_starts(self.row))
+
+    def each(self, figures: Floats) -> Floats:
+        """Repeat the figures of the rows that have points, to line up with the points."""
+        if len(figures) == 1:
+            return figures
+        return np.repeat(figures, np.diff(self.row_starts, append=len(self)))
 
     @cached_property
     def blocks(self) -> isotonic.Blocks:
@@ -75,7 +85,9 @@ class Points:
 
     def total(self, values: Floats | Flags) -> Floats:
         """Sum within each row."""
-        return sum_by(self.row, values, self.size)
+        sums = np.zeros(self.size)
+        sums[self.row[self.row_starts]] = np.add.reduceat(values, self.row_starts, dtype=np.float64)
+        return sums
 
 
 def expected_loss(protocol: Protocol, series: Ints, p: Floats, rate: Floats) -> Floats:

@@ -8,24 +8,23 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.calibration import drawing, redraws
+from brierkit.analyses.calibration.drawing import Columns
 from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.parts import summed_losses
 from brierkit.analyses.calibration.points import Points
 from brierkit.analyses.calibration.slope import CLIP, slopes
-from brierkit.arrays import Floats, Ints, in_threads, run_starts, stable_order
+from brierkit.arrays import Floats, Ints, in_threads, run_starts, stable_order, together
 
-CHUNK = 2**15  # points, to stay in cache
+CHUNK = 2**16  # points, to stay in cache
+DRAWS_PER_FIT = 20  # redraws that cost as much as all of a point's other figures
 
 
 @dataclass(frozen=True)
 class Fits:
-    """What the forecast values say: a line of `figures` for each row, and the charts' tables."""
+    """What the forecast values say: figures for each row, and the charts' tables."""
 
-    figures: pl.DataFrame
+    figures: dict[str, Floats]
     tables: dict[str, pl.DataFrame]
-
-    def __getitem__(self, name: str) -> Floats:
-        return self.figures[name].to_numpy()
 
 
 @dataclass(frozen=True)
@@ -45,54 +44,71 @@ class Fitter:
         return redraws.redraw_count(self.lengths[self.gathered.independent])
 
     def fits(self) -> Fits:
-        order, size = stable_order(self.row), len(self.lengths)
-        bounds = np.concatenate([[0], np.cumsum(self.lengths)])
-        # Redrawing makes a chunk many times the work, so smaller ones share it between cores.
-        chunk = min(CHUNK, max(2**20 // self.draws, 1_000))
-        cuts = [*np.flatnonzero(run_starts(bounds[:-1] // chunk)), size] if size else [0, 0]
+        order, bounds = stable_order(self.row), np.concatenate([[0], np.cumsum(self.lengths)])
+        work = self.lengths * (1 + self.gathered.independent * (self.draws // DRAWS_PER_FIT))
+        cuts = [0, *np.flatnonzero(run_starts((np.cumsum(work) - work) // CHUNK))[1:], len(work)]
         values = self.gathered.values
         columns = [values[name].to_numpy() for name in ("series", "p", "weight", "yes", "squares")]
 
-        def fit(rows: tuple[int, int]) -> Fits:
+        def fit(rows: tuple[int, int]) -> dict[str, Columns]:
             start, stop = rows
             chosen = order[bounds[start] : bounds[stop]]
             row = np.repeat(np.arange(stop - start), self.lengths[start:stop])
-            return self._fit(Points.sorted(stop - start, row, *(c[chosen] for c in columns)), start)
+            points = Points.sorted(stop - start, row, *(column.take(chosen) for column in columns))
+            return self._fit(points, start)
 
         parts = in_threads(fit, list(pairwise(cuts)))
-        tables = {name: pl.concat(part.tables[name] for part in parts) for name in parts[0].tables}
-        return Fits(pl.concat([part.figures for part in parts], rechunk=True), tables)
+        joined = {
+            table: {name: np.concatenate([part[table][name] for part in parts]) for name in names}
+            for table, names in parts[0].items()
+        }
+        figures = joined.pop("figures")
+        return Fits(figures, {name: pl.DataFrame(t).fill_nan(None) for name, t in joined.items()})
 
-    def _fit(self, stated: Points, start: int) -> Fits:
-        gathered, protocol = self.gathered, self.gathered.study.protocol
-        steps = drawing.resolution(len(gathered.rows))
+    def _fit(self, stated: Points, start: int) -> dict[str, Columns]:
+        gathered, steps = self.gathered, drawing.resolution(len(self.lengths))
         by_series = stated.distinct()
         points = by_series.together()
-        area, roc = drawing.roc(points, steps)
-        figures = summed_losses(by_series, gathered.plan.bins, protocol) | slopes(points)
-        figures["auc"] = area
-        figures["bias"] = points.total(points.weight * points.p - points.yes)
-        figures["stated"] = points.total(points.weight)
-        figures["clipped"] = stated.total(np.abs(stated.p - 0.5) > 0.5 - CLIP + 1e-12)
-
-        independent = gathered.independent[start : start + stated.size]
-        lots = redraws.lots(stated)
-        drawn = points if lots is stated else lots.distinct().together()
-        at = drawing.places(drawn, steps)
-        low, high = np.full((2, len(at)), np.nan)
-        figures["chance"] = np.full(stated.size, np.nan)
-        if (chosen := independent[lots.row]).any():
-            # The curve of several options together is not one that was redrawn.
-            banded = independent[drawn.row[at]] & (not stated.series.any())
-            places = (np.cumsum(independent[drawn.row]) - 1)[at[banded]]
-            redrawn = redraws.redraw(lots.take(chosen), places, self.draws, protocol)
-            low[banded], high[banded] = redrawn.low, redrawn.high
-            figures["chance"][independent] = redrawn.miscalibration[independent]
+        # One long record is a single chunk, and this shares it between the cores.
+        (chance, curve), losses, line, (area, roc) = together(
+            lambda: self._curve(stated, points, start, steps),
+            lambda: summed_losses(by_series, gathered.plan.bins, gathered.study.protocol),
+            lambda: slopes(points),
+            lambda: drawing.roc(points, steps),
+        )
+        figures = {
+            "auc": area,
+            "chance": chance,
+            "bias": points.total(points.weight * points.p - points.yes),
+            "stated": points.total(points.weight),
+            "clipped": stated.total(np.abs(stated.p - 0.5) > 0.5 - CLIP + 1e-12),
+        }
         tables = {
-            "curve": drawing.curve(drawn, at, low, high),
+            "curve": curve,
             "histogram": drawing.histogram(points, steps),
             "murphy": drawing.murphy(points, steps),
             "roc": roc,
         }
-        moved = {name: table.with_columns(table["row"] + start) for name, table in tables.items()}
-        return Fits(pl.DataFrame(figures), moved)
+        for table in tables.values():
+            table["row"] = table["row"] + start
+        return tables | {"figures": figures | losses | line}
+
+    def _curve(
+        self, stated: Points, points: Points, start: int, steps: int
+    ) -> tuple[Floats, Columns]:
+        """Each row's miscalibration by chance, and its curve with the band."""
+        independent = self.gathered.independent[start : start + stated.size]
+        lots = redraws.lots(stated)
+        drawn = points if lots is stated else lots.distinct().together()
+        at = drawing.places(drawn, steps)
+        low, high = np.full((2, len(at)), np.nan)
+        chance = np.full(stated.size, np.nan)
+        if (chosen := independent[lots.row]).any():
+            # The curve of several options together is not one that was redrawn.
+            banded = independent[drawn.row[at]] & (not stated.series.any())
+            places = (np.cumsum(independent[drawn.row]) - 1)[at[banded]]
+            lots = lots if chosen.all() else lots.take(chosen)
+            redrawn = redraws.redraw(lots, places, self.draws, self.gathered.study.protocol)
+            low[banded], high[banded] = redrawn.low, redrawn.high
+            chance[independent] = redrawn.miscalibration[independent]
+        return chance, drawing.curve(drawn, at, low, high)

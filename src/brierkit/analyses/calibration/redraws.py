@@ -25,7 +25,7 @@ class Redrawn:
 
 def redraw_count(forecasts: Ints) -> int:
     """One less than a multiple of 20, so that the band's ends are order statistics."""
-    lots = np.minimum(forecasts, GRID).sum()
+    lots = np.where(forecasts > GRID, 3 * GRID, forecasts).sum()  # merged ones draw more slowly
     return ONE_IN * int(np.clip(BUDGET // (ONE_IN * max(lots, 1)), 1, MOST_ROUNDS)) - 1
 
 
@@ -41,35 +41,36 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
     """`places` are the positions in `lots.distinct()` at which the band is wanted."""
     points = lots.distinct()
     point = np.cumsum(lots.first | run_starts(lots.p)) - 1
-    if len(points) < len(lots):
+    if len(points) < len(lots) and np.ptp(lots.weight):
         lots = lots.take(np.lexsort((lots.weight, point)))  # so the file's order does not matter
     # A merged lot is redrawn as the number of equal forecasts that would vary as much.
     count = np.maximum(np.rint(lots.weight**2 / np.maximum(lots.squares, 1e-300)), 1)
     several = np.flatnonzero(count > 1)
     ties, rng = np.flatnonzero(run_starts(point)), np.random.default_rng(0)
-    fitted, curves = np.zeros(points.size), np.empty((len(places), draws))
+    chance, fitted = lots.p.astype(np.float32), np.zeros(points.size)
+    curves, all_yes = np.empty((len(places), draws)), np.zeros(len(points))
     step = max(BATCH // max(len(lots), 1), 1)
     for done in range(0, draws, step):
         size = min(step, draws - done)
-        yes = (rng.random((size, len(lots))) < lots.p) * lots.weight
+        yes = (rng.random((size, len(lots)), np.float32) < chance) * lots.weight
         if len(several):
             n = count[several].astype(np.int64)
             hits = rng.binomial(n, lots.p[several], (size, len(several)))
             yes[:, several] = hits / n * lots.weight[several]
         if len(points) < len(lots):
             yes = np.add.reduceat(yes, ties, axis=1)
+        all_yes += yes.sum(axis=0)
         blocks = isotonic.fit(
             yes.ravel(), np.tile(points.weight, size), np.tile(points.first, size)
         )
         at, rate = blocks.start % max(len(points), 1), blocks.rate
-        best = blocks.weight * expected_loss(protocol, points.series[at], rate, rate)
-        fitted += sum_by(points.row[at], best, points.size)
+        best = blocks.weight * expected_loss(protocol, points.series.take(at), rate, rate)
+        fitted += sum_by(points.row.take(at), best, points.size)
         curve = np.repeat(rate, np.diff(blocks.start, append=yes.size)).reshape(yes.shape)
-        curves[:, done : done + size] = curve[:, places].T
-        # The forecasts' own loss on the same redraws: most of the luck then cancels.
-        rates = np.minimum(yes.mean(axis=0) / points.weight, 1)
-        own = points.weight * expected_loss(protocol, points.series, points.p, rates)
-        fitted -= size * points.total(own)
+        curves[:, done : done + size] = curve.take(places, axis=1).T
+    # The forecasts' own loss on the same redraws, so that most of the luck cancels.
+    rate = np.minimum(all_yes / draws / points.weight, 1)
+    own = points.total(points.weight * expected_loss(protocol, points.series, points.p, rate))
     curves.sort(axis=1)
     outside = draws // ONE_IN
-    return Redrawn(-fitted / draws, curves[:, outside], curves[:, draws - 1 - outside])
+    return Redrawn(own - fitted / draws, curves[:, outside], curves[:, draws - 1 - outside])

@@ -38,13 +38,18 @@ def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> dict[str, Float
         reach = [part + 2 * (b - b[:, head]) for part, b in zip(x, before, strict=True)]
 
     def covariance(a: Floats, b: Floats) -> Floats:
+        if len(p) == 1:
+            return np.asarray(a[0] * b[0] * spread)
         pa = p * a
         return np.asarray((pa * b).sum(axis=0) - pa.sum(axis=0) * (p * b).sum(axis=0))
 
+    spread = p[0] * (1 - p[0])
     for name, (i, j) in PAIRS.items():
         sums[name] = covariance(x[i], reach[j])
         if i != j and reach is not x:
             sums[name] = (sums[name] + covariance(x[j], reach[i])) / 2
+    if len(cell) == size and reach is x:
+        return {name: np.asarray(values, np.float64) for name, values in sums.items()}
     return {name: sum_by(cell, values, size) for name, values in sums.items()}
 
 

@@ -1,10 +1,9 @@
 """Logistic regression of outcomes on the log-odds of the forecasts, for every row at once."""
 
 import numpy as np
-from scipy import special
 
 from brierkit.analyses.calibration.points import Points
-from brierkit.arrays import Floats, Ints, max_by, run_starts
+from brierkit.arrays import Flags, Floats, Ints, run_ends, run_starts
 
 CLIP = 0.001
 MOST_STEPS = 50
@@ -14,29 +13,21 @@ SETTLED = 1e-5  # Newton's next step would be about the square of this
 def slopes(points: Points) -> dict[str, Floats]:
     """`intercept`, `slope` and the slope's `variance`. NaN where no finite fit exists."""
     found = np.full((3, points.size), np.nan)
-    x = special.logit(np.clip(points.p, CLIP, 1 - CLIP))
+    clipped = np.clip(points.p, CLIP, 1 - CLIP)
+    x = np.log(clipped / (1 - clipped))
     # Where a threshold separates yes from no, the slope is infinite.
-    (top_no, bottom_no), (top_yes, bottom_yes) = (
-        [
-            sign * max_by(points.row, np.where(seen, sign * x, -np.inf), points.size)
-            for sign in (1, -1)
-        ]
-        for seen in (points.yes < points.weight, points.yes > 0)
-    )
-    active = (top_no > bottom_yes) & (top_yes > bottom_no)
+    no, yes = _extent(points, x, points.yes < points.weight), _extent(points, x, points.yes > 0)
+    active = (no[1] > yes[0]) & (yes[1] > no[0])
     intercept, slope = np.zeros((2, points.size))
     with np.errstate(all="ignore"):
         for _ in range(MOST_STEPS):
-            if not (kept := active[points.row]).all():
-                points, x = points.take(kept), x[kept]
-            if not len(points):
+            if not active.any():
                 break
-            starts = np.flatnonzero(run_starts(points.row))
-            rows, lengths = points.row[starts], np.diff(starts, append=len(points))
-            odds_against = np.exp(
-                -np.repeat(intercept[rows], lengths) - np.repeat(slope[rows], lengths) * x
-            )
-            fitted = 1 / (1 + odds_against)
+            if 2 * np.count_nonzero(active) < len(points.row_starts):
+                kept = np.flatnonzero(active[points.row])
+                points, x = points.take(kept), x[kept]
+            starts, rows = points.row_starts, points.row[points.row_starts]
+            fitted = 1 / (1 + np.exp(points.each(-intercept[rows]) - points.each(slope[rows]) * x))
             variance = fitted * (1 - fitted)
             g0, g1 = _moments(points.yes - points.weight * fitted, x, starts, 2)
             h0, h1, h2 = _moments(points.weight * variance, x, starts, 3)
@@ -45,12 +36,22 @@ def slopes(points: Points) -> dict[str, Floats]:
             intercept[rows] += move[0]
             slope[rows] += move[1]
             size = np.abs(move).max(axis=0)
-            active[rows] = size > SETTLED
-            if (done := size <= SETTLED).any():
+            done = active[rows] & (size <= SETTLED)
+            active[rows] &= size > SETTLED
+            if done.any():
                 m0, m1, m2 = _moments(points.squares * variance, x, starts, 3)
                 spread = (h1**2 * m0 - 2 * h0 * h1 * m1 + h0**2 * m2) / determinant**2
                 found[:, rows[done]] = np.stack([intercept[rows], slope[rows], spread])[:, done]
     return dict(zip(("intercept", "slope", "variance"), found, strict=True))
+
+
+def _extent(points: Points, x: Floats, chosen: Flags) -> Floats:
+    """Each row's least and greatest x among the chosen points."""
+    at, extent = np.flatnonzero(chosen), np.full((2, points.size), np.nan)
+    starts = run_starts(points.row[at])
+    for line, ends in zip(extent, (at[starts], at[run_ends(starts)]), strict=True):
+        line[points.row[ends]] = x[ends]
+    return extent
 
 
 def _moments(values: Floats, x: Floats, starts: Ints, count: int) -> list[Floats]:

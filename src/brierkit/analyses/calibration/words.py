@@ -121,7 +121,7 @@ def notes(
 
     dependent = int(np.count_nonzero(~scored.independent))
     unfitted = int((rows["slope"].is_null() & rows["score"].is_not_null()).sum())
-    clipped = int(fits["clipped"][~np.isnan(fits["slope"])].sum())
+    clipped = int(fits.figures["clipped"][~np.isnan(fits.figures["slope"])].sum())
     messages = {
         "first_forecasts": judged is not scored
         and "Updates are weighted by how long each question turned out to run, which depends on "
@@ -166,7 +166,7 @@ def notes(
         "parts_on_grid": scored.plan.merge
         and f"On an input this large, the parts come from forecasts rounded to {1 / GRID:g}. "
         "The score is exact.",
-        "few_redraws": (fitter.draws < 199 and judged.independent.any())
+        "few_redraws": (fitter.draws < 99 and judged.independent.any())
         and f"With so many forecasts, each chance level rests on {fitter.draws} redraws and is "
         "rough. --forecaster NAME gives a finer one.",
     }
