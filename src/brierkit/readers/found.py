@@ -14,7 +14,7 @@ from brierkit.readers.plain import read_plain
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import Named
 from brierkit.readers.shapes import recast
-from brierkit.readers.sources import expand
+from brierkit.readers.sources import File, expand
 from brierkit.readers.tables import Sheet, Table
 
 _NO_ROWS = {"q": pl.String, "p": pl.Float64}
