@@ -13,6 +13,8 @@ from scipy import optimize, special, stats
 
 import brierkit as bk
 from brierkit.analyses.calibration import gather
+from brierkit.analyses.calibration.analysis import pooled_slope
+from brierkit.engine import prepare
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 X = {"p": [0.1, 0.3, 0.3, 0.4, 0.6, 0.7, 0.7, 0.9], "outcome": [0, 0, 1, 0, 1, 0, 1, 1]}
@@ -424,6 +426,12 @@ def test_nothing_to_check(facts):
 def test_the_scorecard_shows_the_same_buckets():
     path = EXAMPLES / "market.csv"
     assert [approx(b) for b in bk.score(path).details["buckets"].to_dicts()] == row(path)["buckets"]
+
+
+def test_the_pooled_slope_ignores_groups():
+    data = tournament((1,))
+    expected = figures(data, ("slope", "slope_low", "slope_high"), at="5d", pooled=True)
+    assert pooled_slope(prepare(data, bk.Protocol(at="5d", by=("topic",)))) == approx(expected)
 
 
 def test_the_terminal_view_fits_and_explains():

@@ -10,8 +10,10 @@ from brierkit.analyses.calibration import words
 from brierkit.analyses.calibration.gather import Gathered, distinct_values, question_counts
 from brierkit.analyses.calibration.numeric import Coverage
 from brierkit.analyses.calibration.parts import parts
+from brierkit.analyses.calibration.points import Points
 from brierkit.analyses.calibration.probabilities import Fits, Fitter
 from brierkit.analyses.calibration.significance import two_part_test
+from brierkit.analyses.calibration.slope import slopes
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
@@ -103,7 +105,9 @@ def _probabilities(
             fits = fitter.fits()
 
     test = two_part_test(judged.cells, judged.units)
-    reach = Z * np.sqrt(fits.figures["variance"] * judged.inflation())
+    reach = Z * np.sqrt(
+        fits.figures["variance"] * judged.inflation(judged.rows.code, len(judged.rows))
+    )
     rows = scored.rows.table(
         score=decomposition.pop("score"),
         n=question_counts(scored.cells, scored.rows, pooled),
@@ -124,6 +128,17 @@ def _probabilities(
         "calibration", rows, study.protocol, scored.counts, notes, verdict, fits.tables
     )
     return found, Cells(scored.cells, None, scored.counts)
+
+
+def pooled_slope(study: Study) -> tuple[float, float, float]:
+    """The slope and its 95% limits, over all forecasters and groups. NaN where there is none."""
+    gathered = Gathered.of(study, Bins.equal(1), pooled=True)
+    columns = (gathered.values[name].to_numpy() for name in ("p", "weight", "yes", "squares"))
+    one = np.zeros(gathered.values.height, np.int64)
+    line = slopes(Points.sorted(1, one, one, *columns).distinct())
+    inflation = gathered.inflation(np.zeros(gathered.cells.height, np.int64), 1)
+    slope, reach = float(line["slope"][0]), float(Z * np.sqrt(line["variance"] * inflation)[0])
+    return slope, slope - reach, slope + reach
 
 
 def nested(table: pl.DataFrame, size: int) -> pl.Series:

@@ -11,7 +11,7 @@ from brierkit.analyses.buckets import Bins, bucket_sums, bucket_table, largest_w
 from brierkit.analyses.calibration.significance import cell_sums
 from brierkit.analyses.chances import Chances, Stated, cell_weights, event_weight, happened
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, dense, ratio, sum_by
+from brierkit.arrays import Flags, Floats, Ints, dense, sum_by
 from brierkit.data import Counts
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, Rows
@@ -89,12 +89,12 @@ class Gathered:
         """The rows in which each series has one chance for each unit of evidence."""
         return np.equal(self.total(self.cells["chances"].to_numpy()), self.units.count)
 
-    def inflation(self) -> Floats:
+    def inflation(self, row: Ints, size: int) -> Floats:
         """The most by which shared outcomes can raise a variance that was summed over cells."""
         weight = self.cells["weight"].to_numpy()
-        summed = ratio(self.total(weight**2), self.weight**2)
-        overlap = ratio(self.total(weight * self.cells["overlap"].to_numpy()), self.weight)
-        return ratio(overlap, summed * self.units.effective_count)
+        apart, units = Units.of(row, weight, size), Units.of(row, weight, size, self.key)
+        overlap = apart.mean(self.cells["overlap"].to_numpy())
+        return overlap * apart.effective_count / units.effective_count
 
     def buckets(self) -> pl.DataFrame:
         cell = self.sums["owner"].to_numpy()

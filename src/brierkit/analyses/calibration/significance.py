@@ -85,8 +85,9 @@ def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
         )
         p_value = np.where(rejected, np.maximum(p_value, luck), p_value)
     refuted = units.total(units.merged(cells["certain_misses"].to_numpy())) > 0
+    only = refuted & (p_value >= LEVEL)  # otherwise the two parts say more about what is wrong
     p_value = np.where(refuted, 0, np.where(units.total_weight > 0, p_value, np.nan))
-    return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "refuted": refuted}
+    return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "only_refuted": only}
 
 
 def _one_upset(units: Units, shares: Floats, doubt: Floats, statistic: Floats) -> Floats:

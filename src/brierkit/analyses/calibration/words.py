@@ -14,7 +14,6 @@ from brierkit.engine import Protocol
 
 FEW = 30  # questions, under which finding nothing says little
 MARKET_LAYOUTS = ("polymarket", "kalshi", "manifold", "markets", "football")
-MARKET_ROLES = {"bid", "ask"}
 CLEAR = "no clear miscalibration"
 # Each finding, and how it completes "These forecasts ...".
 MEANINGS = {
@@ -37,8 +36,9 @@ MEANINGS = {
 def is_market(data: Forecasts) -> bool:
     """Whether the forecasts are prices or odds."""
     odds = any(note.code in ("margin", "margin_kept") for note in data.notes)
-    quoted = bool(MARKET_ROLES & data.roles.keys())
-    return data.priced or odds or quoted or (data.layout or "").startswith(MARKET_LAYOUTS)
+    return (
+        data.priced or odds or "bid" in data.roles or (data.layout or "").startswith(MARKET_LAYOUTS)
+    )
 
 
 def findings(test: dict[str, Floats], market: bool) -> pl.Series:
@@ -49,7 +49,7 @@ def findings(test: dict[str, Floats], market: bool) -> pl.Series:
         {
             None: np.isnan(test["p_value"]),
             CLEAR: test["p_value"] >= LEVEL,
-            "certain and wrong": test["refuted"] > 0,
+            "certain and wrong": test["only_refuted"] > 0,
             "reverse longshot bias" if market else "overconfident": spread & (bold > 0),
             "favourite-longshot bias" if market else "underconfident": spread,
             "too high": high > 0,
