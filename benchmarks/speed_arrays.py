@@ -56,6 +56,7 @@ def mean_races():
     for size, target in ((100, 2), (10_000, None), (10 * MILLION, 4)):
         y, p = yes_no(size)
         peers = means(brier_peers(y, p)) | {"scikit-learn": partial(sk.brier_score_loss, y, p)}
+        peers["model-diagnostics (its own mean)"] = partial(md.SquaredError(), y, p)
         yield Race(f"mean Brier: {size:,}", partial(bk.brier_score, y, p), peers, target)
     y, p = yes_no(MILLION)
     w = rng.random(MILLION)

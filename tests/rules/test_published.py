@@ -48,7 +48,9 @@ def test_rain_in_tampere(shared, lead, brier, skill, uncertainty):
 
 def test_world_cup(shared):
     """Against figures worked out for the collection, since the forecaster published none."""
-    matches = pl.read_csv(shared / "fivethirtyeight" / "world_cup_matches_men.csv")
+    matches = pl.read_csv(
+        shared / "fivethirtyeight" / "world_cup_matches_men.csv", infer_schema_length=None
+    )
     p = matches["prob1", "probtie", "prob2"]
     y = matches["probtie_outcome"] + 2 * matches["prob2_outcome"]
     found = bk.brier_score(y, p), rules.rps(y, p).mean(), bk.log_score(y, p)

@@ -76,6 +76,7 @@ VALUES = {
         lambda: r.wis(2, [1, 3], [7 * 0.05, 0.65], parts=True),
         [0.7, 0.7, 0, 0],
     ),
+    "levels in 32 bits": (lambda: r.wis(5, [2, 7], np.float32([0.1, 0.9]), parts=True)[1], 0.5),
     "unsigned values": (lambda: r.quantile(np.uint8([3]), np.uint8([200]), 0.5), [98.5]),
 }
 
@@ -199,6 +200,16 @@ def test_compiling_changes_no_bit(monkeypatch):
         first = rule(*arrays)
         assert cases.LOOPS or rule is r.crps_ensemble
         assert_array_equal(rule(*arrays), first)
+
+
+def test_compiling_changes_no_bit_of_a_mean(monkeypatch):
+    _, y, p = inputs((5_003,))[0]
+    monkeypatch.setattr(cases, "LOOPS", {})
+    monkeypatch.setattr(cases, "LOOP_SECONDS", 0)
+    monkeypatch.setattr(cases, "NUMBA_SECONDS", 0)
+    first, second = (bk.brier_score(y, pl.Series(p)) for _ in range(2))
+    assert cases.LOOPS
+    assert first == second == pytest.approx(np.mean((p - y) ** 2), rel=1e-14)
 
 
 def test_working_memory_does_not_grow(monkeypatch):

@@ -42,7 +42,7 @@ def brier_score(
     if plain and (score := plain_brier(y, p)) is not None:
         return score
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-    return chances.mean(chances.filler("brier"))
+    return chances.mean("brier")
 
 
 def log_score(
@@ -61,7 +61,7 @@ def log_score(
     0.4338
     """
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-    return chances.mean(chances.filler("log", floor=floor))
+    return chances.mean("log", floor=floor)
 
 
 def brier_skill_score(
@@ -85,13 +85,13 @@ def brier_skill_score(
     chances = _chances(
         y, p, reference=reference, weights=weights, yes=yes, options=options, normalize=normalize
     )
-    score = chances.mean(chances.filler("brier"))
+    score = chances.mean("brier")
     if reference is None:
         rates = chances.frequencies()
         forecast = np.broadcast_to(rates, (len(rates),) * 2) if chances.rows else rates[1]
         baseline = brier_score(np.arange(len(rates)), forecast, weights=rates)
     else:
-        baseline = chances.mean(chances.filler("brier", "reference"))
+        baseline = chances.mean("brier", "reference")
     if not baseline:
         cause = "every outcome is the same, so " if reference is None else ""
         raise InputError(
@@ -125,7 +125,7 @@ def decompose(
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
     if chances.rows and rule != "brier":
         raise UsageError("With a column for each option, only rule='brier' can be decomposed.")
-    chances.mean(chances.filler("brier"))  # for its checks
+    chances.mean("brier")  # for its checks
     outcomes, forecasts, counts = chances.counted()
     if not chances.rows:
         return isotonic.decompose(outcomes, forecasts, counts, rule)
@@ -170,14 +170,16 @@ def _negated_score(
     classes += set(outcomes.ravel().tolist()) - set(classes)
     p = np.asarray(estimator.predict_proba(features))
     p = np.pad(p, ((0, 0), (0, max(len(classes), 2) - p.shape[1])))
-    chances = Chances(outcomes, p, options=[*classes, None][: p.shape[1]], weights=sample_weight)
+    chances = _chances(outcomes, p, options=[*classes, None][: p.shape[1]], weights=sample_weight)
     halved = rule == "brier" and p.shape[1] == 2
-    return -chances.mean(chances.filler(rule, floor=floor)) / (2 if halved else 1)
+    return -chances.mean(rule, floor=floor) / (2 if halved else 1)
 
 
 def _chances(y: ArrayLike, p: ArrayLike, **keywords: Any) -> Chances:
     """The cases of a mean. Rows of indicators could be options or a grid of yes/no questions."""
-    chances = Chances(y, p, **keywords)
+    chances = Chances(
+        y, p, **{name: value for name, value in keywords.items() if value is not None}
+    )
     if not chances.rows and len(chances.shape) == 2 and chances.shape[1] > 1:
         both = [chances.arrays[name] for name in ("y", "p") if name not in chances.shared]
         if len(both) == 2 and all(

@@ -25,6 +25,8 @@ Value = Any
 # A score, and whether each of the rule's faults was found.
 Verdict = tuple[Value, tuple[Value, ...]]
 Block = tuple[int | slice, ...]
+# A number or a row that is the same for every case.
+Setting = float | Floats
 Fill = Callable[[Block, Floats], None]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Output = TypeVar("Output")
@@ -94,12 +96,13 @@ class Cases:
         } - {"y"}
         same_labels({n: v for n, v in inputs.items() if n not in self.shared}, len(self.shape))
         self.masked = any(map(is_masked, inputs.values()))
+        self.compiled = False  # if so, no temporary arrays need to fit the cache
         self.size = math.prod(self.shape) * self.width
 
-    def blocks(self) -> list[Block]:
+    def blocks(self, wide: bool) -> list[Block]:
         """Indexes that cut any layout into pieces of about `BLOCK` values, without copying it."""
         # Threads queue for the interpreter between blocks, so long jobs take fewer, larger ones.
-        room = max(1, BLOCK * (4 if self.size >= LONG_JOB else 1) // self.width)
+        room = max(1, BLOCK * (4 if wide or self.size >= LONG_JOB else 1) // self.width)
         if math.prod(self.shape) <= room:
             return [()]
         axis = next(a for a in range(len(self.shape)) if math.prod(self.shape[a + 1 :]) <= room)
@@ -124,14 +127,14 @@ class Cases:
             return np.ascontiguousarray(values, np.float64).reshape(-1, values.shape[-1])
         return np.asarray(values, None if values.dtype in spared else np.float64).ravel()
 
-    def map(self, function: Callable[[Block], Output]) -> list[Output]:
+    def map(self, function: Callable[[Block], Output], *, wide: bool = False) -> list[Output]:
         """Call a function on each block, on every core if the first shows that to be worth it."""
 
         @np.errstate(all="ignore")
         def work(blocks: list[Block]) -> list[Output]:
             return [function(block) for block in blocks]
 
-        first, *rest = self.blocks()
+        first, *rest = self.blocks(wide)
         began = time.perf_counter()
         outputs = work([first])
         if (time.perf_counter() - began) * len(rest) <= THREAD_SECONDS:
@@ -143,33 +146,40 @@ class Cases:
     def collect(self, fill: Fill) -> Floats:
         """One score per case, from a function that writes each block's scores."""
         scores = np.empty(self.shape)
-        self.map(lambda block: fill(block, scores[(*block, ...)].reshape(-1)))
+        self.map(lambda block: fill(block, scores[(*block, ...)].reshape(-1)), wide=self.compiled)
         if self.masked:
             return np.ma.MaskedArray(scores, np.isnan(scores))
         return scores[()]
 
-    def scorer(self, rule: Rule, *arguments: str | float) -> Fill:
-        """A function that checks a block and writes its scores. Inputs are passed by name."""
+    def scorer(self, rule: Rule, *arguments: str | Setting) -> Fill:
+        """A function that checks a block and writes its scores. Inputs are passed by name.
+
+        Given less room than there are cases, it wraps round and adds, which is the quickest start
+        on a sum. That does not suit a rule with a `finish`.
+        """
+        self.compiled = LOOPS.get(rule.verdict) is not None
 
         def values(block: Block, *spared: type) -> list[Value]:
             return [
-                self.take(a, block, spared) if isinstance(a, str) else float(a) for a in arguments
+                self.take(a, block, spared) if isinstance(a, str) else _setting(a)
+                for a in arguments
             ]
 
         def fill(block: Block, scores: Floats) -> None:
             loop = LOOPS.get(rule.verdict)
             if loop is None or loop(scores, *values(block, np.int64, np.bool_)):
                 began = time.perf_counter()
-                scores[:], flags = rule.verdict(*map(_by_item, values(block)))
+                found, flags = rule.verdict(*map(_by_item, values(block)))
                 for flag, fault in zip(flags, rule.faults, strict=True):
                     self.refuse(block, flag, fault)
+                _wrap(found, scores)
                 charge(rule.verdict, time.perf_counter() - began)
             if rule.finish:
                 rule.finish(scores)
 
         return fill
 
-    def score(self, rule: Rule, *settings: float) -> Floats:
+    def score(self, rule: Rule, *settings: Setting) -> Floats:
         """One score per case. The formula takes every input, and then the settings."""
         return self.collect(self.scorer(rule, *self.arrays, *settings))
 
@@ -197,6 +207,19 @@ def charge(verdict: Callable[..., Verdict], seconds: float) -> None:
         from brierkit.rules.compiled import compiled
 
         LOOPS[verdict] = compiled(verdict)
+
+
+def _wrap(found: Floats, scores: Floats) -> None:
+    if len(found) == len(scores):
+        scores[:] = found
+        return
+    whole = len(found) - len(found) % len(scores)
+    found[:whole].reshape(-1, len(scores)).sum(axis=0, out=scores)
+    scores[: len(found) - whole] += found[whole:]
+
+
+def _setting(value: Setting) -> Value:
+    return value[None] if isinstance(value, np.ndarray) else float(value)
 
 
 def _by_item(value: Value) -> Value:

@@ -15,6 +15,7 @@ from brierkit.rules.inputs import Array, array, column_names, is_masked, numbers
 from brierkit.rules.probability import log_loss
 from brierkit.rules.verdicts import OPTION_FAULTS, OPTIONS, YES_NO, YES_NO_FAULTS
 
+_LANES = 1024
 _PIECE = 10_000
 _MISSING = "A value is missing. Drop such cases, or leave them out with np.ma.masked_invalid."
 _BAD_WEIGHT = "A weight must be finite and not negative."
@@ -36,7 +37,7 @@ class Chances(Cases):
         normalize: bool = False,
         **others: Any,
     ) -> None:
-        self.given = {"y": y, "p": p} | {n: v for n, v in others.items() if v is not None}
+        self.given = {"y": y, "p": p} | others
         found = {n: (array if n == "y" else numbers)(v, n) for n, v in self.given.items()}
         rows = []
         if options is not None or found["p"].ndim == found["y"].ndim + 1:
@@ -100,17 +101,24 @@ class Chances(Cases):
             weights = np.where(self.omitted[block].ravel(), 0.0, 1 if weights is None else weights)
         return weights
 
-    def mean(self, fill: Fill) -> float:
-        """The weighted mean of the scores that `fill` writes, in constant memory."""
+    def mean(self, rule: str, forecast: str = "p", floor: float | None = None) -> float:
+        """The weighted mean score, in constant memory."""
+        fill = self.filler(rule, forecast, floor)
+        wraps = rule != "log" and not self.masked and "weights" not in self.arrays
 
         def sums(block: Block) -> tuple[float, float, float]:
-            scores = np.empty(self.arrays["y"][block].size)
+            count = self.arrays["y"][block].size
+            if wraps:
+                fill(block, lanes := np.empty(min(count, _LANES)))
+                if not math.isnan(total := lanes.sum()):
+                    return 1.0, total, count
+            scores = np.empty(count)
             fill(block, scores)
             if self.omitted is not None:
                 scores[self.omitted[block].ravel()] = 0.0
             weights = self.weights(block)
             if weights is None:
-                total, weight = np.einsum("i->", scores), len(scores)
+                total, weight = np.einsum("i->", scores), count
             else:
                 total, weight = dot(scores, weights), np.einsum("i->", weights)
             if (

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import overload, register_jitable
 
 from brierkit.rules.cases import FORMULAS, Verdict
@@ -19,7 +20,7 @@ OPTIONS = {"error_model": "numpy", "_nrt": False}
 _lock = threading.Lock()
 
 
-def _case(inputs: Any, index: int) -> Any:
+def _case(inputs: Any, index: Any) -> Any:
     """Each input's number or row for one case. Exists only in compiled code."""
 
 
@@ -34,13 +35,13 @@ def _case_of_types(inputs: Any, index: Any) -> Any:
 
     def row(inputs: Any, index: Any) -> Any:
         shared = len(inputs[0]) == 1
-        return (inputs[0][0 if shared else index],) + _case(inputs[1:], index)  # noqa: RUF005
+        return (inputs[0][np.uintp(0) if shared else index],) + _case(inputs[1:], index)  # noqa: RUF005
 
     return row
 
 
 def compiled(verdict: Callable[..., Verdict]) -> Callable[..., bool]:
-    """A loop that writes each case's score, and returns whether any case has a fault."""
+    """A loop that fills `scores` as `Cases.scorer` does, and says whether any case has a fault."""
     with _lock:
         for function in FORMULAS:
             _register(function)
@@ -60,10 +61,14 @@ def _loop(verdict: Callable[..., Verdict]) -> Callable[..., bool]:
     def loop(scores: Any, *inputs: Any) -> bool:
         _ = edition
         faulty = False
-        for index in range(len(scores)):
-            scores[index], flags = verdict(*_case(inputs, index))
-            for flag in flags:
-                faulty |= flag
+        count = len(inputs[0])
+        for start in range(0, count, max(len(scores), 1)):
+            for lane in range(min(len(scores), count - start)):
+                # Unsigned, or the check for a negative index would keep this from vectorising.
+                score, flags = verdict(*_case(inputs, np.uintp(start + lane)))
+                scores[lane] = scores[lane] + score if start else score
+                for flag in flags:
+                    faulty |= flag
         return faulty
 
     loop.__qualname__ = verdict.__name__

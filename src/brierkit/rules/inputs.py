@@ -1,5 +1,6 @@
 """Lists, NumPy, pandas, Polars and xarray as arrays whose cases are known to line up."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,12 @@ def array(values: Any, name: str) -> Array:
         return np.where(values.mask, np.nan, found if is_numeric(found) else found.astype(object))
     try:
         found = np.asarray(values)
+        if found.dtype == object and found.ndim == 1 and len(found) and np.ndim(found[0]):
+            found = np.array(found.tolist())  # a column of lists
     except ValueError:
         raise InputError(f"The rows of {name} differ in length. Make them all as long.") from None
-    if found.dtype.kind == "O" and library(values) == "pandas":
-        return np.where(values.isna(), np.nan, found)
+    if found.dtype == object and (pandas := sys.modules.get("pandas")):
+        return np.where(pandas.isna(found), np.nan, found)
     return found
 
 
@@ -55,7 +58,7 @@ def numbers(values: Any, name: str) -> Array:
     try:
         return found.astype(np.float64)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must hold one number in each place. Stack its rows.") from None
+        raise InputError(f"{name} must hold one number in each place.") from None
 
 
 def column_names(values: Any) -> list[Any] | None:
@@ -63,9 +66,12 @@ def column_names(values: Any) -> list[Any] | None:
     if library(values) == "xarray":
         labels = values.indexes.get(values.dims[-1]) if values.ndim else None
     elif library(values) == "pandas" and hasattr(values, "axes"):
-        labels = values.axes[-1]
+        holds_rows = values.ndim == 1 and len(values) and np.ndim(values.iloc[0])
+        labels = None if holds_rows else values.axes[-1]
     else:
         labels = getattr(values, "column_names", None) or getattr(values, "columns", None)
+        if fields := getattr(getattr(values, "dtype", None), "fields", None):  # a Polars struct
+            labels = [getattr(field, "name", field) for field in fields]
     return None if labels is None else list(labels)
 
 
@@ -91,7 +97,7 @@ def _labels(values: Any, axes: int) -> dict[tuple[str, int], Any]:
             for axis, dim in dims.items()
             if dim in values.indexes
         }
-    if source in ("pandas", "polars") and hasattr(values, "columns") and axes > 1:
+    if source in ("pandas", "polars") and axes > 1 and len(getattr(values, "columns", ())) > 1:
         found = {("columns", 1): list(values.columns)}
     else:
         found = {}

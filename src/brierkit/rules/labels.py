@@ -20,6 +20,16 @@ def key(label: Any) -> str | float:
         return str(label)
 
 
+def _word(label: Any) -> str | float:
+    found = key(label)
+    return found.strip().casefold() if isinstance(found, str) else found
+
+
+def _is_blank(label: Any) -> bool:
+    """NumPy turns a NaN in a list of words into the word "nan"."""
+    return label is None or (word := _word(label)) == "" or word != word
+
+
 def _recoded(y: Array, codes: Callable[[list[Any]], list[float]]) -> Floats:
     """Replace each label by its code, given those of the distinct ones. Missing is NaN."""
     if is_numeric(y):
@@ -28,7 +38,7 @@ def _recoded(y: Array, codes: Callable[[list[Any]], list[float]]) -> Floats:
         return np.array([*codes(present), np.nan])[np.searchsorted(distinct, y)]
     labels = y.ravel().tolist()
     try:
-        present = [label for label in dict.fromkeys(labels) if label is not None and label == label]
+        present = [label for label in dict.fromkeys(labels) if not _is_blank(label)]
     except TypeError:
         raise InputError("y must hold one outcome in each place. Flatten it.") from None
     found = map(dict(zip(present, codes(present), strict=True)).get, labels)
@@ -38,16 +48,12 @@ def _recoded(y: Array, codes: Callable[[list[Any]], list[float]]) -> Floats:
 def yes_or_no(y: Array, yes: object) -> Array:
     """1 for yes and 0 for no. Which of two labels means yes is never guessed."""
 
-    def word(label: Any) -> str | float:
-        found = key(label)
-        return found.strip().casefold() if isinstance(found, str) else found
-
     def codes(labels: list[Any]) -> list[float]:
-        words = [word(label) for label in labels]
+        words = [_word(label) for label in labels]
         if yes is None and all(each in _WORDS for each in words):
             return [_WORDS[each] for each in words]
-        if yes is not None and len({*words, word(yes)}) <= 2:
-            return [float(each == word(yes)) for each in words]
+        if yes is not None and len({*words, _word(yes)}) <= 2:
+            return [float(each == _word(yes)) for each in words]
         raise InputError(
             f"y holds {listing(labels)}"
             + ("" if yes is None else f", and yes is {quote(yes)}")
@@ -59,7 +65,7 @@ def yes_or_no(y: Array, yes: object) -> Array:
 
 
 def positions(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Array:
-    """Each outcome's column, from 0. `named` says that the labels came with the caller's word."""
+    """Each outcome's column, from 0. `named` says that the caller listed the labels."""
     if labels is None:
         if is_numeric(y):
             return y
@@ -68,10 +74,11 @@ def positions(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Array:
     if len(place) < len(labels):
         raise InputError(f"The options repeat: {listing(labels)}. Name each one once.")
     if is_numeric(y) and all(isinstance(label, str) for label in place):
-        if len(labels) == 2 and not named:
+        meanings = [_WORDS.get(_word(label)) for label in labels]
+        if len(labels) == 2 and meanings != [0, 1] and (meanings == [1, 0] or not named):
             raise InputError(
                 f"y holds numbers, which could mean either of the columns {listing(labels)}. Pass "
-                "the probability of yes alone, or say what each column stands for: options=[0, 1]."
+                "the probability of yes alone, or list each column's number, as in options=[1, 0]."
             )
         return y
     if is_numeric(y) and all(label == at for label, at in place.items()):

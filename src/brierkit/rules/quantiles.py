@@ -1,5 +1,6 @@
 """Rules for quantiles and intervals. All are made of the pinball loss."""
 
+import functools
 from typing import Literal, NamedTuple, overload
 
 import numpy as np
@@ -10,8 +11,8 @@ from brierkit.errors import InputError
 from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula
 from brierkit.rules.inputs import column_names, numbers
 
-# Levels this close are the same level: 7 * 0.05 is not 0.35.
-LEVEL_TOLERANCE = 1e-9
+# Levels this close are the same level: 7 * 0.05 is not 0.35, and less so in 32 bits.
+LEVEL_TOLERANCE = 1e-7
 
 INFINITE = "Values must be finite. Write a missing one as NaN."
 _LEVEL = "A quantile's level must be from 0 to 1, such as 0.9."
@@ -33,15 +34,16 @@ def infinite(value: Value) -> Value:
 
 
 @formula
-def _pinball(y: Value, predicted: Value, level: Value) -> Value:
+def _twice_pinball(y: Value, predicted: Value, tilt: Value) -> Value:
+    """`tilt` is 1 − 2τ at level τ."""
     error = predicted - y
-    return 0.5 * abs(error) + (0.5 - level) * error
+    return abs(error) + tilt * error
 
 
 @formula
 def _quantile(y: Value, predicted: Value, level: Value) -> Verdict:
     faults = infinite(y) | infinite(predicted), (level < 0) | (level > 1) | (level != level)
-    return _pinball(y, predicted, level), faults
+    return 0.5 * _twice_pinball(y, predicted, 1 - 2 * level), faults
 
 
 def quantile(y: ArrayLike, predicted: ArrayLike, level: ArrayLike) -> Floats:
@@ -56,8 +58,7 @@ def quantile(y: ArrayLike, predicted: ArrayLike, level: ArrayLike) -> Floats:
 
 @formula
 def _interval(y: Value, lower: Value, upper: Value, level: Value, allow_crossing: Value) -> Verdict:
-    tail = (1 - level) / 2
-    score = (_pinball(y, lower, tail) + _pinball(y, upper, 1 - tail)) / tail
+    score = (_twice_pinball(y, lower, level) + _twice_pinball(y, upper, -level)) / (1 - level)
     return score, (
         infinite(y) | infinite(lower) | infinite(upper),
         (level < 0) | (level >= 1) | (level != level),
@@ -90,18 +91,18 @@ def interval(
 
 
 @formula
-def _wis(y: Value, quantiles: Value, levels: Value, allow_crossing: Value) -> Verdict:
+def _wis(y: Value, quantiles: Value, tilts: Value, allow_crossing: Value) -> Verdict:
     last = len(quantiles) - 1
-    total, crossing = _pinball(y, quantiles[0], levels[0]), False
+    total, crossing = _twice_pinball(y, quantiles[0], tilts[0]), False
     for k in range(1, last + 1):
-        total += _pinball(y, quantiles[k], levels[k])
+        total += _twice_pinball(y, quantiles[k], tilts[k])
         crossing |= quantiles[k] < quantiles[k - 1]
     # Quantiles in order can be infinite only at their ends.
     unbounded = infinite(y) | infinite(quantiles[0]) | infinite(quantiles[last])
     if allow_crossing:
         for k in range(1, last):
             unbounded |= infinite(quantiles[k])
-    return total * (2 / len(quantiles)), (unbounded, crossing & (allow_crossing == 0))
+    return total / len(quantiles), (unbounded, crossing & (allow_crossing == 0))
 
 
 @formula
@@ -149,16 +150,14 @@ def wis(
     array([4.84])
     """
     levels = _levels(levels, column_names(quantiles))
-    cases = Cases(
-        {"y": y, "quantiles": quantiles, "levels": levels}, ("quantiles", "levels"), ("levels",)
-    )
-    if (count := cases.arrays["quantiles"].shape[-1]) != len(levels):
+    cases = Cases({"y": y, "quantiles": quantiles}, ("quantiles",))
+    if (count := cases.width) != len(levels):
         raise InputError(
             f"There are {len(levels)} levels, but {count} quantiles on the last axis. "
             "Give one level for each quantile."
         )
     faults = INFINITE, f"The quantiles cross: they fall as the level rises. {_ALLOW}"
-    score = cases.score(Rule(_wis, faults), allow_crossing)
+    score = cases.score(Rule(_wis, faults), 1 - 2 * levels, allow_crossing)
     if not parts:
         return score
     if (abs(levels + levels[::-1] - 1) > LEVEL_TOLERANCE).any():
@@ -166,15 +165,8 @@ def wis(
             "The parts need levels that pair up about 0.5, such as 0.1 with 0.9. "
             f"Got {levels.tolist()}. Leave out the unpaired ones."
         )
-
-    def part(width: Floats, miss: Floats, side: int) -> Floats:
-        inputs = {"y": y, "quantiles": quantiles, "width": width, "miss": miss}
-        return Cases(inputs, ("quantiles", "width", "miss"), ("width", "miss")).score(
-            Rule(_wis_part, ("",)), side
-        )
-
-    half = np.sign(np.arange(count) - (count - 1) / 2)
-    none = np.zeros(count)
+    part = functools.partial(cases.score, Rule(_wis_part, ("",)))
+    half, none = np.sign(np.arange(count) - (count - 1) / 2), np.zeros(count)
     return WisParts(
         score,
         part(half * np.minimum(levels, levels[::-1]), none, 0),
