@@ -315,6 +315,10 @@ def test_a_market_with_an_impossible_bet_is_set_aside(fault):
     assert "'N'" in notes(data)["set_aside"]
 
 
+def test_half_an_emoji_in_a_title():
+    assert bk.read(manifold({1: 0.6}, question="Snow \ud83d")).questions["title"][0] == "Snow ?"
+
+
 def test_last_prices_alone_are_refused():
     with pytest.raises(bk.InputError, match="already knows the result"):
         bk.read(saved(markets=[gamma_market(1), gamma_market(2)]))

@@ -4,6 +4,7 @@ A venue's module turns replies into `Market` records, `groups` joins exclusive o
 makes the export.
 """
 
+import gc
 import importlib
 from collections.abc import Callable, Sequence
 
@@ -29,5 +30,12 @@ def read_venue(venue: str, mine: Sequence[File], files: Sequence[File], reading:
         return Export([])
     from brierkit.readers.layouts._markets.tables import export
 
-    found = importlib.import_module(f"{__name__}.{venue}").read(mine, reading)
+    # Parsed JSON has no cycles, and searching it for some takes a fifth of the time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        found = importlib.import_module(f"{__name__}.{venue}").read(mine, reading)
+    finally:
+        if collecting:
+            gc.enable()
     return export(found, mine, reading, alone=len(mine) == len(files))

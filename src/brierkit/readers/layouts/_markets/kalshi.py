@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -140,17 +141,13 @@ def _prices(found: Found, replies: Replies, ticker: str, reading: Reading) -> Pr
         return NO_PRICES
     found.sampling["trades"] += 1
     time = np.array([seconds(trade["created_time"]) for trade in on_book], np.float64)
-    sizes = [trade.get("count_fp") or trade.get("count") or 0 for trade in on_book]
-    prices = Prices.of(time, _dollars(on_book, "yes_price"), np.array(sizes, np.float64))
+    prices = Prices.of(time, _dollars(on_book, "yes_price"), _sizes(on_book, "count"))
     return Prices.of(prices.time, prices.p, prices.liquidity.cumsum())
 
 
 def _from_candles(candles: list[Any], max_spread: float | None) -> Prices:
     """The closing midpoint of a tight book; or else, with no limit given, the last trade."""
-    bid, ask = (
-        _dollars([candle.get(side) or {} for candle in candles], "close")
-        for side in ("yes_bid", "yes_ask")
-    )
+    bid, ask = (_dollars(_field(candles, side, {}), "close") for side in ("yes_bid", "yes_ask"))
     spread = ask - bid
     limit = WIDEST_SPREAD if max_spread is None else max_spread
     tight = (spread >= 0) & (spread <= limit + 1e-9) & (spread < 1) & (ask > 0)
@@ -160,21 +157,30 @@ def _from_candles(candles: list[Any], max_spread: float | None) -> Prices:
         last = _dollars(trades, "close")
         last = np.where(np.isnan(last), _dollars(trades, "previous"), last)
         p[~tight] = np.where(last > 0, last, np.nan)
-    held = [
-        candle.get("open_interest_fp") or candle.get("open_interest") or 0 for candle in candles
-    ]
-    return Prices.of(column(candles, "end_period_ts"), p, np.fromiter(map(float, held), np.float64))
+    held = _sizes(candles, "open_interest")
+    return Prices.of(column(candles, "end_period_ts"), p, held)
+
+
+def _field(records: list[Any], key: str, default: Any, suffix: str = "") -> list[Any]:
+    """Each record's value under the key with its newer suffix, or else under the key alone."""
+    values = list(map(dict.get, records, repeat(key + suffix)))
+    if all(values):
+        return values
+    values = [value or record.get(key) for value, record in zip(values, records, strict=True)]
+    return [default if value is None else value for value in values]
+
+
+def _sizes(records: list[Any], key: str) -> Floats:
+    return np.fromiter(map(float, _field(records, key, 0, "_fp")), np.float64, len(records))
 
 
 def _dollars(records: list[Any], key: str) -> Floats:
     """The same key holds cents as a whole number, and dollars as text."""
-    in_dollars = f"{key}_dollars"
-    values = [record.get(in_dollars) or record.get(key) for record in records]
-    return np.fromiter(map(_price, values), np.float64, len(values))
+    return np.fromiter(map(_price, _field(records, key, "", "_dollars")), np.float64, len(records))
 
 
 @lru_cache(2**15, typed=True)
-def _price(value: str | float | None) -> float:
-    if value is None or value == "":
+def _price(value: str | float) -> float:
+    if value == "":
         return np.nan
     return value / 100 if isinstance(value, int) else float(value)

@@ -82,6 +82,11 @@ class Market:
     def __post_init__(self) -> None:
         if not all(isinstance(name, str | None) for name in (self.id, self.group, *self.aliases)):
             raise TypeError("an id is not text")
+        self.title, self.label, self.group_title, self.category = (
+            # A title that was cut short may end in half an emoji.
+            text and str(text).encode(errors="replace").decode()
+            for text in (self.title, self.label, self.group_title, self.category)
+        )
         if self.closes is not None and self.closes <= (self.opens or 0):
             self.closes = None
 
