@@ -117,3 +117,9 @@ def test_a_plain_score_loads_no_platform():
         "sys.exit(any(name.startswith('brierkit.platforms.') for name in sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("platform", ["metaculus", "confido", "brier-fyi", "forecastbench"])
+def test_repeats_with_no_time_are_not_settled_by_row_order(platform):
+    with pytest.raises(bk.InputError, match="time column"):
+        bk.score({"question": ["q", "q"], "p": [0.1, 0.5], "outcome": [1, 1]}, platform=platform)

@@ -65,3 +65,10 @@ def test_the_projects_own_files(shared):
     expected = expected.sort("ifp_id", "user_id")
     assert rows["days"].to_list() == expected["days_scored"].to_list()
     assert rows["score"].to_list() == approx(expected["brier_daily"].to_list(), abs=1e-6)
+
+
+def test_codes_that_a_spreadsheet_gave_decimals(exports, altered):
+    before = records(exports / "good-judgment")
+    altered(exports / "good-judgment/ifps.csv", "2-6,6,", "2-6,6.0,")
+    altered(exports / "good-judgment/survey_fcasts.csv", ",2,4,", ",2,4.0,")
+    assert records(exports / "good-judgment").equals(before)

@@ -75,9 +75,8 @@ def test_community_prediction_of_the_download(shared, download):
         assert found["forecasters"] == int(row["Forecaster Count"])
         assert found["p"] == approx(row["Probability Yes"], abs=1e-12)
         if listed := row["Continuous CDF"] or row["Probability Yes Per Category"]:
-            # A forecast from before the winner was added holds the last option's chance for it.
-            theirs = sorted(chance or 0 for chance in ast.literal_eval(listed))
-            assert sorted(found["cdf"] or found["probabilities"]) == approx(theirs, abs=1e-12)
+            theirs = [chance or 0 for chance in ast.literal_eval(listed)]
+            assert (found["cdf"] or found["probabilities"]) == approx(theirs, abs=1e-12)
 
 
 def test_worked_example(exports):
@@ -252,3 +251,9 @@ def test_community_prediction_of_a_large_crowd(question, monkeypatch, compiled):
         standing[name] = p
         expected.append(weighted_median(list(standing.values())))
     assert result.rows.filter(forecaster="recency_weighted")["p"].to_list() == approx(expected)
+
+
+def test_a_blank_exported_score_is_not_checked(exports, altered):
+    altered(exports / "metaculus/score_data.csv", "36.616929", "")
+    found = notes(bk.score(exports / "metaculus", platform="metaculus"))
+    assert "14 of the export's 14" in found["reproduced"]

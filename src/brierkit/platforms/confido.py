@@ -53,7 +53,9 @@ def score(request: Request) -> Scores:
     elif timing.mode == "once" and "time" in data.forecasts:
         message = "Confido scores a moment that the room sets. Give it with --at, if not the end."
         notes.append(Note("score_time", message))
-    study = reshape.study_of(data, TITLE, at=pick, scale="0-1")
+    # With no times, only the user can say which of two forecasts is the later.
+    at = pick if "time" in data.forecasts else request.protocol.at
+    study = reshape.study_of(data, TITLE, at=at, scale="0-1")
     cells = study.cells()
     points = cells.own.select(
         "question",
@@ -83,4 +85,4 @@ def _checked(request: Request) -> pl.DataFrame:
         computed=convert((data.forecasts["p"] - pl.col("outcome")) ** 2, "0-1", "confido"),
     )
     agree = (pl.col("exported") - pl.col("computed")).abs() <= TOLERANCE
-    return rows.drop_nulls("exported").with_columns(agree=agree)
+    return rows.with_columns(agree=agree)

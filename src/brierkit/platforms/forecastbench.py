@@ -54,7 +54,9 @@ brier, kind = pl.col("score"), pl.col("_kind")
 
 def score(request: Request) -> Scores:
     data = reshape.yes_no_only(request.data, TITLE)
-    study = reshape.study_of(data, TITLE, at="first", scale="0-1")
+    study = reshape.study_of(
+        data, TITLE, at="first" if "time" in data.forecasts else None, scale="0-1"
+    )
     scored, notes = study.cells(), study_notes(study, "yes/no questions")
     given = scored.own.select("question", "score", forecaster="entrant")
     items, sets = _items(data, study.in_play), _sets(data, request.options.released)

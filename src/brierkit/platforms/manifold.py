@@ -48,7 +48,7 @@ def score(request: Request) -> Scores:
     if (trades := request.data.attachments.get("manifold trades")) is not None:
         return _from_trades(request.data, trades)
     data = reshape.yes_no_only(request.data, TITLE)
-    study = reshape.study_of(data, TITLE, every="continuous", scale="0-1")
+    study = reshape.study_of(data, TITLE, at="last", scale="0-1")  # any timing keeps every row
     cells, counts = sweep(study, _from_forecasts)
     timing = "These are no Manifold trades, so each forecast made in time counts once, as one."
     notes, words = study_notes(study, "yes/no questions"), WORDS | {"timing": timing}

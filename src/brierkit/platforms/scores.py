@@ -112,7 +112,7 @@ def beside_ours(
 def reproduced(checked: pl.DataFrame) -> tuple[list[Note], dict[str, pl.DataFrame]]:
     """Report on an export's own scores, given `question`, `forecaster`, `figure`, `exported`,
     `computed` and whether they `agree`."""
-    if checked.is_empty():
+    if checked.is_empty() or (checked := checked.drop_nulls("exported")).is_empty():
         return [], {}
     differences = checked.filter(~pl.col("agree").fill_null(False))
     differences = differences.select("question", "forecaster", "figure", "exported", "computed")

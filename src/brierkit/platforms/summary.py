@@ -127,4 +127,8 @@ def _verdict(title: str, headline: Figure, table: pl.DataFrame, listed: bool) ->
     if table.height == 1 and (value := table[headline.column][0]) is not None:
         name = table["forecaster"][0]
         return f"{what} is {value:,.4f}{f' for {quote(name)}' * bool(name)}."
-    return f"{what} for {plural(table['forecaster'].n_unique(), 'forecaster')}."
+    verdict = f"{what} for {plural(table['forecaster'].n_unique(), 'forecaster')}."
+    if "rank" in table and table.select("_group", pl.col("^board$")).n_unique() == 1:
+        first = table.filter(pl.all_horizontal(pl.col("rank") == 1, pl.col("^ranked$")))
+        verdict += f" First: {listing(first['forecaster'].to_list(), 3)}." * bool(first.height)
+    return verdict

@@ -165,7 +165,7 @@ def metaculus_cells(
         "peer_coverage": peer_ticks,
         "relative_coverage": relative_ticks,
     }
-    figures = {name: sum_by(cell, values, len(first)) for name, values in figures.items()}
+    figures = {name: np.add.reduceat(x, first, dtype=np.float64) for name, x in figures.items()}
     at_spot = np.flatnonzero((spans.start <= spot) & (spot < spans.end))
     spot_peer = peers.at_spot(spans.question[at_spot], log_mass[at_spot], sheet.moments[2])
     for name, values in (("spot_baseline", baseline[at_spot]), ("spot_peer", spot_peer)):
@@ -208,7 +208,8 @@ def _aggregate(
     piece, each = segments.piece_at(spot), np.arange(size)
     there = stands[piece] & (question[piece] == each)
     spot_peer = peers.at_spot(each, log_mass[piece], spot)
-    return {name: sum_by(question, values, size) for name, values in figures.items()} | {
+    first = np.searchsorted(question, each)
+    return {name: np.add.reduceat(x, first, dtype=np.float64) for name, x in figures.items()} | {
         "spot_baseline": np.where(there, baseline[piece], 0.0),
         "spot_peer": np.where(there, np.nan_to_num(spot_peer), 0.0),
         "spot_baseline_coverage": there * 1.0,

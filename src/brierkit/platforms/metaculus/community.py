@@ -15,11 +15,10 @@ def community(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> list[
 
     `row` orders forecasts made at one moment, and `averaged` marks the questions that take a mean.
     """
-    in_piece = averaged[piece_questions(crowd)]
-    plain = crowd.mean(values).values if averaged.all() else crowd.median(values).values
-    if in_piece.any() and not averaged.all():
-        plain = np.where(in_piece, crowd.mean(values).values, plain)
-    found = [_recency_weighted(crowd, values, row, averaged), plain]
+    weighted, plain = _swept(crowd, values, row, averaged)
+    if averaged.any():
+        plain = np.where(averaged[piece_questions(crowd)], crowd.mean(values).values, plain)
+    found = [weighted, plain]
     return found if len(values) == 1 or averaged.all() else [within_limits(v) for v in found]
 
 
@@ -37,7 +36,8 @@ def within_limits(vectors: Floats) -> Floats:
     return np.where(offered, LEAST + np.maximum(1 - LEAST * count, 0) * share, 0.0)
 
 
-def _recency_weighted(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> Floats:
+def _swept(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> Floats:
+    """The recency-weighted values, and the plain medians that the same sweep passes by."""
     spans, (_, enters, leaves), size = crowd.spans, crowd.pieces, crowd.size
     by_age = stable_order(enters, row)
     leaving = np.flatnonzero(spans.end < crowd.clock.bounds[spans.question + 1])
@@ -48,14 +48,14 @@ def _recency_weighted(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) 
     # Only their ratios matter, and centring them keeps the weights of a vast crowd finite.
     weights = np.exp(np.sqrt(np.arange(1, most + 2)) - np.sqrt(most) / 2)
     events = piece[order], entering, spans.question[span]
-    sweep = kernel(_sweep, len(values) * (len(span) + int(size.sum()) // 100) // 2)
-    found = np.zeros((len(values), len(size)))
+    sweep = kernel(_sweep, len(values) * (2 * len(spans) + int(size.sum()) // 100))
+    found = np.zeros((len(values), 2, len(size)))
     for line, result in zip(values, found, strict=True):
         ranked = np.argsort(line)
         rank = np.empty_like(ranked)
         rank[ranked] = np.arange(len(ranked))
         sweep(*events, rank[span], line[ranked], averaged, weights, np.cumsum(weights), result)
-    return found
+    return found.swapaxes(0, 1)
 
 
 def _sweep(
@@ -110,10 +110,12 @@ def _sweep(
             else:
                 for i in range(middle):
                     below += weights[held[i] & _AGE]
+        median = (ranked[held[(count - 1) // 2] >> 32] + ranked[held[count // 2] >> 32]) / 2
+        result[1, piece[event]] = median
         if count <= 2:
-            result[piece[event]] = (ranked[held[0] >> 32] + ranked[held[count - 1] >> 32]) / 2
+            result[0, piece[event]] = median
         elif mean:
-            result[piece[event]] = below / totals[count - 1]
+            result[0, piece[event]] = below / totals[count - 1]
         else:
             half = totals[count - 1] / 2
             while below >= half:
@@ -122,4 +124,4 @@ def _sweep(
             while below + weights[held[middle] & _AGE] < half:
                 below += weights[held[middle] & _AGE]
                 middle += 1
-            result[piece[event]] = ranked[held[middle] >> 32]
+            result[0, piece[event]] = ranked[held[middle] >> 32]

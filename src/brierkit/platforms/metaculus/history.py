@@ -41,6 +41,11 @@ def _rows(scorer: Scorer, setting: Setting) -> Part:
     numeric = np.full(len(ids), shard.levels is not None)
     values = shard.prediction if shard.levels is None else shard.levels[1:-1]
     own = np.atleast_2d(values.take(spans.forecast, axis=-1))
+    if shard.kind == "options":
+        # The reader gives the last option's chance to a winner that was not yet on offer.
+        early = np.flatnonzero(own[-1] == 0)
+        winner = shard.windows.outcome[spans.question[early]].astype(np.int64)
+        own[-1, early], own[winner, early] = own[winner, early], 0
     edges, question = crowd.pieces[0], piece_questions(crowd)
     shift, opens = (clock.origin - clock.bounds[:-1])[question], setting.opens[ids][question]
     start, end = np.maximum(edges[:-1] + shift, opens), edges[1:] + shift

@@ -97,6 +97,12 @@ def blank(*columns: str) -> list[Fault]:
     return [Fault(pl.col(column).is_null(), column, CUT_OFF) for column in columns]
 
 
+def lacking(column: str, expected: pl.Expr | bool = True) -> Fault:
+    """A column that some exports leave out, but none fills in for only some of these rows."""
+    cell = pl.col(column)
+    return Fault(cell.is_null() & cell.is_not_null().any() & expected, column, CUT_OFF)
+
+
 def check(sheet: Sheet, faults: Sequence[Fault], skip: bool = False) -> pl.Series:
     """Mark the sound rows. Any other stops the run, unless `skip`."""
     sound, problems = pl.repeat(True, sheet.frame.height, eager=True), []

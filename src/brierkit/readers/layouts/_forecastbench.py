@@ -82,7 +82,7 @@ def _sheet(file: File, key: str) -> Sheet:
     head: dict[str, Any] = file.json
     name = str(head.get("question_set") or head.get("question-set") or "")
     try:
-        due = date.fromisoformat(name[:10] or str(head.get(ROUND))).isoformat()
+        due = date.fromisoformat(name[:10]).isoformat()
     except ValueError:
         raise InputError(f"In {file.name}, 'question_set' names no round. {AGAIN}") from None
     items = records(file.name, head[key], key)
@@ -144,7 +144,10 @@ def _named(given: Sheet) -> Sheet:
         longer = pl.when(mark.n_unique().over(name) > 1).then(pl.format("{} ({})", name, mark))
         models = models.with_columns(name=pl.coalesce(longer, name))
     frame = given.frame.join(models, identity, "left", nulls_equal=True, maintain_order="left")
-    return replace(given, frame=frame.with_columns(name=pl.coalesce("user_id", name)))
+    # A person in the file of individual forecasters is none of the site's own models.
+    maker = pl.when(pl.col("user_id").is_null()).then("model_organization").otherwise(pl.lit(""))
+    frame = frame.with_columns(model_organization=maker, name=pl.coalesce("user_id", name))
+    return replace(given, frame=frame)
 
 
 def _usable(given: Sheet, reading: Reading) -> tuple[Sheet, Counter[str]]:
@@ -159,16 +162,20 @@ def _usable(given: Sheet, reading: Reading) -> tuple[Sheet, Counter[str]]:
     }.items():
         kept = given.filter(~holds.fill_null(False))
         given, excluded[reason] = kept, given.frame.height - kept.frame.height
-    dated = pl.col(DATE).str.to_date("%Y-%m-%d", strict=False).is_not_null()
-    sound = check(given, [Fault(~market & ~dated, DATE, "is not a date")], reading.skip_invalid)
+    sound = check(given, [_undated(~market)], reading.skip_invalid)
     excluded["invalid"] = int((~sound).sum())
     return given.filter(sound), excluded
+
+
+def _undated(needed: pl.Expr) -> Fault:
+    dated = pl.col(DATE).str.contains(r"^\d{4}-\d\d-\d\d$").fill_null(False)
+    return Fault(needed & ~dated, DATE, "is not a date like 2025-01-31")
 
 
 def _questions(outcomes: Sheet, given: Sheet, asked: Sheet | None, notes: list[Note]) -> Table:
     """Every item that is resolved, open or forecast. One that was voided looks like one to come."""
     outcomes = outcomes.filter(~pl.col("combination") & pl.col("question_type").is_not_null())
-    check(outcomes, blank("resolved", DATE))
+    check(outcomes, [*blank("resolved"), _undated(pl.lit(True))])
     done, value = truths(outcomes, "resolved"), numbers(outcomes, "resolved_to")
     undecided = done & ~value.is_in([0.0, 1.0]).fill_null(False)
     check(outcomes, [Fault(undecided, "resolved_to", "is neither 0 nor 1")])

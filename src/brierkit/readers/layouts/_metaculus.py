@@ -15,6 +15,7 @@ from brierkit.readers.layouts._exports import (
     Fault,
     blank,
     check,
+    lacking,
     moments,
     numbers,
     stacked,
@@ -88,14 +89,19 @@ def _rows(sheet: Sheet, questions: Questions) -> pl.DataFrame:
         count=pl.col(COUNT).cast(pl.Float64, strict=False),
         scored=pl.Series(cells.numbers(frame[SCORED]).values, nan_to_null=True),
         p=pl.Series(cells.probabilities(frame[YES], "fraction").values, nan_to_null=True),
-        vector=_chances(pl.col(VECTOR)),
-        cdf=_chances(pl.col(CDF)),
     ).join(facts, ID, "left", maintain_order="left")
+    # A list takes many times its own size to parse, so a few thousand go at once.
+    lists = frame.select(VECTOR, CDF, rows["kind"])
+    parts = [_masses(part) for part in lists.iter_slices(2_000)] or [_masses(lists)]
+    return rows.hstack(pl.concat(parts))
+
+
+def _masses(lists: pl.DataFrame) -> pl.DataFrame:
     # The tails sit on the bounds, which closes the distribution at 0 and 1.
-    levels = pl.when(kind == "cdf").then(pl.concat_list(0.0, "cdf", 1.0))
-    return rows.with_columns(levels=levels).with_columns(
-        masses=pl.coalesce("vector", pl.col("levels").list.eval(pl.element().diff().slice(1)))
-    )
+    levels = pl.when(kind == "cdf").then(pl.concat_list(0.0, _chances(pl.col(CDF)), 1.0))
+    steps = pl.col("levels").list.eval(pl.element().diff().slice(1))
+    parsed = lists.select(vector=_chances(pl.col(VECTOR)), levels=levels)
+    return parsed.with_columns(masses=pl.coalesce("vector", steps))
 
 
 def _chances(text: pl.Expr) -> pl.Expr:
@@ -107,16 +113,16 @@ def _chances(text: pl.Expr) -> pl.Expr:
 
 
 def _faults(rows: pl.DataFrame) -> list[Fault]:
-    vector, cdf = pl.col("vector"), pl.col("cdf")
+    vector, cdf = pl.col("vector"), pl.col("levels")
     own_kind = pl.col(NAME).ne("geometric_mean") | ~pl.col("aggregate")
 
     def improbable(lists: pl.Expr) -> pl.Expr:
         inside = (lists.list.min() >= 0) & (lists.list.max() <= 1 + 1e-9)
         return ~(inside & lists.list.sum().is_finite()).fill_null(False)
 
-    steps = cdf.list.len()
-    falls = (masses.list.min() < -1e-9) | (cdf.list.drop_nulls().list.len() < steps)
-    odd_size = (steps < 2) | (steps != steps.drop_nulls().first().over("question"))
+    size = cdf.list.len()
+    falls = (masses.list.min() < -1e-9) | (cdf.list.eval(pl.element().is_null()).list.any())
+    odd_size = (size < 4) | (size != size.drop_nulls().first().over("question"))
     last = pl.int_range(pl.len()) == pl.len() - 1
     resolved, scored = pl.col("Resolution").is_not_null(), pl.col("scored").is_not_null()
     found = {
@@ -136,7 +142,7 @@ def _faults(rows: pl.DataFrame) -> list[Fault]:
 def _binned(facts: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Give each number's outcome its slot, and move it into that bin if it lay outside."""
     numeric = rows.filter(pl.col("levels").is_not_null())
-    sizes = numeric.group_by("question").agg(bins=pl.col("cdf").list.len().first() - 1)
+    sizes = numeric.group_by("question").agg(bins=pl.col("levels").list.len().first() - 3)
     facts = facts.with_row_index("question").join(sizes, "question", "left", maintain_order="left")
     x, bins = pl.col("x"), pl.col("bins").cast(pl.Int64)
     inner = (x.clip(0, 1) * bins + 1 - 1e-10).floor().clip(1, bins).cast(pl.Int64)
@@ -250,7 +256,7 @@ def _aggregates(sheet: Sheet, rows: pl.DataFrame, reading: Reading) -> pl.DataFr
 def _scores(files: Sequence[File]) -> pl.DataFrame:
     columns = (ID, "User Username", "Score Type", "Score", "Coverage")
     sheet = stacked(files, columns, (), {"User (Anonymized)": "User Username"})
-    check(sheet, blank(*columns))
+    check(sheet, [*blank(*columns[:3]), lacking("Coverage")])
     return sheet.frame.select(
         question=ID,
         forecaster="User Username",

@@ -8,7 +8,15 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError
 from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
-from brierkit.readers.layouts._exports import blank, check, noted, numbers, shaped, with_headers
+from brierkit.readers.layouts._exports import (
+    blank,
+    check,
+    lacking,
+    noted,
+    numbers,
+    shaped,
+    with_headers,
+)
 
 ALWAYS = ("timestamp", "date", "time")
 TELLING = ("nick", "brier", "question_id", "stdev")
@@ -43,12 +51,11 @@ def read(files: Sequence[File], reading: Reading) -> Export:
         raise InputError(
             f"{sheet.name} has no 'probability': Confido scores only yes/no questions."
         )
-    others, scored = rows - sheet.frame.height, pl.col("brier").is_not_null().any()
-    unscored = [
-        replace(f, rows=f.rows & scored & pl.col("resolution").is_not_null())
-        for f in blank("brier")
-    ]
-    sound = check(sheet, [*blank("timestamp", "probability"), *unscored], reading.skip_invalid)
+    others, unscored = (
+        rows - sheet.frame.height,
+        lacking("brier", pl.col("resolution").is_not_null()),
+    )
+    sound = check(sheet, [*blank("timestamp", "probability"), unscored], reading.skip_invalid)
     sheet = sheet.filter(sound)
     nick, user = pl.col("nick"), pl.col("user_id")
     shared = pl.when(user.n_unique().over(nick) > 1).then(pl.format("{} ({})", nick, user))

@@ -172,8 +172,6 @@ def _scores(replies: Sequence[tuple[File, list[dict[str, Any]]]]) -> pl.DataFram
     sheet = Sheet.stack([sheet_of(file.name, items, keys) for file, items in replies])
     sheet = sheet.filter(pl.col("type").str.ends_with("QuestionBrierScore") & member.is_not_null())
     figures = {figure: numbers(sheet, key) for figure, key in SCORES.items()}
-    return (
-        sheet.frame.select(question="scoreable_id", forecaster=member, **figures)
-        .unpivot(index=["question", "forecaster"], variable_name="figure", value_name="exported")
-        .drop_nulls("exported")
+    return sheet.frame.select(question="scoreable_id", forecaster=member, **figures).unpivot(
+        index=["question", "forecaster"], variable_name="figure", value_name="exported"
     )

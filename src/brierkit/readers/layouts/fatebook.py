@@ -8,9 +8,11 @@ import polars as pl
 from brierkit.data import Note, plural
 from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
 from brierkit.readers.layouts._exports import (
+    CUT_OFF,
     Fault,
     blank,
     check,
+    lacking,
     moments,
     numbers,
     stacked,
@@ -76,13 +78,12 @@ def read(files: Sequence[File], reading: Reading) -> Export:
 
 def _faults() -> list[Fault]:
     outcome = pl.col(OUTCOME).str.to_uppercase()
-    decided, public = outcome.is_in(["YES", "NO"]), pl.col(PUBLIC)
+    decided = outcome.is_in(["YES", "NO"])
     return [
         *blank(TITLE, MADE, OPENS, DUE),
         Fault(~decided & (outcome != "AMBIGUOUS"), OUTCOME, "is not YES, NO or AMBIGUOUS"),
-        *(replace(fault, rows=fault.rows & decided) for fault in blank(RESOLVED)),
-        # A personal export fills this in on every row, near the row's end.
-        *(replace(f, rows=f.rows & public.is_not_null().any()) for f in blank(PUBLIC)),
+        Fault(decided & pl.col(RESOLVED).is_null(), RESOLVED, CUT_OFF),
+        lacking(PUBLIC),
     ]
 
 

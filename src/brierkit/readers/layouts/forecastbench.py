@@ -17,15 +17,11 @@ def read(files: Sequence[File], reading: Reading) -> Export:
 
 
 def _sets(files: Sequence[File]) -> list[File]:
-    marks = [
-        ("question_set",),
-        ("question-set",),
-        ("resolved_to",),
-        ("source", "forecast", "resolution_date"),
-    ]
-    found = {file for keys in marks for file in with_keys(files, *keys)}
+    """Each of the three kinds names its question set, though perhaps after its long list."""
     return [
         file
-        for file in files
-        if file in found and file.utf8.lstrip()[:1] == b"{" and isinstance(file.json, dict)
+        for file in with_keys(files, "source", "id")
+        if (b'"question_set"' in file.utf8 or b'"question-set"' in file.utf8)
+        and isinstance(file.json, dict)
+        and isinstance(file.json.get("question_set", file.json.get("question-set")), str)
     ]

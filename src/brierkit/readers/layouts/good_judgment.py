@@ -30,7 +30,7 @@ FORECASTS = (
     "timestamp",
 )
 QUESTIONS = ("ifp_id", "q_type", "q_status", "date_start", "date_to_close", "date_closed", "n_opts")
-WITHDRAWAL, ORDERED = "4", "6"
+WITHDRAWAL, ORDERED = 4, 6
 
 
 def recognises(files: Sequence[File]) -> bool:
@@ -53,6 +53,7 @@ def read(files: Sequence[File], reading: Reading) -> Export:
     labels = questions.cells.select("options", ifp_id="question").unique("ifp_id", keep="first")
     rows = sheet.frame.select(*FORECASTS[:-1], *moments(sheet, reading, "timestamp"))
     rows = rows.join(labels, "ifp_id", "left", maintain_order="left")
+    rows = rows.with_columns(numbers(sheet, "fcast_type"))
 
     forecast, offered = ("ifp_id", "user_id", "forecast_id"), pl.col("options").list.len()
     withdrawal = pl.col("fcast_type") == WITHDRAWAL
@@ -99,7 +100,7 @@ def _questions(sheet: Sheet) -> Table:
         question="ifp_id",
         title="q_text",
         options="options",
-        ordered=pl.col("q_type") == ORDERED,
+        ordered=numbers(sheet, "q_type") == ORDERED,
         outcome=frame.select(outcome.alias("outcome")).to_series(),
         opens="date_start",
         closes="date_to_close",
