@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 from datetime import datetime, timedelta
@@ -15,6 +16,7 @@ import brierkit as bk
 from brierkit.analyses.calibration import gather
 from brierkit.analyses.calibration.analysis import pooled_slope
 from brierkit.engine import prepare
+from brierkit.rules import isotonic
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 X = {"p": [0.1, 0.3, 0.3, 0.4, 0.6, 0.7, 0.7, 0.9], "outcome": [0, 0, 1, 0, 1, 0, 1, 1]}
@@ -325,6 +327,16 @@ def test_the_band_of_one_value_is_binomial(size):
     curve = bk.calibration({"p": [0.3] * size, "outcome": [1] + [0] * (size - 1)}).details["curve"]
     band = stats.binom.ppf([0.05, 0.95], size, 0.3) / size
     assert curve.select("band_low", "band_high").row(0) == approx(band, abs=0.2 / size**0.5)
+
+
+def test_the_chance_level_with_ties_and_weights_matches_every_possible_outcome():
+    p, w = np.array([0.2, 0.2, 0.2, 0.5, 0.7, 0.7]), np.array([1.0, 2, 5, 1, 3, 1])
+    expected = sum(
+        np.abs(1 - y - p).prod() * isotonic.decompose(y, p, w).miscalibration
+        for y in map(np.array, itertools.product([0.0, 1.0], repeat=6))
+    )
+    found = row({"p": p, "outcome": [0, 1] * 3, "weight": w})["chance_miscalibration"]
+    assert found == approx(expected, rel=0.06)
 
 
 def test_row_order_changes_nothing():

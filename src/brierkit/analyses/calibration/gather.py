@@ -123,9 +123,16 @@ def _ranked(scorer: Scorer) -> bool:
 def _shard(
     scorer: Scorer, plan: Plan
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, Counter[str]]:
-    cells = scorer.table(scorer.own).select("question", "entrant", "score")
-    cells = cells.with_columns(
-        weight=cell_weights(scorer, plan.largest_weight), covered=scorer.covered()
+    own = scorer.own
+    cells = pl.DataFrame(
+        {
+            "question": scorer.shard.windows.id[own.question],
+            "entrant": own.entrant,
+            "weight": cell_weights(scorer, plan.largest_weight),
+            "score": scorer.happened(own.mean, own.question),
+            # The checks ask only whether a cell is all filled in.
+            "covered": np.where(own.forecast < 0, np.float32("nan"), np.float32(1)),
+        }
     )
     stated = Stated.of(scorer, plan.largest_weight)
     chances = Chances.of(scorer, stated, _ranked(scorer))
@@ -141,7 +148,7 @@ def _shard(
     share = event_weight(scorer.setup.protocol, width)
     columns = {
         "cell": chances.cell,
-        "series": chances.event * plan.apart + (scorer.shard.kind != "binary"),
+        "series": (chances.event * plan.apart + (scorer.shard.kind != "binary")).astype(np.int32),
         "p": chances.p.round(DECIMALS),
         "weight": chances.weight,
         "yes": chances.weight * chances.y,

@@ -12,6 +12,11 @@ from brierkit.engine.losses import probability_losses
 from brierkit.rules import isotonic
 
 
+def value_order(row: Ints, series: Ints, p: Floats) -> Ints:
+    keys = (row, series.astype(np.int64)) if series.any() else (row,)
+    return stable_order(*keys, np.rint(p * 10**DECIMALS).astype(np.int64))
+
+
 @dataclass(frozen=True)
 class Points:
     """Sorted by row, series and `p`. The columns are those of `Gathered.values`."""
@@ -26,8 +31,7 @@ class Points:
 
     @classmethod
     def sorted(cls, size: int, row: Ints, series: Ints, p: Floats, *sums: Floats) -> "Points":
-        order = stable_order(row, series, np.rint(p * 10**DECIMALS).astype(np.int64))
-        return cls(size, row, series, p, *sums).take(order)
+        return cls(size, row, series, p, *sums).take(value_order(row, series, p))
 
     def __len__(self) -> int:
         return len(self.p)

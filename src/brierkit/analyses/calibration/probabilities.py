@@ -11,7 +11,7 @@ from brierkit.analyses.calibration import drawing, redraws
 from brierkit.analyses.calibration.drawing import Columns
 from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.parts import summed_losses
-from brierkit.analyses.calibration.points import Points
+from brierkit.analyses.calibration.points import Points, value_order
 from brierkit.analyses.calibration.slope import CLIP, slopes
 from brierkit.arrays import Floats, Ints, in_threads, run_starts, stable_order, together
 
@@ -54,7 +54,8 @@ class Fitter:
             start, stop = rows
             chosen = order[bounds[start] : bounds[stop]]
             row = np.repeat(np.arange(stop - start), self.lengths[start:stop])
-            points = Points.sorted(stop - start, row, *(column.take(chosen) for column in columns))
+            chosen = chosen.take(value_order(row, columns[0].take(chosen), columns[1].take(chosen)))
+            points = Points(stop - start, row, *(column.take(chosen) for column in columns))
             return self._fit(points, start)
 
         parts = in_threads(fit, list(pairwise(cuts)))

@@ -40,15 +40,20 @@ def lots(points: Points) -> Points:
 def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redrawn:
     """`places` are the positions in `lots.distinct()` at which the band is wanted."""
     points = lots.distinct()
-    point = np.cumsum(lots.first | run_starts(lots.p)) - 1
+    fresh = lots.first | run_starts(lots.p)
     if len(points) < len(lots) and np.ptp(lots.weight):
-        lots = lots.take(np.lexsort((lots.weight, point)))  # so the file's order does not matter
+        # Ties are drawn in order of weight, so that the file's order does not matter.
+        lots = lots.take(np.lexsort((lots.weight, np.cumsum(fresh))))
     # A merged lot is redrawn as the number of equal forecasts that would vary as much.
     count = np.maximum(np.rint(lots.weight**2 / np.maximum(lots.squares, 1e-300)), 1)
     several = np.flatnonzero(count > 1)
-    ties, rng = np.flatnonzero(run_starts(point)), np.random.default_rng(0)
+    ties, rng = np.flatnonzero(fresh), np.random.default_rng(0)
+    # Only the lots that repeat a value need adding up, and they are often few.
+    tied = np.flatnonzero(~fresh)
+    runs = np.flatnonzero(fresh[tied - 1])
+    owners = np.searchsorted(ties, tied[runs]) - 1
     chance, fitted = lots.p.astype(np.float32), np.zeros(points.size)
-    curves, all_yes = np.empty((len(places), draws)), np.zeros(len(points))
+    curves, all_yes = np.empty((draws, len(places))), np.zeros(len(points))
     step = max(BATCH // max(len(lots), 1), 1)
     for done in range(0, draws, step):
         size = min(step, draws - done)
@@ -57,8 +62,9 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
             n = count[several].astype(np.int64)
             hits = rng.binomial(n, lots.p[several], (size, len(several)))
             yes[:, several] = hits / n * lots.weight[several]
-        if len(points) < len(lots):
-            yes = np.add.reduceat(yes, ties, axis=1)
+        if len(tied):
+            yes, drawn = yes.take(ties, axis=1), yes
+            yes[:, owners] += np.add.reduceat(drawn.take(tied, axis=1), runs, axis=1)
         all_yes += yes.sum(axis=0)
         blocks = isotonic.fit(
             yes.ravel(), np.tile(points.weight, size), np.tile(points.first, size)
@@ -67,10 +73,10 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
         best = blocks.weight * expected_loss(protocol, points.series.take(at), rate, rate)
         fitted += sum_by(points.row.take(at), best, points.size)
         curve = np.repeat(rate, np.diff(blocks.start, append=yes.size)).reshape(yes.shape)
-        curves[:, done : done + size] = curve.take(places, axis=1).T
+        curves[done : done + size] = curve.take(places, axis=1)
     # The forecasts' own loss on the same redraws, so that most of the luck cancels.
     rate = np.minimum(all_yes / draws / points.weight, 1)
     own = points.total(points.weight * expected_loss(protocol, points.series, points.p, rate))
-    curves.sort(axis=1)
+    curves = np.sort(curves.T, axis=1)
     outside = draws // ONE_IN
     return Redrawn(own - fitted / draws, curves[:, outside], curves[:, draws - 1 - outside])
