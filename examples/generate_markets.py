@@ -32,6 +32,7 @@ def main():
                 "createdTime": opens,
                 "closeTime": opens + 60 * DAY,
                 "resolutionTime": opens + 70 * DAY,
+                "uniqueBettorCount": 20,
                 "isResolved": True,
                 "resolution": "CANCEL" if number == 7 else "YES" if news[-1] > 0 else "NO",
                 "bets": [
