@@ -76,3 +76,9 @@ def test_crossed_quotes_and_absent_columns():
         text("bid,ask,outcome\n.6,.4,1")
     with pytest.raises(UsageError, match="needs a bid column"):
         text("p,outcome\n.6,1", max_spread=0.1)
+
+
+def test_odds_and_quotes_are_known_for_prices():
+    assert market(2, 2, unit="decimal-odds").priced
+    assert text(QUOTES).priced
+    assert not market(0.5, 0.5).priced

@@ -76,6 +76,8 @@ def build_found(
         timezone=settled[0].reading.timezone,
         layout=next(iter(found.exports), None),
         attachments=attachments,
+        priced=any("bid" in table for table in forecasts)
+        or any(note.code in ("price_sampling", "margin", "margin_kept") for note in notes),
     )
     if whole and data.counts.excluded.get("no_question") and data.forecasts.is_empty():
         unmatched = next(note.message for note in notes if note.code == "no_question")
