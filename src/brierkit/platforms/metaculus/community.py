@@ -39,11 +39,11 @@ def within_limits(vectors: Floats) -> Floats:
 def _swept(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> Floats:
     """The recency-weighted values, and the plain medians that the same sweep passes by."""
     spans, (_, enters, leaves), size = crowd.spans, crowd.pieces, crowd.size
-    by_age = stable_order(enters, row)
     leaving = np.flatnonzero(spans.end < crowd.clock.bounds[spans.question + 1])
-    piece = np.concatenate([leaves[leaving], enters[by_age]])
-    order = stable_order(piece)
-    span, entering = np.concatenate([leaving, by_age])[order], order >= len(leaving)
+    piece = np.concatenate([leaves[leaving], enters])
+    turn = np.concatenate([np.zeros_like(leaving), row + 1])  # exits, then entries in row order
+    order = stable_order(piece * (turn.max(initial=0) + 1) + turn)
+    span, entering = np.concatenate([leaving, np.arange(len(spans))])[order], order >= len(leaving)
     most = int(size.max(initial=0))
     # Only their ratios matter, and centring them keeps the weights of a vast crowd finite.
     weights = np.exp(np.sqrt(np.arange(1, most + 2)) - np.sqrt(most) / 2)
@@ -82,7 +82,11 @@ def _sweep(
         if question[event] != current:
             current, count, middle, below = question[event], 0, 0, 0.0
         key, mean = rank[event] << 32, averaged[current]
-        place = int(np.searchsorted(held[:count], key))
+        place, width = 0, count
+        while width:  # a binary search with no branch to mispredict
+            step = (width + 1) >> 1
+            place += step * (held[place + step - 1] < key)
+            width >>= 1
         moved = held[place : count + 1]
         if entering[event]:
             carried = key | count
@@ -108,8 +112,9 @@ def _sweep(
                 for i in range(count):
                     below += weights[held[i] & _AGE] * ranked[held[i] >> 32]
             else:
-                for i in range(middle):
-                    below += weights[held[i] & _AGE]
+                below = weights[held[middle - 1] & _AGE] if middle % 2 else 0.0
+                for i in range(middle // 2):  # in pairs, since each sum must wait for the last
+                    below += weights[held[2 * i] & _AGE] + weights[held[2 * i + 1] & _AGE]
         median = (ranked[held[(count - 1) // 2] >> 32] + ranked[held[count // 2] >> 32]) / 2
         result[1, piece[event]] = median
         if count <= 2:

@@ -1,14 +1,13 @@
 """Metaculus scores against the crowd in segments, each earned whole or not at all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.engine.crowd import Crowd
-from brierkit.engine.steps import Spans, Steps
-from brierkit.engine.timing import Clock
+from brierkit.engine.steps import Spans
 from brierkit.platforms.metaculus.community import piece_questions
 
 
@@ -52,24 +51,28 @@ class Segments:
 
     def earned(self, lengths: Ints, values: Floats) -> tuple[Ints, Floats]:
         """For each span, the length of its segments and the values' integrals over them."""
-        earning, ranges, clock = self._ranges
-        elapsed = np.concatenate([[0], np.cumsum(lengths)])
-        steps = Steps(clock, np.arange(len(elapsed)), lengths > 0, values * lengths)
-        ticks, totals = np.zeros(len(earning), np.int64), np.zeros((len(values), len(earning)))
-        ticks[earning] = elapsed[ranges.end] - elapsed[ranges.start]
-        totals[:, earning] = steps.over(ranges, (ranges.start, ranges.end)).total
-        return ticks, totals
+        head, tail = self._ranges
+        elapsed, areas = np.concatenate([[0], np.cumsum(lengths)]), values * lengths
+        # Taking each question's total off again keeps the running sums small, and so exact.
+        resets, last = areas.copy(), self._bounds[1:] - 1
+        resets[:, last] -= np.add.reduceat(areas, self._bounds[:-1], axis=1)
+        before = np.cumsum(resets, axis=1) - resets
+        totals = (before + areas).take(tail - 1, axis=1) - before.take(head, axis=1, mode="clip")
+        ticks = elapsed[tail] - elapsed[head]
+        return ticks, totals * (ticks > 0)
 
     @cached_property
-    def _ranges(self) -> tuple[Flags, Spans, Clock]:
-        """The spans that earn any piece, on a clock that ticks once for each."""
-        spans, crowd = self.spans, self.crowd
-        count = np.bincount(self.question, minlength=len(self.opens))
-        clock, opens = Clock(self.opens, 1, count, count), self.opens[spans.question]
-        if spans is crowd.spans:
-            _, head, tail = crowd.pieces
+    def _bounds(self) -> Ints:
+        """Each question's first piece, and one past the last of all."""
+        return np.searchsorted(self.edges, self.crowd.clock.bounds)
+
+    @cached_property
+    def _ranges(self) -> tuple[Ints, Ints]:
+        """The first piece that each span earns, and the first after it that the span does not."""
+        spans, opens = self.spans, self.opens[self.spans.question]
+        if spans is self.crowd.spans:
+            _, head, tail = self.crowd.pieces
         else:
             head, tail = (np.searchsorted(self.edges, ticks) for ticks in (spans.start, spans.end))
-        head = np.where(spans.start <= opens, clock.bounds[spans.question], head)
-        earning = (tail > head) & (spans.end > opens)
-        return earning, replace(spans, start=head, end=tail).where(earning), clock
+        head = np.where(spans.start <= opens, self._bounds[spans.question], head)
+        return np.where(spans.end > opens, head, tail), tail
