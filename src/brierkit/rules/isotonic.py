@@ -111,9 +111,8 @@ def _order(packed: Ints) -> Ints:
 
 def _loss(rule: str, p: Floats, no: Flags) -> Floats:
     if rule == "brier":
-        return np.square(p - ~no)
-    with np.errstate(divide="ignore"):
-        return -np.log(np.abs(no - p))
+        return probability.squared_error(np.asarray(~no, np.float64), p)
+    return probability.log_loss(np.abs(no - p))
 
 
 def _best(rule: str, blocks: Blocks) -> float:

@@ -35,10 +35,7 @@ MEANINGS = {
 
 def is_market(data: Forecasts) -> bool:
     """Whether the forecasts are prices or odds."""
-    odds = any(note.code in ("margin", "margin_kept") for note in data.notes)
-    return (
-        data.priced or odds or "bid" in data.roles or (data.layout or "").startswith(MARKET_LAYOUTS)
-    )
+    return data.priced or (data.layout or "").startswith(MARKET_LAYOUTS)
 
 
 def findings(test: dict[str, Floats], market: bool) -> pl.Series:
