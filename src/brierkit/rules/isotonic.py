@@ -111,7 +111,7 @@ def _order(packed: Ints) -> Ints:
 
 def _loss(rule: str, p: Floats, no: Flags) -> Floats:
     if rule == "brier":
-        return probability.squared_error(np.asarray(~no, np.float64), p)
+        return np.asarray(probability.squared_error(np.asarray(~no, np.float64), p))
     return probability.log_loss(np.abs(no - p))
 
 
