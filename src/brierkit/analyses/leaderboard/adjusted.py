@@ -1,4 +1,4 @@
-"""The default method: gaps from the crowd, adjusted for who the crowd was, shrunk by evidence."""
+"""The default method: gaps from the crowd, adjusted for who the crowd was, whole by evidence."""
 
 import numpy as np
 from scipy import special
@@ -15,21 +15,21 @@ NEGLIGIBLE = 0.1  # of the variance that comes from an entrant's own cells
 
 def adjusted(field: Field) -> Ratings:
     design = field.design
-    gaps, gain = cell_gaps(field.cells), _gain(field)
 
     def fitted() -> tuple[Floats, Gap]:
+        gaps = cell_gaps(field.cells)
         difficulty = design.fit(gaps[0]).question[design.question]
         values, *possible = (gap - difficulty for gap in gaps)
         return values, field.mean(values, *possible)
 
     (values, plain), (variance, (level, moves)) = together(
-        fitted, lambda: (_link_variance(field, gain), _level(field))
+        fitted, lambda: (_link_variance(field), _level(field))
     )
-    edge = _widened(field, plain, gain, variance)
-    correlation = _correlation(field, values - edge.value[design.entrant], moves)
+    edge = _widened(field, plain, variance)
     value = level.value + edge.value
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+        correlation = _correlation(field, values - edge.value[design.entrant], moves)
         reaches = []
         for own, shared in zip(edge.limits(tail), level.limits(tail), strict=True):
             one, other = np.abs(own - edge.value), np.abs(shared - level.value)
@@ -39,8 +39,8 @@ def adjusted(field: Field) -> Ratings:
         return np.minimum(np.maximum(value - reaches[0], 0), value), value + reaches[1]
 
     trust = field.evidence / (field.evidence + HALF_TRUSTED_AT)
-    contribution = field.parts(values) * trust[design.entrant]
-    return Ratings(level.value + trust * edge.value, Gap(value, limits), edge, contribution)
+    rating, whole = level.value + trust * edge.value, Gap(value, limits)
+    return Ratings(rating, whole, edge, lambda: field.parts(values) * trust[design.entrant])
 
 
 def _gain(field: Field) -> Floats:
@@ -51,11 +51,11 @@ def _gain(field: Field) -> Floats:
     return np.nan_to_num(ratio(others, design.information), posinf=0)
 
 
-def _widened(field: Field, gap: Gap, gain: Floats, variance: Floats) -> Gap:
+def _widened(field: Field, gap: Gap, variance: Floats) -> Gap:
     """Allow for what an entrant's own residuals do not show: that they are part of the crowd they
     are set against, and that this crowd may be tied to the rest by only a few answers.
     """
-    factor = np.maximum(gain * field.design.entrant_weight, 1)
+    factor = np.maximum(_gain(field) * field.design.entrant_weight, 1)
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         linked = variance * special.stdtrit(TRIALS * BATCH, tail) ** 2
@@ -65,12 +65,12 @@ def _widened(field: Field, gap: Gap, gain: Floats, variance: Floats) -> Gap:
     return Gap(gap.value, limits)
 
 
-def _link_variance(field: Field, gain: Floats) -> Floats:
+def _link_variance(field: Field) -> Floats:
     """How far noise in other people's cells moves each effect: by refitting seeded noise.
 
     The first batch shows whether the field is so well linked that the rest can be spared.
     """
-    design, rng = field.design, np.random.default_rng(0)
+    design, gain, rng = field.design, _gain(field), np.random.default_rng(0)
     ids = field.study.data.questions["question"].gather(field.asked)
     asked = field.asked[ids.arg_sort().to_numpy()]
     own = sum_by(design.entrant, design.weight**2, design.entrants) * gain**2

@@ -16,7 +16,7 @@ def explanation(board: Findings, standings: Standings, table: pl.DataFrame, name
     """A row for each question, the most helpful first. `table` is in the order of the rows."""
     study, field, design = standings.study, standings.field, standings.field.design
     theirs = (table["forecaster"] == name).fill_null(False).to_numpy()
-    contribution = standings.ratings.contribution
+    contribution = standings.ratings.contribution()
     cells = np.flatnonzero(theirs[design.entrant])
     if not len(cells):
         raise UsageError(

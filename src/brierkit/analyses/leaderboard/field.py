@@ -115,4 +115,4 @@ class Ratings:
     rating: Floats
     adjusted: Gap  # the rating before any shrinking
     edge: Gap  # what rank intervals compare: free of whatever uncertainty everyone shares
-    contribution: Floats  # for each cell of the field: how far it moved the rating
+    contribution: Callable[[], Floats]  # how far each cell of the field moved the rating

@@ -26,7 +26,7 @@ def _raw(field: Field) -> Ratings:
     mean = field.mean(score, np.zeros_like(score), field.worst)
     with np.errstate(invalid="ignore"):
         contribution = field.parts(score - field.group_mean(mean.value)[field.design.entrant])
-    return Ratings(mean.value, mean, mean, contribution)
+    return Ratings(mean.value, mean, mean, lambda: contribution)
 
 
 def _summed(field: Field) -> Ratings:
@@ -38,7 +38,7 @@ def _summed(field: Field) -> Ratings:
         return low * weight * field.scale, high * weight * field.scale
 
     total = Gap(mean.value * weight * field.scale, limits)
-    return Ratings(total.value, total, total, gaps[0] * field.cells["weight"].to_numpy())
+    return Ratings(total.value, total, total, lambda: gaps[0] * field.cells["weight"].to_numpy())
 
 
 METHODS = {

@@ -31,7 +31,7 @@ def pairwise(field: Field) -> Ratings:
         return np.exp(low), np.exp(np.where(high > np.log(ENDLESS), np.inf, high))
 
     skill = Gap(np.exp(logs.value - origin), limits)
-    return Ratings(skill.value, skill, skill, field.parts(values))
+    return Ratings(skill.value, skill, skill, lambda: field.parts(values))
 
 
 def _baseline(field: Field, values: Floats) -> Floats | float:

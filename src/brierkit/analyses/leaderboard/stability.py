@@ -25,11 +25,10 @@ def stability(board: Findings, standings: Standings, asked: Protocol, order: Int
     for variant, rerank in _variants(standings, asked):
         try:
             other = rerank()
-            ranked = other.ranked
         except UsageError as error:
             notes.append(Note("variant_skipped", f"Not ranked under {variant}. {error}"))
             continue
-        found = dict(zip(other.rows.keys[ranked], other.rank[ranked], strict=True))
+        found = dict(zip(other.rows.keys[other.ranked], other.rank[other.ranked], strict=True))
         if found:
             ranks[variant] = pl.Series([found.get(key) for key in rows.keys], dtype=pl.Int64)
     if not ranks or not standings.ranked.any():

@@ -28,6 +28,7 @@ class Standings:
     cells: Cells
     rows: Rows
     field: Field
+    ratings: Ratings
     min_coverage: float
 
     @classmethod
@@ -46,11 +47,7 @@ class Standings:
                 f"{plural(ruined, 'answer')} gave 0% to what happened, and an infinite log score "
                 "would spoil everyone's rating. Set a --floor, such as 0.001."
             )
-        return cls(study, method, cells, rows, field, min_coverage)
-
-    @cached_property
-    def ratings(self) -> Ratings:
-        return self.method.rate(self.field)
+        return cls(study, method, cells, rows, field, method.rate(field), min_coverage)
 
     @property
     def scaled(self) -> bool:
