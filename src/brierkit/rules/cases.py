@@ -97,12 +97,12 @@ class Cases:
         same_labels({n: v for n, v in inputs.items() if n not in self.shared}, len(self.shape))
         self.masked = any(map(is_masked, inputs.values()))
         self.compiled = False  # if so, no temporary arrays need to fit the cache
-        self.size = math.prod(self.shape) * self.width
 
     def blocks(self, wide: bool) -> list[Block]:
         """Indexes that cut any layout into pieces of about `BLOCK` values, without copying it."""
-        # Threads queue for the interpreter between blocks, so long jobs take fewer, larger ones.
-        room = max(1, BLOCK * (4 if wide or self.size >= LONG_JOB else 1) // self.width)
+        # Threads queue for the interpreter between blocks, so long flat jobs take larger ones.
+        wide |= self.width == 1 and math.prod(self.shape) >= LONG_JOB
+        room = max(1, BLOCK * (4 if wide else 1) // self.width)
         if math.prod(self.shape) <= room:
             return [()]
         axis = next(a for a in range(len(self.shape)) if math.prod(self.shape[a + 1 :]) <= room)
