@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -137,4 +138,7 @@ def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:
 def _compiled(function: Callable[..., Any]) -> Any:
     import numba
 
-    return numba.njit(function, cache=True, nogil=True, error_model="numpy")
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # nowhere to write, as in a read-only container
+        compiled.enable_caching()
+    return compiled

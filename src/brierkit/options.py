@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Self
 
 from brierkit.errors import UsageError, quote
@@ -18,6 +19,7 @@ class Spec:
     metavar: str | None = None
     choices: Sequence[str] = ()
     repeat: bool = False  # held as a tuple of text
+    listed: bool = False  # a repeat of its flag adds to a list with commas
     flag: str | None = None  # when it is not the keyword with dashes
     within: tuple[float, float] = (-math.inf, math.inf)  # for numbers, ends included
 
@@ -68,8 +70,10 @@ class Options:
 def _checked(flag: str, spec: Spec, value: Any) -> Any:
     if spec.repeat:
         return _texts(value)
-    if spec.kind is bool and not isinstance(value, bool):
-        raise UsageError(f"{flag} is true or false, not {quote(value)}.")
+    if spec.kind is bool:
+        if value not in (True, False):
+            raise UsageError(f"{flag} is true or false, not {quote(value)}.")
+        return bool(value)
     if spec.kind in (int, float):
         return _number(flag, spec, value)
     if spec.kind is not str:
@@ -97,7 +101,10 @@ def _number(flag: str, spec: Spec, value: Any) -> float:
 
 def _text(value: Any) -> str:
     """A list is spelled as on the command line, with commas."""
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, timedelta):
+        days, seconds = divmod(value.total_seconds(), 86_400)
+        return f"{value.total_seconds():.15g}s" if seconds else f"{days:.0f}d"
+    return ",".join(map(_text, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def _texts(value: Any) -> tuple[str, ...]:

@@ -41,7 +41,7 @@ def test_short_questions_cannot_hide_the_gain():
 
 
 def test_no_question_with_every_horizon():
-    result = bk.horizons(market(("short", [(3, 0.4)])))
+    result = bk.horizons(market(("short", [(3, 0.4)])), at="7d,24h")
     assert result.rows.is_empty()
     assert "--at" in result.verdict
 

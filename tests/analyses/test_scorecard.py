@@ -330,3 +330,42 @@ def test_a_market_that_moves_does_not_make_one_forecast_a_standing_one():
     result = bk.score(pl.concat([mine, market]), reference="market")
     assert result.rows.select("matched_score", "reference_score").row(1) == approx((0.16, 0.25))
     assert "these forecasts beat market" in result.verdict
+
+
+def test_the_reference_is_not_pooled_with_the_others():
+    card = row(PAIR, reference="B", pooled=True)
+    assert (card["score"], card["cells"], card["skill"]) == approx((0.13, 2, 1 - 0.01 / 0.04))
+
+
+def test_the_words_say_what_was_understood():
+    assert "3 minutes before it resolved" in str(bk.score(TIMED.drop("closes"), at="3m").protocol)
+
+
+@pytest.mark.parametrize("reference", ["0.5,0.3,0.3", "0.3"])
+def test_a_reference_that_fits_no_question_is_refused(reference):
+    with pytest.raises(bk.UsageError, match="fits no question"):
+        bk.score(THREE, reference=reference)
+
+
+@pytest.mark.parametrize(("made", "expected"), [({"p": [0.9]}, (0.01 + 0.25) / 2), ({"p": [0.9], "time": [day(0)]}, 0.13)])
+def test_questions_that_nobody_answered_are_filled_and_noted(made, expected):
+    made, asked = pl.DataFrame({"question": ["a"]} | made), {"question": ["a", "b"], "outcome": [1, 0]}
+    assert "unanswered_questions" in codes(bk.score(made, questions=asked))
+    assert row(made, questions=asked, before_first="uniform")["score"] == approx(expected)
+
+
+def test_a_tight_interval_around_no_skill_is_a_tie():
+    result = bk.score({"p": [0.501] * 400, "outcome": [0, 1] * 200}, reference="uniform")
+    assert "as well as equal chances, to within 1%" in result.verdict
+
+
+def test_a_list_of_chances_needs_the_order_of_the_options():
+    rows = [{"question": "q", "option": o, "p": p, "outcome": "z"} for o, p in zip("zam", [0.6, 0.1, 0.3], strict=True)]
+    with pytest.raises(bk.UsageError, match="--options"):
+        bk.score(rows, reference="0.5,0.2,0.3")
+    assert row(rows, reference="0.5,0.2,0.3", options="z,a,m")["reference_score"] == approx(0.38)
+
+
+def test_lengths_may_be_timedeltas_and_small_scores_keep_their_digits():
+    assert row(TIMED, at=timedelta(hours=24))["score"] == approx(0.01)
+    assert "1e-06" in repr(bk.score({"p": [0.001], "outcome": [0]}))

@@ -36,7 +36,7 @@ shapes = st.sampled_from([(0,), (3,), (0, 3, 4)])
 protocols = st.builds(
     lambda timing, reference, fill: timing | {"reference": reference, "before_first": fill},
     st.sampled_from(TIMINGS),
-    st.sampled_from([r for r in REFERENCES if r != "market"]),
+    st.sampled_from([r for r in REFERENCES if r not in ("market", "0.3")]),
     st.sampled_from(FILLS),
 )
 
@@ -65,7 +65,7 @@ def assert_same(one, other):
 def test_every_timing_reference_and_fill(timing, reference):
     for fill in FILLS:
         if (fill, reference) != ("reference", "market"):
-            for options in [(0,), (0, 3, 4)]:
+            for options in [(0,), (0, 0, 3, 4)]:
                 data = tournament(f"{timing}{reference}{fill}", options)
                 assert_literal(*data, **timing, reference=reference, before_first=fill)
 

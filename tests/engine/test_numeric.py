@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -107,3 +108,20 @@ def test_forecasters_may_give_different_levels(forecasts):
     ]
     expected = [2 * sum(((q > 2) - a) * (q - 2) for a, q in f.items()) / len(f) for f in forecasts]
     assert bk.score(pl.DataFrame(rows)).rows["score"].to_list() == approx(expected)
+
+
+@pytest.mark.parametrize("questions", [1, 2, 4, 10])
+def test_equal_models_seldom_beat_each_other(questions):
+    rng, trials = np.random.default_rng(0), 300
+    size = np.repeat(rng.lognormal(size=trials * questions), 2)
+    table = pl.DataFrame({"value": size * rng.normal(size=len(size))}).with_row_index("n")
+    table = table.select(
+        "value", question=pl.col("n") // 2, forecaster=pl.col("n") % 2, trial=pl.col("n") // (2 * questions), sample=1, outcome=0
+    )
+    rows = bk.score(table, reference="1", forecaster="0", by="trial").rows
+    assert ((rows["skill_low"] > 0) | (rows["skill_high"] < 0)).mean() <= 0.06
+
+
+def test_different_levels_are_noted():
+    rows = quantiles([4, 6, 7, 8, 10], forecaster="a") + quantiles([7], [0.5], forecaster="b")
+    assert "mixed_levels" in {note.code for note in bk.score(rows).notes}

@@ -136,3 +136,27 @@ def test_questions_alone_can_be_frozen_before_anyone_forecasts(run):
     assert CliRunner().invoke(main, ["freeze", "q.csv", "-o", "plan.toml"]).exit_code == 0
     result = planned(run)
     assert (result.protocol.every, result.counts.rows_used) == ("continuous", 3)
+
+
+def test_a_reference_column_and_the_order_of_options_are_sealed():
+    rows = [{"question": "q", "p": 0.7, "market": 0.6, "outcome": 1}]
+    plan = bk.freeze(rows, reference="market")
+    assert bk.score(rows, plan=plan).rows["reference_score"][0] == pytest.approx(0.16)
+    with pytest.raises(bk.BrokenPlanError, match="edited"):
+        bk.score([rows[0] | {"market": 0.1}], plan=plan)
+    rows = [{"question": "q", "lo": 0.2, "mid": 0.3, "hi": 0.5, "outcome": "hi"}]
+    plan = bk.freeze(bk.read(rows, columns={"p": "lo,mid,hi"}), rule="rps")
+    assert bk.score(rows, plan=plan).rows["score"][0] == pytest.approx(0.29)
+    with pytest.raises(bk.BrokenPlanError, match="options changed"):
+        bk.score(bk.read(rows, columns={"p": "mid,lo,hi"}), plan=plan)
+
+
+def test_ways_around_a_sealed_forecast_are_shown_or_refused(run):
+    early = RESOLVED.replace("outcome", "outcome,resolves").replace("02-01 00:00,yes", "02-01 00:00,yes,2025-01-01")
+    assert "made late since the freeze (1): 'rain'" in str(planned(run, questions=early).notes)
+    assert "Still unresolved (3)" in planned(run, questions=QUESTIONS).notes[-1].message
+    assert run("score", "--plan", "plan.toml", "--where", "p!=0.9").exit_code == 2
+
+
+def test_a_plan_that_could_never_be_used_is_refused(run):
+    assert CliRunner().invoke(main, ["freeze", "q.csv", "-o", "x.toml", "--floor", "0.1"]).exit_code == 2

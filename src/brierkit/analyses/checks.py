@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.score_notes import pooled_score
-from brierkit.analyses.units import evidence_key
+from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
 from brierkit.data import Note, plural
 from brierkit.engine import Cells, Scorer, Study
@@ -35,6 +35,7 @@ def checks(study: Study, cells: Cells) -> list[Note]:
         "selection": evidence.selection(),
         "weights_follow_outcomes": evidence.weights_follow_outcomes(),
         "durations_follow_outcomes": evidence.durations_follow_outcomes(),
+        "mixed_levels": evidence.mixed_levels(),
         "early_resolutions": evidence.early_resolutions(),
         "knows_the_answer": evidence.knows_the_answer(),
     }
@@ -66,7 +67,10 @@ class _Evidence:
 
     def few_questions(self) -> str | None:
         if len(self.scored) >= FEW_QUESTIONS:
-            return None
+            weight = self.study.windows.weight[self.scored]
+            worth = Units.of(np.zeros_like(self.scored), weight, 1).effective_count[0]
+            message = f"Unequal weights make the {len(weight):,} questions worth about {worth:.0f}."
+            return message if worth < FEW_CLUSTERS else None
         return (
             f"Only {plural(len(self.scored), 'question')} scored. Under {FEW_QUESTIONS}, luck can "
             "easily outweigh skill."
@@ -98,7 +102,7 @@ class _Evidence:
         """Were the questions that someone skipped harder for everyone else?"""
         study, shown = self.study, self.study.setup.shown
         question, entrant, score = self.own
-        if len(shown) < 2 or study.protocol.numeric:
+        if len(shown) < 2:
             return None
         if not shown.all():
             everyone = replace(study, setup=replace(study.setup, shown=np.ones_like(shown)))
@@ -168,10 +172,23 @@ class _Evidence:
             f"{pooled_score(study.retimed(at='first')):.6f}."
         )
 
+    def mixed_levels(self) -> str | None:
+        if self.study.protocol.rule not in ("wis", "quantile") or self.study.protocol.level:
+            return None
+        sets = set().union(*self.study.map(_level_sets))
+        sizes = sorted({len(levels) for levels in sets})
+        return (
+            f"The forecasts use {len(sets):,} different sets of quantile levels (of "
+            f"{' to '.join(map(str, dict.fromkeys([sizes[0], sizes[-1]])))}), whose scores do not "
+            "compare. Keep the shared levels with --where, or use --rule interval."
+            if len(sets) > 1
+            else None
+        )
+
     def early_resolutions(self) -> str | None:
         windows = self.study.windows
         pending = (self.study.data.questions["status"] == "unresolved").to_numpy()
-        if not pending.any():
+        if 9 * pending.sum() < len(self.scored):
             return None
         closes, resolves = windows.closes[self.scored], windows.resolves[self.scored]
         early = (closes < NEVER) & (resolves < closes - DAY)
@@ -207,7 +224,7 @@ class _Evidence:
         return (
             f"{right[suspect].sum():,.0f} of {plural(self.answered[suspect].sum(), 'scored answer')}"
             f"{who} gave {SURE:.0%} or more to what happened{why}. They may have known the "
-            "answer, as final prices do: score an earlier moment with --at."
+            f"answer{', as final prices do: score an earlier moment with --at' * study.timed}."
         )
 
     def _names(self, entrants: list[int]) -> str:
@@ -219,6 +236,13 @@ def _answers(cells: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
     if (filled := cells["covered"].is_nan()).any():
         cells = cells.filter(~filled)
     return cells["question"].to_numpy(), cells["entrant"].to_numpy(), cells["score"].to_numpy()
+
+
+def _level_sets(scorer: Scorer) -> set[tuple[float, ...]]:
+    from brierkit.engine.numeric import level_sets
+
+    found = () if scorer.shard.levels is None else level_sets(scorer.shard.levels)
+    return {tuple(levels) for _, levels in found}
 
 
 def _sudden_certainty(scorer: Scorer, limit: float) -> Floats:

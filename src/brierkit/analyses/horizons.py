@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.score_notes import pooled_mean
+from brierkit.analyses.score_notes import poolable, pooled_mean, score_notes
 from brierkit.analyses.scorecard import Card, Pooling
 from brierkit.arrays import Flags, Ints
 from brierkit.data import Forecasts, Note, plural
@@ -30,31 +30,35 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     names = list(dict.fromkeys(at.strip() for at in (protocol.at or DEFAULT_HORIZONS).split(",")))
     if len(names) > MAX_HORIZONS:
         raise UsageError(f"--at lists {len(names):,} horizons; the limit is {MAX_HORIZONS}.")
+    if "time" not in data.forecasts and "horizon" in data.spare_columns:
+        raise UsageError("These forecasts give their own horizons. Use `score --by horizon`.")
     first = prepare(data, replace(protocol, at=names[0]))
+    first = first.unrivalled() if options.pooled else first
     studies = [first.retimed(at=name) for name in names]
     parts, available = zip(*first.map(_matched, [s.setup for s in studies]), strict=True)
+    reached = [name for name, count in zip(names, np.sum(available, axis=0)[1:], strict=True) if count]
+    if not protocol.at and 0 < len(reached) < len(names):
+        return horizons(data, replace(protocol, at=",".join(reached)), options)
     cells = [Cells.merge(shards, first.counts) for shards in zip(*parts, strict=True)]
 
-    def table(pooled: bool) -> pl.DataFrame:
-        tables = [Card.of(s, c, pooled).table() for s, c in zip(studies, cells, strict=True)]
-        at = pl.Series("at", names).gather(np.repeat(np.arange(len(names)), tables[0].height))
-        by = tables[0].columns[: len(first.protocol.by)]
-        rows = pl.concat(tables)
-        rows = labelled(rows.select(by), rows.drop(by).insert_column(1, at))
-        return rows[np.arange(rows.height).reshape(len(names), -1).T.ravel()]
-
-    rows = table(options.pooled)
+    tables = [Card.of(s, c, options.pooled).table() for s, c in zip(studies, cells, strict=True)]
+    at = pl.Series("at", names).gather(np.repeat(np.arange(len(names)), tables[0].height))
+    by, rows = tables[0].columns[: len(first.protocol.by)], pl.concat(tables)
+    rows = labelled(rows.select(by), rows.drop(by).insert_column(1, at))
+    rows = rows[np.arange(rows.height).reshape(len(names), -1).T.ravel()]
     listed = replace(first.protocol, at=",".join(names))
     words = _words(names, studies)
-    notes = {note.code: note for study in studies for note in study.notes()}
+    notes = dict.fromkeys(note for study in studies for note in study.notes())
     return Findings(
         "horizons",
         rows,
         replace(listed, words={**listed.words, "timing": words}),
         cells[0].counts,
         [
-            *notes.values(),
+            *notes,
+*_longshots(studies, names),
             *_left_out(first, cells[0], names, np.sum(available, axis=0)),
+            *score_notes(studies[-1], cells[-1], tables[-1], timing_chosen=True),
             *checks(studies[-1], cells[-1]),
         ],
         _verdict(names, studies, cells),
@@ -115,14 +119,35 @@ def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> 
     return [Note("horizons_matched", message)]
 
 
+def _longshots(studies: list[Study], names: list[str]) -> list[Note]:
+    """For prices, the calibration slope at each horizon."""
+    if not studies[0].data.priced or studies[0].protocol.numeric:
+        return []
+    from brierkit.analyses.calibration.analysis import pooled_slope
+
+    slopes = [(name, pooled_slope(study)) for name, study in zip(names, studies, strict=True)]
+    figures = [
+        f"{slope:.2f} ({low:.2f} to {high:.2f}) at {name}"
+        for name, (slope, low, high) in slopes
+        if np.isfinite(slope)
+    ]
+    message = (
+        f"The favourite-longshot slope, on all questions open at each horizon, is {', '.join(figures)}. "
+        "Above 1, longshots were priced too high and favourites too low."
+    )
+    return [Note("favourite_longshot", message)] * bool(figures)
+
+
 def _verdict(names: list[str], studies: list[Study], cells: list[Cells]) -> str:
     if cells[0].own.is_empty():
         return "No question has a forecast at every horizon. List nearer ones with --at."
     when = [f"on {at} forecasts" if at in ("first", "last") else f"at {at}" for at in names]
-    ends = [f"{pooled_mean(cells[i].own, studies[i].protocol):.4f} {when[i]}" for i in (0, -1)]
+    ends = [f"{pooled_mean(studies[i], cells[i].own):.4f} {when[i]}" for i in (0, -1)]
     change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
-    questions = plural(cells[0].own["question"].n_unique(), "question")
-    overall = "overall " * bool(studies[0].setup.shown.sum() > 1 or studies[0].protocol.by)
+    if len(names) > 1 and cells[0].own["score"].equals(cells[-1].own["score"]):
+        change = f"was {ends[0].split()[0]} throughout, as no forecast changed"
+    questions = plural(poolable(studies[0], cells[0].own)["question"].n_unique(), "question")
+    overall = "overall " * bool(studies[0].unrivalled().setup.shown.sum() > 1 or studies[0].protocol.by)
     return (
         f"On the same {questions}, the {overall}score {change} ({studies[0].protocol.direction})."
     )

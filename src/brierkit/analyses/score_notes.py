@@ -10,6 +10,7 @@ from brierkit.engine import Cells, Protocol, Scorer, Study
 from brierkit.engine.losses import shown
 
 LIGHT_CELL = 0.01
+NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
 
 
 def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
@@ -21,19 +22,19 @@ def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
 def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     title, rows = study.setup.reference.title, without_rival(rows, study.protocol)
     if rows.is_empty():
-        return "Nothing to score: no forecast stands on a resolved question."
+        when = f" at {study.protocol.at}" * (not study.setup.timing.picks and bool(study.protocol.at))
+        return f"Nothing to score: no forecast stands on a resolved question{when}."
     if study.setup.reference.source == "none":
-        best = rows.sort("score", nulls_last=True).row(0, named=True)
-        who = f", by {best['forecaster']}," * (rows["forecaster"].n_unique() > 1)
-        figure = "undefined" if best["score"] is None else f"{best['score']:,.6g}"
-        return (
-            f"The {'lowest ' * (rows.height > 1)}score{who} is {figure}, with no reference to beat."
-        )
+        if rows.height == 1 and rows["score"].count():
+            return f"The score is {rows['score'][0]:,.6g}, with no reference to beat."
+        return "These scores are in the targets' units, so they compare only on the same questions."
     if rows["skill"].is_null().all():
         return f"There is no skill to report: {_why_undefined(study, rows)}."
     better, worse = int((rows["skill_low"] > 0).sum()), int((rows["skill_high"] < 0).sum())
     if rows.height == 1:
         skill, n = rows["skill"][0], plural(rows["matched_n"][0], "question")
+        if not better and not worse and (reach := max(-rows["skill_low"][0], rows["skill_high"][0])) < NEAR_TIE:
+            return f"These forecasts did as well as {title}, to within {max(reach, 0.01):.0%}, on {n}."
         if not better and not worse:
             return f"Too few questions to tell whether these forecasts beat {title}."
         size = f"{abs(skill):.0%} {'less' if better else 'more'}" if abs(skill) < 10 else "far more"
@@ -46,7 +47,8 @@ def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     )
     whole = plural(rows.height, "result" if study.protocol.by and noun != "group" else noun)
     if not better and not worse:
-        return f"Too few questions to tell whether any of the {whole} beat {title}."
+        which = f"either {whole[2:-1]}" if rows.height == 2 else f"any of the {whole}"
+        return f"Too few questions to tell whether {which} beat {title}."
     if rows.height in (better, worse):
         everyone = f"Both {whole.removeprefix('2 ')}" if rows.height == 2 else f"All {whole}"
         return f"{everyone} clearly {'beat' if better else 'did worse than'} {title}."
@@ -81,20 +83,28 @@ def score_notes(
     if study.protocol.multi == "winner":
         message = "--multi winner ignores the losing options, so it rewards overconfidence."
         notes.append(Note("improper_rule", message))
-    if not timing_chosen and study.timed and study.updated_pairs:
+    if not timing_chosen and study.timed and study.updated_pairs and rows["score"].count():
         notes.append(_other_timing(study))
     return notes + _mixed_kinds(study, cells.own)
 
 
-def pooled_mean(cells: pl.DataFrame, protocol: Protocol) -> float:
+def poolable(study: Study, cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells without those of a forecaster who is the reference."""
+    if not study.protocol.rival:
+        return cells
+    return cells.filter(study.unrivalled().setup.shown[cells["entrant"].to_numpy()])
+
+
+def pooled_mean(study: Study, cells: pl.DataFrame) -> float:
     """The score over these cells, on the scale that is shown."""
+    cells, protocol = poolable(study, cells), study.protocol
     units = Units.of(np.zeros(cells.height, np.int64), cells["weight"].to_numpy(), 1)
     return float(shown(units.mean(cells["score"].to_numpy()), protocol)[0])
 
 
 def pooled_score(study: Study) -> float:
     """`pooled_mean` of a study's cells, without the cost of keeping them."""
-    total, weight = np.sum(study.map(_totals, study.windows.weight.max(initial=0) or 1), axis=0)
+    total, weight = np.sum(study.unrivalled().map(_totals, study.windows.weight.max(initial=0) or 1), axis=0)
     return shown(float(ratio(total, weight)), study.protocol)
 
 
@@ -117,7 +127,7 @@ def _other_timing(study: Study) -> Note:
             study.retimed(every="continuous"),
             "Weighted by time (--every continuous), the score is",
         )
-    pooled = " over all forecasters" * bool(study.setup.shown.sum() > 1)
+    pooled = " over all forecasters" * bool(study.unrivalled().setup.shown.sum() > 1)
     return Note(
         "other_timing", f"{share} of answers were updated. {how} {pooled_score(other):.6f}{pooled}."
     )
@@ -133,7 +143,7 @@ def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
     message = (
         "Yes/no questions count both sides here, like the others. Alone, on the 0-1 scale, the "
         f"{plural(binary['question'].n_unique(), 'yes/no question')} score "
-        f"{pooled_mean(binary, study.protocol) / 2:.6f}."
+        f"{pooled_mean(study, binary) / 2:.6f}."
     )
     return [Note("mixed_kinds", message)]
 

@@ -9,7 +9,7 @@ from brierkit.analyses import intervals
 from brierkit.analyses.buckets import simple_buckets
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.score_notes import score_notes, score_verdict
+from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, dense, max_by, ratio, sum_by
 from brierkit.data import Forecasts
@@ -38,6 +38,7 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
     if options.pooled and options.per_question:
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
     study = prepare(data, protocol)
+    study = study.unrivalled() if options.pooled else study
     card = Card.of(study, study.cells(), options.pooled)
     rows = card.table()
     details = {"overall": card.overall()}
@@ -95,7 +96,7 @@ class Card:
             high=score.high,
             n=n,
             effective_n=units.effective_count,
-            coverage=own_n / offered[self.rows.question_group],
+            coverage=ratio(own_n, offered[self.rows.question_group]),
             time_coverage=time_share if self.study.timed else np.full(size, np.nan),
             yes_share=ratio(
                 sum_by(asked_row, yes[asked], size), sum_by(asked_row, binary[asked], size)
@@ -131,7 +132,7 @@ class Card:
 
     def overall(self) -> pl.DataFrame:
         """One row on all the scored questions: how they resolved, and what no skill scores."""
-        study, own = self.study, self.cells.own
+        study, own = self.study, poolable(self.study, self.cells.own)
         questions, question = study.data.questions, own["question"].to_numpy()
         scored = np.flatnonzero(np.bincount(question, minlength=questions.height))
         outcome = study.windows.outcome[scored]
@@ -195,6 +196,10 @@ class Card:
         if units.of_cell is not None:
             possible = _ordered(*possible)
         actual, *possible = ((units.merged(s), units.merged(r)) for s, r in (actual, *possible))
+        if self.study.protocol.numeric:
+            # No outcome is the worst, so allow that either side might have borne a whole loss.
+            both = actual[0] + actual[1]
+            possible = [(both, np.zeros_like(both)), (np.zeros_like(both), both)]
         skill = intervals.skill(units, actual, possible)
         figures = (*map(units.mean, actual), skill.value, skill.low, skill.high)
         count = self._count(matched["question"].to_numpy(), row)

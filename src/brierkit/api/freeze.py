@@ -34,7 +34,7 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
     as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
     if own.as_of is not None and as_of is None:
         raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")
-    plan = Plan.freeze(data, protocol, reading, as_of)
+    plan = Plan.freeze(data, protocol, as_of)
     if output is not None:
         with replacing(output, input_paths(source, reading.questions)) as path:
             path.write_text(plan.text(), "utf-8", newline="\n")

@@ -92,4 +92,4 @@ def intake(
     protocol = plan.protocol_with(options)
     if not isinstance(source, Forecasts):
         reading = plan.reading_with(reading)
-    return plan.hold(load(source, reading, scale, protocol, name_by_file=name_by_file)), protocol
+    return plan.hold(load(source, reading, scale, protocol, name_by_file=name_by_file), protocol), protocol

@@ -17,7 +17,7 @@ SUM_TOLERANCE = 1e-6
 def score_records(path: str, mode: str = "binary") -> dict[str, Any]:
     """The mean Brier score of a file's records: 0-1 if binary, 0-2 if categorical."""
     try:
-        records = json.loads(Path(path).read_bytes())
+        records = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{quote(path)} cannot be read as JSON: {error}.") from error
     if not isinstance(records, list):
@@ -47,11 +47,18 @@ def score_records(path: str, mode: str = "binary") -> dict[str, Any]:
     return {"mode": mode, "scale": scale, "score": mean, "n": len(resolved), "excluded": excluded}
 
 
+def _without_repeats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(fields)) < len(fields):
+        raise ValueError(f"a field is given twice in {quote(json.dumps(record))}")
+    return record
+
+
 def _fault(record: object, mode: str) -> str | None:
     if not isinstance(record, dict):
         return f"it must be an object with {', '.join(FIELDS[mode])}"
     if missing := [name for name in FIELDS[mode] if name not in record]:
-        return f"{missing[0]} is missing; {mode} records need {', '.join(FIELDS[mode])}"
+        hint = ", or give --mode categorical" * (mode == "binary" and "probabilities" in record)
+        return f"{missing[0]} is missing; {mode} records need {', '.join(FIELDS[mode])}{hint}"
     name = record.get("question_id")
     if (type(name) not in (str, int) or name == "") and (name is not None or mode == "binary"):
         return "question_id must be text or a whole number"

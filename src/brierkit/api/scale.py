@@ -50,7 +50,8 @@ def load(
         mentioned = [*reading.where, *([*protocol.by, protocol.reference] if protocol else [])]
         job = Job.of(files, listed, reading, how, mentioned)
         data = _on_disk(job, scale) if scale.scheduler is None else _on_cluster(job, scale)
-    return data or readers.read(files, replace(reading, questions=listed or None), **how)
+    data = data or readers.read(files, replace(reading, questions=listed or None), **how)
+    return replace(data, reading=replace(reading, questions=None))
 
 
 def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:

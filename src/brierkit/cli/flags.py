@@ -10,7 +10,7 @@ from click.core import ParameterSource
 from brierkit.api.intake import option_groups
 from brierkit.options import Options
 
-HEADINGS = {"Protocol": "What is scored", "Reading": "Reading the input", "Scale": "Large input"}
+HEADINGS = {"PlatformOptions": "A platform's own rules", "Protocol": "What is scored", "Reading": "Reading the input", "Scale": "Large input"}
 
 
 class Flag(click.Option):
@@ -48,7 +48,7 @@ def flags(*groups: type[Options]) -> Iterator[click.Parameter]:
                 [group.flag(name), name],
                 help=spec.help + shown,
                 is_flag=spec.kind is bool,
-                multiple=spec.repeat,
+                multiple=spec.repeat or spec.listed,
                 type=click.Choice(spec.choices, case_sensitive=False) if spec.choices else None,
                 metavar=spec.metavar or ("NUMBER" if spec.kind in (int, float) else None),
             )

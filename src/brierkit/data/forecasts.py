@@ -10,6 +10,7 @@ import polars as pl
 from brierkit.data.accounts import Counts, Note
 from brierkit.data.parts import InMemory, Parts
 from brierkit.errors import InputError, UsageError
+from brierkit.options import Options
 
 MOST_ROWS_GATHERED = 50_000_000
 TIME = pl.Datetime("us", "UTC")
@@ -71,6 +72,7 @@ class Forecasts:
     timezone: str = "UTC"  # of times that came without a zone
     bare_dates: bool = False  # every forecast time was a date with no time of day
     priced: bool = False  # the forecasts were read from prices or odds
+    reading: Options | None = None  # the options that it was read with
     layout: str | None = None  # the export that was recognised
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # an export's own tables
     # Input too large for memory lies in parts, each a `Forecasts` of whole questions with codes of

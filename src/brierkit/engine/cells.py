@@ -163,11 +163,6 @@ class Scorer:
             share = ticks / ((clock.bounds[:-1] + clock.scheduled)[question] - first[starts])
         return Tally(question, spans.entrant[starts], forecast, ticks, share, total / ticks)
 
-    def tally_spans(self) -> "Tally":
-        """The cells and weights of the entrants' own spans, with no values."""
-        ticks = self.spans.end - self.spans.start
-        return self.tally((self.spans, Overlap(ticks, self.spans.start, np.empty((0, len(ticks))))))
-
     def table(self, tally: "Tally", matched: bool = False) -> pl.DataFrame:
         """A tally of losses as a table of cells."""
         windows, size = self.shard.windows, len(tally.question)

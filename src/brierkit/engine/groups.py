@@ -72,6 +72,10 @@ class Grouping:
     entrant_labels: pl.DataFrame
     roster: Roster
 
+    @property
+    def splits(self) -> bool:
+        return bool(self.roster.columns) and self.entrants["name"].is_duplicated().any()
+
     def rows(self, question: Ints, entrant: Ints, pooled: bool = False) -> Rows:
         """Give cells a row for each group and forecaster, or for each group if pooled."""
         who = self.entrants["group" if pooled else "rank"].to_numpy()

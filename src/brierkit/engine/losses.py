@@ -48,9 +48,7 @@ def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
     if not kinds & set(RULES[rule]):
         suited = [name for name, accepted in RULES.items() if kinds & set(accepted)]
         raise UsageError(f"--rule {rule} does not suit these forecasts. Use {', '.join(suited)}.")
-    for name, rules in RULE_OPTIONS.items():
-        if getattr(protocol, name) is not None and rule not in rules:
-            raise UsageError(f"--{name} belongs to --rule {' or '.join(rules)}, not {rule}.")
+    check_rule_options(protocol, rule)
     vectors = questions.filter(kind="options", status="resolved")
     many = vectors.filter(pl.col("options").list.len() > 2)
     if rule.startswith("rps") and not many["ordered"].all():
@@ -70,6 +68,14 @@ def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
             "--multi split (each option as its own yes/no) or --multi winner."
         )
     return replace(protocol, rule=rule, scale=scale, higher_is_better=scale == "confido")
+
+
+def check_rule_options(protocol: Protocol, rule: str) -> None:
+    for name, rules in RULE_OPTIONS.items():
+        if getattr(protocol, name) is not None and rule not in rules:
+            raise UsageError(f"--{name} belongs to --rule {' or '.join(rules)}, not {rule}.")
+    if rule == "interval" and protocol.level in (0, 1):
+        raise UsageError("An interval's --level lies between 0 and 1, such as 0.9.")
 
 
 def probability_losses(protocol: Protocol, p: Floats) -> Floats:

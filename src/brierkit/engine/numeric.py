@@ -73,12 +73,12 @@ def _by_levels(
     assert shard.levels is not None
     y, values = _transformed(protocol, shard, forecast)
     losses = np.empty((lines, len(y)))
-    for cases, levels in _alike(shard.levels[:, forecast]):
+    for cases, levels in level_sets(shard.levels[:, forecast]):
         losses[:, cases] = rule(y[cases], values[cases, : len(levels)], levels)
     return losses
 
 
-def _alike(levels: Floats) -> Iterator[tuple[Ints, Floats]]:
+def level_sets(levels: Floats) -> Iterator[tuple[Ints, Floats]]:
     """The forecasts that share each set of levels."""
     if levels.shape[1] and (levels == levels[:, :1]).all():
         yield np.arange(levels.shape[1]), levels[:, 0]
@@ -93,9 +93,9 @@ def _transformed(protocol: Protocol, shard: Shard, forecast: Ints) -> tuple[Floa
     y, values = shard.windows.outcome[shard.question[forecast]], shard.prediction.T[forecast]
     if not protocol.transform:
         return y, values
-    if (least := min(np.nanmin(values, initial=0), y.min(initial=0))) <= -1:
+    if (least := np.nanmin(values, initial=0)) <= -1:
         raise InputError(
-            f"--transform log1p needs every value and outcome above -1, and one is {least:g}. "
+            f"--transform log1p needs every forecast value above -1, and one is {least:g}. "
             "Leave such targets out with --where, or drop --transform."
         )
     return np.log1p(y), np.log1p(values)

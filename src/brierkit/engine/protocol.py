@@ -56,7 +56,8 @@ class Protocol(Options):
     at: str | None = option(
         None,
         "Score one moment: 24h (before the close), +7d (after opening), 50%, 2025-06-01, "
-        "first or last.",
+        "first or last. `horizons` takes several.",
+        listed=True,
         metavar="WHEN",
     )
     anchor: str = option("closes", "What --at counts back from.", choices=("closes", "resolves"))

@@ -15,9 +15,9 @@ from brierkit.engine.shards import Shard, matrix
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column, parse_probabilities
+from brierkit.rules.chances import rounding_slack
 
 KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
-SUM_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Reference:
 
     @property
     def words(self) -> str:
-        title = self.title[0].upper() + self.title[1:]
+        title = f"The forecaster {self.title}" if self.rivals else self.title[0].upper() + self.title[1:]
         return f"{title}{f' ({self.label})' * bool(self.label)}{self.explanation}."
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
@@ -123,8 +123,16 @@ def _constant(text: str, data: Forecasts) -> Reference:
         ) from None
     if not all(0 <= chance <= 1 for chance in chances):
         raise UsageError(f"--reference {text} is not a probability. Write it as 0.3 or 30%.")
+    if len(chances) > 1 and not data.questions.filter(kind="options")["ordered"].all():
+        raise UsageError(f"--reference {text} needs the options' order. Give it with --options.")
     given = pl.Series([chances] if len(chances) > 1 else chances)
     shaped = _shaped(given.new_from_index(0, data.questions.height), data.questions)
+    fits = shaped.select(pl.when(data.questions["kind"] == "binary").then("p").is_not_null())
+    if len(shaped) and not fits.to_series().any() and ("values" not in shaped or not shaped["values"].count()):
+        raise UsageError(
+            f"--reference {text} fits no question. Give one chance for yes/no, or one for each "
+            "option, in their order and summing to 1."
+        )
     return Reference("question", f"always forecasting {text}", "supplied", "", shaped)
 
 
@@ -135,8 +143,9 @@ def _shaped(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFrame:
     values: pl.Expr
     if chances.dtype.is_nested():
         p = pl.when(given.list.len() == 1).then(given.list.first())
-        total = given.list.sum()
-        fits = (given.list.len() == options.list.len()) & ((total - 1).abs() <= SUM_TOLERANCE)
+        total, sizes = given.list.sum(), chances.list.len().drop_nulls().unique()
+        slack = given.list.len().replace_strict({size: rounding_slack(size) for size in sizes}, default=0.0)
+        fits = (given.list.len() == options.list.len()) & ((total - 1).abs() <= slack)
         values = pl.when(fits).then(given.list.eval(pl.element().fill_null(0)) / total)
     else:
         # With two options, one number is the chance of the one that means yes, or of the first.

@@ -67,8 +67,7 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     """
     chosen = np.flatnonzero(questions["in_play"])
     if not len(chosen):
-        empty = table.clear().with_columns(p=pl.lit(0.0), beside_p=pl.lit(0.0))
-        return [_arrange(empty, chosen, windows.take(chosen), chosen, "binary", 1)]
+        return [_arrange(table.clear(), chosen, windows.take(chosen), chosen, "binary", 1)]
     shapes = questions.select(pl.col("kind").to_physical().cast(pl.Int64), "width", "forecasts")
     kind, width, forecasts = (column.to_numpy() for column in shapes)
     length = windows.horizon - windows.opens
@@ -91,7 +90,7 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
         return np.split(order, stops)
 
     step = max(2 * SHARD_SIZE, table.height // 16)
-    splits = in_threads(split, [range(at, at + step) for at in range(0, table.height, step)])
+    splits = in_threads(split, [range(at, at + step) for at in range(0, max(table.height, 1), step)])
 
     def shard(number: int) -> Shard:
         members, source = plan[number], np.concatenate([rows[number] for rows in splits])
@@ -137,9 +136,9 @@ def _arrange(
             return values.gather(source).fill_null(null).to_numpy()
         return values.to_numpy().take(source)
 
-    def numbers(name: str) -> Floats | None:
-        if name not in table:
-            return None
+    def numbers(name: str) -> Floats:
+        if name not in table:  # no row has it, so this shard has no rows
+            return np.empty((0,) if kind == "binary" else (width, 0))
         if table[name].dtype == pl.Float64:
             return np.asarray(column(name).take(order))
         return matrix(table[name].gather(source[order]), width)
@@ -172,7 +171,7 @@ def _arrange(
     if "until" in table and "time" in table:
         stop = np.minimum(stop, column("until", NEVER)[order])
     prediction = numbers("p" if kind == "binary" else "values")
-    assert prediction is not None
+    beside = "beside_p" if kind == "binary" else "beside_values"
     return Shard(
         kind,
         windows,
@@ -182,7 +181,7 @@ def _arrange(
         stop=stop,
         prediction=prediction,
         levels=numbers("levels") if kind in ("quantile", "cdf") else None,
-        beside=numbers("beside_p" if kind == "binary" else "beside_values"),
+        beside=numbers(beside) if beside in table else None,
         source=source.take(order),
         rows=rows,
         first=first,

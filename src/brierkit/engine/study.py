@@ -1,4 +1,4 @@
-"""The first pass: settle what depends on the whole input, and deal the questions into shards."""
+"""A study: shards under a settled protocol, from which every analysis gets its cells."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -24,7 +24,6 @@ from brierkit.readers import find_column
 
 Output = TypeVar("Output")
 
-MAX_FILLED_CELLS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,7 @@ class Study:
     shards: Parts  # each a list of shards
     pairs: int  # of entrant and question
     updated_pairs: int
+    unanswered: int  # resolved questions that nobody forecast
 
     @property
     def protocol(self) -> Protocol:
@@ -84,11 +84,24 @@ class Study:
         together = self.setup.timing.together if together is None else together
         timing = parse_timing(protocol, self.data.timezone, together or not self.timed)
         self._check(timing)
+        # Where one of the two dates is missing throughout, the other stands in, and is named.
+        closes, resolves = (self._count(t < NEVER) for t in (self.windows.closes, self.windows.resolves))
+        if bool(closes) != bool(resolves):
+            timing = replace(timing, from_resolution=bool(resolves))
         words = timing_words(protocol, timing)
+        if self.grouping.splits:
+            columns = listing(self.grouping.roster.columns)
+            words += f" A forecaster's rows for each {columns} are a series of their own, in the crowd too."
         if timing.mode == "every" and (endless := self._count(self.windows.end == NEVER)):
             words += f" With no end given, {plural(endless, 'question')} ran to the last forecast."
         protocol = replace(protocol, words={**protocol.words, "timing": words})
         return replace(self, setup=replace(self.setup, protocol=protocol, timing=timing))._filled()
+
+    def unrivalled(self) -> "Study":
+        """For pooling: a forecaster who is the reference must not be pooled with the others."""
+        shown = self.setup.shown.copy()
+        shown[list(self.setup.reference.rivals)] = False
+        return replace(self, setup=replace(self.setup, shown=shown)) if shown.any() else self
 
     def notes(self) -> list[Note]:
         """What the reader and the first pass have to say."""
@@ -100,6 +113,13 @@ class Study:
                 f"{listing(ids.to_list(), 3)}. Mend the dates, or ignore them with --col closes="
             )
             notes.append(Note("closes_before_opens", message))
+        if self.unanswered and self.in_play.any():
+            fate = "are not scored" if self.protocol.before_first == "skip" else "are filled in"
+            message = (
+                f"Resolved questions with no forecast at all ({self.unanswered:,}) {fate}, and do "
+                "not count in coverage."
+            )
+            notes.append(Note("unanswered_questions", message))
         if "other_kind" in excluded:
             message = (
                 f"{plural(excluded['other_kind'], 'row')} are of a kind that --rule "
@@ -161,71 +181,6 @@ class Study:
         return replace(self, setup=replace(self.setup, reference=reference))
 
 
-def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> Study:
-    """Settle the protocol on this data.
-
-    `comparing` is for setting forecasters against each other: time-weighting is then the default
-    wherever it is possible, and first or last forecasts count as made together.
-    """
-    parse_timing(protocol, data.timezone)  # a mistyped option should fail before the slow part
-    active = pl.concat(data.parts.gather(activity))
-    forecast = active["forecasts"] > 0
-    protocol = settle_rule(protocol, data.questions.filter(forecast))
-    in_play, counts = forecast.to_numpy(), data.counts
-    for reason, holds in (
-        data.questions.select(**exclusions(RULES[protocol.rule or ""])).to_dict().items()
-    ):
-        left_out = in_play & holds.to_numpy()
-        counts = counts.excluding(**{reason: int(active["rows"].to_numpy()[left_out].sum())})
-        in_play = in_play & ~left_out
-
-    times = windows(data.questions, active, data.bare_dates)
-    grouping = group(data, protocol.by)
-    reference = settle_reference(protocol, data, times, grouping)
-    if (
-        protocol.numeric
-        and protocol.before_first != "skip"
-        and (protocol.before_first, reference.source) != ("reference", "rival")
-    ):
-        raise UsageError(
-            "Only a forecaster can stand in for a numeric forecast: "
-            "use --before-first reference --reference NAME."
-        )
-    shown = _shown(protocol, grouping, int(in_play.sum()))
-    shapes = active.select("width", "forecasts", kind=data.questions["kind"], in_play=in_play)
-    each = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
-    shards = data.parts.map(
-        _shards, grouping.roster, replace(reference, forecasts=pl.DataFrame()), each=each
-    )
-    # That a market moves is no reason to treat a forecast posted once as one that was kept up.
-    ignored = reference.rivals if "time" in data.forecasts and not comparing else ()
-    pairs, updated = np.sum(shards.gather(_count_pairs, ignored), axis=0).tolist()
-
-    every, at = protocol.every, protocol.at
-    if every is None and at is None and "time" in data.forecasts:
-        has_ends = bool((times.end[in_play] < NEVER).any())
-        weighted = (comparing and has_ends) or 0 < pairs <= 2 * updated
-        every, at = ("continuous", None) if weighted else (None, "first")
-    words = {"rule": rule_words(protocol), "timing": "", "reference": reference.words}
-    protocol = replace(
-        protocol, rival=reference.title if reference.rivals else None, by=grouping.by, reference_label=reference.label, words=words, columns=data.roles
-    )
-    setup = Setup(protocol, Timing("once"), reference, shown)
-    study = Study(data, setup, grouping, times, in_play, counts, shards, pairs, updated)
-    return study.retimed(comparing, every=every, at=at)
-
-
-def _shards(
-    data: Forecasts, questions: tuple[pl.DataFrame, Windows], roster: Roster, reference: Reference
-) -> list[Shard]:
-    table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
-    return deal(table, *questions)
-
-
-def _count_pairs(shards: list[Shard], ignored: tuple[int, ...]) -> Ints:
-    return np.asarray(np.sum(in_threads(lambda shard: shard.count_pairs(ignored), shards), axis=0))
-
-
 def _on_each(
     shards: list[Shard], setup: Setup, function: Callable[..., Output], arguments: tuple[Any, ...]
 ) -> list[Output]:
@@ -241,21 +196,6 @@ def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
         )
         raise UsageError(f"{flag} {quote(wanted)} is not a forecaster here. {remedy}.")
     return found
-
-
-def _shown(protocol: Protocol, grouping: Grouping, questions: int) -> Flags:
-    names = grouping.entrants["name"]
-    wanted = [find_forecaster(names, name, "--forecaster") for name in protocol.forecaster]
-    shown = (
-        names.is_in(wanted).fill_null(False).to_numpy() if wanted else np.ones(len(names), np.bool_)
-    )
-    if protocol.before_first != "skip" and int(shown.sum()) * questions > MAX_FILLED_CELLS:
-        raise UsageError(
-            f"--before-first would score all {questions:,} questions for {shown.sum():,} "
-            f"forecasters, over the limit of {MAX_FILLED_CELLS:,} pairs. Narrow it with "
-            "--forecaster or --where."
-        )
-    return shown
 
 
 def _repeats(study: Study) -> InputError:

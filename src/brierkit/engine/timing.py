@@ -96,14 +96,15 @@ def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
     if not re.fullmatch(r"[+-]?[\d.]+%?", at) and (moment := parse_moment(protocol.at, timezone)):
         return "moment", int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
     raise UsageError(
-        f"--at cannot be {quote(protocol.at)}. Give a time before the close (24h, 7d), after "
+        f"--at cannot be {quote(protocol.at)}. Give a time before the close (24h, 30d), after "
         "opening (+7d), a share of the window (50%), a date (2025-06-01), first or last."
+        + " For several, use `horizons`." * ("," in at)
     )
 
 
 def duration(text: str, flag: str) -> int:
     if (length := _length(text.strip().lower())) is None:
-        raise UsageError(f"{flag} cannot be {quote(text)}. Give a length such as 30m, 12h, 1d, 2w.")
+        raise UsageError(f"{flag} cannot be {quote(text)}. Give a length such as 15min, 12h, 30d or 2w.")
     return length
 
 
@@ -193,4 +194,5 @@ def timing_words(protocol: Protocol, timing: Timing) -> str:
             if protocol.after_close == "prorate"
             else "Every question counts fully, however early it ended."
         )
-    return " ".join(sentences)
+    # Someone who meant months should see what was understood.
+    return re.sub(r"(?i)(?<=\d) ?m\b", " minutes", " ".join(sentences))

@@ -42,7 +42,8 @@ def activity(data: Forecasts) -> pl.DataFrame:
     forecasts, size = data.forecasts, data.questions.height
     question = forecasts["question"].cast(pl.Int64).to_numpy()
     count = np.bincount(question, minlength=size)
-    rows, width = count, np.ones(size, dtype=np.int64)
+    rows = count
+    width = data.questions["options"].list.len().fill_null(1).cast(pl.Int64).to_numpy(writable=True)
     earliest, latest = np.full(size, NEVER), np.full(size, -NEVER)
     if "rows" in forecasts:
         rows = np.bincount(question, forecasts["rows"].fill_null(1), size).astype(np.int64)
@@ -83,6 +84,6 @@ def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:
     return {
         "unresolved": pl.col("status") == "unresolved",
         "annulled": pl.col("status") == "annulled",
-        "other_kind": ~pl.col("kind").is_in(kinds),
+        "other_kind": ~pl.col("kind").is_in(kinds) | (pl.col("kind") == "options") & pl.col("options").is_null(),
         "closes_before_opens": (pl.col("closes") < pl.col("opens")).fill_null(False),
     }

@@ -12,6 +12,8 @@ import tomli_w
 
 from brierkit.data import STATUS, TIME, Forecasts, Note, plural
 from brierkit.engine import Protocol, prepare
+from brierkit.engine.groups import group
+from brierkit.engine.losses import check_rule_options
 from brierkit.engine.timing import parse_timing, timing_words
 from brierkit.errors import BrokenPlanError, InputError, UsageError, listing, quote
 from brierkit.plans.record import latest_time, record
@@ -27,6 +29,7 @@ QUESTION_FIELDS = {
     "id": pl.String(),
     "weight": pl.Float64(),
     "cluster": pl.String(),
+    "options": pl.List(pl.String),
     "opens": TIME,
     "closes": TIME,
     "resolves": TIME,
@@ -49,7 +52,7 @@ class Plan:
 
     @classmethod
     def freeze(
-        cls, data: Forecasts, protocol: Protocol, reading: Reading, as_of: datetime | None
+        cls, data: Forecasts, protocol: Protocol, as_of: datetime | None
     ) -> "Plan":
         data.require_dates()
         # The defaults are settled as if every question had resolved, since most have not yet.
@@ -61,7 +64,8 @@ class Plan:
         else:
             protocol = _before_any_forecast(data, protocol)
         as_of = as_of or latest_time(data)
-        return cls(protocol, replace(reading, questions=None), as_of, record(data, as_of))
+        reading = data.reading if isinstance(data.reading, Reading) else Reading()
+        return cls(protocol, reading, as_of, record(data, as_of, protocol).drop("latest"))
 
     def text(self) -> str:
         def given(values: dict[str, Any]) -> dict[str, Any]:
@@ -125,14 +129,20 @@ class Plan:
     def reading_with(self, given: Reading) -> Reading:
         """The plan's way of reading, with what the files need now, such as an outcome column."""
         changes = given.changed()
+        for name, value in changes.items():
+            planned = self.reading.changed().get(name)
+            if value != planned and (name == "where" or (planned and not Reading.specs()[name].repeat)):
+                raise UsageError(f"The plan fixes {Reading.flag(name)}. Drop it, or drop --plan.")
         for name, spec in Reading.specs().items():
             if spec.repeat and name in changes:
                 changes[name] = tuple(dict.fromkeys(getattr(self.reading, name) + changes[name]))
         return replace(self.reading, **changes)
 
-    def hold(self, data: Forecasts) -> Forecasts:
+    def hold(self, data: Forecasts, protocol: Protocol) -> Forecasts:
         """The planned questions' forecasts, if nothing that the plan sealed has changed."""
-        now = record(data, self.as_of)
+        if protocol.by != self.protocol.by and group(data, protocol.by).splits:
+            raise UsageError("That --by splits forecasters into series, which the plan does not.")
+        now = record(data, self.as_of, self.protocol)
         both = self.questions.join(now, on="id", how="left", suffix="_now", maintain_order="left")
         if breaches := [line for row in both.to_dicts() if (line := self._breach(row))]:
             more = [f"and {len(breaches) - 10:,} more"] * (len(breaches) > 10)
@@ -140,12 +150,10 @@ class Plan:
             raise BrokenPlanError("\n  ".join([summary, *breaches[:10], *more]))
 
         planned = now["id"].is_in(self.questions["id"].implode())
-        notes = [
-            Note(
-                "plan_held",
-                f"Scored under a frozen plan of {plural(both.height, 'question')}, which holds.",
-            )
-        ]
+        message = f"Scored under a frozen plan of {plural(both.height, 'question')}, which holds."
+        if waiting := both.filter(status_now="unresolved")["id"].to_list():
+            message += f" Still unresolved ({len(waiting):,}): {listing(waiting, 5)}."
+        notes = [Note("plan_held", message)]
         changes = {
             "annulled_since_freeze": both.filter(
                 pl.col("status") != "annulled", status_now="annulled"
@@ -154,6 +162,9 @@ class Plan:
                 pl.col("status") != "unresolved",
                 pl.col("status_now") != "annulled",
                 pl.col("outcome").ne_missing(pl.col("outcome_now")),
+            ),
+            "sealed_forecasts_made_late_since_freeze": both.filter(
+                pl.col("resolves").is_null(), pl.col("resolves_now") <= pl.col("latest")
             ),
             "added_since_freeze": now.filter(~planned),
         }
@@ -170,6 +181,8 @@ class Plan:
         name = quote(row["id"])
         if row["status_now"] is None:
             return f"{name} was dropped."
+        if row["options"] and row["options_now"] and row["options"] != row["options_now"]:
+            return f"{name}: the options changed from {listing(row['options'])}."
         for field in (
             *FIXED,
             *["resolves"] * (row["resolves"] is not None and row["status_now"] == "resolved"),
@@ -193,6 +206,7 @@ class Plan:
 
 def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:
     """The rule and scale must wait for the kind of forecast. The timing need not."""
+    check_rule_options(protocol, protocol.rule or ("wis" if protocol.transform else "brier"))
     has_ends = data.questions.select(pl.coalesce("closes", "resolves").is_not_null().any()).item()
     if has_ends and not (protocol.every or protocol.at):
         protocol = replace(protocol, every="continuous")

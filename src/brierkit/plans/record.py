@@ -6,14 +6,19 @@ from datetime import datetime
 import polars as pl
 
 from brierkit.data import TIME, Forecasts
+from brierkit.engine import Protocol
+from brierkit.engine.references import KEYWORDS
+from brierkit.readers import find_column, parse_probabilities
 
 DIGEST_LENGTH = 24
 DIGITS = 10  # significant; saving a file in another format may move the later ones
 
 
-def record(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
+def record(data: Forecasts, as_of: datetime | None, protocol: Protocol) -> pl.DataFrame:
     """A row for each question, with a digest of its forecasts up to `as_of`."""
-    return pl.concat(data.parts.gather(_record, as_of))
+    name = protocol.reference.removeprefix("column:")
+    is_column = protocol.reference.lower() not in KEYWORDS and not find_column(name, data.forecasters.drop_nulls())
+    return pl.concat(data.parts.gather(_record, as_of, name if is_column else None))
 
 
 def latest_time(data: Forecasts) -> datetime | None:
@@ -24,7 +29,7 @@ def _latest_time(data: Forecasts) -> datetime | None:
     return data.forecasts.select(pl.col("time").max()).item() if "time" in data.forecasts else None
 
 
-def _record(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
+def _record(data: Forecasts, as_of: datetime | None, reference: str | None) -> pl.DataFrame:
     options = pl.col("options").list.get(
         pl.col("outcome").cast(pl.Int64, strict=False), null_on_oob=True
     )
@@ -36,15 +41,16 @@ def _record(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
         "code",
         pl.col("question").alias("id"),
         *("weight", "cluster", "opens", "closes"),
+        options=pl.when("ordered").then("options"),
         resolves=pl.when(resolved).then("resolves"),
         status=pl.col("status").cast(pl.String),
         outcome=outcome,
     )
-    joined = questions.join(_digests(data, as_of), on="code", how="left", maintain_order="left")
+    joined = questions.join(_digests(data, as_of, reference), on="code", how="left", maintain_order="left")
     return joined.drop("code").with_columns(pl.col("forecasts").fill_null(0))
 
 
-def _digests(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
+def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> pl.DataFrame:
     """Hash a line for each probability or value, in an order that the file's does not affect."""
     table = data.forecasts
     absent = {
@@ -57,6 +63,8 @@ def _digests(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
     table = table.with_columns(
         pl.lit(None, t).alias(c) for c, t in absent.items() if c not in table
     )
+    beside = _reference_values(data, reference) if reference else []
+    table = table.with_columns(beside)
     cutoff = pl.lit(as_of, TIME)
     lines = (
         table.with_row_index("position")
@@ -84,6 +92,7 @@ def _digests(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
         .select(
             code="question",
             position="position",
+            time="time",
             line=pl.concat_str(
                 [
                     part.cast(pl.String).str.replace_all(r"[\\|\n]", r"\$0").fill_null("")
@@ -94,6 +103,7 @@ def _digests(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
                         pl.col("turn"),
                         pl.col("label"),
                         _number(pl.col("values")),
+                        *[pl.col("reference")] * len(beside),
                     )
                 ],
                 separator="|",
@@ -102,11 +112,26 @@ def _digests(data: Forecasts, as_of: datetime | None) -> pl.DataFrame:
         .group_by("code")
         .agg(
             forecasts=pl.col("position").n_unique().cast(pl.Int64),
+            latest=pl.col("time").max(),
             text=pl.col("line").sort().str.join("\n"),
         )
     )
     digests = [hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH] for text in lines["text"]]
-    return lines.select("code", "forecasts", digest=pl.Series(digests, dtype=pl.String))
+    return lines.select("code", "forecasts", "latest", digest=pl.Series(digests, dtype=pl.String))
+
+
+def _reference_values(data: Forecasts, name: str) -> list[pl.Series]:
+    """A reference column's value beside each forecast, if there is such a column."""
+    if found := find_column(name, data.question_columns.columns):
+        column = data.question_columns[found].gather(data.forecasts["question"])
+    elif found := find_column(name, data.forecast_columns.columns):
+        column = data.forecast_columns[found]
+    else:
+        return []
+    chances = parse_probabilities(column, data, None)
+    listed = pl.first().list.eval(_number(pl.element().sort())).list.join(",")
+    text = listed if chances.dtype.is_nested() else _number(pl.first())
+    return [chances.to_frame().select(reference=text).to_series()]
 
 
 def _number(value: pl.Expr) -> pl.Expr:

@@ -68,6 +68,8 @@ def number(value: float | None, digits: int = 3, sign: str = "") -> str:
         return "-"
     if math.isinf(value):
         return str(value)
+    if 1e-12 < abs(value) < 10.0**-digits and digits > 2:
+        return f"{value:{sign}.2g}"
     return f"{value:{sign}z,.{digits if abs(value) < 100 else 1 if abs(value) < 1e4 else 0}f}"
 
 

@@ -82,6 +82,8 @@ def _table(table: Table, width: int) -> list[str]:
 
 def _fitted(text: str, width: int, left: bool) -> str:
     if cell_len(text) > width:
-        return set_cell_size(text, width - 3) + "..."
+        # Names often differ only at one end or the other.
+        end = set_cell_size(text[::-1], (width - 2) // 2)[::-1]
+        return set_cell_size(text, width - 2 - cell_len(end)) + ".." + end
     padding = " " * (width - cell_len(text))
     return text + padding if left else padding + text

@@ -18,7 +18,7 @@ SHAPES = {
 HUB_COLUMNS = {"target_end_date", "target_type", "horizon"}
 ROW_NAMES = "column 1"  # what the empty header that R gives them is read as
 OWN_EVENTS = (
-    "Models have different outcomes for one target, so each forecast its own event. "
+    "Models have different outcomes for one target, so each was forecasting its own event. "
     "They share no question, and cannot be compared."
 )
 

@@ -2,7 +2,7 @@
 
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import Block, Table, figure, label, labels
-from brierkit.views.documents.score import precise
+from brierkit.views.documents.score import partly_matched, precise
 
 
 def body(findings: Findings) -> list[Block]:
@@ -10,6 +10,7 @@ def body(findings: Findings) -> list[Block]:
         *labels(findings),
         label("question", "Question"),
         figure("Score", "score", precise),
+        *[figure("Matched", "matched_score", precise)] * partly_matched(findings.rows),
         figure("Reference", "reference_score", precise),
         figure("Weight", "weight"),
     ]

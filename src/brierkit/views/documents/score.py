@@ -52,17 +52,21 @@ def body(findings: Findings) -> list[Block]:
 
 
 def score_columns(rows: pl.DataFrame) -> list[Column]:
-    skill = [
-        figure("Skill", "skill", signed),
-        replace(interval("skill_low", "skill_high", signed), spare=True),
-    ]
+    skill = [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+    skilled = bool(rows["skill"].count())
     return [
         figure("Score", "score", precise),
-        interval("low", "high"),
-        *skill * (not rows["skill"].is_null().all()),
+        replace(interval("low", "high"), spare=skilled),  # the verdict rests on the other
+        *[figure("Matched", "matched_score", precise)] * partly_matched(rows),
+        *skill * skilled,
         count("N", "n"),
-        figure("Coverage", "coverage", percent),
+        replace(figure("Coverage", "coverage", percent), spare=(rows["coverage"] == 1).all()),
     ]
+
+
+def partly_matched(rows: pl.DataFrame) -> bool:
+    """Whether the reference was set against only some of what was scored."""
+    return bool(((rows["score"] - rows["matched_score"]).abs() > 5e-5).any())
 
 
 def buckets_table(buckets: pl.DataFrame) -> Table:
@@ -81,8 +85,9 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
     facts = [(column.header, column.cell(row)) for column in labels(findings)]
     scale = f"{protocol.scale or protocol.rule}, {protocol.direction}"
     level = "approximate 95% interval" if protocol.numeric else "95% interval"
+    reach = "(no interval)" if row["low"] is None else f"({level} {span(row['low'], row['high'])})"
     facts.append(
-        ("Score", f"{precise(row['score'])} ({level} {span(row['low'], row['high'])}); {scale}")
+        ("Score", f"{precise(row['score'])} {reach}; {scale}")
     )
     if row["skill"] is not None:
         rough = "rough " * (row["matched_n"] < ROUGH_BELOW)
