@@ -82,3 +82,6 @@ def test_odds_and_quotes_are_known_for_prices():
     assert market(2, 2, unit="decimal-odds").priced
     assert text(QUOTES).priced
     assert not market(0.5, 0.5).priced
+    assert market(60, 40, unit="cents").priced
+    assert text("p,outcome\n70¢,1\n").priced
+    assert not text("p,outcome\n70%,1\n").priced

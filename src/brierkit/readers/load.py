@@ -21,6 +21,8 @@ from brierkit.readers.tables import Table, stack, tidy_text
 
 __all__ = ["Found", "build_found", "find_tables", "read"]
 
+_PRICE_LAYOUTS = ("football", "kalshi", "manifold", "polymarket")
+
 
 def read(
     source: Any,
@@ -76,8 +78,8 @@ def build_found(
         timezone=settled[0].reading.timezone,
         layout=next(iter(found.exports), None),
         attachments=attachments,
-        priced=any("bid" in table for table in forecasts)
-        or any(note.code in ("price_sampling", "margin", "margin_kept") for note in notes),
+        priced=any(name.startswith(_PRICE_LAYOUTS) for name in found.exports)
+        or any(_holds_prices(table, how) for table, how in parts[0]),
     )
     if whole and data.counts.excluded.get("no_question") and data.forecasts.is_empty():
         unmatched = next(note.message for note in notes if note.code == "no_question")
@@ -99,6 +101,12 @@ def _filtered(
         raise UsageError(f"No forecast passes every --where: {listing(reading.where)}.")
     ids = [tidy_text(table.cells["question"]) for table in out[count:]]
     return kept[:count], kept[count:], out[:count], pl.concat(ids) if ids else None
+
+
+def _holds_prices(table: Table, how: Settled) -> bool:
+    if "bid" in table or how.unit not in ("fraction", "percent"):
+        return True
+    return "p" in table and "¢" in str(table.cells["p"].head(20).to_list())
 
 
 def _rows_in(table: Table) -> int:
