@@ -1,4 +1,4 @@
-"""`report` as a whole command, against its limits: 5 MB always, and ten seconds for the contest."""
+"""`report` as a whole command, against its limits of size and, for the contest, of time."""
 
 from pathlib import Path
 
@@ -10,22 +10,25 @@ ACX = ROOT.parent / "shared" / "data" / "acx2023"
 ACX_OPTIONS = ("--col", "p=q*", "--col", "forecaster=entrant", "--wide", "questions")
 LIMIT = {"the limit": 10.0}
 MOST_BYTES = 5e6
+PAGE = FOLDER / "report.html"
 
 
-def race(name, *arguments, limit=None):
-    page = FOLDER / "report.html"
-    build = command("report", *arguments, "-o", page)
+def race(name, *arguments, limit=None, most=MOST_BYTES):
+    build = command("report", *arguments, "-o", PAGE)
     build()
-    size = page.stat().st_size
-    verdict = " MISSED" * (size >= MOST_BYTES)
+    size = PAGE.stat().st_size
+    verdict = " MISSED" * (size > most)
     return Race(f"report: {name} ({size / 1e6:.2f} MB{verdict})", build, limit or {}, 1)
 
 
 def races():
     yield race("a personal log", ROOT / "examples" / "predictions.csv")
+    most = MOST_BYTES
     if ACX.is_dir():
         answers, questions = ACX / "blind_mode_wide.csv", ACX / "questions.csv"
         yield race("the ACX contest", answers, "--questions", questions, *ACX_OPTIONS, limit=LIMIT)
-    yield race("1M rows", saved())
-    yield race("1M rows, 100,000 forecasters", saved(forecasters=100_000))
-    yield race("1M questions, one forecaster", saved(questions=1_000_000, forecasters=1))
+        most = PAGE.stat().st_size  # a million rows must make no larger a page
+    yield race("1M rows", saved(), most=most)
+    for count in (3_000, 100_000):
+        yield race(f"1M rows, {count:,} forecasters", saved(forecasters=count), most=most)
+    yield race("1M questions, one forecaster", saved(questions=1_000_000, forecasters=1), most=most)

@@ -55,6 +55,20 @@ def test_each_forecaster_has_their_own_calls_unless_pooled():
     assert pooled.select("said", "score").row(0) == approx((0.8, 0.05))
 
 
+def test_pooled_calls_weigh_only_the_time_that_was_matched():
+    # The market speaks on the last of four days. Both have stood for all the time that is matched.
+    days = ["2025-01-01 00:00", "2025-01-04 00:00", "2025-01-04 00:00"]
+    rows = {"forecaster": ["a", "b", "market"], "time": days, "p": [0.9, 0.7, 0.5]}
+    rows |= {
+        "question": "q",
+        "outcome": 1,
+        "closes": "2025-01-05 00:00",
+        "resolves": "2025-01-04 12:00",
+    }
+    options = {"reference": "market", "every": "continuous", "forecaster": ("a", "b")}
+    assert found(rows, pooled=True, **options)["score"][0] == approx((0.01 + 0.09) / 2)
+
+
 def test_options_say_what_the_winner_was_given():
     rows = {"question": "q", "option": ["x", "y", "z"], "p": [0.5, 0.2, 0.3], "outcome": "y"}
     assert found(rows, reference="uniform").select("said", "outcome").row(0) == (approx(0.2), "y")

@@ -44,17 +44,28 @@ def browser():
         chromium.close()
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A tab opens far quicker than a window does, and the pages keep nothing outside their tab."""
+    context = browser.new_context()
+    context.new_page()  # keeps the window open
+    return context
+
+
 @pytest.fixture
-def new_page(browser):
-    """Makes pages, given a context's options such as `viewport` or `color_scheme`.
+def new_page(browser, window):
+    """Makes pages, given a `viewport`, `scripts=False` or media such as `color_scheme`.
 
     Each has `errors` (console errors, exceptions and dialogs) and `requests` (addresses, other
     than data: and blob:). An error that is still listed when the test ends fails it.
     """
     pages = []
 
-    def make(**options):
-        page = browser.new_context(**options).new_page()
+    def make(viewport=None, scripts=True, **media):
+        page = (window if scripts else browser.new_context(java_script_enabled=False)).new_page()
+        page.emulate_media(**media)
+        if viewport:
+            page.set_viewport_size(viewport)
         page.set_default_timeout(20_000)
         page.errors, page.requests = [], []
 
@@ -73,13 +84,14 @@ def new_page(browser):
         page.on("console", on_console)
         page.on("dialog", on_dialog)
         page.on("pageerror", lambda error: page.errors.append(str(error)))
-        page.context.on("request", on_request)
+        page.on("request", on_request)
         pages.append(page)
         return page
 
     yield make
     for page in pages:
-        page.context.close()
+        page.close()
+    window.set_offline(False)
     assert [error for page in pages for error in page.errors] == []
 
 

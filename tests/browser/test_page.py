@@ -88,7 +88,7 @@ def test_a_mistake_shows_beside_its_cell_and_nothing_is_lost(page, expect):
     expect(cell(page, "Chance", 2)).to_have_value("<b>likely")
     page.get_by_role("button", name="Clear").click()
     page.get_by_role("button", name="Undo").click()
-    cell(page, "Chance", 2).fill("0")
+    cell(page, "Chance", 2).fill("1")
     expect(page.locator("#score")).to_have_text("0.135")
     expect(page.locator("#problem-2")).to_be_hidden()
 
@@ -118,8 +118,8 @@ def test_the_grid_makes_a_report_with_the_same_score(page, expect):
 def test_two_files_reach_a_report_by_keyboard_alone(page, expect):
     tab_to(page, page.get_by_role("link", name="Score a file"))
     page.keyboard.press("Enter")
-    tab_to(page, page.locator("#picker"))
-    with page.expect_file_chooser() as chooser:
+    with page.expect_file_chooser() as chooser:  # it takes a moment to start listening
+        tab_to(page, page.locator("#picker"))
         page.keyboard.press("Space")
     chooser.value.set_files([EXAMPLES / "questions.csv", EXAMPLES / "forecasts.csv"])
     expect(page.locator("#found")).to_contain_text("by 24 forecasters")
@@ -205,6 +205,10 @@ def test_markup_stays_text(page, expect):
     page.select_option("#by", f"kind{HOSTILE}")
     page.click("#make")
     expect(report(page)).to_contain_text(HOSTILE[:30])
+    dot = report(page).locator("#categories [aria-roledescription=circle]:visible").first
+    dot.scroll_into_view_if_needed()  # scrolling hides a tooltip
+    dot.hover()
+    expect(page.frame_locator("#report iframe").locator("#tip")).to_contain_text(HOSTILE)
     assert page.locator("main img").count() == report(page).locator("img").count() == 0
 
 

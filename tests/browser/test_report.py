@@ -31,6 +31,21 @@ def column(page, number):
     return page.locator(f"#roster tbody td:nth-child({number})").all_inner_texts()
 
 
+def hovered(page, within):
+    """The tooltip of each dot with a name in it, as the mouse reaches it."""
+    tips = []
+    scroll = "(e) => new Promise((done) => (e.scrollIntoView(), requestAnimationFrame(done)))"
+    page.locator(f"{within}:has([aria-roledescription=circle])").first.evaluate(
+        scroll
+    )  # scrolling hides a tooltip
+    for dot in page.locator(f"{within} [aria-roledescription=circle]").all():
+        if any(text in dot.get_attribute("aria-label") for text in HOSTILE):
+            dot.hover(force=True)
+            tips.append(page.inner_text("#tip:visible"))
+            assert page.locator("#tip *").count() == 0
+    return tips
+
+
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
 @pytest.mark.parametrize("name", ["tournament", "hostile"])
 def test_every_chart_draws_and_fits_and_nothing_is_requested(new_page, reports, name, viewport):
@@ -98,14 +113,9 @@ def test_markup_in_names_questions_and_categories_stays_text(page, reports):
     page.goto(reports["hostile"])
     assert sorted(column(page, 2)) == sorted(HOSTILE)
     assert sorted(page.locator("#categories tbody td.text").all_inner_texts()) == sorted(HOSTILE)
-    for section in ("scorecard", "categories", "leaderboard"):
-        tips = []
-        for dot in (
-            page.locator(f"#{section} .wide .mark-symbol").nth(0).locator("[aria-label]").all()
-        ):
-            dot.hover(force=True)
-            tips.append(page.inner_text("#tip"))
-        assert all(any(text in tip for tip in tips) for text in HOSTILE)
+    for section in ("scorecard", "calibration", "categories", "calls", "leaderboard"):
+        tips = hovered(page, f"#{section} .wide")
+        assert all(any(text in tip for tip in tips) for text in HOSTILE), section
     page.get_by_role("button", name=HOSTILE[1]).click()
     assert page.inner_text("#view-name") == HOSTILE[1]
     page.keyboard.press("Escape")
@@ -132,7 +142,7 @@ def test_dark_screens_get_light_ink_and_paper_never_does(new_page, reports):
 
 
 def test_it_reads_without_scripts(new_page, reports):
-    page = new_page(java_script_enabled=False)
+    page = new_page(scripts=False)
     page.goto(reports["many"])
     assert len(column(page, 1)) == 25
     assert page.locator("#calibration svg:visible").count() == 4
@@ -150,9 +160,11 @@ def test_its_policy_refuses_requests_even_for_a_file_beside_it(page, reports):
     page.errors.clear()
 
 
-def test_a_chart_saved_as_html_has_tooltips(page, tmp_path):
-    bk.leaderboard(**TOURNAMENT).plot().save(tmp_path / "chart.html")
-    page.goto((tmp_path / "chart.html").as_uri())
-    page.locator(".wide [aria-roledescription=circle]").first.hover()
-    assert page.inner_text("#tip").startswith("1. entrant-")
+def test_a_chart_saved_as_html_keeps_questions_as_text_in_its_tooltips(page, tmp_path):
+    bk.score(CASES["hostile"]["source"], by="question", pooled=True).plot().save(
+        path := tmp_path / "chart.html"
+    )
+    page.goto(path.as_uri())
+    tips = hovered(page, ".wide")
+    assert {tip.rpartition(": ")[0] for tip in tips} == {f"{HOSTILE[n % 4]} {n}" for n in range(12)}
     assert len(page.requests) == 1

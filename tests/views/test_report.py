@@ -11,8 +11,10 @@ from pytest import approx
 from samples import CASES, EXAMPLES, TOURNAMENT, crowd
 
 import brierkit as bk
+from brierkit.analyses import survey
 from brierkit.cli import main
 from brierkit.readers import Upload
+from brierkit.views.charts.chart import Chart
 from brierkit.views.report import roster
 
 LOG = EXAMPLES / "predictions.csv"
@@ -37,12 +39,22 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
+@pytest.fixture(autouse=True)
+def undrawn(monkeypatch):
+    """Drawing is slow, so a chart's specification, with all its text and data, stands in for it."""
+    real = Chart.svg
+    monkeypatch.setattr(Chart, "svg", lambda chart, *_, **__: html.escape(json.dumps(chart.spec())))
+    return lambda: monkeypatch.setattr(Chart, "svg", real)
+
+
 def people(page):
     return json.loads(re.search('id="people">(.*?)</script>', page)[1])
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_only_the_sections_that_apply_are_there(case):
+def test_only_the_sections_that_apply_are_there(case, undrawn):
+    if case in ("options", "samples", "perfect"):  # other tests draw the charts of the rest
+        undrawn()
     report = bk.report(**CASES[case])
     found = [name for name in re.findall(r'<section id="(\w+)"', report.html) if name != "checks"]
     assert found == [*SECTIONS[case].split(), "protocol"]
@@ -73,6 +85,38 @@ def test_its_results_are_those_of_the_library():
         assert results[name].rows.equals(result.rows), name
 
 
+def test_a_forecaster_who_is_the_reference_is_in_no_pooled_figure():
+    rows = {"question": [*"qqrr"], "forecaster": [*"abab"], "p": [0.9, 0.5, 0.2, 0.5], "outcome": 1}
+    table = pl.DataFrame(rows)
+    results = bk.report(table, reference="b").results
+    for name in ("pooled", "running", "calibration"):
+        assert results[name].rows["score"][-1] == approx((0.01 + 0.64) / 2), name
+    assert results["calls"].rows["said"].to_list() == approx([0.9, 0.2])
+    running = bk.score(table, reference="b", pooled=True).plot("running")
+    assert running.rows["score"].to_list() == approx([0.01, 0.325])
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_dates_are_those_of_the_readers_time_zone(zone):
+    rows = {"p": [0.7, 0.4], "outcome": [1, 0], "resolves": ["2025-01-15", "2025-03-01 02:00"]}
+    assert "from 15 Jan 2025 to 1 Mar 2025" in bk.report(pl.DataFrame(rows), timezone=zone).html
+    drawn = bk.score(pl.DataFrame(rows), timezone=zone).plot("running").spec()["layer"][0]
+    assert drawn["data"]["values"][-1]["x"] == 1_740_794_400_000  # 02:00 on a UTC axis
+
+
+def test_a_report_on_one_of_many_names_them():
+    assert "model-1 on 12 resolved questions" in bk.report(crowd(), forecaster="model-1").html
+
+
+def test_horizons_that_show_no_change_give_way_to_first_and_last():
+    assert bk.report(crowd()).results["horizons"].rows["at"].to_list() == ["first", "last"]
+
+
+def test_a_sure_call_is_not_in_scientific_notation():
+    page = bk.report([{"p": 0.999, "outcome": 1}, {"p": 0.6, "outcome": 0}]).html
+    assert "<td>&lt;0.001</td>" in page
+
+
 def test_series_that_by_keeps_apart_are_not_merged():
     rows = {"question": "q", "forecaster": [*"aab"], "version": [1, 2, 1], "p": [0.9, 0.8, 0.7]}
     table = pl.DataFrame(rows | {"outcome": 1})
@@ -95,6 +139,7 @@ def test_input_worked_through_on_disk_gives_the_same_figures(tmp_path):
 
 def test_a_section_that_cannot_be_made_says_why():
     assert "would spoil everyone's rating" in html.unescape(bk.report(**CASES["infinite"]).html)
+    assert "every one of --horizons 90d,7d" in bk.report(crowd(), horizons="90d,7d").html
 
 
 @pytest.mark.parametrize("option", [{"bins": "many"}, {"horizons": "soon"}, {"by": "colour"}])
@@ -131,7 +176,7 @@ def test_its_command_makes_the_same_report(tmp_path, monkeypatch):
     command = html.unescape(re.sub("<.*?>", "", re.search("<code>(.*?)</code>", report.html)[1]))
     monkeypatch.chdir(tmp_path)
     done = run(*shlex.split(command)[1:])
-    assert done.stdout.strip() == report.results["score"].verdict
+    assert done.stdout.strip() == report.verdict
     assert (tmp_path / "report.html").read_text("utf-8") == report.html
 
 
@@ -159,7 +204,23 @@ def test_the_roster_keeps_to_its_budget_and_says_so(monkeypatch):
     assert f"The last {100 - len(data['rows'])} are not in this file" in data["unlisted"]
 
 
-def test_the_acx_contest_fits_with_a_view_for_everyone(shared):
+@pytest.mark.parametrize("limit", ["MOST_FORECASTERS", "MOST_FORECASTS"])
+def test_on_a_large_input_only_the_leaders_are_analysed_one_by_one(monkeypatch, limit):
+    table = crowd(9, 12, 1)
+    whole = people(bk.report(table).html)
+    monkeypatch.setattr(survey, limit, 8)
+    monkeypatch.setattr(survey, "LEADERS", 3)
+    report = bk.report(table)
+    leaders = set(bk.leaderboard(table).rows["forecaster"][:3])
+    for name in ("forecaster_calls", "forecaster_calibration"):
+        assert set(report.results[name].rows["forecaster"]) == leaders
+    assert people(report.html)["rows"] == whole["rows"]
+    assert people(report.html)["views"] == whole["views"][:3]
+    assert "Only the leaders are checked" in report.html
+
+
+def test_the_acx_contest_fits_with_a_view_for_everyone(shared, undrawn):
+    undrawn()
     page = bk.report(
         shared / "acx2023/blind_mode_wide.csv",
         questions=shared / "acx2023/questions.csv",

@@ -23,7 +23,8 @@ def calls(card: Card, most: int = 5) -> Findings:
     cells = scored_cells(card).join(said, on=["question", "entrant"]).filter(pl.col("weight") > 0)
     compared = cells["reference_score"].is_not_null().any()
     if compared:
-        cells = cells.drop_nulls("reference_score").with_columns(score="matched_score")
+        matched = cells.filter(pl.col("matched_weight") > 0)
+        cells = matched.with_columns(score="matched_score", weight="matched_weight")
     if card.pooled:
         weight = pl.col("weight")
         means = (pl.col("said", "score", "reference_score") * weight).sum() / weight.sum()

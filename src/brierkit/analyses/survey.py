@@ -6,10 +6,11 @@ calibration         of all forecasts together
 horizons            where forecasts were updated
 categories          by the `--by` columns, or else by a column with a name like "category"
 calls, history      the best and worst calls, and the worst through time
-leaderboard, forecaster_calibration, forecaster_calls       with two or more forecasters
+leaderboard         with two or more forecasters
+forecaster_calibration, forecaster_calls      for each of them; on large inputs, for the leaders
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +25,7 @@ from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
 from brierkit.analyses.scorecard import Card, Pooling, ScoreOptions, scorecard
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
-from brierkit.engine import Cells, Protocol, Study, prepare
+from brierkit.engine import Protocol, Study, prepare
 from brierkit.engine.groups import Roster, group, question_column
 from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import DAY, NEVER
@@ -45,6 +46,9 @@ HORIZON_HOURS = {
     "1h": 1,
 }
 OWN_CALLS = 3
+# Past either limit, only the leaders get analyses of their own. That bounds the time and the page.
+MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
+LEADERS = 1_000
 
 
 def _borrowed(group: type[Options], name: str) -> Any:
@@ -62,17 +66,15 @@ class SurveyOptions(Options):
 
 
 def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[str, Findings]:
-    parse_bins(
-        options.bins
-    )  # the user's mistake stops the run; an analysis that does not suit, not
+    parse_bins(options.bins)  # a user's mistake stops the run, unlike an unsuited analysis
     whole, plain = _ungrouped(data, protocol)
     card = scorecard(whole, plain, ScoreOptions())
     if card.rows["score"].is_null().all():
         return {"score": card}
     many, together = card.rows.height > 1, ScoreOptions(pooled=True)
     study = prepare(whole, plain)
-    cells = study.cells()
-    pooled = Card.of(study, cells, pooled=many)
+    others = study.unrivalled()
+    pooled = Card.of(others, others.cells(), pooled=many)
     found = {
         "score": card,
         "pooled": scorecard(whole, plain, together) if many else card,
@@ -89,13 +91,17 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     def by_horizon(at: str) -> Findings:
         return horizons(whole, replace(plain, at=at, every=None), Pooling(pooled=many))
 
-    attempt(
-        "calibration", calibrate, whole, plain, CalibrationOptions(bins=options.bins, pooled=many)
-    )
+    names = others.grouping.entrants["name"].filter(others.setup.shown)
+    judged = replace(plain, forecaster=tuple(names)) if study.protocol.rival else plain
+    bucketing = CalibrationOptions(bins=options.bins)
+    attempt("calibration", calibrate, whole, judged, replace(bucketing, pooled=many))
     if options.horizons:
-        found["horizons"] = by_horizon(options.horizons)
+        found["horizons"] = asked = by_horizon(options.horizons)
+        if asked.rows.is_empty():
+            message = f"No question has a forecast at every one of --horizons {options.horizons}."
+            card.notes.append(Note("no_horizons", message))
     elif study.timed and study.updated_pairs:  # or else every horizon would score the same
-        attempt("horizons", _first_with_rows, map(by_horizon, _suited_horizons(study)))
+        attempt("horizons", _first_that_moves, map(by_horizon, _suited_horizons(study)))
     if by := protocol.by or _category(data):
         grouped = replace(card.protocol, by=by, forecaster=protocol.forecaster)
         found["categories"] = scorecard(data, grouped, together)
@@ -104,32 +110,50 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     if many:
         ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
         attempt("leaderboard", leaderboard, whole, plain, ranking)
-        attempt("forecaster_calls", _own_calls, study, cells)
+        featured = _featured(plain, found)
+        attempt("forecaster_calls", _own_calls, whole, card.protocol, featured.forecaster)
         if "calibration" in found:
-            attempt(
-                "forecaster_calibration",
-                calibrate,
-                whole,
-                plain,
-                CalibrationOptions(bins=options.bins),
-            )
+            attempt("forecaster_calibration", calibrate, whole, featured, bucketing)
     return {name: findings for name, findings in found.items() if findings.rows.height}
 
 
-def _first_with_rows(attempts: Iterable[Findings]) -> Findings:
+def _first_that_moves(attempts: Iterable[Findings]) -> Findings:
     for findings in attempts:
-        if findings.rows.height:
+        if findings.rows.height and findings.rows["score"].n_unique() > 1:
             break
     return findings
 
 
-def _own_calls(study: Study, cells: Cells) -> Findings:
+def standings(found: Mapping[str, Findings]) -> pl.DataFrame:
+    """The forecasters, best first: by rank, or by raw score where nobody can be ranked."""
+    if "leaderboard" in found and found["leaderboard"].rows["rank"].count():
+        return found["leaderboard"].rows
+    card = found["score"]
+    best_first = pl.col("score") * (-1 if card.protocol.higher_is_better else 1)
+    return card.rows.sort(best_first, nulls_last=True, maintain_order=True)
+
+
+def _featured(protocol: Protocol, found: Mapping[str, Findings]) -> Protocol:
+    card = found["score"]
+    small = card.rows.height <= MOST_FORECASTERS and card.counts.rows_read <= MOST_FORECASTS
+    if small or card.rows.height <= LEADERS:
+        return protocol
+    leaders = standings(found)["forecaster"].head(LEADERS).drop_nulls()
+    return replace(protocol, forecaster=tuple(leaders))
+
+
+def _own_calls(data: Forecasts, settled: Protocol, names: tuple[str, ...]) -> Findings:
     """Against the base rate, everyone's best calls would be the same easy questions."""
-    if study.setup.reference.source == "base-rate" and study.protocol.before_first != "reference":
-        rivalry = prepare(study.data, replace(study.protocol, reference="crowd"), comparing=True)
-        if (found := calls(Card.of(rivalry, rivalry.cells()), OWN_CALLS)).rows.height:
-            return found
-    return calls(Card.of(study, cells), OWN_CALLS)
+
+    def against(reference: str, comparing: bool) -> Findings:
+        protocol = replace(settled, reference=reference, forecaster=names)
+        study = prepare(data, protocol, comparing=comparing)
+        return calls(Card.of(study, study.cells()), OWN_CALLS)
+
+    easy = settled.reference_label == "hindsight" and settled.before_first != "reference"
+    if easy and (found := against("crowd", True)).rows.height:
+        return found
+    return against(settled.reference, False)
 
 
 def _category(data: Forecasts) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ def running_score(card: Card) -> Findings:
         cells.with_columns(order=ended[question] if dated else question)
         .sort("row", "order", "question")
         .with_columns(
-            time=pl.col("order").cast(TIME) if dated else pl.lit(None, TIME),
+            time=_local(pl.col("order") if dated else pl.lit(None), study),
             n=so_far(differs("question", 1)),
             score=mean("score", "weight"),
             matched_score=mean("matched_score", "matched_weight"),
@@ -70,8 +70,8 @@ def history(study: Study, question: str) -> Findings:
         )
     study.data.require_dates()
     questions = study.data.questions
-    named = (questions["question"] == question) | (questions["title"] == question)
-    found = np.flatnonzero(named.fill_null(False).to_numpy() & study.in_play)
+    named = [(questions[name] == question).fill_null(False) for name in ("question", "title")]
+    found = np.concatenate([np.flatnonzero(each.to_numpy() & study.in_play) for each in named])
     parts = [part for part in study.map(_standing, found[:1]) if part is not None]
     if not parts:
         known = questions["question"].filter(study.in_play).to_list()
@@ -81,7 +81,7 @@ def history(study: Study, question: str) -> Findings:
         )
     names = entrant_names(study.grouping).gather(parts[0]["entrant"])
     rows = parts[0].select(
-        names.alias("forecaster"), pl.col("time").cast(TIME), "said", "low", "high"
+        names.alias("forecaster"), _local(pl.col("time"), study), "said", "low", "high"
     )
     about = questions[found[:1]]
     details = {"question": described(about).with_columns(value=about["outcome"])}
@@ -98,6 +98,10 @@ def entrant_names(grouping: Grouping) -> pl.Series:
     )
     longer = pl.concat_str(name, labels.to_series(), separator=" · ", ignore_nulls=True)
     return entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
+
+
+def _local(time: pl.Expr, study: Study) -> pl.Expr:
+    return time.cast(TIME).dt.convert_time_zone(study.data.timezone)
 
 
 def _standing(scorer: Scorer, wanted: np.ndarray) -> pl.DataFrame | None:

@@ -41,12 +41,19 @@ class Report:
 
         return report_html(self.results, self.title, self.command)
 
+    @property
+    def verdict(self) -> str:
+        """The sentence that the page opens with."""
+        from brierkit.views.report.summary import headline
+
+        return headline(self.results)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(path, self.inputs) as scratch:
             scratch.write_bytes(self.html.encode())
 
     def __repr__(self) -> str:
-        return f"Report({self.title!r}: {self.results['score'].verdict})"
+        return f"Report({self.title!r}: {self.verdict})"
 
     def _repr_html_(self) -> str:
         from html import escape

@@ -54,6 +54,7 @@ class Result(Findings):
 
         def running() -> "Chart":
             study, pooled = prepare(data, self.protocol), self.rows["forecaster"].is_null().all()
+            study = study.unrivalled() if pooled else study
             return default_chart(running_score(Card.of(study, study.cells(), pooled)))
 
         def one_question() -> "Chart":

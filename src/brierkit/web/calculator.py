@@ -16,9 +16,9 @@ from brierkit.web.rendering import figure, render
 MOST_ROWS = 500
 COLUMNS = ("question", "p", "outcome")
 EXAMPLE = [
-    ["The parcel comes by Friday", "80%", "yes"],
-    ["It rains at the picnic", "30%", "no"],
-    ["The release ships on time", "70%", "no"],
+    ["The parcel arrives", "80%", "yes"],
+    ["The picnic stays dry", "70%", "yes"],
+    ["We ship on time", "70%", "no"],
     ["The home side wins", "90%", "yes"],
 ]
 

@@ -16,7 +16,7 @@ def run(files: tuple[str, ...], output: str, **options: Any) -> None:
         click.echo(made.html)
         return
     made.save(output)
-    click.echo(printable(made.results["score"].verdict))
+    click.echo(printable(made.verdict))
     click.echo(f"Wrote {printable(output)}. Open it in a browser.", err=True)
 
 

@@ -218,7 +218,7 @@ def marks(kind: str, rows: pl.DataFrame, style: Spec | None = None, **channels: 
     number = pl.col(pl.Float64)
     values = table.with_columns(
         pl.when(number.is_finite()).then(number.round_sig_figs(6)).name.keep(),
-        pl.col(pl.Datetime).dt.epoch("ms"),
+        pl.selectors.datetime().dt.replace_time_zone(None).dt.epoch("ms"),  # as the clock read
     ).to_dicts()
     for row in values:
         row.update({name: shown(text) for name, text in row.items() if isinstance(text, str)})

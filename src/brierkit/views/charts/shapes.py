@@ -38,7 +38,8 @@ DIAMOND = {
 }
 BAR = {"strokeWidth": 5, "opacity": 0.35, "strokeCap": "round"}
 ALIGNMENTS = {"left": 0, "center": 0.5, "right": 1}
-TAG_PLACES = [("left", 8, 0), ("right", -8, 0), ("center", 0, -12), ("center", 0, 13)]
+TAG_PLACES = [("left", 8, 0), ("right", -8, 0)]
+TAG_PLACES += [(align, 0, dy) for align in ("center", "left", "right") for dy in (-12, 13)]
 DOT = {"stroke": PAPER, "strokeWidth": 1}
 
 
@@ -130,6 +131,7 @@ def name_tags(
     return [
         marks("text", rows.filter(pl.Series(places) == place), style, x=x, y=y, text="name")
         for place, style in enumerate(styles)
+        if place in places
     ]
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.engine.protocol import PROBABILITY_KINDS
-from brierkit.views.blocks import Block, Column, Table, figure, label, labels, percent
+from brierkit.views.blocks import Block, Column, Table, figure, label, labels, number, percent
 
 
 def body(findings: Findings) -> list[Block]:
@@ -20,13 +20,18 @@ def body(findings: Findings) -> list[Block]:
 
 def call_columns(findings: Findings) -> list[Column]:
     compared = not findings.rows["reference_score"].is_null().all()
+    show = number if findings.protocol.numeric else _score  # numbers may have tiny units
     return [
         label("title", "Question"),
         Column("Said", said),
         Column("Outcome", outcome, text=True),
-        figure("Score", "score"),
-        *[figure("Reference", "reference_score")] * compared,
+        figure("Score", "score", show),
+        *[figure("Reference", "reference_score", show)] * compared,
     ]
+
+
+def _score(value: float | None) -> str:
+    return "<0.001" if value is not None and 0 < value < 0.001 else number(value)
 
 
 def said(row: dict[str, Any]) -> str:

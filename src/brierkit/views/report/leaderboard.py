@@ -1,7 +1,6 @@
 """The report's leaderboard. Where nobody can be ranked, it lists the raw scores."""
 
-import polars as pl
-
+from brierkit.analyses.survey import standings
 from brierkit.views.blocks import (
     Column,
     Table,
@@ -22,10 +21,8 @@ MOST_DRAWN = 12  # the table has the rest
 
 
 def leaderboard_section(results: Results) -> Section:
-    board, card = results.get("leaderboard"), results["score"]
-    if board is None or board.rows["rank"].is_null().all():
-        best_first = pl.col("score") * (-1 if card.protocol.higher_is_better else 1)
-        rows = card.rows.sort(best_first, nulls_last=True, maintain_order=True)
+    board, card, rows = results.get("leaderboard"), results["score"], standings(results)
+    if board is None or "rank" not in rows:
         table = Table(rows, [label("forecaster", "Forecaster"), *score_columns(rows)])
         lead = f"{board.verdict} " if board else ""
         lead += "These are raw scores, each on the questions answered."
@@ -53,7 +50,7 @@ def leaderboard_section(results: Results) -> Section:
     ]
     parts: list[Part] = [
         leaders(board, MOST_DRAWN),
-        roster(Table(board.rows, columns), results),
+        roster(Table(rows, columns), results),
     ]
     explained = terms("Rating", "Adjusted") if method == "adjusted" else {"Rating": explanation}
     explained |= terms("Could rank", "N", "Coverage")

@@ -25,7 +25,7 @@ def roster(table: Table, results: Results) -> Roster:
             break
     calls = results.get("forecaster_calls")
     columns = call_columns(calls) if calls else []
-    views, texts = _views(table.rows["forecaster"].head(len(rows)), results)
+    views, texts = _views(table.rows["forecaster"].head(min(len(rows), featured(results))), results)
     compared = calls is not None and not calls.rows["reference_score"].is_null().all()
     unlisted = table.rows.height - len(rows)
     data = {
@@ -49,6 +49,12 @@ def roster(table: Table, results: Results) -> Roster:
         "Make a report with --forecaster NAME for anyone else.",
     }
     return Roster(table, data)
+
+
+def featured(results: Results) -> int:
+    """How many forecasters, from the first, have analyses of their own."""
+    own = results.get("forecaster_calls") or results.get("forecaster_calibration")
+    return (len(own.protocol.forecaster) if own else 0) or results["score"].rows.height
 
 
 def _views(names: pl.Series, results: Results) -> tuple[list[Any], list[str]]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from brierkit.analyses.calls import worst_call
 from brierkit.data import plural
-from brierkit.views.blocks import Facts, Table, Text, label, number, percent, provenance
+from brierkit.views.blocks import Facts, Table, Text, label, labels, number, percent, provenance
 from brierkit.views.charts import charts, default_chart
 from brierkit.views.charts.chart import shown
 from brierkit.views.charts.score import reference_name
@@ -75,7 +75,8 @@ def _horizons(results: Results) -> Section:
 def _categories(results: Results) -> Section:
     found = results["categories"]
     by = ", ".join(found.protocol.by)
-    parts: list[Part] = [charts(found)["score"](), *body(found)[:1]]
+    table = Table(found.rows, [*labels(found), *score_columns(found.rows)])
+    parts: list[Part] = [charts(found)["score"](), table]
     return Section(
         "categories", f"By {shown(by)}", found.verdict, found.verdict, parts, terms("N", "Coverage")
     )
@@ -99,7 +100,7 @@ def _calls(results: Results) -> Section:
     if "history" in results:
         chart = default_chart(results["history"])
         parts.append(replace(chart, title=f"The {call['call']} call: {chart.title}"))
-    explained = said_term(set(found.rows["kind"]))
+    explained = said_term(set(found.rows["kind"]), found.protocol)
     return Section("calls", "Best and worst calls", summary, lead, parts, explained)
 
 
@@ -119,4 +120,5 @@ def _checks(results: Results) -> list[Section]:
 def _protocol(results: Results) -> Section:
     card = results["score"]
     summary = card.protocol.words["timing"]
-    return Section("protocol", "Protocol", summary, "", provenance(card)[:1], terms("Protocol"))
+    facts = provenance(replace(card, notes=[]))  # the notes are the checks
+    return Section("protocol", "Protocol", summary, "", facts, terms("Protocol"))

@@ -5,6 +5,7 @@ from typing import Any
 from brierkit.data import plural
 from brierkit.engine.losses import NAMES
 from brierkit.views.blocks import number, percent, span
+from brierkit.views.charts.chart import shown
 from brierkit.views.charts.score import reference_name
 from brierkit.views.documents.score import signed
 from brierkit.views.report.parts import Results
@@ -15,7 +16,9 @@ def scope(results: Results) -> str:
     if "pooled" not in results:
         return f"{plural(card.counts.rows_read, 'row')} read. The protocol says where each went."
     questions = plural(results["pooled"].rows["n"][0], "resolved question")
-    who = f"{plural(card.rows.height, 'forecaster')} on " * (card.rows.height > 1)
+    names = card.rows["forecaster"]
+    who = plural(len(names), "forecaster") if len(names) > 1 else names[0]
+    who = f"{shown(who)} on " if who else ""
     times = results["running"].rows["time"]
     first, last = (f"{time.day} {time:%b %Y}" if time else "" for time in (times[0], times[-1]))
     return f"{who}{questions}{f' that ended from {first} to {last}' * (first != last)}."
@@ -56,8 +59,10 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
                 f"0 is a tie, 1 is perfect\n95%: {limits}",
             ),
         ]
-    yes = "" if row["yes_share"] is None else f"{percent(row['yes_share'])} resolved yes"
-    return [*figures, ("Questions", f"{row['n']:,}", yes)]
+    about = [f"{percent(row['yes_share'])} resolved yes"] * (row["yes_share"] is not None)
+    if 0 < (worth := round(row["effective_n"] or 0)) < 0.9 * row["n"]:
+        about.append(f"worth {worth:,} separate ones of equal weight")
+    return [*figures, ("Questions", f"{row['n']:,}", "\n".join(about))]
 
 
 def reference_words(results: Results) -> str:

@@ -26,7 +26,8 @@ TERMS = {
     "Discrimination": "What was gained by telling what would happen from what would not.",
     "Uncertainty": "The score of the best forecast that never varies: how hard the questions were.",
     "Chance band": "Where the fitted curve of a calibrated forecaster would mostly lie, by luck.",
-    "Bucket": "The forecasts that gave about the same chance, such as 70% to 80%.",
+    "Bucket": "The forecasts that gave about the same chance, such as 70% to 80%. A question "
+    "counts in every bucket that one of its forecasts fell in.",
     "Fitted curve": "The rising curve that best fits the outcomes (isotonic), with no buckets.",
     "Interval coverage": "How often the outcome fell inside a forecast's central interval.",
     "Horizon": "The moment at which forecasts are scored: 7d is seven days before the close.",
@@ -41,11 +42,13 @@ def terms(*names: str) -> dict[str, str]:
     return {name: TERMS[name] for name in names}
 
 
-def said_term(kinds: set[str]) -> dict[str, str]:
+def said_term(kinds: set[str], protocol: Protocol) -> dict[str, str]:
     chances = {"binary": "yes", "options": "the option that won"}
     given = ", or to ".join(words for kind, words in chances.items() if kind in kinds)
     what = f"The chance given to {given}" if given else "The median of the forecast"
-    return {"Said": f"{what}, averaged over the moments that were scored."}
+    return {
+        "Said": what + ", averaged over the moments that were scored" * bool(protocol.every) + "."
+    }
 
 
 def rule_term(protocol: Protocol) -> dict[str, str]:

@@ -20,7 +20,7 @@ function showTip(event) {
   tip.style.left = `${Math.max(left, 8)}px`;
   tip.style.top = `${Math.max(event.clientY - tip.offsetHeight - 14, 8)}px`;
 }
-addEventListener("pointerover", showTip);
+for (const type of ["pointerover", "pointermove"]) addEventListener(type, showTip);
 addEventListener("scroll", () => (byId("tip").hidden = true), true);
 
 // Plain links to a section would leave the report when it is shown inside another page.
