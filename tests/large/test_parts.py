@@ -4,6 +4,7 @@ import errno
 import gc
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from literal import tables, tournament
 from polars.testing import assert_frame_equal
 
 import brierkit as bk
-from brierkit.large import pieces, reading
+from brierkit.large import pieces, survey
 
 SMALL = {"rows_in_memory": 400}
 CALLS = [
@@ -56,7 +57,7 @@ def scratch(tmp_path, monkeypatch):
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setattr(pieces, "PEEK", 2**12)
-    monkeypatch.setattr(reading, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
     return folder
 
 
@@ -131,6 +132,10 @@ def test_other_errors(parquet, options):
     assert error_of(parquet, **options) == error_of(parquet, **options, **SMALL)
 
 
+def test_one_reading_serves_any_grouping(parquet):
+    assert_same(*(bk.score(bk.read(parquet, **s), by="closes") for s in ({}, SMALL)))
+
+
 def test_a_plan_holds_across_parts(data, parquet):
     plan = bk.freeze(data.filter(pl.col("topic") != "b"))
     assert_same(bk.score(parquet, plan=plan), bk.score(parquet, plan=plan, **SMALL))
@@ -154,6 +159,20 @@ def test_temporary_files_go_whatever_happens(parquet, scratch, monkeypatch, trou
     with pytest.raises((KeyboardInterrupt, bk.BrierkitError)) as caught:
         bk.score(parquet, **SMALL)
     assert caught.value is trouble or "TMPDIR" in str(caught.value)
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="elsewhere a terminated process has no say")
+def test_temporary_files_go_when_the_process_is_killed(parquet, scratch):
+    script = (
+        f"import brierkit; kept = brierkit.read({str(parquet)!r}, rows_in_memory=400); input(1)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    env = os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen([sys.executable, "-c", script], env=env, **pipes) as process:
+        assert process.stdout.read(1) and list(scratch.iterdir())
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
     assert not list(scratch.iterdir())
 
 

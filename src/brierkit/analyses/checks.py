@@ -128,7 +128,7 @@ class _Evidence:
             1 / taken[testable] + 1 / skipped[testable]
         )
         suspects = np.argsort(-gap)[:3]
-        for who in testable[suspects[gap[suspects] > difficulty[count > 0].std()]]:
+        for who in testable[suspects[gap[suspects] > 1.5 * difficulty[count > 0].std()]]:
             mine = entrant == who
             left = count > 0
             left[question[mine]] = False

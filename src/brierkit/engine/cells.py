@@ -185,7 +185,7 @@ class Scorer:
             for name, losses in (("score", own), ("reference", theirs)):
                 if losses is not None:
                     columns[name + end] = losses[pick] if slot is None else losses.take(slot)
-        return pl.DataFrame(columns)
+        return pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
 
     def covered(self) -> Floats:
         """For each own cell, the share of the window with the entrant's forecast standing."""

@@ -5,24 +5,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
+from numpy.typing import NDArray
 
 from brierkit.arrays import Flags, Floats, Ints, in_threads, run_ends, run_starts, stable_order
 from brierkit.engine.windows import NEVER, Windows
 
 SHARD_SIZE = 2**17  # probabilities or values
-USED = (
-    "question",
-    "entrant",
-    "rows",
-    "time",
-    "until",
-    "p",
-    "values",
-    "levels",
-    "beside_p",
-    "beside_values",
-)
+BLOCK = 2**17  # rows dealt at a time
+# The columns that hold one number, and what a null becomes in each.
+FLAT = {"question": 0, "entrant": 0, "rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan}
+
+Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,7 @@ class Shard:
     prediction: Floats  # (forecasts,) for yes/no; otherwise (width, forecasts), padded with NaN
     levels: Floats | None  # beside `prediction`, for quantiles and CDFs
     beside: Floats | None  # the reference that came in each row, NaN where blank
-    source: Ints  # the row of the forecasts table, or of its part
+    source: NDArray[np.uint32]  # the row of the forecasts table, or of its part
     rows: Ints | None  # input rows behind each forecast, where that is not 1
     first: Flags  # the entrant's first forecast on the question
     update: Flags  # differs from the entrant's previous forecast
@@ -67,7 +60,7 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     """
     chosen = np.flatnonzero(questions["in_play"])
     if not len(chosen):
-        return [_arrange(table.clear(), chosen, windows.take(chosen), chosen, "binary", 1)]
+        return [_arrange(table, _flat(table.clear(), 0), windows.take(chosen), chosen, "binary", 1)]
     shapes = questions.select(pl.col("kind").to_physical().cast(pl.Int64), "width", "forecasts")
     kind, width, forecasts = (column.to_numpy() for column in shapes)
     length = windows.horizon - windows.opens
@@ -76,28 +69,36 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
     for number, members in enumerate(plan):
         place[members], owner[members] = np.arange(len(members)), number
-    table = pl.DataFrame(
-        in_threads(
-            pl.Series.rechunk, table.select(cs.by_name(USED, require_all=False)).get_columns()
-        )
-    )
+    lists = table.select(name for name, dtype in table.schema.items() if dtype.is_nested()).rechunk()
 
-    def split(rows: range) -> list[Ints]:
-        owners = owner.take(table["question"][rows.start : rows.stop].to_numpy())
-        order = np.argsort(owners, kind="stable")
-        stops = np.searchsorted(owners, np.arange(len(plan), dtype=owner.dtype), "right", order)
-        order += rows.start
-        return np.split(order, stops)
+    # Sorting each block by shard first keeps every later read in order, or within the cache.
+    def split(start: int) -> tuple[Columns, list[int]]:
+        block = _flat(table.slice(start, BLOCK), start)
+        owners = owner.take(block["question"])
+        if (owners[1:] < owners[:-1]).any():
+            order = np.argsort(owners, kind="stable")
+            owners, block = owners.take(order), {n: values.take(order) for n, values in block.items()}
+        return block, np.searchsorted(owners, np.arange(len(plan) + 1, dtype=owner.dtype)).tolist()
 
-    step = max(2 * SHARD_SIZE, table.height // 16)
-    splits = in_threads(split, [range(at, at + step) for at in range(0, max(table.height, 1), step)])
+    blocks = in_threads(split, range(0, max(table.height, 1), BLOCK))
 
     def shard(number: int) -> Shard:
-        members, source = plan[number], np.concatenate([rows[number] for rows in splits])
-        shape = questions.row(members[0], named=True)
-        return _arrange(table, source, windows.take(members), place, shape["kind"], shape["width"])
+        columns = {
+            name: np.concatenate([block[name][at[number] : at[number + 1]] for block, at in blocks])
+            for name in blocks[0][0]
+        }
+        shape = questions.row(plan[number][0], named=True)
+        return _arrange(lists, columns, windows.take(plan[number]), place, shape["kind"], shape["width"])
 
     return in_threads(shard, range(len(plan)))
+
+
+def _flat(table: pl.DataFrame, start: int) -> Columns:
+    columns = {"source": np.arange(start, start + table.height, dtype=np.uint32)}
+    for name in FLAT.keys() & table.columns:
+        values = table[name].to_physical()
+        columns[name] = (values.fill_null(FLAT[name]) if values.has_nulls() else values).to_numpy()
+    return columns
 
 
 def _plan(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
@@ -122,41 +123,32 @@ def matrix(lists: pl.Series, width: int) -> Floats:
 
 
 def _arrange(
-    table: pl.DataFrame, source: Ints, windows: Windows, place: Ints, kind: str, width: int
+    lists: pl.DataFrame, columns: Columns, windows: Windows, place: Ints, kind: str, width: int
 ) -> Shard:
-    """Sort the table's `source` rows, and find when each forecast stood.
+    """Sort a shard's rows, and find when each forecast stood.
 
-    `place` gives each question's position in its own shard.
+    `lists` has the whole table's vectors. `place` gives each question's position in its own shard.
     """
 
-    def column(name: str, null: float = np.nan) -> Any:
-        """Read in the table's order, which is kind to the cache."""
-        values = table[name].to_physical()
-        if values.has_nulls():
-            return values.gather(source).fill_null(null).to_numpy()
-        return values.to_numpy().take(source)
-
     def numbers(name: str) -> Floats:
-        if name not in table:  # no row has it, so this shard has no rows
-            return np.empty((0,) if kind == "binary" else (width, 0))
-        if table[name].dtype == pl.Float64:
-            return np.asarray(column(name).take(order))
-        return matrix(table[name].gather(source[order]), width)
+        if name in columns:
+            return columns[name].take(order)
+        if name in lists:
+            return matrix(lists[name].gather(columns["source"][order]), width)
+        return np.empty((0,) if kind == "binary" else (width, 0))  # no row has it, so none is here
 
-    question, entrant = place.take(column("question")), column("entrant")
-    if "time" not in table:
-        time = windows.opens[question] + (source - table.height)  # only their order is known
-    else:
-        time = column("time", NEVER)
-        if table["time"].has_nulls():
-            time = np.where(time == NEVER, windows.opens[question], time)
+    question, entrant = place.take(columns["question"]), columns["entrant"]
+    if "time" not in columns:
+        time = windows.opens[question] + np.arange(-len(question), 0)  # only their order is known
+    elif (time := columns["time"]).max(initial=0) == NEVER:
+        time = np.where(time == NEVER, windows.opens[question], time)
     bits = int(entrant.max(initial=0)).bit_length()
     pair = question << bits
     pair |= entrant
     order = stable_order(pair, time)
     pair, time = pair.take(order), time.take(order)
     question, first = pair >> bits, run_starts(pair)
-    rows = column("rows", 1)[order].astype(np.int64) if "rows" in table else None
+    rows = columns["rows"][order].astype(np.int64) if "rows" in columns else None
 
     late = time >= windows.end.take(question)
     replaced = ~(run_ends(first | run_starts(time)) | late)
@@ -168,8 +160,8 @@ def _arrange(
 
     stop = np.roll(time, -1)
     stop[np.flatnonzero(first) - 1] = NEVER
-    if "until" in table and "time" in table:
-        stop = np.minimum(stop, column("until", NEVER)[order])
+    if "until" in columns and "time" in columns:
+        stop = np.minimum(stop, columns["until"][order])
     prediction = numbers("p" if kind == "binary" else "values")
     beside = "beside_p" if kind == "binary" else "beside_values"
     return Shard(
@@ -181,8 +173,8 @@ def _arrange(
         stop=stop,
         prediction=prediction,
         levels=numbers("levels") if kind in ("quantile", "cdf") else None,
-        beside=numbers(beside) if beside in table else None,
-        source=source.take(order),
+        beside=numbers(beside) if beside in columns or beside in lists else None,
+        source=columns["source"].take(order),
         rows=rows,
         first=first,
         update=_changes(prediction) & ~first,
