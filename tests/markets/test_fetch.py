@@ -107,6 +107,16 @@ def test_markets_by_id_or_address(fetch, venue, name, expected):
     assert data.question_columns["category"][0] in ("politics", "climate-and-weather")
 
 
+def test_markets_that_resolved_early_are_not_listed_until_they_are_due(fetch, server):
+    for event in server.events:
+        event["endDate"] = "2100-01-01T00:00:00Z" if event["id"] != "1" else event["endDate"]
+    for market in server.kalshi_markets:
+        if market["ticker"] != "KXS1-E1-A":
+            market["expected_expiration_time"] = "2100-01-01T00:00:00Z"
+    assert (fetch("polymarket").saved, fetch("kalshi").saved) == (1, 1)
+    assert fetch("polymarket", "thing-3").saved == 1
+
+
 def test_a_market_fetched_under_two_names_counts_once(fetch):
     fetched = fetch("manifold", ["M3", "will-m3-happen"])
     assert bk.score(fetched).counts.excluded == {"repeated": 4}

@@ -39,7 +39,12 @@ def test_the_files_of_other_leagues():
 
 def test_impossible_odds_name_their_row():
     with pytest.raises(bk.InputError, match=r"row 2, column 'VCH\+VCD\+VCA'"):
-        bk.read(table(SEASON.replace("1.33", "0")))
+        bk.read(table(SEASON.replace("1.33", "0.5")))
+
+
+def test_odds_of_zero_are_none():
+    data = bk.read(table(SEASON.replace("2,n/a,,", "0,0,0,")))
+    assert data.counts.excluded == {"blank": 1}
 
 
 def test_a_model_against_a_bookmaker():

@@ -1,9 +1,6 @@
 """Recorded replies, against the check values that were worked out beside them."""
 
-import json
-
 import pytest
-from venues import gamma_event, gamma_market
 
 import brierkit as bk
 from brierkit.readers.sources import Upload
@@ -43,16 +40,7 @@ def test_kalshi(shared):
     [("president_2024", "2024-11-05", 0.380456, 5), ("fed_2026_01", "2025-12-29", 0.040705, 0)],
 )
 def test_polymarket_groups(shared, name, at, expected, placeholders):
-    """The histories are the CLOB's own; their collector's wrapper is put in Gamma's form."""
-    recorded = json.loads((shared / f"polymarket/histories_{name}.json").read_bytes())["markets"]
-    dates = {"startDate": None, "endDate": None, "closedTime": None}
-    replies = {f"thing-{n}": {"history": one["history"]} for n, one in enumerate(recorded)}
-    members = [
-        gamma_market(n, (int(one["resolved_yes"]), 1 - one["resolved_yes"]), **dates)
-        for n, one in enumerate(recorded)
-    ]
-    replies["event"] = gamma_event(99, members, negRisk=True)
-    data = bk.read([Upload(f"{k}.json", json.dumps(v).encode()) for k, v in replies.items()])
+    data = bk.read(shared / f"polymarket/histories_{name}.json")
     assert bk.score(data, at=f"{at} 00:00").rows["score"][0] == pytest.approx(expected, abs=5e-7)
     assert data.counts.excluded.get("placeholder", 0) == placeholders
     standing = data.forecasts["time"].dt.to_string("%F") < at
@@ -80,10 +68,11 @@ def test_polymarket_markets_of_2020(shared):
     assert data.counts.excluded == {"annulled": 16, "no_prices": 4}
 
 
-def test_every_other_polymarket_reply_is_understood(shared):
-    files = [path for path in shared.glob("polymarket/*.json") if "histor" not in path.name]
-    data = bk.read([SOME_FORECAST, *files])
-    assert set(data.counts.excluded) <= {"annulled", "no_prices", "unresolved", "unused_option"}
+def test_the_polymarket_folder(shared):
+    card = bk.score(shared / "polymarket", at="2024-11-05 00:00")
+    assert card.rows.select("n", "score").row(0) == (1, pytest.approx(0.380456, abs=5e-7))
+    assert card.counts.excluded["no_market"] == 4456
+    assert not {"set_aside", "unread_files"} & {note.code for note in card.notes}
 
 
 @pytest.mark.parametrize(
@@ -98,6 +87,8 @@ def test_every_other_polymarket_reply_is_understood(shared):
 def test_a_season_of_football(shared, name, margin, expected):
     data = bk.read(shared / "odds/E0_2324.csv", margin=margin)
     rules = "brier", "rps-normalized", "log"
-    scores = [bk.score(data, rule=rule, forecaster=name).rows["score"][0] for rule in rules]
-    assert scores == pytest.approx(expected, abs=5e-7)
+    rows = [bk.score(data, rule=rule, forecaster=name, reference="uniform").rows for rule in rules]
+    assert [row["score"][0] for row in rows] == pytest.approx(expected, abs=5e-7)
+    thirds = [row["reference_score"][0] for row in rows]
+    assert thirds == pytest.approx([0.666667, 0.241813, 1.098612], abs=5e-7)
     assert "B365 5.40%" in " ".join(note.message for note in data.notes)

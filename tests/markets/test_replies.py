@@ -54,7 +54,8 @@ def kalshi(*candles, **market):
 
 
 def manifold(prices, **market):
-    return saved(market=manifold_market("M", **market), bets=bets("M", prices))
+    market = manifold_market("M", **{"volume": 10 * len(prices)} | market)
+    return saved(market=market, bets=bets("M", prices))
 
 
 def group(histories, winner=1, **changes):
@@ -178,7 +179,7 @@ def test_kalshi_trades_are_yes_prices_and_block_trades_are_left_out():
 
 
 def test_final_prices_flatter():
-    source = saved(m=manifold_market("M"), b=bets("M", {9: 0.99}))
+    source = manifold({9: 0.99})
     for options, expected in [({}, 0.22501), ({"at": "50%"}, 0.25), ({"at": "last"}, 0.0001)]:
         assert score(source, **options) == pytest.approx(expected)
 
@@ -278,7 +279,7 @@ def test_independent_answers_are_questions_of_one_cluster_and_a_split_is_annulle
         {"id": "b", "text": "Blue", "resolution": "NO", "createdTime": ms(2)},
     ]
     made = bets("G", {3: 0.7}, answerId="a") + bets("G", {3: 0.3}, answerId="b")
-    market = manifold_market("G", "MKT", answers=answers, **MULTI)
+    market = manifold_market("G", "MKT", answers=answers, volume=20, **MULTI)
     questions = bk.read(saved(m=market, b=made)).questions
     assert questions.select("question", "outcome", "opens", "resolves", "cluster").rows() == [
         ("G/a", 1, day(0), day(4), "G"),
@@ -322,6 +323,56 @@ def test_half_an_emoji_in_a_title():
 def test_last_prices_alone_are_refused():
     with pytest.raises(bk.InputError, match="already knows the result"):
         bk.read(saved(markets=[gamma_market(1), gamma_market(2)]))
+
+
+def test_every_saved_window_of_a_history_is_read():
+    source = saved(
+        market=gamma_market(1),
+        **{"thing-1_a": samples({0: 0.6}), "thing-1_b": [samples({5: 0.8}), samples({8: 0.9})]},
+    )
+    assert score(source) == pytest.approx(0.5 * 0.16 + 0.3 * 0.04 + 0.2 * 0.01)
+
+
+@pytest.mark.parametrize("name", ["thing-1_no", "thing-1_100002", "prices-No"])
+def test_a_history_named_for_the_second_side_is_turned_round(name):
+    assert score(saved(market=gamma_market(1), **{name: samples({1: 0.3})})) == pytest.approx(0.09)
+
+
+def test_the_history_of_another_token_is_not_taken_for_the_only_market():
+    with pytest.raises(bk.InputError, match="does not say whose"):
+        bk.read(saved(market=gamma_market(1), **{"7" * 77: samples({1: 0.3})}))
+
+
+def test_a_market_saved_both_resolved_and_open_keeps_its_history():
+    files = {"a": gamma_market(1), "b": gamma_market(1, closed=False), "thing-1": samples({1: 0.8})}
+    assert score(saved(**files)) == pytest.approx(0.04)
+
+
+def test_the_payout_is_no_forecast_where_the_market_shows_a_leftover_price():
+    history = {"data": buckets({1: 0.6}) + buckets({5: 1}, width=0)}
+    data = bk.read(saved(market=gamma_market(1, ("0.995", "0.005")), history=history))
+    assert (data.forecasts["p"].to_list(), data.counts.excluded) == ([0.6], {"payout": 1})
+
+
+def test_with_no_time_of_closing_the_last_price_does_not_stand_until_the_scheduled_end():
+    market = gamma_market(1, closedTime=None, endDate=iso(300))
+    card = bk.score(saved(market=market, history=samples({0: 0.2, 1: 0.4, 2: 0.99})))
+    assert card.rows["score"][0] == pytest.approx((0.64 + 0.36 + 0.0001) / 3)
+    assert "inferred_end" in notes(card)
+
+
+def test_the_latest_page_of_bets_gives_no_price_for_earlier_times():
+    latest = bets("M", {9: 0.99}, opening=0.98)
+    data = bk.read(saved(market=manifold_market("M", volume=5000), bets=latest))
+    assert (data.forecasts["time"].min(), "partial_bets" in notes(data)) == (day(9), True)
+
+
+def test_a_group_put_together_by_hand():
+    markets = [
+        {"label": "A", "slug": "a", "resolved_yes": True} | samples({1: 0.66}),
+        {"label": "B", "slug": "b", "resolved_yes": False} | samples({1: 0.44}),
+    ]
+    assert score(saved(group={"event_slug": "e", "markets": markets})) == pytest.approx(0.32)
 
 
 def test_a_history_of_unknown_owner_is_refused():

@@ -19,14 +19,13 @@ import tenacity
 from brierkit.errors import BrierkitError, UsageError, quote
 from brierkit.markets.selection import Selection
 from brierkit.markets.store import file_name, write
+from brierkit.readers.layouts._markets.records import MALFORMED
 
 FIRST_PAUSE = 0.5  # seconds; each further one is twice as long
 LONGEST_PAUSE = 600
 REPLY_BYTES = 256 * 2**20
 EMPTY_PAGES = 100  # in a row
 FAILURES = 20  # requests in a row that used up their retries: the service itself is down
-# What a reply of the wrong shape raises when it is taken apart.
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 class Stopped(BrierkitError):

@@ -16,7 +16,15 @@ FILTERS = ("category", "series", "since", "until", "min_volume")
 CANDLES = 4_999  # periods in one request, with both ends included
 SHORT_LIFE = 6 * 3_600
 LONGEST_LIFE = 30 * 365 * 86_400
-LISTED = ("ticker", "event_ticker", "settlement_ts", "close_time", "volume_fp", "volume")
+LISTED = (
+    "ticker",
+    "event_ticker",
+    "settlement_ts",
+    "close_time",
+    "expected_expiration_time",
+    "volume_fp",
+    "volume",
+)
 
 
 def name(text: str) -> str:
@@ -36,6 +44,7 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
             and selection.admits(
                 seconds(market["settlement_ts"] or market["close_time"]),
                 market["volume_fp"] or market["volume"],
+                seconds(market.get("expected_expiration_time")),
             )
         ]
         fresh = [ticker for ticker in dict.fromkeys(tickers) if ticker not in seen]

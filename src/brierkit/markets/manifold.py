@@ -6,6 +6,7 @@ from typing import Any
 from brierkit.markets.client import Client, Failed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
 from brierkit.readers.layouts._markets.manifold import is_scorable
+from brierkit.readers.layouts._markets.records import slug
 
 API = "https://api.manifold.markets/v0"
 RATE, MOST_RATE = 8, 500 / 60
@@ -23,7 +24,7 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
         beforeTime=selection.end and int(selection.end.timestamp() * 1000) + 1,
         filter="resolved",
         sort="newest",
-        topicSlug=selection.category and "-".join(selection.category.lower().split()),
+        topicSlug=selection.category and slug(selection.category),
     ):
         for market in page:
             resolved = market.get("resolutionTime")

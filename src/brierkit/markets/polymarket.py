@@ -6,6 +6,7 @@ from typing import Any
 
 from brierkit.markets.client import Client, Failed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
+from brierkit.readers.layouts._markets import records
 from brierkit.readers.layouts._markets.polymarket import is_unused, tokens
 from brierkit.readers.layouts._markets.records import seconds
 
@@ -26,7 +27,6 @@ def name(text: str) -> str:
 
 
 def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
-    tag = selection.category and "-".join(selection.category.lower().split())
     for page in client.pages(
         *(GAMMA, "/events/keyset", "events", lambda reply: reply.get("next_cursor")),
         "after_cursor",
@@ -35,13 +35,14 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
         order="id",
         ascending=False,
         limit=100,
-        tag_slug=tag,
+        tag_slug=selection.category and records.slug(selection.category),
         end_date_min=selection.start and f"{selection.start:%Y-%m-%dT%H:%M:%SZ}",
         end_date_max=selection.end and f"{selection.end:%Y-%m-%dT%H:%M:%SZ}",
         volume_min=selection.min_volume,
     ):
         for found in page:
-            if selection.admits(seconds(found.get("endDate")), found.get("volume")):
+            due = seconds(found.get("endDate"))
+            if selection.admits(due, found.get("volume"), due):
                 yield str(found.get("slug") or f"event/{found['id']}"), found
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from brierkit.data import plural
 from brierkit.errors import BrierkitError, UsageError, quote
-from brierkit.markets.client import MALFORMED, Client, Connection, Failed, Stopped, reason
+from brierkit.markets.client import Client, Connection, Failed, Stopped, reason
 from brierkit.markets.selection import FILTERS, Selection
 from brierkit.markets.store import Store
+from brierkit.readers.layouts._markets.records import MALFORMED
 
 VENUES = ("polymarket", "kalshi", "manifold")
 DEFAULT_LIMIT = 100

@@ -65,8 +65,14 @@ class Selection(Options):
     def end(self) -> datetime | None:
         return _moment(self.until, "--until", time.max)
 
-    def admits(self, ended: float | None, volume: object) -> bool:
-        """Checked here too, since services ignore filters that they do not know."""
+    def admits(self, ended: float | None, volume: object, due: float | None = None) -> bool:
+        """Checked here too, since services ignore filters that they do not know.
+
+        Of the markets that are not yet `due`, those that have resolved are mostly the ones that
+        happened, so listing them would choose by the outcome.
+        """
+        if due and due > datetime.now(UTC).timestamp():
+            return False
         if self.min_volume and float(str(volume or 0)) < self.min_volume:
             return False
         if ended is None:

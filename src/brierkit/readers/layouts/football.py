@@ -72,8 +72,8 @@ def _matches(sheet: Sheet, names: list[str], reading: Reading) -> Table:
 
 def _odds(sheet: Sheet, matches: pl.Series, prefix: str, columns: list[str]) -> Table:
     prices = [pl.col(name).cast(pl.String).str.strip_chars() for name in columns]
-    # A margin needs all three, so a match with fewer is a blank.
-    whole = pl.all_horizontal(~price.str.to_lowercase().is_in(list(BLANKS)) for price in prices)
+    # A margin needs all three, so a match with fewer is a blank. Odds of 0 stand for none.
+    whole = pl.all_horizontal(~price.str.to_lowercase().is_in([*BLANKS, "0"]) for price in prices)
     table = Table.of(
         sheet,
         question=matches,

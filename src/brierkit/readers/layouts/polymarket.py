@@ -11,10 +11,12 @@ def _is_reply(head: bytes) -> bool:
     return (
         b'"outcomePrices"' in head
         or (b'"condition_id"' in head and b'"tokens"' in head)
+        or (b'"resolved_yes"' in head and b'"event_slug"' in head and b'"history"' in head)
         or (b'"resolution_seconds"' in head and b'"price"' in head)
         or bool(
             re.match(
-                rb'\s*\{\s*"history"\s*:\s*\[\s*(\]|\{\s*"[tp]"\s*:\s*[\d.]+\s*,\s*"[tp]")', head
+                rb'[\s\[]*\{\s*"history"\s*:\s*\[\s*(\]|\{\s*"[tp]"\s*:\s*[\d.]+\s*,\s*"[tp]")',
+                head,
             )
         )
     )

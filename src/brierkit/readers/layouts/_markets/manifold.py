@@ -25,6 +25,7 @@ from brierkit.readers.tables import Floats, Positions
 TRADES = "manifold trades"  # the attachment: every bet on a yes/no market
 KINDS = ("BINARY", "MULTIPLE_CHOICE", "MULTI_NUMERIC", "NUMBER", "DATE")
 VOID = {"CANCEL": "cancelled", "MKT": "scalar", "CHOOSE_MULTIPLE": "split"}
+TRADED_SHARE = 0.9  # of the volume; the rest can be orders filled with no change of price
 BET_FIELDS = ("createdTime", "probBefore", "probAfter")
 
 Trades = dict[str, tuple[Floats, int, bool]]  # by market: its bets, bettors, and if it is public
@@ -45,7 +46,7 @@ def read(files: Sequence[File], reading: Reading) -> Found:
             with found.guarding(None, file.name):
                 if fetched:
                     own = fetched["histories"][reply["id"]]["bets"]
-                    _add(found, trades, file.name, reply, own, fetched.get("category"))
+                    _add(found, trades, file.name, reply, own, True, fetched.get("category"))
                 elif "probAfter" in reply:
                     own = bets[reply["contractId"]]
                     own[reply.get("id") or len(own)] = reply
@@ -56,14 +57,20 @@ def read(files: Sequence[File], reading: Reading) -> Found:
                     for place, bet in enumerate(reply.get("bets") or []):
                         bets[reply["id"]][bet.get("id") or place] = bet
     for name, (source, market) in markets.items():
-        _add(found, trades, source, market, list(bets.pop(name, {}).values()))
+        _add(found, trades, source, market, list(bets.pop(name, {}).values()), "bets" in market)
     found.excluded["no_market"] += sum(map(len, bets.values()))
     found.attachments[TRADES] = _trades(trades)
     return found
 
 
 def _add(
-    found: Found, trades: Trades, file: str, market: Any, bets: list[Any], asked: str | None = None
+    found: Found,
+    trades: Trades,
+    file: str,
+    market: Any,
+    bets: list[Any],
+    complete: bool,
+    asked: str | None = None,
 ) -> None:
     with found.guarding(market["id"], file):
         if not is_scorable(market):
@@ -85,15 +92,20 @@ def _add(
             volume=number(market.get("volume")),
             aliases=[market.get("slug") or str(market.get("url") or "").rpartition("/")[2]],
         )
+        # One page of bets holds the latest, and the price before them is not the opening price.
+        complete = complete or not bets or _traded(bets) >= TRADED_SHARE * (whole.volume or 0)
+        found.remarks["partial_bets"] += not complete
         if market["outcomeType"] == "BINARY":
             numbers = _numbers(bets)
-            parts = [replace(whole, prices=_prices(found, numbers, whole.opens))]
+            parts = [
+                replace(whole, prices=_prices(found, numbers, whole.opens if complete else None))
+            ]
             bettors = market.get("uniqueBettorCount") or len({bet.get("userId") for bet in bets})
             redeemed = np.array([bool(bet.get("isRedemption")) for bet in bets])
             public = market.get("visibility", "public") == "public"
             trades[whole.id] = np.vstack([numbers, redeemed]), min(int(bettors), 10**9), public
         else:
-            parts = _answers(found, whole, market, bets)
+            parts = _answers(found, whole, market, bets, complete)
         found.markets += parts
         found.sampling["the probability after each bet"] += any(len(one.prices) for one in parts)
 
@@ -104,7 +116,9 @@ def _result(resolution: str | None) -> tuple[str | None, str | None]:
     return None, VOID.get(resolution, "unrecorded") if resolution else None
 
 
-def _answers(found: Found, whole: Market, market: Any, bets: list[Any]) -> list[Market]:
+def _answers(
+    found: Found, whole: Market, market: Any, bets: list[Any], complete: bool
+) -> list[Market]:
     by_answer: dict[str, list[Any]] = defaultdict(list)
     for bet in bets:
         by_answer[bet.get("answerId")].append(bet)
@@ -119,6 +133,7 @@ def _answers(found: Found, whole: Market, market: Any, bets: list[Any]) -> list[
             outcome, void = "yes" if answer["id"] == resolution else "no", None
         elif exclusive:
             outcome, void = _result("CHOOSE_MULTIPLE" if resolution == "MKT" else resolution)
+        own = _numbers(by_answer.pop(answer["id"], []))
         parts.append(
             replace(
                 whole,
@@ -128,7 +143,7 @@ def _answers(found: Found, whole: Market, market: Any, bets: list[Any]) -> list[
                 void=void,
                 opens=opens,
                 ends=seconds(answer.get("resolutionTime")) or whole.ends,
-                prices=_prices(found, _numbers(by_answer.pop(answer["id"], [])), opens),
+                prices=_prices(found, own, opens if complete else None),
                 event=whole.id,
                 volume=number(answer.get("volume")),
                 label=answer.get("text") or answer["id"],
@@ -146,6 +161,11 @@ def _numbers(bets: list[Any]) -> Floats:
     """Rows of time, probability before, probability after and amount."""
     amounts = np.array([bet.get("amount") or 0 for bet in bets], np.float64)
     return np.vstack([*(column(bets, key) for key in BET_FIELDS), amounts])
+
+
+def _traded(bets: list[Any]) -> float:
+    _, before, after, amount = _numbers(bets)
+    return float(np.abs(amount[before != after]).sum())
 
 
 def _prices(found: Found, bets: Floats, opens: float | None) -> Prices:

@@ -20,6 +20,10 @@ VOID = {
 }
 REMARKS = {
     "inferred_outcome": "For {} the winner is inferred from a last price of 0.99 or more.",
+    "inferred_end": "For {} no time of closing is given, so the end of the prices is taken for it.",
+    "unowned": "The price history of {} does not say whose it is, and is left out. Give it with "
+    "its market's reply, and put the token id, market id or slug in its file's name.",
+    "partial_bets": "The bets of {} fall short of the volume, so prices start at the first one.",
     "unscorable": "Left out {} of a kind with no probability to score, such as polls.",
     "split_group": "The members of {} are scored as yes/no: a member or a sole winner is missing.",
     "broken_chain": "In {} a bet does not start from the last one's price, so bets may be missing.",

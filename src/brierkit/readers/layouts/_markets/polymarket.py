@@ -2,16 +2,15 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from brierkit.errors import InputError
 from brierkit.readers.layouts import File, Reading
 from brierkit.readers.layouts._markets.records import (
-    NO_PRICES,
     Found,
     Market,
     Prices,
@@ -21,32 +20,39 @@ from brierkit.readers.layouts._markets.records import (
     seconds,
     width_words,
 )
+from brierkit.readers.tables import Floats
 
 PENDING = ("requested", "proposed", "disputed", "active", "inactive")
 
 
 def read(files: Sequence[File], reading: Reading) -> Found:
     found = Found("polymarket")
-    loose: list[tuple[File, Any, Any]] = []
-    histories: dict[File, Any] = {}
+    loose: dict[str, tuple[File, Any, Any]] = {}
+    histories: dict[File, Floats] = {}
     for file, replies, fetched in found.documents(files):
         with found.guarding(None, file.name):
             if not fetched and replies and _is_history(replies[0]):
-                histories[file] = replies[0]
+                histories[file] = np.hstack([_points(page) for page in replies])
                 continue
             for market, event in _members(replies):
+                name = str(market.get("id"))
                 if fetched:
-                    history = fetched["histories"].get(str(market.get("id")))
-                    _add(found, file, market, event, history, fetched.get("category"))
+                    own = market | (fetched["histories"].get(name) or {})
+                    _add(found, file, own, event, [], fetched.get("category"))
                 else:
-                    loose.append((file, market, event))
-    # The two services describe the same markets, and Gamma knows more.
-    in_gamma = {str(one.get("conditionId")) for _, one, _ in loose if "tokens" not in one} - {""}
-    loose = [one for one in loose if str(one[1].get("condition_id", "")) not in in_gamma]
-    paired = _paired(histories, [market for _, market, _ in loose])
-    for place, (file, market, event) in enumerate(loose):
-        _add(found, file, market, event, paired.get(place))
+                    same = str(market.get("conditionId") or name)
+                    copies = [loose[same]] if same in loose else []
+                    loose[same] = max([(file, market, event), *copies], key=_worth)
+    paired = _paired(found, histories, [market for _, market, _ in loose.values()])
+    for place, (file, market, event) in enumerate(loose.values()):
+        _add(found, file, market, event, paired[place])
     return found
+
+
+def _worth(copy: tuple[File, Any, Any]) -> tuple[bool, ...]:
+    """Of two replies about one market, the later and fuller. Gamma knows more than the CLOB."""
+    _, market, event = copy
+    return bool(market.get("closed")), "tokens" not in market, "markets" in event
 
 
 def tokens(market: Any) -> list[str]:
@@ -68,7 +74,12 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _is_history(reply: Any) -> bool:
-    return "history" in reply or any("resolution_seconds" in p for p in reply.get("data", [])[:1])
+    points = reply.get("data", reply.get("history"))
+    return (
+        "id" not in reply
+        and points is not None
+        and all("p" in p or "price" in p for p in points[:1])
+    )
 
 
 def _members(replies: Any) -> Iterator[tuple[Any, Any]]:
@@ -76,6 +87,8 @@ def _members(replies: Any) -> Iterator[tuple[Any, Any]]:
     for reply in replies:
         if "tokens" in reply:
             yield _as_gamma(reply), {}
+        elif "event_slug" in reply:
+            yield from _members([_collected(reply)])
         elif "markets" in reply and ("id" in reply or "slug" in reply):
             yield from ((market, reply) for market in reply["markets"] or [])
         elif "question" in reply or "outcomePrices" in reply or "id" in reply:
@@ -102,32 +115,76 @@ def _as_gamma(market: Any) -> dict[str, Any]:
     }
 
 
-def _paired(histories: dict[File, Any], markets: list[Any]) -> dict[int, Any]:
+def _collected(group: Any) -> dict[str, Any]:
+    """An exclusive group that was put together by hand, as an event."""
+    payouts = {True: [1, 0], False: [0, 1]}
+    markets = [
+        {
+            **market,
+            "id": market["slug"],
+            "groupItemTitle": market.get("label"),
+            "closed": market["resolved_yes"] is not None,
+            "outcomePrices": payouts.get(market["resolved_yes"]),
+        }
+        for market in group["markets"]
+    ]
+    return {
+        "slug": group["event_slug"],
+        "title": group.get("event"),
+        "negRisk": True,
+        "markets": markets,
+    }
+
+
+def _paired(
+    found: Found, histories: dict[File, Floats], markets: list[Any]
+) -> dict[int, list[Floats]]:
     """A history does not say whose it is, so its file's name must, unless there is one market."""
-    owners: dict[str, tuple[int, bool]] = {}
+    owners: dict[str, tuple[int, bool]] = {}  # the market's place, and if it is its second side
+    second_sides: dict[int, list[str]] = defaultdict(list)
     for place, market in enumerate(markets if histories else []):
         owners |= {str(market.get(key)): (place, False) for key in ("id", "slug", "conditionId")}
         with suppress(TypeError, ValueError):  # then its history is asked for by another name
             owners |= {token: (place, side == 1) for side, token in enumerate(tokens(market))}
-    paired: dict[int, Any] = {}
-    for file, history in histories.items():
+            second_sides[place] = [str(s).lower() for s in _listed(market.get("outcomes"))[1:]]
+    paired: dict[int, list[Floats]] = defaultdict(list)
+    for file, points in histories.items():
         stem = file.stem.rpartition("/")[2]
-        names = [stem, *re.split(r"[_. ]", stem), *re.findall(r"0x\w{64}|\d{5,}", stem)]
-        owner = next((owners[name] for name in names if name in owners), None)
-        if owner is None and (len(markets) != 1 or len(histories) != 1):
-            raise InputError(
-                f"{file.name} is a Polymarket price history, which does not say whose it is. Give "
-                "it with its market's reply, and put the token id, market id or slug in its name."
-            )
-        place, flipped = owner or (0, False)
-        if place not in paired or not flipped:
-            paired[place] = {**history, "flipped": flipped}
+        # Numbers come longest first, since only a token says which side is priced.
+        ids = sorted(re.findall(r"0x\w{64}|\d{5,}", stem), key=len, reverse=True)
+        name = next((n for n in [stem, *ids, *re.split(r"[_. ]", stem)] if n in owners), "")
+        lone = len(markets) == len(histories) == 1 and not re.search(r"\d{20}", stem)
+        if not name and not lone:
+            found.remarks["unowned"] += 1
+            found.excluded["no_market"] += points.shape[1]
+            continue
+        place, flipped = owners[name] if name else (0, False)
+        words = re.split(r"[-_. ]", stem.replace(name, "").lower())
+        if flipped or words[-1] in second_sides[place]:
+            points[1] = 1 - points[1]
+        paired[place].append(points)
     return paired
 
 
+def _points(history: Any) -> Floats:
+    """Rows of time, price and the bucket's width, which the older service does not have."""
+    if points := history.get("data"):
+        return np.vstack(
+            [column(points, key) for key in ("timestamp", "price", "resolution_seconds")]
+        )
+    points = history.get("history") or []
+    return np.vstack([column(points, "t"), column(points, "p"), np.full(len(points), np.nan)])
+
+
 def _add(
-    found: Found, file: File, market: Any, event: Any, history: Any, asked: str | None = None
+    found: Found,
+    file: File,
+    market: Any,
+    event: Any,
+    histories: list[Floats],
+    asked: str | None = None,
 ) -> None:
+    """A market's prices are in `histories`, or in the market's own record."""
     event_id = event.get("slug") or (event.get("id") and f"event-{event['id']}")
     with found.guarding(market.get("id"), file.name, event_id):
         if is_unused(market):
@@ -136,7 +193,8 @@ def _add(
         sides = [str(side) for side in _listed(market.get("outcomes"))] or ["Yes", "No"]
         payouts = [float(price) for price in _listed(market.get("outcomePrices"))]
         outcome, void = _result(market, payouts)
-        prices = _prices(found, history, payouts if outcome or void else [], _volume(market))
+        points = np.hstack([_points(market), *histories])
+        prices = _prices(found, points, payouts[0] if void and payouts else np.nan, _volume(market))
         if sides[0].lower() == "no":
             outcome = {"yes": "no", "no": "yes", None: None}[outcome]
             prices, sides = Prices.of(prices.time, 1 - prices.p, prices.liquidity), sides[::-1]
@@ -188,19 +246,13 @@ def _result(market: Any, payouts: list[float]) -> tuple[str | None, str | None]:
     return None, "50-50" if payouts == [0.5, 0.5] else "scalar"
 
 
-def _prices(found: Found, history: Any, payouts: list[float], volume: float | None) -> Prices:
-    if not history or not (points := history.get("data") or history.get("history")):
-        return NO_PRICES
-    bucketed = "data" in history
-    time = column(points, "timestamp" if bucketed else "t")
-    p = column(points, "price" if bucketed else "p")
-    p = 1 - p if history.get("flipped") else p
-    width = column(points, "resolution_seconds") if bucketed else np.zeros(len(p))
-    prices = Prices.of(time + width, p, np.nan if volume is None else volume)
-    paid = (width == 0) & (np.abs(p - payouts[0]) < 1e-5) if bucketed and payouts else None
-    if paid is not None and paid.any():
-        prices = Prices.of((time + width)[~paid], p[~paid], prices.liquidity[~paid])
-        found.excluded["payout"] += int(paid.sum())
+def _prices(found: Found, points: Floats, fraction: float, volume: float | None) -> Prices:
+    """A payout has no width, and is 0, 1 or the `fraction` that a void market paid."""
+    time, p, width = points
+    paid = (width == 0) & ((p == 0) | (p == 1) | (np.abs(p - fraction) < 1e-5))
+    width = np.nan_to_num(width)
+    found.excluded["payout"] += int(paid.sum())
+    prices = Prices.of((time + width)[~paid], p[~paid], np.nan if volume is None else volume)
     # An empty book reads 0.5. Once there has been another price, 0.5 may be real.
     real = prices.p != 0.5
     first = int(real.argmax()) if real.any() else len(prices)
@@ -208,8 +260,8 @@ def _prices(found: Found, history: Any, payouts: list[float], volume: float | No
     if first < len(prices):
         if width.any():
             kind = f"{width_words(width.max())} buckets, each counted from its end"
-        elif len(time) > 1:
-            kind = f"samples at {width_words(np.median(np.abs(np.diff(time))))} steps"
+        elif step := prices.step:
+            kind = f"samples at {width_words(step)} steps"
         else:
             kind = "single samples"
         found.sampling[kind] += 1

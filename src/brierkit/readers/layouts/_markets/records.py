@@ -17,6 +17,8 @@ from brierkit.readers.sources import File
 from brierkit.readers.tables import Floats, Mask, Positions
 
 NEWEST_FORMAT = 1
+# What a reply of the wrong shape raises when it is taken apart.
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 FIRST_SECOND, LAST_SECOND = 5e8, 7e9  # 1985 and 2191; dates outside them mean "none" or "never"
 # Tags have no order, so a market's category is the first of these that it has.
 BROAD = (
@@ -50,6 +52,12 @@ class Prices:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    @property
+    def step(self) -> float:
+        """The usual time from one price to the next, or 0."""
+        steps = np.diff(np.unique(self.time))
+        return float(np.median(steps)) if len(steps) else 0
 
 
 NO_PRICES = Prices.of(np.empty(0), np.empty(0))
@@ -111,7 +119,7 @@ class Found:
             yield
         except BrierkitError:
             raise
-        except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        except MALFORMED as error:
             self.broken_groups.add(str(group))
             why = f"{type(error).__name__}: {quote(error)}"
             self.set_aside[str(name or file)] = (
@@ -159,8 +167,12 @@ def number(value: Any) -> float | None:
     return None if value in (None, "") else float(value)
 
 
+def slug(words: str) -> str:
+    return "-".join(words.lower().split())
+
+
 def category(tags: Sequence[str], asked: str | None = None) -> str | None:
-    names = ["-".join(tag.lower().split()).removesuffix("-default") for tag in [asked or "", *tags]]
+    names = [slug(tag).removesuffix("-default") for tag in [asked or "", *tags]]
     tagged = [name for name in names[1:] if name not in ("", "all")]
     return next((name for name in (names[0], *BROAD) if name in tagged), min(tagged, default=None))
 

@@ -20,6 +20,12 @@ from brierkit.readers.tables import Floats, Mask, as_text
 def export(found: Found, files: Sequence[File], reading: Reading, *, alone: bool) -> Export:
     markets = joined(found)
     for market in markets:
+        if market.outcome and market.ends is None and len(market.prices):
+            # Otherwise the last price, which knows the result, would stand until the scheduled end.
+            ends = market.prices.time[-1] + (market.prices.step or 86_400)
+            if (market.opens or 0) < ends < (market.closes or np.inf):
+                market.ends = ends
+                found.remarks["inferred_end"] += 1
         if not len(market.prices):  # it has no rows, and must still be counted
             why = "annulled" if market.void else "no_prices" if market.outcome else "unresolved"
             found.excluded[why] += market.id not in found.set_aside
@@ -32,8 +38,8 @@ def export(found: Found, files: Sequence[File], reading: Reading, *, alone: bool
         raise InputError(
             f"These {found.venue.title()} replies hold no usable price history, or not together "
             "with its market. A market's last price already knows the result, so it is never "
-            f"scored. Get both with: brierkit fetch {found.venue} ID -o DIR\n  "
-            + "\n  ".join(note.message for note in said)
+            f"scored. Get both with: brierkit fetch {found.venue} ID -o DIR"
+            + "".join(f"\n  {note.message}" for note in said)
         )
     return Export(
         claimed=files,
