@@ -369,3 +369,11 @@ def test_a_list_of_chances_needs_the_order_of_the_options():
 def test_lengths_may_be_timedeltas_and_small_scores_keep_their_digits():
     assert row(TIMED, at=timedelta(hours=24))["score"] == approx(0.01)
     assert "1e-06" in repr(bk.score({"p": [0.001], "outcome": [0]}))
+
+
+def test_forecasts_with_no_times_are_not_set_against_opening_prices():
+    market = TIMED.filter(question="Q1").with_columns(forecaster=pl.lit("market"))
+    both = pl.concat([market.head(1).with_columns(forecaster=pl.lit("me"), time=None, p=0.6), market], how="vertical_relaxed")
+    with pytest.raises(bk.UsageError, match="'me' have no times"):
+        bk.score(both, reference="market")
+    assert row(both, reference="market", at="1d", forecaster="me")["reference_score"] == approx(0.01)

@@ -86,7 +86,7 @@ class _Evidence:
         )
 
     def low_coverage(self) -> str | None:
-        coverage = self.answered / self.study.in_play.sum()
+        coverage = self.answered * self.study.unrivalled().setup.shown / self.study.in_play.sum()
         low = np.flatnonzero((coverage > 0) & (coverage < LOW_COVERAGE))
         if not len(low):
             return None

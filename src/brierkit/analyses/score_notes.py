@@ -30,6 +30,7 @@ def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
         return "These scores are in the targets' units, so they compare only on the same questions."
     if rows["skill"].is_null().all():
         return f"There is no skill to report: {_why_undefined(study, rows)}."
+    rows = rows.filter(pl.col("matched_n") > 0)
     better, worse = int((rows["skill_low"] > 0).sum()), int((rows["skill_high"] < 0).sum())
     if rows.height == 1:
         skill, n = rows["skill"][0], plural(rows["matched_n"][0], "question")

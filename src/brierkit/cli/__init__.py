@@ -1,5 +1,7 @@
 """The command. It parses, calls the library and shows a view."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -23,6 +25,12 @@ class Commands(click.Group):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{name}").command
         return command
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Searching the libraries for cycles, as they load and at exit, is a tenth of a run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

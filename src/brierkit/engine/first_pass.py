@@ -57,6 +57,8 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     ignored = reference.rivals if "time" in data.forecasts and not comparing else ()
     pairs, updated = np.sum(shards.gather(_count_pairs, ignored), axis=0).tolist()
     every, at = protocol.every, protocol.at
+    if (comparing or reference.rivals) and every is None and at in (None, "first", "last"):
+        _check_all_timed(data)
     if every is None and at is None and "time" in data.forecasts:
         has_ends = bool((times.end[in_play] < NEVER).any())
         weighted = (comparing and has_ends) or 0 < pairs <= 2 * updated
@@ -82,6 +84,26 @@ def _scorable(data: Forecasts, protocol: Protocol, rows: Ints) -> tuple[Flags, C
         counts = counts.excluding(**{holds.name: int(rows[left_out].sum())})
         scorable &= ~left_out
     return scorable, counts
+
+
+def _check_all_timed(data: Forecasts) -> None:
+    """A forecast with no time stands from the opening, when a market has yet to learn anything."""
+    if "time" not in data.forecasts:
+        return
+    timed = pl.concat(data.parts.gather(_timed_forecasters))
+    if untimed := data.forecasters.filter(~data.forecasters.is_in(timed.implode(), nulls_equal=True)).to_list():
+        raise UsageError(
+            f"The forecasts of {listing(untimed, 3)} have no times, so no moment sets them against "
+            "the others'. Add a time column, or name a moment, such as --at 7d or --at 2025-06-01."
+        )
+
+
+def _timed_forecasters(data: Forecasts) -> pl.Series:
+    if "time" not in data.forecasts:
+        return data.forecasters.clear()
+    if not data.forecasts["time"].has_nulls():
+        return data.forecasters
+    return data.forecasters.gather(data.forecasts.drop_nulls("time")["forecaster"].unique())
 
 
 def _check_filler(protocol: Protocol, reference: Reference) -> None:

@@ -70,7 +70,8 @@ def _quantile_rule(protocol: Protocol) -> QuantileRule:
 def _by_levels(
     rule: QuantileRule, lines: int, protocol: Protocol, shard: Shard, forecast: Ints
 ) -> Floats:
-    assert shard.levels is not None
+    if shard.levels is None:  # an empty shard
+        return np.empty((lines, 0))
     y, values = _transformed(protocol, shard, forecast)
     losses = np.empty((lines, len(y)))
     for cases, levels in level_sets(shard.levels[:, forecast]):

@@ -15,7 +15,7 @@ from brierkit.engine.shards import Shard, matrix
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column, parse_probabilities
-from brierkit.rules.chances import rounding_slack
+from brierkit.rules.probability import rounding_slack
 
 KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
 

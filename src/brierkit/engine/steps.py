@@ -99,7 +99,7 @@ class Steps:
             if (infinite := np.isinf(line)).any():
                 finite = integrate(np.where(infinite, 0.0, line))
                 return np.where(integrate(infinite.astype(np.float64)) > 0.5, np.inf, finite)
-            running = _running_sums(line * lengths, last_pieces)
+            running = running_sums(line * lengths, last_pieces)
             between: Floats = running[tail] - running[inner]
             return line[head] * head_ticks + between + line[tail] * tail_ticks
 
@@ -114,7 +114,7 @@ def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
     return edges, position[: len(spans)], position[len(spans) : 2 * len(spans)]
 
 
-def _running_sums(areas: Floats, question_starts: Ints) -> Floats:
+def running_sums(areas: Floats, question_starts: Ints) -> Floats:
     """The sum of the areas before each piece, brought back to about zero at each question."""
     if len(areas):
         areas[question_starts[1:] - 1] -= np.add.reduceat(areas, question_starts[:-1])
