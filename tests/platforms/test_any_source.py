@@ -82,6 +82,7 @@ def test_options_that_a_platform_fixes_are_refused(tournament, platform, option)
         ({"platform": "metaculus", "spot": "soon"}, "--spot cannot be 'soon'"),
         ({"platform": "metaculus", "board": "best"}, "Use peer_tournament"),
         ({"platform": "brier-fyi", "rule": "rps"}, "Use brier, log, spherical"),
+        ({"platform": "brier-fyi", "board": "absolute"}, "Use it with `leaderboard`"),
         ({"platform": "confido", "by": "p"}, "varies within one"),
     ],
 )

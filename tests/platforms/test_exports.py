@@ -87,6 +87,13 @@ def test_fatebook_tournament_and_older_headers(exports):
     assert len(scores(table)) == 3
 
 
+def test_a_fatebook_title_that_reads_like_an_option(exports):
+    table = pl.read_csv(exports / "fatebook.csv", infer_schema=False)
+    option = table.drop_nulls("Multiple choice option").row(0)
+    title = pl.col("Question title").replace("Will the café open?", f"{option[0]}: {option[1]}")
+    assert sorted(scores(table.with_columns(title)).values()) == sorted(scores(table).values())
+
+
 def test_reading_options_still_apply(exports):
     data = bk.read(
         exports / "fatebook.csv", columns={"closes": ""}, where="Forecast created by=guest"
@@ -157,6 +164,7 @@ def test_forecastbench(exports):
         ("cultivate/prediction_sets.json", '"answer_id": 23', '"answer_id": 24', "answer_id"),
         ("cultivate/prediction_sets.json", "0.99", '"high"', "forecasted_probability"),
         ("confido.csv", ",0.7,0,", ",0.7,2,", "resolution"),
+        ("confido.csv", ",0.9,1,0.96,,", ",0.", "brier"),
         ("confido.csv", "1.0E-4,,,,\n", "", "probability"),
         ("predictionbook.csv", ",70,", ",170,", "mean_confidence"),
         ("predictionbook.json", '"confidence": 70', '"confidence": "most"', "confidence"),

@@ -38,6 +38,14 @@ def test_both_boards_against_the_projects_own_code(shared):
 def test_market_prices_with_no_forecast_set(shared):
     row = bk.score(list(shared.glob("forecastbench/2024*.json"))).rows
     assert row.select("n", "score").row(0) == approx((57, 0.128614), abs=1e-6)
+    row = bk.score(list(shared.glob("forecastbench/2024*.json")), platform="forecastbench").rows
+    assert row.select("n", "raw_score", "imputed").row(0) == approx((57, 0.128614, 0), abs=1e-6)
+
+
+def test_a_set_cut_off_before_it_names_its_round(exports):
+    (exports / "forecastbench/model-b.json").write_text('{"organization": "Team", "mod')
+    with pytest.raises(bk.InputError, match=r"model-b\.json"):
+        bk.read(exports / "forecastbench")
 
 
 def test_the_two_kinds_weigh_half_each(exports):

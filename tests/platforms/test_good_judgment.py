@@ -72,3 +72,9 @@ def test_codes_that_a_spreadsheet_gave_decimals(exports, altered):
     altered(exports / "good-judgment/ifps.csv", "2-6,6,", "2-6,6.0,")
     altered(exports / "good-judgment/survey_fcasts.csv", ",2,4,", ",2,4.0,")
     assert records(exports / "good-judgment").equals(before)
+
+
+@pytest.mark.parametrize(("board", "score"), [("sum", 0.25), ("days", 0.5 * 10 / 12)])
+def test_what_a_total_is_averaged_over(question, board, score):
+    table = pl.concat([question(("a", 0, 0.5)), question(("a", 8, 1.0), name="r")])
+    assert bk.score(table, platform="good-judgment", board=board).rows["score"][0] == approx(score)

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 import shutil
 
 import numpy as np
@@ -152,11 +153,47 @@ def test_exported_scores_are_checked(exports, altered):
     assert cells(exports / "metaculus")["1", "user-a"]["differs"] == "peer exported as 1.5"
 
 
-def test_a_download_of_ones_own_rows(exports):
-    for name in ("forecast_data.csv", "score_data.csv"):
-        path = exports / "metaculus" / name
+def without_rows(folder, pattern, files=("forecast_data.csv", "score_data.csv")):
+    for path in (folder / name for name in files):
         lines = path.read_text("utf-8").splitlines(keepends=True)
-        path.write_text("".join(x for x in lines if "user-b" not in x and "user-c" not in x))
+        path.write_text("".join(x for x in lines if not re.search(pattern, x)), "utf-8")
+    return folder
+
+
+def test_ones_own_rows_with_no_aggregates_have_no_peer_score(exports):
+    folder = without_rows(exports / "metaculus", "user-[bc]|weighted")
+    result = bk.score(folder, platform="metaculus")
+    assert result.rows.select("forecaster", "peer", "relative").rows() == [("user-a", None, None)]
+    assert notes(result)["reproduced"] == (
+        "Reproduced 2 of the export's 5 scores. It lacks the forecasts behind 3 of them."
+    )
+
+
+def test_a_download_of_aggregates_alone(exports):
+    with pytest.raises(bk.InputError, match="only Metaculus's aggregates"):
+        bk.read(without_rows(exports / "metaculus", "user-"))
+
+
+def test_questions_that_nobody_forecast_count_against_coverage(exports):
+    folder = without_rows(exports / "metaculus", "^[23],")
+    result = bk.score(folder, platform="metaculus", forecaster="user-a")
+    assert result.rows["coverage"][0] == approx(0.8 / 3)
+    assert "unanswered_questions" not in notes(result)
+    rows = bk.score(folder, platform="all", forecaster="user-a").rows
+    assert rows.filter(platform="metaculus")["score"].to_list() == approx(
+        [37.644252, 36.616929, 67.807191]
+    )
+
+
+def test_a_download_that_does_not_mark_bots_says_so(exports, altered):
+    (exports / "metaculus/comment_data.csv").write_text("Post ID,Comment Text\n1,hello\n")
+    assert notes(bk.score(exports / "metaculus", platform="metaculus")).keys() == {"reproduced"}
+    altered(exports / "metaculus/forecast_data.csv", "Is Bot", "Unrelated")
+    assert "bots_unmarked" in notes(bk.score(exports / "metaculus", platform="metaculus"))
+
+
+def test_a_download_of_ones_own_rows(exports):
+    without_rows(exports / "metaculus", "user-[bc]")
     row = cells(exports / "metaculus")["1", "user-a"]
     assert (row["baseline"], row["relative"]) == approx((37.644252, 0.187022), abs=1e-6)
     assert row["peer"] is row["spot_peer"] is None

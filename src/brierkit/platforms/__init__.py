@@ -34,6 +34,7 @@ class PlatformOptions(Options):
     )
     ordinal: bool = option(False, "Good Judgment: score options whose order is known as ordered.")
     whole_first_day: bool = option(False, "Good Judgment: skip a first day that is not whole.")
+    first_of_day: bool = option(False, "Good Judgment: score a day's first forecast, not its last.")
     criterion: str | None = option(
         None, "Brier.fyi: which probability to score. Default: midpoint.", metavar="NAME"
     )

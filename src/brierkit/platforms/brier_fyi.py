@@ -61,6 +61,7 @@ def score(request: Request) -> Scores:
     for flag, chosen, known in (("--rule", rule, RULES), ("--criterion", criterion, CRITERIA)):
         if chosen not in known:
             raise UsageError(f"{TITLE} has no {flag} {quote(chosen)}. Use {', '.join(known)}.")
+    request.refuse_board(TITLE)
     data = _as_markets(request.data)
     names = data.forecasters.str.to_lowercase()
     cut_short = names.is_in(END_AT_LAST_PRICE).fill_null(False).to_numpy()

@@ -26,8 +26,8 @@ from brierkit.platforms.scores import (
 from brierkit.rules import probability
 
 TITLE = "Good Judgment"
-ACCEPTS = ("ordinal", "whole_first_day")
-BOARDS = ("sum", "mean")
+ACCEPTS = ("ordinal", "whole_first_day", "first_of_day")
+BOARDS = ("sum", "mean", "days")
 FIGURES = (
     Figure(
         "score",
@@ -50,6 +50,7 @@ MEAN_RELATIVE = replace(FIGURES[1], title="mean relative score", scale="-2 to 2"
 def score(request: Request) -> Scores:
     options, questions = request.options, request.data.questions
     data = _by_day(reshape.dated(request.data, TITLE), options.whole_first_day)
+    data = _first_of_day(data) if options.first_of_day else data
     # Knowing the options' order does not make a question an ordered one on the site.
     ordered = (questions["ordered"] & (questions["options"].list.len() > 2)).fill_null(False)
     stated = options.ordinal or "ordered" in data.roles
@@ -65,17 +66,23 @@ def score(request: Request) -> Scores:
         )
         notes.append(Note("unordered", message))
     averaged, relative = options.board == "mean", pl.col("relative")
+    unit = "days" if options.board == "days" else "questions"
+    weight = pl.col("days") if unit == "days" else pl.col("days").sign()
+    chosen = (
+        "Each day's first forecast, or else the one standing as it ends"
+        if options.first_of_day
+        else "The forecast standing as each day ends"
+    )
     words = {
         "rule": "Good Judgment's Brier score, from 0 to 2, summed over options, or averaged over "
-        "the splits of ordered ones; lower is better. Scores are averaged over questions, and "
+        f"the splits of ordered ones; lower is better. Scores are averaged over {unit}, and "
         f"relative scores are {'too' if averaged else 'summed'}.",
-        "timing": f"The forecast standing as each day ends ({data.timezone}), from one's first "
-        "to the last whole day of the question.",
+        "timing": f"{chosen} ({data.timezone}), from one's first to "
+        "the last whole day of the question.",
         "reference": "The median of each day's scores, one's own included.",
     }
     totals = {
-        "score": pl.col("score").mean(),
-        "median": pl.col("median").mean(),
+        **{name: pl.col(name).dot(weight) / weight.sum() for name in ("score", "median")},
         "relative": relative.mean() if averaged else relative.sum(),
         "participation": pl.col("participation").mean(),
         "n": pl.len(),
@@ -106,6 +113,18 @@ def _by_day(data: Forecasts, whole_first_day: bool) -> Forecasts:
     return reshape.with_windows(
         data, (first_day + 1) * DAY - 1, np.minimum(end // DAY * DAY, NEVER)
     )
+
+
+def _first_of_day(data: Forecasts) -> Forecasts:
+    """A day's first forecast moves to its last instant, and the others just past that."""
+    time, instant = pl.col("time"), pl.duration(microseconds=1)
+    day = time.dt.truncate("1d")
+    same_day = ("question", "forecaster", day)
+    place = time.rank("ordinal").over(same_day).cast(pl.Int64)
+    moved = {"time": day + pl.duration(days=1) + instant * (place - 2)}
+    if "until" in data.forecasts:
+        moved["until"] = pl.when(place == pl.len().over(same_day)).then("until")
+    return replace(data, forecasts=data.forecasts.with_columns(**moved))
 
 
 def _cells(scorer: Scorer, ordered: Flags) -> Part:

@@ -115,7 +115,7 @@ def options_apart(data: Forecasts) -> tuple[Forecasts, pl.DataFrame]:
     data = one_option(data, pl.when(YES_AND_NO).then(YES_SIDE))
     several = pl.col("kind") == "options"
     questions = data.questions.with_row_index("parent").with_columns(option="options")
-    if not questions.select(several.any()).item():
+    if "values" not in data.forecasts or not questions.select(several.any()).item():
         return data, questions.select("parent", option=pl.lit(None, pl.String))
     width = questions["options"].list.len().fill_null(1).cast(pl.Int64)
     questions = questions.with_columns(place=pl.int_ranges(width)).explode("place")

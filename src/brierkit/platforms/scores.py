@@ -16,6 +16,7 @@ from brierkit.errors import UsageError, quote
 from brierkit.platforms import PlatformOptions
 
 LISTED_DIFFERENCES = 10
+OUR_NOTES = ("other_kind", "range_scaled", "unanswered_questions")
 
 Part = tuple[pl.DataFrame, Counter[str]]  # a shard's cells, and its rows that went unscored
 
@@ -31,6 +32,12 @@ class Request:
     options: PlatformOptions
     groups: Ints  # each question's group under --by
     ranked: bool = False  # for a leaderboard
+    brief: bool = False  # only the platform's FIGURES are wanted, and only people's
+
+    def refuse_board(self, title: str) -> None:
+        """For a platform whose boards change nothing but the ranking."""
+        if self.options.board and not self.ranked:
+            raise UsageError(f"{title}'s --board chooses a ranking. Use it with `leaderboard`.")
 
 
 @dataclass(frozen=True)
@@ -84,8 +91,8 @@ def part(shard: Shard, used: Ints, question: Ints, entrant: Ints, /, **figures: 
 
 
 def study_notes(study: Study, scored: str) -> list[Note]:
-    """The study's notes, less those that advise on options which a platform fixes."""
-    notes = [note for note in study.notes() if note.code not in ("other_kind", "range_scaled")]
+    """The study's notes, less those that speak of our own rules."""
+    notes = [note for note in study.notes() if note.code not in OUR_NOTES]
     if rows := study.counts.excluded.get("other_kind"):
         message = f"This platform scores {scored}, which leaves out {plural(rows, 'row')}."
         notes.append(Note("other_kind", message))
@@ -109,20 +116,23 @@ def beside_ours(
     return both.with_columns(computed=pl.coalesce(*own, pl.lit(None, pl.Float64)))
 
 
-def reproduced(checked: pl.DataFrame) -> tuple[list[Note], dict[str, pl.DataFrame]]:
+def reproduced(
+    checked: pl.DataFrame, beyond: int = 0
+) -> tuple[list[Note], dict[str, pl.DataFrame]]:
     """Report on an export's own scores, given `question`, `forecaster`, `figure`, `exported`,
-    `computed` and whether they `agree`."""
+    `computed` and whether they `agree`. `beyond` counts more that its forecasts cannot give."""
     if checked.is_empty() or (checked := checked.drop_nulls("exported")).is_empty():
         return [], {}
     differences = checked.filter(~pl.col("agree").fill_null(False))
     differences = differences.select("question", "forecaster", "figure", "exported", "computed")
     total, differing = checked.height, differences.height
-    message = f"Reproduced {total - differing:,} of the export's {plural(total, 'score')}."
+    message = f"Reproduced {total - differing:,} of the export's {plural(total + beyond, 'score')}."
+    message += f" It lacks the forecasts behind {beyond:,} of them." * bool(beyond)
     notes = [Note("reproduced", message)]
     if differing:
         shown = [
-            f"{quote(row['question'])}, {quote(row['forecaster'])}, {row['figure']}: exported "
-            f"{row['exported']:.9g}, computed "
+            f"{quote(row['question'])}, {quote(row['forecaster'] or 'you')}, {row['figure']}: "
+            f"exported {row['exported']:.9g}, computed "
             + ("none" if row["computed"] is None else f"{row['computed']:.9g}")
             for row in differences.head(LISTED_DIFFERENCES).to_dicts()
         ]

@@ -17,7 +17,10 @@ from brierkit.platforms.summary import PlatformProtocol, module_of, totals
 
 OTHERS = "other forecasters on the same questions"
 # Notes that say what a figure leaves out or rests on.
-KEPT_NOTES = ("input_limits", "own_rows_only", "untimed", "unordered", "fitted_on_all")
+KEPT_NOTES = (
+    *("input_limits", "own_rows_only", "bots_unmarked", "untimed"),
+    *("unordered", "fitted_on_all"),
+)
 
 
 def side_by_side(data: Forecasts, protocol: Protocol, options: PlatformOptions) -> Findings:
@@ -26,12 +29,13 @@ def side_by_side(data: Forecasts, protocol: Protocol, options: PlatformOptions) 
     card = scorecard(data, protocol, ScoreOptions())
     ours = Figure(
         "score",
-        f"{card.protocol.rule} score".replace("brier", "Brier"),
+        "Brier score" if card.protocol.rule == "brier" else str(card.protocol.rule).upper(),
         (card.protocol.scale or "0 up").replace("-", " to "),
         card.protocol.words["timing"],
     )
     tables, notes = [_rows(people, "brierkit", ours, card.rows)], list(data.notes)
-    request = Request(data, Protocol(), options, np.zeros(data.questions.height, dtype=np.int64))
+    ungrouped = np.zeros(data.questions.height, dtype=np.int64)
+    request = Request(data, Protocol(), options, ungrouped, brief=True)
     for name in NAMES:
         platform, table, refusal = module_of(name), None, None
         try:

@@ -7,7 +7,6 @@ import polars as pl
 
 from brierkit.arrays import sum_by
 from brierkit.data import Forecasts, Note, plural
-from brierkit.errors import UsageError
 from brierkit.platforms import reshape
 from brierkit.platforms.metaculus import standings
 from brierkit.platforms.metaculus.cells import COLUMNS, COVERAGE, metaculus_cells
@@ -65,13 +64,17 @@ WORDS = {
     "reference": "The pool, which leaves out bots unless a question admits them. Its aggregates, "
     "recency_weighted and unweighted, are scored like forecasters.",
 }
+UNMARKED = Note(
+    "bots_unmarked",
+    "This older download does not mark bots, so they are all in the pool. If there are any, name "
+    "each with --outsider.",
+)
 TOLERANCE = 1e-6
 
 
 def score(request: Request) -> Scores:
     source, options = request.data, request.options
-    if options.board and not request.ranked:
-        raise UsageError("Metaculus's --board chooses a ranking. Use it with `leaderboard`.")
+    request.refuse_board(TITLE)
     setting, data = Setting.of(source, options)
     names = pl.concat([source.forecasters, pl.Series("forecaster", METHODS)])
     if options.community:
@@ -84,27 +87,29 @@ def score(request: Request) -> Scores:
     data, notes = as_probabilities(data)
     exported = _exported(source)
     study = reshape.study_of(data, TITLE, every="continuous")
-    cells, counts = sweep(study, metaculus_cells, setting, exported)
-    questions = data.questions
-    offered = (questions["status"] == "resolved") & questions["kind"].is_in(["binary", "options"])
+    cells, counts = sweep(study, metaculus_cells, setting, exported, request.brief)
+    questions, native = data.questions, source.layout == "metaculus"
+    scorable = questions["kind"].is_in(["binary", "options"]) | native
+    offered = ((questions["status"] == "resolved") & scorable).to_numpy()
     if exported is not None:
         notes.append(_partial(exported))
-    elif source.layout == "metaculus":
-        unasked = np.flatnonzero(offered.to_numpy() & ~study.in_play)
-        cells = pl.concat([cells, _zeros(unasked, len(names))])
     elif len(source.forecasters) == 1:
-        cells = cells.filter(forecaster=0)
+        cells = cells if native else cells.filter(forecaster=0)
         notes.append(Note("alone", "With one forecaster, peer and relative scores are 0."))
+    elif native and source.forecast_columns["Is Bot"].is_null().all() and not options.outsider:
+        notes.append(UNMARKED)
+    if native and exported is None:
+        cells = pl.concat([cells, _zeros(np.flatnonzero(offered & ~study.in_play), len(names))])
     if untimed := int((study.in_play & ~setting.timed).sum()):
         message = f"{plural(untimed, 'question')} have only spot scores: the others need {_TIMES}."
         notes.append(Note("untimed", message))
-    checks, details = reproduced(_checked(cells, names, source, exported is not None))
+    checks, details = reproduced(*_checked(cells, names, source, exported is not None))
 
     weight, groups, question = questions["weight"].to_numpy(), request.groups, cells["question"]
     ranked = np.append(~setting.bot, [False] * len(METHODS))
     cells = cells.with_columns(
         _weight=weight[question],
-        _offered=sum_by(groups, weight * offered.to_numpy(), 0)[groups][question],
+        _offered=sum_by(groups, weight * offered, 0)[groups][question],
         _ranked=ranked[cells["forecaster"]],
     )
     notes = [*checks, *study_notes(study, "probabilities, and its own numbers"), *notes]
@@ -118,7 +123,9 @@ def score(request: Request) -> Scores:
 def _on_board(scores: Scores, name: str) -> Scores:
     cells = scores.cells.drop_nulls(standings.BOARDS[name])
     if cells.is_empty() and not scores.cells.is_empty():
-        raise Unsupported(f"The {name} board needs {FIGURES[1].needs}.")
+        raise Unsupported(
+            f"The {name} board needs {FIGURES[1].needs}. Try --board spot_baseline_tournament."
+        )
     totals, headline = standings.board(name)
     sentence = f"{name}, ranked by {headline.column}. Bots and aggregates take up no place."
     words, rank = {**scores.words, "board": sentence}, standings.rank(headline.column)
@@ -144,28 +151,27 @@ def _exported(data: Forecasts) -> dict[str, pl.DataFrame] | None:
 
 
 def _partial(exported: dict[str, pl.DataFrame]) -> Note:
-    peer = (
-        "Peer scores need its geometric_mean rows, which it lacks."
-        if exported["geometric_mean"].is_empty()
-        else "Peer scores come from its geometric_mean rows."
-    )
-    return Note(
-        "own_rows_only",
-        f"This download lacks other people's forecasts. {peer} Relative scores come from its "
-        "recency_weighted rows, and are approximate where the site thinned those.",
-    )
+    sources = [
+        f"{figure} scores need {method} rows, and it has none."
+        if rows.is_empty()
+        else f"{figure} scores come from its {method} rows, approximately if those are thinned."
+        for figure, (method, rows) in zip(("Peer", "Relative"), exported.items(), strict=True)
+    ]
+    return Note("own_rows_only", f"This download lacks others' forecasts. {' '.join(sources)}")
 
 
-def _checked(cells: pl.DataFrame, names: pl.Series, data: Forecasts, partial: bool) -> pl.DataFrame:
+def _checked(
+    cells: pl.DataFrame, names: pl.Series, data: Forecasts, partial: bool
+) -> tuple[pl.DataFrame, int]:
+    """The export's scores beside ours, and how many more need forecasts that it lacks."""
     if (exported := data.attachments.get("metaculus scores")) is None:
-        return pl.DataFrame()
-    both = beside_ours(exported.rename({"coverage": "theirs"}), cells, names, data)
-    if partial:  # the rest cannot be computed from this download, which is no disagreement
-        known = pl.col("computed").is_not_null().any().over("forecaster", "figure")
-        both = both.filter(known)
+        return pl.DataFrame(), 0
+    every = both = beside_ours(exported.rename({"coverage": "theirs"}), cells, names, data)
+    if partial:
+        both = both.filter(pl.col("computed").is_not_null().any().over("forecaster", "figure"))
     covered = [pl.when(pl.col("figure") == name).then(own) for name, own in COVERAGE.items()]
     gap = pl.max_horizontal(
         (pl.col("exported") - pl.col("computed")).abs().fill_null(np.inf),
         (pl.col("theirs") - pl.coalesce(covered)).abs(),
     )
-    return both.with_columns(agree=gap <= TOLERANCE)
+    return both.with_columns(agree=gap <= TOLERANCE), every.height - both.height

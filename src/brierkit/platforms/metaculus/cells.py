@@ -122,9 +122,10 @@ class Sheet:
 
 
 def metaculus_cells(
-    scorer: Scorer, setting: Setting, exported: Mapping[str, pl.DataFrame] | None
+    scorer: Scorer, setting: Setting, exported: Mapping[str, pl.DataFrame] | None, brief: bool
 ) -> Part:
-    """`exported` holds the aggregates that stand in for a crowd which the download lacks."""
+    """`exported` holds the aggregates that stand in for a crowd which the download lacks.
+    `brief` leaves out the community prediction, and with it relative scores."""
     shard, (clock, spans) = scorer.shard, timeline(scorer)
     sheet, ids = Sheet(shard, setting, clock, spans), shard.windows.id
     prediction = np.atleast_2d(scorer.predictions(spans))
@@ -138,9 +139,9 @@ def metaculus_cells(
         crowd, question = segments.crowd, segments.question
         peers = sheet.peers(segments, crowd.size, crowd.mean(log_mass[None, member]).values[0])
         rows, numeric = shard.source[crowd.spans.forecast], ~np.isnan(sheet.uniform)
-        aggregates = community(crowd, prediction[:, member], rows, numeric)
-        level = sheet.log_mass(question, aggregates[0])
-        stands = (crowd.size > 0) & pooled[question]
+        aggregates = [] if brief else community(crowd, prediction[:, member], rows, numeric)
+        level = np.zeros(len(question)) if brief else sheet.log_mass(question, aggregates[0])
+        stands = (crowd.size > 0) & pooled[question] & (not brief)
     else:
         peers = sheet.peers(*sheet.exported(exported["geometric_mean"]))
         segments, _, level = sheet.exported(exported["recency_weighted"])
@@ -151,10 +152,12 @@ def metaculus_cells(
     opens, closes, spot = (moment[spans.question] for moment in sheet.moments)
     ticks = np.maximum(np.minimum(spans.end, closes) - np.maximum(spans.start, opens), 0)
     baseline = sheet.baseline(spans.question, prediction, log_mass)
-    peer_ticks, (factor, expected) = peers.segments.earned(
-        peers.lengths, np.stack([peers.factor, peers.factor * peers.level])
+    peer_ticks, factors = peers.segments.ticks_earned(peers.lengths), peers.factor * peers.lengths
+    factor, expected = (peers.segments.earned(x) for x in (factors, factors * peers.level))
+    relative_ticks, community_level = (
+        segments.ticks_earned(lengths),
+        segments.earned(level * lengths),
     )
-    relative_ticks, (community_level,) = segments.earned(lengths, level[None])
     starts = spans.cell_starts()
     first, cell = np.flatnonzero(starts), np.cumsum(starts) - 1
     figures = {

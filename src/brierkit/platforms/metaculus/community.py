@@ -1,6 +1,9 @@
 """The community prediction: a median of probabilities, or a mean of distributions."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from brierkit.arrays import Flags, Floats, Ints, kernel, ratio, stable_order
 from brierkit.engine.crowd import Crowd
@@ -10,7 +13,7 @@ METHODS = ("recency_weighted", "unweighted")
 _AGE = 2**32 - 1
 
 
-def community(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> list[Floats]:
+def community(crowd: Crowd, values: Floats, row: NDArray[Any], averaged: Flags) -> list[Floats]:
     """Each method's values in each of the crowd's pieces, given the spans' own: (lines, spans).
 
     `row` orders forecasts made at one moment, and `averaged` marks the questions that take a mean.
@@ -36,7 +39,7 @@ def within_limits(vectors: Floats) -> Floats:
     return np.where(offered, LEAST + np.maximum(1 - LEAST * count, 0) * share, 0.0)
 
 
-def _swept(crowd: Crowd, values: Floats, row: Ints, averaged: Flags) -> Floats:
+def _swept(crowd: Crowd, values: Floats, row: NDArray[Any], averaged: Flags) -> Floats:
     """The recency-weighted values, and the plain medians that the same sweep passes by."""
     spans, (_, enters, leaves), size = crowd.spans, crowd.pieces, crowd.size
     leaving = np.flatnonzero(spans.end < crowd.clock.bounds[spans.question + 1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.engine.crowd import Crowd
-from brierkit.engine.steps import Spans
+from brierkit.engine.steps import Spans, running_sums
 from brierkit.platforms.metaculus.community import piece_questions
 
 
@@ -49,17 +49,16 @@ class Segments:
         later = np.append(np.where(entries, self.edges[:-1], self.edges[-1]), self.edges[-1])[1:]
         return (self.inside(np.minimum.accumulate(later[::-1])[::-1]) - self.begins) * entries
 
-    def earned(self, lengths: Ints, values: Floats) -> tuple[Ints, Floats]:
-        """For each span, the length of its segments and the values' integrals over them."""
+    def ticks_earned(self, lengths: Ints) -> Ints:
+        """The length of each span's segments."""
+        (head, tail), elapsed = self._ranges, np.concatenate([[0], np.cumsum(lengths)])
+        return np.asarray(elapsed[tail] - elapsed[head])
+
+    def earned(self, areas: Floats) -> Floats:
+        """The sum of the areas of each span's segments."""
         head, tail = self._ranges
-        elapsed, areas = np.concatenate([[0], np.cumsum(lengths)]), values * lengths
-        # Taking each question's total off again keeps the running sums small, and so exact.
-        resets, last = areas.copy(), self._bounds[1:] - 1
-        resets[:, last] -= np.add.reduceat(areas, self._bounds[:-1], axis=1)
-        before = np.cumsum(resets, axis=1) - resets
-        totals = (before + areas).take(tail - 1, axis=1) - before.take(head, axis=1, mode="clip")
-        ticks = elapsed[tail] - elapsed[head]
-        return ticks, totals * (ticks > 0)
+        before = running_sums(areas.copy(), self._bounds)
+        return np.asarray(((before[:-1] + areas)[tail - 1] - before[head]) * (tail > head))
 
     @cached_property
     def _bounds(self) -> Ints:

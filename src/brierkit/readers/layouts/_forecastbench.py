@@ -46,6 +46,7 @@ def rounds(files: Sequence[File], reading: Reading) -> Export:
     notes: list[Note] = []
     if given is None:
         given = _market_prices(files[0], asked)
+        outcomes = outcomes and outcomes.filter(market)
         notes.append(Note("freeze_values", "With no forecast set, the markets' prices are scored."))
     if (processed := given.filter(pl.col("resolved").is_not_null())).frame.height:
         outcomes = Sheet.stack([processed, outcomes]) if outcomes else processed

@@ -59,6 +59,11 @@ def download(
     rows = rows.with_columns(facts["slot"].gather(rows["question"]))
 
     aggregate = rows["aggregate"]
+    if aggregate.any() and aggregate.all():
+        raise InputError(
+            f"{sheet.name} holds only Metaculus's aggregates, and nobody's own forecasts. "
+            "Download questions that you have forecast, while signed in."
+        )
     attachments = {"metaculus scores": _scores(score_files)} if score_files else {}
     notes = [NUMERIC] if (rows["kind"] == "cdf").any() else []
     if _lacks_others(rows):
@@ -238,10 +243,12 @@ def _question_table(sheet: Sheet, facts: pl.DataFrame) -> Table:
 
 
 def _lacks_others(rows: pl.DataFrame) -> bool:
-    """Whether the aggregates count forecasters whose rows the download leaves out."""
+    """Whether there are forecasters whose rows the download leaves out."""
     people = pl.col(NAME).filter(~pl.col("aggregate")).n_unique()
     short = rows.group_by("question").agg(short=pl.col("count").max() > people)["short"]
-    return bool(short.any() if rows.select(people).item() < 2 else short.sum() > len(short) / 2)
+    if rows.select(people).item() < 2:  # only an aggregate can show that someone was alone
+        return short.any() or short.is_null().all()
+    return bool(short.sum() > len(short) / 2)
 
 
 def _aggregates(sheet: Sheet, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
@@ -263,4 +270,4 @@ def _scores(files: Sequence[File]) -> pl.DataFrame:
         figure=pl.col("Score Type").str.to_lowercase().replace("relative_legacy", "relative"),
         exported=numbers(sheet, "Score"),
         coverage=numbers(sheet, "Coverage"),
-    )
+    ).unique(maintain_order=True)

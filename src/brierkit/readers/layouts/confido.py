@@ -51,10 +51,8 @@ def read(files: Sequence[File], reading: Reading) -> Export:
         raise InputError(
             f"{sheet.name} has no 'probability': Confido scores only yes/no questions."
         )
-    others, unscored = (
-        rows - sheet.frame.height,
-        lacking("brier", pl.col("resolution").is_not_null()),
-    )
+    others = rows - sheet.frame.height
+    unscored = lacking("brier", pl.col("resolution").is_not_null().any().over("question_id"))
     sound = check(sheet, [*blank("timestamp", "probability"), unscored], reading.skip_invalid)
     sheet = sheet.filter(sound)
     nick, user = pl.col("nick"), pl.col("user_id")

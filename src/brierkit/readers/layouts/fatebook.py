@@ -97,9 +97,11 @@ def _identified(sheet: Sheet, reading: Reading) -> pl.DataFrame:
         repeated = mark.n_unique().over(parent) > 1
         told_apart = pl.when(repeated).then(pl.format("{} ({})", parent, mark)).otherwise(parent)
         rows, parent = rows.with_columns(parent=told_apart), pl.col("parent")
+    joined = pl.concat_str(parent, OPTION, separator=": ", ignore_nulls=True)
+    # The option "b" of the question "a" is not the question "a: b".
+    apart = pl.when(parent.n_unique().over(joined) > 1).then(pl.format("{} [{}]", parent, OPTION))
     return rows.with_columns(
-        pl.col(NAME).fill_null("(no name)"),
-        question=pl.concat_str(parent, OPTION, separator=": ", ignore_nulls=True),
+        pl.col(NAME).fill_null("(no name)"), question=pl.coalesce(apart, joined)
     )
 
 

@@ -13,6 +13,9 @@ def recognises(files: Sequence[File]) -> bool:
 def read(files: Sequence[File], reading: Reading) -> Export:
     from brierkit.readers.layouts._forecastbench import rounds
 
+    for file in files:
+        if file.format == "json":
+            _ = file.json  # a set cut off before it names its round must not pass for another file
     return rounds(mine, reading) if (mine := _sets(files)) else Export([])
 
 

@@ -1,6 +1,7 @@
 """A Metaculus download: question_data.csv, forecast_data.csv and score_data.csv."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from brierkit.readers.layouts import Export, File, Reading
 from brierkit.readers.layouts._exports import with_headers
@@ -8,6 +9,7 @@ from brierkit.readers.layouts._exports import with_headers
 QUESTIONS = ("Question URL", "Post Curation Status", "CP Reveal Time", "Include Bots in Aggregates")
 FORECASTS = ("Forecaster Count", "Probability Yes Per Category", "Continuous CDF", "Start Time")
 SCORES = ("Question ID", "Score Type", "Score", "Coverage", "User Username", "User (Anonymized)")
+OTHER_PARTS = ("comment_data", "key_factor_data", "question_link_data")
 
 
 def recognises(files: Sequence[File]) -> bool:
@@ -20,4 +22,5 @@ def read(files: Sequence[File], reading: Reading) -> Export:
     questions, forecasts = with_headers(files, QUESTIONS, 3), with_headers(files, FORECASTS, 3)
     if not questions and not forecasts:
         return Export([])
-    return download(questions, forecasts, with_headers(files, SCORES, 4), reading)
+    export = download(questions, forecasts, with_headers(files, SCORES, 4), reading)
+    return replace(export, claimed=[*export.claimed, *(f for f in files if f.stem in OTHER_PARTS)])
