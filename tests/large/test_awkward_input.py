@@ -38,9 +38,7 @@ def read(source, **options):
 
 
 def assert_all_scored(data, questions=ROWS):
-    assert bk.score(data).rows.select("questions", "score").row(0) == pytest.approx(
-        (questions, 0.04)
-    )
+    assert bk.score(data).rows.select("n", "score").row(0) == pytest.approx((questions, 0.04))
 
 
 @pytest.mark.parametrize("usual", ["x", '"two\nlines, ""quoted"""'])

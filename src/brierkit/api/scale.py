@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from brierkit import readers
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
@@ -12,7 +14,7 @@ from brierkit.readers import Reading
 from brierkit.readers.sources import expand
 
 if TYPE_CHECKING:
-    from brierkit.large.reading import Job
+    from brierkit.large.survey import Job
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,17 +47,22 @@ def load(
     large = on_disk and sum(path.stat().st_size for path in paths) > scale.rows_in_memory
     data = None
     if large or scale.scheduler is not None:
-        from brierkit.large.reading import Job
+        from brierkit.large.pieces import Piece
+        from brierkit.large.survey import Job
 
-        mentioned = [*reading.where, *([*protocol.by, protocol.reference] if protocol else [])]
-        job = Job.of(files, listed, reading, how, mentioned)
+        mentioned = None
+        if protocol:
+            mentioned = " ".join([*reading.where, *protocol.by, protocol.reference]).lower()
+        whole, questions = (list(map(Piece.whole, some)) for some in (files, listed))
+        plain = replace(reading, questions=None)
+        job = Job(whole, questions, plain, how, mentioned, pl.__version__)
         data = _on_disk(job, scale) if scale.scheduler is None else _on_cluster(job, scale)
     data = data or readers.read(files, replace(reading, questions=listed or None), **how)
     return replace(data, reading=replace(reading, questions=None))
 
 
 def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:
-    if sum(piece.size() for piece in job.files + job.question_files) <= scale.rows_in_memory:
+    if sum(piece.size() for piece in job.pieces) <= scale.rows_in_memory:
         return None
     from brierkit.large.disk import Folder, OnDisk
     from brierkit.large.reading import read_in_parts

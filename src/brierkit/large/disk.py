@@ -1,15 +1,17 @@
 """Parts in a private temporary folder, worked on a few at a time."""
 
 import itertools
+import os
 import pickle
 import shutil
+import signal
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from brierkit.arrays import in_threads
 from brierkit.errors import BrierkitError
@@ -19,16 +21,21 @@ Output = TypeVar("Output")
 
 
 class Folder:
-    """A temporary folder that goes when the last part in it does, or when Python exits."""
+    """A temporary folder that goes when the last part in it does, or when the process ends."""
+
+    roots: ClassVar["weakref.WeakSet[Folder]"] = weakref.WeakSet()
 
     def __init__(self, within: "Folder | None" = None) -> None:
         with _explained():
             self.path: Path = Path(
                 tempfile.mkdtemp(None, "brierkit-", within.path if within else None)
             )
-        self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        self.remove = weakref.finalize(self, _remove, self.path, os.getpid())
         self.root: Folder | None = within and (within.root or within)
         self._numbers = itertools.count()
+        if within is None:
+            self.roots.add(self)
+            _tidy_when_ended()
 
     def save(self, items: Sequence[Any]) -> list["Place"]:
         """Put items one after another in a new file."""
@@ -38,6 +45,28 @@ class Folder:
                 places.append(Place(path, file.tell()))
                 pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
         return places
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:  # and not a forked child
+        with suppress(OSError):  # so that threads still at work can add nothing
+            path = path.rename(f"{path}-going")
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _tidy_when_ended() -> None:
+    """`kill` and a closed terminal end Python with no clean-up. They still end it, just after."""
+
+    def end(number: int, _: object) -> None:
+        for folder in list(Folder.roots):
+            folder.remove()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            with suppress(ValueError):  # only the main thread may
+                signal.signal(number, end)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The few rows of a piece that bear on how the whole table is to be read."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -20,17 +21,26 @@ OTHERS = ("quantile", "value", "weight", "liquidity", "outcome", "option")
 def evidence(table: Table, where: Sequence[str]) -> Table:
     """The telling rows among those that pass `where`, and one with each value that it tests."""
     if not where:
-        return table.take(_telling(table))
+        return table.take(_of_each_file(table))
     passing = np.flatnonzero(kept_rows([table], where, strict=False)[0])
     tested = [column for column in table.own if fold(column.name) in fold(" ".join(where))]
     examples = [column.arg_unique().head(ODD_VALUES).to_numpy() for column in tested]
-    return table.take(np.unique(np.concatenate([passing[_telling(table.take(passing))], *examples])))
+    return table.take(
+        np.unique(np.concatenate([passing[_of_each_file(table.take(passing))], *examples]))
+    )
 
 
-def _telling(table: Table) -> Ints:
+def _of_each_file(table: Table) -> Ints:
+    files = table.cells["file"]
+    alone = files.first() == files.last()
+    bounds = pairwise([0, len(table)] if alone else [0, *files.rle().struct["len"].cum_sum()])
+    return np.concatenate([_telling(table.cells[start:stop]) + start for start, stop in bounds])
+
+
+def _telling(cells: pl.DataFrame) -> Ints:
     """Some ordinary rows, the extremes, and the first of each value that could change a verdict."""
     wanted = [pl.int_range(pl.len().clip(0, ORDINARY_ROWS))]
-    for role, dtype in table.cells.schema.items():
+    for role, dtype in cells.schema.items():
         column, is_text = pl.col(role), dtype in (pl.String, pl.Categorical, pl.Enum)
         text = column.cast(pl.String)
         if role in TIME_ROLES and is_text:
@@ -41,11 +51,13 @@ def _telling(table: Table) -> Ints:
         elif role in CHANCES and (is_text or dtype.is_numeric()):
             number = (text if is_text else column).cast(pl.Float64, strict=False)
             odd = pl.when(~number.is_between(0, 1).fill_null(False)).then(column)
-            between = number.is_between(0, 1, "none").arg_max()
-            wanted += [number.arg_max(), number.arg_min(), between, _firsts(odd)]
+            between = number.is_between(0, 1, "none")
+            outvoting = pl.when(between & (number > 1).any()).then(number)
+            wanted += [number.arg_max(), number.arg_min(), between.arg_max()]
+            wanted += [_firsts(odd), _firsts(outvoting)]
         elif role in OTHERS and (is_text or role in ("outcome", "option")):
             wanted.append(_firsts(column))
-    found = table.cells.select(
+    found = cells.select(
         e.drop_nulls().cast(pl.Int64).implode().alias(str(n)) for n, e in enumerate(wanted)
     )
     return np.unique(np.concatenate([rows[0].to_numpy() for rows in found]))

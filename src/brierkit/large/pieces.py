@@ -1,14 +1,17 @@
 """Files cut into stretches that can be read apart, each knowing its rows' numbers in the file."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Ints, kernel
 from brierkit.errors import InputError
 from brierkit.readers.sources import File
 from brierkit.readers.tables import Sheet
@@ -18,8 +21,9 @@ PEEK = 2**16
 USUAL_COLUMNS = 8  # a wider row counts as several
 USUAL_LINE = 80  # bytes
 GZIP_RATIO = 5
-SCANS = {".parquet": "parquet", ".pq": "parquet", ".arrow": "ipc", ".feather": "ipc", ".ipc": "ipc"}
-LINES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
+COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "ipc"}
+# The first line of JSON Lines whose records are one row each.
+FLAT_RECORD = rb"(?!.*\[\s*\{)\{.*\}\s*\n"
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Piece:
     """Rows of a Parquet or Arrow file, bytes of a text file, or (with no `stop`) a whole file."""
 
     name: str
+    stem: str
     path: Path
     member: bool
     start: int = 0
@@ -37,59 +42,60 @@ class Piece:
     @classmethod
     def whole(cls, file: File) -> "Piece":
         assert file.path is not None
-        return cls(file.name, file.path.resolve(), file.member)
+        return cls(file.name, file.stem, file.path.resolve(), file.member)
 
-    def file(self) -> File:
-        if self.stop is None:
-            return File(self.name, self.path.read_bytes, path=self.path, member=self.member)
-        if self._suffix not in SCANS:
-            return File(self.name, self._text, member=self.member)
+    def file(self, rows: pl.DataFrame | None = None) -> File:
+        """The piece as a file of its own, or `rows` under its name."""
+        if rows is None and self.stop is not None and self._is_columnar:
+            rows = self._collected(self._scan().slice(self.start, self.stop - self.start))
+        if rows is None and self.stop is None:
+            file = File(self.name, self.path.read_bytes, path=self.path, member=self.member)
+        else:
+            file = File(self.name, self._text, member=self.member, data=rows)
+        file.stem = self.stem
+        return file
+
+    def sheets(self) -> list[Sheet]:
         try:
-            rows = (
-                self._scan().slice(self.start, self.stop - self.start).collect(engine="streaming")
-            )
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise self._damaged() from error
-        return File(self.name, data=rows, member=self.member)
-
-    def sheet(self) -> Sheet:
-        sheet = self.file().sheet
-        return replace(sheet, places=sheet.places.with_columns(pl.col("row") + self.rows_before))
+            sheets = self.file().sheets
+        except InputError as error:
+            place = rf"(?<=^{re.escape(self.name)}, )(row|line) (\d+)"
+            text = re.sub(place, lambda at: f"{at[1]} {int(at[2]) + self.rows_before}", str(error))
+            raise InputError(text) from None
+        row = pl.col("row") + self.rows_before
+        return [replace(sheet, places=sheet.places.with_columns(row)) for sheet in sheets]
 
     def size(self) -> float:
         """About how many rows of the usual width the whole file holds."""
-        if self._suffix in SCANS:
-            rows, columns = self._shape()
-            return rows * max(1, columns / USUAL_COLUMNS)
-        if not self._has_lines:
-            return 0  # it is read whole in any case
-        size, top = (
-            self.path.stat().st_size * (GZIP_RATIO if self._gzipped else 1),
-            self._read(0, PEEK),
-        )
+        if self._is_columnar:
+            return self._height() * max(1, len(self._scan().collect_schema()) / USUAL_COLUMNS)
+        if not self._format:
+            return 0
+        size = self.path.stat().st_size * (GZIP_RATIO if self._gzipped else 1)
+        top = self._read(0, PEEK)
         return size * max(1 / USUAL_LINE, top.count(b"\n") / len(top))
 
     def head(self, rows: int) -> "Piece":
         """About so many of the first rows."""
-        if self._suffix in SCANS:
+        if self._is_columnar:
             return replace(self, stop=rows)
-        if not self._has_lines:
+        if not self._format:
             return self
         ends = next(self._record_ends(max(PEEK, rows * USUAL_LINE)), np.empty(0))
         return replace(self, stop=int(ends[-1])) if len(ends) > rows // 100 + 1 else self
 
     def cut(self, count: int) -> list["Piece"]:
         """About `count` stretches that make up the whole file."""
-        if count < 2 or self._gzipped or not (self._suffix in SCANS or self._has_lines):
+        if count < 2 or self._gzipped or not self._format:
             return [self]
-        if self._suffix in SCANS:
-            rows = self._shape()[0]
+        if self._is_columnar:
+            rows = self._height()
             step = -(-rows // count)
             return [
                 replace(self, start=at, stop=at + step, rows_before=at)
                 for at in range(0, rows, step)
             ]
-        above = int(self.head(1000).sheet().places["row"][0]) - 1  # the header, and any title
+        above = int(self.head(1000).sheets()[0].places["row"][0]) - 1  # the header, and any title
         size, passed = self.path.stat().st_size, 0
         pieces: list[Piece] = []
         for ends in self._record_ends(min(BLOCK, max(PEEK, size // count))):
@@ -102,29 +108,37 @@ class Piece:
                 pieces[-2] = replace(pieces[-2], stop=int(ends[-1]))
         return pieces
 
+    @cached_property
+    def _format(self) -> str | None:
+        """One of parquet, ipc, csv and jsonl, by its content. Any other file is read whole."""
+        top = self._read(0, PEEK).removeprefix(b"\xef\xbb\xbf").lstrip()
+        if columnar := COLUMNAR.get(top[:4]) or COLUMNAR.get(top[:6]):
+            return None if self._gzipped else columnar
+        if b"\n" not in top or b"\0" in top or self.path.suffix.lower() == ".md":
+            return None
+        if re.match(rb'\[\s*[{\]]|\{\s*"|```', top):
+            return "jsonl" if re.match(FLAT_RECORD, top) else None
+        return "csv"
+
     @property
-    def _suffix(self) -> str:
-        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+    def _is_columnar(self) -> bool:
+        return self._format in COLUMNAR.values()
 
     @property
     def _gzipped(self) -> bool:
         return self.path.suffix.lower() == ".gz"
 
-    @property
-    def _has_lines(self) -> bool:
-        """Whether it is text in which a newline is one byte."""
-        top = self._read(0, PEEK) if self._suffix in LINES else b""
-        return b"\n" in top and b"\0" not in top and not top.startswith((b"PK", b"\x1f\x8b"))
-
-    def _record_ends(self, block: int) -> Iterator[np.ndarray]:
+    def _record_ends(self, block: int) -> Iterator[Ints]:
         """Block by block, the position after each newline that is outside quotation marks."""
-        quoted, at, has_quotes = 0, 0, self._suffix not in (".jsonl", ".ndjson")
-        while len(data := np.frombuffer(self._read(at, at + block), np.uint8)):
+        quoted, at = False, 0
+        while text := self._read(at, at + block):
+            text = text[: text.rfind(b"\n") + 1] or text
+            data = np.frombuffer(text, np.uint8)
             ends = np.flatnonzero(data == ord("\n"))
-            if has_quotes:
+            if self._format == "csv" and (quoted or b'"' in text):
                 quotes = np.flatnonzero(data == ord('"'))
-                ends = ends[(np.searchsorted(quotes, ends) + quoted) % 2 == 0]
-                quoted += len(quotes)
+                inside = kernel(_inside_quotes, len(quotes))(data, quotes, quoted)
+                ends, quoted = ends[~inside[np.searchsorted(quotes, ends)]], bool(inside[-1])
             yield ends + at + 1
             at += len(data)
 
@@ -137,21 +151,38 @@ class Piece:
                 stream.seek(start)
                 return stream.read(stop - start)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise self._damaged() from error
+            raise InputError(
+                f"{self.name} is damaged or unfinished. Copy or download it again."
+            ) from error
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror}.") from None
 
     def _scan(self) -> pl.LazyFrame:
-        scan = pl.scan_parquet if SCANS[self._suffix] == "parquet" else pl.scan_ipc
+        scan = pl.scan_parquet if self._format == "parquet" else pl.scan_ipc
         return scan(self.path, glob=False, hive_partitioning=False)
 
-    def _shape(self) -> tuple[int, int]:
-        try:
-            return self._scan().select(pl.len()).collect().item(), len(
-                self._scan().collect_schema()
-            )
-        except (pl.exceptions.PolarsError, OSError) as error:
-            raise self._damaged() from error
+    def _height(self) -> int:
+        return int(self._collected(self._scan().select(pl.len())).item())
 
-    def _damaged(self) -> InputError:
-        return InputError(f"{self.name} is a damaged or unfinished file. Export or copy it again.")
+    def _collected(self, rows: pl.LazyFrame) -> pl.DataFrame:
+        try:
+            return rows.collect(engine="streaming")
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            kind = "Parquet" if self._format == "parquet" else "Arrow"
+            raise InputError(
+                f"{self.name} is a damaged or unfinished {kind} file. Export or copy it again."
+            ) from error
+
+
+def _inside_quotes(data: np.ndarray, quotes: Ints, quoted: bool) -> np.ndarray:
+    """Whether a quoted cell is open at first, and after each mark. The one in 5" opens none."""
+    inside = np.full(len(quotes) + 1, quoted)
+    for n in range(len(quotes)):
+        before = quotes[n] - 1
+        while before >= 0 and data[before] == 32:
+            before -= 1
+        # After a comma, semicolon, tab, bar, newline or byte order mark, or the second of a pair.
+        first = before < 0 or int(data[before]) in (44, 59, 9, 124, 10, 191)
+        doubled = n > 0 and inside[n - 1] and quotes[n - 1] == quotes[n] - 1
+        inside[n + 1] = not inside[n] and (first or doubled)
+    return inside
