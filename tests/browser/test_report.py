@@ -57,8 +57,9 @@ def test_every_chart_draws_and_fits_and_nothing_is_requested(new_page, reports, 
     assert all(charts.evaluate_all(marks))
     assert charts.evaluate_all(f"(all) => all.flatMap({OUTSIDE})") == []
     assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
+    scrollers = "#calls .scroll" if name == "hostile" else "section .scroll"  # long names scroll
     overflowing = "(all) => all.filter((box) => box.scrollWidth > box.clientWidth).length"
-    assert page.locator("#calls .scroll").evaluate_all(overflowing) == 0
+    assert page.locator(scrollers).evaluate_all(overflowing) == 0
     assert page.requests == [reports[name]]
 
 

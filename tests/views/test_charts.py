@@ -74,6 +74,12 @@ def test_the_reliability_diagram_has_all_its_parts():
     assert {"Bucket, 95% interval", "Fitted curve", "Chance band", "Share of forecasts"} <= {*shown}
 
 
+def test_every_dot_is_named_where_there_is_room():
+    names = [f"a-rather-long-name-{n}" for n in range(9)]
+    result = bk.calibration(crowd(9, 30, 1, name=names.__getitem__))
+    assert set(names) <= set(words(result.plot("decomposition")))
+
+
 def test_a_comparison_says_which_side_favours_whom():
     files = [EXAMPLES / "model-a.csv", EXAMPLES / "model-b.csv"]
     assert "Left of 0 favours model-a" in " ".join(words(bk.compare(files).plot()))

@@ -1,5 +1,7 @@
 """The calibration of probabilities."""
 
+from functools import partial
+
 import polars as pl
 
 from brierkit.analyses.findings import Findings
@@ -35,6 +37,7 @@ STRIP = -0.18, -0.04  # where the histogram stands, under the plot
 MOST_BUCKETS = 100
 MOST_POINTS = 600
 MOST_TAGS = 30
+SCATTER_HEIGHT = 320
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
@@ -164,8 +167,7 @@ def decomposition(findings: Findings) -> Chart:
     layers = [
         marks("circle", rows, style, x="miscalibration", y="discrimination", description=tips)
     ]
-    if few:
-        layers += name_tags(rows, "miscalibration", "discrimination", across, up)
+    tagged = rows.select("name", x="miscalibration", y="discrimination").head(MOST_TAGS * few)
     caption = "The top left is best: real insight, stated with the right confidence."
     if (low := max(across[0], up[0])) < (high := min(across[1], up[1])):
         layers.insert(0, diagonal(low, high))
@@ -182,5 +184,6 @@ def decomposition(findings: Findings) -> Chart:
         axis("Miscalibration (lower is better)", *across),
         axis("Discrimination (higher is better)", *up),
         layers,
-        height=320,
+        height=SCATTER_HEIGHT,
+        fitted=partial(name_tags, tagged, across, up, SCATTER_HEIGHT),
     )

@@ -3,7 +3,7 @@
 import os
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,7 @@ class Chart:
     height: int = 260  # of the plot alone
     square: bool = False  # as tall as it is wide, so that a diagonal looks like one
     headroom: int = 0  # between the key and the plot
+    fitted: Callable[[int], list[Spec]] = lambda width: []  # layers that depend on the width
 
     def spec(self, width: int | None = None, titled: bool = True) -> Spec:
         """The Vega-Lite specification, with its data."""
@@ -91,7 +92,10 @@ class Chart:
             "padding": 14 if titled else 2,
             "background": PAPER if titled else None,
             "params": [{"name": "room", "value": width}],
-            "layer": [*map(self._placed, self.layers), *self._legend(width)],
+            "layer": [
+                *map(self._placed, [*self.layers, *self.fitted(width)]),
+                *self._legend(width),
+            ],
             "config": CONFIG,
         }
         if titled:

@@ -14,7 +14,6 @@ from brierkit.views.charts.chart import (
     DASHED,
     GRID,
     MUTED,
-    NARROW,
     ORANGE,
     PAPER,
     SERIES,
@@ -101,13 +100,17 @@ def diagonal(low: float = 0, high: float = 1) -> Spec:
 
 
 def name_tags(
-    rows: pl.DataFrame, x: str, y: str, across: tuple[float, float], up: tuple[float, float]
+    rows: pl.DataFrame,
+    across: tuple[float, float],
+    up: tuple[float, float],
+    height: int,
+    width: int,
 ) -> list[Spec]:
-    """Each point's name beside, over or under it, where it would cover nothing even on a phone."""
-    side = NARROW - 60
+    """Each `name` beside, over or under its point (`x`, `y`), where it would cover nothing."""
+    side = width - 60
     points = rows.select(
-        at=side * (pl.col(x) - across[0]) / (across[1] - across[0]),
-        level=side * (up[1] - pl.col(y)) / (up[1] - up[0]),
+        at=side * (pl.col("x") - across[0]) / (across[1] - across[0]),
+        level=height * (up[1] - pl.col("y")) / (up[1] - up[0]),
         length=6 * pl.col("name").str.len_chars().clip(0, 20),
     ).rows()
     taken, places = [(at - 3, at + 3, level) for at, level, _ in points], []
@@ -118,10 +121,10 @@ def name_tags(
         ]
         free = [
             place
-            for place, (start, end, height) in enumerate(boxes)
+            for place, (start, end, line) in enumerate(boxes)
             if start >= 0
             and end <= side
-            and not any(a < end and start < b and abs(c - height) < 10 for a, b, c in taken)
+            and not any(a < end and start < b and abs(c - line) < 10 for a, b, c in taken)
         ]
         places.append(free[0] if free else -1)
         taken += [boxes[place] for place in free[:1]]
@@ -129,7 +132,7 @@ def name_tags(
         {"align": a, "dx": dx, "dy": dy, "fontSize": 11, "limit": 120} for a, dx, dy in TAG_PLACES
     ]
     return [
-        marks("text", rows.filter(pl.Series(places) == place), style, x=x, y=y, text="name")
+        marks("text", rows.filter(pl.Series(places) == place), style, x="x", y="y", text="name")
         for place, style in enumerate(styles)
         if place in places
     ]

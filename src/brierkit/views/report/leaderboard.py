@@ -1,5 +1,7 @@
 """The report's leaderboard. Where nobody can be ranked, it lists the raw scores."""
 
+from dataclasses import replace
+
 from brierkit.analyses.survey import standings
 from brierkit.views.blocks import (
     Column,
@@ -42,11 +44,11 @@ def leaderboard_section(results: Results) -> Section:
         label("forecaster", "Forecaster"),
         figure("Rating", "rating", precise),
         Column("Could rank", _places),
-        *[figure("Adjusted", "adjusted")] * (method == "adjusted"),
-        interval("low", "high"),
+        *[replace(figure("Adjusted", "adjusted"), spare=True)] * (method == "adjusted"),
+        replace(interval("low", "high"), spare=True),
         figure("Score", "score"),
         count("N", "n"),
-        figure("Coverage", "coverage", percent),
+        replace(figure("Coverage", "coverage", percent), spare=True),
     ]
     parts: list[Part] = [
         leaders(board, MOST_DRAWN),

@@ -30,14 +30,13 @@ def roster(table: Table, results: Results) -> Roster:
     unlisted = table.rows.height - len(rows)
     data = {
         "headers": [column.header for column in table.columns],
-        "isText": [column.text for column in table.columns],
         "name": [column.header for column in table.columns].index("Forecaster"),
         "rows": rows,
         "views": views,
         "calls": {
             "titles": ["Best calls", "Worst calls"],
             "headers": [column.header for column in columns],
-            "isText": [column.text for column in columns],
+            "styles": ["text" * column.text for column in columns],
             "texts": texts,
         },
         "unlisted": f"The last {unlisted:,} are not in this file; see brierkit leaderboard."

@@ -33,8 +33,8 @@ for (const link of document.querySelectorAll("nav a")) {
   });
 }
 
-function tableRow(cells, isText, tag = "td") {
-  const cell = (content, i) => element(tag, { className: isText[i] ? "text" : "" }, content);
+function tableRow(cells, styles, tag = "td") {
+  const cell = (content, i) => element(tag, { className: styles[i] }, content);
   return element("tr", {}, ...cells.map(cell));
 }
 
@@ -66,12 +66,12 @@ function openView(data, person) {
   });
   byId("view-buckets").replaceChildren(...described.flatMap(drawBucket));
 
-  const { headers, isText, texts, titles } = data.calls;
-  const callRow = (call) => tableRow(call.map((cell, i) => (isText[i] ? texts[cell] : cell)), isText);
+  const { headers, styles, texts, titles } = data.calls;
+  const callRow = (call) => tableRow(call.map((cell, i) => (styles[i] ? texts[cell] : cell)), styles);
   const callTable = (rows, i) =>
     element("table", { hidden: !rows.length },
       element("caption", {}, titles[i]),
-      element("thead", {}, tableRow(headers, isText, "th")),
+      element("thead", {}, tableRow(headers, styles, "th")),
       element("tbody", {}, ...rows.map(callRow)));
   byId("view-calls").replaceChildren(...calls.map(callTable));
   byId("view-note").textContent = view ? data.note : data.noView;
@@ -82,6 +82,7 @@ function openView(data, person) {
 function startRoster(data) {
   const table = byId("roster");
   const headers = [...table.tHead.rows[0].cells];
+  const styles = headers.map((header) => header.className);
   const status = element("p", { className: "more", role: "status" });
   const hint = element("span", { id: "hint" }, "Choose a name for more, or a heading to sort.");
   const first = table.tBodies[0].rows.length;
@@ -97,7 +98,7 @@ function startRoster(data) {
     const rows = found.slice(0, count).map((person) => {
       const cells = data.rows[person];
       const open = element("button", { onclick: () => openView(data, person) }, cells[data.name]);
-      return tableRow(cells.with(data.name, open), data.isText);
+      return tableRow(cells.with(data.name, open), styles);
     });
     table.tBodies[0].replaceChildren(...rows);
     byId("more").hidden = found.length <= count;
@@ -112,7 +113,7 @@ function startRoster(data) {
     headers[column].ariaSort = sign > 0 ? "ascending" : "descending";
     const keys = data.rows.map((cells) => cells[column]);
     const values = keys.map((key) => parseFloat(key.replace(/[,<>]/g, "").replace("inf", "Infinity")));
-    const compare = data.isText[column]
+    const compare = styles[column] === "text"
       ? (a, b) => sign * collator.compare(keys[a], keys[b])
       : (a, b) => isNaN(values[a]) - isNaN(values[b]) || sign * (values[a] - values[b]);
     order.sort((a, b) => compare(a, b) || sign * (a - b));
