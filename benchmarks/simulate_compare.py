@@ -42,6 +42,12 @@ def weighted(rng, shape):
     return noisy(rng, shape, weight=rng.lognormal(0, 2, shape))
 
 
+def numbers(rng, shape):
+    """Point forecasts of quantities that differ in size."""
+    a, b, outcome = rng.lognormal(0, 1, shape) * rng.normal(size=(3, *shape))
+    return table(a, b, outcome, quantile=0.5).rename({"p": "value"})
+
+
 def clustered(rng, trials, clusters):
     """One says 60% and the other 40%, on outcomes that are fair coins but go together."""
     cluster = np.repeat(np.arange(clusters), np.resize([1, 2, 3, 4, 20], clusters))
@@ -76,11 +82,7 @@ def main():
     report("The same, clusters ignored", (decided(data.drop("cluster")) for data in fields))
     for kind, name in (("overlap", "Four-step overlap"), ("memory", "Autocorrelation 0.7")):
         fields = [bk.read(series(rng, (2000, size), kind)) for size in (30, 100, 400)]
-        for flag, options in (
-            ("no flag", {}),
-            ("`--series`", {"series": True}),
-            ("`--overlap 4`", {"overlap": 4}),
-        ):
+        for flag, options in (("no flag", {}), ("`--series`", {"series": True})):
             report(f"{name}, {flag}; 30 / 100 / 400", (decided(d, **options) for d in fields))
     data = noisy(rng, (500, 500))
     looks = [bk.read(data.filter(pl.col("step") < seen)) for seen in range(25, 501, 25)]
@@ -88,6 +90,8 @@ def main():
         alarms = np.any([decided(look, **options) for look in looks], axis=0)
         report(f"20 looks at 25 new questions, {flag}", [alarms])
     powers = [decided(noisy(rng, (1000, size), worse=1.4)) for size in SIZES]
+    alarms = [decided(numbers(rng, shape)) for shape in shapes]
+    report("Numbers of unequal size; 10 / 30 / 100 / 1,000 questions", alarms)
     report("Power, against twice the noise; 10 / 30 / 100 / 1,000", powers)
 
 

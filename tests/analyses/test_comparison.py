@@ -79,7 +79,7 @@ def test_scores_match_the_literal_definition_from_either_side(seed, options, wid
 
 @given(
     st.integers(0, 10**6),
-    st.sampled_from([{}, {"series": True}, {"overlap": 3}, {"sequential": True}]),
+    st.sampled_from([{}, {"series": True}, {"sequential": True}]),
 )
 def test_the_verdict_the_interval_and_the_p_value_agree(seed, options):
     found = row(models(150, seed=seed), **options)
@@ -176,9 +176,8 @@ def test_as_many_more_questions_as_it_asks_for_settle_it():
     assert row(more)["more_questions"] is None
 
 
-@pytest.mark.parametrize("options", [{"series": True}, {"overlap": 1}, {"overlap": 2}])
-def test_alternating_gaps_get_a_finite_interval_around_zero(options):
-    found = row(with_gaps([0.1, -0.1, 0.2, -0.2, 0.3, -0.3]), **options)
+def test_alternating_gaps_get_a_finite_interval_around_zero():
+    found = row(with_gaps([0.1, -0.1, 0.2, -0.2, 0.3, -0.3]), series=True)
     assert -math.inf < found["low"] < 0 < found["high"] < math.inf
 
 
@@ -197,13 +196,16 @@ def test_a_series_uses_the_cosine_estimator_in_order_of_closing():
     assert found["p_value"] == approx(2 * stats.t.sf(gaps.mean() / error, waves))
 
 
-def test_diebold_mariano_with_the_small_sample_factor():
-    gaps = np.convolve(np.random.default_rng(0).uniform(-0.2, 0.25, 42), np.ones(3), "valid")
-    assert row(with_gaps(gaps), overlap=1)["p_value"] == approx(stats.ttest_1samp(gaps, 0).pvalue)
-    centred = gaps - gaps.mean()
-    near = sum(centred[s] * centred[t] for s in range(40) for t in range(40) if abs(s - t) < 3)
-    statistic = gaps.sum() / math.sqrt(near) * math.sqrt((40 + 1 - 6 + 6 / 40) / 40)
-    assert row(with_gaps(gaps), overlap=3)["p_value"] == approx(2 * stats.t.sf(abs(statistic), 39))
+def test_equally_good_forecasts_of_numbers_of_any_size_raise_few_false_alarms():
+    rng, question = np.random.default_rng(0), np.arange(30_000)
+    size = rng.lognormal(0, 1.5, len(question))
+    outcome, a, b = size * rng.normal(size=(3, len(question)))
+    asked = pl.DataFrame({"question": question, "trial": question // 30, "outcome": outcome})
+    data = pl.concat(
+        asked.with_columns(forecaster=pl.lit(name), quantile=0.5, value=value)
+        for name, value in (("a", a), ("b", b))
+    )
+    assert (bk.compare(data, by="trial").rows["verdict"] != "undecided").mean() < 0.05
 
 
 @pytest.mark.parametrize("scale", ["0-1", "0-2"])

@@ -38,12 +38,12 @@ def cell_gaps(cells: pl.DataFrame) -> list[Floats]:
     return [column.to_numpy() for column in gaps]
 
 
-def mean_gap(units: Units, values: Floats, *possible: Floats) -> Gap:
+def mean_gap(units: Units, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
     """The mean of the cells' values, given the least and the most that each could be, if known."""
     with np.errstate(invalid="ignore"):
         values = units.merged(values)
         if not possible:
-            estimate = intervals.unbounded_mean(units, values)
+            estimate = intervals.unbounded_mean(units, values, signed)
             return Gap(estimate.value, lambda tail: _open(*estimate.limits(tail), estimate.value))
         reaches = [units.merged(-possible[0]), units.merged(possible[1])]
     if not units.weight.all():

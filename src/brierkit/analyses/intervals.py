@@ -96,8 +96,11 @@ def bounded_mean(
     return Estimate(mean, *limits(TAIL), limits)
 
 
-def unbounded_mean(units: Units, values: Floats) -> Estimate:
-    """Hall's skew-corrected t interval, which is approximate. It needs two units or more."""
+def unbounded_mean(units: Units, values: Floats, signed: bool = False) -> Estimate:
+    """Hall's skew-corrected t interval, which is approximate. It needs two units or more.
+
+    `signed` values have outliers either way, so their skew may be luck and only widens it.
+    """
     mean, count = units.mean(values), units.effective_count
     with np.errstate(divide="ignore", invalid="ignore"):
         residual = units.weighted(values - units.each(mean)) / units.each(units.total_weight)
@@ -108,7 +111,8 @@ def unbounded_mean(units: Units, values: Floats) -> Estimate:
     def limit(t: Floats) -> Floats:
         with np.errstate(all="ignore"):
             bent = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)
-            return np.asarray(mean - error * np.where(np.abs(skew) < 1e-8, t, bent))
+            plain = (np.abs(skew) < 1e-8) | signed & (np.abs(bent) < np.abs(t))
+            return np.asarray(mean - error * np.where(plain, t, bent))
 
     def limits(tail: Tail) -> Pair:
         t = np.abs(special.stdtrit(count - 1, tail), dtype=np.float64)

@@ -113,7 +113,7 @@ def _probabilities(
         n=question_counts(scored.cells, scored.rows, pooled),
         **decomposition,
         p_value=test["p_value"],
-        finding=words.findings(test, words.is_market(data)),
+        finding=words.findings(test, data.priced),
         bias=ratio(fits.figures["bias"], fits.figures["stated"]).round(14) + 0.0,
         slope=fits.figures["slope"],
         slope_low=fits.figures["slope"] - reach,
@@ -123,7 +123,7 @@ def _probabilities(
         buckets=nested(judged.buckets(), len(scored.rows)),
     )
     notes = words.notes(scored, fitter, fits, rows, leaky)
-    verdict = words.verdict(rows, study.protocol, words.is_market(data))
+    verdict = words.verdict(rows, study.protocol, data.priced)
     found = Findings(
         "calibration", rows, study.protocol, scored.counts, notes, verdict, fits.tables
     )

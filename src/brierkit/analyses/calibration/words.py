@@ -9,11 +9,10 @@ from brierkit.analyses.calibration.probabilities import Fits, Fitter
 from brierkit.analyses.calibration.significance import LEVEL
 from brierkit.analyses.calibration.slope import CLIP
 from brierkit.arrays import Flags, Floats
-from brierkit.data import Forecasts, Note, plural
+from brierkit.data import Note, plural
 from brierkit.engine import Protocol
 
 FEW = 30  # questions, under which finding nothing says little
-MARKET_LAYOUTS = ("polymarket", "kalshi", "manifold", "markets", "football")
 CLEAR = "no clear miscalibration"
 # Each finding, and how it completes "These forecasts ...".
 MEANINGS = {
@@ -31,11 +30,6 @@ MEANINGS = {
     "too narrow": "are overconfident: their intervals held the outcome less often than stated",
     "too wide": "are underconfident: their intervals held the outcome more often than stated",
 }
-
-
-def is_market(data: Forecasts) -> bool:
-    """Whether the forecasts are prices or odds."""
-    return data.priced or (data.layout or "").startswith(MARKET_LAYOUTS)
 
 
 def findings(test: dict[str, Floats], market: bool) -> pl.Series:
@@ -142,7 +136,7 @@ def notes(
         "options_pooled": (options and not scored.plan.apart)
         and "The questions differ in their options, so all options are pooled, and uncertainty is "
         "the score of giving every option the same chance.",
-        "favourite_longshot": is_market(scored.study.data)
+        "favourite_longshot": scored.study.data.priced
         and "These are prices, so the slope measures favourite-longshot bias: above 1, longshots "
         "were priced too high and favourites too low.",
         "stand_ins": protocol.before_first != "skip"

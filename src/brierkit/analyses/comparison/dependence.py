@@ -27,24 +27,21 @@ def in_order(units: Units, values: Floats, place: Ints) -> Iterator[tuple[Floats
         yield values[part], units.weight[part]
 
 
-def serial(gap: Gap, series: Iterator[tuple[Floats, Floats]], overlap: int | None) -> Gap:
-    """With an `overlap`, Diebold and Mariano's test alone. Otherwise the cosine estimator, where
-    it is wider than `gap`: it cannot see a rare miss that has yet to happen.
-    """
-    errors = []
-    for (values, weight), mean in zip(series, gap.value, strict=True):
-        if len(values) <= (overlap or 1) or not np.isfinite(mean):
-            errors.append((np.inf, 1))
-            continue
-        residual = weight / weight.mean() * (values - mean)
-        errors.append(_diebold_mariano(residual, overlap) if overlap else _cosine(residual))
+def serial(gap: Gap, series: Iterator[tuple[Floats, Floats]]) -> Gap:
+    """The cosine estimator where it is wider than `gap`: it cannot see a miss yet to happen."""
+    errors = [
+        _cosine(weight / weight.mean() * (values - mean))
+        if len(values) > 1 and np.isfinite(mean)
+        else (np.inf, 1)
+        for (values, weight), mean in zip(series, gap.value, strict=True)
+    ]
     error, freedom = np.array(errors, dtype=np.float64).reshape(-1, 2).T
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         with np.errstate(invalid="ignore"):
             reach = -special.stdtrit(freedom, tail) * error
             low, high = gap.value - reach, gap.value + reach
-        plain = (low, high) if overlap else gap.limits(tail)
+        plain = gap.limits(tail)
         return np.fmin(low, plain[0]), np.fmax(high, plain[1])
 
     return Gap(gap.value, limits)
@@ -58,17 +55,6 @@ def _cosine(residual: Floats) -> tuple[float, int]:
     waves = max(1, math.floor(0.4 * size ** (2 / 3) + 1e-9))
     power = np.mean(dct(residual, norm="ortho")[1 : waves + 1] ** 2)
     return math.sqrt(power / size), waves
-
-
-def _diebold_mariano(residual: Floats, overlap: int) -> tuple[float, int]:
-    """The same from autocovariances, with Harvey, Leybourne and Newbold's small-sample factor."""
-    size = len(residual)
-    own, *lagged = (residual[lag:] @ residual[: size - lag] / size for lag in range(overlap))
-    # The truncated sum can come out negative; the series then counts as independent.
-    if (variance := own + 2 * sum(lagged)) <= 0:
-        variance, overlap = own, 1
-    factor = (size + 1 - 2 * overlap + overlap * (overlap - 1) / size) / size
-    return math.sqrt(variance / size / factor), size - 1
 
 
 def sequential(series: Iterator[tuple[Floats, Floats]], bound: float) -> dict[str, Floats]:

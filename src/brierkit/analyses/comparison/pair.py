@@ -31,17 +31,11 @@ POWER = (1.96 + 0.84) / 1.96
 class CompareOptions(Gates):
     pair: tuple[str, ...] = option((), "The two forecasters, if there are more.", metavar="A B")
     series: bool = option(False, "The questions follow each other in time, and may be dependent.")
-    overlap: int | None = option(
-        None,
-        "Use the Diebold-Mariano test for a series of forecasts this many steps ahead.",
-        kind=int,
-        within=(1, 1000),
-    )
     sequential: bool = option(False, "A verdict that stays valid however often you look.")
 
 
 def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> Findings:
-    if options.sequential and (options.series or options.overlap):
+    if options.sequential and options.series:
         raise UsageError(
             "--sequential takes questions to be independent, and a series is not. "
             "Give one of them, or name related questions with --col cluster=COLUMN."
@@ -168,11 +162,11 @@ def _test(
 ) -> dict[str, Floats]:
     values, *possible = cell_gaps(matched)
     gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
-    if options.sequential or options.series or options.overlap:
+    if options.sequential or options.series:
         series = in_order(units, values, _places(study)[matched["question"].to_numpy()])
         if options.sequential:
             return {"difference": gap.value} | sequential(series, _bound(study))
-        gap = serial(gap, series, options.overlap)
+        gap = serial(gap, series)
     low, high = gap.limits(TAIL)
     return {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
 
@@ -216,8 +210,6 @@ def _method_words(study: Study, options: CompareOptions) -> str:
     test = "Paired, on the questions and moments that both forecast."
     if options.sequential:
         return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
-    if options.overlap:
-        return f"{test} Diebold-Mariano test for forecasts {plural(options.overlap, 'step')} ahead."
     if options.series:
         return f"{test} The interval allows for dependence between neighbouring questions."
     return test + " The interval is approximate." * study.protocol.numeric

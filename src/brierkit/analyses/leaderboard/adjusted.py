@@ -4,9 +4,9 @@ import numpy as np
 from scipy import special
 
 from brierkit.analyses.gaps import Gap, cell_gaps, mean_gap
-from brierkit.analyses.leaderboard.field import Field, Ratings, together
+from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, ratio, sum_by
+from brierkit.arrays import Floats, ratio, sum_by, together
 
 HALF_TRUSTED_AT = 30  # questions' worth of evidence
 TRIALS, BATCH = 8, 4  # refits that measure thin links: so many batches, of so many
@@ -40,7 +40,11 @@ def adjusted(field: Field) -> Ratings:
 
     trust = field.evidence / (field.evidence + HALF_TRUSTED_AT)
     rating, whole = level.value + trust * edge.value, Gap(value, limits)
-    return Ratings(rating, whole, edge, lambda: field.parts(values) * trust[design.entrant])
+    # A thin link moves its two sides opposite ways, which no shared question shows.
+    edge_apart = _widened(field, plain, 2 * variance)
+    return Ratings(
+        rating, whole, edge_apart, values, lambda: field.parts(values) * trust[design.entrant]
+    )
 
 
 def _gain(field: Field) -> Floats:
@@ -117,5 +121,5 @@ def _correlation(field: Field, residuals: Floats, moves: Floats) -> Floats:
     """Between the errors of each row's own edge and of its group's mean; never below zero."""
     units = field.units
     own = units.weighted(units.merged(residuals))
-    together = units.total(own * units.merged(moves[field.design.question]))
-    return np.clip(np.nan_to_num(ratio(together, np.sqrt(units.total(own**2)))), 0, 1)
+    shared = units.total(own * units.merged(moves[field.design.question]))
+    return np.clip(np.nan_to_num(ratio(shared, np.sqrt(units.total(own**2)))), 0, 1)

@@ -8,12 +8,12 @@ import numpy as np
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.leaderboard.explanation import explanation
-from brierkit.analyses.leaderboard.field import together
 from brierkit.analyses.leaderboard.methods import METHODS
 from brierkit.analyses.leaderboard.stability import stability
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
 from brierkit.analyses.positions import joined_by_position
+from brierkit.arrays import together
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, Study, prepare
 from brierkit.engine.study import find_forecaster

@@ -1,10 +1,8 @@
 """The field: the cells that a ranking rests on, and what every method makes of them."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,16 +16,6 @@ from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
-
-One = TypeVar("One")
-Other = TypeVar("Other")
-
-
-def together(one: Callable[[], One], other: Callable[[], Other]) -> tuple[One, Other]:
-    """Two jobs on two cores."""
-    with ThreadPoolExecutor(1) as pool:
-        later = pool.submit(other)
-        return one(), later.result()
 
 
 @dataclass(frozen=True)
@@ -93,9 +81,10 @@ class Field:
         bound = worst_loss(study.protocol, int(options.to_numpy().max(initial=2)))
         return np.broadcast_to(bound or np.inf, self.cells.height)
 
-    def mean(self, values: Floats, *possible: Floats) -> Gap:
+    def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""
-        return mean_gap(self.units, values, *(() if self.study.protocol.numeric else possible))
+        known = () if self.study.protocol.numeric else possible
+        return mean_gap(self.units, values, *known, signed=signed)
 
     def parts(self, values: Floats) -> Floats:
         """What each cell adds to its row's weighted mean."""
@@ -115,4 +104,5 @@ class Ratings:
     rating: Floats
     adjusted: Gap  # the rating before any shrinking
     edge: Gap  # what rank intervals compare: free of whatever uncertainty everyone shares
+    values: Floats  # for each cell; `edge` rises and falls with their weighted mean
     contribution: Callable[[], Floats]  # how far each cell of the field moved the rating

@@ -23,22 +23,25 @@ class Method:
 
 def _raw(field: Field) -> Ratings:
     score = field.cells["score"].to_numpy()
-    mean = field.mean(score, np.zeros_like(score), field.worst)
-    with np.errstate(invalid="ignore"):
-        contribution = field.parts(score - field.group_mean(mean.value)[field.design.entrant])
-    return Ratings(mean.value, mean, mean, lambda: contribution)
+    mean = field.mean(score, np.zeros_like(score), field.worst, signed=False)
+
+    def contribution() -> Floats:
+        with np.errstate(invalid="ignore"):
+            return field.parts(score - field.group_mean(mean.value)[field.design.entrant])
+
+    return Ratings(mean.value, mean, mean, score, contribution)
 
 
 def _summed(field: Field) -> Ratings:
-    gaps = cell_gaps(field.cells)
-    mean, weight = field.mean(*gaps), field.design.entrant_weight
+    gap, *possible = cell_gaps(field.cells)
+    mean, weight = field.mean(gap, *possible), field.design.entrant_weight
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         low, high = mean.limits(tail)
         return low * weight * field.scale, high * weight * field.scale
 
     total = Gap(mean.value * weight * field.scale, limits)
-    return Ratings(total.value, total, total, lambda: gaps[0] * field.cells["weight"].to_numpy())
+    return Ratings(total.value, total, total, gap, lambda: gap * field.cells["weight"].to_numpy())
 
 
 METHODS = {

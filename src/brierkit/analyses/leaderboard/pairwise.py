@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from brierkit.analyses.gaps import Gap, mean_gap
+from brierkit.analyses.gaps import Gap
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.arrays import Floats, Ints, dense, run_starts, stable_order, sum_by
 from brierkit.errors import UsageError, quote
@@ -12,6 +12,8 @@ from brierkit.errors import UsageError, quote
 MOST_FORECASTERS = 5_000
 MOST_WORK = 10**11  # forecasters squared, times questions
 ENDLESS = 1e4  # an upper limit past this ratio says nothing
+UPSET = 0.5  # of the worst score: how far an upset, which hits everyone, may set one apart
+LEAST_LEFT = 0.05  # of a total, once its largest question is taken out
 BLOCK = 2**21  # entries of the forecaster-by-question matrix that are held at once
 
 
@@ -24,14 +26,30 @@ def pairwise(field: Field) -> Ratings:
     for cells in np.split(order, np.flatnonzero(run_starts(group[order]))[1:]) * bool(len(order)):
         row, column = dense(design.entrant[cells])[1], dense(design.question[cells])[1]
         values[cells] = _log_skill(row, column, root[cells], score[cells])
-    logs, origin = mean_gap(field.units, values), _baseline(field, values)
+    (errors, logs), origin = _uncertain(field, values, score), _baseline(field, values)
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         low, high = (side - origin for side in logs.limits(tail))
         return np.exp(low), np.exp(np.where(high > np.log(ENDLESS), np.inf, high))
 
-    skill = Gap(np.exp(logs.value - origin), limits)
-    return Ratings(skill.value, skill, skill, lambda: field.parts(values))
+    ratios = Gap(np.exp(logs.value - origin), limits)
+    return Ratings(ratios.value, ratios, logs, errors, lambda: field.parts(values))
+
+
+def _uncertain(field: Field, values: Floats, score: Floats) -> tuple[Floats, Gap]:
+    """The cells' values with their full spread, and each row's log skill with its limits."""
+    design = field.design
+
+    def mean(of: Floats) -> Floats:
+        return sum_by(design.entrant, field.parts(of), design.entrants)[design.entrant]
+
+    with np.errstate(all="ignore"):
+        skill, usual = mean(values), design.question_means(score)[design.question]
+        # A question that dominates both totals pulls the ratio to itself and hides its error.
+        error = (values - skill) / np.fmax(1 - field.parts(usual) / mean(usual), LEAST_LEFT)
+        values = np.where(np.isfinite(skill), skill + error - mean(error), skill)
+        reach = np.maximum(np.abs(values - skill), UPSET * field.worst / mean(score))
+        return values, field.mean(values, skill - reach, skill + reach)
 
 
 def _baseline(field: Field, values: Floats) -> Floats | float:

@@ -9,6 +9,7 @@ import polars as pl
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.methods import METHODS, Method
+from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, dense, run_starts
 from brierkit.data import plural
@@ -79,21 +80,23 @@ class Standings:
     @cached_property
     def rank(self) -> Ints:
         """Ties share the better rank. Only the `ranked` rows' entries mean anything."""
-        rating = self.ratings.rating
-        size = np.fmax(np.abs(rating), 0 if self.method.unit == "ratio" else self.score)
-        return 1 + self._count_below(rating, rating - TIE * np.where(size < np.inf, size, 0))
+        order, rank = self._order, np.zeros(len(self.rows), np.int64)
+        rating, first = self.ratings.rating[order], run_starts(self.board[order])
+        fresh, position = first.copy(), np.arange(len(order))
+        fresh[1:] |= rating[:-1] < rating[1:] - self._rounding[1:]
+        ahead = np.maximum.accumulate(position * fresh) - np.maximum.accumulate(position * first)
+        rank[order] = 1 + ahead
+        return rank
 
     def rank_interval(self) -> tuple[Ints, Ints]:
         """From one more than those clearly better, to the last place less those clearly worse."""
         size = np.bincount(self.board, self.ranked)[self.board].astype(np.int64)
-        # The more rivals there are, the more of them stand clear by luck at any one level. The
-        # cube root was chosen by simulation: see docs/leaderboard.md.
-        low, high = self.ratings.edge.limits(TAIL / np.cbrt(np.maximum(size - 1, 1)))
-        slack = TIE * np.where(np.isfinite(self.score), self.score, 0)
-        low, high = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
-        best = 1 + self._count_below(high, low - slack)
-        worst = size - self._count_below(-low, -high - slack)
-        return np.minimum(best, self.rank), np.maximum(worst, self.rank)
+        cleared = np.zeros((2, len(size)), np.int64)
+        if len(order := self._order):
+            cleared[:, order] = clear_rivals(
+                self.field, self.ratings, order, self.board[order], self._rounding
+            )
+        return np.minimum(1 + cleared[0], self.rank), np.maximum(size - cleared[1], self.rank)
 
     def table(self) -> pl.DataFrame:
         """A row for each of `rows`, in their order."""
@@ -136,14 +139,19 @@ class Standings:
         origin = shown(0.0, protocol) if difference or unit == "difference" else 0.0
         return shown(values, protocol) - origin
 
-    def _count_below(self, values: Floats, bars: Floats) -> Ints:
-        """For each row, how many ranked rows of its board have a value under its bar."""
-        board, size = self.board, len(self.rows)
-        levels = np.sort(values[self.ranked])
-        keys = np.sort((board * (size + 1) + np.searchsorted(levels, values))[self.ranked])
-        first = board * (size + 1)
-        below = np.searchsorted(keys, first + np.searchsorted(levels, bars))
-        return below - np.searchsorted(keys, first)
+    @cached_property
+    def _order(self) -> Ints:
+        """The ranked rows, by board and then by rating."""
+        rows = np.flatnonzero(self.ranked)
+        return rows[np.lexsort((self.ratings.rating[rows], self.board[rows]))]
+
+    @cached_property
+    def _rounding(self) -> Floats:
+        """For each of those, the gap from another rating that is only rounding."""
+        size = np.fmax(
+            np.abs(self.ratings.rating), 0 if self.method.unit == "ratio" else self.score
+        )
+        return TIE * np.nan_to_num(size[self._order], posinf=0)
 
     def _group_number(self) -> Ints:
         """Boards numbered from 1 within each `--by` group, the largest first."""

@@ -1,0 +1,116 @@
+"""Rank intervals: how many rivals are clearly better than each forecaster, and clearly worse.
+
+Each is paired with every rival or, in a large field, with a panel that stands for the rest.
+"""
+
+import numpy as np
+from scipy import special
+
+from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.leaderboard.field import Field, Ratings
+from brierkit.arrays import Floats, Ints, dense, ratio, run_starts
+
+PAIRS = 2**18  # in all, unless that would leave a panel under its least size
+PANEL_SIZES = (12, 64)
+RISK = 0.1  # that a forecaster's count of better rivals is too high; likewise of worse ones
+DOUBT = 2  # questions' worth of belief that two forecasters' luck runs opposite ways
+STEPS = 3
+
+
+def clear_rivals(
+    field: Field, ratings: Ratings, order: Ints, board: Ints, slack: Floats
+) -> tuple[Ints, Ints]:
+    """For the rows in `order`, which runs by board and then by rating: the better, and the worse.
+
+    `board` and `slack`, the gap that is only rounding, are given for each of those rows.
+    """
+    first = np.flatnonzero(run_starts(board))
+    size = np.diff(first, append=len(order))
+    places = _panel(size, int(np.clip(PAIRS // len(order), *PANEL_SIZES)))
+    # A member stands for those between them and the next member towards the end in question.
+    ahead = np.diff(places, prepend=-1)
+    behind = np.diff(places, append=size[:, None])
+    members, of_row = order[first[:, None] + places], np.repeat(np.arange(len(size)), size)
+    correlation = _correlations(field, ratings.values, order, of_row, members)
+    z = _z(field, ratings, order[:, None], members[of_row], correlation, slack[:, None])
+    by_z = np.argsort(z, axis=1)
+    p = special.ndtr(-np.abs(z := np.take_along_axis(z, by_z, axis=1)))
+    rivals, slots = size[of_row] - 1, (of_row[:, None], by_z)
+    risk = RISK / 2 if field.study.protocol.numeric else RISK  # unbounded scores get no padding
+    better = _true_findings(np.where(z < 0, p, 1), ahead[slots], rivals, risk)
+    worse = _true_findings(np.where(z > 0, p, 1)[:, ::-1], behind[slots][:, ::-1], rivals, risk)
+    return better, worse
+
+
+def _panel(size: Ints, most: int) -> Ints:
+    """For each board, places from the first to the last, closest together near those two.
+
+    A board that is smaller than the panel has every place, and repeats its last.
+    """
+    slot, last = np.arange(min(most, size.max())), size[:, None] - 1
+    along = slot / max(slot[-1], 1)
+    spare = np.maximum(last - slot[-1], 0) * along**2 / (along**2 + (1 - along) ** 2)
+    places: Ints = np.minimum(slot + spare.astype(np.int64), last)
+    return places
+
+
+def _correlations(field: Field, values: Floats, order: Ints, board: Ints, members: Ints) -> Floats:
+    """Between the errors of each row's mean and those of each member of its board's panel."""
+    from scipy import sparse
+
+    units, unit = field.units, field.design.question
+    if field.key is not None:
+        unit = np.empty_like(units.row)
+        unit[units.of_cell] = field.key
+    slot, of_row = np.full(units.size, -1), np.zeros(units.size, np.int64)
+    slot[members], of_row[order] = np.arange(members.shape[1]), board
+    if len(members) > 1:  # teams that are ranked apart can share questions
+        unit = dense(unit * len(members) + of_row[units.row])[1]
+    with np.errstate(invalid="ignore"):
+        error = units.merged(values)
+        error = units.weighted(error - units.each(units.mean(error)))
+        spread = np.sqrt(units.total(error**2))
+    shape = units.size, unit.max() + 1, members.shape[1]
+    at = np.flatnonzero((slot >= 0)[units.row])
+    panel = sparse.coo_array((error[at], (unit[at], slot[units.row[at]])), shape=shape[1:])
+    everyone = sparse.coo_array((error, (unit, units.row)), shape=shape[1::-1]).tocsr().T
+    crowded = 8 * len(at) > shape[1] * shape[2]
+    product = everyone @ panel.toarray() if crowded else (everyone @ panel.tocsc()).toarray()
+    product = product[order[:, None], slot[members][board]]
+    return np.nan_to_num(ratio(product, spread[order, None] * spread[members][board]), nan=-1)
+
+
+def _z(
+    field: Field, ratings: Ratings, own: Ints, rival: Ints, correlation: Floats, slack: Floats
+) -> Floats:
+    """How clearly each rival is worse, in standard deviations. Negative where they are better.
+
+    The margin of a difference is made from the two margins that face each other.
+    """
+    value, count = ratings.edge.value, field.units.effective_count
+    with np.errstate(all="ignore"):
+        down, up = (np.abs(limit - value) for limit in ratings.edge.limits(TAIL))
+        gap = value[rival] - value[own]
+        leads = gap > 0
+        one, other = np.where(leads, up[own], down[own]), np.where(leads, down[rival], up[rival])
+        count = np.minimum(count[own], count[rival])
+        together = np.minimum(1 + correlation, 2) * count / (count + DOUBT)
+        margins = gap**2 / np.maximum((one + other) ** 2 - 2 * together * one * other, 0)
+        # Wallace's approximation to Student's t: few questions make far tails heavy.
+        freedom = np.maximum(count - 1.5, 0.5)
+        z = np.sqrt(freedom * np.log1p(margins * np.expm1(special.ndtri(TAIL) ** 2 / freedom)))
+        return np.where((np.abs(gap) > slack) & (z > 0), np.copysign(z, gap), 0)
+
+
+def _true_findings(p: Floats, stands_for: Ints, rivals: Ints, risk: float) -> Ints:
+    """At least how many of each row's findings are true, by Simes's test. `p` rises along a row.
+
+    Many modest findings count as well as one strong one, which a Bonferroni bound cannot see.
+    """
+    found, rows = np.zeros_like(rivals), np.flatnonzero(p[:, 0] < TAIL)
+    p = p[rows]
+    seen = np.cumsum(stands_for[rows] * (p < TAIL), axis=1)
+    for _ in range(STEPS):  # rivals already cleared can no longer be false findings
+        doubtful = np.maximum(rivals[rows] - found[rows], 1)[:, None]
+        found[rows] = (seen - np.floor(p * (doubtful / risk))).max(axis=1).clip(min=0)
+    return found
