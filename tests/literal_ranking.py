@@ -95,11 +95,23 @@ class LiteralRanking(Literal):
             return self.pairwise()
         return self.summed(fmean if method == "peer" else median)
 
+    def ever(self, q, who):
+        return any(self.standing(q, who, hour) for hour in range(q.opens, q.end))
+
+    def when_both_stood(self, q, *names):
+        pairs = [[self.standing(q, who, hour) for who in names] for hour in range(q.opens, q.end)]
+        if not (pairs := [pair for pair in pairs if all(pair)]):
+            return {}, {}
+        pair = pairs[0 if self.at == "first" else -1]
+        return [{0: loss(f.chances, q.outcome, self.rule, self.half)} for f in pair]
+
     def compared(self, a, b):
         """How many questions they share, and their two scores on the shared hours."""
         cells = []
         for q in self.questions:
             mine, theirs = self.held(q, a), self.held(q, b)
+            if self.at in ("first", "last") and all(self.ever(q, who) for who in (a, b)):
+                mine, theirs = self.when_both_stood(q, a, b)
             if hours := [hour for hour in mine if hour in theirs]:
                 scores = (fmean(side[hour] for hour in hours) for side in (mine, theirs))
                 cells.append((self.weight(q, hours), *scores))

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,10 @@ Output = TypeVar("Output")
 # Below this many items, running a kernel as Python costs less than loading Numba.
 COMPILE_FROM = 5_000
 WORKER = "brierkit-worker"  # these threads start no more
+
+# Once a block this large has been freed, glibc keeps freed memory for the next temporary array.
+# Otherwise it returns each to the system, and faulting them in again costs a quarter of a score.
+np.empty(2**25 - 2**16, np.uint8)
 
 
 def stable_order(*keys: Ints) -> Ints:
@@ -142,3 +146,14 @@ def _compiled(function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):  # nowhere to write, as in a read-only container
         compiled.enable_caching()
     return compiled
+
+
+class cached_property(functools.cached_property[Output]):
+    """Python 3.11's own holds one lock for all instances, which makes threads take turns."""
+
+    if not TYPE_CHECKING:
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self.attrname, self.func(instance))

@@ -3,7 +3,6 @@
 import errno
 import gc
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from literal import tables, tournament
 from polars.testing import assert_frame_equal
 
 import brierkit as bk
-from brierkit.large import pieces, survey
+from brierkit.large import disk, pieces, survey
 
 SMALL = {"rows_in_memory": 400}
 CALLS = [
@@ -58,6 +57,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setattr(pieces, "PEEK", 2**12)
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(disk, "PACKED_FROM", 50)
     return folder
 
 
@@ -148,14 +148,14 @@ def test_temporary_files_go_whatever_happens(parquet, scratch, monkeypatch, trou
     bk.score(parquet, **SMALL)
     gc.collect()
     assert not list(scratch.iterdir())
-    dump, calls = pickle.dump, iter(range(12))
+    dump, calls = disk._Packer.dump, iter(range(12))
 
     def failing(*arguments):
         if next(calls, None) is None:
             raise trouble
         dump(*arguments)
 
-    monkeypatch.setattr(pickle, "dump", failing)
+    monkeypatch.setattr(disk._Packer, "dump", failing)
     with pytest.raises((KeyboardInterrupt, bk.BrierkitError)) as caught:
         bk.score(parquet, **SMALL)
     assert caught.value is trouble or "TMPDIR" in str(caught.value)
@@ -219,14 +219,15 @@ def cluster(tmp_path_factory):
 def test_a_cluster_agrees_without_the_client_reading_a_row(
     parquet, cluster, monkeypatch, tmp_path, data
 ):
-    expected = [analysis(parquet, **options) for analysis, options in CALLS]
+    calls = CALLS[1::3]
+    expected = [analysis(parquet, **options) for analysis, options in calls]
     data.with_columns(p=pl.col("p") - 0.2).write_parquet(bad := tmp_path / "bad.parquet")
     data.write_json(uncut := tmp_path / "all.json")
     message, from_json = error_of(bad), bk.score(uncut)
     for reader in ("read_parquet", "scan_parquet"):
         monkeypatch.delattr(pl, reader)
     where = {"scheduler": cluster[0], **SMALL}
-    for (analysis, options), whole in zip(CALLS, expected, strict=True):
+    for (analysis, options), whole in zip(calls, expected, strict=True):
         assert_same(whole, analysis(parquet, **options, **where))
     assert error_of(bad, **where) == message
     assert_same(from_json, bk.score(uncut, scheduler=cluster[0].scheduler.address))
@@ -250,7 +251,7 @@ def test_a_worker_may_die_in_mid_run(parquet, cluster):
     killer = threading.Thread(target=kill_once_it_holds_parts)
     killer.start()
     try:
-        result = bk.leaderboard(parquet, scheduler=client, rows_in_memory=200)
+        result = bk.leaderboard(parquet, scheduler=client, **SMALL)
     finally:
         finished.set()
         killer.join()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from brierkit.arrays import cached_property
 
 import numpy as np
 import polars as pl

@@ -11,7 +11,7 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, dense, max_by, ratio, sum_by
+from brierkit.arrays import Floats, Ints, dense, max_by, ratio, sum_by, together
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
@@ -39,8 +39,13 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
     study = prepare(data, protocol)
     study = study.unrivalled() if options.pooled else study
-    card = Card.of(study, study.cells(), options.pooled)
-    rows = card.table()
+    cells = study.cells()
+
+    def scored() -> tuple[Card, pl.DataFrame]:
+        card = Card.of(study, cells, options.pooled)
+        return card, card.table()
+
+    (card, rows), found = together(scored, lambda: checks(study, cells))
     details = {"overall": card.overall()}
     if rows.height == 1 and not study.protocol.numeric:
         details["buckets"] = simple_buckets(study)
@@ -51,7 +56,7 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
         card.cells.counts,
         study.notes()
         + score_notes(study, card.cells, rows, timing_chosen=protocol.every or protocol.at)
-        + checks(study, card.cells),
+        + found,
         score_verdict(study, rows, options.pooled),
         details,
     )

@@ -27,6 +27,9 @@ class Parts(ABC):
     ) -> "Parts":
         """Leave the results where the items are."""
 
+    @abstractmethod
+    def __getitem__(self, which: slice) -> "Parts": ...
+
 
 @dataclass(frozen=True)
 class InMemory(Parts):
@@ -42,3 +45,6 @@ class InMemory(Parts):
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
     ) -> "InMemory":
         return InMemory(self.gather(function, *arguments, each=each))
+
+    def __getitem__(self, which: slice) -> "InMemory":
+        return InMemory(self.items[which])

@@ -14,7 +14,7 @@ cell is all filled in. Matched cells add `reference`, `reference_1` and `referen
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from brierkit.arrays import cached_property
 
 import numpy as np
 import polars as pl

@@ -1,7 +1,7 @@
 """The crowd through time: how many forecasts stand, and their running mean or median."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from brierkit.arrays import cached_property
 
 import numpy as np
 
@@ -53,63 +53,58 @@ class Crowd:
     def median(self, values: Floats) -> Steps:
         """The median of each line of values, shaped (values, spans), in O(n log n)."""
         _, enters, leaves = self.pieces
-        events = np.concatenate([enters, leaves])
-        order = stable_order(events)
         question = self.spans.question
         bounds = np.searchsorted(question, np.arange(len(self.clock.bounds)))
         sweep = kernel(_running_median, values.size)
         medians = np.zeros((len(values), len(self.size)))
         for line, median in zip(values, medians, strict=True):
-            ranked = np.argsort(line)
-            ranked = ranked[stable_order(question[ranked])]
-            rank = np.empty_like(ranked)
-            rank[ranked] = np.arange(len(ranked))
-            sweep(order, events[order], rank, line[ranked], question, bounds, self.size, median)
+            ranked = stable_order(question, _sort_key(line))
+            sweep(enters[ranked], leaves[ranked], line[ranked], bounds, median)
         return self.steps(medians)
 
 
-def _running_median(
-    order: Ints,
-    piece: Ints,
-    rank: Ints,
-    ranked: Floats,
-    question: Ints,
-    bounds: Ints,
-    size: Ints,
-    median: Floats,
-) -> None:
-    """Sweep entries and exits in time order, counting ranks in a Fenwick tree per question."""
-    spans = len(rank)
-    tree = np.zeros(spans, dtype=np.int32)
-    base = length = 0
-    for event in range(len(order)):
-        entering = order[event] < spans
-        span = order[event] if entering else order[event] - spans
-        offset = bounds[question[span]]
-        members = bounds[question[span] + 1] - offset
-        if entering:
-            # An exit may belong to the question that has just ended; an entry never does.
-            base, length = offset, members
-        node = rank[span] - offset + 1
-        while node <= members:
-            tree[offset + node - 1] += 1 if entering else -1
-            node += node & -node
-        here = piece[event]
-        if event + 1 == len(order) or piece[event + 1] == here or size[here] == 0:
-            continue
-        top = 1
-        while 2 * top <= length:
-            top *= 2
-        total = 0.0
-        middles = 2 - size[here] % 2
-        for middle in range(middles):
-            wanted = (size[here] - 1) // 2 + middle
-            found, stride = 0, top
-            while stride:
-                below = tree[base + min(found + stride, length) - 1]
-                advance = int(found + stride <= length) & int(below <= wanted)
-                wanted -= below * advance
-                found += stride * advance
-                stride >>= 1
-            total += ranked[base + found]
-        median[here] = total / middles
+def _sort_key(values: Floats) -> Ints:
+    """Integers in the order of the floats, but for their last bit."""
+    bits = np.ascontiguousarray(values, np.float64).view(np.int64)
+    return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
+
+
+def _running_median(enters: Ints, leaves: Ints, ranked: Floats, bounds: Ints, median: Floats) -> None:
+    """Sweep each question's pieces, counting the ranks that stand in a binary tree.
+
+    The spans come in order of question, then value. `enters` and `leaves` are pieces.
+    """
+    # For each piece, a linked list of the spans that enter there and one of those that leave.
+    head = np.full((len(median) + 1, 2), -1, dtype=np.int32)
+    link = np.empty((len(ranked), 2), dtype=np.int32)
+    tree = np.zeros(4 * len(ranked) + 2, dtype=np.int32)
+    for question in range(len(bounds) - 1):
+        base, members = bounds[question], bounds[question + 1] - bounds[question]
+        first, last, depth = len(median), 0, 0
+        while 1 << depth < members:
+            depth += 1
+        for span in range(base, base + members):
+            link[span, 0], link[span, 1] = head[enters[span], 0], head[leaves[span], 1]
+            head[enters[span], 0], head[leaves[span], 1] = span, span
+            first, last = min(first, enters[span]), max(last, leaves[span])
+        for piece in range(first, last + 1):
+            for side in range(2):
+                span = int(head[piece, side])
+                head[piece, side] = -1
+                while span >= 0:
+                    leaf = (1 << depth) + span - base
+                    for level in range(depth + 1):
+                        tree[leaf >> level] += 1 - 2 * side
+                    span = int(link[span, side])
+            size = int(tree[1])
+            if size == 0:
+                continue
+            total, middles = 0.0, 2 - size % 2
+            for middle in range(middles):
+                node, wanted = 1, (size - 1) // 2 + middle
+                for _ in range(depth):
+                    below = int(tree[2 * node])
+                    right = int(below <= wanted)
+                    node, wanted = 2 * node + right, wanted - below * right
+                total += ranked[base + node - (1 << depth)]
+            median[piece] = total / middles

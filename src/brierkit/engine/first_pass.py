@@ -136,7 +136,8 @@ def _check_transformable(questions: pl.DataFrame) -> None:
 
 def _shown(protocol: Protocol, grouping: Grouping, questions: int) -> Flags:
     names = grouping.entrants["name"]
-    wanted = [find_forecaster(names, name, "--forecaster") for name in protocol.forecaster]
+    exact = set(names.filter(names.is_in(protocol.forecaster))) if protocol.forecaster else set()
+    wanted = [n if n in exact else find_forecaster(names, n, "--forecaster") for n in protocol.forecaster]
     shown = (
         names.is_in(wanted).fill_null(False).to_numpy() if wanted else np.ones(len(names), np.bool_)
     )

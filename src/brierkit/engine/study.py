@@ -1,7 +1,7 @@
 """A study: shards under a settled protocol, from which every analysis gets its cells."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -23,6 +23,8 @@ from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, lis
 from brierkit.readers import find_column
 
 Output = TypeVar("Output")
+
+BATCH = 4  # parts
 
 
 
@@ -71,6 +73,12 @@ class Study:
         """Call `function(scorer, *arguments)` on each shard. There is always at least one."""
         found = self.shards.gather(_on_each, self.setup, function, arguments)
         return [output for part in found for output in part]
+
+    def batches(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
+        """`map`, a few parts at a time, for outputs that must be merged as they arrive."""
+        for start in range(0, len(self.data.part_slices), BATCH):
+            found = self.shards[start : start + BATCH].gather(_on_each, self.setup, function, arguments)
+            yield [output for part in found for output in part]
 
     def cells(self) -> Cells:
         return Cells.merge(self.map(score_shard), self.counts)

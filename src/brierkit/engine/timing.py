@@ -6,7 +6,7 @@ Continuous time ticks each microsecond, `--every 1d` once a day, and a checkpoin
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from brierkit.arrays import cached_property
 from typing import Literal
 
 import numpy as np

@@ -40,7 +40,7 @@ def microseconds(times: pl.Series) -> Ints:
 def activity(data: Forecasts) -> pl.DataFrame:
     """For each question: its forecasts, input rows, earliest and latest times and widest vector."""
     forecasts, size = data.forecasts, data.questions.height
-    question = forecasts["question"].cast(pl.Int64).to_numpy()
+    question = forecasts["question"].to_numpy()
     count = np.bincount(question, minlength=size)
     rows = count
     width = data.questions["options"].list.len().fill_null(1).cast(pl.Int64).to_numpy(writable=True)
