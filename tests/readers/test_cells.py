@@ -150,6 +150,8 @@ def test_a_reference_column():
     assert lists.to_list() == [[0.2, 0.8], None]
     with pytest.raises(InputError, match="row 9, column 'market': 'high'"):
         parse_probabilities(pl.Series("market", ["0.1", "high"]), data, pl.Series([8, 9]))
+    with pytest.raises(InputError, match="'high' is not a probability, on '1'"):
+        parse_probabilities(pl.Series("market", ["high"]), data)
 
 
 CELL = st.text("0123456789.,%¢-+:/eE<>[]{} TZ\0é٣", max_size=12) | st.text(max_size=6)

@@ -85,3 +85,12 @@ def test_odds_and_quotes_are_known_for_prices():
     assert market(60, 40, unit="cents").priced
     assert text("p,outcome\n70¢,1\n").priced
     assert not text("p,outcome\n70%,1\n").priced
+
+
+def test_a_quote_of_nothing_is_thin():
+    assert text("bid,ask,outcome\n0,0,1\n.4,.5,1").counts.excluded == {"thin": 1}
+
+
+def test_odds_that_leave_out_an_option_are_refused():
+    with pytest.raises(InputError, match="lacks odds"):
+        text("question,option,odds,outcome\nq,H,8,H\nq,A,1.33,H", unit="decimal-odds")

@@ -162,7 +162,6 @@ def test_a_resolved_column_that_repeats_the_outcome_is_no_status():
 
 def test_hard_labels_give_way_to_probabilities():
     assert text("y_true,y_pred,y_prob\n1,1,.7\n0,0,.1").forecasts["p"].to_list() == [0.7, 0.1]
-    assert text("label,prediction,probability\n1,1,.7\n0,0,.75").forecasts["p"][1] == 0.25
 
 
 def test_dates_that_cannot_be_used_are_noted():

@@ -27,6 +27,8 @@ LOGS = [
         "question,p,other_prob,outcome,deadline,closes,user,time\nq,.7,.1,1,2020-01-01,x,a,2025-01-01 10:00:00.5",  # noqa: E501
         {"columns": ["closes=", "forecaster="], "timezone": "Asia/Tokyo"},
     ),
+    ("prediction,p,outcome\n0,.6,0\n1,.9,1", {"columns": "side="}),
+    ("p,outcome,date,closes\n.7,1,2025-02-01,2025-03-01", {"timezone": "Asia/Tokyo"}),
 ]
 
 
@@ -39,7 +41,7 @@ def test_the_output_reads_back_the_same(log, options, format, tmp_path):
     shared = [name for name in before.forecasts.columns if name not in ("row", "rows")]
     assert_frame_equal(after.forecasts.drop("row"), before.forecasts.select(shared))
     assert after.forecasters.to_list() == before.forecasters.to_list()
-    assert after.bare_dates == before.bare_dates
+    assert (after.bare_dates, after.timezone) == (before.bare_dates, before.timezone)
 
 
 def test_the_questions_own_columns_do_not_make_them_forecasts(tmp_path):

@@ -4,7 +4,9 @@ import pytest
 from readers.support import load, text, upload
 
 
-@pytest.mark.parametrize("row", ["Total,,110,", "Average,,55,0.5", "Brier score:,x,,0.125"])
+@pytest.mark.parametrize(
+    "row", ["Total,,110,", "Average,,55,0.5", "Brier score:,x,,0.125", "Mean,x,55,1"]
+)
 def test_a_row_of_totals_is_counted_as_blank(row):
     data = text(f"question,topic,p,outcome\na,x,70,1\nb,x,40,0\n{row}\n")
     assert data.forecasts["p"].to_list() == [0.7, 0.4]
@@ -12,7 +14,7 @@ def test_a_row_of_totals_is_counted_as_blank(row):
 
 
 def test_a_forecaster_may_be_called_mean():
-    data = text("model,question,p,outcome\nfirst,q,.7,1\nmean,q,.6,1\n")
+    data = text("model,question,p,outcome\nfirst,q,.7,1\nmean,q,.6,\n")
     assert data.forecasters.to_list() == ["first", "mean"]
 
 
@@ -21,6 +23,20 @@ def test_a_name_spelled_two_ways_is_one(other):
     data = text(f"question,user,p,outcome\nCafé opens,Host,.7,1\n{other},host,.2,\n")
     assert data.forecasts.select("question", "forecaster").rows() == [(0, 0), (0, 0)]
     assert {note.code for note in data.notes} == {"respelled_question", "respelled_forecaster"}
+
+
+def test_names_are_merged_in_a_table_of_any_size():
+    table = {"user": ["Host", "host"] * 15_000, "p": [0.5] * 30_000, "outcome": [1] * 30_000}
+    assert load(table).forecasters.to_list() == ["Host"]
+
+
+def test_a_questions_table_has_the_last_word_on_spellings():
+    questions = upload("question,outcome\nrain now,1\nRain now,0\nSnow now,1")
+    data = text(
+        "question,p\nRain now,.1\nrain now,.2\nsnow now.,.3\nSnow now,.4", questions=questions
+    )
+    asked = data.questions[data.forecasts["question"]]
+    assert asked["outcome"].to_list() == [0, 1, 1, 1]
 
 
 @pytest.mark.parametrize("ids", [["aB3", "Ab3"], ["a", "A"], ["abc", "ABC", "aBc"], ["007", "7"]])

@@ -7,11 +7,19 @@ settle      what only a whole table can tell, such as its unit
 build       tables -> Forecasts             (rows, questions, vectors; cells, times)
 """
 
-from brierkit.readers.columns import parse_probabilities
+from brierkit.readers.columns import is_percent, parse_probabilities
 from brierkit.readers.load import read
 from brierkit.readers.reading import Reading
 from brierkit.readers.sources import Upload
 from brierkit.readers.tables import find_column
 from brierkit.readers.times import parse_moment
 
-__all__ = ["Reading", "Upload", "find_column", "parse_moment", "parse_probabilities", "read"]
+__all__ = [
+    "Reading",
+    "Upload",
+    "find_column",
+    "is_percent",
+    "parse_moment",
+    "parse_probabilities",
+    "read",
+]

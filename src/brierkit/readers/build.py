@@ -23,11 +23,15 @@ def build(
     forecasts: Sequence[Part],
     questions: Sequence[Part],
     reading: Reading,
-    filtered: pl.Series | None = None,
+    filtered: pl.Series | None,
+    typed: bool,
 ) -> Forecasts:
-    """`filtered` holds the ids of the questions that --where took out of the questions tables."""
+    """`filtered` holds the ids of the questions that --where took out of the questions tables.
+
+    `typed` says that names may have been typed by hand, and that every row is here to compare.
+    """
     ledger = Ledger(forecasts)
-    rows = read_forecasts(ledger, reading)
+    rows = read_forecasts(ledger, reading, [table for table, _ in questions] if typed else None)
     facts = Facts(ledger, rows, questions, reading)
     if questions:
         _exclude_unlisted(ledger, rows, facts, filtered)

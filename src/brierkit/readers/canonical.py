@@ -4,7 +4,7 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.readers.finish import EXCLUDED, EXCLUDED_COLUMNS
-from brierkit.readers.headers import UNUSED
+from brierkit.readers.headers import UNUSED, ZONE
 from brierkit.readers.roles import could_play
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, as_text, find_column
 
@@ -24,8 +24,10 @@ def _forecasts(data: Forecasts) -> pl.DataFrame:
     table = data.forecasts.drop("row", "rows", strict=False).with_columns(
         questions["question"], data.forecasters.gather(data.forecasts["forecaster"])
     )
-    if data.bare_dates and data.timezone == "UTC":
-        table = table.with_columns(pl.col("time").dt.date())
+    if data.bare_dates:
+        table = table.with_columns(pl.col("time").dt.convert_time_zone(data.timezone).dt.date())
+    if data.timezone != "UTC":
+        table = table.with_columns(pl.lit(data.timezone).alias(ZONE))
     if "values" in table:
         chosen = questions["kind"] == "options"
         table = table.with_columns(
@@ -64,6 +66,7 @@ def _with_own(
         for name in data.roles.get(role, "").split(",")
     }
     sources |= {role for role, label in data.roles.items() if label == "the headers"}
+    sources.add(ZONE)
     vacant = [role for role in roles if role not in table]
     for column in own:
         if column.name not in sources:

@@ -26,16 +26,22 @@ BARE, MARKED, BOUND, BAD = range(4)
 # What an outcome means, beside 1, 0, a position or a number.
 UNRESOLVED, ANNULLED, UNKNOWN = math.nan, math.inf, -math.inf
 VERDICTS = {"right": 1.0, "correct": 1.0, "wrong": 0.0, "incorrect": 0.0}
-_MEANINGS = {
-    1.0: "yes,y,true,t,win,won,w,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍",
-    0.0: "no,n,false,f,lose,loss,lost,l,did not happen,didn't happen,not happened,failure,nope,"
-    "resolved no,✗,✘,❌,✕,✖,×,☒,❎,👎",
-    UNRESOLVED: "pending,open,unresolved,tbd,tba,unknown,not yet,ongoing,active,waiting",
-    ANNULLED: "void,voided,ambiguous,annulled,cancelled,canceled,cancel,invalid,tie,tied,draw,push",
-}
+WINS, LOSSES = ["win", "won", "w"], ["lose", "loss", "lost", "l"]
+OPEN = ["open", "pending", "unresolved", "not yet", "ongoing", "active", "waiting", "in progress"]
+VOID = ["void", "voided", "ambiguous", "annulled", "cancelled", "canceled", "cancel", "invalid"]
+_YES = (
+    "yes,y,true,t,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍,"
+    "ja,wahr,waar,oui,vrai,sí,sì,si,verdadero,vero,sim,verdadeiro"
+)
+_NO = (
+    "no,n,false,f,did not happen,didn't happen,not happened,failure,nope,resolved no,"
+    "✗,✘,❌,✕,✖,×,☒,❎,👎,nein,falsch,nee,onwaar,non,faux,falso,não"
+)
 WORDS = {
-    **dict.fromkeys(BLANKS, UNRESOLVED),
-    **{word: meaning for meaning, words in _MEANINGS.items() for word in words.split(",")},
+    **dict.fromkeys([*_YES.split(","), *WINS], 1.0),
+    **dict.fromkeys([*_NO.split(","), *LOSSES], 0.0),
+    **dict.fromkeys([*BLANKS, *OPEN, "tbd", "tba", "unknown"], UNRESOLVED),
+    **dict.fromkeys([*VOID, "tie", "tied", "draw", "push"], ANNULLED),
     **VERDICTS,
 }
 

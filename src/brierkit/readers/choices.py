@@ -15,6 +15,7 @@ from brierkit.readers.ragged import Ragged, interleaved
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.rows import Rows
 from brierkit.readers.tables import Mask, Positions
+from brierkit.rules.probability import rounding_slack
 
 _LABELS = pl.List(pl.String)
 
@@ -161,7 +162,7 @@ def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: M
     sums = np.bincount(owner, vectors.values, len(ledger))
     odds = ledger.per_row(lambda _, how: how.unit in ODDS_UNITS) & present
     free = ledger.per_row(lambda _, how: how.reading.normalize)
-    tolerance = np.minimum(0.005 * vectors.sizes, 0.03) + 1e-9
+    tolerance = np.array([*map(rounding_slack, range(vectors.sizes.max() + 1))]).take(vectors.sizes)
     off = present & ((sums <= 0) | (~odds & ~free & (np.abs(sums - 1) > tolerance)))
     for these, column, verb in (
         (~gathered, role, "sums"),
@@ -175,6 +176,7 @@ def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: M
         )
     if odds.any():
         unpriced = odds & vectors.any(vectors.values == 0)
+        unpriced |= odds & gathered & ~free & (sums < 0.9)  # an option's row must be missing
         ledger.reject(unpriced, "question", "lacks odds for an option", "A margin needs them all.")
         odds &= ledger.live
     fair = vectors.values / np.where(sums > 0, sums, 1).take(owner)

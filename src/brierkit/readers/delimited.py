@@ -19,7 +19,18 @@ HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
 # Given every encoding ever made, a short file's one odd letter can be taken for a DOS code page.
-_SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "cp932")
+_SAVED = (
+    "utf-8",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1250",
+    "cp1251",
+    "cp1252",
+    "cp932",
+    "gb18030",
+)
 _DELIMITERS = ",;\t|"
 # What keeps a spreadsheet from running text as a formula, in the CSV files that we write.
 _FORMULA_GUARD = r"^'([=+\-@\t\r'])"
@@ -27,7 +38,7 @@ _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 
 
 def in_utf8(name: str, content: bytes) -> bytes:
-    # Detection would double the time of a small file.
+    # The detector takes 0.15 s to load, which would double the time of a small file.
     if b"\0" not in content[:_SAMPLE_BYTES] and (plain := _as_utf8(content)) is not None:
         return plain
     import chardet
@@ -82,22 +93,18 @@ def _reader(text: str, delimiter: str, strict: bool = False) -> Iterator[list[st
 
 
 def _delimiter(sample: str) -> str:
-    present = [mark for mark in _DELIMITERS if mark in sample]
-    if len(present) < 2:
-        return present[0] if present else ","
-    if stated := re.match(r"sep=([,;\t|])\s", sample):
-        return stated[1]
-    # The header is the one line sure to hold nothing but names, so it decides where it can.
-    tops = {mark: list(islice(_reader(sample, mark), HEADER_ROWS)) for mark in present}
-    known = {mark: max(map(_known_names, rows)) for mark, rows in tops.items()}
-    best = [mark for mark in present if known[mark] == max(known.values())]
-    if len(best) == 1:
-        return best[0]
+    lines = sample.splitlines(keepends=True)[:HEADER_ROWS]
+    top = "".join(lines)
+    marks = [mark for mark in _DELIMITERS if mark in top] or [","]
+    # The detector takes 0.2 s to load and can fail on a short file, so a known header comes first.
+    named = [mark for mark in marks if max(map(_known_names, _reader(top, mark)), default=0) > 1]
+    if len(marks := named or marks) == 1:
+        return marks[0]
     import clevercsv
 
-    top = "".join(sample.splitlines(keepends=True)[:HEADER_ROWS])
-    dialect = clevercsv.Detector().detect(top, delimiters=best)
-    return str((dialect and dialect.delimiter) or best[0])
+    below_any_title = "".join(lines[len(lines) // 3 :])
+    dialect = clevercsv.Detector().detect(below_any_title, delimiters=marks)
+    return str((dialect and dialect.delimiter) or marks[0])
 
 
 def _records(name: str, text: str, delimiter: str) -> list[list[str]]:
@@ -118,7 +125,7 @@ def _records(name: str, text: str, delimiter: str) -> list[list[str]]:
 
 def _read_large(name: str, content: bytes, sample: bytes, delimiter: str) -> Sheet | None:
     """A large and regular file, read by Polars. None leaves it to the slower, lenient reader."""
-    if len(content) < _LARGE_BYTES or f'{delimiter} "'.encode() in sample:
+    if len(content) < _LARGE_BYTES:
         return None
     if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
         return None
@@ -140,6 +147,9 @@ def _read_large(name: str, content: bytes, sample: bytes, delimiter: str) -> She
         return None
     longest = frame.select(pl.all().str.len_bytes().max()).row(0)
     if max(length or 0 for length in longest) > limits.CELL_CHARACTERS:
+        return None
+    # Polars does not see a quotation mark that follows a space.
+    if b'"' in content and any(frame.select(pl.all().str.starts_with(' "').any()).row(0)):
         return None
     return without_empty(Sheet.of(name, frame, start + 2), top[start])
 

@@ -41,7 +41,11 @@ def _likely_columns(sheet: Sheet, reading: Reading) -> list[str]:
     def texts(column: pl.Series) -> list[str]:
         return [t for t in as_text(sample(column)) if t and fold(t) not in cells.BLANKS]
 
-    return [column.name for column in sheet.frame if is_probability(texts(column), reading)]
+    def counts_rows(column: pl.Series) -> bool:
+        some = as_text(column.head(20)).to_list()
+        return len(some) > 1 and some == [str(n) for n in range(1, len(some) + 1)]
+
+    return [c.name for c in sheet.frame if is_probability(texts(c), reading) and not counts_rows(c)]
 
 
 def no_forecasts(sheet: Sheet, reading: Reading) -> InputError:
@@ -50,7 +54,7 @@ def no_forecasts(sheet: Sheet, reading: Reading) -> InputError:
             f"{sheet.name} is not a table with columns, and forecasts in prose or a list cannot be "
             "read reliably. Put them in a table with the columns question, p and outcome."
         )
-    likely = _likely_columns(sheet, reading)
+    likely = [c for c in _likely_columns(sheet, reading) if "outcome" not in headers.ranks(c)]
     if any(re.fullmatch(r"0?[.,]\d+|[\d.]+%", column) for column in likely):
         return InputError(
             f"{sheet.name} has no header. Add a first row such as question,p,outcome."
@@ -58,6 +62,7 @@ def no_forecasts(sheet: Sheet, reading: Reading) -> InputError:
     return InputError(
         f"No column of {sheet.name} is clearly the probability. Name it with --col p=COLUMN"
         + (f"; {listing(likely)} could be it. " if likely else ". ")
+        + "If each is a forecaster, give --wide forecasters. " * (len(likely) > 1)
         + f"The columns in its header row are {listing(sheet.frame.columns, 20)}."
     )
 
@@ -128,6 +133,8 @@ def join(questions: Draft, forecasts: Sequence[Draft], exported: Sequence[Table]
             continue
         if "question" not in one.roles:
             one.roles["question"] = _key_of_forecasts(one, sheet, named or free)
+        elif not named and (shared := _shared_id(one, sheet, free)):
+            one.roles |= {"title": one.roles["question"], "question": shared}
         same = tuple(filter(None, (find_column(c, free) for c in one.roles["question"])))
         if len(same) == len(one.roles["question"]):
             named = named or same
@@ -143,6 +150,18 @@ def join(questions: Draft, forecasts: Sequence[Draft], exported: Sequence[Table]
 
 def _ids(sheet: Sheet, column: str) -> pl.Series:
     return tidy_text(sheet.frame[column].unique()).drop_nulls()
+
+
+def _shared_id(one: Draft, questions: Sheet, keys: Sequence[str]) -> tuple[str, ...]:
+    """The column of ids that both tables have, if only the forecasts have the wording."""
+    both = [c for c in keys if find_column(c, one.sheet.frame.columns)]
+    shared = [c for c in both if headers.words(c) in (["id"], ["no"], ["nr"], ["number"], [])]
+    column = one.roles["question"][0]
+    if len(shared) != 1 or find_column(column, keys) or "id" in headers.words(column):
+        return ()
+    if any((positions_in(_ids(questions, c), _ids(one.sheet, column)) >= 0).any() for c in keys):
+        return ()
+    return (one.sheet.column(shared[0]),)
 
 
 def _key_of_forecasts(one: Draft, questions: Sheet, keys: Sequence[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """What a column's name suggests about its role."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 # For each role, names from the most telling to the least; its own name comes before them all.
@@ -9,7 +10,8 @@ _NAMES = {
     "question": (
         "question id, qid, q id, ifp id, market id, event id, question key, question number, "
         "question no, match id, game id",
-        "question text, question title, question name, ticker, slug",
+        "question text, question title, question name, ticker, slug, "
+        "frage, vraag, pregunta, pergunta, domanda",
         "prediction, claim, statement, event, title, proposition, forecast, hypothesis, q",
         "id, prediction id, market, description, item, text, what, bet",
     ),
@@ -27,14 +29,15 @@ _NAMES = {
         "forecast date, prediction date, date made, made on, date predicted, predicted on, "
         "date of prediction, date of forecast, fcast date, submitted, made, created at, created, "
         "created time, date created, created on, created date, date added",
-        "date, day, when, t, updated at, time *, timestamp *",
+        "date, datum, fecha, day, when, t, updated at, time *, timestamp *",
     ),
     "until": ("withdrawn at, withdrawn, valid until, expires at",),
     "p": (
         "probability, prob, credence, confidence, forecast, prediction, likelihood, chance, "
         "p yes, prob yes, probability yes, yes probability, probability of yes, y prob, y pred, "
         "y score, proba, pred, predicted, estimate, certainty, my probability, your probability, "
-        "predicted probability, forecast probability",
+        "predicted probability, forecast probability, my prob, my credence, "
+        "wahrscheinlichkeit, kans, probabilite, probabilidad, probabilidade, probabilita",
         "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
         "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, "
         "how sure *",
@@ -42,7 +45,10 @@ _NAMES = {
     ),
     "option": ("answer option, option name, option label, choice",),
     "probabilities": ("probs, probability vector, distribution", "p, probability, forecast"),
-    "side": ("prediction, predicted, pick, guess, answer, call, my answer, my prediction",),
+    "side": (
+        "prediction, predicted, pick, guess, answer, call, my answer, my prediction, my pick, "
+        "forecast, yes no, y n, position",
+    ),
     "quantile": ("quantile level",),
     "sample": ("sample id, draw, member",),
     "value": ("predicted, prediction, forecast",),
@@ -54,9 +60,11 @@ _NAMES = {
     "outcome": (
         "resolution, result, happened, did it happen, occurred, came true, did it come true, "
         "actual, observed, obs, observation, truth, ground truth, y true, y, resolved to, "
-        "resolved as, actual outcome, actual result, final outcome, outcome index, winner",
+        "resolved as, actual outcome, actual result, final outcome, outcome index, winner, "
+        "ergebnis, eingetreten, uitkomst, resultat, resultado, risultato, esito",
         "correct, right, was i right, was correct, is correct, verdict, label, true, true false, "
-        "won, win, answer, correct answer, * outcome *, * happen *, * happened *, * result *",
+        "won, win, answer, correct answer, * outcome *, * happen *, * happened *, * result *, "
+        "did *, * correct, right wrong, right or wrong",
         "resolved, status, target",
     ),
     "opens": (
@@ -82,11 +90,13 @@ _NAMES = {
     "ordered": (),
     "status": ("q status, question status",),
 }
-# A column so named says whether the forecast was right, which need not be whether it happened.
-_VERDICT_NAMES = {"correct", "right", "was i right", "was correct", "is correct", "verdict"}
-_NOT_PROBABILITIES = {"no", "not", "log", "logit", "brier", "error", "interval", "value", "diff"}
+_NOT_PROBABILITIES = {"log", "logit", "brier", "error", "interval", "value", "diff"}
+_OF_NO = re.compile(r"(?i)(?<![^\W_])(no|not|false)(?![^\W_])|^[a-z]+[ _(]*0\)?$")
+# A probability so named is likely to stand beside the forecast, for comparison.
+_OTHERS = {"market", "crowd", "community", "consensus", "baseline", "base", "prior", "implied"}
 
 UNUSED = "unused"  # a header that starts with this word has no role
+ZONE = "brierkit_timezone"  # the column in which `tidy` keeps --timezone
 
 _EXACT: dict[str, dict[str, int]] = {}
 _PARTS: list[tuple[str, str, int]] = []
@@ -104,6 +114,7 @@ _EXACT["question"]["question"] = 2
 def words(header: str) -> list[str]:
     """A header's words, without a remark in brackets: "myProb (%)" gives my, prob."""
     plain = re.sub(r"(?<=\w\w)\s*[(\[].*| \(column \d+\)", "", header[:200])
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", plain))
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower())
 
 
@@ -123,6 +134,8 @@ def ranks(header: str) -> dict[str, int]:
         )
         if fits and not (role == "p" and _NOT_PROBABILITIES.intersection(parts)):
             found.setdefault(role, rank)
+    if _OF_NO.search(header) and "yes" not in header.lower():  # such as Probability (No)
+        found.pop("p", None)
     return found
 
 
@@ -131,7 +144,17 @@ def is_known(header: str) -> bool:
 
 
 def is_verdict(header: str) -> bool:
-    return " ".join(words(header)) in _VERDICT_NAMES
+    """Whether it says that the forecast was right, which need not be that the event happened."""
+    parts = set(words(header))
+    return bool(parts & {"correct", "right", "verdict"}) and not parts & {"answer", "option"}
+
+
+def is_confidence(header: str) -> bool:
+    return not {"confidence", "confident", "certainty", "sure"}.isdisjoint(words(header))
+
+
+def is_anothers(header: str) -> bool:
+    return not _OTHERS.isdisjoint(words(header))
 
 
 def is_resolved_flag(header: str) -> bool:

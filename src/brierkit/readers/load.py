@@ -1,8 +1,9 @@
 """The whole way from a source to `Forecasts`: find the tables, settle them, and build."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,10 +57,13 @@ def build_found(
     else:
         paired = list(zip(forecasts + questions, settled, strict=True))
         parts = [paired[: len(forecasts)], paired[len(forecasts) :]]
-    data = build(parts[0], parts[1], reading, filtered_ids)
+    built = partial(
+        build, reading=reading, filtered=filtered_ids, typed=whole and not found.exports
+    )
+    data = built(*parts)
     notes = [*found.notes, *(note for how in settled for note in how.notes), *data.notes]
     if unsure := next((how.unsure_date for how in settled if how.unsure_date), None):
-        notes.append(_unsure_dates(data, parts, reading, filtered_ids, unsure))
+        notes.append(_unsure_dates(data, parts, built, unsure))
 
     excluded = Counter(filtered=sum(_rows_in(table) for table in left_out))
     attachments = dict(data.attachments)
@@ -122,20 +126,14 @@ def _roles(found: Found) -> dict[str, str]:
 
 
 def _unsure_dates(
-    data: Forecasts,
-    parts: list[list[Part]],
-    reading: Reading,
-    filtered: pl.Series | None,
-    date: Problem,
+    data: Forecasts, parts: list[list[Part]], built: Callable[..., Forecasts], date: Problem
 ) -> Note:
     """Dates that nothing settles are let through only if both readings put events in one order."""
     flipped = [
         [(table, replace(how, day_first=True) if how.unsure_date else how) for table, how in some]
         for some in parts
     ]
-    if not _order_of_events(data).equals(
-        _order_of_events(build(flipped[0], flipped[1], reading, filtered))
-    ):
+    if not _order_of_events(data).equals(_order_of_events(built(*flipped))):
         raise InputError("The order of day and month cannot be told, and it matters here.", [date])
     return Note("date_order", f"No date tells day from month; the month is taken as first. {date}")
 

@@ -9,6 +9,7 @@ from brierkit.errors import InputError, Problem, listing
 from brierkit.readers import cells, headers, shapes
 from brierkit.readers.cells import ANNULLED, UNKNOWN
 from brierkit.readers.choices import Vectors
+from brierkit.readers.ledger import Ledger
 from brierkit.readers.questions import BINARY, OPTIONS, QUANTILE, Facts
 from brierkit.readers.tables import Floats, Mask, as_text, distinct, tidy_text
 
@@ -53,14 +54,21 @@ def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, .
             remedy,
         )
     if "status" in ledger:
-        status = ledger.column("status")
-        # An unticked box beside an open question is no "no".
-        waiting = tidy_text(status).str.to_lowercase().is_in(["open", "pending", "unresolved"])
-        flagged = ledger.per_row(lambda t, _: headers.is_resolved_flag(t.columns.get("status", "")))
-        unticked = flagged & (cells.meanings(status, {}) == 0)
-        outcomes[waiting.fill_null(False).to_numpy() | unticked] = np.nan
-        outcomes[_statuses(status, words) == ANNULLED] = ANNULLED
+        _apply_status(ledger, outcomes, binary, words)
     facts.merge("outcome", pl.Series(outcomes, nan_to_null=True))
+
+
+def _apply_status(ledger: Ledger, outcomes: Floats, binary: Mask, words: Words) -> None:
+    """An unticked box beside an open question is no "no". A status such as "draw" says nothing."""
+    status = ledger.column("status")
+    text = tidy_text(status).str.to_lowercase().fill_null("")
+    flagged = ledger.per_row(lambda t, _: headers.is_resolved_flag(t.columns.get("status", "")))
+    waiting = text.is_in(cells.OPEN).to_numpy() | (flagged & (cells.meanings(status, {}) == 0))
+    reason, remedy = "stands beside the outcome yes", "Correct it, or give --col status=."
+    ledger.reject(waiting & binary & (outcomes == 1), "status", reason, remedy)
+    outcomes[waiting] = np.nan
+    void = [*cells.VOID, *(word for word, means in words.items() if means == ANNULLED)]
+    outcomes[text.is_in(void).to_numpy()] = ANNULLED
 
 
 def _status(key: str, words: Words) -> float:
@@ -140,7 +148,9 @@ def check_verdicts(facts: Facts, leaning_no: Callable[[], Mask]) -> None:
     words = cells.own_words(facts.reading)
     keys = [cells.word_key(text or "").strip("*_.! ") for text in as_text(column.gather(first))]
     own = np.array([key in words for key in keys], bool).take(codes)
-    judged = np.array([key in cells.VERDICTS for key in keys], bool).take(codes)
+    # Beside a pick, a win is the pick's.
+    verdicts = [*cells.VERDICTS, *(cells.WINS + cells.LOSSES) * facts.sided]
+    judged = np.array([key in verdicts for key in keys], bool).take(codes)
     unsure = (judged | headed) & ~own & ledger.live
     if unsure.any():
         unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no().take(facts.question)

@@ -10,19 +10,20 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers.drafts import Draft, find_wide, join, no_forecasts, unread_dates
-from brierkit.readers.headers import ranks
+from brierkit.readers.headers import ZONE, ranks
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import (
     FORECASTING,
     Named,
     Roles,
+    check_rivals,
     find_roles,
     wording_as_title,
 )
 from brierkit.readers.shapes import shape
 from brierkit.readers.sources import File
 from brierkit.readers.tables import Sheet, Table, find_column, stack
-from brierkit.readers.typed import as_meant
+from brierkit.readers.typed import without_totals
 
 _QUESTION_FILES = re.compile(r"(?i)question|outcome|resolution|answers|results")
 
@@ -63,6 +64,7 @@ def read_plain(
         raise no_forecasts(others[0], reading)
     questions = [Draft(s, find_roles(s, reading, questions=True), reading) for s in others]
     for one in found:
+        check_rivals(one.sheet, one.roles, reading)
         if not one.forecasting:
             find_wide(one, others)
         if not (questions or exported):
@@ -78,9 +80,10 @@ def read_plain(
     if several and not named and (named := _files_clash(found)):
         text = "The files forecast the same questions, so each is taken as one forecaster's."
         plain.notes.append(Note("named_by_file", text))
-    plain.forecasts = [_shaped(one, several, named) for one in found]
-    plain.forecasts, plain.questions, notes = as_meant(plain.forecasts, plain.questions)
-    plain.notes += notes
+    plain.forecasts = [
+        without_totals(_shaped(one, several, named), one.sheet, one.roles, plain.notes)
+        for one in found
+    ]
     return plain
 
 
@@ -94,6 +97,8 @@ def _table(
     roles: Roles, reading: Reading, name_rows: bool, stems: dict[str, str] | None, sheet: Sheet
 ) -> Table:
     table = shape(sheet, roles, reading, name_rows=name_rows)
+    if ZONE in sheet.frame and reading.timezone == "UTC":
+        table = table.knowing(timezone=str(sheet.frame[ZONE].drop_nulls().first() or "UTC"))
     if stems is None or "forecaster" in table:
         return table
     names = table.cells["file"].replace_strict(stems, return_dtype=pl.String)

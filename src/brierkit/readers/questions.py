@@ -35,7 +35,7 @@ class Facts:
     def __init__(
         self, forecasts: Ledger, rows: Rows, tables: Sequence[Part], reading: Reading
     ) -> None:
-        self.reading, self.ids = reading, rows.ids
+        self.reading, self.ids, self.sided = reading, rows.ids, "side" in forecasts
         parts, codes = [], []
         for (table, how), start in zip(forecasts.parts, forecasts.starts, strict=False):
             question = rows.question[start : start + len(table)]
@@ -185,7 +185,7 @@ class Facts:
 
 
 def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
-    """Where each id is among the known ones, or -1. Case and a last .0 count only if they must."""
+    """Where each id is among the known ones, or -1. Case and a last . or .0 may differ."""
 
     def look_up(these: pl.Series, among: pl.Series) -> Positions:
         index = among.rename("id").to_frame().with_row_index().unique("id", keep="none")
@@ -195,7 +195,7 @@ def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
     found = look_up(ids, known)
     if (missing := found < 0).any():
         loose = look_up(
-            *(s.str.to_lowercase().str.strip_suffix(".0") for s in (ids.filter(missing), known))
+            *(s.str.to_lowercase().str.replace(r"\.0?$", "") for s in (ids.filter(missing), known))
         )
         found[missing] = np.where(np.isin(loose, found), -1, loose)
     return found
@@ -239,10 +239,7 @@ def _with_plain_outcomes(
     decided = pl.Series(np.isfinite(said))
     if reading.verdict == "correct" and "p" in rows.numbers:
         p = rows.numbers["p"][start : start + len(table)]
-        # At exactly 50% the side taken, if there is one, is the only lean.
-        against = p < 0.5
-        if "side" in table:
-            against |= (p == 0.5) & (cells.meanings(table.cells["side"], {}) == 0)
+        against = cells.meanings(table.cells["side"], {}) == 0 if "side" in table else p < 0.5
         happened = (
             pl.when(pl.Series((said == 1) != against)).then(pl.lit("yes")).otherwise(pl.lit("no"))
         )

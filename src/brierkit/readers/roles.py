@@ -57,7 +57,7 @@ class Named:
 
     def in_sheet(self, sheet: Sheet) -> Roles:
         """The roles that are left unused, or whose columns this sheet has."""
-        found = {r: _resolve(text, sheet.frame.columns) for r, text in self.given.items()}
+        found = {r: resolve(text, sheet.frame.columns) for r, text in self.given.items()}
         return {role: columns for role, columns in found.items() if columns is not None}
 
     def check(self, sheets: Sequence[Sheet]) -> None:
@@ -65,14 +65,14 @@ class Named:
         for role, text in self.given.items():
             if role not in found and sheets:
                 columns = list({c: None for sheet in sheets for c in sheet.frame.columns})
-                absent = [p for p in re.split("[,+]", text) if _resolve(p, columns) is None]
+                absent = [p for p in re.split("[,+]", text) if resolve(p, columns) is None]
                 raise UsageError(
                     f"--col {role}: {sheets[0].name} has no column {listing(absent or [text])}. "
                     f"The columns are {listing(columns, 20)}."
                 )
 
 
-def _resolve(text: str, columns: Sequence[str]) -> tuple[str, ...] | None:
+def resolve(text: str, columns: Sequence[str]) -> tuple[str, ...] | None:
     if not text:
         return ()
     if whole := find_column(text, columns):
@@ -235,10 +235,10 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
     if role in ("outcome", "side", "ordered"):
         words = cells.own_words(reading)
         found = np.array([cells.meaning(text, words) for text in set(texts)])
-        if role != "outcome":
+        if role == "ordered":
             return not np.isinf(found).any()
-        decided = np.isfinite(found).sum()
-        return rank <= 1 or bool(decided and decided >= (found == cells.UNKNOWN).sum())
+        decided, unknown = np.isfinite(found).sum(), (found == cells.UNKNOWN).sum()
+        return (role == "outcome" and rank <= 1) or bool(decided and decided >= unknown)
     if role == "weight" and re.search(r"[(\[]", column.name):  # Weight (kg)
         return False
     if role in ("quantile", "value", "weight", "bid", "ask", "liquidity"):
@@ -255,9 +255,7 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
 def could_play(column: pl.Series, roles: Sequence[str]) -> bool:
     """Whether a column might be given one of these roles unasked."""
     ranks = headers.ranks(column.name) | ({"resolves": 9} if fold(column.name) == "date" else {})
-    sure = [
-        r for r in roles if r in ranks and r not in ("side", "value", "liquidity", "bid", "ask")
-    ]
+    sure = [r for r in roles if r in ranks and r not in ("value", "liquidity", "bid", "ask")]
     return any(_fits(role, column, Reading(), ranks[role]) for role in sure)
 
 
@@ -282,18 +280,61 @@ def _reconsidered(sheet: Sheet, roles: Roles, named: Named) -> Roles:
             del roles[role]
     if guessed("bid") != guessed("ask") and not ("bid" in roles and "ask" in roles):
         roles.pop("bid" if guessed("bid") else "ask")
-    if guessed("side"):  # below 50%, it is a probability of yes and no confidence in a side
-        values = cells.numbers(frame[roles["p"][0]]).values
-        low = ((values < 0.5) | ((values > 1) & (values < 50))).any()
-        # An "answer" is as likely to be the outcome again, unless it comes with a confidence.
-        doubtful = "answer" in fold(roles["side"][0]) and "confiden" not in fold(roles["p"][0])
-        if low or doubtful:
-            del roles["side"]
+    if guessed("side") and not _takes_sides(sheet, roles["side"][0], roles["p"][0]):
+        del roles["side"]
     if guessed("forecaster") and fold(roles["forecaster"][0]) == "name" and "question" not in roles:
         unique = frame[roles["forecaster"][0]].is_unique().all()
         if unique and "question" not in named.given and len(roles.get("p", ())) == 1:
             roles["question"] = roles.pop("forecaster")
     return roles
+
+
+def _takes_sides(sheet: Sheet, side: str, p: str) -> bool:
+    """Whether p is confidence in a yes or a no. A "no" at over 50% is the only sign of it."""
+    values = cells.numbers(sheet.frame[p]).values
+    values = np.where(values > 1, values / 100, values)
+    noes = values[cells.meanings(sheet.frame[side], {}) == 0]
+    if not (noes > 0.5).any():
+        return False
+    if headers.is_confidence(p) and not (values < 0.5).any():
+        return True
+    if "answer" in fold(side) and not headers.is_confidence(p):  # the outcome over again
+        return False
+    raise InputError(
+        f"In {sheet.name}, {quote(side)} says no where {quote(p)} is over 50%. If that is "
+        f"confidence in the row's pick, give --col side={quote(side)}. If it is the chance of "
+        "yes, give --col side=."
+    )
+
+
+def check_rivals(sheet: Sheet, roles: Roles, reading: Reading) -> None:
+    for role in ("p", "outcome"):
+        if role in roles.keys() - Named.of(reading).given.keys():
+            _only(sheet, role, [roles[role][0], *_rivals(sheet, roles, role)], questions=False)
+
+
+def _rivals(sheet: Sheet, roles: Roles, role: str) -> list[str]:
+    """Columns that lost on their names, but whose content makes the winner doubtful."""
+    chosen, taken = roles[role][0], {column for columns in roles.values() for column in columns}
+    free = [column for column in sheet.frame if column.name not in taken]
+    if role == "outcome" and headers.is_resolved_flag(chosen):
+        settled = cells.meanings(sheet.frame[chosen], {}) == 1
+        answers = {column.name: np.isfinite(cells.meanings(column, {})) for column in free}
+        return [c for c, given in answers.items() if (given == settled).all() and not given.all()]
+    if role == "p" and headers.is_confidence(chosen):
+        free = [column for column in free if headers.ranks(column.name).get("p", 9) <= 2]
+    elif role != "p" or not headers.is_anothers(chosen):
+        return []
+    return [c.name for c in free if not headers.is_anothers(c.name) and _holds_chances(c)]
+
+
+def _holds_chances(column: pl.Series) -> bool:
+    """Whether it holds probabilities, going by the cells alone or by a percent's telling name."""
+    if {"brier", "score", "loss", "error", "edge"} & set(headers.words(column.name)):
+        return False
+    values = cells.numbers(sample(column)).values
+    top = 100 if "p" in headers.ranks(column.name) else 1
+    return bool(2 * ((values > 0) & (values < top)).sum() > len(values))
 
 
 def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:

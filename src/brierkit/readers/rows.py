@@ -1,5 +1,6 @@
 """The cells of forecast rows, parsed and checked one row at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,8 @@ from brierkit.readers.codes import each
 from brierkit.readers.ledger import Ledger, joined
 from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
-from brierkit.readers.tables import Floats, Mask, Positions, identify
+from brierkit.readers.tables import Floats, Mask, Positions, Table, identify
+from brierkit.readers.typed import respelled
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
 _NOT_ODDS = "is not valid in this --unit", "Correct it, or give another --unit."
@@ -40,15 +42,24 @@ class Rows:
         return np.zeros(len(self.question), bool)
 
 
-def read_forecasts(ledger: Ledger, reading: Reading) -> Rows:
-    """Who forecast what. Blank rows are set aside, since nothing else about them matters."""
-    named = [ledger.column(role) for role in ("question", "forecaster") if role in ledger]
-    (question, ids, first), *who = each(identify, named, len(ledger))
+def read_forecasts(ledger: Ledger, reading: Reading, listings: Sequence[Table] | None) -> Rows:
+    """Who forecast what. Blank rows are set aside, since nothing else about them matters.
+
+    Given the questions tables as `listings`, names that are spelled in two ways are merged.
+    """
+    roles, notes = [role for role in ("question", "forecaster") if role in ledger], list[Note]()
+    named = each(identify, [ledger.column(role) for role in roles], len(ledger))
+    if listings is not None:
+        named = [
+            respelled(role, found, listings if role == "question" else (), notes)
+            for role, found in zip(roles, named, strict=True)
+        ]
+    (question, ids, first), *who = named
     if who:
         forecaster, names, _ = who[0]
     else:
         forecaster, names = np.zeros(len(ledger), np.uint32), pl.Series([None], dtype=pl.String)
-    rows = Rows(question, ids, first, forecaster, names)
+    rows = Rows(question, ids, first, forecaster, names, notes=notes)
     reject_overflow(ledger)
     bounds = 0
     for role in ("p", "bid", "ask"):
@@ -136,7 +147,7 @@ def _lists(ledger: Ledger, role: str) -> Ragged:
     read = Ragged(joined([part.values for part in parts]), joined(all_sizes))
     bad, missing = read.any(joined([part.bad for part in parts])), np.isnan(read.values)
     if role == "probabilities":
-        ledger.reject(bad, role, "holds something that is not a probability", NOT_A_PROBABILITY[1])
+        _reject_improbable(ledger, bad, role)
     else:
         ledger.reject(bad, role, "is not a list of valid numbers", "Write it like [0.1, 0.5].")
     if not missing.any():
@@ -156,7 +167,7 @@ def _use_quotes(ledger: Ledger, rows: Rows, reading: Reading) -> None:
     quoted = ledger.per_row(lambda table, _: "bid" in table or "ask" in table)
     unpriced = ledger.per_row(lambda table, _: "p" not in table)
     spread = ask - bid
-    empty = ~(spread < 1)  # one side is missing, or the book runs from 0 to 1
+    empty = ~(spread < 1) | (ask == 0)  # a side is missing, or 0 and 1 stand in for none
     thin = empty & unpriced
     if reading.max_spread is not None:
         thin |= empty | (spread > reading.max_spread + 1e-9)
@@ -172,5 +183,5 @@ def _take_sides(ledger: Ledger, rows: Rows, reading: Reading) -> None:
     sided = ledger.per_row(lambda table, _: "side" in table) & rows.has("p")
     ledger.reject(sided & ~np.isfinite(side), "side", "is neither yes nor no", "Fill it in.")
     rows.numbers["p"] = np.where(side == 0, 1 - rows.numbers["p"], rows.numbers["p"])
-    text = "Each probability is read as confidence in the side that its row picks (--col side=)."
+    text = "Each probability is read as confidence in its row's pick: no at 80% is a 20% chance."
     rows.notes.append(Note("side", text))

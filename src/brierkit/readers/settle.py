@@ -74,12 +74,16 @@ def _unit(
         return reading.unit or "fraction", ()
     bare = np.concatenate([_bare_numbers(rows, role, schema[role]) for role in roles])
     over, within = int((bare > 1 + 1e-12).sum()), int(((bare > 0) & (bare < 1)).sum())
+    column = table.columns.get(roles[0], roles[0])
+    odds = "odds" in headers.words(column)
+    if schema.get("p") == pl.String:
+        _check_spelling(table, rows, column, odds)
     if not over:
         return "fraction", ()
-    column, top = table.columns.get(roles[0], roles[0]), bare.max()
+    top = bare.max()
     if headers.says_percent(column) and 3 * within < over:
         why = "as its header says"
-    elif not within and 20 <= top <= 100:
+    elif not within and 20 <= top <= 100 and not odds:
         why = f"because they run up to {top:g} and none lies between 0 and 1"
     elif slips and over < within:
         return "fraction", ()
@@ -91,6 +95,25 @@ def _unit(
             [_first_over_one(table, rows, roles[0], top)] if roles == ["p"] else [],
         )
     return "percent", (Note("percent", f"Numbers in {quote(column)} are read as percent, {why}."),)
+
+
+def _check_spelling(table: Table, rows: pl.LazyFrame, column: str, odds: bool) -> None:
+    """Cells that would pass for fractions, though the column suggests something else."""
+    p = pl.col("p")
+    if odds and _any(rows, {"p"}, "[/:]"):
+        raise InputError(
+            f"In {table.name}, {quote(column)} may hold odds against or chances. Give --unit "
+            "fractional-odds if 1/4 is an 80% chance, or --unit fraction if it is 25%."
+        )
+    signed = rows.head(1000).select(p.str.ends_with("%").any()).collect().item()
+    if (
+        signed
+        and rows.select((p == "1").any() & ~p.str.contains("^0?[.,]\\d+$").any()).collect().item()
+    ):
+        raise InputError(
+            f"In {table.name}, {quote(column)} has a bare 1 among percentages. Write it as 1% or "
+            "100%, or give --unit percent or --unit fraction."
+        )
 
 
 def _bare_numbers(rows: pl.LazyFrame, role: str, dtype: pl.DataType) -> np.ndarray:
@@ -174,6 +197,16 @@ def _date_order(
         raise InputError(
             f"{table.name} has dates in both orders. Write them all one way, such as 2025-01-31.",
             [example(days, "has the day first"), example(months, "has the month first")],
+        )
+    years = dates["year"]
+    if (
+        days.height == dates.height
+        and (years < 32).all()
+        and years.n_unique() > dates["first"].n_unique()
+    ):
+        raise InputError(
+            f"The dates in {table.name} may start with the year. If so, write it in four digits.",
+            [example(days, "could have its year or its day first")],
         )
     unsure = dates.filter(first != second, first <= 12, second <= 12)
     if days.height or months.height or unsure.is_empty():

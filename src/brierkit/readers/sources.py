@@ -20,7 +20,7 @@ from brierkit.readers.records import parse_json, sheets_of
 from brierkit.readers.tables import Sheet
 
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".ndjson", *_COLUMNAR, *_WORKBOOKS)
 
 

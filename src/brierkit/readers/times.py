@@ -191,13 +191,15 @@ def _worded(text: str) -> tuple[int, int]:
         return tz.tzoffset(name, _ZONE_HOURS[name or ""] * 3600 if offset is None else offset)
 
     try:
-        # What differs under two defaults was not in the text.
-        one, other = (
-            parser.parse(text, default=default, tzinfos=zone)
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3, 1))
-        )
-        iso = re.match(r"\d{4}-(\d\d?)-", text)
-        if one.date() != other.date() or one.year < 1000 or (iso and int(iso[1]) != one.month):
+        # What differs under two defaults, or two orders of day and month, was not in the text.
+        iso = re.search(r"\b\d{4}[-/. ](\d\d?)[-/. ]\d|^\d{4}(\d\d)\d\dT", text)
+        one = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=zone)
+        other = parser.parse(text, default=datetime(2004, 3, 3, 1), tzinfos=zone, dayfirst=not iso)
+        if (
+            one.date() != other.date()
+            or one.year < 1000
+            or (iso and int(iso[1] or iso[2]) != one.month)
+        ):
             return 0, _BAD
         spelled = _DATE if one.hour != other.hour else _ZONED if one.tzinfo else _LOCAL
         since = one.replace(tzinfo=one.tzinfo or UTC) - datetime(1970, 1, 1, tzinfo=UTC)

@@ -1,99 +1,86 @@
 """What creeps into a table that is kept by hand: a row of totals, a name spelled two ways."""
 
 import re
-import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from brierkit.data import CountedNote, Note
 from brierkit.errors import quote
-from brierkit.readers import cells
-from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Table, as_text, fold, tidy_text
+from brierkit.readers.roles import Roles
+from brierkit.readers.tables import (
+    FORECAST_ROLES,
+    QUESTION_ROLES,
+    Positions,
+    Sheet,
+    Table,
+    distinct,
+    fold,
+    tidy_text,
+)
 
-HAND_KEPT_ROWS = 20_000  # a larger table was written by a program, whose ids are exact
+Identified = tuple[Positions, pl.Series, Positions]
+
 _LAST_ROWS = 3
 _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|average|avg|mean|median|overall|(mean )?brier( score)?):?"
 )
 
 
-def as_meant(
-    forecasts: list[Table], questions: list[Table]
-) -> tuple[list[Table], list[Table], list[Note]]:
-    notes: list[Note] = []
-    if sum(map(len, forecasts + questions)) > HAND_KEPT_ROWS:
-        return forecasts, questions, notes
-    forecasts = [_without_summary(table, notes) for table in forecasts]
-    forecasts = _respelled(forecasts, "forecaster", [], notes)
-    tables = _respelled(forecasts + questions, "question", questions, notes)
-    return tables[: len(forecasts)], tables[len(forecasts) :], notes
+def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) -> Table:
+    """Blank a file's last rows if they are labelled as totals and name no question or person."""
+    files, frame = sheet.places["file"], sheet.frame
+    ends = [len(files)] if files.first() == files.last() else files.rle().struct["len"].cum_sum()
+    for end in ends:
+        for row in range(max(1, end - _LAST_ROWS), end):
+            cells = frame.row(row, named=True)
+            column = next((name for name, cell in cells.items() if cell is not None), "")
+            if not isinstance(label := cells.get(column), str):
+                continue
+            if not _SUMMARY.fullmatch(fold(label)) or (frame[column] == label).sum() > len(ends):
+                continue
+            names = [*roles.get("forecaster", ()), *roles.get("option", ())]
+            names += [name for name in roles.get("question", ()) if name != column]
+            if all(cells[name] is None for name in names):
+                file, number = files[row], sheet.places["row"][row]
+                notes.append(
+                    Note("summary", f"Row {number} of {file} sums up: it counts as blank.")
+                )
+                given = pl.col(r for r in (*FORECAST_ROLES, *QUESTION_ROLES) if r in table)
+                others = (pl.col("row") != number) | (pl.col("file") != file)
+                table = replace(table, cells=table.cells.with_columns(pl.when(others).then(given)))
+    return table
 
 
-def _without_summary(table: Table, notes: list[Note]) -> Table:
-    """Blank the last rows that are labelled as totals and do not look like the rows above."""
-    rows = []
-    for row in range(max(1, len(table) - _LAST_ROWS), len(table) if table.own.width else 0):
-        label = next((cell for cell in table.own.row(row) if cell is not None), None)
-        if isinstance(label, str) and _SUMMARY.fullmatch(fold(label)) and _is_odd(table, row):
-            rows.append(table.cells["row"][row])
-    if not rows:
-        return table
-    notes.append(Note("summary", f"Row {rows[0]} of {table.name} sums up, and counts as blank."))
-    summary = pl.col("row").is_in(rows) & (pl.col("file") == table.cells["file"][-1])
-    roles = [role for role in (*FORECAST_ROLES, *QUESTION_ROLES) if role in table]
-    return replace(table, cells=table.cells.with_columns(pl.when(~summary).then(pl.col(roles))))
+def respelled(
+    role: str, identified: Identified, listings: Sequence[Table], notes: list[Note]
+) -> Identified:
+    """Merge the spellings of each name. Those that a questions table lists stay apart."""
+    codes, names, first = identified
+    if names.head(1000).str.contains(r"^\S*\d\S*$").all():  # ids, which are exact
+        return identified
+    keys = _keys(names)
+    if keys.n_unique() == len(keys):
+        return identified
+    listed = pl.concat([names.clear(), *(tidy_text(t.cells[role]) for t in listings)]).unique()
+    spellings = pl.DataFrame({"name": names, "key": keys, "listed": names.is_in(listed.implode())})
+    best = pl.col("name").get(pl.col("listed").arg_max()).over("key")
+    meant = spellings.select(pl.when("listed").then("name").otherwise(best)).to_series()
+    if not len(changed := (meant != names).arg_true()):
+        return identified
+    example = f"{quote(names[changed[0]])} into {quote(meant[changed[0]])}"
+    text = f"Merged {{}} of a {role}, such as {example}."
+    notes.append(CountedNote.of(f"respelled_{role}", len(changed), "other spelling", text))
+    merged, kept = distinct(meant)
+    return merged.take(codes), meant.gather(kept), first.take(kept)
 
 
-def _is_odd(table: Table, row: int) -> bool:
-    """Whether it lacks a cell that the rows above all have, or its outcome is a mere number."""
-    above = table.own.head(max(1, len(table) - _LAST_ROWS))
-    if any(column[row] is None and not above[column.name].has_nulls() for column in table.own):
-        return True
-    if "outcome" not in table or "p" not in table or "option" in table:
-        return False
-    return cells.meaning(as_text(table.cells["outcome"])[row], {}) == cells.UNKNOWN
-
-
-def _respelled(
-    tables: list[Table], role: str, listings: list[Table], notes: list[Note]
-) -> list[Table]:
-    """Give each name its first spelling. Names that a questions table lists stay apart."""
-
-    def names(some: list[Table]) -> list[str]:
-        texts = [t.cells[role] for t in some if role in t and t.cells[role].dtype == pl.String]
-        return list({name.strip(): None for text in texts for name in text if name})
-
-    found, listed = names(tables), names(listings)
-    # Where aB3 is an id, Ab3 is another.
-    coded = any(
-        " " not in name and not name[1:].islower() and name != name.upper() for name in found
-    )
-    spellings: dict[str, list[str]] = {}
-    for name in dict.fromkeys(listed + found):
-        spellings.setdefault(_key(name, coded), []).append(name)
-    apart = set(listed)
-    merged = {
-        name: first
-        for first, *others in spellings.values()
-        if apart.isdisjoint(others)
-        for name in others
-    }
-    if not merged:
-        return tables
-    other, first = next(iter(merged.items()))
-    text = f"Merged {{}} of a {role}, such as {quote(other)} into {quote(first)}."
-    notes.append(CountedNote.of(f"respelled_{role}", len(merged), "other spelling", text))
-    return [
-        replace(t, cells=t.cells.with_columns(tidy_text(t.cells[role]).replace(merged)))
-        if role in t and t.cells[role].dtype == pl.String
-        else t
-        for t in tables
-    ]
-
-
-def _key(name: str, coded: bool) -> str:
-    plain = unicodedata.normalize("NFKC", name).replace("\u200b", "").replace("’", "'")
-    plain = " ".join(plain.split()).removesuffix(".")
-    is_words = " " in plain or (len(plain) > 2 and plain.isalpha() and not coded)
-    return plain.casefold() if is_words else plain
+def _keys(names: pl.Series) -> pl.Series:
+    text = names.str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
+    text = text.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
+    worded = text.str.contains(" ", literal=True)
+    # Where aB3 is an id, Ab3 is another, and so may abc and ABC be.
+    if not text.filter(~worded).str.contains(r"\p{Ll}\p{Lu}").any():
+        worded |= text.str.contains(r"^[\p{L}@.]{3,}$")
+    return text.str.to_lowercase().zip_with(worded, text)

@@ -10,7 +10,7 @@ import polars as pl
 from brierkit.errors import InputError
 from brierkit.readers import limits
 from brierkit.readers.delimited import HEADER_ROWS, column_names, header_row, without_empty
-from brierkit.readers.tables import Sheet
+from brierkit.readers.tables import Sheet, as_text
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,7})(\d{1,10})["'][^>/]{0,200}>""")
 _ROW_OR_CELL = re.compile(rb"<table:(?:covered-)?table-(row|cell)\b([^<>]*)")
@@ -33,12 +33,9 @@ def read_workbook(name: str, content: bytes) -> list[Sheet]:
                 continue
             skipped = filled.to_series().arg_true()[0]
             start = skipped + header_row(grid.slice(skipped, HEADER_ROWS).rows())
-            typed = book.load_sheet(
-                title, header_row=None, skip_rows=start + 1, schema_sample_rows=None
-            )
-            body = pl.DataFrame(typed) if start + 1 < grid.height else grid.clear()
+            numbers = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float")
             header = [cell and cell.removesuffix(" 00:00:00") for cell in grid.row(start)]
-            columns = map(_column, grid.slice(start + 1), body)
+            columns = map(_column, grid[start + 1 :], pl.DataFrame(numbers)[start + 1 :])
             frame = pl.DataFrame(dict(zip(column_names(name, header), columns, strict=True)))
             sheets.append(without_empty(Sheet.of(f"{name} ({title})", frame, start + 2), header))
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
@@ -57,6 +54,8 @@ def _check_extent(name: str, content: bytes) -> None:
         return
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         for part in book.namelist():
+            if part == "xl/workbook.bin":
+                raise InputError(f"{name} is a binary workbook. Save it as .xlsx or CSV.")
             if part == "content.xml":
                 limits.check_grid(name, *_open_document_cells(book.read(part)))
             elif part.endswith(".xml") and (found := _FILLED_CELL.findall(book.read(part))):
@@ -76,10 +75,13 @@ def _open_document_cells(content: bytes) -> tuple[int, int]:
     return height * width, stored
 
 
-def _column(text: pl.Series, typed: pl.Series) -> pl.Series:
+def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
     """Numbers keep every digit. A spreadsheet stores a bare date as that day's midnight."""
-    if typed.dtype.is_float() and typed.null_count() == text.null_count():
-        return typed
+    plain = text.str.contains(r"^-?(0|[1-9]\d{0,14})(\.\d{0,8}[1-9])?$")
+    if plain.all() and numbers.null_count() == text.null_count():
+        return numbers
+    plain &= numbers.is_not_null()
+    text = as_text(numbers).zip_with(plain.fill_null(False), text)  # as text it has nine decimals
     if text.str.contains(r"^\d{4}-\d\d-\d\d (?:[^0]|0[^0]|00:[^0]|00:0[^0])").any():
         return text
     return text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")

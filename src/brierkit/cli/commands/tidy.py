@@ -18,8 +18,6 @@ def run(files: tuple[str, ...], output: str, format: str, **options: Any) -> Non
         f"Columns: {'; '.join(f'{role} = {column}' for role, column in data.roles.items())}.",
         *(note.message for note in data.notes),
     ]
-    if data.timezone != "UTC":
-        lines.append(f"Times are in UTC. For months in {data.timezone}, keep --timezone.")
     click.echo("\n".join(map(printable, lines)))
 
 

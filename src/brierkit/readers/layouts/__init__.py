@@ -58,6 +58,7 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.readers.reading import Reading
+from brierkit.readers.roles import Named, resolve
 from brierkit.readers.sources import File
 from brierkit.readers.tables import Sheet, Table
 
@@ -93,12 +94,12 @@ def claim(files: Sequence[File], reading: Reading) -> dict[str, Export]:
     if wanted and wanted not in available():
         names = ", ".join(["table", *available()])
         raise UsageError(f"--layout cannot be {quote(wanted)}. Choose from {names}.")
-    by_hand = any(item.partition("=")[0].strip().lower() == "p" for item in reading.columns)
+    by_hand = set() if wanted else _named_by_hand(files, reading)
     if not wanted and any(file.is_tidy_questions for file in files):
         files = [file for file in files if file.stem not in ("forecasts", "questions")]
     exports = {}
     for name, layout in available().items():
-        offered = [file for file in files if file.member] if by_hand and not wanted else files
+        offered = [file for file in files if file not in by_hand]
         if name == wanted or (not wanted and offered and layout.recognises(offered)):
             exports[name] = export = layout.read(offered, reading)
             if wanted and not export.claimed:
@@ -106,3 +107,11 @@ def claim(files: Sequence[File], reading: Reading) -> dict[str, Export]:
             claimed = set(export.claimed)
             files = [file for file in files if file not in claimed]
     return exports
+
+
+def _named_by_hand(files: Sequence[File], reading: Reading) -> set[File]:
+    """The files that have the column which --col p= names, or all that the user listed."""
+    if (named := Named.of(reading).given.get("p")) is None:
+        return set()
+    loose = {file for file in files if not file.member}
+    return {file for file in loose if resolve(named, file.headers)} or loose
