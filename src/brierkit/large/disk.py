@@ -13,11 +13,36 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+import polars as pl
+
 from brierkit.arrays import in_threads
 from brierkit.errors import BrierkitError
 from brierkit.large.stored import Stored, progress
 
 Output = TypeVar("Output")
+
+PACKED_FROM = 1000  # rows
+
+
+class _Packer(pickle.Pickler):
+    """Compresses tables and arrays of integers, since the disk is what holds a long run back."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, pl.DataFrame) and value.width and len(value) >= PACKED_FROM:
+            return pl.read_ipc, (_packed(value),)
+        flat = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.int64
+        if flat and len(value) >= PACKED_FROM:
+            return _integers, (_packed(pl.Series(value).to_frame()),)
+        return NotImplemented
+
+
+def _packed(frame: pl.DataFrame) -> bytes:
+    return frame.write_ipc(None, compression="lz4").getvalue()
+
+
+def _integers(packed: bytes) -> np.ndarray:
+    return pl.read_ipc(packed).to_series().to_numpy(writable=True)
 
 
 class Folder:
@@ -43,7 +68,7 @@ class Folder:
         with _explained(), path.open("wb") as file:
             for item in items:
                 places.append(Place(path, file.tell()))
-                pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+                _Packer(file, pickle.HIGHEST_PROTOCOL).dump(item)
         return places
 
 
@@ -146,5 +171,5 @@ def _explained() -> Iterator[None]:
     except OSError as error:
         raise BrierkitError(
             f"Temporary files in {tempfile.gettempdir()} failed: {error.strerror}. A large input "
-            "needs about 200 bytes of disk for each row. Free some, or set TMPDIR to a larger disk."
+            "needs about 100 bytes of disk for each row. Free some, or set TMPDIR to a larger disk."
         ) from error
