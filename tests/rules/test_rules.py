@@ -9,11 +9,12 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy import inf, nan
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import brierkit as bk
 from brierkit import rules as r
 from brierkit.rules import cases
+from brierkit.rules.chances import Chances
 
 QUARTILES = [0.25, 0.5, 0.75]
 FIVE = [0.1, 0.25, 0.5, 0.75, 0.9]
@@ -45,6 +46,15 @@ VALUES = {
     "ensemble Brier": (lambda: r.brier_ensemble(1, [1, 0, 1, nan, 0, 1]), 0.16),
     "fair ensemble Brier": (lambda: r.brier_ensemble(1, [1, 0, 1, 0, 1], fair=True), 0.1),
     "at the threshold is yes": (lambda: r.brier_ensemble(5, [5, 4, 9, 5], threshold=5), 1 / 16),
+    "at the threshold in 32 bits": (
+        lambda: r.brier_ensemble(0.7, np.float32([0.7, 0.1, 0.7, 2]), threshold=0.7),
+        1 / 16,
+    ),
+    "not above it in 32 bits": (lambda: r.elementary(0, np.float32(0.3), 0.3), 0),
+    "a list of masked rows": (
+        lambda: r.crps_ensemble([3], [np.ma.masked_equal([1, 5, -99], -99)]),
+        [1],
+    ),
     "too few to vote": (
         lambda: r.brier_ensemble([1, 1], [[1, nan], [nan, nan]], fair=True),
         [nan] * 2,
@@ -89,6 +99,13 @@ ERRORS = {
     "counted from 0.*y = 3": lambda: r.rps(3, [0.5, 0.3, 0.2]),
     "counted from 0.*y = 1.5": lambda: r.rps(1.5, [0.5, 0.3, 0.2]),
     "counted from 0.*y = -1": lambda: r.brier(-1, [0.5, 0.3, 0.2]),
+    "'high', 'low', 'mid' look out of order": lambda: r.rps(
+        pd.Categorical(["low"], ["low", "mid", "high"], ordered=True), SHUFFLED
+    ),
+    "look out of order": lambda: r.rps(
+        pl.Series(["low"], dtype=pl.Enum(["low", "mid", "high"])), SHUFFLED
+    ),
+    "'1', '10', '2' look out": lambda: r.rps([2], SHUFFLED.set_axis(["1", "10", "2"], axis=1)),
     "needs a row of options": lambda: r.rps([0, 1], [0.7, 0.3]),
     r"Position \(2, 1, 7\) has y = 1.0, p = 70.0": lambda: r.brier(
         np.ones((3, 9, 9)), np.where(np.arange(243).reshape(3, 9, 9) >= 178, 70.0, 0.5)
@@ -192,31 +209,30 @@ def test_a_missing_or_masked_value_spoils_only_its_own_case():
             assert_allclose(masked.filled(nan), expected)
 
 
-def test_compiling_changes_no_bit(monkeypatch):
-    for rule, *arrays in inputs((500,)):
-        monkeypatch.setattr(cases, "LOOPS", {})
-        monkeypatch.setattr(cases, "LOOP_SECONDS", 0)
-        monkeypatch.setattr(cases, "NUMBA_SECONDS", 0)
+def test_compiling_changes_the_last_bits_at_most(monkeypatch):
+    rows = 1e9 + np.sort(np.random.default_rng(2).random((500, 23)))
+    far = (lambda y, q: r.wis(y, q, np.arange(1, 24) / 24), rows[::-1, 9].copy(), rows)
+    for rule, *arrays in (*inputs((500,)), far):
+        monkeypatch.setattr(cases, "COMPILE_CASES", inf)
         first = rule(*arrays)
-        assert cases.LOOPS or rule is r.crps_ensemble
-        assert_array_equal(rule(*arrays), first)
+        monkeypatch.setattr(cases, "COMPILE_CASES", 0)
+        assert_allclose(rule(*arrays), first, rtol=2e-15)
 
 
-def test_compiling_changes_no_bit_of_a_mean(monkeypatch):
-    _, y, p = inputs((5_003,))[0]
-    monkeypatch.setattr(cases, "LOOPS", {})
-    monkeypatch.setattr(cases, "LOOP_SECONDS", 0)
-    monkeypatch.setattr(cases, "NUMBA_SECONDS", 0)
-    first, second = (bk.brier_score(y, pl.Series(p)) for _ in range(2))
-    assert cases.LOOPS
-    assert first == second == pytest.approx(np.mean((p - y) ** 2), rel=1e-14)
+@pytest.mark.parametrize(
+    ("shape", "compiled"),
+    [((999_999, 23), False), ((10**6, 2), True), ((100, 1_000), False), ((5_000, 1_000), True)],
+)
+def test_size_alone_decides_what_is_compiled(shape, compiled):
+    rows = np.broadcast_to(1 / shape[1], shape)
+    chances = Chances(rows[:, 0], rows)
+    chances.filler("brier")
+    assert chances.compiled == compiled
 
 
 def test_working_memory_does_not_grow(monkeypatch):
     monkeypatch.setattr(cases, "BLOCK", 4096)
     monkeypatch.setattr(cases, "THREAD_SECONDS", inf)
-    monkeypatch.setattr(cases, "LOOPS", {})
-    monkeypatch.setattr(cases, "charge", lambda *_: None)
     for rule, *arrays in inputs((500, 500)):
         awkward = [each.astype(np.float32).swapaxes(0, 1) for each in arrays]
         tracemalloc.start()

@@ -4,9 +4,8 @@
 missing value is an error, so that no case drops out unnoticed.
 """
 
-import functools
 from collections.abc import Callable, Iterable
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -14,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.rules import isotonic
-from brierkit.rules.chances import Chances, check_floor, rounding_slack
+from brierkit.rules.chances import Chances, check_floor
 from brierkit.rules.inputs import array
 from brierkit.rules.isotonic import Decomposition
+from brierkit.rules.probability import rounding_slack
 from brierkit.rules.shortcut import plain_brier
 
 RuleName = Literal["brier", "log"]
@@ -38,8 +38,7 @@ def brier_score(
     >>> round(brier_score(["draw"], [[0.5, 0.3, 0.2]], options=["win", "draw", "loss"]), 4)
     0.78
     """
-    plain = weights is yes is options is None and not normalize
-    if plain and (score := plain_brier(y, p)) is not None:
+    if weights is yes is options is None and not normalize and (score := plain_brier(y, p)):
         return score
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
     return chances.mean("brier")
@@ -149,30 +148,40 @@ def scorer(rule: RuleName = "brier", *, floor: float | None = None) -> Callable[
     check_floor(floor)
     if floor is not None and rule != "log":
         raise UsageError("floor= belongs to rule='log'.")
-    return functools.partial(_negated_score, rule=rule, floor=floor)
+    return _Scorer(rule, floor)
 
 
-def _negated_score(
-    estimator: Any,
-    features: Any,
-    y: ArrayLike,
-    sample_weight: ArrayLike | None = None,
-    *,
-    rule: RuleName,
-    floor: float | None,
-) -> float:
-    if not hasattr(estimator, "predict_proba"):
-        raise UsageError(f"{type(estimator).__name__} gives no probabilities: no predict_proba.")
-    outcomes = array(y, "y")
-    if outcomes.shape[1:] == (1,):  # scikit-learn fits a single column as if it were flat
-        outcomes = outcomes[:, 0]
-    classes = list(estimator.classes_)
-    classes += set(outcomes.ravel().tolist()) - set(classes)
-    p = np.asarray(estimator.predict_proba(features))
-    p = np.pad(p, ((0, 0), (0, max(len(classes), 2) - p.shape[1])))
-    chances = _chances(outcomes, p, options=[*classes, None][: p.shape[1]], weights=sample_weight)
-    halved = rule == "brier" and p.shape[1] == 2
-    return -chances.mean(rule, floor=floor) / (2 if halved else 1)
+@dataclass(frozen=True)
+class _Scorer:
+    rule: RuleName
+    floor: float | None
+
+    def __call__(
+        self, estimator: Any, features: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        if not hasattr(estimator, "predict_proba"):
+            raise UsageError(
+                f"{type(estimator).__name__} gives no probabilities: no predict_proba."
+            )
+        outcomes = array(y, "y")
+        # scikit-learn fits a single column as if it were flat.
+        if outcomes.shape[1:] not in ((), (1,)):
+            raise UsageError("The scorer takes one label for each sample. Score each output apart.")
+        classes = np.asarray(estimator.classes_).tolist()
+        column = {label: at for at, label in enumerate(classes)}
+        labels = outcomes.ravel().tolist()
+        winners = [
+            column.setdefault(x, len(column)) if x is not None and x == x else np.nan
+            for x in labels
+        ]
+        p = np.asarray(estimator.predict_proba(features))
+        p = np.pad(p, ((0, 0), (0, max(len(column), 2) - p.shape[1])))
+        score = _chances(winners, p, weights=sample_weight).mean(self.rule, floor=self.floor)
+        return -score / (2 if self.rule == "brier" and p.shape[1] == 2 else 1)
+
+    def _accept_sample_weight(self) -> bool:
+        """A weighted search with several scorers asks this of each."""
+        return True
 
 
 def _chances(y: ArrayLike, p: ArrayLike, **keywords: Any) -> Chances:

@@ -2,15 +2,12 @@
 
 A formula is written once, as arithmetic on one case. NumPy runs it on a whole block, where a
 number is an array of cases and a row is shaped (items, cases). For heavy work Numba compiles it
-into a loop instead, with the same result to the bit. So a formula may loop over a row, but never
-branches on a case's values.
+into a loop instead. So a formula may loop over a row, but never branches on a case's values.
 """
 
 import math
 import os
-import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,7 +15,7 @@ import numpy as np
 
 from brierkit.arrays import Floats, in_threads
 from brierkit.errors import InputError
-from brierkit.rules.inputs import Array, is_masked, numbers, same_labels
+from brierkit.rules.inputs import Array, is_masked, loaded, numbers, same_labels
 
 # One case's number or row, or a block of them.
 Value = Any
@@ -27,26 +24,32 @@ Verdict = tuple[Value, tuple[Value, ...]]
 Block = tuple[int | slice, ...]
 # A number or a row that is the same for every case.
 Setting = float | Floats
-Fill = Callable[[Block, Floats], None]
+# Checks a block and writes its scores or, given no room for them, returns their sum.
+Fill = Callable[[Block, Floats], Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Output = TypeVar("Output")
 
 # Counted in values of the widest input.
 BLOCK = 1 << 16
-LONG_JOB = 1 << 23
-# The least work that repays starting threads, loading Numba, and loading one more loop into it.
+# The least work that repays starting threads.
 THREAD_SECONDS = 0.002
-NUMBA_SECONDS = 0.3
-LOOP_SECONDS = 0.005
+# Numba takes over from this many cases, or from this many turns of NumPy along their rows.
+COMPILE_CASES = 1_000_000
+COMPILE_TURNS = 20_000
 
-FORMULAS: list[Callable[..., Any]] = []
-LOOPS: dict[Callable[..., Verdict], Callable[..., bool]] = {}
-_spent: dict[Callable[..., Verdict], float] = defaultdict(float)
+# Each formula, and whether its sum may be added up in any order.
+FORMULAS: dict[Callable[..., Any], bool] = {}
 
 
 def formula(function: Function) -> Function:
     """Let compiled loops call this function."""
-    FORMULAS.append(function)
+    FORMULAS[function] = False
+    return function
+
+
+def summing_formula(function: Function) -> Function:
+    """A formula that only adds up terms, which the compiler may reorder to add several at once."""
+    FORMULAS[function] = True
     return function
 
 
@@ -75,6 +78,7 @@ class Cases:
         common: Sequence[str] = (),
         arrays: dict[str, Array] | None = None,
     ) -> None:
+        inputs = inputs if arrays else {name: loaded(values) for name, values in inputs.items()}
         self.arrays = arrays or {name: numbers(values, name) for name, values in inputs.items()}
         self.shape = self.arrays["y"].shape
         self.rows = rows
@@ -98,11 +102,9 @@ class Cases:
         self.masked = any(map(is_masked, inputs.values()))
         self.compiled = False  # if so, no temporary arrays need to fit the cache
 
-    def blocks(self, wide: bool) -> list[Block]:
+    def blocks(self) -> list[Block]:
         """Indexes that cut any layout into pieces of about `BLOCK` values, without copying it."""
-        # Threads queue for the interpreter between blocks, so long flat jobs take larger ones.
-        wide |= self.width == 1 and math.prod(self.shape) >= LONG_JOB
-        room = max(1, BLOCK * (4 if wide else 1) // self.width)
+        room = max(1, BLOCK * (4 if self.compiled else 1) // self.width)
         if math.prod(self.shape) <= room:
             return [()]
         axis = next(a for a in range(len(self.shape)) if math.prod(self.shape[a + 1 :]) <= room)
@@ -127,14 +129,14 @@ class Cases:
             return np.ascontiguousarray(values, np.float64).reshape(-1, values.shape[-1])
         return np.asarray(values, None if values.dtype in spared else np.float64).ravel()
 
-    def map(self, function: Callable[[Block], Output], *, wide: bool = False) -> list[Output]:
+    def map(self, function: Callable[[Block], Output]) -> list[Output]:
         """Call a function on each block, on every core if the first shows that to be worth it."""
 
         @np.errstate(all="ignore")
         def work(blocks: list[Block]) -> list[Output]:
             return [function(block) for block in blocks]
 
-        first, *rest = self.blocks(wide)
+        first, *rest = self.blocks()
         began = time.perf_counter()
         outputs = work([first])
         if (time.perf_counter() - began) * len(rest) <= THREAD_SECONDS:
@@ -146,18 +148,20 @@ class Cases:
     def collect(self, fill: Fill) -> Floats:
         """One score per case, from a function that writes each block's scores."""
         scores = np.empty(self.shape)
-        self.map(lambda block: fill(block, scores[(*block, ...)].reshape(-1)), wide=self.compiled)
+        self.map(lambda block: fill(block, scores[(*block, ...)].reshape(-1)))
         if self.masked:
             return np.ma.MaskedArray(scores, np.isnan(scores))
         return scores[()]
 
     def scorer(self, rule: Rule, *arguments: str | Setting) -> Fill:
-        """A function that checks a block and writes its scores. Inputs are passed by name.
+        """A rule bound to its arguments, of which inputs are passed by name."""
+        count = math.prod(self.shape)
+        turns = self.width * max(1, count * self.width // BLOCK)
+        self.compiled = count >= COMPILE_CASES or turns >= COMPILE_TURNS
+        if self.compiled:
+            from brierkit.rules.compiled import compiled
 
-        Given less room than there are cases, it wraps round and adds, which is the quickest start
-        on a sum. That does not suit a rule with a `finish`.
-        """
-        self.compiled = LOOPS.get(rule.verdict) is not None
+            loop = compiled(rule.verdict)
 
         def values(block: Block, *spared: type) -> list[Value]:
             return [
@@ -165,17 +169,21 @@ class Cases:
                 for a in arguments
             ]
 
-        def fill(block: Block, scores: Floats) -> None:
-            loop = LOOPS.get(rule.verdict)
-            if loop is None or loop(scores, *values(block, np.int64, np.bool_)):
-                began = time.perf_counter()
+        def fill(block: Block, scores: Floats) -> float:
+            total, unchecked = 0.0, True
+            if self.compiled:
+                # On a fault, NumPy goes over the block again to say where it is.
+                total, unchecked = loop(scores, *values(block, np.int64, np.bool_))
+            if unchecked:
                 found, flags = rule.verdict(*map(_by_item, values(block)))
                 for flag, fault in zip(flags, rule.faults, strict=True):
                     self.refuse(block, flag, fault)
-                _wrap(found, scores)
-                charge(rule.verdict, time.perf_counter() - began)
+                if not len(scores):
+                    return float(found.sum())
+                scores[:] = found
             if rule.finish:
                 rule.finish(scores)
+            return total
 
         return fill
 
@@ -198,24 +206,6 @@ class Cases:
         )
         place = f"position {case[0] if len(case) == 1 else case} has" if case else "Got"
         raise InputError(f"{fault} {place.capitalize()} {shown}.")
-
-
-def charge(verdict: Callable[..., Verdict], seconds: float) -> None:
-    """Count NumPy's time on a formula, and compile it once that would have been as quick."""
-    _spent[verdict] += seconds
-    if _spent[verdict] >= (LOOP_SECONDS if "numba" in sys.modules else NUMBA_SECONDS):
-        from brierkit.rules.compiled import compiled
-
-        LOOPS[verdict] = compiled(verdict)
-
-
-def _wrap(found: Floats, scores: Floats) -> None:
-    if len(found) == len(scores):
-        scores[:] = found
-        return
-    whole = len(found) - len(found) % len(scores)
-    found[:whole].reshape(-1, len(scores)).sum(axis=0, out=scores)
-    scores[: len(found) - whole] += found[whole:]
 
 
 def _setting(value: Setting) -> Value:

@@ -11,12 +11,11 @@ from brierkit.arrays import Flags, Floats, weighted
 from brierkit.errors import InputError, UsageError
 from brierkit.rules import labels
 from brierkit.rules.cases import Block, Cases, Fill, Rule
-from brierkit.rules.inputs import Array, array, column_names, is_masked, numbers
-from brierkit.rules.probability import log_loss
+from brierkit.rules.inputs import Array, array, column_names, is_masked, loaded, numbers
+from brierkit.rules.probability import log_loss, rounding_slack
 from brierkit.rules.verdicts import OPTION_FAULTS, OPTIONS, YES_NO, YES_NO_FAULTS
 
-_LANES = 1024
-_PIECE = 10_000
+PIECE = 10_000  # BLAS starts threads for a longer dot product, and they can stall
 _MISSING = "A value is missing. Drop such cases, or leave them out with np.ma.masked_invalid."
 _BAD_WEIGHT = "A weight must be finite and not negative."
 
@@ -37,24 +36,24 @@ class Chances(Cases):
         normalize: bool = False,
         **others: Any,
     ) -> None:
-        self.given = {"y": y, "p": p} | others
+        self.given = {n: loaded(v) for n, v in ({"y": y, "p": p} | others).items()}
         found = {n: (array if n == "y" else numbers)(v, n) for n, v in self.given.items()}
         rows = []
         if options is not None or found["p"].ndim == found["y"].ndim + 1:
             rows = [name for name in ("p", "reference") if name in found]
-            if any(found[name].shape[-1:] in ((), (0,), (1,)) for name in rows):
+            if found["p"].shape[-1:] in ((), (0,), (1,)):
                 raise InputError(
-                    f"y has shape {found['y'].shape} and {rows[-1]} has shape "
-                    f"{found[rows[-1]].shape}. Give yes/no forecasts the shape of y, as with "
-                    "p.ravel(), and others a column for each of two or more options."
+                    f"y has shape {found['y'].shape} and p has shape {found['p'].shape}. Give "
+                    "yes/no forecasts the shape of y, as with p.ravel(), and others a column for "
+                    "each of two or more options."
                 )
+            if len({found[name].shape[-1:] for name in rows}) > 1:
+                raise InputError("reference needs one probability for each of p's options.")
             if yes is not None:
                 raise UsageError("yes= is for yes/no forecasts. Name p's columns with options=.")
-            names = column_names(p) if options is None else list(options)
+            names = column_names(p) if options is None else labels.listed(options)
             for name in rows:
                 found[name] = labels.in_order(found[name], self.given[name], names, name)
-            if len({found[name].shape[-1] for name in rows}) > 1:
-                raise InputError("reference needs one probability for each of p's options.")
             found["y"] = labels.positions(found["y"], names, named=options is not None)
         elif normalize:
             raise UsageError("normalize= is for forecasts with a column for each option.")
@@ -104,14 +103,12 @@ class Chances(Cases):
     def mean(self, rule: str, forecast: str = "p", floor: float | None = None) -> float:
         """The weighted mean score, in constant memory."""
         fill = self.filler(rule, forecast, floor)
-        wraps = rule != "log" and not self.masked and "weights" not in self.arrays
+        plain = rule != "log" and not self.masked and "weights" not in self.arrays
 
         def sums(block: Block) -> tuple[float, float, float]:
             count = self.arrays["y"][block].size
-            if wraps:
-                fill(block, lanes := np.empty(min(count, _LANES)))
-                if not math.isnan(total := lanes.sum()):
-                    return 1.0, total, count
+            if plain and not math.isnan(total := fill(block, np.empty(0))):
+                return 1.0, total, count
             scores = np.empty(count)
             fill(block, scores)
             if self.omitted is not None:
@@ -120,7 +117,7 @@ class Chances(Cases):
             if weights is None:
                 total, weight = np.einsum("i->", scores), count
             else:
-                total, weight = dot(scores, weights), np.einsum("i->", weights)
+                total, weight = _dot(scores, weights), np.einsum("i->", weights)
             if (
                 total < 1e100
                 and 1e-100 < weight < 1e100
@@ -168,18 +165,10 @@ class Chances(Cases):
         return shares
 
 
-def dot(first: Floats, second: Floats) -> float:
-    """The dot product, in pieces too short for BLAS to start threads, which can stall."""
-    if len(first) <= _PIECE:
-        return float(first.dot(second))
-    whole = len(first) - len(first) % _PIECE
-    pieces = np.vecdot(first[:whole].reshape(-1, _PIECE), second[:whole].reshape(-1, _PIECE))
-    return float(pieces.sum()) + dot(first[whole:], second[whole:])
-
-
-def rounding_slack(options: int) -> float:
-    """How far from 1 the probabilities of so many options may sum, through rounding alone."""
-    return min(0.005 * options, 0.03) + 1e-9
+def _dot(first: Floats, second: Floats) -> float:
+    whole = len(first) - len(first) % PIECE
+    pieces = np.vecdot(first[:whole].reshape(-1, PIECE), second[:whole].reshape(-1, PIECE))
+    return float(pieces.sum() + first[whole:].dot(second[whole:]))
 
 
 def check_floor(floor: float | None) -> None:

@@ -15,7 +15,8 @@ from numba.extending import overload, register_jitable
 from brierkit.rules.cases import FORMULAS, Verdict
 
 # Nothing here allocates, and counting references to each row would cost more than scoring it.
-OPTIONS = {"error_model": "numpy", "_nrt": False}
+OPTIONS = {"error_model": "numpy", "_nrt": False, "fastmath": False}
+ANY_ORDER = OPTIONS | {"fastmath": {"reassoc"}}
 
 _lock = threading.Lock()
 
@@ -40,8 +41,8 @@ def _case_of_types(inputs: Any, index: Any) -> Any:
     return row
 
 
-def compiled(verdict: Callable[..., Verdict]) -> Callable[..., bool]:
-    """A loop that fills `scores` as `Cases.scorer` does, and says whether any case has a fault."""
+def compiled(verdict: Callable[..., Verdict]) -> Callable[..., tuple[float, bool]]:
+    """A loop that fills any `scores`, and returns their sum and whether it met a fault."""
     with _lock:
         for function in FORMULAS:
             _register(function)
@@ -50,29 +51,29 @@ def compiled(verdict: Callable[..., Verdict]) -> Callable[..., bool]:
 
 @functools.cache
 def _register(function: Callable[..., Any]) -> None:
-    register_jitable(forceinline=True, **OPTIONS)(function)
+    register_jitable(forceinline=True, **(ANY_ORDER if FORMULAS[function] else OPTIONS))(function)
 
 
 @functools.cache
-def _loop(verdict: Callable[..., Verdict]) -> Callable[..., bool]:
+def _loop(verdict: Callable[..., Verdict]) -> Callable[..., tuple[float, bool]]:
     # Numba's disk cache watches this file and the closure, but not the files of the formulas.
     edition = max(p.stat().st_mtime_ns for p in Path(inspect.getfile(verdict)).parent.glob("*.py"))
 
-    def loop(scores: Any, *inputs: Any) -> bool:
+    def loop(scores: Any, *inputs: Any) -> tuple[float, bool]:
         _ = edition
-        faulty = False
-        count = len(inputs[0])
-        for start in range(0, count, max(len(scores), 1)):
-            for lane in range(min(len(scores), count - start)):
-                # Unsigned, or the check for a negative index would keep this from vectorising.
-                score, flags = verdict(*_case(inputs, np.uintp(start + lane)))
-                scores[lane] = scores[lane] + score if start else score
-                for flag in flags:
-                    faulty |= flag
-        return faulty
+        total, faulty = 0.0, False
+        for case in range(len(inputs[0])):
+            # Unsigned, or the check for a negative index would keep this from vectorising.
+            score, flags = verdict(*_case(inputs, np.uintp(case)))
+            total += score
+            if len(scores):
+                scores[case] = score
+            for flag in flags:
+                faulty |= flag
+        return total, faulty
 
     loop.__qualname__ = verdict.__name__
-    result = numba.njit(loop, nogil=True, **OPTIONS)
+    result = numba.njit(loop, nogil=True, **ANY_ORDER)
     # With nowhere to write, as on a read-only system, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         result.enable_caching()

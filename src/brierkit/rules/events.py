@@ -17,6 +17,8 @@ from brierkit.errors import InputError
 from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula
 from brierkit.rules.chances import Chances
 from brierkit.rules.distributions import ONE_MEMBER
+from brierkit.rules.inputs import rounded_like
+from brierkit.rules.labels import check_order
 from brierkit.rules.probability import squared_error
 from brierkit.rules.verdicts import YES_NO_FAULTS, yes_no_faults
 
@@ -84,6 +86,8 @@ def rps(
     array([0.405])
     """
     chances = Chances(y, p, options=options, normalize=normalize)
+    if chances.rows and options is None:
+        check_order(y, p)
     return chances.collect(chances.filler("rps"))
 
 
@@ -106,6 +110,7 @@ def elementary(y: ArrayLike, p: ArrayLike, threshold: ArrayLike, *, yes: object 
     chances = Chances(y, p, yes=yes, threshold=threshold)
     if chances.rows:
         raise InputError("The elementary score is for yes/no forecasts. Give p the shape of y.")
+    chances.arrays["threshold"] = rounded_like(chances.arrays["threshold"], chances.arrays["p"])
     faults = *YES_NO_FAULTS, "The threshold must be from 0 to 1."
     return chances.score(Rule(_elementary, faults))
 
@@ -144,5 +149,7 @@ def brier_ensemble(
     cases = Cases(inputs, ("members",))
     if fair and cases.width == 1:
         raise InputError(ONE_MEMBER)
+    cuts = (rounded_like(cases.arrays["threshold"], cases.arrays[n]) for n in ("y", "members"))
+    cases.arrays["threshold"] = np.minimum(*cuts)
     fault = "y and the members must be 0 or 1. For other values, say what yes is with threshold=."
     return cases.score(Rule(_brier_ensemble, (fault,)), fair, threshold is None)

@@ -20,6 +20,16 @@ def is_masked(values: object) -> bool:
     return isinstance(values, np.ndarray) and hasattr(values, "mask")
 
 
+def loaded(values: Any) -> Any:
+    """The values as a masked array, if they hold masks that NumPy's conversion would drop."""
+    if library(values) == "dask":
+        return values.compute()
+    rows = isinstance(values, list | tuple) and values and isinstance(values[0], np.ndarray)
+    if rows and any(map(is_masked, values)) and len(set(map(np.shape, values))) == 1:
+        return np.ma.stack(values)
+    return values
+
+
 def array(values: Any, name: str) -> Array:
     """The values, of whatever type, uncopied where possible. Masked ones become NaN."""
     if type(values) is np.ndarray:
@@ -35,6 +45,8 @@ def array(values: Any, name: str) -> Array:
             found = np.array(found.tolist())  # a column of lists
     except ValueError:
         raise InputError(f"The rows of {name} differ in length. Make them all as long.") from None
+    except TypeError:
+        raise InputError(f"{name} must be one array, not a {type(values).__name__}.") from None
     if found.dtype == object and (pandas := sys.modules.get("pandas")):
         return np.where(pandas.isna(found), np.nan, found)
     return found
@@ -58,7 +70,12 @@ def numbers(values: Any, name: str) -> Array:
     try:
         return found.astype(np.float64)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must hold one number in each place.") from None
+        raise InputError(f"{name} must hold numbers, in rows of one length.") from None
+
+
+def rounded_like(threshold: Array, values: Array) -> Array:
+    """The threshold at the precision of the values, so that 0.7 stored in 32 bits is at 0.7."""
+    return threshold.astype(values.dtype, copy=False) if values.dtype.kind == "f" else threshold
 
 
 def column_names(values: Any) -> list[Any] | None:
@@ -67,7 +84,10 @@ def column_names(values: Any) -> list[Any] | None:
         labels = values.indexes.get(values.dims[-1]) if values.ndim else None
     elif library(values) == "pandas" and hasattr(values, "axes"):
         holds_rows = values.ndim == 1 and len(values) and np.ndim(values.iloc[0])
-        labels = None if holds_rows else values.axes[-1]
+        labels = values.axes[-1]
+        unnamed = type(labels).__name__ == "RangeIndex" and (labels.start, labels.step) == (0, 1)
+        if holds_rows or unnamed:
+            return None
     else:
         labels = getattr(values, "column_names", None) or getattr(values, "columns", None)
         if fields := getattr(getattr(values, "dtype", None), "fields", None):  # a Polars struct

@@ -37,6 +37,11 @@ def log_loss(hit: Floats, floor: float = 0.0, out: Floats | None = None) -> Floa
     return losses
 
 
+def rounding_slack(options: int) -> float:
+    """How far from 1 the probabilities of so many options may sum, through rounding alone."""
+    return min(0.005 * options, 0.03) + 1e-9
+
+
 def vectors(p: Floats) -> Floats:
     return np.stack([1 - p, p]) if p.ndim == 1 else p
 

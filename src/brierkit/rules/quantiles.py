@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from brierkit.arrays import Floats
 from brierkit.errors import InputError
-from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula
+from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula, summing_formula
 from brierkit.rules.inputs import column_names, numbers
 
 # Levels this close are the same level: 7 * 0.05 is not 0.35, and less so in 32 bits.
@@ -90,7 +90,7 @@ def interval(
     return cases.score(Rule(_interval, faults), allow_crossing)
 
 
-@formula
+@summing_formula
 def _wis(y: Value, quantiles: Value, tilts: Value, allow_crossing: Value) -> Verdict:
     last = len(quantiles) - 1
     total, crossing = _twice_pinball(y, quantiles[0], tilts[0]), False

@@ -3,52 +3,41 @@
 from typing import Any
 
 import numpy as np
-from numpy import empty, ndarray
+from numpy import ndarray
 
-from brierkit.rules.cases import BLOCK, LOOPS, Value, Verdict, charge, formula
-from brierkit.rules.chances import dot
+from brierkit.rules.chances import PIECE
 from brierkit.rules.inputs import array
-from brierkit.rules.verdicts import yes_no_faults
 
-_FLOAT, _BITS = np.dtype(np.float64), np.dtype(np.uint64)
-_OUTCOMES = np.dtype(np.int64), _FLOAT, np.dtype(np.bool_)
-_BITS_OF_ONE = np.ones(1).view(_BITS).item()
-_CALL_SECONDS = 1e-6
-
-
-@formula
-def _error(y: Value, p: Value) -> Verdict:
-    return p - y, yes_no_faults(y, p)
+_FLOAT, _INT, _BITS, _BOOL = map(np.dtype, (np.float64, np.int64, np.uint64, np.bool_))
+_OUTCOMES = np.array([0.0, 1.0])
+_BITS_OF_ONE = _OUTCOMES.view(_BITS).item(1)
 
 
 def plain_brier(y: Any, p: Any) -> float | None:
-    """The mean Brier score of flat, valid yes/no arrays of one block at most, or else None."""
-    if type(y) is list and type(p) is list and len(p) <= BLOCK:
-        y, p = array(y, "y"), array(p, "p")
-    if not (type(y) is type(p) is ndarray and p.dtype is _FLOAT and y.ndim == p.ndim == 1):
-        return None
-    size = len(p)
-    if not (0 < size == len(y) <= BLOCK and y.dtype in _OUTCOMES):
-        return None
-    if loop := LOOPS.get(_error):
-        errors = empty(size)
-        if loop(errors, y, p):
+    """The mean Brier score of short, flat, valid yes/no arrays, or else None."""
+    if not type(y) is type(p) is ndarray:
+        if not (type(y) is type(p) is list and len(p) <= PIECE):
             return None
-    elif _plainly_valid(y, p):
-        errors = p - y
-        charge(_error, _CALL_SECONDS)
-    else:
+        y, p = array(y, "y"), array(p, "p")
+    size: int = p.size
+    kind = y.dtype
+    if not (p.dtype is _FLOAT and y.ndim == p.ndim == 1 and 0 < size == len(y) <= PIECE):
         return None
-    total = dot(errors, errors)
-    return total / size if total == total else None
-
-
-def _plainly_valid(y: Any, p: Any) -> bool:
-    # As unsigned, the bits of a negative number or a NaN exceed those of 1. Of NumPy's
-    # reductions, argmax has the least overhead.
-    bits = p.view(_BITS)
+    # As unsigned, the bits of a negative number or a NaN exceed those of 1. Here getfield
+    # and argmax stand in for view and max, which have more overhead.
+    bits = p.getfield(_BITS)
     if bits.item(bits.argmax()) > _BITS_OF_ONE:
-        return False
-    if y.dtype.kind == "f":
-        return not np.count_nonzero(y != y.astype(np.bool_))
-    return y.dtype.kind == "b" or bool(0 <= y.item(y.view(_BITS).argmax()) <= 1)
+        return None
+    try:
+        # The look-up takes only 0, 1, -1 and -2, and the last two have a byte of 255.
+        if kind is _INT and 255 not in y.tobytes():
+            errors = p - _OUTCOMES[y]
+        elif kind is _BOOL or (
+            kind is _FLOAT and y.astype(_BOOL).astype(_FLOAT).tobytes() == y.tobytes()
+        ):
+            errors = p - y
+        else:
+            return None
+    except IndexError:
+        return None
+    return float(errors.dot(errors)) / size

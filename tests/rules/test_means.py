@@ -12,7 +12,7 @@ from numpy import inf, nan
 from pytest import approx
 
 import brierkit as bk
-from brierkit.rules import cases, shortcut
+from brierkit.rules import cases
 
 Y, P = [1, 0, 1, 0], [0.9, 0.2, 0.6, 0.3]
 WITHOUT_THIRD = 0.14 / 3
@@ -76,6 +76,26 @@ BRIER = {
     "a polars column of lists": ([0, 1], pl.Series(MATCH), {}, 0.32),
     "a polars struct": (list(LEVELS), pl.DataFrame(LEVELS).to_struct(), {}, 0.34 / 3),
     "no, then yes": ([1], pd.DataFrame({"no": [0.3], "yes": [0.7]}), {}, 0.18),
+    "yes, then no": ([1], pd.DataFrame({"Yes": [0.7], "No": [0.3]}), {}, 0.18),
+    "booleans as names": ([True], pl.DataFrame({"true": [0.7], "false": [0.3]}), {}, 0.18),
+    "polars' own names": ([1], pl.DataFrame(np.array([[0.3, 0.7]])), {}, 0.18),
+    "names in another case": (
+        ["low", "mid", "high"],
+        pd.DataFrame(LEVELS).rename(columns=str.title),
+        {"options": ["high", "mid", "low"]},
+        0.34 / 3,
+    ),
+    "names that look like positions": (
+        [0, 1],
+        pl.DataFrame(MATCH, ["0", "1", "2"], orient="row"),
+        {"options": [2, 0, 1]},
+        0.32,
+    ),
+    "labels that look alike": (["3.1", "3.10"], MATCH, {"options": ["3.1", "3.10", "3"]}, 0.32),
+    "all yes, named as True": (["yes", "yes"], [0.9, 0.8], {"yes": True}, 0.025),
+    "all true, named as a word": ([True, True], [0.9, 0.8], {"yes": "True"}, 0.025),
+    "none is the named one": (["dry", "dry"], [0.1, 0.2], {"yes": "rain"}, 0.025),
+    "a list of masked rows": ([0, 1], list(np.ma.masked_less([[0.7, 0.3], [-1, 2]], 0)), {}, 0.18),
     "two options": ([0, 1], [[0.7, 0.3], [0.3, 0.7]], {}, 0.18),
     "an empty third keeps the scale": ([0, 1], [[0.7, 0.3, 0], [0.3, 0.7, 0]], {}, 0.18),
     "a masked row": ([0, 1], np.ma.masked_less([[0.7, 0.3], [-1, 0.7]], 0), {}, 0.18),
@@ -114,9 +134,13 @@ REFUSED = {
     "Make them match": (list(LEVELS), pd.DataFrame(LEVELS), {"options": ["low", "mid", "top"]}),
     "2 options, but p has 3": ([0, 1], MATCH, {"options": "ab"}),
     "options repeat": (["a", "b"], MATCH, {"options": "aba"}),
-    "could mean either": ([1], pd.DataFrame({"yes": [0.9], "no": [0.1]}), {}),
-    "either of the columns 'yes'": ([1], [[0.9, 0.1]], {"options": ["yes", "no"]}),
-    "either of the columns 'a'": ([1], pl.DataFrame({"a": [0.9], "b": [0.1]}), {}),
+    "which is which of 'a'": ([1], pl.DataFrame({"a": [0.9], "b": [0.1]}), {}),
+    "which is which of 'p1'": ([1, 2], pd.DataFrame(MATCH, columns=["p1", "p2", "p3"]), {}),
+    "options= takes a list": (["a", "b"], MATCH, {"options": {"a", "b", "c"}}),
+    "yes is 'rain'": ([1, 1], [0.8, 0.3], {"yes": "rain"}),
+    "yes=1.*y = -2": ([1, -2], [0.8, 0.3], {}),
+    "yes=1.*y = 256": ([1, 256], [0.8, 0.3], {}),
+    "yes=1.*y = 0.5": ([1, 0.5], [0.8, 0.3], {}),
     "missing.*p = 0.4": (["rain", ""], [0.9, 0.4], {"yes": "rain"}),
     "missing.*p = 0.5": (["rain", nan], [0.9, 0.5], {"yes": "rain"}),
     "missing.*y = 0, p = nan": ([1, 0], [0.9, pd.NA], {}),
@@ -142,17 +166,21 @@ def test_refusals(message):
             score(y, p, **keywords)
 
 
-def test_the_compiled_shortcut_agrees_and_refuses_too(monkeypatch):
-    monkeypatch.setattr(cases, "LOOP_SECONDS", 0)
-    monkeypatch.setattr(cases, "NUMBA_SECONDS", 0)
-    shortcut.LOOPS.clear()
+@pytest.mark.usefixtures("route")
+def test_means_across_blocks():
     p = np.linspace(0, 1, 25_001)
-    assert bk.brier_score(p > 0.3, p) == bk.brier_score(p > 0.3, p)
-    assert shortcut.LOOPS
-    assert bk.brier_score(p > 0.3, p) == approx(np.mean((p - (p > 0.3)) ** 2))
-    for message, (y, p, keywords) in REFUSED.items():
-        with pytest.raises(bk.BrierkitError, match=message):
-            bk.brier_score(y, p, **keywords)
+    y = p > 0.3
+    assert bk.brier_score(y, p) == approx(np.mean((p - y) ** 2), rel=1e-13)
+    assert bk.brier_score(y, p, weights=p) == approx(np.average((p - y) ** 2, weights=p), rel=1e-13)
+    for value, message in ((nan, "missing"), (-0.1, "from 0 to 1")):
+        p[20_000] = value
+        with pytest.raises(bk.InputError, match=f"{message}.*Position 20000"):
+            bk.brier_score(y, p)
+
+
+def test_dask_keeps_its_mask():
+    da = pytest.importorskip("dask.array")
+    assert bk.brier_score(Y, da.from_array(third_masked(P, 0.6))) == approx(WITHOUT_THIRD)
 
 
 @pytest.mark.parametrize(
@@ -205,6 +233,14 @@ def test_a_reference_is_matched_to_the_options_by_name():
         assert bk.brier_skill_score(y, p, reference=reference) == approx(1 - 0.58 / (4 / 9))
 
 
+def test_a_reference_labelled_by_position_is_put_in_order():
+    y = pd.Series([2, 2, 2, 0, 0, 1])
+    for columns in (None, list(LEVELS)):
+        p = pd.DataFrame(np.full((6, 3), 1 / 3), columns=columns)
+        skill = bk.brier_skill_score(y, p, reference=y.value_counts(normalize=True))
+        assert skill == approx(1 - (2 / 3) / (22 / 36))
+
+
 def test_skill_against_perfection_is_undefined():
     with pytest.raises(bk.InputError, match="undefined: every outcome is the same"):
         bk.brier_skill_score([1, 1], [0.9, 0.8], weights=[0.1, 0.7])
@@ -242,7 +278,7 @@ def test_misuse(call, message):
         call()
 
 
-@pytest.mark.parametrize("labels", [[0, 1], ["win", "draw", "loss"], [7, -1, 3]])
+@pytest.mark.parametrize("labels", [[0, 1], ["a", "A", "nan"], [7, -1, 3]])
 @pytest.mark.parametrize(
     ("rule", "theirs"), [("brier", "neg_brier_score"), ("log", "neg_log_loss")]
 )
@@ -259,6 +295,16 @@ def test_scorer_in_cross_validation(labels, rule, theirs):
     assert ours == approx(expected)
 
 
+def test_scorer_in_a_weighted_search_with_others():
+    selection = pytest.importorskip("sklearn.model_selection")
+    from sklearn.dummy import DummyClassifier
+
+    scoring = {"ours": bk.scorer(), "theirs": "neg_brier_score"}
+    search = selection.GridSearchCV(DummyClassifier(), {}, scoring=scoring, refit=False, cv=2)
+    found = search.fit([[0]] * 8, Y * 2, sample_weight=np.arange(1, 9)).cv_results_
+    assert found["mean_test_ours"] == approx(found["mean_test_theirs"])
+
+
 def test_scorer_gives_an_unseen_class_no_chance():
     dummy = pytest.importorskip("sklearn.dummy")
     model = dummy.DummyClassifier().fit([[0]] * 4, list("aaab"))
@@ -269,11 +315,11 @@ def test_scorer_gives_an_unseen_class_no_chance():
     assert [bk.scorer()(certain, [[0]], [y]) for y in (0, 1)] == [0, -1]
 
 
-def test_a_single_call_loads_no_heavy_library():
+def test_calls_of_modest_size_load_no_heavy_library():
     script = """if True:
         import sys, numpy as np, brierkit as bk
         p = np.linspace(0, 1, 100_000)
-        for score in (bk.brier_score, bk.log_score, bk.brier_skill_score, bk.decompose):
+        for score in (bk.brier_score, bk.log_score, bk.brier_skill_score, bk.decompose) * 20:
             score(p > 0.3, p)
         bk.scorer(), bk.rules.crps_normal(p, 0, 1)
         print({"polars", "pandas", "scipy", "numba", "sklearn"} & set(sys.modules))
