@@ -422,8 +422,32 @@ def test_a_long_record_is_drawn_with_few_points_and_summed_on_a_grid_when_huge(m
     monkeypatch.setattr(gather, "EXACT_UP_TO", 0)
     merged = bk.calibration(data)
     names = (*CORP, "chance_miscalibration", "p_value", "auc")
-    assert merged.rows.select(names).row(0) == approx(exact.rows.select(names).row(0), abs=2e-5)
+    assert merged.rows.select(names).row(0) == approx(exact.rows.select(names).row(0), abs=5e-5)
     assert "parts_on_grid" in codes(merged)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("clustered", [False, True])
+def test_merging_a_large_input_keeps_the_buckets_and_the_test(
+    pooled, clustered, monkeypatch, tmp_path
+):
+    rng, question = np.random.default_rng(0), np.arange(1200) // 3
+    table = pl.DataFrame(
+        {"question": question, "forecaster": np.arange(1200) % 3, "p": rng.random(1200)}
+        | {"outcome": question % 2, "weight": 1 + question % 7, "side": question % 3 > 0}
+        | ({"cluster": question % 50} if clustered else {})
+    )
+    table.write_parquet(path := tmp_path / "many.parquet")
+    exact = bk.calibration(table, pooled=pooled, by="side").rows
+    monkeypatch.setattr(gather, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(gather, "MOST_LINES", 0)
+    merged = bk.calibration(path, pooled=pooled, by="side", rows_in_memory=200).rows
+    for figures in (
+        pl.col("buckets").explode().struct.unnest(),
+        pl.col("score", "p_value", "reliability", "resolution"),
+    ):
+        assert merged.select(figures).to_numpy() == approx(exact.select(figures).to_numpy())
+    assert merged["slope"].to_list() == approx(exact["slope"].to_list(), abs=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,18 @@ def test_the_interval_is_a_beta_quantile_when_gaps_are_all_or_nothing():
     assert found["p_value"] == approx(2 * stats.beta.sf(0.5, 6.5, 14))
 
 
+def test_a_first_forecast_is_set_against_what_the_other_said_at_that_moment():
+    said = [("market", 1, 0.5), ("market", 3, 0.9), ("mine", 5, 0.8), ("market", 7, 1.0)]
+    data = [
+        {"question": "q", "forecaster": who, "time": datetime(2025, 1, day), "p": p, "outcome": 1}
+        for who, day, p in said
+    ]
+    found = row(data, "mine", "market", at="first")
+    assert (found["score_a"], found["score_b"]) == approx((0.04, 0.01))
+    untimed = row(pl.DataFrame(data).drop("time"), "mine", "market", at="first")
+    assert untimed["score_b"] == approx(0.25)
+
+
 def test_only_shared_questions_count():
     result = bk.compare(pair([0.9, 0.5], [0.8, None]))
     found = result.rows.row(0, named=True)

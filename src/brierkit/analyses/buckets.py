@@ -51,31 +51,47 @@ def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> pl.DataFrame:
     return pl.DataFrame({"owner": owner, "bucket": bucket, "weight": weight, "p": p, "y": y})
 
 
-def bucket_table(
-    sums: pl.DataFrame, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
-) -> pl.DataFrame:
-    """Each row's buckets that hold anything. `n` counts questions.
+@dataclass(frozen=True)
+class Buckets:
+    """Sums for each row's buckets that hold anything. Those of separate units add up."""
 
-    Beside each of `sums` stand its result row, its question if a row may have that question
-    twice in a bucket, and its `evidence_key`.
-    """
-    used, code = dense(row * len(bins) + sums["bucket"].to_numpy())
-    weight = sums["weight"].to_numpy()
-    units = Units.of(code, weight, len(used), key)
-    observed = intervals.bounded_mean(units, units.merged(sums["y"].to_numpy()), 0.0, 1.0)
-    asked = code if question is None else Units.of(code, weight, len(used), question).row
-    row, bucket = np.divmod(used, len(bins))
-    columns = {
-        "row": row,
-        "low": bins.low[bucket],
-        "high": bins.high[bucket],
-        "n": np.bincount(asked, minlength=len(used)),
-        "mean_p": units.mean(units.merged(sums["p"].to_numpy())),
-        "observed": observed.value,
-        "observed_low": observed.low,
-        "observed_high": observed.high,
-    }
-    return pl.DataFrame(columns)
+    slot: Ints  # the row's key times the number of buckets, plus the bucket
+    sums: Floats  # lines: the questions, the weighted forecasts, then `intervals.share_sums`
+
+    @classmethod
+    def of(
+        cls, sums: pl.DataFrame, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
+    ) -> "Buckets":
+        """Beside each of `sums` stand its row's key, its question if a row may have that question
+        twice in a bucket, and its `evidence_key`.
+        """
+        slot, code = dense(row * len(bins) + sums["bucket"].to_numpy())
+        weight, p, y = (sums[name].to_numpy() for name in ("weight", "p", "y"))
+        units = Units.of(code, weight, len(slot), key, rescale=False)
+        asked = code if question is None else Units.of(code, weight, len(slot), question).row
+        lines = np.bincount(asked, minlength=len(slot)), sum_by(code, weight * p, len(slot))
+        return cls(slot, np.vstack([*lines, intervals.share_sums(units, units.merged(y))]))
+
+    @classmethod
+    def total(cls, parts: list["Buckets"]) -> "Buckets":
+        slot, code = dense(np.concatenate([part.slot for part in parts]))
+        return cls(slot, sum_by(code, np.hstack([part.sums for part in parts]), len(slot)))
+
+    def table(self, bins: Bins, keys: Ints) -> pl.DataFrame:
+        """`keys` are those of the result's rows. `n` counts questions."""
+        key, bucket = np.divmod(self.slot, len(bins))
+        observed, low, high = intervals.share_of_sums(self.sums[2:])
+        columns = {
+            "row": np.searchsorted(keys, key),
+            "low": bins.low[bucket],
+            "high": bins.high[bucket],
+            "n": self.sums[0].astype(np.int64),
+            "mean_p": self.sums[1] / self.sums[3],
+            "observed": observed,
+            "observed_low": low,
+            "observed_high": high,
+        }
+        return pl.DataFrame(columns)
 
 
 def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
@@ -83,8 +99,8 @@ def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
     bins = Bins.equal(count)
     sums = pl.concat(study.map(_question_sums, bins, largest_weight(study)))
     question = sums["owner"].to_numpy()
-    key = evidence_key(study.data.questions, question)
-    return bucket_table(sums, bins, np.zeros_like(question), None, key).drop("row")
+    key, row = evidence_key(study.data.questions, question), np.zeros_like(question)
+    return Buckets.of(sums, bins, row, None, key).table(bins, row[:1]).drop("row")
 
 
 def largest_weight(study: Study) -> float:

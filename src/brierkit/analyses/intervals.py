@@ -9,7 +9,7 @@ from scipy import special
 
 from brierkit.analyses.beta import beta_quantile
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, max_by, ratio
+from brierkit.arrays import Floats, Ints, max_by, ratio
 
 TAIL = 0.025
 # Both were chosen by simulation: see docs/methods.md.
@@ -57,15 +57,15 @@ class _Moments:
         return lambda tail: np.where(certain, mean, beta_quantile(a, b, tail, upper))
 
 
-def _padding(units: Units) -> Pair:
+def _padding(total: Floats, count: Floats | Ints, effective: Floats) -> Pair:
     """The weight of the miss that has yet to happen, and what the spread seen is multiplied by.
 
     Where a few units carry most of the weight, the miss could be one of them, and they pull the
     mean so close that their own distances from it are too small.
     """
-    mean = ratio(units.total_weight, units.count)
-    weight = np.maximum(mean, HEAVY_SHARE * ratio(units.total_weight, units.effective_count))
-    return weight, 1 + LEVERAGE * (1 - mean / weight) / units.effective_count
+    mean = ratio(total, count)
+    weight = np.maximum(mean, HEAVY_SHARE * ratio(total, effective))
+    return weight, 1 + LEVERAGE * (1 - mean / weight) / effective
 
 
 def bounded_mean(
@@ -82,7 +82,7 @@ def bounded_mean(
         scale = np.where(width > 0, width, 1)
         residual = units.weighted(values - units.each(mean))
         first = 0.0 * mean if units.equal else units.total(units.weighted(residual)) / scale
-        padding, widening = _padding(units)
+        padding, widening = _padding(units.total_weight, units.count, units.effective_count)
         second = widening * units.total(np.square(residual, out=residual)) / scale**2
         moments = _Moments(units.total_weight, (mean - low) / scale, units.squares, first, second)
         betas = moments.beta(padding, 0.0, False), moments.beta(padding, 1.0, True)
@@ -94,6 +94,26 @@ def bounded_mean(
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
     return Estimate(mean, *limits(TAIL), limits)
+
+
+def share_sums(units: Units, shares: Floats) -> Floats:
+    """All that `share_of_sums` needs, in lines that can be added up over separate units."""
+    own = units.weighted(shares)
+    sums = map(units.total, (own, units.weighted(own), own * own))
+    return np.array([units.count, units.total_weight, units.squares, *sums])
+
+
+def share_of_sums(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    """The mean and 95% limits that `bounded_mean` gives for values from 0 to 1."""
+    count, total, squares, own, across, own_squares = sums
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = np.minimum(own / total, 1)
+        first = across - mean * squares
+        second = np.maximum(own_squares - mean * (across + first), 0)
+        padding, widening = _padding(total, count, total**2 / squares)
+        moments = _Moments(total, mean, squares, first, widening * second)
+        low, high = (moments.beta(padding, float(up), up)(TAIL) for up in (False, True))
+    return mean, np.minimum(low, mean), np.maximum(high, mean)
 
 
 def unbounded_mean(units: Units, values: Floats, signed: bool = False) -> Estimate:
@@ -133,7 +153,7 @@ def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
         share = own / (own + reference)
         shares, weight = units.each(share), weight + residual
         residual = residual - weight * shares
-        padding, widening = _padding(units)
+        padding, widening = _padding(units.total_weight, units.count, units.effective_count)
         squares, first, second = map(units.total, (weight**2, weight * residual, residual**2))
         moments = _Moments(own + reference, share, squares, first, widening * second)
         pulls = [_pull(units, pair, shares) for pair in possible]

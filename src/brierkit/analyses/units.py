@@ -1,12 +1,11 @@
 """Units of evidence: a question, or a cluster of them. Never an update."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, dense, ratio, sum_by, weighted
+from brierkit.arrays import Floats, Ints, cached_property, dense, ratio, sum_by, weighted
 
 
 @dataclass(frozen=True)
@@ -20,9 +19,11 @@ class Units:
     cell_share: Floats | None = None  # and its share of that unit's weight
 
     @classmethod
-    def of(cls, row: Ints, weight: Floats, size: int, key: Ints | None = None) -> "Units":
+    def of(
+        cls, row: Ints, weight: Floats, size: int, key: Ints | None = None, rescale: bool = True
+    ) -> "Units":
         """Make units of cells. Those of one row that have the same `key` are merged."""
-        if (largest := weight.max(initial=0)) not in (0, 1):
+        if rescale and (largest := weight.max(initial=0)) not in (0, 1):
             weight = weight / largest
         if key is None:
             return cls(row, weight, size)

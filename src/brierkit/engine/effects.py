@@ -5,12 +5,11 @@ of which is two passes over the cells. No entrant-by-entrant matrix is formed.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from brierkit.arrays import Floats, Ints, dense, sum_by
+from brierkit.arrays import Floats, Ints, cached_property, dense, sum_by
 
 TOLERANCE = 1e-15  # of each step, against the size of the values
 

@@ -10,10 +10,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags
+from brierkit.arrays import Flags, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
+from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
 from brierkit.engine.steps import Steps
+from brierkit.engine.timing import clock
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
 UNSEEN_RUIN = 6.9
@@ -29,7 +31,7 @@ def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
 
     A matched cell's share is that of its question's whole window, so late entry earns less.
     """
-    protocol, crowd, clock = scorer.setup.protocol, scorer.crowd, scorer.moments.clock
+    protocol, crowd, line = scorer.setup.protocol, scorer.crowd, scorer.moments.clock
     if protocol.before_first in ("uniform", "reference"):
         crowd = replace(crowd, least=1)  # whoever is filled in makes the second
     members = scorer.spans is crowd.spans
@@ -37,29 +39,57 @@ def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
     if protocol.rule == "log":
         losses = np.where(np.isinf(losses), UNSEEN_RUIN, losses)
     both = scorer.against(crowd.median(losses) if median else crowd.mean(losses), members)
-    window = clock.scheduled if protocol.after_close == "prorate" else clock.ticks
+    window = line.scheduled if protocol.after_close == "prorate" else line.ticks
     both = replace(both, share=both.ticks / window[both.question])
     return replace(own_cells(scorer), matched=_table(scorer, both, matched=True))
 
 
-def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags) -> ShardCells:
+def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags, timed: bool) -> ShardCells:
     """Own cells, and a's matched with b's on the `counted` questions. Both are filled in alike."""
+    due = wanted = counted[scorer.shard.windows.id]
+    if timed and scorer.setup.timing.picks:
+        scorer, apart = _at_one_moment(scorer, a, b)
+        wanted = due & ~apart
     cells, spans = own_cells(scorer), scorer.spans
     tracks = [scorer.track(Reference("rival", rivals=(who,))) for who in (a, b)]
     if scorer.filled:
         tracks = [_otherwise(track, scorer.filled[1]) for track in tracks]
-    wanted = counted[scorer.shard.windows.id]
     lost = np.zeros((2, len(scorer.shard.question)), dtype=np.bool_)
     for who, rival in ((a, tracks[1]), (b, tracks[0])):
         mine = spans.where(spans.entrant == who)
-        lost[0, mine.forecast] = ~wanted[mine.question]
-        lost[1, mine.forecast] = (rival.over(mine).ticks == 0) & wanted[mine.question]
+        lost[0, mine.forecast] = ~due[mine.question]
+        shared = (rival.over(mine).ticks > 0) & wanted[mine.question]
+        lost[1, mine.forecast] = ~shared & due[mine.question]
     held, unshared = map(scorer.shard.count_rows, lost)
     cells.excluded.update(not_yet_due=held, not_shared=unshared)
     both = scorer.against(tracks[1])
     kept = (both.entrant == a) & wanted[both.question]
     both = Tally(*(values[..., kept] for values in vars(both).values()))
     return replace(cells, matched=_table(scorer, both, matched=True))
+
+
+def _at_one_moment(scorer: Scorer, a: int, b: int) -> tuple[Scorer, Flags]:
+    """Keep only the forecasts that stood at the first or last moment at which both had one.
+
+    The flags mark the questions that both answered, but never at the same time.
+    """
+    shard, timing = scorer.shard, replace(scorer.setup.timing, together=False)
+    line = clock(timing, shard.windows)
+    spans = standing(shard, timing, line)
+    sides = [spans.where(spans.entrant == who) for who in (a, b)]
+    one, other = (Steps.of(line, side, side.forecast[None] + 0.0) for side in sides)
+    both = one.beside(other)
+    forecasts = both.values[:, both.stands].astype(np.int64)
+    starts = run_starts(shard.question[forecasts[0]])
+    chosen = forecasts[:, starts if timing.mode == "first" else run_ends(starts)].ravel()
+    met, *answered = (
+        np.bincount(question, minlength=len(shard.windows)) > 0
+        for question in (shard.question[chosen], *(side.question for side in sides))
+    )
+    dropped = met[shard.question] & np.isin(shard.entrant, (a, b))
+    dropped[chosen] = False
+    shard = replace(shard, stop=np.where(dropped, shard.time, shard.stop))
+    return replace(scorer, shard=shard), answered[0] & answered[1] & ~met
 
 
 def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> pl.DataFrame:

@@ -2,23 +2,23 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.buckets import Bins, bucket_sums, bucket_table, largest_weight
+from brierkit.analyses.buckets import Bins, Buckets, bucket_sums, largest_weight
 from brierkit.analyses.calibration.significance import cell_sums
 from brierkit.analyses.chances import Chances, Stated, cell_weights, event_weight, happened
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, dense, sum_by
+from brierkit.arrays import Flags, Floats, Ints, cached_property, dense, sum_by
 from brierkit.data import Counts
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
 
-EXACT_UP_TO = 20_000_000  # input rows; past that, shards send sums on a grid, which are bounded
-GRID = 10_000
+EXACT_UP_TO = 10_000_000  # input rows; past that, close forecasts are merged as they arrive
+MOST_LINES = 1_000_000  # of merged values, unless that would leave a row under the fewest steps
+STEPS = (200, 10_000)
 DECIMALS = 12  # forecasts that agree this far are the same: 0.1 + 0.2 is 0.3
 
 
@@ -27,7 +27,34 @@ class Plan:
     bins: Bins
     largest_weight: float
     apart: bool  # the questions share their options, so that each option is judged on its own
-    merge: tuple[Grouping, bool] | None  # how cells make rows, where shards must merge values
+    grouping: Grouping
+    pooled: bool
+    steps: int | None  # on a large input: how many each row's forecasts are merged into
+    clustered: bool  # units of evidence span shards, so no shard can finish its own buckets
+
+    @classmethod
+    def of(cls, study: Study, bins: Bins, pooled: bool) -> "Plan":
+        questions, grouping, steps = study.data.questions, study.grouping, None
+        if study.counts.rows_used > EXACT_UP_TO:
+            entrants = grouping.entrants["group" if pooled else "rank"].n_unique()
+            rows = entrants * max(grouping.question_labels.height, 1)
+            steps = int(np.clip(MOST_LINES // rows, *STEPS))
+        sets = option_sets(questions)[0][study.in_play]
+        apart, clustered = len(np.unique(sets[sets > 0])) == 1, questions["cluster"].count() > 0
+        return cls(bins, largest_weight(study), apart, grouping, pooled, steps, clustered)
+
+    def rows(self, cells: pl.DataFrame) -> Rows:
+        question, entrant = (cells[name].to_numpy() for name in ("question", "entrant"))
+        return self.grouping.rows(question, entrant, self.pooled)
+
+    def buckets(
+        self, sums: pl.DataFrame, cells: pl.DataFrame, rows: Rows, key: Ints | None
+    ) -> Buckets:
+        """From `bucket_sums` of these cells, which have these evidence keys."""
+        cell = sums["owner"].to_numpy()
+        question = cells["question"].to_numpy()[cell] if self.pooled else None
+        key = None if key is None else key[cell]
+        return Buckets.of(sums, self.bins, rows.keys[rows.code][cell], question, key)
 
 
 @dataclass(frozen=True)
@@ -40,37 +67,41 @@ class Gathered:
     """
 
     study: Study
-    pooled: bool
     plan: Plan
     cells: pl.DataFrame
     values: pl.DataFrame
-    sums: pl.DataFrame
+    sums: list[pl.DataFrame]  # each cell's buckets, where its shard did not finish them
+    finished: list[Buckets]
     counts: Counts
 
     @classmethod
     def of(cls, study: Study, bins: Bins, pooled: bool) -> "Gathered":
-        sets = option_sets(study.data.questions)[0][study.in_play]
-        merge = (study.grouping, pooled) if study.counts.rows_used > EXACT_UP_TO else None
-        plan = Plan(bins, largest_weight(study), len(np.unique(sets[sets > 0])) == 1, merge)
-        cells, values, sums, excluded = zip(*study.map(_shard, plan), strict=True)
-        offsets = np.cumsum([0, *map(len, cells)]).tolist()
-
-        def joined(tables: tuple[pl.DataFrame, ...], cell: str) -> pl.DataFrame:
-            moved = (t.with_columns(t[cell] + n) for t, n in zip(tables, offsets, strict=False))
-            return pl.concat(moved, rechunk=True)
-
-        tables = pl.concat(cells, rechunk=True), joined(values, "cell"), joined(sums, "owner")
-        counts = study.counts.excluding(**dict(sum(excluded, Counter[str]())))
-        return cls(study, pooled, plan, *tables, counts)
+        plan, excluded, offset = Plan.of(study, bins, pooled), Counter[str](), 0
+        cells, values, sums, finished = [], [], [], []
+        for batch in study.batches(_shard, plan):
+            for own, stated, buckets, reasons in batch:
+                cells.append(own)
+                values.append(stated.with_columns(stated["cell"] + offset))
+                if isinstance(buckets, Buckets):
+                    finished.append(buckets)
+                else:
+                    sums.append(buckets.with_columns(buckets["owner"] + offset))
+                offset, excluded = offset + own.height, excluded + reasons
+            if plan.steps:
+                values = [_merged(pl.concat(values))]
+                finished = finished and [Buckets.total(finished)]
+        # Joining a large input's cells into one piece would hold them twice.
+        tables = pl.concat(cells, rechunk=not plan.steps), pl.concat(values, rechunk=True)
+        return cls(study, plan, *tables, sums, finished, study.counts.excluding(**excluded))
 
     @cached_property
     def rows(self) -> Rows:
-        return self.study.rows(self.cells, self.pooled)
+        return self.plan.rows(self.cells)
 
     @cached_property
     def key(self) -> Ints | None:
         question = self.cells["question"].to_numpy()
-        return evidence_key(self.study.data.questions, question, self.pooled)
+        return evidence_key(self.study.data.questions, question, self.plan.pooled)
 
     @cached_property
     def units(self) -> Units:
@@ -97,10 +128,10 @@ class Gathered:
         return overlap * apart.effective_count / units.effective_count
 
     def buckets(self) -> pl.DataFrame:
-        cell = self.sums["owner"].to_numpy()
-        question = self.cells["question"].to_numpy()[cell] if self.pooled else None
-        key = None if self.key is None else self.key[cell]
-        return bucket_table(self.sums, self.plan.bins, self.rows.code[cell], question, key)
+        found = self.finished or [
+            self.plan.buckets(pl.concat(self.sums), self.cells, self.rows, self.key)
+        ]
+        return found[0].table(self.plan.bins, self.rows.keys)
 
 
 def question_counts(cells: pl.DataFrame, rows: Rows, pooled: bool) -> Ints:
@@ -122,7 +153,7 @@ def _ranked(scorer: Scorer) -> bool:
 
 def _shard(
     scorer: Scorer, plan: Plan
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, Counter[str]]:
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | Buckets, Counter[str]]:
     own = scorer.own
     cells = pl.DataFrame(
         {
@@ -141,9 +172,9 @@ def _shard(
     forecasts = np.bincount(stated.cell, minlength=cells.height)
     cells = cells.with_columns(
         **cell_sums(stated, happened(scorer, stated), cell_weight),
-        chances=forecasts * (1 if plan.apart else events),
+        chances=(forecasts * (1 if plan.apart else events)).astype(np.uint32),
         # Splits rise and fall together. Options exclude each other, which at most doubles.
-        overlap=events if _ranked(scorer) else min(events, 2),
+        overlap=pl.lit(events if _ranked(scorer) else min(events, 2), pl.UInt32),
     )
     share = event_weight(scorer.setup.protocol, width)
     columns = {
@@ -154,21 +185,23 @@ def _shard(
         "yes": chances.weight * chances.y,
         "squares": chances.weight * cell_weight[chances.cell] * share,
     }
-    values = pl.DataFrame(columns)
-    if plan.merge:
-        values = _merged(values, cells, plan)
-    return cells, values, bucket_sums(chances, chances.cell, plan.bins), scorer.excluded()
+    values, sums = pl.DataFrame(columns), bucket_sums(chances, chances.cell, plan.bins)
+    if not plan.steps:
+        return cells, values, sums, scorer.excluded()
+    rows, p = plan.rows(cells), columns["p"]
+    # The steps are finest near 0 and 1, and none crosses the edge of a bucket.
+    step = (np.arcsin(np.sqrt(p)) * (2 / np.pi * plan.steps)).astype(np.int64) + plan.bins.of(p)
+    values = _merged(values.with_columns(row=rows.keys[rows.code][chances.cell], step=step))
+    key = cells["question"].to_numpy() if plan.pooled else None
+    buckets = sums if plan.clustered else plan.buckets(sums, cells, rows, key)
+    return cells, values, buckets, scorer.excluded()
 
 
-def _merged(values: pl.DataFrame, cells: pl.DataFrame, plan: Plan) -> pl.DataFrame:
-    """One line for each row, series and step of the grid, in the name of one of its cells."""
-    assert plan.merge is not None
-    grouping, pooled = plan.merge
-    row = grouping.rows(cells["question"].to_numpy(), cells["entrant"].to_numpy(), pooled).code
-    step = (pl.col("p") * GRID).round() / GRID
+def _merged(values: pl.DataFrame) -> pl.DataFrame:
+    """One line for each row, series and step, at its mean and in the name of one of its cells."""
+    mean = (pl.col("p") * pl.col("weight")).sum() / pl.col("weight").sum()
     return (
-        values.with_columns(row=row[values["cell"].to_numpy()], p=step)
-        .group_by("row", "series", "p", maintain_order=True)
-        .agg(pl.col("cell").first(), pl.col("weight", "yes", "squares").sum())
-        .select(values.columns)
+        values.group_by("row", "series", "step")
+        .agg(pl.col("cell").first(), pl.col("weight", "yes", "squares").sum(), p=mean)
+        .with_columns(pl.col("p").round(DECIMALS))
     )

@@ -1,12 +1,11 @@
 """Stated chances in order, series after series, and the losses of runs of them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from brierkit.analyses.calibration.gather import DECIMALS
-from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, weighted
+from brierkit.arrays import Flags, Floats, Ints, cached_property, run_starts, stable_order, weighted
 from brierkit.engine import Protocol
 from brierkit.engine.losses import probability_losses
 from brierkit.rules import isotonic

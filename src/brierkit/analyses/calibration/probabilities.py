@@ -1,7 +1,6 @@
 """The calibration of probabilities: every row's figures, worked out a few rows at a time."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +12,15 @@ from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.parts import summed_losses
 from brierkit.analyses.calibration.points import Points, value_order
 from brierkit.analyses.calibration.slope import CLIP, slopes
-from brierkit.arrays import Floats, Ints, in_threads, run_starts, stable_order, together
+from brierkit.arrays import (
+    Floats,
+    Ints,
+    cached_property,
+    in_threads,
+    run_starts,
+    stable_order,
+    together,
+)
 
 CHUNK = 2**16  # points, to stay in cache
 DRAWS_PER_FIT = 20  # redraws that cost as much as all of a point's other figures

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.calibration import redraws
-from brierkit.analyses.calibration.gather import GRID, Gathered
+from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.probabilities import Fits, Fitter
 from brierkit.analyses.calibration.significance import LEVEL
 from brierkit.analyses.calibration.slope import CLIP
@@ -154,9 +154,9 @@ def notes(
         "curve_on_grid": (fitter.lengths > redraws.GRID).any()
         and f"With over {redraws.GRID:,} forecasts, the drawn curve and any redraws use a "
         f"grid of {1 / redraws.GRID:g}.",
-        "parts_on_grid": scored.plan.merge
-        and f"On an input this large, the parts come from forecasts rounded to {1 / GRID:g}. "
-        "The score is exact.",
+        "parts_on_grid": scored.plan.steps
+        and f"On an input this large, each row's forecasts are merged into {scored.plan.steps:,} "
+        "steps for the parts, curves and slope. The score, buckets and test are exact.",
         "few_redraws": (fitter.draws < 99 and judged.independent.any())
         and f"With so many forecasts, each chance level rests on {fitter.draws} redraws and is "
         "rough. --forecaster NAME gives a finer one.",

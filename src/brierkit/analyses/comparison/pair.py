@@ -45,10 +45,13 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
     study = prepare(data, replace(protocol, forecaster=names), comparing=True)
     a, b = _entrants(study, names)
     due = _due(study) if options.sequential else study.in_play
-    cells = Cells.merge(study.map(head_to_head, a, b, due), study.counts)
+    cells = Cells.merge(study.map(head_to_head, a, b, due, study.timed), study.counts)
     table = _table(study, cells, options, names, (a, b))
     failures = options.failures(table, study.protocol)
     words = dict(study.protocol.words)
+    if study.timed and study.setup.timing.picks:
+        mode, rest = study.setup.timing.mode, words["timing"].partition(".")[2]
+        words["timing"] = f"Their forecasts at the {mode} moment when both had one.{rest}"
     if protocol.before_first != "reference":
         del words["reference"]
     words["method"] = _method_words(study, options)
@@ -203,7 +206,7 @@ def _per_question(study: Study, cells: Cells) -> pl.DataFrame:
         score_a=shown(pl.col("score"), protocol),
         score_b=shown(pl.col("reference"), protocol),
         weight="weight",
-    )
+    ).sort("question")
 
 
 def _method_words(study: Study, options: CompareOptions) -> str:

@@ -1,7 +1,6 @@
 """Standings: one method's ratings under one protocol, turned into ranks."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
-from brierkit.arrays import Flags, Floats, Ints, dense, run_starts
+from brierkit.arrays import Flags, Floats, Ints, cached_property, dense, run_starts
 from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
@@ -35,11 +34,8 @@ class Standings:
     @classmethod
     def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
         method = METHODS[name]
-        if method.crowd:
-            parts = study.map(against_crowd, method.crowd == "median")
-        else:
-            parts = study.map(own_cells)
-        cells = Cells.merge(parts, study.counts)
+        shard = (against_crowd, method.crowd == "median") if method.crowd else (own_cells,)
+        cells = Cells.merge(study.map(*shard), study.counts)
         rows = study.rows(cells.own)
         basis = cells.own if cells.matched is None else cells.matched
         field = Field.of(study, rows, basis, contested=name != "score")
