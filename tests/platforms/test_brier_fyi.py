@@ -106,3 +106,14 @@ def test_convert_to_a_grade(score, scale, grade):
     assert f"grade {grade} " in CliRunner().invoke(main, arguments).output
     output = CliRunner().invoke(main, [*arguments, "--format", "json"]).output
     assert json.loads(output)["score"] == grade
+
+
+def test_an_assumed_end_is_stated(question):
+    for closes in (10, None):
+        table = question(("a", 0, 0.6), ("a", 2, 0.8), closes=closes)
+        codes = [note.code for note in bk.score(table, platform="brier-fyi").notes]
+        assert ("end_assumed" in codes) == (closes is None)
+
+
+def test_a_certain_miss_is_shown_briefly(question):
+    assert "-3.4e+38" in repr(bk.score(question(("a", 0, 0.0)), platform="brier-fyi", rule="log"))

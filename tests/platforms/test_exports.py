@@ -85,6 +85,9 @@ def test_fatebook_tournament_and_older_headers(exports):
     )
     assert scores(tournament) == scores(older) == scores(table)
     assert len(scores(table)) == 3
+    tournament.write_csv(exports / "cup.csv")
+    personal = exports / "fatebook.csv"
+    assert scores([exports / "cup.csv", personal]) == scores(personal)
 
 
 def test_a_fatebook_title_that_reads_like_an_option(exports):

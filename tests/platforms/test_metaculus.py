@@ -294,3 +294,10 @@ def test_a_blank_exported_score_is_not_checked(exports, altered):
     altered(exports / "metaculus/score_data.csv", "36.616929", "")
     found = notes(bk.score(exports / "metaculus", platform="metaculus"))
     assert "14 of the export's 14" in found["reproduced"]
+
+
+def test_an_aggregate_in_a_plain_table_never_joins_the_pool(question):
+    table = question(("a", 0, 0.6), ("b", 0, 0.6), ("recency_weighted", 0, 0.9))
+    with pytest.raises(bk.UsageError, match="out of the pool"):
+        cells(table)
+    assert cells(table, where="forecaster!=recency_weighted")["q", "a"]["peer"] == approx(0)

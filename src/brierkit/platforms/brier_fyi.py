@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, stable_order, sum_by
-from brierkit.data import Forecasts
+from brierkit.data import Forecasts, Note, plural
 from brierkit.engine import Scorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.moments import standing
@@ -91,7 +91,11 @@ def score(request: Request) -> Scores:
     headline = FIGURES[bool(compared and cells["relative"].is_not_null().any())]
     if rule != "brier":
         headline = replace(headline, scale=rule, higher_is_better=True)
-    notes = study_notes(study, "probabilities")
+    notes, dates = study_notes(study, "probabilities"), request.data.questions["closes", "resolves"]
+    endless = dates.filter(study.in_play, pl.all_horizontal(pl.all().is_null())).height
+    if endless and study.timed:
+        message = f"With no end given, the last forecast closes {plural(endless, 'question')}."
+        notes.append(Note("end_assumed", message))
     return Scores(
         graded(cells), data.forecasters, counts, notes, words, totals, headline, finish=graded
     )

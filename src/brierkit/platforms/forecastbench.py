@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import dense
-from brierkit.data import Forecasts, Note, plural
+from brierkit.data import Forecasts, Note
 from brierkit.engine.effects import Design
 from brierkit.engine.study import find_forecaster
 from brierkit.errors import UsageError, listing, quote
@@ -210,10 +210,10 @@ def _fitted(rows: pl.DataFrame, notes: list[Note]) -> pl.Series:
     if rows.is_empty():
         return pl.Series(dtype=pl.Float64)
     (questions, question), fitted = dense(rows["question"].to_numpy()), rows["fitted"].to_numpy()
-    if lacking := len(questions) - int(np.count_nonzero(np.bincount(question[fitted]))):
+    if np.count_nonzero(np.bincount(question[fitted])) < len(questions):
         message = (
-            "The site fits difficulty on its own models, which here miss "
-            f"{plural(lacking, 'question')}. It is fitted on all the sets given instead."
+            "The site fits difficulty on its own models, which here miss some questions. "
+            "It is fitted on all the sets given instead."
         )
         notes.append(Note("fitted_on_all", message))
         fitted = np.ones(len(question), dtype=np.bool_)

@@ -16,7 +16,7 @@ from brierkit.errors import UsageError, quote
 from brierkit.platforms import PlatformOptions
 
 LISTED_DIFFERENCES = 10
-OUR_NOTES = ("other_kind", "range_scaled", "unanswered_questions")
+OUR_NOTES = ("other_kind", "numeric_rows", "range_scaled", "unanswered_questions")
 
 Part = tuple[pl.DataFrame, Counter[str]]  # a shard's cells, and its rows that went unscored
 
@@ -83,15 +83,19 @@ def sweep(
 
 def part(shard: Shard, used: Ints, question: Ints, entrant: Ints, /, **figures: Any) -> Part:
     """A shard's cells, given which of its forecasts were used. NaN is no figure."""
+    keys = {"question": shard.windows.id[question], "forecaster": entrant}
+    return pl.DataFrame(keys | figures, nan_to_null=True), unused(shard, used, "not_at_scored_time")
+
+
+def unused(shard: Shard, used: Ints, reason: str) -> Counter[str]:
+    """The rows that a shard had left out, and under `reason` those of its other forecasts."""
     left = np.ones(len(shard.question), dtype=np.bool_)
     left[used] = False
-    keys = {"question": shard.windows.id[question], "forecaster": entrant}
-    cells = pl.DataFrame(keys | figures, nan_to_null=True)
-    return cells, Counter(shard.excluded) + Counter(not_at_scored_time=shard.count_rows(left))
+    return Counter(shard.excluded) + Counter({reason: shard.count_rows(left)})
 
 
 def study_notes(study: Study, scored: str) -> list[Note]:
-    """The study's notes, less those that speak of our own rules."""
+    """The study's notes, less those that speak of our own rules or are reworded here."""
     notes = [note for note in study.notes() if note.code not in OUR_NOTES]
     if rows := study.counts.excluded.get("other_kind"):
         message = f"This platform scores {scored}, which leaves out {plural(rows, 'row')}."

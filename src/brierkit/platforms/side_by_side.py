@@ -19,7 +19,7 @@ OTHERS = "other forecasters on the same questions"
 # Notes that say what a figure leaves out or rests on.
 KEPT_NOTES = (
     *("input_limits", "own_rows_only", "bots_unmarked", "untimed"),
-    *("unordered", "fitted_on_all"),
+    *("unordered", "end_assumed", "fitted_on_all"),
 )
 
 

@@ -75,6 +75,11 @@ TOLERANCE = 1e-6
 def score(request: Request) -> Scores:
     source, options = request.data, request.options
     request.refuse_board(TITLE)
+    if taken := [name for name in METHODS if name in source.forecasters]:
+        raise Unsupported(
+            f"{TITLE} computes the aggregate {taken[0]} and needs it kept out of the pool. "
+            f"Leave out its rows with --where COLUMN!={taken[0]}."
+        )
     setting, data = Setting.of(source, options)
     names = pl.concat([source.forecasters, pl.Series("forecaster", METHODS)])
     if options.community:
@@ -101,7 +106,7 @@ def score(request: Request) -> Scores:
     if native and exported is None:
         cells = pl.concat([cells, _zeros(np.flatnonzero(offered & ~study.in_play), len(names))])
     if untimed := int((study.in_play & ~setting.timed).sum()):
-        message = f"{plural(untimed, 'question')} have only spot scores: the others need {_TIMES}."
+        message = f"Only spot scores cover {plural(untimed, 'question')}: the others need {_TIMES}."
         notes.append(Note("untimed", message))
     checks, details = reproduced(*_checked(cells, names, source, exported is not None))
 

@@ -12,7 +12,7 @@ from brierkit.engine.protocol import RULES
 from brierkit.platforms import reshape
 from brierkit.platforms.metaculus.community import community, piece_questions
 from brierkit.platforms.metaculus.setting import Setting, timeline
-from brierkit.platforms.scores import Part, Unsupported
+from brierkit.platforms.scores import Part, Unsupported, unused
 
 
 def history(data: Forecasts, setting: Setting) -> tuple[pl.DataFrame, Counts]:
@@ -29,7 +29,7 @@ def history(data: Forecasts, setting: Setting) -> tuple[pl.DataFrame, Counts]:
             parts += study.map(_rows, setting)
     if not parts:
         raise Unsupported("The community prediction needs probabilities, and there are none here.")
-    excluded = sum((unused for _, unused in parts), Counter[str]())
+    excluded = sum((left for _, left in parts), Counter[str]())
     return pl.concat([rows for rows, _ in parts], how="diagonal"), data.counts.excluding(**excluded)
 
 
@@ -64,6 +64,4 @@ def _rows(scorer: Scorer, setting: Setting) -> Part:
         column = pl.Series(found[0]) if name == "p" else pl.Series(found.T).arr.to_list()
         table = stretches.with_columns(column.alias(name), forecaster=code + len(setting.bot))
         tables.append(table.filter((crowd.size > 0) & (end > start)))
-    left = np.ones(len(shard.first), dtype=np.bool_)
-    left[spans.forecast] = False
-    return pl.concat(tables), Counter(shard.excluded) + Counter(not_in_pool=shard.count_rows(left))
+    return pl.concat(tables), unused(shard, spans.forecast, "not_in_pool")

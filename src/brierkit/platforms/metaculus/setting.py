@@ -107,7 +107,7 @@ def as_probabilities(data: Forecasts) -> tuple[Forecasts, list[Note]]:
             limited = spare / spare.list.sum() * room + LEAST
             kept = pl.when(low.to_series()).then(limited).otherwise(values)
             columns["values"], moved = table.select(kept).to_series(), moved + count
-    message = f"Metaculus takes 0.1% to 99.9%, so {plural(moved, 'forecast')} were moved inside."
+    message = f"Metaculus takes 0.1% to 99.9%, which moves {plural(moved, 'forecast')} inside."
     limited_data = replace(data, forecasts=table.with_columns(**columns))
     return limited_data, [Note("input_limits", message)] * bool(moved)
 

@@ -97,10 +97,14 @@ def blank(*columns: str) -> list[Fault]:
     return [Fault(pl.col(column).is_null(), column, CUT_OFF) for column in columns]
 
 
-def lacking(column: str, expected: pl.Expr | bool = True) -> Fault:
+def lacking(sheet: Sheet, column: str, expected: pl.Expr | bool = True) -> Fault:
     """A column that some exports leave out, but none fills in for only some of these rows."""
     cell = pl.col(column)
-    return Fault(cell.is_null() & cell.is_not_null().any() & expected, column, CUT_OFF)
+    return Fault(
+        cell.is_null() & cell.is_not_null().any().over(sheet.places["file"]) & expected,
+        column,
+        CUT_OFF,
+    )
 
 
 def check(sheet: Sheet, faults: Sequence[Fault], skip: bool = False) -> pl.Series:
@@ -155,3 +159,9 @@ def moments(
 def noted(count: int, code: str, message: str) -> list[Note]:
     """A note about some rows, if there are any. `{}` in the message stands for their number."""
     return [Note(code, message.format(plural(count, "row")))] if count else []
+
+
+def person(name: str, user: str) -> pl.Expr:
+    """A display name, with the user's id where two share it or there is none."""
+    shared = pl.when(pl.col(user).n_unique().over(name) > 1).then(pl.format("{} ({})", name, user))
+    return pl.coalesce(shared, name, user).alias(name)

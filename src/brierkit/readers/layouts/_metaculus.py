@@ -42,10 +42,10 @@ def download(
     reading: Reading,
 ) -> Export:
     if not (question_files and forecast_files):
-        given, lacking = [*question_files, *forecast_files][0].name, "forecast_data.csv"
+        given = [*question_files, *forecast_files][0].name
         raise InputError(
             f"{given} is part of a Metaculus download, and needs the download's "
-            f"{lacking if question_files else 'question_data.csv'} with all its columns. "
+            f"{'forecast' if question_files else 'question'}_data.csv with all its columns. "
             "Give the whole zip or folder."
         )
     questions = Questions.of(question_files, reading)
@@ -263,7 +263,7 @@ def _aggregates(sheet: Sheet, rows: pl.DataFrame, reading: Reading) -> pl.DataFr
 def _scores(files: Sequence[File]) -> pl.DataFrame:
     columns = (ID, "User Username", "Score Type", "Score", "Coverage")
     sheet = stacked(files, columns, (), {"User (Anonymized)": "User Username"})
-    check(sheet, [*blank(*columns[:3]), lacking("Coverage")])
+    check(sheet, [*blank(*columns[:3]), lacking(sheet, "Coverage")])
     return sheet.frame.select(
         question=ID,
         forecaster="User Username",

@@ -14,6 +14,7 @@ from brierkit.readers.layouts._exports import (
     lacking,
     noted,
     numbers,
+    person,
     shaped,
     with_headers,
 )
@@ -52,17 +53,14 @@ def read(files: Sequence[File], reading: Reading) -> Export:
             f"{sheet.name} has no 'probability': Confido scores only yes/no questions."
         )
     others = rows - sheet.frame.height
-    unscored = lacking("brier", pl.col("resolution").is_not_null().any().over("question_id"))
+    unscored = lacking(sheet, "brier", pl.col("resolution").is_not_null().any().over("question_id"))
     sound = check(sheet, [*blank("timestamp", "probability"), unscored], reading.skip_invalid)
     sheet = sheet.filter(sound)
-    nick, user = pl.col("nick"), pl.col("user_id")
-    shared = pl.when(user.n_unique().over(nick) > 1).then(pl.format("{} ({})", nick, user))
-    name = sheet.frame.select(pl.coalesce(shared, nick, user, pl.lit("group")).alias("nick"))
     table = Table.of(
         sheet,
         question="question_id",
         title="question",
-        forecaster=name.to_series(),
+        forecaster=person("nick", "user_id").fill_null("group"),
         time="timestamp",
         p="probability",
         outcome="resolution",

@@ -40,7 +40,7 @@ def read(files: Sequence[File], reading: Reading) -> Export:
         return Export([])
     optional = (OPTION, PUBLIC, *SCORES.values())
     sheet = stacked(mine, (TITLE, *TELLING, OUTCOME, RESOLVED), optional, OLDER)
-    sound = check(sheet, _faults(), reading.skip_invalid)
+    sound = check(sheet, _faults(sheet), reading.skip_invalid)
     sheet = sheet.filter(sound)
     rows = _identified(sheet, reading)
     voided, notes = _voided(rows)
@@ -76,14 +76,14 @@ def read(files: Sequence[File], reading: Reading) -> Export:
     return Export(mine, [table], [], notes, {"invalid": int((~sound).sum())}, attachments)
 
 
-def _faults() -> list[Fault]:
+def _faults(sheet: Sheet) -> list[Fault]:
     outcome = pl.col(OUTCOME).str.to_uppercase()
     decided = outcome.is_in(["YES", "NO"])
     return [
         *blank(TITLE, MADE, OPENS, DUE),
         Fault(~decided & (outcome != "AMBIGUOUS"), OUTCOME, "is not YES, NO or AMBIGUOUS"),
         Fault(decided & pl.col(RESOLVED).is_null(), RESOLVED, CUT_OFF),
-        lacking(PUBLIC),
+        lacking(sheet, PUBLIC),
     ]
 
 

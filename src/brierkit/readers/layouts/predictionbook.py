@@ -11,6 +11,7 @@ from brierkit.readers.layouts._exports import (
     blank,
     check,
     moments,
+    person,
     records,
     sheet_of,
     stacked,
@@ -39,9 +40,7 @@ def read(files: Sequence[File], reading: Reading) -> Export:
         predictions, responses = zip(*map(_sheets, documents), strict=True)
         questions = _questions(Sheet.stack(predictions), reading)
         sheet = Sheet.stack(responses)
-        label, user = pl.col("user_label"), pl.col("user_id")
-        shared = pl.when(user.n_unique().over(label) > 1).then(pl.format("{} ({})", label, user))
-        name = sheet.frame.select(pl.coalesce(shared, label, user).alias("user_label")).to_series()
+        name = person("user_label", "user_id")
         roles = {"question": "prediction", "time": "created_at", "p": "confidence"}
         forecasts = Table.of(sheet, forecaster=name, **roles).knowing(unit="percent")
         return Export(documents, [forecasts], [questions])

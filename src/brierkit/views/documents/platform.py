@@ -19,7 +19,12 @@ from brierkit.views.blocks import (
     percent,
 )
 
-precise, points = partial(number, digits=4), partial(number, digits=1)
+points = partial(number, digits=1)
+
+
+def precise(value: float | None) -> str:
+    """Brier.fyi's log score for a certain miss is -3.4e38."""
+    return f"{value:.2g}" if value and abs(value) > 1e15 else number(value, digits=4)
 
 
 def word(value: object) -> str:
