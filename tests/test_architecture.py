@@ -13,7 +13,8 @@ SOURCE = Path(brierkit.__file__).parent
 # A package may import those on earlier lines.
 LAYERS = [
     {"errors", "arrays"},
-    {"options", "files", "data", "rules"},
+    {"options", "files", "rules"},
+    {"data"},
     {"readers"},
     {"engine", "large", "markets"},
     {"analyses", "plans"},
