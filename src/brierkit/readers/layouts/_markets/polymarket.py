@@ -250,7 +250,7 @@ def _prices(found: Found, points: Floats, fraction: float, volume: float | None)
     """A payout has no width, and is 0, 1 or the `fraction` that a void market paid."""
     time, p, width = points
     paid = (width == 0) & ((p == 0) | (p == 1) | (np.abs(p - fraction) < 1e-5))
-    width = np.nan_to_num(width)
+    width = np.fmax(width, 0)
     found.excluded["payout"] += int(paid.sum())
     prices = Prices.of((time + width)[~paid], p[~paid], np.nan if volume is None else volume)
     # An empty book reads 0.5. Once there has been another price, 0.5 may be real.
