@@ -3,6 +3,7 @@
 import doctest
 import tracemalloc
 from importlib import import_module
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from numpy.testing import assert_allclose
 import brierkit as bk
 from brierkit import rules as r
 from brierkit.rules import cases
-from brierkit.rules.chances import Chances
 
 QUARTILES = [0.25, 0.5, 0.75]
 FIVE = [0.1, 0.25, 0.5, 0.75, 0.9]
@@ -221,13 +221,15 @@ def test_compiling_changes_the_last_bits_at_most(monkeypatch):
 
 @pytest.mark.parametrize(
     ("shape", "compiled"),
-    [((999_999, 23), False), ((10**6, 2), True), ((100, 1_000), False), ((5_000, 1_000), True)],
+    [((999_999, 2), False), ((10**6, 2), True), ((100, 1_000), False), ((2, 20_000), True)],
 )
-def test_size_alone_decides_what_is_compiled(shape, compiled):
-    rows = np.broadcast_to(1 / shape[1], shape)
-    chances = Chances(rows[:, 0], rows)
-    chances.filler("brier")
-    assert chances.compiled == compiled
+def test_size_alone_decides_what_is_compiled(shape, compiled, monkeypatch):
+    loops = import_module("brierkit.rules.compiled")
+    monkeypatch.setattr(loops, "compiled", spy := Mock(wraps=loops.compiled))
+    for _ in range(2):
+        scores = r.brier(np.zeros(shape[0]), np.full(shape, 1 / shape[1]))
+        assert_allclose(scores, 1 - 1 / shape[1])
+    assert spy.call_count == 2 * compiled
 
 
 def test_working_memory_does_not_grow(monkeypatch):

@@ -100,11 +100,11 @@ class Cases:
         } - {"y"}
         same_labels({n: v for n, v in inputs.items() if n not in self.shared}, len(self.shape))
         self.masked = any(map(is_masked, inputs.values()))
-        self.compiled = False  # if so, no temporary arrays need to fit the cache
+        self.block = BLOCK
 
     def blocks(self) -> list[Block]:
-        """Indexes that cut any layout into pieces of about `BLOCK` values, without copying it."""
-        room = max(1, BLOCK * (4 if self.compiled else 1) // self.width)
+        """Indexes that cut any layout into pieces of about `block` values, without copying it."""
+        room = max(1, self.block // self.width)
         if math.prod(self.shape) <= room:
             return [()]
         axis = next(a for a in range(len(self.shape)) if math.prod(self.shape[a + 1 :]) <= room)
@@ -155,13 +155,15 @@ class Cases:
 
     def scorer(self, rule: Rule, *arguments: str | Setting) -> Fill:
         """A rule bound to its arguments, of which inputs are passed by name."""
-        count = math.prod(self.shape)
-        turns = self.width * max(1, count * self.width // BLOCK)
-        self.compiled = count >= COMPILE_CASES or turns >= COMPILE_TURNS
-        if self.compiled:
+        # NumPy takes a turn for each item of a row, so wide rows need more cases to a block.
+        self.block = BLOCK * min(16, 1 + self.width // 8)
+        count, loop = math.prod(self.shape), None
+        turns = self.width * max(1, count * self.width // self.block)
+        if count >= COMPILE_CASES or turns >= COMPILE_TURNS:
             from brierkit.rules.compiled import compiled
 
-            loop = compiled(rule.verdict)
+            # It has no temporary arrays to fit in the cache.
+            loop, self.block = compiled(rule.verdict), 4 * BLOCK
 
         def values(block: Block, *spared: type) -> list[Value]:
             return [
@@ -171,7 +173,7 @@ class Cases:
 
         def fill(block: Block, scores: Floats) -> float:
             total, unchecked = 0.0, True
-            if self.compiled:
+            if loop:
                 # On a fault, NumPy goes over the block again to say where it is.
                 total, unchecked = loop(scores, *values(block, np.int64, np.bool_))
             if unchecked:
