@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats, Ints, sum_by
+from brierkit.arrays import Flags, Floats, Ints, cached_property, sum_by
 from brierkit.engine import Scorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.shards import Shard

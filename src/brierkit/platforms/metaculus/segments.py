@@ -1,11 +1,10 @@
 """Metaculus scores against the crowd in segments, each earned whole or not at all."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from brierkit.arrays import Flags, Floats, Ints
+from brierkit.arrays import Flags, Floats, Ints, cached_property
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.steps import Spans, running_sums
 from brierkit.platforms.metaculus.community import piece_questions
