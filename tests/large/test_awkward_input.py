@@ -92,7 +92,8 @@ def test_keys_that_only_some_records_have(write):
 def test_late_rows_show_that_a_column_is_no_side():
     confidence = pl.when(NUMBER > 2500).then(0.2).otherwise(0.8)
     PLAIN.drop("p").with_columns(prediction=pl.lit("no"), confidence=confidence).write_csv("a.csv")
-    assert "side" not in read("a.csv").roles
+    with pytest.raises(bk.InputError, match="--col side"):
+        read("a.csv")
 
 
 def test_files_on_the_same_questions_are_forecasters_in_any_order(tmp_path):
@@ -102,11 +103,20 @@ def test_files_on_the_same_questions_are_forecasters_in_any_order(tmp_path):
     assert read(["a/x.parquet", "b/x.parquet"]).forecasters.to_list() == ["a/x", "b/x"]
 
 
-def test_a_small_table_still_loses_its_row_of_totals(write, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 40_000)
-    lines = [*PLAIN.write_csv().split(), "Total,0.8,"]
-    data = bk.read(write("a.csv", lines), rows_in_memory=1000)
+def test_totals_and_other_spellings_are_mended(write):
+    rows = [f"Will {n % 1500} fall,{'Model A' if n < 1500 else 'b'},0.8,1" for n in range(ROWS)]
+    rows[1499], rows[2998] = rows[1499].replace("Model A", "model a"), "will 1498 fall.,b,0.8,1"
+    data = read(write("a.csv", ["question,forecaster,p,outcome", *rows, "Total,,0.8,"]))
     assert data.counts.excluded == {"blank": 1}
+    assert (data.questions.height, data.forecasters.to_list()) == (1500, ["Model A", "b"])
+    assert [n.code for n in data.notes] == ["summary", "respelled_forecaster", "respelled_question"]
+
+
+def test_an_encoding_is_told_from_the_whole_file(tmp_path):
+    names = ["modèle" if n < 1000 else "Zoë" if n % 999 == 1 else "b" for n in range(ROWS)]
+    text = PLAIN.with_columns(forecaster=pl.Series(names)).write_csv()
+    (tmp_path / "a.csv").write_bytes(text.encode("cp1252"))
+    assert read("a.csv").forecasters.equals(bk.read("a.csv").forecasters)
 
 
 def test_content_decides_the_format(tmp_path, write):

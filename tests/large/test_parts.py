@@ -132,6 +132,14 @@ def test_other_errors(parquet, options):
     assert error_of(parquet, **options) == error_of(parquet, **options, **SMALL)
 
 
+def test_parts_with_no_question(tmp_path):
+    rows = [f"q,f{n},{level},{level + n},3" for n in range(9) for level in (0.25, 0.5, 0.75)]
+    (path := tmp_path / "one.csv").write_text(
+        "\n".join(["question,forecaster,quantile,value,outcome", *rows])
+    )
+    assert_same(bk.score(path), bk.score(path, rows_in_memory=9))
+
+
 def test_one_reading_serves_any_grouping(parquet):
     assert_same(*(bk.score(bk.read(parquet, **s), by="closes") for s in ({}, SMALL)))
 

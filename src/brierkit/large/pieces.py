@@ -5,13 +5,12 @@ import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Ints, kernel
+from brierkit.arrays import Ints, cached_property, kernel
 from brierkit.errors import InputError
 from brierkit.readers.sources import File
 from brierkit.readers.tables import Sheet
@@ -95,10 +94,16 @@ class Piece:
                 replace(self, start=at, stop=at + step, rows_before=at)
                 for at in range(0, rows, step)
             ]
+        try:
+            return self._stretches(count)
+        except UnicodeError:  # the encoding of a stretch could be guessed wrongly
+            return [self]
+
+    def _stretches(self, count: int) -> list["Piece"]:
         above = int(self.head(1000).sheets()[0].places["row"][0]) - 1  # the header, and any title
         size, passed = self.path.stat().st_size, 0
         pieces: list[Piece] = []
-        for ends in self._record_ends(min(BLOCK, max(PEEK, size // count))):
+        for ends in self._record_ends(min(BLOCK, max(PEEK, size // count)), "strict"):
             if not pieces:
                 header = int(ends[above - 1]) if above else 0
                 pieces.append(replace(self, start=header, header=header, stop=size))
@@ -128,11 +133,12 @@ class Piece:
     def _gzipped(self) -> bool:
         return self.path.suffix.lower() == ".gz"
 
-    def _record_ends(self, block: int) -> Iterator[Ints]:
+    def _record_ends(self, block: int, errors: str = "ignore") -> Iterator[Ints]:
         """Block by block, the position after each newline that is outside quotation marks."""
         quoted, at = False, 0
         while text := self._read(at, at + block):
             text = text[: text.rfind(b"\n") + 1] or text
+            text.decode(errors=errors)
             data = np.frombuffer(text, np.uint8)
             ends = np.flatnonzero(data == ord("\n"))
             if self._format == "csv" and (quoted or b'"' in text):

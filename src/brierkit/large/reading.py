@@ -7,11 +7,12 @@ those of the whole.
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from brierkit.data import Counts, Forecasts
+from brierkit.data import Counts, Forecasts, Note
 from brierkit.data.accounts import merged_notes
 from brierkit.errors import InputError, InvalidRowsError, UsageError
 from brierkit.large.evidence import evidence
@@ -20,7 +21,8 @@ from brierkit.large.survey import Batch, Job, Outline, survey
 from brierkit.readers import Reading, read
 from brierkit.readers.load import _filtered, build_found
 from brierkit.readers.settle import Settled, settle_files
-from brierkit.readers.tables import Sheet, Table, identify, stack
+from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
+from brierkit.readers.typed import _keys, respelled, without_totals
 
 Shares = list[dict[int, Table]]  # from each batch, by the table's place in the outline
 Verdicts = list[dict[str, Settled]]  # for each table: one, or one for each file if they disagree
@@ -31,11 +33,19 @@ def read_in_parts(job: Job, store: Stored, rows_in_memory: int) -> Forecasts | N
     if (surveyed := survey(job, store, rows_in_memory)) is None:
         return None
     outline, batches, count = surveyed
-    dealt = batches.shuffle(_deal, count + 1, outline, job, count)
+    dealt = batches.shuffle(_deal, count + 2, outline, job, count)
     try:
-        (verdicts,) = dealt[count:].gather(_settle, outline, job.reading)
-        parts = dealt[:count].map(_build, outline, job.reading, verdicts)
-        return _summary(parts, outline.first_names)
+        (verdicts,) = dealt[count : count + 1].gather(_settle, outline, job.reading)
+        notes = [*outline.found.notes, *chain(*dealt[count + 1 :].gather(list)[0])]
+
+        def built(spellings: dict[str, str]) -> Forecasts:
+            parts = dealt[:count].map(_build, outline, job.reading, verdicts, spellings)
+            return _summary(parts, outline.first_names)
+
+        data = built({})
+        if spellings := _spellings("forecaster", data.forecasters, [], notes):
+            data = built(spellings)
+        return replace(data, notes=tuple(dict.fromkeys([*notes, *data.notes])))
     finally:
         dealt.discard()
 
@@ -85,14 +95,15 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
     )
 
 
-def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> Shares:
-    """A share of each table for each part, and then the evidence for settling it."""
+def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
+    """A share of each table for each part, then the evidence for settling them, then notes."""
     if pl.__version__ != job.polars:
         raise UsageError(
             f"A worker has Polars {pl.__version__}, and this machine has {job.polars}. They would "
             "deal questions differently. Install the same version on all."
         )
     shares: Shares = [{} for _ in range(count + 1)]
+    notes: list[Note] = []
     for number, model in enumerate(outline.tables):
         sheets = [
             _completed(piece.sheets()[0], outline.schemas[piece.name])
@@ -102,17 +113,22 @@ def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> Shares:
         if not sheets:
             continue
         assert model.recipe is not None
-        table = _slimmed(model.recipe(Sheet.stack(sheets)), job.mentioned)
+        table = model.recipe(sheet := Sheet.stack(sheets))
+        if number < len(outline.found.forecasts):
+            own = {role: name.split("+") for role, name in table.columns.items()}
+            roles = {role: tuple(c for c in own[role] if c in sheet.frame) for role in own}
+            table = without_totals(table, sheet, roles, notes)
+        table = _slimmed(table, job.mentioned)
         codes, names, _ = identify(table.cells["question"])
-        # Questions are matched without regard to letter case or a last .0, so are dealt that way.
-        keys = names.str.to_lowercase().str.strip_suffix(".0")
+        # Ids that the reader could take for one question must meet in one part.
+        keys = _keys(names).str.to_lowercase().str.strip_suffix(".0")
         owner = (keys.hash(0) % count).to_numpy().astype(np.uint16).take(codes)
         order = np.argsort(owner, kind="stable")
         bounds = np.cumsum(np.bincount(owner, minlength=count))[:-1]
         for part, rows in enumerate(np.split(order, bounds)):
             shares[part][number] = table.take(rows)
         shares[count][number] = evidence(table, job.reading.where)
-    return shares
+    return [*shares, notes]
 
 
 def _completed(sheet: Sheet, schema: pl.Schema) -> Sheet:
@@ -161,13 +177,35 @@ def _by_file(table: Table, names: list[str]) -> list[Table]:
     return [replace(table.take(np.flatnonzero(which == n)), name=s) for n, s in enumerate(names)]
 
 
+def _spellings(
+    role: str, names: pl.Series, listings: Sequence[Table], notes: list[Note]
+) -> dict[str, str]:
+    """What each name that is another's respelling stands for."""
+    each = np.arange(len(names))
+    codes, meant, _ = respelled(role, (each, names, each), listings, notes)
+    if len(meant) == len(names):
+        return {}
+    pairs = zip(names, meant.gather(codes), strict=True)
+    return {name: other for name, other in pairs if name != other}
+
+
+def _renamed(table: Table, **spellings: dict[str, str]) -> Table:
+    roles = [role for role, some in spellings.items() if some and role in table]
+    names = (tidy_text(table.cells[role]).replace(spellings[role]) for role in roles)
+    return replace(table, cells=table.cells.with_columns(names))
+
+
 def _build(
-    shares: Shares, outline: Outline, reading: Reading, verdicts: Verdicts
+    shares: Shares, outline: Outline, reading: Reading, verdicts: Verdicts, names: dict[str, str]
 ) -> Forecasts | InvalidRowsError:
     split = list(map(_by_file, _joined(shares, outline), map(list, verdicts)))
     count = len(outline.found.forecasts)
     forecasts, questions = (list(chain(*some)) for some in (split[:count], split[count:]))
-    found = replace(outline.found, forecasts=forecasts, questions=questions)
+    notes: list[Note] = []
+    asked = stack([table.cells.select("question") for table in forecasts])["question"]
+    ids = _spellings("question", identify(asked)[1], questions, notes)
+    forecasts = [_renamed(table, question=ids, forecaster=names) for table in forecasts]
+    found = replace(outline.found, forecasts=forecasts, questions=questions, notes=notes)
     try:
         data = build_found(found, reading, [how for some in verdicts for how in some.values()])
     except InvalidRowsError as error:

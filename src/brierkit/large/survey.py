@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Ints
 from brierkit.errors import BrierkitError, InputError
 from brierkit.large.pieces import Piece
 from brierkit.large.stored import Stored
@@ -18,11 +18,11 @@ from brierkit.readers.tables import Table, identify, stack
 
 PART_ROWS = 1_000_000
 MOST_SMALL_PARTS = 64  # the work of dealing grows with the square of their number
-SAMPLE_ROWS = 40_000  # takes in the whole of any table that the reader treats as kept by hand
+SAMPLE_ROWS = 40_000
 FEW_ROWS = 60
 
 Batch = list[Piece]
-Sample = tuple[str, pl.DataFrame, bool]  # a file's name, rows of a piece, and whether that is all
+Sample = tuple[str, pl.DataFrame]  # a file's name, and rows of one of its pieces
 
 
 @dataclass(frozen=True)
@@ -108,14 +108,7 @@ def _samples(batch: Batch, job: Job, rows: int) -> list[list[Sample]]:
     listed = {piece.name for piece in job.question_files}  # any of their rows may show the join
     frames = [(piece.name, frame) for piece in batch if (frame := _only_table(piece)) is not None]
     step = max(1, sum(frame.height for _, frame in frames) // max(rows, FEW_ROWS))
-    return [
-        [
-            (name, frame, True)
-            if step == 1 or name in listed or frame.height <= FEW_ROWS
-            else (name, frame[_sampled(frame, step)], False)
-            for name, frame in frames
-        ]
-    ]
+    return [[(name, _sampled(frame, 1 if name in listed else step)) for name, frame in frames]]
 
 
 def _only_table(piece: Piece) -> pl.DataFrame | None:
@@ -129,9 +122,11 @@ def _only_table(piece: Piece) -> pl.DataFrame | None:
     return sheets[0].frame if len(sheets) == 1 else None
 
 
-def _sampled(frame: pl.DataFrame, step: int) -> Ints:
+def _sampled(frame: pl.DataFrame, step: int) -> pl.DataFrame:
     """Rows from all along it, some filled cells of each column, and the questions with the least
     hashes, which other pieces choose too. Those show repeats, and what two files share."""
+    if step == 1 or frame.height <= FEW_ROWS:
+        return frame
     count = frame.height // step // 4 + FEW_ROWS // 2
     rows = [np.arange(count), np.arange(0, frame.height, step)]
     for column in frame:
@@ -139,21 +134,17 @@ def _sampled(frame: pl.DataFrame, step: int) -> Ints:
             rows.append(column.is_not_null().arg_true().head(FEW_ROWS).to_numpy())
         if "question" in headers.ranks(column.name):
             rows.append(np.argpartition(column.hash(0).to_numpy(), count)[:count])
-    return np.unique(np.concatenate(rows))
+    return frame[np.unique(np.concatenate(rows))]
 
 
 def _outline(batches: list[list[Sample]], job: Job) -> Outline | None:
-    samples = [sample for batch in batches for sample in batch]
     by_name: dict[str, list[pl.DataFrame]] = {}
-    for name, frame, _ in samples:
+    for name, frame in chain(*batches):
         by_name.setdefault(name, []).append(frame)
     frames = {name: stack(some) for name, some in by_name.items()}
     files, reading = job.opened(piece.file(frames.get(piece.name)) for piece in job.pieces)
     found = find_tables(files, replace(reading, layout="table"), **job.how)
-    # Totals and respellings are mended only in a small table, and only when it is read whole.
-    notes = [note for note in found.notes if not note.code.startswith(("summary", "respelled"))]
-    if notes != found.notes and all(whole for *_, whole in samples):
-        return None
+    notes = [note for note in found.notes if note.code != "summary"]  # found again when dealing
     tables = found.forecasts + found.questions
     table_of = {name: n for n, table in enumerate(tables) for name in table.cells["file"].unique()}
     if table_of.keys() - frames.keys():
