@@ -88,7 +88,7 @@ def test_a_mistake_shows_beside_its_cell_and_nothing_is_lost(page, expect):
     expect(cell(page, "Chance", 2)).to_have_value("<b>likely")
     page.get_by_role("button", name="Clear").click()
     page.get_by_role("button", name="Undo").click()
-    cell(page, "Chance", 2).fill("1")
+    cell(page, "Chance", 2).fill("100%")
     expect(page.locator("#score")).to_have_text("0.135")
     expect(page.locator("#problem-2")).to_be_hidden()
 

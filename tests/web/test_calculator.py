@@ -64,6 +64,12 @@ def test_a_mistake_marks_its_cell_and_gives_no_score():
     assert "--" not in str(answer["rows"])
 
 
+def test_a_bare_one_among_percentages_is_marked_in_its_cell():
+    answer = grid(("80%", "yes"), ("1", "yes"))
+    assert [row.get("column") for row in answer["rows"]] == [None, 1]
+    assert answer["error"] == "Correct row 2 to see the score."
+
+
 def test_bare_percentages_are_announced():
     answer = grid(("70", "yes"), ("40", "no"))
     assert answer["score"] == "0.125"

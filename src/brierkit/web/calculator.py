@@ -34,9 +34,15 @@ def calculate(request: dict[str, Any]) -> dict[str, Any]:
     try:
         data = read(table, layout="table", columns={"p": "p", "outcome": "outcome"})
     except InputError as error:
-        for problem in error.problems:
-            rows[(problem.row or 1) - 1] = _mistake(problem)
-        marked = sorted({problem.row or 1 for problem in error.problems})
+        # The reader names no row when it cannot tell what a bare 1 means.
+        mistakes = {problem.row or 1: _mistake(problem) for problem in error.problems} or {
+            number: {"column": COLUMNS.index("p"), "error": "Is '1' 1% or 100%? Write which."}
+            for number, (_, p, _) in enumerate(grid, 1)
+            if p.strip() == "1"
+        }
+        for number, mistake in mistakes.items():
+            rows[number - 1] = mistake
+        marked = sorted(mistakes)
         which = f"row{'s' * (len(marked) > 1)} {', '.join(map(str, marked))}"
         return _refused(rows, f"Correct {which} to see the score." if marked else str(error))
     if "values" in data.forecasts:

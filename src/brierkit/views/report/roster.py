@@ -12,7 +12,7 @@ from brierkit.views.documents.calls import call_columns
 from brierkit.views.report.parts import Results, Roster
 
 MOST_LISTED = 10_000
-ROWS_BUDGET = VIEWS_BUDGET = 1_700_000  # bytes; with the charts, the page stays under 5 MB
+ROWS_BUDGET, VIEWS_BUDGET = 900_000, 2_400_000  # bytes; with the charts, a page stays under 5 MB
 BATCH = 500  # views made at a time, until the budget is spent
 MOST_BUCKETS = 25
 
