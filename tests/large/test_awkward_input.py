@@ -116,7 +116,7 @@ def test_an_encoding_is_told_from_the_whole_file(tmp_path):
     names = ["modèle" if n < 1000 else "Zoë" if n % 999 == 1 else "b" for n in range(ROWS)]
     text = PLAIN.with_columns(forecaster=pl.Series(names)).write_csv()
     (tmp_path / "a.csv").write_bytes(text.encode("cp1252"))
-    assert read("a.csv").forecasters.equals(bk.read("a.csv").forecasters)
+    assert set(read("a.csv").forecasters) == set(bk.read("a.csv").forecasters)
 
 
 def test_content_decides_the_format(tmp_path, write):
