@@ -40,7 +40,7 @@ def coverage_of(
 ):
     """How often the interval holds the expected score, and the rank interval the true rank."""
     rng = np.random.default_rng(0)
-    trials = max(4000 // size, 60) // (2 if questions > 100 else 1)
+    trials = max(4000 // size, 20) // (2 if questions > 100 else 1)
     noise = np.full(size, 0.7) if tied else np.linspace(0.2, 1.5, size)
     many, error = chances(rng, 400_000, near_certain), rng.normal(size=400_000)
     truth = np.array(
@@ -66,7 +66,7 @@ def coverage_of(
     rows = rows.with_columns(
         truth=pl.lit(pl.Series(truth)).gather(who), place=who.rank().over("trial", "group")
     )
-    first = pl.col("place") == 1
+    first = pl.col("truth") == pl.col("truth").min().over("trial", "group")
     return rows.select(
         score=pl.col("truth").is_between("low", "high").mean(),
         rank=pl.col("place").is_between("rank_low", "rank_high").mean(),
@@ -84,7 +84,9 @@ def coverage():
         "Cohorts with a thin link": {"design": "cohorts"},
         "60 tied forecasters answer 25%": {"size": 60, "design": "sparse", "tied": True},
         "Three tied answer everything": {"size": 3, "design": "complete", "tied": True},
+        "500 tied forecasters answer 25%": {"size": 500, "design": "sparse", "tied": True},
         "`pairwise`, on the first field": {"method": "pairwise"},
+        "`pairwise`, near-certain": {"method": "pairwise", "near_certain": True},
     }
     print("| Field | `adjusted` | Rank | The best could be first |\n|---|---|---|---|")
     for name, case in cases.items():

@@ -434,14 +434,14 @@ def test_merging_a_large_input_keeps_the_buckets_and_the_test(
     rng, question = np.random.default_rng(0), np.arange(1200) // 3
     table = pl.DataFrame(
         {"question": question, "forecaster": np.arange(1200) % 3, "p": rng.random(1200)}
-        | {"outcome": question % 2, "weight": 1 + question % 7, "side": question % 3 > 0}
+        | {"outcome": question % 2, "weight": 1 + question % 7, "part": question % 3 > 0}
         | ({"cluster": question % 50} if clustered else {})
     )
     table.write_parquet(path := tmp_path / "many.parquet")
-    exact = bk.calibration(table, pooled=pooled, by="side").rows
+    exact = bk.calibration(table, pooled=pooled, by="part").rows
     monkeypatch.setattr(gather, "EXACT_UP_TO", 0)
     monkeypatch.setattr(gather, "MOST_LINES", 0)
-    merged = bk.calibration(path, pooled=pooled, by="side", rows_in_memory=200).rows
+    merged = bk.calibration(path, pooled=pooled, by="part", rows_in_memory=200).rows
     for figures in (
         pl.col("buckets").explode().struct.unnest(),
         pl.col("score", "p_value", "reliability", "resolution"),

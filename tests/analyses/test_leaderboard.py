@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from literal import tables, tournament
 from literal_ranking import LiteralRanking
 from pytest import approx
+from scipy.special import expit
 
 import brierkit as bk
-from brierkit.analyses.leaderboard import pairwise
+from brierkit.analyses.leaderboard import pairwise, ranks
 
 METHODS = ["adjusted", "score", "peer", "median-relative", "pairwise"]
 PROTOCOLS = [
@@ -124,6 +125,55 @@ def test_the_verdict_names_a_winner_only_when_one_is_clear():
     close = bk.leaderboard(contest([0.1, 0.1, 0.1], 20))
     assert "too few questions to tell" in close.verdict
     assert close.rows["could_be_first"].all()
+
+
+def repeated(trials, noises, questions, numeric=False, **options):
+    """Many contests ranked in one call. The truth is in order of name, and of `noises`."""
+    rng = np.random.default_rng(0)
+    who, question = np.indices((len(noises), trials * questions)).reshape(2, -1)
+    error, size = np.array(noises)[who] * rng.normal(size=len(who)), trials * questions
+    if numeric:
+        scale = rng.lognormal(0, 1.5, size)
+        said = {"quantile": 0.5, "value": scale[question] * error}
+        outcome = scale * rng.normal(size=size)
+    else:
+        odds = rng.normal(options.pop("centre", 0), 1, size)
+        said, outcome = {"p": expit(odds[question] + error)}, rng.random(size) < expit(odds)
+    data = {"trial": question // questions, "question": question, "forecaster": who} | said
+    rows = bk.leaderboard(
+        pl.DataFrame(data | {"outcome": outcome[question]}), by="trial", **options
+    )
+    return rows.rows.with_columns(place=pl.col("forecaster").cast(pl.Int64) + 1)
+
+
+@pytest.mark.parametrize("size", [4, 20, 150])
+def test_rank_intervals_hold_under_ties_and_are_not_needlessly_wide(size):
+    rows = repeated(600 // size, [0.7] * size, 200)
+    assert 0.9 < rows["could_be_first"].mean() < 0.99
+    assert (rows["rank_high"] == size).mean() > 0.9
+
+
+def test_shared_luck_cancels_between_two_who_differ_little():
+    """The first is a little nearer the truth every time; the third's noise blurs the crowd."""
+    data = contest([0.0, 0.0, 0.5], 100)
+    nearer = (pl.col("outcome") - pl.col("p")) * 0.1 * (pl.col("forecaster") == "f0")
+    rows = bk.leaderboard(data.with_columns(pl.col("p") + nearer)).rows
+    assert rows["could_be_first"].to_list() == [True, False, False]
+
+
+def test_a_panel_never_claims_much_more_than_every_pair_would(monkeypatch):
+    data = bk.read(contest(np.linspace(0.01, 0.5, 60), 600))
+    whole = bk.leaderboard(data).rows
+    monkeypatch.setattr(ranks, "PANEL_SIZES", (20, 20))
+    panel = bk.leaderboard(data).rows
+    for wider in (whole["rank_low"] - panel["rank_low"], panel["rank_high"] - whole["rank_high"]):
+        assert 0 <= wider.mean() < 4
+
+
+@pytest.mark.parametrize("options", [{"numeric": True}, {"method": "pairwise", "centre": -4}])
+def test_relative_skill_is_covered_when_few_questions_make_most_of_the_score(options):
+    rows = repeated(200, [0.5] * 5, 30, **options)
+    assert ((rows["low"] < 1) & (rows["high"] > 1)).mean() > 0.93
 
 
 def test_ties_share_the_better_rank():
@@ -315,11 +365,11 @@ def test_each_stability_variant_is_the_leaderboard_that_its_name_asks_for():
     assert {"--rule spherical", "--at last", "--after-close stop", "--method peer"} < {
         *variants.columns
     }
-    for ranks in variants:
-        words = ranks.name.split()
+    for places in variants:
+        words = places.name.split()
         options = {k[2:].replace("-", "_"): v for k, v in zip(words[::2], words[1::2], strict=True)}
         expected = column(bk.leaderboard(forecasts, questions=questions, **options), "rank")
-        assert ranks.to_list() == [expected.get(name) for name in result.rows["forecaster"]]
+        assert places.to_list() == [expected.get(name) for name in result.rows["forecaster"]]
     assert ("does not depend" in result.verdict) == (set(variants.row(0)) == {1})
 
 

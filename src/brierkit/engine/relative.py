@@ -5,7 +5,10 @@ highest score under any outcome. Own cells add `covered`. Matched cells add `ref
 and `most`: the extremes of score minus reference over the outcomes.
 """
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,15 +17,39 @@ from brierkit.arrays import Flags, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
+from brierkit.engine.shards import Columns
 from brierkit.engine.steps import Steps
+from brierkit.engine.study import Cells, Study
 from brierkit.engine.timing import clock
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
 UNSEEN_RUIN = 6.9
 
 
+def collected(study: Study, function: Callable[..., ShardCells], *arguments: Any) -> Cells:
+    """Every shard's cells, merged as they arrive so that they are never held twice."""
+    own: Columns = {}
+    matched: Columns = {}
+    excluded = Counter[str]()
+    for batch in study.batches(function, *arguments):
+        _extend(own, [part.own for part in batch])
+        _extend(matched, [part.matched for part in batch if part.matched is not None])
+        excluded = sum((part.excluded for part in batch), excluded)
+        batch.clear()
+    counts = study.counts.excluding(**excluded)
+    return Cells(pl.DataFrame(own), pl.DataFrame(matched) if matched else None, counts)
+
+
+def _extend(columns: Columns, tables: list[pl.DataFrame]) -> None:
+    for name in tables[0].columns if tables else ():
+        more = np.concatenate([table[name].to_numpy() for table in tables])
+        if (column := columns.setdefault(name, more)) is not more:
+            column.resize((size := len(column)) + len(more), refcheck=False)
+            column[size:] = more
+
+
 def own_cells(scorer: Scorer) -> ShardCells:
-    own = _table(scorer, scorer.own).with_columns(covered=scorer.covered())
+    own = _table(scorer, scorer.own).with_columns(covered=scorer.covered().astype(np.float32))
     return ShardCells(own, None, scorer.excluded())
 
 

@@ -18,7 +18,7 @@ from brierkit.data import Forecasts, plural
 from brierkit.engine import Cells, Protocol, Study, prepare
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import shown, worst_loss
-from brierkit.engine.relative import head_to_head
+from brierkit.engine.relative import collected, head_to_head
 from brierkit.engine.study import find_forecaster
 from brierkit.errors import UsageError, listing, quote
 from brierkit.options import option
@@ -45,7 +45,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
     study = prepare(data, replace(protocol, forecaster=names), comparing=True)
     a, b = _entrants(study, names)
     due = _due(study) if options.sequential else study.in_play
-    cells = Cells.merge(study.map(head_to_head, a, b, due, study.timed), study.counts)
+    cells = collected(study, head_to_head, a, b, due, study.timed)
     table = _table(study, cells, options, names, (a, b))
     failures = options.failures(table, study.protocol)
     words = dict(study.protocol.words)

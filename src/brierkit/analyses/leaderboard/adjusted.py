@@ -6,7 +6,7 @@ from scipy import special
 from brierkit.analyses.gaps import Gap, cell_gaps, mean_gap
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, ratio, sum_by, together
+from brierkit.arrays import Floats, ratio, sum_by
 
 HALF_TRUSTED_AT = 30  # questions' worth of evidence
 TRIALS, BATCH = 8, 4  # refits that measure thin links: so many batches, of so many
@@ -18,11 +18,11 @@ def adjusted(field: Field) -> Ratings:
 
     def fitted() -> tuple[Floats, Gap]:
         gaps = cell_gaps(field.cells)
-        difficulty = design.fit(gaps[0]).question[design.question]
-        values, *possible = (gap - difficulty for gap in gaps)
-        return values, field.mean(values, *possible)
+        difficulty = design.fit(gaps[0]).question
+        gaps = [gap - difficulty[design.question] for gap in gaps]
+        return gaps[0], field.mean(*gaps)
 
-    (values, plain), (variance, (level, moves)) = together(
+    (values, plain), (variance, (level, moves)) = field.together(
         fitted, lambda: (_link_variance(field), _level(field))
     )
     edge = _widened(field, plain, variance)

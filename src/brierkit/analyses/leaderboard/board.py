@@ -13,7 +13,6 @@ from brierkit.analyses.leaderboard.stability import stability
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
 from brierkit.analyses.positions import joined_by_position
-from brierkit.arrays import together
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, Study, prepare
 from brierkit.engine.study import find_forecaster
@@ -50,7 +49,9 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     study = prepare(data, everyone, comparing=True)
     name = options.method or ("pairwise" if study.protocol.numeric else "adjusted")
     standings = Standings.of(study, name, options.min_coverage)
-    table, checked = together(standings.table, partial(checks, study, standings.cells))
+    table, checked = standings.field.together(
+        standings.table, partial(checks, study, standings.cells)
+    )
     order = np.lexsort(
         (
             table["rank"].fill_null(len(table) + 1).to_numpy(),

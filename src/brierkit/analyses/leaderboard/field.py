@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by
+from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by, together
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 
+CROWDED = 4_000_000  # cells
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
 
 
@@ -79,6 +81,10 @@ class Field:
         options = study.data.questions["options"].filter(study.in_play).list.len().fill_null(2)
         bound = worst_loss(study.protocol, int(options.to_numpy().max(initial=2)))
         return np.broadcast_to(bound or np.inf, self.cells.height)
+
+    def together(self, *jobs: Callable[[], Any]) -> list[Any]:
+        """On all cores, unless the jobs' working arrays would add up to too much memory."""
+        return together(*jobs) if self.cells.height <= CROWDED else [job() for job in jobs]
 
     def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""

@@ -15,7 +15,7 @@ from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
-from brierkit.engine.relative import against_crowd, own_cells
+from brierkit.engine.relative import against_crowd, collected, own_cells
 from brierkit.errors import UsageError
 
 TIE = 1e-12  # ratings this close, against their size or the score's, differ only by rounding
@@ -34,8 +34,10 @@ class Standings:
     @classmethod
     def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
         method = METHODS[name]
-        shard = (against_crowd, method.crowd == "median") if method.crowd else (own_cells,)
-        cells = Cells.merge(study.map(*shard), study.counts)
+        if method.crowd:
+            cells = collected(study, against_crowd, method.crowd == "median")
+        else:
+            cells = collected(study, own_cells)
         rows = study.rows(cells.own)
         basis = cells.own if cells.matched is None else cells.matched
         field = Field.of(study, rows, basis, contested=name != "score")
