@@ -2,7 +2,7 @@
 
 sources     whatever was given -> files     (delimited, records, workbooks: a file -> sheets)
 layouts     recognised exports -> tables
-plain       other sheets -> tables          (headers, roles, shapes)
+plain       other sheets -> tables          (headers, roles, doubts, shapes)
 settle      what only a whole table can tell, such as its unit
 build       tables -> Forecasts             (rows, questions, vectors; cells, times)
 """

@@ -9,17 +9,11 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
+from brierkit.readers.doubts import check_rivals, wording_as_title
 from brierkit.readers.drafts import Draft, find_wide, join, no_forecasts, unread_dates
 from brierkit.readers.headers import ZONE, ranks
 from brierkit.readers.reading import Reading
-from brierkit.readers.roles import (
-    FORECASTING,
-    Named,
-    Roles,
-    check_rivals,
-    find_roles,
-    wording_as_title,
-)
+from brierkit.readers.roles import FORECASTING, Named, Roles, find_roles
 from brierkit.readers.shapes import shape
 from brierkit.readers.sources import File
 from brierkit.readers.tables import Sheet, Table, find_column, stack

@@ -112,7 +112,7 @@ def find_roles(sheet: Sheet, reading: Reading, *, questions: bool = False) -> Ro
         for rank, column in free:
             if (not best or rank == best[0][0]) and _fits(role, sheet.frame[column], reading, rank):
                 best.append((rank, column))
-        chosen = _only(sheet, role, _telling(sheet, role, [c for _, c in best]), questions)
+        chosen = only_column(sheet, role, _telling(sheet, role, [c for _, c in best]), questions)
         if role == "time" and "time" not in roles:
             chosen = _with_clock(sheet, chosen, [column for _, column in free])
         if chosen:
@@ -165,7 +165,7 @@ def _telling(sheet: Sheet, role: str, columns: list[str]) -> list[str]:
     return [c for c in columns if len(columns) > 1 and tells(sample(sheet.frame[c]))] or columns
 
 
-def _only(sheet: Sheet, role: str, columns: list[str], questions: bool) -> tuple[str, ...]:
+def only_column(sheet: Sheet, role: str, columns: list[str], questions: bool) -> tuple[str, ...]:
     """The one plausible column. A header that is there twice makes two."""
     if len(columns) > 1 and not (role == "title" or (role == "question" and questions)):
         first = sheet.frame[columns[0]]
@@ -305,47 +305,3 @@ def _takes_sides(sheet: Sheet, side: str, p: str) -> bool:
         f"confidence in the row's pick, give --col side={quote(side)}. If it is the chance of "
         "yes, give --col side=."
     )
-
-
-def check_rivals(sheet: Sheet, roles: Roles, reading: Reading) -> None:
-    for role in ("p", "outcome"):
-        if role in roles.keys() - Named.of(reading).given.keys():
-            _only(sheet, role, [roles[role][0], *_rivals(sheet, roles, role)], questions=False)
-
-
-def _rivals(sheet: Sheet, roles: Roles, role: str) -> list[str]:
-    """Columns that lost on their names, but whose content makes the winner doubtful."""
-    chosen, taken = roles[role][0], {column for columns in roles.values() for column in columns}
-    free = [column for column in sheet.frame if column.name not in taken]
-    if role == "outcome" and headers.is_resolved_flag(chosen):
-        settled = cells.meanings(sheet.frame[chosen], {}) == 1
-        answers = {column.name: np.isfinite(cells.meanings(column, {})) for column in free}
-        return [c for c, given in answers.items() if (given == settled).all() and not given.all()]
-    if role == "p" and headers.is_confidence(chosen):
-        free = [column for column in free if headers.ranks(column.name).get("p", 9) <= 2]
-    elif role != "p" or not headers.is_anothers(chosen):
-        return []
-    return [c.name for c in free if not headers.is_anothers(c.name) and _holds_chances(c)]
-
-
-def _holds_chances(column: pl.Series) -> bool:
-    """Whether it holds probabilities, going by the cells alone or by a percent's telling name."""
-    if {"brier", "score", "loss", "error", "edge"} & set(headers.words(column.name)):
-        return False
-    values = cells.numbers(sample(column)).values
-    top = 100 if "p" in headers.ranks(column.name) else 1
-    return bool(2 * ((values > 0) & (values < top)).sum() > len(values))
-
-
-def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:
-    """Wording that repeats, with nothing to make the repeats updates, is no question's id."""
-    if "question" not in roles or "question" in Named.of(reading).given:
-        return roles
-    column = roles["question"][0]
-    if headers.ranks(column).get("question", 0) < 3 or "id" in headers.words(column):
-        return roles
-    if roles.keys() & {"time", "option", "quantile", "sample", "forecaster"}:
-        return roles
-    if sheet.frame[column].is_unique().all() and not sheet.frame[column].has_nulls():
-        return roles
-    return {**{r: c for r, c in roles.items() if r != "question"}, "title": (column,)}

@@ -1,10 +1,8 @@
 """What only a whole table can tell: its unit, its order of day and month, and so on.
 
-This is the one place that infers anything from the rows. It asks only for aggregates and distinct
-values, so the rows can come from a lazy scan.
+This is the one place that infers how to read cells, and it needs only their distinct values.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -50,34 +48,25 @@ def settle_files(table: Table, reading: Reading) -> list[tuple[Table, Settled]]:
     return parts
 
 
-def settle(
-    table: Table, reading: Reading, rows: pl.LazyFrame | None = None, *, slips: bool = True
-) -> Settled:
-    """`rows` stands in for the table's cells when they are too many to hold.
-
-    With `slips`, a few numbers over 1 among fractions are left to be rejected row by row.
-    """
-    rows = table.cells.lazy() if rows is None else rows
+def settle(table: Table, reading: Reading, *, slips: bool = True) -> Settled:
+    """With `slips`, a few numbers over 1 among fractions are left to be rejected row by row."""
     reading = replace(reading, **table.known) if table.known else reading
-    schema = rows.collect_schema()
-    unit, notes = _unit(table, rows, schema, reading, slips)
-    day_first, unsure = _date_order(table, rows, schema, reading)
-    flags = "option" in schema and "outcome" in schema and _has_flags(rows, reading)
-    return Settled(reading, unit, _decimal(rows, schema, unit), day_first, unsure, flags, notes)
+    unit, notes = _unit(table, reading, slips)
+    day_first, unsure = _date_order(table, reading)
+    flags = "option" in table and "outcome" in table and _has_flags(table.cells, reading)
+    return Settled(reading, unit, _decimal(table.cells, unit), day_first, unsure, flags, notes)
 
 
-def _unit(
-    table: Table, rows: pl.LazyFrame, schema: pl.Schema, reading: Reading, slips: bool
-) -> tuple[str, tuple[Note, ...]]:
-    roles = [role for role in ("p", "probabilities", "bid", "ask") if role in schema]
+def _unit(table: Table, reading: Reading, slips: bool) -> tuple[str, tuple[Note, ...]]:
+    roles = [role for role in ("p", "probabilities", "bid", "ask") if role in table]
     if reading.unit or not roles:
         return reading.unit or "fraction", ()
-    bare = np.concatenate([_bare_numbers(rows, role, schema[role]) for role in roles])
+    bare = np.concatenate([_bare_numbers(table.cells[role]) for role in roles])
     over, within = int((bare > 1 + 1e-12).sum()), int(((bare > 0) & (bare < 1)).sum())
     column = table.columns.get(roles[0], roles[0])
     odds = "odds" in headers.words(column)
-    if schema.get("p") == pl.String:
-        _check_spelling(table, rows, column, odds)
+    if table.cells.schema.get("p") == pl.String:
+        _check_spelling(table, column, odds)
     if not over:
         return "fraction", ()
     top = bare.max()
@@ -92,63 +81,56 @@ def _unit(
             f"In {table.name}, the numbers in {quote(column)} run from {bare.min():g} to {top:g}, "
             "so they are neither fractions nor clearly percentages. Say what they are with "
             "--unit percent, cents, decimal-odds, american-odds, fractional-odds or fraction.",
-            [_first_over_one(table, rows, roles[0], top)] if roles == ["p"] else [],
+            [_first_over_one(table)] if roles == ["p"] else [],
         )
     return "percent", (Note("percent", f"Numbers in {quote(column)} are read as percent, {why}."),)
 
 
-def _check_spelling(table: Table, rows: pl.LazyFrame, column: str, odds: bool) -> None:
+def _check_spelling(table: Table, column: str, odds: bool) -> None:
     """Cells that would pass for fractions, though the column suggests something else."""
-    p = pl.col("p")
-    if odds and _any(rows, {"p"}, "[/:]"):
+    p = table.cells["p"]
+    if odds and p.str.contains("[/:]").any():
         raise InputError(
             f"In {table.name}, {quote(column)} may hold odds against or chances. Give --unit "
             "fractional-odds if 1/4 is an 80% chance, or --unit fraction if it is 25%."
         )
-    signed = rows.head(1000).select(p.str.ends_with("%").any()).collect().item()
-    if (
-        signed
-        and rows.select((p == "1").any() & ~p.str.contains("^0?[.,]\\d+$").any()).collect().item()
-    ):
+    signed = p.head(1000).str.ends_with("%").any()
+    if signed and (p == "1").any() and not p.str.contains(r"^0?[.,]\d+$").any():
         raise InputError(
             f"In {table.name}, {quote(column)} has a bare 1 among percentages. Write it as 1% or "
             "100%, or give --unit percent or --unit fraction."
         )
 
 
-def _bare_numbers(rows: pl.LazyFrame, role: str, dtype: pl.DataType) -> np.ndarray:
+def _bare_numbers(column: pl.Series) -> np.ndarray:
     """The distinct numbers that carry no unit, or none where they are plainly fractions."""
-    column = pl.col(role)
-    if role != "probabilities" and (dtype == pl.String or dtype.is_numeric()):
-        number = column.cast(pl.Float64, strict=False)
-        odd = pl.lit(False)
-        if dtype == pl.String:
-            odd = number.is_null() & ~column.str.ends_with("%") & ~column.str.starts_with("0,")
-        if not rows.select(((number > 1) | odd).any()).collect().item():
+    listed, is_text = column.name == "probabilities", column.dtype == pl.String
+    if not listed and (is_text or column.dtype.is_numeric()):
+        cell, number = pl.first(), pl.first().cast(pl.Float64, strict=False)
+        odd = number > 1
+        if is_text:
+            odd |= number.is_null() & ~cell.str.ends_with("%") & ~cell.str.starts_with("0,")
+        if not column.to_frame().select(odd.any()).item():
             return np.empty(0)
-    if isinstance(dtype, pl.List | pl.Array):
-        column = column.explode()
-    found = rows.select(column.unique()).collect().to_series()
-    if role == "probabilities" and found.dtype == pl.String == dtype:
-        found = cells.number_lists(found).explode().unique()
-    read = cells.numbers(found)
+    if isinstance(column.dtype, pl.List | pl.Array) or (listed and is_text):
+        column = cells.number_lists(column).explode()
+    read = cells.numbers(column.unique())
     return read.values[cells.is_bare(read.spelling) & ~np.isnan(read.values)]
 
 
-def _first_over_one(table: Table, rows: pl.LazyFrame, role: str, top: float) -> Problem:
-    found = rows.select(role, "file", "row").unique(role, keep="first", maintain_order=True)
-    some = found.collect()
-    read = cells.numbers(some[role])
-    value, file, row = some.row(int((cells.is_bare(read.spelling) & (read.values > 1)).argmax()))
+def _first_over_one(table: Table) -> Problem:
+    read = cells.numbers(table.cells["p"])
+    place = int((cells.is_bare(read.spelling) & (read.values > 1)).argmax())
+    p, file, row = table.cells.select("p", "file", "row").row(place)
     remedy = "Correct it, or give --unit."
-    return Problem(file, row, table.columns.get(role), str(value), "is over 1", remedy)
+    return Problem(file, row, table.columns.get("p"), str(p), "is over 1", remedy)
 
 
-def _decimal(rows: pl.LazyFrame, schema: pl.Schema, unit: str) -> str | None:
+def _decimal(rows: pl.DataFrame, unit: str) -> str | None:
     """Whether 1,234 is a little over one or over a thousand, going by the other numbers."""
-    texts = {role for role, dtype in schema.items() if dtype == pl.String}
+    texts = {role for role, dtype in rows.schema.items() if dtype == pl.String}
     sought = texts & {*_NUMBER_ROLES, *["p"] * (unit == "american-odds")}
-    if "value" not in schema and "values" not in schema and "p" in schema:
+    if "value" not in rows and "values" not in rows and "p" in rows:
         sought -= {"outcome"}
     if not sought or not _any(rows, sought, ","):
         return None
@@ -162,26 +144,20 @@ def _decimal(rows: pl.LazyFrame, schema: pl.Schema, unit: str) -> str | None:
     return None
 
 
-def _any(rows: pl.LazyFrame, roles: set[str], pattern: str) -> bool:
-    found = pl.any_horizontal(pl.col(role).str.contains(pattern).any() for role in roles)
-    return bool(rows.select(found).collect().item())
+def _any(rows: pl.DataFrame, roles: set[str], pattern: str) -> bool:
+    found = pl.any_horizontal(pl.col(roles).cast(pl.String).str.contains(pattern).any())
+    return bool(rows.select(found).item())
 
 
-def _date_order(
-    table: Table, rows: pl.LazyFrame, schema: pl.Schema, reading: Reading
-) -> tuple[bool, Problem | None]:
+def _date_order(table: Table, reading: Reading) -> tuple[bool, Problem | None]:
+    rows, schema = table.cells, table.cells.schema
     texts = [r for r in TIME_ROLES if schema.get(r) in (pl.String, pl.Categorical, pl.Enum)]
-    if not texts:
-        return reading.day_first, None
-    starts = (pl.col(role).cast(pl.String).str.contains(r"^\s*\d\d?[-/.]").any() for role in texts)
-    numeric = [
-        role for role, found in rows.select(starts).collect().row(0, named=True).items() if found
-    ]
+    numeric = [r for r in texts if _any(rows, {r}, r"^\s*\d\d?[-/.]")]
     if not numeric:
         return reading.day_first, None
-    dates = pl.concat(_numeric_dates(rows, role) for role in numeric).collect()
+    dates = pl.concat(_numeric_dates(rows.lazy(), role) for role in numeric).collect()
     for role in numeric:
-        _check_undamaged(table, rows, role, dates.filter(role=role))
+        _check_undamaged(table, role, dates.filter(role=role))
     if reading.day_first or reading.month_first:
         return reading.day_first, None
 
@@ -220,7 +196,7 @@ def _numeric_dates(rows: pl.LazyFrame, role: str) -> pl.LazyFrame:
     """The first row of each distinct date that does not start with its year."""
     start = pl.col(role).cast(pl.String).str.strip_chars_start().str.head(12).alias("text")
     parts = pl.col("text").str.extract_groups(NUMERIC_DATE).struct
-    names: Mapping[str, str] = {"first": "1", "second": "3", "year": "4"}
+    names = {"first": "1", "second": "3", "year": "4"}
     return (
         rows.select(start, "file", "row")
         .unique("text", keep="first", maintain_order=True)
@@ -237,7 +213,7 @@ def _numeric_dates(rows: pl.LazyFrame, role: str) -> pl.LazyFrame:
     )
 
 
-def _check_undamaged(table: Table, rows: pl.LazyFrame, role: str, dates: pl.DataFrame) -> None:
+def _check_undamaged(table: Table, role: str, dates: pl.DataFrame) -> None:
     """A spreadsheet set to year/month/day turns 9/1/11 into 2009/1/11, and leaves 12/31/11."""
     short = dates.filter(pl.col("year") < 100)
     if short.is_empty():
@@ -246,8 +222,8 @@ def _check_undamaged(table: Table, rows: pl.LazyFrame, role: str, dates: pl.Data
     year = text.str.extract(r"^\s*(\d{4})[-/.]").cast(pl.Int32, strict=False)
     known = short["year"].to_numpy() + 2000
     stray = (year < known.min() - 1) | (year > known.max() + 1)
-    found = rows.filter(stray, year.is_between(2001, 2031).all()).select(text, "file", "row")
-    for value, file, row in found.head(1).collect().iter_rows():
+    found = table.cells.filter(stray, year.is_between(2001, 2031).all()).select(text, "file", "row")
+    for value, file, row in found.head(1).iter_rows():
         raise InputError(
             f"The dates in {table.name} look damaged by a spreadsheet, which took the first number "
             f"of some for the year and left others, such as {quote(short['text'][0])}, alone.",
@@ -261,18 +237,18 @@ def _check_undamaged(table: Table, rows: pl.LazyFrame, role: str, dates: pl.Data
         )
 
 
-def _has_flags(rows: pl.LazyFrame, reading: Reading) -> bool:
+def _has_flags(rows: pl.DataFrame, reading: Reading) -> bool:
     """Whether outcomes are yeses and noes that differ among a question's options."""
-    options = rows.filter(pl.col("option").is_not_null())
-    outcomes = options.select(pl.col("outcome").unique()).collect().to_series()
+    options = rows.select("question", "option", "outcome").drop_nulls("option")
+    outcomes = options["outcome"].unique()
     words = cells.own_words(reading)
     if any(cells.meaning(text, words) == cells.UNKNOWN for text in as_text(outcomes)):
         return False
-    labels = as_text(options.select(pl.col("option").unique()).collect().to_series())
+    labels = as_text(options["option"].unique())
     keys = {cells.word_key(text) for text in labels}
     if not any(cells.word_key(text or "") in keys for text in as_text(outcomes)):
         return True
-    pairs = options.select("question", "outcome").unique().collect()
+    pairs = options.select("question", "outcome").unique()
     marks = pairs.with_columns(outcome=cells.meanings(pairs["outcome"], words))
     return bool(
         marks.filter(pl.col("outcome").is_finite()).unique()["question"].is_duplicated().any()

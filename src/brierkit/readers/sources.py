@@ -7,12 +7,13 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import polars as pl
 
+from brierkit.arrays import cached_property
 from brierkit.errors import InputError
 from brierkit.readers import limits
 from brierkit.readers.delimited import in_utf8, read_text
@@ -189,7 +190,11 @@ def _is_record(item: Any) -> bool:
 
 def _told_apart(files: list[File]) -> list[File]:
     """Files of one name are called by their folders too."""
-    paths = Counter(file.path.resolve() for file in files if file.path)
+    on_disk = [(file.path, file.member) for file in files if file.path]
+    alike = Counter(path.name for path, _ in on_disk)  # resolving is slow for a large folder
+    paths = Counter(
+        path.resolve() for path, member in on_disk if not member or alike[path.name] > 1
+    )
     if twice := [path for path, count in paths.items() if count > 1]:
         raise InputError(f"{_printable(twice[0].name)} is given twice. Give each file once.")
     names = Counter(file.name for file in files)

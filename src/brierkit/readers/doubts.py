@@ -1,0 +1,55 @@
+"""Second thoughts about the roles of a table that is known to hold forecasts."""
+
+import numpy as np
+import polars as pl
+
+from brierkit.readers import cells, headers
+from brierkit.readers.reading import Reading
+from brierkit.readers.roles import Named, Roles, only_column, sample
+from brierkit.readers.tables import Sheet
+
+
+def check_rivals(sheet: Sheet, roles: Roles, reading: Reading) -> None:
+    for role in ("p", "outcome"):
+        if role in roles.keys() - Named.of(reading).given.keys():
+            only_column(
+                sheet, role, [roles[role][0], *_rivals(sheet, roles, role)], questions=False
+            )
+
+
+def _rivals(sheet: Sheet, roles: Roles, role: str) -> list[str]:
+    """Columns that lost on their names, but whose content makes the winner doubtful."""
+    chosen, taken = roles[role][0], {column for columns in roles.values() for column in columns}
+    free = [column for column in sheet.frame if column.name not in taken]
+    if role == "outcome" and headers.is_resolved_flag(chosen):
+        settled = cells.meanings(sheet.frame[chosen], {}) == 1
+        answers = {column.name: np.isfinite(cells.meanings(column, {})) for column in free}
+        return [c for c, given in answers.items() if (given == settled).all() and not given.all()]
+    if role == "p" and headers.is_confidence(chosen):
+        free = [column for column in free if headers.ranks(column.name).get("p", 9) <= 2]
+    elif role != "p" or not headers.is_anothers(chosen):
+        return []
+    return [c.name for c in free if not headers.is_anothers(c.name) and _holds_chances(c)]
+
+
+def _holds_chances(column: pl.Series) -> bool:
+    """Whether it holds probabilities, going by the cells alone or by a percent's telling name."""
+    if {"brier", "score", "loss", "error", "edge"} & set(headers.words(column.name)):
+        return False
+    values = cells.numbers(sample(column)).values
+    top = 100 if "p" in headers.ranks(column.name) else 1
+    return bool(2 * ((values > 0) & (values < top)).sum() > len(values))
+
+
+def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:
+    """Wording that repeats, with nothing to make the repeats updates, is no question's id."""
+    if "question" not in roles or "question" in Named.of(reading).given:
+        return roles
+    column = roles["question"][0]
+    if headers.ranks(column).get("question", 0) < 3 or "id" in headers.words(column):
+        return roles
+    if roles.keys() & {"time", "option", "quantile", "sample", "forecaster"}:
+        return roles
+    if sheet.frame[column].is_unique().all() and not sheet.frame[column].has_nulls():
+        return roles
+    return {**{r: c for r, c in roles.items() if r != "question"}, "title": (column,)}
