@@ -18,18 +18,8 @@ from brierkit.readers.tables import Sheet
 HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
-# Given every encoding ever made, a short file's one odd letter can be taken for a DOS code page.
-_SAVED = (
-    "utf-8",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1251",
-    "cp1252",
-    "cp932",
-    "gb18030",
-)
+# Offered other one-byte code pages, the detector takes "España" or "70¢" for one of them.
+_SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030")
 _DELIMITERS = ",;\t|"
 # What keeps a spreadsheet from running text as a formula, in the CSV files that we write.
 _FORMULA_GUARD = r"^'([=+\-@\t\r'])"
