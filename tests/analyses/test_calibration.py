@@ -130,6 +130,18 @@ def test_one_upset_is_no_more_significant_than_it_is_unlikely():
     assert row(long_shots)["p_value"] == approx(stats.binom.sf(0, 30, 0.005))
 
 
+@pytest.mark.parametrize("size", [10, 20, 30, 50])
+def test_forecasts_of_two_and_ninety_eight_percent_keep_the_tests_level(size):
+    """Every likely number of upsets on each side, with its exact chance."""
+    low, high, place = np.indices((6, 6, 2 * size)).reshape(3, -1)
+    upset = np.where(place < size, place < low, place - size < high)
+    data = {"case": 6 * low + high, "p": np.where(place < size, 0.02, 0.98)}
+    rows = bk.calibration(data | {"outcome": upset != (place >= size)}, by="case").rows
+    chance = stats.binom.pmf(np.arange(6), size, 0.02)
+    assert np.outer(chance, chance).ravel() @ (rows["p_value"] < 0.05).to_numpy() < 0.07
+    assert rows["p_value"][-1] < 0.05
+
+
 def test_a_miss_at_certainty_refutes_calibration():
     data = {"p": [1, 0.5, 0.5], "outcome": [0, 1, 0]}
     assert figures(data, ("p_value", "finding")) == [0, "certain and wrong"]

@@ -31,6 +31,14 @@ def test_coverage_includes_the_ends_and_follows_the_weights():
     assert ranks["share"].to_list() == approx([0, 0.25 * 25 / 45, 0.75 + 0.25 * 20 / 45])
 
 
+def test_true_quantiles_of_small_counts_are_not_called_too_wide():
+    counts = np.random.default_rng(0).poisson(1, 200).tolist()
+    rows = [row for n, y in enumerate(counts) for row in quantiles(f"q{n}", y, [0, 0, 1, 2, 3])]
+    found = bk.calibration(rows).rows.row(0, named=True)
+    assert found["interval_coverage_50"] > 0.85
+    assert found["finding"] == "no clear miscalibration"
+
+
 def test_an_interval_is_judged_on_the_forecasts_that_give_it():
     rows = quantiles("a", 0, [1, 4, 5, 6, 9]) + quantiles("b", 5, [4, 6], [7 * 0.05, 0.65])
     assert coverage(rows + quantiles("c", 5, [4, 6], [0.25, 0.75])) == {0.3: 1, 0.5: 0.5, 0.9: 0}

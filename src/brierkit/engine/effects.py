@@ -111,16 +111,24 @@ class Design:
 
     @cached_property
     def _matrix(self) -> Any:
-        from scipy import sparse
-
-        shape = self.entrants, self.questions
-        return sparse.coo_array((self.weight, (self.entrant, self.question)), shape=shape).tocsc()
+        return sparse_table(
+            self.weight, self.question, self.entrant, self.questions, self.entrants
+        ).T
 
     def _spread(self, values: Floats, weight: Floats) -> Floats:
         """Each component's total of each column, dealt to its entrants by weight."""
         component, size = self.component, self.entrants
         share = weight * _inverse(sum_by(component, weight, size))[component]
         return sum_by(component, values.T, size).T[component] * share[:, None]
+
+
+def sparse_table(values: Floats, row: Ints, column: Ints, *shape: int) -> Any:
+    """A sparse matrix of values that each have a place of their own."""
+    from scipy import sparse
+
+    table = sparse.coo_array((values, (row, column)), shape=shape)
+    table.has_canonical_format = True  # spares sorting each row to look for repeats
+    return table.tocsr()
 
 
 def _inverse(values: Floats) -> Floats:

@@ -104,7 +104,7 @@ def _at_one_moment(scorer: Scorer, a: int, b: int) -> tuple[Scorer, Flags]:
     line = clock(timing, shard.windows)
     spans = standing(shard, timing, line)
     sides = [spans.where(spans.entrant == who) for who in (a, b)]
-    one, other = (Steps.of(line, side, side.forecast[None] + 0.0) for side in sides)
+    one, other = (Steps.of(line, side, np.array([side.forecast], np.float64)) for side in sides)
     both = one.beside(other)
     forecasts = both.values[:, both.stands].astype(np.int64)
     starts = run_starts(shard.question[forecasts[0]])

@@ -18,7 +18,7 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, ratio
+from brierkit.arrays import Floats, ratio, together
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Study, prepare
 from brierkit.engine.losses import shown
@@ -104,10 +104,15 @@ def _probabilities(
             judged, fitter = first, Fitter(first)
             fits = fitter.fits()
 
-    test = two_part_test(judged.cells, judged.units)
-    reach = Z * np.sqrt(
-        fits.figures["variance"] * judged.inflation(judged.rows.code, len(judged.rows))
+    size = len(judged.rows)
+    (test, inflation), buckets = together(
+        lambda: (
+            two_part_test(judged.cells, judged.units),
+            judged.inflation(judged.rows.code, size),
+        ),
+        lambda: nested(judged.buckets(), size),
     )
+    reach = Z * np.sqrt(fits.figures["variance"] * inflation)
     rows = scored.rows.table(
         score=decomposition.pop("score"),
         n=question_counts(scored.cells, scored.rows, pooled),
@@ -120,7 +125,7 @@ def _probabilities(
         slope_high=fits.figures["slope"] + reach,
         intercept=fits.figures["intercept"],
         auc=fits.figures["auc"],
-        buckets=nested(judged.buckets(), len(scored.rows)),
+        buckets=buckets,
     )
     notes = words.notes(scored, fitter, fits, rows, leaky)
     verdict = words.verdict(rows, study.protocol, data.priced)

@@ -24,6 +24,7 @@ class Coverage:
 
     coverage: pl.DataFrame
     ranks: pl.DataFrame
+    inside_low: Floats  # beside `coverage`: the lower limit of the share strictly between the ends
 
     @classmethod
     def of(cls, study: Study, rows: Rows, pooled: bool, bins: Bins, largest: float) -> "Coverage":
@@ -38,22 +39,25 @@ class Coverage:
             np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)
         )
         row, key = rows.of(question, entrant), evidence_key(study.data.questions, question, pooled)
-        held, given, ranks = np.split(means, [len(levels), 2 * len(levels)])
-        figures = np.empty((3, len(levels), len(rows)))
+        held, inside, given, ranks = np.split(means, len(levels) * np.arange(1, 4))
+        figures = np.empty((4, len(levels), len(rows)))
         for i in range(len(levels)):
             units = Units.of(row, weight * given[i], len(rows), key)
-            share = units.merged(np.nan_to_num(ratio(held[i], given[i])))
-            found = intervals.bounded_mean(units, share, 0.0, 1.0)
-            figures[:, i] = found.value, found.low, found.high
+            found, strict = (
+                intervals.bounded_mean(units, units.merged(np.nan_to_num(share)), 0.0, 1.0)
+                for share in (ratio(held[i], given[i]), ratio(inside[i], given[i]))
+            )
+            figures[:, i] = found.value, found.low, found.high, strict.low
         at, level = np.nonzero(~np.isnan(figures[0].T))
         names = "observed", "observed_low", "observed_high"
         coverage = {"row": at, "level": levels[level]}
-        coverage |= dict(zip(names, figures[:, level, at], strict=True))
+        coverage |= dict(zip(names, figures[:3, level, at], strict=True))
+        inside_low = figures[3, level, at]
         units = Units.of(row, weight, len(rows))
         shares = np.stack([units.mean(line) for line in ranks], axis=1)
         at, used = np.nonzero(~np.isnan(shares))
         histogram = {"low": bins.low[used], "high": bins.high[used], "share": shares[at, used]}
-        return cls(pl.DataFrame(coverage), pl.DataFrame({"row": at, **histogram}))
+        return cls(pl.DataFrame(coverage), pl.DataFrame({"row": at, **histogram}), inside_low)
 
     def at(self, level: float, size: int) -> Floats:
         """Each row's coverage of one interval."""
@@ -64,14 +68,17 @@ class Coverage:
     def misses(self, size: int) -> Floats:
         """-1 where the interval nearest 90% clearly held too few outcomes, 1 where that nearest
         50% clearly held too many, otherwise 0. Those are where each fault shows soonest.
+
+        An outcome on an end counts against neither: honest quantiles of counts often meet it.
         """
         found, level = np.full(size, np.nan), pl.col("level")
         found[self.coverage["row"].to_numpy()] = 0
+        lines = self.coverage.with_columns(inside_low=self.inside_low)
         for sign, near, clear in (
-            (1, 0.5, pl.col("observed_low") > level),
+            (1, 0.5, pl.col("inside_low") > level),
             (-1, 0.9, pl.col("observed_high") < level),
         ):
-            nearest = self.coverage.sort((level - near).abs(), level).unique("row", keep="first")
+            nearest = lines.sort((level - near).abs(), level).unique("row", keep="first")
             found[nearest.filter(clear)["row"].to_numpy()] = sign
         return found
 
@@ -90,7 +97,7 @@ def _cells(
     scorer: Scorer, levels: Floats, bins: Bins, largest: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Each own cell's question, entrant and weight; and its share of time with each interval
-    holding the outcome, with each interval given, and with the outcome's rank in each bin.
+    holding the outcome, holding it strictly inside, and given; and with its rank in each bin.
     """
     shard, spans = scorer.shard, scorer.spans
     values, y = np.atleast_2d(scorer.predictions(spans)), shard.windows.outcome[spans.question]
@@ -106,10 +113,12 @@ def _cells(
     if shard.kind == "quantile":
         lower, upper = (_quantiles(values, given, wanted) for wanted in (tails, 1 - tails))
         held, has = np.asarray((lower <= y) & (y <= upper), np.float64), ~np.isnan(lower + upper)
+        inside = np.asarray((lower < y) & (y < upper), np.float64)
     else:
         held, has = share(tails, 1 - tails), np.ones((len(levels), len(y)), np.bool_)
+        inside = held
     ticks = spans.end - spans.start
-    lines = np.concatenate([held, has, share(bins.low, bins.high)]) * ticks
+    lines = np.concatenate([held, inside, has, share(bins.low, bins.high)]) * ticks
     cells = scorer.tally((spans, Overlap(ticks, spans.start, lines)))
     weight = cells.share * (shard.windows.weight / largest)[cells.question]
     return shard.windows.id[cells.question], cells.entrant, weight, cells.mean

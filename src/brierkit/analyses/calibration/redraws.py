@@ -54,7 +54,8 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
     owners = np.searchsorted(ties, tied[runs]) - 1
     chance, fitted = lots.p.astype(np.float32), np.zeros(points.size)
     curves, all_yes = np.empty((draws, len(places))), np.zeros(len(points))
-    step = max(BATCH // max(len(lots), 1), 1)
+    step = int(np.clip(BATCH // max(len(lots), 1), 1, draws))
+    weight, first = np.tile(points.weight, step), np.tile(points.first, step)
     for done in range(0, draws, step):
         size = min(step, draws - done)
         yes = (rng.random((size, len(lots)), np.float32) < chance) * lots.weight
@@ -66,9 +67,7 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
             yes, drawn = yes.take(ties, axis=1), yes
             yes[:, owners] += np.add.reduceat(drawn.take(tied, axis=1), runs, axis=1)
         all_yes += yes.sum(axis=0)
-        blocks = isotonic.fit(
-            yes.ravel(), np.tile(points.weight, size), np.tile(points.first, size)
-        )
+        blocks = isotonic.fit(yes.ravel(), weight[: yes.size], first[: yes.size])
         at, rate = blocks.start % max(len(points), 1), blocks.rate
         best = blocks.weight * expected_loss(protocol, points.series.take(at), rate, rate)
         fitted += sum_by(points.row.take(at), best, points.size)
@@ -77,6 +76,6 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
     # The forecasts' own loss on the same redraws, so that most of the luck cancels.
     rate = np.minimum(all_yes / draws / points.weight, 1)
     own = points.total(points.weight * expected_loss(protocol, points.series, points.p, rate))
-    curves = np.sort(curves.T, axis=1)
-    outside = draws // ONE_IN
-    return Redrawn(own - fitted / draws, curves[:, outside], curves[:, draws - 1 - outside])
+    if outside := draws // ONE_IN:
+        curves = np.sort(curves.T, axis=1).T[[outside, -1 - outside]]
+    return Redrawn(own - fitted / draws, curves.min(axis=0), curves.max(axis=0))

@@ -14,6 +14,7 @@ from brierkit.arrays import Floats, ratio, run_starts, sum_by
 
 PAIRS = {"v11": (0, 0), "v12": (0, 1), "v22": (1, 1)}
 LEVEL = 0.05
+STRETCHED = 1.25  # times the variance of χ², up to which that is left as it is
 NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
 
 
@@ -80,14 +81,25 @@ def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
         )
         inverse = first + along**2 * second, -2 * along * second, second
         shares = sum(units.each(entry) * part for entry, part in zip(inverse, parts, strict=True))
-        luck = _one_upset(
-            units, np.asarray(shares), units.merged(cells["doubt"].to_numpy()), statistic
+        shares, doubt = np.asarray(shares), units.merged(cells["doubt"].to_numpy())
+        luck = np.fmax(
+            _one_upset(units, shares, doubt, statistic),
+            _few_upsets(units, shares, doubt, statistic),
         )
         p_value = np.where(rejected, np.maximum(p_value, luck), p_value)
     refuted = units.total(units.merged(cells["certain_misses"].to_numpy())) > 0
     only = refuted & (p_value >= LEVEL)  # otherwise the two parts say more about what is wrong
     p_value = np.where(refuted, 0, np.where(units.total_weight > 0, p_value, np.nan))
     return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "only_refuted": only}
+
+
+def _few_upsets(units: Units, shares: Floats, doubt: Floats, statistic: Floats) -> Floats:
+    """The tail of a χ² that is stretched to the variance which rare upsets give the statistic."""
+    kurtosis = np.where(doubt > 0, ratio(np.ones(1), doubt * (1 - doubt)) - 6, 0)
+    mean = units.total(shares)
+    scale = 2 + ratio(units.total(shares**2 * kurtosis), mean)
+    tail = special.gammaincc(ratio(mean, scale), ratio(statistic, scale))
+    return np.where(scale > 2 * STRETCHED, tail, 0)
 
 
 def _one_upset(units: Units, shares: Floats, doubt: Floats, statistic: Floats) -> Floats:

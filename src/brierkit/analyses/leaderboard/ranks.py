@@ -9,6 +9,7 @@ from scipy import special
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.arrays import Floats, Ints, dense, ratio, run_starts
+from brierkit.engine.effects import sparse_table
 
 PAIRS = 2**18  # in all, unless that would leave a panel under its least size
 PANEL_SIZES = (12, 64)
@@ -56,8 +57,6 @@ def _panel(size: Ints, most: int) -> Ints:
 
 def _correlations(field: Field, values: Floats, order: Ints, board: Ints, members: Ints) -> Floats:
     """Between the errors of each row's mean and those of each member of its board's panel."""
-    from scipy import sparse
-
     units, unit = field.units, field.design.question
     if field.key is not None:
         unit = np.empty_like(units.row)
@@ -70,12 +69,11 @@ def _correlations(field: Field, values: Floats, order: Ints, board: Ints, member
         error = units.merged(values)
         error = units.weighted(error - units.each(units.mean(error)))
         spread = np.sqrt(units.total(error**2))
-    shape = units.size, unit.max() + 1, members.shape[1]
-    at = np.flatnonzero((slot >= 0)[units.row])
-    panel = sparse.coo_array((error[at], (unit[at], slot[units.row[at]])), shape=shape[1:])
-    everyone = sparse.coo_array((error, (unit, units.row)), shape=shape[1::-1]).tocsr().T
-    crowded = 8 * len(at) > shape[1] * shape[2]
-    product = everyone @ panel.toarray() if crowded else (everyone @ panel.tocsc()).toarray()
+    asked, at = unit.max() + 1, np.flatnonzero((slot >= 0)[units.row])
+    panel = sparse_table(error[at], unit[at], slot[units.row[at]], asked, members.shape[1])
+    everyone = sparse_table(error, unit, units.row, asked, units.size).T
+    crowded = 8 * len(at) > asked * members.shape[1]
+    product = everyone @ panel.toarray() if crowded else (everyone @ panel).toarray()
     product = product[order[:, None], slot[members][board]]
     return np.nan_to_num(ratio(product, spread[order, None] * spread[members][board]), nan=-1)
 

@@ -149,7 +149,7 @@ class Standings:
         size = np.fmax(
             np.abs(self.ratings.rating), 0 if self.method.unit == "ratio" else self.score
         )
-        return TIE * np.nan_to_num(size[self._order], posinf=0)
+        return np.asarray(TIE * np.nan_to_num(size[self._order], posinf=0))
 
     def _group_number(self) -> Ints:
         """Boards numbered from 1 within each `--by` group, the largest first."""
