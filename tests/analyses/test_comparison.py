@@ -130,6 +130,14 @@ def test_the_gate_needs_proof_not_a_lucky_lead():
     assert result.verdict.startswith("Failed: a may be worse than b by up to")
 
 
+def test_a_truncated_candidate_fails_the_gate_unless_skips_are_allowed():
+    data = models(600).filter((pl.col("forecaster") == "b") | (pl.col("question") < 500))
+    result = bk.compare(data, fail_if_worse_by=0.005)
+    assert result.failed and "skipped 100 questions that b answered" in result.verdict
+    assert not bk.compare(data, fail_if_worse_by=0.005, min_coverage=0.8).failed
+    assert "b is worse than a by at least" in bk.compare(data, "b", "a", fail_if_worse_by=0).verdict
+
+
 def test_a_candidate_that_answers_half_fails_on_coverage():
     data = pair([0.9] * 300 + [None] * 300, [0.6] * 600)
     assert "50%" in repr(bk.compare(data, fail_if_worse_by=0))

@@ -288,6 +288,7 @@ def test_low_coverage_loses_its_rank_but_stays_in_the_crowd():
     assert column(result, "rank") == {"a": 1, "b": 2, "c": None}
     assert column(result, "rating") == column(bk.leaderboard(data), "rating")
     assert "below_min_coverage" in codes(result)
+    assert bk.leaderboard(data, min_coverage=1).rows["forecaster"].to_list() == ["a", "c", "b"]
 
 
 @pytest.mark.parametrize("method", METHODS)

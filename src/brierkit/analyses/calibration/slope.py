@@ -41,6 +41,7 @@ def slopes(points: Points) -> dict[str, Floats]:
             if done.any():
                 m0, m1, m2 = _moments(points.squares * variance, x, starts, 3)
                 spread = (h1**2 * m0 - 2 * h0 * h1 * m1 + h0**2 * m2) / determinant**2
+                spread[~(spread > 0)] = np.inf  # weights so unequal that rounding took over
                 found[:, rows[done]] = np.stack([intercept[rows], slope[rows], spread])[:, done]
     return dict(zip(("intercept", "slope", "variance"), found, strict=True))
 

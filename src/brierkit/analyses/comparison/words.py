@@ -20,11 +20,15 @@ ROUNDING = 1e-12
 class Gates(Options):
     fail_if_worse_by: float | None = option(
         None,
-        "Exit 1 unless A is shown to be no worse than B by more than this.",
+        "Exit 1 unless A is shown to be no worse than B by more than this, and skips none of "
+        "B's questions.",
         kind=float,
     )
     min_coverage: float | None = option(
-        None, "Exit 1 if A answered under this share of the questions.", kind=float, within=(0, 1)
+        None,
+        "Exit 1 if A answered under this share of the questions. Allows skips down to that.",
+        kind=float,
+        within=(0, 1),
     )
 
     def failures(self, table: pl.DataFrame, protocol: Protocol) -> list[str]:
@@ -36,14 +40,12 @@ class Gates(Options):
         for row in table.to_dicts():
             where = " and ".join(f"{c} is {row[c]}" for c in table.columns[: len(protocol.by)])
             where = f" where {where}" * bool(where)
-            worst = row["low"] and -row["low"] if protocol.higher_is_better else row["high"]
-            if margin is not None and worst is None:
-                found.append(f"{row['a']} and {row['b']} cannot be compared{where}")
-            elif margin is not None and worst > margin + ROUNDING:
-                size = "any amount" if math.isinf(worst) else f"up to {worst:.3g}"
+            if margin is not None and (worse := _worse(row, margin, protocol, where)):
+                found.append(worse)
+            if margin is not None and least is None and row["only_b"]:
                 found.append(
-                    f"{row['a']} may be worse than {row['b']} by {size}{where}, and {margin:g} "
-                    "is allowed"
+                    f"{row['a']} skipped {plural(row['only_b'], 'question')} that {row['b']} "
+                    f"answered{where}, which only --min-coverage can allow"
                 )
             if least is not None and row["coverage_a"] < least - ROUNDING:
                 found.append(
@@ -51,6 +53,23 @@ class Gates(Options):
                     f"questions{where}, and {least * 100:g}% is required"
                 )
         return found
+
+
+def _worse(row: dict[str, Any], margin: float, protocol: Protocol, where: str) -> str | None:
+    a, b = row["a"], row["b"]
+    if row["low"] is None or row["high"] is None:
+        return f"{a} and {b} cannot be compared{where}"
+    sign = -1 if protocol.higher_is_better else 1
+    best, worst = sorted(sign * row[side] for side in ("low", "high"))
+    if worst <= margin + ROUNDING:
+        return None
+    if best > margin:
+        return f"{a} is worse than {b} by at least {best:.3g}{where}, and {margin:g} is allowed"
+    size = "any amount" if math.isinf(worst) else f"up to {worst:.3g}"
+    return (
+        f"{a} may be worse than {b} by {size}{where}, with too few questions to rule that out, "
+        f"and {margin:g} is allowed"
+    )
 
 
 def comparison_verdict(table: pl.DataFrame, gates: Gates, failures: list[str]) -> str:

@@ -54,6 +54,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     )
     order = np.lexsort(
         (
+            np.where(standings.ranked, 0, standings.ratings.rating),
             table["rank"].fill_null(len(table) + 1).to_numpy(),
             table["group"].fill_null(len(table) + 1).to_numpy(),
             standings.rows.group,
