@@ -1,4 +1,4 @@
-"""Ten and a hundred million rows. This needs about 25 GB of temporary disk."""
+"""Ten and a hundred million rows. This needs about 15 GB of temporary disk."""
 
 from functools import partial
 

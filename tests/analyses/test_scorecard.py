@@ -377,3 +377,9 @@ def test_forecasts_with_no_times_are_not_set_against_opening_prices():
     with pytest.raises(bk.UsageError, match="'me' have no times"):
         bk.score(both, reference="market")
     assert row(both, reference="market", at="1d", forecaster="me")["reference_score"] == approx(0.01)
+
+
+def test_a_reference_column_in_percent_says_so():
+    result = bk.score({"p": [0.7, 0.2], "market": [60, 1], "outcome": [1, 0]}, reference="market")
+    assert result.rows["reference_score"][0] == approx((0.16 + 0.0001) / 2)
+    assert "read as percent" in str(result.protocol)

@@ -14,10 +14,11 @@ from brierkit.engine.protocol import Protocol
 from brierkit.engine.shards import Shard, matrix
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
-from brierkit.readers import find_column, parse_probabilities
+from brierkit.readers import find_column, is_percent, parse_probabilities
 from brierkit.rules.probability import rounding_slack
 
 KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
+IN_PERCENT = ", read as percent"
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
     # Where rows have times, a value from one of them must not be carried back to earlier ones.
     if (column := question_column(data, name, any_row="time" not in data.forecasts)) is not None:
         chances = parse_probabilities(column, data, None)
-        return Reference("question", title, "supplied", "", _shaped(chances, data.questions))
+        unit = IN_PERCENT * is_percent(column)
+        return Reference("question", title, "supplied", unit, _shaped(chances, data.questions))
     if (found := find_column(name, data.forecast_columns.columns)) is None:
         return None
     if protocol.before_first == "reference":
@@ -107,7 +109,12 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
             f"--before-first reference has nothing to fill with: {title} stands only beside a "
             "forecast. Use --before-first uniform or crowd."
         )
-    return Reference("row", title, "supplied", ", row by row", column=found)
+    unit = IN_PERCENT * any(data.parts.gather(_in_percent, found))
+    return Reference("row", title, "supplied", f", row by row{unit}", column=found)
+
+
+def _in_percent(data: Forecasts, name: str) -> bool:
+    return is_percent(data.forecast_columns[name])
 
 
 def _constant(text: str, data: Forecasts) -> Reference:
@@ -117,9 +124,10 @@ def _constant(text: str, data: Forecasts) -> Reference:
     except ValueError:
         known = data.spare_columns
         names = data.forecasters.drop_nulls().to_list()
+        columns, people = (f" ({listing(some)})" * bool(some) for some in (known, names))
         raise UsageError(
             f"--reference {quote(text)} is not {', '.join(KEYWORDS)}, a probability, a column"
-            f"{f' ({listing(known)})' * bool(known)} or a forecaster{f' ({listing(names)})' * bool(names)}."
+            f"{columns} or a forecaster{people}."
         ) from None
     if not all(0 <= chance <= 1 for chance in chances):
         raise UsageError(f"--reference {text} is not a probability. Write it as 0.3 or 30%.")

@@ -41,7 +41,7 @@ class Piece:
     @classmethod
     def whole(cls, file: File) -> "Piece":
         assert file.path is not None
-        return cls(file.name, file.stem, file.path.resolve(), file.member)
+        return cls(file.name, file.stem, file.path.absolute(), file.member)
 
     def file(self, rows: pl.DataFrame | None = None) -> File:
         """The piece as a file of its own, or `rows` under its name."""
