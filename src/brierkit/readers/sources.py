@@ -16,7 +16,6 @@ import polars as pl
 from brierkit.arrays import cached_property
 from brierkit.errors import InputError
 from brierkit.readers import limits
-from brierkit.readers.codes import each
 from brierkit.readers.delimited import in_utf8, read_text
 from brierkit.readers.records import parse_json, sheets_of
 from brierkit.readers.tables import Sheet
@@ -143,9 +142,8 @@ class File:
         source = self._on_disk or self.content
         try:
             if self.format == "parquet":
-                frame = pl.read_parquet(source, glob=False, hive_partitioning=False)
-                # Joined once, on all cores, columns become arrays later without a copy.
-                return pl.DataFrame(each(pl.Series.rechunk, frame.get_columns(), frame.height))
+                # Joined once, columns become arrays later without a copy.
+                return pl.read_parquet(source, glob=False, hive_partitioning=False).rechunk()
             whole = self.content.startswith(b"ARROW1")
             return (pl.read_ipc if whole else pl.read_ipc_stream)(io.BytesIO(self.content))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):

@@ -30,8 +30,9 @@ _SUMMARY = re.compile(
 
 def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) -> Table:
     """Blank a file's last rows if they are labelled as totals and name no question or person."""
-    files, frame = sheet.places["file"], sheet.frame
-    ends = [len(files)] if files.first() == files.last() else files.rle().struct["len"].cum_sum()
+    places, frame = sheet.places, sheet.frame
+    one_file = places.head(1)["file"].equals(places.tail(1)["file"])
+    ends = [places.height] if one_file else places["file"].rle().struct["len"].cum_sum()
     for end in ends:
         for row in range(max(1, end - _LAST_ROWS), end):
             cells = frame.row(row, named=True)
@@ -43,7 +44,7 @@ def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) 
             names = [*roles.get("forecaster", ()), *roles.get("option", ())]
             names += [name for name in roles.get("question", ()) if name != column]
             if all(cells[name] is None for name in names):
-                file, number = files[row], sheet.places["row"][row]
+                file, number = places.select("file", "row").row(row)
                 notes.append(
                     Note("summary", f"Row {number} of {file} sums up: it counts as blank.")
                 )
