@@ -19,10 +19,10 @@ from brierkit.large.evidence import evidence
 from brierkit.large.stored import Stored
 from brierkit.large.survey import Batch, Job, Outline, survey
 from brierkit.readers import Reading, read
-from brierkit.readers.load import _filtered, build_found
+from brierkit.readers.load import apply_where, build_found
 from brierkit.readers.settle import Settled, settle_files
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
-from brierkit.readers.typed import _keys, respelled, without_totals
+from brierkit.readers.typed import spelling_keys, respelled, without_totals
 
 Shares = list[dict[int, Table]]  # from each batch, by the table's place in the outline
 Verdicts = list[dict[str, Settled]]  # for each table: one, or one for each file if they disagree
@@ -121,7 +121,7 @@ def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
         table = _slimmed(table, job.mentioned)
         codes, names, _ = identify(table.cells["question"])
         # Ids that the reader could take for one question must meet in one part.
-        keys = _keys(names).str.to_lowercase().str.strip_suffix(".0")
+        keys = spelling_keys(names).str.to_lowercase().str.strip_suffix(".0")
         owner = (keys.hash(0) % count).to_numpy().astype(np.uint16).take(codes)
         order = np.argsort(owner, kind="stable")
         bounds = np.cumsum(np.bincount(owner, minlength=count))[:-1]
@@ -162,7 +162,7 @@ def _joined(shares: Shares, outline: Outline) -> list[Table]:
 
 def _settle(shares: Shares, outline: Outline, reading: Reading) -> Verdicts:
     tables = _joined(shares, outline)
-    forecasts, questions, *_ = _filtered(outline.holding(tables), reading, whole=True)
+    forecasts, questions, *_ = apply_where(outline.holding(tables), reading, whole=True)
     return [
         {file.name: settled for file, settled in settle_files(table, reading)}
         for table in forecasts + questions

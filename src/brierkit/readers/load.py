@@ -47,7 +47,7 @@ def build_found(
     """Filter, settle and build. For a part of a larger input, `settled` says how to read each of
     its tables, forecasts first, and the part may then come to nothing."""
     whole = settled is None
-    forecasts, questions, left_out, filtered_ids = _filtered(found, reading, whole)
+    forecasts, questions, left_out, filtered_ids = apply_where(found, reading, whole)
     if settled is None:
         parts = [
             [part for table in some for part in settle_files(table, reading)]
@@ -91,7 +91,7 @@ def build_found(
     return data
 
 
-def _filtered(
+def apply_where(
     found: Found, reading: Reading, whole: bool
 ) -> tuple[list[Table], list[Table], list[Table], pl.Series | None]:
     """The tables after --where, the forecasts that it left out, and the questions that it did."""

@@ -61,7 +61,7 @@ def respelled(
     codes, names, first = identified
     if names.head(1000).str.contains(r"^\S*\d\S*$").all():  # ids, which are exact
         return identified
-    keys = _keys(names)
+    keys = spelling_keys(names)
     if keys.n_unique() == len(keys):
         return identified
     listed = pl.concat([names.clear(), *(tidy_text(t.cells[role]) for t in listings)]).unique()
@@ -77,7 +77,7 @@ def respelled(
     return merged.take(codes), meant.gather(kept), first.take(kept)
 
 
-def _keys(names: pl.Series) -> pl.Series:
+def spelling_keys(names: pl.Series) -> pl.Series:
     text = names.str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
     text = text.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
     worded = text.str.contains(" ", literal=True)
