@@ -152,11 +152,66 @@ def test_a_reference_column_and_the_order_of_options_are_sealed():
 
 
 def test_ways_around_a_sealed_forecast_are_shown_or_refused(run):
-    early = RESOLVED.replace("outcome", "outcome,resolves").replace("02-01 00:00,yes", "02-01 00:00,yes,2025-01-01")
+    early = RESOLVED.replace("outcome", "outcome,resolves").replace(
+        "02-01 00:00,yes", "02-01 00:00,yes,2025-01-01"
+    )
     assert "made late since the freeze (1): 'rain'" in str(planned(run, questions=early).notes)
     assert "Still unresolved (3)" in planned(run, questions=QUESTIONS).notes[-1].message
     assert run("score", "--plan", "plan.toml", "--where", "p!=0.9").exit_code == 2
 
 
 def test_a_plan_that_could_never_be_used_is_refused(run):
-    assert CliRunner().invoke(main, ["freeze", "q.csv", "-o", "x.toml", "--floor", "0.1"]).exit_code == 2
+    assert (
+        CliRunner().invoke(main, ["freeze", "q.csv", "-o", "x.toml", "--floor", "0.1"]).exit_code
+        == 2
+    )
+
+
+def test_the_file_does_not_depend_on_the_order_of_rows(run, tmp_path):
+    def backwards(table):
+        header, *rows = table.splitlines()
+        return "\n".join([header, *reversed(rows)])
+
+    files = {"forecasts": backwards(FORECASTS), "questions": backwards(QUESTIONS)}
+    run("freeze", "--rule", "log", "-o", "again.toml", **files)
+    assert (tmp_path / "again.toml").read_bytes() == (tmp_path / "plan.toml").read_bytes()
+
+
+def test_freeze_and_every_result_give_the_files_checksum(run, tmp_path):
+    said = run("freeze", "-o", "plan.toml", questions=QUESTIONS).stdout
+    checksum = hashlib.sha256((tmp_path / "plan.toml").read_bytes()).hexdigest()
+    assert checksum in said
+    assert "forecaster=forecaster" in said
+    assert checksum[:16] in run("leaderboard", "--plan", "plan.toml").stdout
+
+
+def test_freeze_says_when_it_comes_too_late(run):
+    assert "Already resolved: 3." in run("freeze", "-o", "late.toml").stdout
+
+
+@pytest.mark.parametrize("command", ["leaderboard", "report"])
+@pytest.mark.parametrize("change", [("--method", "peer"), ("--min-coverage", "0.9")])
+def test_the_ranking_cannot_be_chosen_after_the_outcomes(run, command, change):
+    result = run(command, "--plan", "plan.toml", *change)
+    assert result.exit_code == 2
+    assert f"The plan fixes the ranking. Drop {change[0]}" in result.stderr
+
+
+def test_the_planned_ranking_is_used_and_may_be_repeated(run):
+    ranking = {"method": "peer", "min_coverage": 0.9}
+    run(
+        "freeze",
+        "-o",
+        "plan.toml",
+        "--method",
+        "peer",
+        "--min-coverage",
+        "0.9",
+        questions=QUESTIONS,
+    )
+    assert run("leaderboard", "--plan", "plan.toml", "--min-coverage", ".90").exit_code == 0
+    data = bk.read("f.csv", questions="q.csv")
+    expected = bk.leaderboard(data, **ranking).rows
+    assert not expected.equals(bk.leaderboard(data).rows)
+    assert bk.leaderboard(data, plan="plan.toml").rows.equals(expected)
+    assert bk.report(data, plan="plan.toml").results["leaderboard"].rows.equals(expected)

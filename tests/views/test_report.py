@@ -230,3 +230,23 @@ def test_the_acx_contest_fits_with_a_view_for_everyone(shared, undrawn):
     assert len(page.encode()) < 5e6
     assert len(people(page)["views"]) == 3295 - 3  # three answered nothing
     assert "<b>0.230</b>" in page
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"rows_in_memory": 4}, {"reference": "ENTRANT@one.example.org"}]
+)
+def test_a_report_to_publish_holds_no_forecasters_address(tmp_path, options):
+    names = ["entrant@one.example.org", "entrant@two.example.org", "model@v2"]
+    rows = [
+        {"question": q, "Email Address": name, "p": p, "outcome": 1}
+        for q in "abc"
+        for name, p in zip(names, [0.9, 0.8, 0.7], strict=True)
+    ]
+    pl.DataFrame(rows).write_csv(tmp_path / "form.csv")
+    report = bk.report(tmp_path / "form.csv", **options)
+    assert report.results["leaderboard"].rows.select("forecaster", "score").rows() == [
+        ("entrant@…", approx(0.01)),
+        ("entrant@… (2)", approx(0.04)),
+        ("model@v2", approx(0.09)),
+    ]
+    assert report.html.count("example.org") == len(options.keys() & {"reference"})

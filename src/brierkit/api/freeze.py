@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from brierkit import readers
+from brierkit.analyses.leaderboard import LeaderboardOptions
 from brierkit.api.intake import takes
 from brierkit.api.scale import Scale, load
 from brierkit.engine import Protocol
@@ -20,6 +21,8 @@ class FreezeOptions(Options):
         "Seal the forecasts up to this moment. Default: that of the latest forecast.",
         metavar="TIME",
     )
+    method: str | None = option(None, **vars(LeaderboardOptions.specs()["method"]))
+    min_coverage: float = option(0.0, **vars(LeaderboardOptions.specs()["min_coverage"]))
 
 
 @takes(FreezeOptions, Protocol, Reading, Scale)
@@ -34,7 +37,7 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
     as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
     if own.as_of is not None and as_of is None:
         raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")
-    plan = Plan.freeze(data, protocol, as_of)
+    plan = Plan.freeze(data, protocol, as_of, own.method, own.min_coverage)
     if output is not None:
         with replacing(output, input_paths(source, reading.questions)) as path:
             path.write_text(plan.text(), "utf-8", newline="\n")

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from brierkit.api.scale import Scale, load
 from brierkit.data import Forecasts
@@ -13,6 +13,9 @@ from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.options import Options, option
 from brierkit.readers import Reading
+
+if TYPE_CHECKING:
+    from brierkit.plans.plan import Plan
 
 Arguments = ParamSpec("Arguments")
 Output = TypeVar("Output")
@@ -51,7 +54,7 @@ def takes(
         @functools.wraps(function)
         def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Output:
             for name in options.keys() - signature.parameters.keys():
-                close = get_close_matches(name, signature.parameters, 1, 0.4)
+                close = get_close_matches(name, signature.parameters, 1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise UsageError(f"{function.__name__}() has no option {quote(name)}.{hint}")
             return function(*arguments, **options)
@@ -86,10 +89,15 @@ def intake(
         protocol = Protocol.take(options)
         return load(source, reading, scale, protocol, name_by_file=name_by_file), protocol
 
-    from brierkit.plans.plan import Plan
-
-    plan = given if isinstance(given, Plan) else Plan.load(given)
+    plan = load_plan(given)
     protocol = plan.protocol_with(options)
     if not isinstance(source, Forecasts):
         reading = plan.reading_with(reading)
-    return plan.hold(load(source, reading, scale, protocol, name_by_file=name_by_file), protocol), protocol
+    data = load(source, reading, scale, protocol, name_by_file=name_by_file)
+    return plan.hold(data, protocol), protocol
+
+
+def load_plan(given: object) -> "Plan":
+    from brierkit.plans.plan import Plan
+
+    return given if isinstance(given, Plan) else Plan.load(given)

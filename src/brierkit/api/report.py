@@ -7,8 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from brierkit.analyses.addresses import without_addresses
 from brierkit.analyses.survey import SurveyOptions, survey
 from brierkit.api.intake import COMMON, intake, takes
+from brierkit.api.leaderboard import rank_as_planned
 from brierkit.api.result import Result
 from brierkit.api.scale import Scale
 from brierkit.files import input_paths, replacing
@@ -68,8 +70,9 @@ def report(source: object, **options: Any) -> Report:
     # Where the work ran changes no figure, and a cluster's address is private.
     command = command_line(source, options, [group for group in GROUPS if group is not Scale])
     inputs = input_paths(source, options.get("questions"), options.get("plan"))
+    rank_as_planned(options)
     title, own = Titling.take(options).title, SurveyOptions.take(options)
-    found = survey(*intake(source, options), own)
+    found = survey(*without_addresses(*intake(source, options)), own)
     names = [name for name in file_names(source) if name not in ("-", PLACEHOLDER)]
     title = title or ": ".join(["Forecast report", *names * (len(names) == 1)])
     results = {name: Result.of(findings) for name, findings in found.items()}

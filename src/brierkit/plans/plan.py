@@ -1,8 +1,9 @@
 """Making a plan, its file, and holding data to it."""
 
+import hashlib
 import os
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -49,10 +50,23 @@ class Plan:
     reading: Reading
     as_of: datetime | None  # forecasts up to this moment are sealed
     questions: pl.DataFrame
+    ranking: dict[str, Any]  # the leaderboard's options
+    file: bytes | None = field(default=None, repr=False)  # as it was loaded
+    notes: tuple[Note, ...] = ()  # on reading what was frozen
+
+    @property
+    def checksum(self) -> str:
+        """The SHA-256 of the plan's file."""
+        return hashlib.sha256(self.file or self.text().encode()).hexdigest()
 
     @classmethod
     def freeze(
-        cls, data: Forecasts, protocol: Protocol, as_of: datetime | None
+        cls,
+        data: Forecasts,
+        protocol: Protocol,
+        as_of: datetime | None,
+        method: str | None,
+        min_coverage: float,
     ) -> "Plan":
         data.require_dates()
         # The defaults are settled as if every question had resolved, since most have not yet.
@@ -65,7 +79,9 @@ class Plan:
             protocol = _before_any_forecast(data, protocol)
         as_of = as_of or latest_time(data)
         reading = data.reading if isinstance(data.reading, Reading) else Reading()
-        return cls(protocol, reading, as_of, record(data, as_of, protocol).drop("latest"))
+        questions = record(data, as_of, protocol).drop("latest").sort("id")
+        ranking = {"method": method, "min_coverage": min_coverage}
+        return cls(protocol, reading, as_of, questions, ranking, notes=data.notes)
 
     def text(self) -> str:
         def given(values: dict[str, Any]) -> dict[str, Any]:
@@ -75,6 +91,7 @@ class Plan:
             "format": FORMAT,
             "as_of": self.as_of,
             "protocol": given({name: getattr(self.protocol, name) for name in Protocol.specs()}),
+            "ranking": given(self.ranking),
             "reading": self.reading.changed(),
             "question": [given(row) for row in self.questions.to_dicts()],
         }
@@ -85,7 +102,8 @@ class Plan:
         if not isinstance(path, str | os.PathLike):
             raise UsageError("plan= takes the path of a plan file, or what freeze() returned.")
         try:
-            content = tomllib.loads(Path(path).read_text("utf-8-sig"))
+            file = Path(path).read_bytes()
+            content = tomllib.loads(file.decode("utf-8-sig"))
             if content["format"] != FORMAT:
                 raise ValueError(f"it has format {content['format']}, so upgrade brierkit")
             if "questions" in content.get("reading", {}):
@@ -99,6 +117,8 @@ class Plan:
                 Reading(**content.get("reading", {})),
                 as_of,
                 questions,
+                {name: content["ranking"].get(name) for name in ("method", "min_coverage")},
+                file,
             )
         except (
             OSError,
@@ -131,7 +151,9 @@ class Plan:
         changes = given.changed()
         for name, value in changes.items():
             planned = self.reading.changed().get(name)
-            if value != planned and (name == "where" or (planned and not Reading.specs()[name].repeat)):
+            if value != planned and (
+                name == "where" or (planned and not Reading.specs()[name].repeat)
+            ):
                 raise UsageError(f"The plan fixes {Reading.flag(name)}. Drop it, or drop --plan.")
         for name, spec in Reading.specs().items():
             if spec.repeat and name in changes:
@@ -150,7 +172,10 @@ class Plan:
             raise BrokenPlanError("\n  ".join([summary, *breaches[:10], *more]))
 
         planned = now["id"].is_in(self.questions["id"].implode())
-        message = f"Scored under a frozen plan of {plural(both.height, 'question')}, which holds."
+        message = (
+            f"Scored under a frozen plan of {plural(both.height, 'question')}, which holds. "
+            f"Its SHA-256 begins {self.checksum[:16]}."
+        )
         if waiting := both.filter(status_now="unresolved")["id"].to_list():
             message += f" Still unresolved ({len(waiting):,}): {listing(waiting, 5)}."
         notes = [Note("plan_held", message)]
@@ -183,15 +208,13 @@ class Plan:
             return f"{name} was dropped."
         if row["options"] and row["options_now"] and row["options"] != row["options_now"]:
             return f"{name}: the options changed from {listing(row['options'])}."
-        for field in (
+        for fact in (
             *FIXED,
             *["resolves"] * (row["resolves"] is not None and row["status_now"] == "resolved"),
         ):
-            if row[field] != row[f"{field}_now"]:
-                then, now = (
-                    "nothing" if row[f] is None else row[f] for f in (field, f"{field}_now")
-                )
-                return f"{name}: {field} changed from {then} to {now}."
+            if row[fact] != row[f"{fact}_now"]:
+                then, now = ("nothing" if row[f] is None else row[f] for f in (fact, f"{fact}_now"))
+                return f"{name}: {fact} changed from {then} to {now}."
         # Without times, nothing shows that a forecast came later, except that there was none.
         if row["digest"] == row["digest_now"] or (self.as_of is None and not row["forecasts"]):
             return None
@@ -211,6 +234,5 @@ def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:
     if has_ends and not (protocol.every or protocol.at):
         protocol = replace(protocol, every="continuous")
     timing = parse_timing(protocol, data.timezone)
-    return replace(
-        protocol, words={"timing": timing_words(protocol, timing)} if timing.mode != "once" else {}
-    )
+    words = {"timing": timing_words(protocol, timing)} if timing.mode != "once" else {}
+    return replace(protocol, words=words, columns=data.roles)

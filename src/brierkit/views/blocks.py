@@ -1,7 +1,7 @@
 """A document is a list of blocks of plain text. The terminal, Markdown and HTML each render it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,6 +114,10 @@ def labels(findings: Findings) -> list[Column]:
     return by + [label("forecaster", "Forecaster")] * named
 
 
+def roles(columns: Mapping[str, str]) -> str:
+    return ", ".join(f"{role}={column}" for role, column in columns.items())
+
+
 def provenance(findings: Findings) -> list[Block]:
     """The protocol, the rows left out, the columns' roles and the notes."""
     counts, protocol = findings.counts, findings.protocol
@@ -124,6 +128,6 @@ def provenance(findings: Findings) -> list[Block]:
     facts = [(topic.capitalize(), sentence) for topic, sentence in protocol.words.items()]
     facts.append(("Excluded", f"{', '.join(reasons) or 'Nothing'}; {used}"))
     if protocol.columns:
-        facts.append(("Columns", ", ".join(f"{role}={c}" for role, c in protocol.columns.items())))
+        facts.append(("Columns", roles(protocol.columns)))
     notes = [("Note", note.message) for note in findings.notes]
     return [Facts(facts), Facts(notes)] if notes else [Facts(facts)]

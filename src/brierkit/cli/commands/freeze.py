@@ -5,7 +5,7 @@ import click
 from brierkit.api.freeze import freeze
 from brierkit.cli.flags import file_command
 from brierkit.data import plural
-from brierkit.views.blocks import Facts, Text
+from brierkit.views.blocks import Facts, Text, percent, roles
 from brierkit.views.terminal import terminal
 
 
@@ -13,14 +13,29 @@ def run(files: tuple[str, ...], output: str, **options: Any) -> None:
     plan = freeze(list(files), output, **options)
     sealed = plural(int(plan.questions["forecasts"].sum()), "forecast")
     summary = f"Froze {plural(plan.questions.height, 'question')} and {sealed} in {output}."
-    words = [(topic.capitalize(), text) for topic, text in plan.protocol.words.items()]
-    click.echo(
-        terminal([Text(summary), Facts(words), Text(f"Score under it with --plan {output}.")])
-    )
+    if known := (plan.questions["status"] == "resolved").sum():
+        summary += f" Already resolved: {known:,}."
+    least = plan.ranking["min_coverage"]
+    ranking = f"The {plan.ranking['method'] or 'default'} method"
+    ranking += f", among those who answer {percent(least)} of the questions" * bool(least)
+    facts = [
+        *((topic.capitalize(), text) for topic, text in plan.protocol.words.items()),
+        ("Ranking", f"{ranking}."),
+        ("Columns", roles(plan.protocol.columns)),
+        ("SHA-256", plan.checksum),
+        *(("Note", note.message) for note in plan.notes),
+    ]
+    advice = f"Publish the file or its SHA-256. Later, add --plan {output} to any analysis."
+    click.echo(terminal([Text(summary), Facts(facts), Text(advice)]))
 
 
 command = file_command(
     freeze,
     run,
-    click.Option(["-o", "--output"], required=True, metavar="FILE", help="The plan to write."),
+    click.Option(
+        ["-o", "--output"],
+        required=True,
+        metavar="FILE",
+        help="The plan to write, such as plan.toml.",
+    ),
 )
