@@ -94,3 +94,52 @@ def test_convert(score, source, target, expected):
 
 def test_convert_refuses_a_figure_off_its_scale():
     assert run("convert", "1.2", "--from", "0-1", "--to", "0-2").exit_code == 2
+
+
+def test_help_lists_every_command_by_use_and_in_full():
+    text = run("--help").stdout
+    modules = (Path(sys.modules["brierkit.cli"].__file__).parent / "commands").glob("[a-z]*.py")
+    listed = [
+        line.split()[0]
+        for line in text.split("Judge forecasts:")[1].split("\n")
+        if line[:2] == "  "
+    ]
+    assert sorted(listed) == sorted(module.stem for module in modules)
+    assert listed[0] == "score"
+    assert "..." not in text.split("\n", 1)[1]
+
+
+def test_a_commands_help_puts_the_rare_options_last():
+    text = run("score", "--help").stdout
+    assert text.index("--reference") < text.index("--questions") < text.index("--platform")
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"), [("scor", "Did you mean score?"), ("my log.xlsx", "score 'my log.xlsx'")]
+)
+def test_a_wrong_command_gets_the_right_one(word, advice):
+    result = run(word)
+    assert result.exit_code == 2
+    assert advice in result.stderr
+
+
+def test_the_card_repeats_its_score_only_where_the_reference_has_gaps():
+    assert "0.2500 for the reference\n" in run("score", "-", stdin=FOUR).stdout
+    table = "p,outcome,market\n0.7,yes,0.5\n0.4,no,\n"
+    text = " ".join(run("score", "-", "--reference", "market", stdin=table).stdout.split())
+    assert "0.2500 for the reference, where these score 0.0900: on the 1 question" in text
+
+
+@pytest.mark.parametrize("header", ["market_slug", "Market Name", "conditionId", "contract"])
+def test_a_markets_prices_are_one_question(header):
+    table = f"{header},timestamp,price,result\nrain,2025-01-01,0.6,yes\nrain,2025-01-02,0.7,yes\n"
+    assert (
+        json.loads(run("score", "-", "--format", "json", stdin=table).stdout)["rows"][0]["n"] == 1
+    )
+
+
+@pytest.mark.parametrize("command", ["calibration", "leaderboard", "compare"])
+def test_a_reference_that_plays_no_part_is_not_passed_over_in_silence(command):
+    table = "question,forecaster,p,outcome\nq,a,0.7,yes\nq,b,0.4,yes\n"
+    assert "--reference" not in run(command, "-", stdin=table).stdout
+    assert "--reference" in run(command, "-", "--reference", "uniform", stdin=table).stdout

@@ -10,7 +10,12 @@ from click.core import ParameterSource
 from brierkit.api.intake import option_groups
 from brierkit.options import Options
 
-HEADINGS = {"PlatformOptions": "A platform's own rules", "Protocol": "What is scored", "Reading": "Reading the input", "Scale": "Large input"}
+HEADINGS = {
+    "Protocol": "What is scored",
+    "Reading": "Reading the input",
+    "PlatformOptions": "A platform's own rules",
+    "Scale": "Large input",
+}
 
 
 class Flag(click.Option):
@@ -23,13 +28,16 @@ class Command(click.Command):
     """
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        sections: dict[str, list[tuple[str, str]]] = {
+            heading: [] for heading in ("Options", *HEADINGS.values())
+        }
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+                sections[getattr(parameter, "heading", "Options")].append(record)
         for heading, records in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(records, col_max=26)
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records, col_max=26)
 
     def invoke(self, ctx: click.Context) -> Any:
         for flag in self.params:

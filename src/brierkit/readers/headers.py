@@ -9,11 +9,12 @@ from functools import lru_cache
 _NAMES = {
     "question": (
         "question id, qid, q id, ifp id, market id, event id, question key, question number, "
-        "question no, match id, game id",
-        "question text, question title, question name, ticker, slug, "
+        "question no, match id, game id, condition id, contract id",
+        "question text, question title, question name, ticker, slug, market slug, "
+        "market ticker, market name, market title, market question, question slug, "
         "frage, vraag, pregunta, pergunta, domanda",
         "prediction, claim, statement, event, title, proposition, forecast, hypothesis, q",
-        "id, prediction id, market, description, item, text, what, bet",
+        "id, prediction id, market, contract, description, item, text, what, bet",
     ),
     "title": ("question, question text, question title, q text", "text, prediction, claim"),
     "forecaster": (

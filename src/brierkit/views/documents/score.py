@@ -86,20 +86,20 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
     scale = f"{protocol.scale or protocol.rule}, {protocol.direction}"
     level = "approximate 95% interval" if protocol.numeric else "95% interval"
     reach = "(no interval)" if row["low"] is None else f"({level} {span(row['low'], row['high'])})"
-    facts.append(
-        ("Score", f"{precise(row['score'])} {reach}; {scale}")
-    )
+    facts.append(("Score", f"{precise(row['score'])} {reach}; {scale}"))
     if row["skill"] is not None:
         rough = "rough " * (row["matched_n"] < ROUGH_BELOW)
         skill = (
             f"{number(row['skill'], sign='+')} ({rough}95% interval "
             f"{span(row['skill_low'], row['skill_high'], signed)}); 0 is a tie, 1 is perfect"
         )
-        against = (
-            f"{precise(row['matched_score'])} against the reference's "
-            f"{precise(row['reference_score'])}, on {plural(row['matched_n'], 'question')}"
-        )
-        facts += [("Skill", skill), ("Matched", against)]
+        against = f"{precise(row['reference_score'])} for the reference"
+        if row["matched_n"] < row["n"] or partly_matched(findings.rows):
+            against += (
+                f", where these score {precise(row['matched_score'])}: on the "
+                f"{plural(row['matched_n'], 'question')} and the moments that both forecast"
+            )
+        facts += [("Against", against), ("Skill", skill)]
     if row.get("dispersion") is not None:
         parts = ("dispersion", "underprediction", "overprediction")
         facts.append(("Made of", " + ".join(f"{precise(row[part])} {part}" for part in parts)))
@@ -107,7 +107,7 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
     if row["effective_n"] and round(row["effective_n"]) < row["n"]:
         evidence += f", worth {row['effective_n']:,.0f} of equal weight"
     coverage = f"{percent(row['coverage'])} of the resolved questions"
-    if row["time_coverage"] is not None:
+    if percent(row["time_coverage"]) not in ("-", "100%"):
         coverage += f", for {percent(row['time_coverage'])} of their time"
     facts += [("Questions", evidence + _yes_share(row["yes_share"])), ("Coverage", coverage)]
     blocks: list[Block] = [Facts(facts + _no_skill(overall))]
