@@ -69,3 +69,10 @@ def test_each_horizon_is_the_literal_score_on_the_common_questions(seed, shape, 
             score, n = each.mean([(q, [m[:2] for m in each.moments(q, who, None)]) for q in common])
             expected += [(who, name, approx(score), n)] * bool(n)
     assert result.rows.select("forecaster", "at", "score", "n").rows() == expected
+
+
+def test_sure_prices_at_the_last_horizon_and_short_questions_add_no_warnings():
+    long = [(f"long {i}", [(40, 0.6), (2, 0.99)]) for i in range(30)]
+    short = [(f"short {i}", [(3, 0.4)]) for i in range(40)]
+    result = bk.horizons(market(*long, *short), reference="uniform")
+    assert [note.code for note in result.notes] == ["horizons_matched"]

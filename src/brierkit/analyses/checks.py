@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from brierkit.arrays import cached_property
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.score_notes import pooled_score
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
+from brierkit.arrays import Flags, Floats, Ints, cached_property, ratio, sum_by
 from brierkit.data import Note, plural
 from brierkit.engine import Cells, Scorer, Study
 from brierkit.engine.losses import probability_losses
@@ -90,11 +89,13 @@ class _Evidence:
         low = np.flatnonzero((coverage > 0) & (coverage < LOW_COVERAGE))
         if not len(low):
             return None
-        share = f"{coverage[low].min():.0%}" if coverage[low].min() >= 0.01 else "under 1%"
+        least = coverage[low].min()
+        share = f"{min(least, LOW_COVERAGE - 0.01):.0%}" if least >= 0.01 else "under 1%"
         if (everyone := np.count_nonzero(coverage)) == 1:
             return f"Only {share} of the resolved questions were scored; the rest may differ."
+        verb = "were" if len(low) > 1 else "was"
         return (
-            f"{len(low):,} of {everyone:,} forecasters were scored on under half of the resolved "
+            f"{len(low):,} of {everyone:,} forecasters {verb} scored on under half of the resolved "
             f"questions (at the least, {share}), so raw scores do not compare."
         )
 
@@ -221,8 +222,9 @@ class _Evidence:
         if not suspect.any():
             return None
         who = f" by {self._names(np.flatnonzero(suspect).tolist())}" * (size > 1)
+        answers = plural(self.answered[suspect].sum(), "scored answer")
         return (
-            f"{right[suspect].sum():,.0f} of {plural(self.answered[suspect].sum(), 'scored answer')}"
+            f"{right[suspect].sum():,.0f} of {answers}"
             f"{who} gave {SURE:.0%} or more to what happened{why}. They may have known the "
             f"answer{', as final prices do: score an earlier moment with --at' * study.timed}."
         )

@@ -36,7 +36,9 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     first = first.unrivalled() if options.pooled else first
     studies = [first.retimed(at=name) for name in names]
     parts, available = zip(*first.map(_matched, [s.setup for s in studies]), strict=True)
-    reached = [name for name, count in zip(names, np.sum(available, axis=0)[1:], strict=True) if count]
+    reached = [
+        name for name, count in zip(names, np.sum(available, axis=0)[1:], strict=True) if count
+    ]
     if not protocol.at and 0 < len(reached) < len(names):
         return horizons(data, replace(protocol, at=",".join(reached)), options)
     cells = [Cells.merge(shards, first.counts) for shards in zip(*parts, strict=True)]
@@ -49,6 +51,9 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     listed = replace(first.protocol, at=",".join(names))
     words = _words(names, studies)
     notes = dict.fromkeys(note for study in studies for note in study.notes())
+    left_out = _left_out(first, cells[0], names, np.sum(available, axis=0))
+    # Certainty at the first horizon is a warning; at the last it is only to be expected.
+    checked = [n for n in checks(first, cells[0]) if not (left_out and n.code == "low_coverage")]
     return Findings(
         "horizons",
         rows,
@@ -56,10 +61,10 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
         cells[0].counts,
         [
             *notes,
-*_longshots(studies, names),
-            *_left_out(first, cells[0], names, np.sum(available, axis=0)),
+            *_longshots(studies, names),
+            *left_out,
             *score_notes(studies[-1], cells[-1], tables[-1], timing_chosen=True),
-            *checks(studies[-1], cells[-1]),
+            *checked,
         ],
         _verdict(names, studies, cells),
     )
@@ -71,18 +76,19 @@ def _matched(scorer: Scorer, setups: list[Setup]) -> tuple[list[ShardCells], Int
     scorers = [Scorer(shard, setup) for setup in setups]
     parts = [score_shard(each) for each in scorers]
 
-    def keys(cells: pl.DataFrame) -> Ints:
-        return (cells["question"] * entrants + cells["entrant"]).to_numpy()
+    def keys(cells: pl.DataFrame) -> pl.Series:
+        return cells["question"].cast(pl.Int64) * entrants + cells["entrant"]
 
     def in_all(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
-        common = reduce(np.intersect1d, map(keys, tables))
-        return [table.filter(np.isin(keys(table), common)) for table in tables]
+        common = reduce(lambda a, b: a.filter(a.is_in(b.implode())), map(keys, tables)).implode()
+        return [table.filter(keys(table).is_in(common)) for table in tables]
 
     own = in_all([part.own for part in parts])
     references = [part.matched for part in parts if part.matched is not None]
     matched = in_all(references) if references else [None] * len(own)
 
-    kept: Flags = np.isin(shard.windows.id[shard.question] * entrants + shard.entrant, keys(own[0]))
+    rows = pl.DataFrame({"question": shard.windows.id[shard.question], "entrant": shard.entrant})
+    kept: Flags = keys(rows).is_in(keys(own[0]).implode()).to_numpy()
     unused, shown = np.ones_like(kept), scorer.setup.shown[shard.entrant]
     for each in scorers:
         unused[each.spans.forecast] = False
@@ -112,9 +118,9 @@ def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> 
     noun = "answer" if several else "question"
     counts = ", ".join(f"{count:,} at {name}" for name, count in zip(names, each, strict=True))
     message = (
-        f"Matching leaves out {missing:,} of {plural(pairs, noun)}"
-        + f" ({plural(questions, 'question')} altogether)" * bool(several)
-        + f" for lack of a forecast at some horizon. Apart, there are {counts}."
+        f"To keep the rows comparable, this leaves out {missing:,} of {plural(pairs, noun)}"
+        + f" ({plural(questions, 'question')} altogether)" * bool(several and questions)
+        + f" for lack of a forecast at some horizon. Each horizon alone has {counts}."
     )
     return [Note("horizons_matched", message)]
 
@@ -132,8 +138,8 @@ def _longshots(studies: list[Study], names: list[str]) -> list[Note]:
         if np.isfinite(slope)
     ]
     message = (
-        f"The favourite-longshot slope, on all questions open at each horizon, is {', '.join(figures)}. "
-        "Above 1, longshots were priced too high and favourites too low."
+        "The favourite-longshot slope, on all questions open at each horizon, is "
+        f"{', '.join(figures)}. Above 1, longshots were priced too high and favourites too low."
     )
     return [Note("favourite_longshot", message)] * bool(figures)
 
@@ -147,7 +153,9 @@ def _verdict(names: list[str], studies: list[Study], cells: list[Cells]) -> str:
     if len(names) > 1 and cells[0].own["score"].equals(cells[-1].own["score"]):
         change = f"was {ends[0].split()[0]} throughout, as no forecast changed"
     questions = plural(poolable(studies[0], cells[0].own)["question"].n_unique(), "question")
-    overall = "overall " * bool(studies[0].unrivalled().setup.shown.sum() > 1 or studies[0].protocol.by)
+    overall = "overall " * bool(
+        studies[0].unrivalled().setup.shown.sum() > 1 or studies[0].protocol.by
+    )
     return (
         f"On the same {questions}, the {overall}score {change} ({studies[0].protocol.direction})."
     )
