@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, run_ends, run_starts
+from brierkit.arrays import Flags, in_threads, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
@@ -41,8 +42,11 @@ def collected(study: Study, function: Callable[..., ShardCells], *arguments: Any
 
 
 def _extend(columns: Columns, tables: list[pl.DataFrame]) -> None:
-    for name in tables[0].columns if tables else ():
-        more = np.concatenate([table[name].to_numpy() for table in tables])
+    def joined(name: str) -> NDArray[Any]:
+        return np.concatenate([table[name].to_numpy() for table in tables])
+
+    names = tables[0].columns if tables else []
+    for name, more in zip(names, in_threads(joined, names), strict=True):
         if (column := columns.setdefault(name, more)) is not more:
             column.resize((size := len(column)) + len(more), refcheck=False)
             column[size:] = more

@@ -1,5 +1,7 @@
 """The default method: gaps from the crowd, adjusted for who the crowd was, whole by evidence."""
 
+from functools import partial
+
 import numpy as np
 from scipy import special
 
@@ -22,8 +24,8 @@ def adjusted(field: Field) -> Ratings:
         gaps = [gap - difficulty[design.question] for gap in gaps]
         return gaps[0], field.mean(*gaps)
 
-    (values, plain), (variance, (level, moves)) = field.together(
-        fitted, lambda: (_link_variance(field), _level(field))
+    variance, (values, plain), (level, moves) = field.together(
+        partial(_link_variance, field), fitted, partial(_level, field)
     )
     edge = _widened(field, plain, variance)
     value = level.value + edge.value

@@ -21,6 +21,7 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
+from brierkit.views.documents.calibration import p_value
 
 precise = partial(number, digits=4)
 signed = partial(number, digits=4, sign="+")
@@ -38,7 +39,7 @@ def body(findings: Findings) -> list[Block]:
         figure("B", "score_b"),
         figure("A - B", "difference", partial(number, sign="+")),
         interval("low", "high", partial(number, sign="+")),
-        figure("p", "p_value", _p_value),
+        figure("p", "p_value", p_value),
         Column(
             "Better", lambda row: "?" if row["verdict"] == "undecided" else row["verdict"].upper()
         ),
@@ -74,7 +75,7 @@ def _card(findings: Findings, row: dict[str, Any]) -> list[Block]:
             f"{signed(row['difference'])} (95% interval {span(row['low'], row['high'], signed)}) "
             f"on {plural(row['n'], 'question')}; below 0 favours {favoured}"
         )
-        facts += [("Difference", difference), ("p-value", _p_value(row["p_value"]))]
+        facts += [("Difference", difference), ("p-value", p_value(row["p_value"]))]
     if row.get("e_value_a") is not None:
         sizes = f"{row['e_value_a']:.3g} for {row['a']}, {row['e_value_b']:.3g} for {row['b']}"
         facts.append(("e-value", sizes))
@@ -83,7 +84,3 @@ def _card(findings: Findings, row: dict[str, Any]) -> list[Block]:
         amount = "Over a million more" if more > 1e6 else f"About {rounded:,} more"
         facts.append(("To settle", f"{amount} questions, if the true difference is this large"))
     return [Table(sides, columns), Facts(facts)]
-
-
-def _p_value(value: float | None) -> str:
-    return "<0.001" if value is not None and value < 0.001 else number(value)
