@@ -142,4 +142,4 @@ def test_a_markets_prices_are_one_question(header):
 def test_a_reference_that_plays_no_part_is_not_passed_over_in_silence(command):
     table = "question,forecaster,p,outcome\nq,a,0.7,yes\nq,b,0.4,yes\n"
     assert "--reference" not in run(command, "-", stdin=table).stdout
-    assert "--reference" in run(command, "-", "--reference", "uniform", stdin=table).stdout
+    assert run(command, "-", "--reference", "uniform", stdin=table).stdout.count("--reference") == 1

@@ -13,6 +13,5 @@ def compare(source: object, a: object = None, b: object = None, **options: Any) 
         if options.get("pair"):
             raise UsageError("Name the two forecasters once: as arguments, or with pair=.")
         options["pair"] = named
-    own, reference = CompareOptions.take(options), options.get("reference")
-    found = comparison(*intake(source, options, name_by_file=True), own)
-    return Result.of(found).noting_unused(reference)
+    own = CompareOptions.take(options)
+    return Result.of(comparison(*intake(source, options, name_by_file=True), own))

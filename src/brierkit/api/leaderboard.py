@@ -14,9 +14,8 @@ def leaderboard(source: object, **options: Any) -> Result:
     if (result := on_platform(source, options, ranked=True)) is not None:
         return result
     rank_as_planned(options)
-    own, reference = LeaderboardOptions.take(options), options.get("reference")
-    found = analysis.leaderboard(*intake(source, options, name_by_file=True), own)
-    return Result.of(found).noting_unused(reference)
+    own = LeaderboardOptions.take(options)
+    return Result.of(analysis.leaderboard(*intake(source, options, name_by_file=True), own))
 
 
 def rank_as_planned(options: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from brierkit.analyses.findings import Findings
-from brierkit.data import Forecasts, Note
+from brierkit.data import Forecasts
 from brierkit.errors import UsageError, quote
 
 if TYPE_CHECKING:
@@ -23,13 +23,6 @@ class Result(Findings):
     @classmethod
     def of(cls, findings: Findings, source: Forecasts | None = None) -> Self:
         return replace(cls(**vars(findings)), source=source)
-
-    def noting_unused(self, reference: object) -> Self:
-        """For analyses that seldom use a reference: say so if one was given in vain."""
-        if reference is None or "reference" in self.protocol.words:
-            return self
-        message = "--reference plays no part here. `score` gives skill against it."
-        return replace(self, notes=[*self.notes, Note("reference_unused", message)])
 
     @property
     def charts(self) -> list[str]:
