@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from brierkit.arrays import Flags, in_threads, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
@@ -29,27 +28,40 @@ UNSEEN_RUIN = 6.9
 
 def collected(study: Study, function: Callable[..., ShardCells], *arguments: Any) -> Cells:
     """Every shard's cells, merged as they arrive so that they are never held twice."""
-    own: Columns = {}
-    matched: Columns = {}
-    excluded = Counter[str]()
+    own, matched, excluded = _Stack(study.pairs), _Stack(study.pairs), Counter[str]()
     for batch in study.batches(function, *arguments):
-        _extend(own, [part.own for part in batch])
-        _extend(matched, [part.matched for part in batch if part.matched is not None])
+        own.extend([part.own for part in batch])
+        matched.extend([part.matched for part in batch if part.matched is not None])
         excluded = sum((part.excluded for part in batch), excluded)
         batch.clear()
     counts = study.counts.excluding(**excluded)
-    return Cells(pl.DataFrame(own), pl.DataFrame(matched) if matched else None, counts)
+    return Cells(own.table(), matched.table() if matched.columns else None, counts)
 
 
-def _extend(columns: Columns, tables: list[pl.DataFrame]) -> None:
-    def joined(name: str) -> NDArray[Any]:
-        return np.concatenate([table[name].to_numpy() for table in tables])
+class _Stack:
+    """Tables laid end to end, in room that is set aside once and costs nothing until it is used."""
 
-    names = tables[0].columns if tables else []
-    for name, more in zip(names, in_threads(joined, names), strict=True):
-        if (column := columns.setdefault(name, more)) is not more:
-            column.resize((size := len(column)) + len(more), refcheck=False)
-            column[size:] = more
+    def __init__(self, room: int) -> None:
+        self.room, self.size = room, 0
+        self.columns: Columns = {}
+
+    def extend(self, tables: list[pl.DataFrame]) -> None:
+        start, self.size = self.size, self.size + sum(map(len, tables))
+
+        def copy(name: str) -> None:
+            parts, column = [table[name].to_numpy() for table in tables], self.columns[name]
+            if len(column) < self.size or not start:
+                room = self.room if self.size <= self.room else 2 * self.size
+                self.columns[name] = np.empty(room, parts[0].dtype)
+                self.columns[name][:start] = column[:start]
+            np.concatenate(parts, out=self.columns[name][start : self.size])
+
+        if tables:
+            self.columns = self.columns or {name: np.empty(0) for name in tables[0].columns}
+            in_threads(copy, tables[0].columns)
+
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame({name: column[: self.size] for name, column in self.columns.items()})
 
 
 def own_cells(scorer: Scorer) -> ShardCells:
@@ -129,7 +141,7 @@ def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> pl.DataFrame:
     happened = scorer.outcome(question) * len(question) + np.arange(len(question))
     columns = {
         "question": windows.id[question],
-        "entrant": tally.entrant,
+        "entrant": tally.entrant.astype(np.int32),
         "weight": tally.share * windows.weight[question],
         "score": own.take(happened),
     }

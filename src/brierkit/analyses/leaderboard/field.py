@@ -34,7 +34,8 @@ class Field:
         """A `contested` field drops the questions with one entrant, and may fall into groups."""
         questions = len(study.windows)
         scale = float(cells["weight"].to_numpy().max(initial=0)) or 1.0
-        weight = cells["weight"].to_numpy() / scale
+        weight = cells["weight"].to_numpy()
+        weight = weight if scale == 1 else weight / scale
         kept = weight > WEIGHTLESS
         question = cells["question"].to_numpy().astype(np.int64, copy=False)
         if contested:
