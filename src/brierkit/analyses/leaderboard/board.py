@@ -8,7 +8,7 @@ import numpy as np
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.leaderboard.explanation import explanation
-from brierkit.analyses.leaderboard.methods import METHODS
+from brierkit.analyses.leaderboard.methods import METHODS, default_method
 from brierkit.analyses.leaderboard.stability import stability
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
@@ -47,7 +47,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     # Everyone is rated, whoever is shown.
     everyone = replace(protocol, forecaster=())
     study = prepare(data, everyone, comparing=True)
-    name = options.method or ("pairwise" if study.protocol.numeric else "adjusted")
+    name = options.method or default_method(study.protocol)
     standings = Standings.of(study, name, options.min_coverage)
     table, checked = standings.field.together(
         standings.table, partial(checks, study, standings.cells)

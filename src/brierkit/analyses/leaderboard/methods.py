@@ -11,6 +11,7 @@ from brierkit.analyses.leaderboard.adjusted import HALF_TRUSTED_AT, adjusted
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.pairwise import pairwise
 from brierkit.arrays import Floats
+from brierkit.engine import Protocol
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Method:
     crowd: Literal["mean", "median"] | None  # whose score each cell is matched with
     unit: Literal["score", "difference", "ratio"]
     words: str
+
+
+def default_method(protocol: Protocol) -> str:
+    return "pairwise" if protocol.numeric else "adjusted"
 
 
 def _raw(field: Field) -> Ratings:
