@@ -1,7 +1,7 @@
 """Accuracy by horizon, on the questions that have a forecast at every one."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -35,71 +35,83 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     first = prepare(data, replace(protocol, at=names[0]))
     first = first.unrivalled() if options.pooled else first
     studies = [first.retimed(at=name) for name in names]
-    parts, available = zip(*first.map(_matched, [s.setup for s in studies]), strict=True)
-    reached = [
-        name for name, count in zip(names, np.sum(available, axis=0)[1:], strict=True) if count
-    ]
+    matches = first.map(_match, [study.setup for study in studies])
+    available = np.sum([match.available for match in matches], axis=0)
+    reached = [name for name, count in zip(names, available[1:], strict=True) if count]
     if not protocol.at and 0 < len(reached) < len(names):
         return horizons(data, replace(protocol, at=",".join(reached)), options)
-    cells = [Cells.merge(shards, first.counts) for shards in zip(*parts, strict=True)]
 
-    tables = [Card.of(s, c, options.pooled).table() for s, c in zip(studies, cells, strict=True)]
+    notes = list(dict.fromkeys(note for study in studies for note in study.notes()))
+    notes += _longshots(studies, names)
+    tables, means = [], []
+    # One horizon's cells at a time, as they may fill much of memory.
+    for number, study in enumerate(studies):
+        cells = _matched_cells(study, matches, number)
+        tables.append(Card.of(study, cells, options.pooled).table())
+        means.append(pooled_mean(study, cells.own))
+        if number == 0:
+            counts, questions = cells.counts, poolable(study, cells.own)["question"].n_unique()
+            left_out = _left_out(study, cells, names, available)
+            # Certainty at the first horizon is a warning; at the last it is only to be expected.
+            checked = [n for n in checks(study, cells) if not (left_out and n.code == "low_coverage")]
+        if study is studies[-1]:
+            notes += left_out + score_notes(study, cells, tables[-1], timing_chosen=True) + checked
+        del cells
+
     at = pl.Series("at", names).gather(np.repeat(np.arange(len(names)), tables[0].height))
     by, rows = tables[0].columns[: len(first.protocol.by)], pl.concat(tables)
     rows = labelled(rows.select(by), rows.drop(by).insert_column(1, at))
     rows = rows[np.arange(rows.height).reshape(len(names), -1).T.ravel()]
-    listed = replace(first.protocol, at=",".join(names))
-    words = _words(names, studies)
-    notes = dict.fromkeys(note for study in studies for note in study.notes())
-    left_out = _left_out(first, cells[0], names, np.sum(available, axis=0))
-    # Certainty at the first horizon is a warning; at the last it is only to be expected.
-    checked = [n for n in checks(first, cells[0]) if not (left_out and n.code == "low_coverage")]
-    return Findings(
-        "horizons",
-        rows,
-        replace(listed, words={**listed.words, "timing": words}),
-        cells[0].counts,
-        [
-            *notes,
-            *_longshots(studies, names),
-            *left_out,
-            *score_notes(studies[-1], cells[-1], tables[-1], timing_chosen=True),
-            *checked,
-        ],
-        _verdict(names, studies, cells),
-    )
+    words = {**first.protocol.words, "timing": _words(names, studies)}
+    protocol = replace(first.protocol, at=",".join(names), words=words)
+    return Findings("horizons", rows, protocol, counts, notes, _verdict(first, names, means, questions))
 
 
-def _matched(scorer: Scorer, setups: list[Setup]) -> tuple[list[ShardCells], Ints]:
-    """Each horizon's cells that every other has too, and how many it had to begin with."""
+@dataclass(frozen=True)
+class _Match:
+    """For each horizon, which of a shard's cells every other horizon has too."""
+
+    own: list[Flags]
+    matched: list[Flags]
+    excluded: Counter[str]
+    available: Ints  # the pairs of question and entrant, then each horizon's cells
+
+
+def _match(scorer: Scorer, setups: list[Setup]) -> _Match:
     shard, entrants = scorer.shard, len(scorer.setup.shown)
-    scorers = [Scorer(shard, setup) for setup in setups]
-    parts = [score_shard(each) for each in scorers]
-
-    def keys(cells: pl.DataFrame) -> pl.Series:
-        return cells["question"].cast(pl.Int64) * entrants + cells["entrant"]
-
-    def in_all(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
-        common = reduce(lambda a, b: a.filter(a.is_in(b.implode())), map(keys, tables)).implode()
-        return [table.filter(keys(table).is_in(common)) for table in tables]
-
-    own = in_all([part.own for part in parts])
-    references = [part.matched for part in parts if part.matched is not None]
-    matched = in_all(references) if references else [None] * len(own)
-
-    rows = pl.DataFrame({"question": shard.windows.id[shard.question], "entrant": shard.entrant})
-    kept: Flags = keys(rows).is_in(keys(own[0]).implode()).to_numpy()
-    unused, shown = np.ones_like(kept), scorer.setup.shown[shard.entrant]
-    for each in scorers:
+    own, matched = [], []
+    unused = np.ones(len(shard.question), np.bool_)
+    for each in (Scorer(shard, setup) for setup in setups):
+        own.append(each.own.question * entrants + each.own.entrant)
+        if both := each.matched():
+            matched.append(both.question * entrants + both.entrant)
         unused[each.spans.forecast] = False
+    own_masks = _in_all(own)
+    kept, shown = _among(shard.question * entrants + shard.entrant, own[0][own_masks[0]]), scorer.setup.shown[shard.entrant]
     excluded = Counter(shard.excluded) + Counter(
         other_forecaster=shard.count_rows(~shown),
         missing_a_horizon=shard.count_rows(shown & ~kept),
         not_at_scored_time=shard.count_rows(kept & unused),
     )
-    pairs = np.count_nonzero(shard.first & shown)
-    available = np.array([pairs, *(part.own.height for part in parts)])
-    return [ShardCells(o, m, excluded) for o, m in zip(own, matched, strict=True)], available
+    available = np.array([np.count_nonzero(shard.first & shown), *map(len, own)])
+    return _Match(own_masks, _in_all(matched) if matched else [], excluded, available)
+
+
+def _in_all(key_lists: list[Ints]) -> list[Flags]:
+    common = reduce(lambda keys, others: keys[_among(keys, others)], key_lists)
+    return [_among(keys, common) for keys in key_lists]
+
+
+def _among(keys: Ints, ascending: Ints) -> Flags:
+    return np.asarray(np.append(ascending, -1)[np.searchsorted(ascending, keys)] == keys)
+
+
+def _matched_cells(study: Study, matches: list[_Match], horizon: int) -> Cells:
+    parts = study.map(score_shard)
+    for number, (part, match) in enumerate(zip(parts, matches, strict=True)):
+        matched = None if part.matched is None else part.matched.filter(match.matched[horizon])
+        parts[number] = ShardCells(part.own.filter(match.own[horizon]), matched, match.excluded)
+    return Cells.merge(parts, study.counts)
 
 
 def _words(names: list[str], studies: list[Study]) -> str:
@@ -144,18 +156,14 @@ def _longshots(studies: list[Study], names: list[str]) -> list[Note]:
     return [Note("favourite_longshot", message)] * bool(figures)
 
 
-def _verdict(names: list[str], studies: list[Study], cells: list[Cells]) -> str:
-    if cells[0].own.is_empty():
+def _verdict(study: Study, names: list[str], means: list[float], questions: int) -> str:
+    if not questions:
         return "No question has a forecast at every horizon. List nearer ones with --at."
     when = [f"on {at} forecasts" if at in ("first", "last") else f"at {at}" for at in names]
-    ends = [f"{pooled_mean(studies[i], cells[i].own):.4f} {when[i]}" for i in (0, -1)]
+    ends = [f"{means[i]:.4f} {when[i]}" for i in (0, -1)]
     change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
-    if len(names) > 1 and cells[0].own["score"].equals(cells[-1].own["score"]):
-        change = f"was {ends[0].split()[0]} throughout, as no forecast changed"
-    questions = plural(poolable(studies[0], cells[0].own)["question"].n_unique(), "question")
-    overall = "overall " * bool(
-        studies[0].unrivalled().setup.shown.sum() > 1 or studies[0].protocol.by
-    )
-    return (
-        f"On the same {questions}, the {overall}score {change} ({studies[0].protocol.direction})."
-    )
+    if len(names) > 1 and len(set(means)) == 1:
+        change = f"was {means[0]:.4f} throughout, as no forecast changed"
+    overall = "overall " * bool(study.unrivalled().setup.shown.sum() > 1 or study.protocol.by)
+    same = plural(questions, "question")
+    return f"On the same {same}, the {overall}score {change} ({study.protocol.direction})."
