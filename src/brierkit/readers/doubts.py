@@ -3,10 +3,14 @@
 import numpy as np
 import polars as pl
 
+from brierkit.errors import InputError, quote
 from brierkit.readers import cells, headers
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import Named, Roles, only_column, sample
 from brierkit.readers.tables import Sheet
+
+ROWS_LOOKED_AT = 50_000
+TELLING_REPEATS = 10  # of each of two outcomes, which chance seldom gives
 
 
 def check_rivals(sheet: Sheet, roles: Roles, reading: Reading) -> None:
@@ -53,3 +57,28 @@ def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:
     if sheet.frame[column].is_unique().all() and not sheet.frame[column].has_nulls():
         return roles
     return {**{r: c for r, c in roles.items() if r != "question"}, "title": (column,)}
+
+
+def check_unnamed_question(sheet: Sheet, roles: Roles, reading: Reading) -> None:
+    """Timed rows are no separate questions if some other column settles their outcome."""
+    if "question" in roles or "question" in Named.of(reading).given or reading.wide:
+        return
+    if "time" not in roles or len(roles.get("outcome", ())) != 1:
+        return
+    taken, outcome = {c for columns in roles.values() for c in columns}, roles["outcome"][0]
+    frame = sheet.frame.head(ROWS_LOOKED_AT).drop_nulls(outcome)
+    for column in frame:
+        if column.name in taken or not (column.dtype == pl.String or column.dtype.is_integer()):
+            continue
+        if (column.cast(pl.Float64, strict=False) % 1 > 0).any():  # a score, worked out by hand
+            continue
+        pairs = pl.DataFrame({"id": column, "outcome": frame[outcome]}).drop_nulls()
+        ids = pairs.group_by("id", "outcome").len()
+        each = ids.group_by("outcome").agg(ids=pl.len(), repeats=(pl.col("len") - 1).sum())
+        telling = each.filter(pl.col("ids") > 1, pl.col("repeats") >= TELLING_REPEATS)
+        if telling.height > 1 and ids["id"].is_unique().all():
+            raise InputError(
+                f"In {sheet.name}, rows with the same {quote(column.name)} always have the same "
+                f"outcome. If they are updates on one question, give --col "
+                f"question={quote(column.name)}. If each row is its own, give --col question=."
+            )

@@ -22,6 +22,8 @@ from brierkit.readers.roles import (
 from brierkit.readers.tables import Sheet, Table, as_text, find_column, fold, tidy_text
 from brierkit.readers.times import NO_DATE, times
 
+FILE_NAME = "the file's name"
+
 
 @dataclass
 class Draft:
@@ -133,6 +135,7 @@ def join(questions: Draft, forecasts: Sequence[Draft], exported: Sequence[Table]
             continue
         if "question" not in one.roles:
             one.roles["question"] = _key_of_forecasts(one, sheet, named or free)
+            one.sheet = with_file_names(one.sheet, one.roles, one.stems)
         elif not named and (shared := _shared_id(one, sheet, free)):
             one.roles |= {"title": one.roles["question"], "question": shared}
         same = tuple(filter(None, (find_column(c, free) for c in one.roles["question"])))
@@ -146,6 +149,14 @@ def join(questions: Draft, forecasts: Sequence[Draft], exported: Sequence[Table]
     questions.roles["question"] = key
     if questions.roles.get("title") == key:
         del questions.roles["title"]
+
+
+def with_file_names(sheet: Sheet, roles: Roles, stems: dict[str, str]) -> Sheet:
+    """The sheet with a column of its files' names, if those name the questions."""
+    if roles.get("question") != (FILE_NAME,):
+        return sheet
+    names = sheet.places["file"].replace_strict(stems, return_dtype=pl.String)
+    return replace(sheet, frame=sheet.frame.with_columns(names.alias(FILE_NAME)))
 
 
 def _ids(sheet: Sheet, column: str) -> pl.Series:
@@ -177,6 +188,9 @@ def _key_of_forecasts(one: Draft, questions: Sheet, keys: Sequence[str]) -> tupl
         for column in unused
         if len(ids := _ids(one.sheet, column)) > 1 and (positions_in(ids, words) >= 0).mean() > 0.5
     ]
+    stems = pl.Series(list(one.stems.values()), dtype=pl.String)
+    if not found and (positions_in(stems, known.unique()) >= 0).any():
+        return (FILE_NAME,)
     if len(found) != 1:
         raise InputError(
             f"No one column of {one.sheet.name} names the questions of {questions.name}. "

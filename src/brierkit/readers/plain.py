@@ -9,8 +9,16 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
-from brierkit.readers.doubts import check_rivals, wording_as_title
-from brierkit.readers.drafts import Draft, find_wide, join, no_forecasts, unread_dates
+from brierkit.readers.doubts import check_rivals, check_unnamed_question, wording_as_title
+from brierkit.readers.drafts import (
+    FILE_NAME,
+    Draft,
+    find_wide,
+    join,
+    no_forecasts,
+    unread_dates,
+    with_file_names,
+)
 from brierkit.readers.headers import ZONE, ranks
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import FORECASTING, Named, Roles, find_roles
@@ -62,6 +70,7 @@ def read_plain(
         if not one.forecasting:
             find_wide(one, others)
         if not (questions or exported):
+            check_unnamed_question(one.sheet, one.roles, reading)
             one.roles = wording_as_title(one.sheet, one.roles, reading)
     for one in questions:
         if found or exported:
@@ -82,21 +91,26 @@ def read_plain(
 
 
 def _shaped(one: Draft, name_rows: bool, name_by_file: bool) -> Table:
-    stems = one.stems if name_by_file else None
-    recipe = partial(_table, one.roles, replace(one.reading, questions=None), name_rows, stems)
+    reading = replace(one.reading, questions=None)
+    recipe = partial(_table, one.roles, reading, name_rows, one.stems, name_by_file)
     return replace(recipe(one.sheet), recipe=recipe)
 
 
 def _table(
-    roles: Roles, reading: Reading, name_rows: bool, stems: dict[str, str] | None, sheet: Sheet
+    roles: Roles,
+    reading: Reading,
+    name_rows: bool,
+    stems: dict[str, str],
+    name_by_file: bool,
+    sheet: Sheet,
 ) -> Table:
-    table = shape(sheet, roles, reading, name_rows=name_rows)
+    table = shape(with_file_names(sheet, roles, stems), roles, reading, name_rows=name_rows)
     if ZONE in sheet.frame and reading.timezone == "UTC":
         table = table.knowing(timezone=str(sheet.frame[ZONE].drop_nulls().first() or "UTC"))
-    if stems is None or "forecaster" in table:
+    if not name_by_file or "forecaster" in table or roles.get("question") == (FILE_NAME,):
         return table
     names = table.cells["file"].replace_strict(stems, return_dtype=pl.String)
-    columns = {**table.columns, "forecaster": "the file's name"}
+    columns = {**table.columns, "forecaster": FILE_NAME}
     return replace(table, cells=table.cells.with_columns(forecaster=names), columns=columns)
 
 
