@@ -215,3 +215,19 @@ def test_the_planned_ranking_is_used_and_may_be_repeated(run):
     assert not expected.equals(bk.leaderboard(data).rows)
     assert bk.leaderboard(data, plan="plan.toml").rows.equals(expected)
     assert bk.report(data, plan="plan.toml").results["leaderboard"].rows.equals(expected)
+
+
+def test_the_default_method_is_settled_and_may_be_repeated(run, tmp_path):
+    assert tomllib.loads((tmp_path / "plan.toml").read_text())["ranking"]["method"] == "adjusted"
+    assert run("leaderboard", "--plan", "plan.toml", "--method", "adjusted").exit_code == 0
+
+
+def test_a_reference_cell_spoilt_since_the_freeze_is_named_by_its_row():
+    rows = [
+        {"question": "q", "time": f"2025-01-0{day}", "p": 0.5, "market": "0.6", "outcome": 1}
+        for day in (1, 2, 3)
+    ]
+    plan = bk.freeze(rows, reference="market")
+    rows[2]["market"] = "shut"
+    with pytest.raises(bk.InputError, match=r"row 3.*shut"):
+        bk.score(rows, plan=plan)

@@ -1,9 +1,10 @@
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from brierkit import readers
 from brierkit.analyses.leaderboard import LeaderboardOptions
+from brierkit.analyses.leaderboard.methods import default_method
 from brierkit.api.intake import takes
 from brierkit.api.scale import Scale, load
 from brierkit.engine import Protocol
@@ -38,6 +39,8 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
     if own.as_of is not None and as_of is None:
         raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")
     plan = Plan.freeze(data, protocol, as_of, own.method, own.min_coverage)
+    if own.method is None and plan.protocol.rule:  # or else the kind of forecast is yet unknown
+        plan = replace(plan, ranking=plan.ranking | {"method": default_method(plan.protocol)})
     if output is not None:
         with replacing(output, input_paths(source, reading.questions)) as path:
             path.write_text(plan.text(), "utf-8", newline="\n")

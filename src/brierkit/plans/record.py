@@ -17,7 +17,9 @@ DIGITS = 10  # significant; saving a file in another format may move the later o
 def record(data: Forecasts, as_of: datetime | None, protocol: Protocol) -> pl.DataFrame:
     """A row for each question, with a digest of its forecasts up to `as_of`."""
     name = protocol.reference.removeprefix("column:")
-    is_column = protocol.reference.lower() not in KEYWORDS and not find_column(name, data.forecasters.drop_nulls())
+    is_column = protocol.reference.lower() not in KEYWORDS and not find_column(
+        name, data.forecasters.drop_nulls()
+    )
     return pl.concat(data.parts.gather(_record, as_of, name if is_column else None))
 
 
@@ -46,7 +48,9 @@ def _record(data: Forecasts, as_of: datetime | None, reference: str | None) -> p
         status=pl.col("status").cast(pl.String),
         outcome=outcome,
     )
-    joined = questions.join(_digests(data, as_of, reference), on="code", how="left", maintain_order="left")
+    joined = questions.join(
+        _digests(data, as_of, reference), on="code", how="left", maintain_order="left"
+    )
     return joined.drop("code").with_columns(pl.col("forecasts").fill_null(0))
 
 
@@ -123,12 +127,12 @@ def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> 
 def _reference_values(data: Forecasts, name: str) -> list[pl.Series]:
     """A reference column's value beside each forecast, if there is such a column."""
     if found := find_column(name, data.question_columns.columns):
-        column = data.question_columns[found].gather(data.forecasts["question"])
+        chances = parse_probabilities(data.question_columns[found], data)
+        chances = chances.gather(data.forecasts["question"])
     elif found := find_column(name, data.forecast_columns.columns):
-        column = data.forecast_columns[found]
+        chances = parse_probabilities(data.forecast_columns[found], data, data.forecasts["row"])
     else:
         return []
-    chances = parse_probabilities(column, data, None)
     listed = pl.first().list.eval(_number(pl.element().sort())).list.join(",")
     text = listed if chances.dtype.is_nested() else _number(pl.first())
     return [chances.to_frame().select(reference=text).to_series()]
