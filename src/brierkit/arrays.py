@@ -1,7 +1,9 @@
 """Integer-array tools that the engine and the analyses share."""
 
+import ctypes
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -131,6 +133,13 @@ def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> lis
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:
     return in_threads(lambda job: job(), jobs)
+
+
+def release_memory() -> None:
+    """Give back what glibc keeps of many freed arrays. Other allocators need no asking."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:

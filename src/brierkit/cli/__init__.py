@@ -1,6 +1,5 @@
 """The command. It parses, calls the library and shows a view."""
 
-import atexit
 import gc
 import io
 import sys
@@ -62,12 +61,6 @@ class Commands(click.Group):
             for close in get_close_matches(word, names, 1):
                 ctx.fail(f"No such command {quote(word)}. Did you mean {close}?")
         return super().resolve_command(ctx, args)
-
-    def main(self, *arguments: Any, **options: Any) -> Any:
-        # Searching the libraries for cycles, as they load and at exit, is a tenth of a run.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
-        return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

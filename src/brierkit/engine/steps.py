@@ -95,13 +95,16 @@ class Steps:
         ticks = head_ticks + (elapsed[tail] - elapsed[inner]) + tail_ticks
         last_pieces = np.searchsorted(edges, np.unique(self.clock.bounds))
 
-        def integrate(line: Floats) -> Floats:
-            if (infinite := np.isinf(line)).any():
-                finite = integrate(np.where(infinite, 0.0, line))
-                return np.where(integrate(infinite.astype(np.float64)) > 0.5, np.inf, finite)
+        def finite(line: Floats) -> Floats:
             running = running_sums(line * lengths, last_pieces)
             between: Floats = running[tail] - running[inner]
             return line[head] * head_ticks + between + line[tail] * tail_ticks
+
+        def integrate(line: Floats) -> Floats:
+            if not (infinite := np.isinf(line)).any():
+                return finite(line)
+            ruined = finite(infinite.astype(np.float64)) > 0.5
+            return np.where(ruined, np.inf, finite(np.where(infinite, 0.0, line)))
 
         total = np.stack([integrate(np.where(stands, line, 0.0)) for line in self.values])
         next_standing = np.minimum.accumulate(np.where(stands, edges[:-1], edges[-1])[::-1])[::-1]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Ints, in_threads
+from brierkit.arrays import Flags, Ints, in_threads, release_memory
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.data.parts import Parts
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
@@ -25,6 +25,7 @@ from brierkit.readers import find_column
 Output = TypeVar("Output")
 
 BATCH = 4  # parts
+MANY_CELLS = 4_000_000
 
 
 
@@ -37,13 +38,24 @@ class Cells:
     counts: Counts
 
     @classmethod
-    def merge(cls, parts: Sequence[ShardCells], counts: Counts) -> "Cells":
-        matched = [part.matched for part in parts if part.matched is not None]
-        return cls(
-            pl.concat([part.own for part in parts], rechunk=True),
-            pl.concat(matched, rechunk=True) if matched else None,
-            counts.excluding(**sum((part.excluded for part in parts), Counter[str]())),
-        )
+    def merge(cls, parts: list[ShardCells], counts: Counts) -> "Cells":
+        """Join the parts, emptying their list so that no cell is held twice for long."""
+        counts = counts.excluding(**sum((part.excluded for part in parts), Counter[str]()))
+        tables = [[part.own for part in parts], [p.matched for p in parts if p.matched is not None]]
+        parts.clear()
+        own, matched = (_joined(some) if some else None for some in tables)
+        assert own is not None
+        return cls(own, matched, counts)
+
+
+def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    columns = pl.concat(tables, rechunk=False).get_columns()
+    tables.clear()
+    for number in range(len(columns)):
+        columns[number] = columns[number].rechunk()
+        if len(columns[number]) > MANY_CELLS:
+            release_memory()
+    return pl.DataFrame(columns)
 
 
 @dataclass(frozen=True)
