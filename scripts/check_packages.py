@@ -1,6 +1,6 @@
 """Build the wheel and the sdist, install a copy in a clean environment, and use it as a user would.
 
-    python scripts/check_packages.py [wheel] [sdist] [git]
+python scripts/check_packages.py [wheel] [sdist] [git]
 """
 
 import json
@@ -64,7 +64,11 @@ def check(requirement):
 def main(wanted):
     with tempfile.TemporaryDirectory() as built:
         # The wheel is built from the sdist, so it shows that the sdist is whole.
-        subprocess.run([sys.executable, "-m", "build", "--outdir", built, CHECKOUT], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [sys.executable, "-m", "build", "--outdir", built, CHECKOUT],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         sources = {
             "wheel": next(Path(built).glob("*.whl")),
             "sdist": next(Path(built).glob("*.tar.gz")),

@@ -16,7 +16,9 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "reference.md"
 def table(options):
     lines = ["| Option | Meaning |", "|---|---|"]
     for option in options:
-        flag, text = (part.replace("|", r"\|") for part in option.get_help_record(click.Context(main)))
+        flag, text = (
+            part.replace("|", r"\|") for part in option.get_help_record(click.Context(main))
+        )
         lines.append(f"| `{flag}` | {text} |")
     return "\n".join(lines)
 

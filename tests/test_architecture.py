@@ -61,10 +61,15 @@ def test_only_the_market_clients_make_requests():
     ("job", "spared"),
     [
         ("bk.brier_score([1], [0.7])", {"polars", "scipy", "numba"}),
-        ("repr(bk.score({'p': [0.7], 'outcome': [1]}))", {"numba", "pandas", "scipy.stats", "httpx", "jinja2"}),
+        (
+            "repr(bk.score({'p': [0.7], 'outcome': [1]}))",
+            {"numba", "pandas", "scipy.stats", "httpx", "jinja2"},
+        ),
     ],
 )
 def test_small_jobs_stay_light(job, spared):
     code = f"import sys, brierkit as bk; {job}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
     assert spared & set(loaded.stdout.split()) == set()

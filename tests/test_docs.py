@@ -46,4 +46,6 @@ def test_the_reference_is_current():
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme
+    ] == []

@@ -55,7 +55,9 @@ _HOMES = {
     "Protocol": "engine",
     "Result": "api.result",
     "read": "api.intake",
-    **dict.fromkeys(["brier_score", "brier_skill_score", "log_score", "decompose", "scorer"], "api.metrics"),
+    **dict.fromkeys(
+        ["brier_score", "brier_skill_score", "log_score", "decompose", "scorer"], "api.metrics"
+    ),
 }
 
 if not TYPE_CHECKING:

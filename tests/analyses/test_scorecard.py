@@ -347,9 +347,15 @@ def test_a_reference_that_fits_no_question_is_refused(reference):
         bk.score(THREE, reference=reference)
 
 
-@pytest.mark.parametrize(("made", "expected"), [({"p": [0.9]}, (0.01 + 0.25) / 2), ({"p": [0.9], "time": [day(0)]}, 0.13)])
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [({"p": [0.9]}, (0.01 + 0.25) / 2), ({"p": [0.9], "time": [day(0)]}, 0.13)],
+)
 def test_questions_that_nobody_answered_are_filled_and_noted(made, expected):
-    made, asked = pl.DataFrame({"question": ["a"]} | made), {"question": ["a", "b"], "outcome": [1, 0]}
+    made, asked = (
+        pl.DataFrame({"question": ["a"]} | made),
+        {"question": ["a", "b"], "outcome": [1, 0]},
+    )
     assert "unanswered_questions" in codes(bk.score(made, questions=asked))
     assert row(made, questions=asked, before_first="uniform")["score"] == approx(expected)
 
@@ -360,7 +366,10 @@ def test_a_tight_interval_around_no_skill_is_a_tie():
 
 
 def test_a_list_of_chances_needs_the_order_of_the_options():
-    rows = [{"question": "q", "option": o, "p": p, "outcome": "z"} for o, p in zip("zam", [0.6, 0.1, 0.3], strict=True)]
+    rows = [
+        {"question": "q", "option": o, "p": p, "outcome": "z"}
+        for o, p in zip("zam", [0.6, 0.1, 0.3], strict=True)
+    ]
     with pytest.raises(bk.UsageError, match="--options"):
         bk.score(rows, reference="0.5,0.2,0.3")
     assert row(rows, reference="0.5,0.2,0.3", options="z,a,m")["reference_score"] == approx(0.38)
@@ -373,10 +382,15 @@ def test_lengths_may_be_timedeltas_and_small_scores_keep_their_digits():
 
 def test_forecasts_with_no_times_are_not_set_against_opening_prices():
     market = TIMED.filter(question="Q1").with_columns(forecaster=pl.lit("market"))
-    both = pl.concat([market.head(1).with_columns(forecaster=pl.lit("me"), time=None, p=0.6), market], how="vertical_relaxed")
+    both = pl.concat(
+        [market.head(1).with_columns(forecaster=pl.lit("me"), time=None, p=0.6), market],
+        how="vertical_relaxed",
+    )
     with pytest.raises(bk.UsageError, match="'me' have no times"):
         bk.score(both, reference="market")
-    assert row(both, reference="market", at="1d", forecaster="me")["reference_score"] == approx(0.01)
+    assert row(both, reference="market", at="1d", forecaster="me")["reference_score"] == approx(
+        0.01
+    )
 
 
 def test_a_reference_column_in_percent_says_so():

@@ -26,7 +26,10 @@ TABLES = {
     "yes-no": (table("p", "0.7", outcomes="110"), 0.67 / 3),
     "options": (table("option,p", "u,0.6", "v,0.1", "w,0.3", outcomes="uuu"), 0.26),
     "ordered": (table("probabilities", '"[0.6, 0.1, 0.3]"', outcomes="000"), 0.26),
-    "quantiles": (table("quantile,value", "0.25,52", "0.5,54", "0.75,58", outcomes=[55] * 3), 4 / 3),
+    "quantiles": (
+        table("quantile,value", "0.25,52", "0.5,54", "0.75,58", outcomes=[55] * 3),
+        4 / 3,
+    ),
     "samples": (table("sample,value", "1,1", "2,2", "3,4", "4,7", outcomes="333"), 0.75),
     "all-yes": (table("p", "0.7", outcomes="111"), 0.09),
     "all-certain": (table("p", "1", outcomes="110"), 1 / 3),
@@ -50,7 +53,12 @@ ANALYSES = [
     "compare",
     "horizons",
 ]
-WRITERS = ["report -o {}/r.html", "tidy -o {}/tidy", "freeze -o {}/plan.toml", "score --plot {}/c.html"]
+WRITERS = [
+    "report -o {}/r.html",
+    "tidy -o {}/tidy",
+    "freeze -o {}/plan.toml",
+    "score --plot {}/c.html",
+]
 SHARED = [
     ["metaculus-download"],
     ["fatebook-export/fatebook-forecasts.csv"],
@@ -86,7 +94,11 @@ def run_all(tmp_path, monkeypatch):
             elif line in ANALYSES:
                 found[line] = json.loads(result.stdout, parse_constant=pytest.fail)
                 counts = found[line]["counts"]
-                assert 0 <= counts["rows_used"] == counts["rows_read"] - sum(counts["excluded"].values())
+                assert (
+                    0
+                    <= counts["rows_used"]
+                    == counts["rows_read"] - sum(counts["excluded"].values())
+                )
         return found
 
     monkeypatch.setattr("brierkit.cli.output.formatted", in_every_format)
@@ -111,4 +123,6 @@ def test_bundled_exports(run_all, name):
 
 @pytest.mark.parametrize("source", SHARED, ids=lambda source: source[0])
 def test_real_exports(run_all, shared, source):
-    assert "score" in run_all(*(part if part.startswith("--") else shared / part for part in source))
+    assert "score" in run_all(
+        *(part if part.startswith("--") else shared / part for part in source)
+    )

@@ -116,7 +116,12 @@ def test_equal_models_seldom_beat_each_other(questions):
     size = np.repeat(rng.lognormal(size=trials * questions), 2)
     table = pl.DataFrame({"value": size * rng.normal(size=len(size))}).with_row_index("n")
     table = table.select(
-        "value", question=pl.col("n") // 2, forecaster=pl.col("n") % 2, trial=pl.col("n") // (2 * questions), sample=1, outcome=0
+        "value",
+        question=pl.col("n") // 2,
+        forecaster=pl.col("n") % 2,
+        trial=pl.col("n") // (2 * questions),
+        sample=1,
+        outcome=0,
     )
     rows = bk.score(table, reference="1", forecaster="0", by="trial").rows
     assert ((rows["skill_low"] > 0) | (rows["skill_high"] < 0)).mean() <= 0.06

@@ -53,7 +53,9 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
             counts, questions = cells.counts, poolable(study, cells.own)["question"].n_unique()
             left_out = _left_out(study, cells, names, available)
             # Certainty at the first horizon is a warning; at the last it is only to be expected.
-            checked = [n for n in checks(study, cells) if not (left_out and n.code == "low_coverage")]
+            checked = [
+                n for n in checks(study, cells) if not (left_out and n.code == "low_coverage")
+            ]
         if study is studies[-1]:
             notes += left_out + score_notes(study, cells, tables[-1], timing_chosen=True) + checked
         del cells
@@ -64,7 +66,9 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     rows = rows[np.arange(rows.height).reshape(len(names), -1).T.ravel()]
     words = {**first.protocol.words, "timing": _words(names, studies)}
     protocol = replace(first.protocol, at=",".join(names), words=words)
-    return Findings("horizons", rows, protocol, counts, notes, _verdict(first, names, means, questions))
+    return Findings(
+        "horizons", rows, protocol, counts, notes, _verdict(first, names, means, questions)
+    )
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,8 @@ def _match(scorer: Scorer, setups: list[Setup]) -> _Match:
             matched.append(both.question * entrants + both.entrant)
         unused[each.spans.forecast] = False
     own_masks = _in_all(own)
-    kept, shown = _among(shard.question * entrants + shard.entrant, own[0][own_masks[0]]), scorer.setup.shown[shard.entrant]
+    kept = _among(shard.question * entrants + shard.entrant, own[0][own_masks[0]])
+    shown = scorer.setup.shown[shard.entrant]
     excluded = Counter(shard.excluded) + Counter(
         other_forecaster=shard.count_rows(~shown),
         missing_a_horizon=shard.count_rows(shown & ~kept),

@@ -15,14 +15,18 @@ NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a
 
 def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     """The rows that say something, which a forecaster's against themselves does not."""
-    others = rows.filter(pl.col("forecaster").ne_missing(protocol.rival)) if protocol.rival else rows
+    others = (
+        rows.filter(pl.col("forecaster").ne_missing(protocol.rival)) if protocol.rival else rows
+    )
     return others if others.height else rows
 
 
 def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     title, rows = study.setup.reference.title, without_rival(rows, study.protocol)
     if rows.is_empty():
-        when = f" at {study.protocol.at}" * (not study.setup.timing.picks and bool(study.protocol.at))
+        when = f" at {study.protocol.at}" * (
+            not study.setup.timing.picks and bool(study.protocol.at)
+        )
         return f"Nothing to score: no forecast stands on a resolved question{when}."
     if study.setup.reference.source == "none":
         if rows.height == 1 and rows["score"].count():
@@ -34,9 +38,9 @@ def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     better, worse = int((rows["skill_low"] > 0).sum()), int((rows["skill_high"] < 0).sum())
     if rows.height == 1:
         skill, n = rows["skill"][0], plural(rows["matched_n"][0], "question")
-        if not better and not worse and (reach := max(-rows["skill_low"][0], rows["skill_high"][0])) < NEAR_TIE:
-            return f"These forecasts did as well as {title}, to within {max(reach, 0.01):.0%}, on {n}."
         if not better and not worse:
+            if (reach := max(-rows["skill_low"][0], rows["skill_high"][0], 0.01)) < NEAR_TIE:
+                return f"These forecasts did as well as {title}, to within {reach:.0%}, on {n}."
             return f"Too few questions to tell whether these forecasts beat {title}."
         size = f"{abs(skill):.0%} {'less' if better else 'more'}" if abs(skill) < 10 else "far more"
         verb = "beat" if better else "did worse than"
@@ -105,7 +109,9 @@ def pooled_mean(study: Study, cells: pl.DataFrame) -> float:
 
 def pooled_score(study: Study) -> float:
     """`pooled_mean` of a study's cells, without the cost of keeping them."""
-    total, weight = np.sum(study.unrivalled().map(_totals, study.windows.weight.max(initial=0) or 1), axis=0)
+    total, weight = np.sum(
+        study.unrivalled().map(_totals, study.windows.weight.max(initial=0) or 1), axis=0
+    )
     return shown(float(ratio(total, weight)), study.protocol)
 
 

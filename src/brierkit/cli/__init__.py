@@ -44,7 +44,13 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{__name__}.commands.{name}").command
+        # Searching the libraries for cycles, as they load and at exit, is a tenth of a run.
+        gc.disable()
+        try:
+            command: click.Command = import_module(f"{__name__}.commands.{name}").command
+        finally:
+            gc.freeze()
+            gc.enable()
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -14,12 +14,20 @@ cell is all filled in. Matched cells add `reference`, `reference_1` and `referen
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from brierkit.arrays import cached_property
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats, Ints, ratio, stable_order, sum_by, weighted
+from brierkit.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    cached_property,
+    ratio,
+    stable_order,
+    sum_by,
+    weighted,
+)
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing

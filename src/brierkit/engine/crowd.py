@@ -1,11 +1,10 @@
 """The crowd through time: how many forecasts stand, and their running mean or median."""
 
 from dataclasses import dataclass
-from brierkit.arrays import cached_property
 
 import numpy as np
 
-from brierkit.arrays import Floats, Ints, kernel, stable_order, sum_by
+from brierkit.arrays import Floats, Ints, cached_property, kernel, stable_order, sum_by
 from brierkit.engine.steps import Overlap, Spans, Steps, cut
 from brierkit.engine.timing import Clock
 
@@ -69,7 +68,9 @@ def _sort_key(values: Floats) -> Ints:
     return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
 
 
-def _running_median(enters: Ints, leaves: Ints, ranked: Floats, bounds: Ints, median: Floats) -> None:
+def _running_median(
+    enters: Ints, leaves: Ints, ranked: Floats, bounds: Ints, median: Floats
+) -> None:
     """Sweep each question's pieces, counting the ranks that stand in a binary tree.
 
     The spans come in order of question, then value. `enters` and `leaves` are pieces.

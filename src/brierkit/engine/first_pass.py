@@ -1,28 +1,22 @@
 """The first pass: settle what depends on the whole input, and deal the questions into shards."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Ints, in_threads
-from brierkit.data import Counts, Forecasts, Note, plural
-from brierkit.data.parts import Parts
-from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
-from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
+from brierkit.data import Counts, Forecasts
+from brierkit.engine.cells import Setup
+from brierkit.engine.groups import Grouping, Roster, group
 from brierkit.engine.losses import rule_words, settle_rule
 from brierkit.engine.protocol import RULES, Protocol
-from brierkit.engine.references import UNIFORM, BaseRates, Reference, settle_reference
+from brierkit.engine.references import Reference, settle_reference
 from brierkit.engine.shards import Shard, deal
-from brierkit.engine.timing import Timing, parse_timing, timing_words
-from brierkit.engine.windows import DAY, NEVER, Windows, activity, exclusions, windows
-from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
-from brierkit.readers import find_column
-
 from brierkit.engine.study import Study, find_forecaster
+from brierkit.engine.timing import Timing, parse_timing
+from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
+from brierkit.errors import InputError, UsageError, listing
 
 MAX_FILLED_CELLS = 50_000_000
 
@@ -71,7 +65,10 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         words={"rule": rule_words(protocol), "timing": "", "reference": reference.words},
         columns=data.roles,
     )
-    setup, unanswered = Setup(protocol, Timing("once"), reference, shown), int((scorable & ~forecast).sum())
+    setup, unanswered = (
+        Setup(protocol, Timing("once"), reference, shown),
+        int((scorable & ~forecast).sum()),
+    )
     study = Study(data, setup, grouping, times, in_play, counts, shards, pairs, updated, unanswered)
     return study.retimed(comparing, every=every, at=at)
 
@@ -91,7 +88,9 @@ def _check_all_timed(data: Forecasts) -> None:
     if "time" not in data.forecasts:
         return
     timed = pl.concat(data.parts.gather(_timed_forecasters))
-    if untimed := data.forecasters.filter(~data.forecasters.is_in(timed.implode(), nulls_equal=True)).to_list():
+    if untimed := data.forecasters.filter(
+        ~data.forecasters.is_in(timed.implode(), nulls_equal=True)
+    ).to_list():
         raise UsageError(
             f"The forecasts of {listing(untimed, 3)} have no times, so no moment sets them against "
             "the others'. Add a time column, or name a moment, such as --at 7d or --at 2025-06-01."
@@ -137,7 +136,9 @@ def _check_transformable(questions: pl.DataFrame) -> None:
 def _shown(protocol: Protocol, grouping: Grouping, questions: int) -> Flags:
     names = grouping.entrants["name"]
     exact = set(names.filter(names.is_in(protocol.forecaster))) if protocol.forecaster else set()
-    wanted = [n if n in exact else find_forecaster(names, n, "--forecaster") for n in protocol.forecaster]
+    wanted = [
+        n if n in exact else find_forecaster(names, n, "--forecaster") for n in protocol.forecaster
+    ]
     shown = (
         names.is_in(wanted).fill_null(False).to_numpy() if wanted else np.ones(len(names), np.bool_)
     )
@@ -148,5 +149,3 @@ def _shown(protocol: Protocol, grouping: Grouping, questions: int) -> Flags:
             "--forecaster or --where."
         )
     return shown
-
-

@@ -34,7 +34,11 @@ class Reference:
 
     @property
     def words(self) -> str:
-        title = f"The forecaster {self.title}" if self.rivals else self.title[0].upper() + self.title[1:]
+        title = (
+            f"The forecaster {self.title}"
+            if self.rivals
+            else self.title[0].upper() + self.title[1:]
+        )
         return f"{title}{f' ({self.label})' * bool(self.label)}{self.explanation}."
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
@@ -136,7 +140,11 @@ def _constant(text: str, data: Forecasts) -> Reference:
     given = pl.Series([chances] if len(chances) > 1 else chances)
     shaped = _shaped(given.new_from_index(0, data.questions.height), data.questions)
     fits = shaped.select(pl.when(data.questions["kind"] == "binary").then("p").is_not_null())
-    if len(shaped) and not fits.to_series().any() and ("values" not in shaped or not shaped["values"].count()):
+    if (
+        len(shaped)
+        and not fits.to_series().any()
+        and ("values" not in shaped or not shaped["values"].count())
+    ):
         raise UsageError(
             f"--reference {text} fits no question. Give one chance for yes/no, or one for each "
             "option, in their order and summing to 1."
@@ -152,7 +160,9 @@ def _shaped(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFrame:
     if chances.dtype.is_nested():
         p = pl.when(given.list.len() == 1).then(given.list.first())
         total, sizes = given.list.sum(), chances.list.len().drop_nulls().unique()
-        slack = given.list.len().replace_strict({size: rounding_slack(size) for size in sizes}, default=0.0)
+        slack = given.list.len().replace_strict(
+            {size: rounding_slack(size) for size in sizes}, default=0.0
+        )
         fits = (given.list.len() == options.list.len()) & ((total - 1).abs() <= slack)
         values = pl.when(fits).then(given.list.eval(pl.element().fill_null(0)) / total)
     else:

@@ -13,7 +13,15 @@ from brierkit.engine.windows import NEVER, Windows
 SHARD_SIZE = 2**17  # probabilities or values
 BLOCK = 2**17  # rows dealt at a time
 # The columns that hold one number, and what a null becomes in each.
-FLAT = {"question": 0, "entrant": 0, "rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan}
+FLAT = {
+    "question": 0,
+    "entrant": 0,
+    "rows": 1,
+    "time": NEVER,
+    "until": NEVER,
+    "p": np.nan,
+    "beside_p": np.nan,
+}
 
 Columns = dict[str, NDArray[Any]]
 
@@ -69,7 +77,9 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
     for number, members in enumerate(plan):
         place[members], owner[members] = np.arange(len(members)), number
-    lists = table.select(name for name, dtype in table.schema.items() if dtype.is_nested()).rechunk()
+    lists = table.select(
+        name for name, dtype in table.schema.items() if dtype.is_nested()
+    ).rechunk()
 
     # Sorting each block by shard first keeps every later read in order, or within the cache.
     def split(start: int) -> tuple[Columns, list[int]]:
@@ -77,7 +87,10 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
         owners = owner.take(block["question"])
         if (owners[1:] < owners[:-1]).any():
             order = np.argsort(owners, kind="stable")
-            owners, block = owners.take(order), {n: values.take(order) for n, values in block.items()}
+            owners, block = (
+                owners.take(order),
+                {n: values.take(order) for n, values in block.items()},
+            )
         return block, np.searchsorted(owners, np.arange(len(plan) + 1, dtype=owner.dtype)).tolist()
 
     blocks = in_threads(split, range(0, max(table.height, 1), BLOCK))
@@ -88,7 +101,9 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
             for name in blocks[0][0]
         }
         shape = questions.row(plan[number][0], named=True)
-        return _arrange(lists, columns, windows.take(plan[number]), place, shape["kind"], shape["width"])
+        return _arrange(
+            lists, columns, windows.take(plan[number]), place, shape["kind"], shape["width"]
+        )
 
     return in_threads(shard, range(len(plan)))
 

@@ -1,7 +1,7 @@
 """A study: shards under a settled protocol, from which every analysis gets its cells."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -12,13 +12,12 @@ from brierkit.arrays import Flags, Ints, in_threads, release_memory
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.data.parts import Parts
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
-from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
-from brierkit.engine.losses import rule_words, settle_rule
-from brierkit.engine.protocol import RULES, Protocol
-from brierkit.engine.references import UNIFORM, BaseRates, Reference, settle_reference
-from brierkit.engine.shards import Shard, deal
+from brierkit.engine.groups import PERIODS, Grouping, Rows
+from brierkit.engine.protocol import Protocol
+from brierkit.engine.references import UNIFORM, BaseRates
+from brierkit.engine.shards import Shard
 from brierkit.engine.timing import Timing, parse_timing, timing_words
-from brierkit.engine.windows import DAY, NEVER, Windows, activity, exclusions, windows
+from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
 from brierkit.readers import find_column
 
@@ -26,7 +25,6 @@ Output = TypeVar("Output")
 
 BATCH = 4  # parts
 MANY_CELLS = 4_000_000
-
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,9 @@ class Study:
     def batches(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
         """`map`, a few parts at a time, for outputs that must be merged as they arrive."""
         for start in range(0, len(self.data.part_slices), BATCH):
-            found = self.shards[start : start + BATCH].gather(_on_each, self.setup, function, arguments)
+            found = self.shards[start : start + BATCH].gather(
+                _on_each, self.setup, function, arguments
+            )
             yield [output for part in found for output in part]
 
     def cells(self) -> Cells:
@@ -105,7 +105,9 @@ class Study:
         timing = parse_timing(protocol, self.data.timezone, together or not self.timed)
         self._check(timing)
         # Where one of the two dates is missing throughout, the other stands in, and is named.
-        closes, resolves = (self._count(t < NEVER) for t in (self.windows.closes, self.windows.resolves))
+        closes, resolves = (
+            self._count(t < NEVER) for t in (self.windows.closes, self.windows.resolves)
+        )
         if bool(closes) != bool(resolves):
             timing = replace(timing, from_resolution=bool(resolves))
         words = timing_words(protocol, timing)

@@ -6,12 +6,11 @@ Continuous time ticks each microsecond, `--every 1d` once a day, and a checkpoin
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from brierkit.arrays import cached_property
 from typing import Literal
 
 import numpy as np
 
-from brierkit.arrays import Ints
+from brierkit.arrays import Ints, cached_property
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import UsageError, quote
@@ -98,13 +97,16 @@ def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
     raise UsageError(
         f"--at cannot be {quote(protocol.at)}. Give a time before the close (24h, 30d), after "
         "opening (+7d), a share of the window (50%), a date (2025-06-01), first or last."
-        + " For several, use `horizons`." * ("," in at)
+        + " For several, use `horizons`."
+        * ("," in at)
     )
 
 
 def duration(text: str, flag: str) -> int:
     if (length := _length(text.strip().lower())) is None:
-        raise UsageError(f"{flag} cannot be {quote(text)}. Give a length such as 15min, 12h, 30d or 2w.")
+        raise UsageError(
+            f"{flag} cannot be {quote(text)}. Give a length such as 15min, 12h, 30d or 2w."
+        )
     return length
 
 

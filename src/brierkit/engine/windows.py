@@ -84,6 +84,7 @@ def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:
     return {
         "unresolved": pl.col("status") == "unresolved",
         "annulled": pl.col("status") == "annulled",
-        "other_kind": ~pl.col("kind").is_in(kinds) | (pl.col("kind") == "options") & pl.col("options").is_null(),
+        "other_kind": ~pl.col("kind").is_in(kinds)
+        | (pl.col("kind") == "options") & pl.col("options").is_null(),
         "closes_before_opens": (pl.col("closes") < pl.col("opens")).fill_null(False),
     }

@@ -22,7 +22,7 @@ from brierkit.readers import Reading, read
 from brierkit.readers.load import apply_where, build_found
 from brierkit.readers.settle import Settled, settle_files
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
-from brierkit.readers.typed import spelling_keys, respelled, without_totals
+from brierkit.readers.typed import respelled, spelling_keys, without_totals
 
 Shares = list[dict[int, Table]]  # from each batch, by the table's place in the outline
 Verdicts = list[dict[str, Settled]]  # for each table: one, or one for each file if they disagree

@@ -98,7 +98,9 @@ def _observed(files: Sequence[File], frame: pl.DataFrame, tasks: list[str], kind
     oracles = [file for file in targets if "oracle_value" in file.headers]
     series = [file for file in targets if "observation" in file.headers and kind != "pmf"]
     if not (oracles or series):
-        raise InputError("This hub has no target-data/oracle-output file. Give the hub's whole folder.")
+        raise InputError(
+            "This hub has no target-data/oracle-output file. Give the hub's whole folder."
+        )
     sheet = Sheet.stack([file.sheet for file in oracles or series])
     known = pl.DataFrame([as_text(column) for column in sheet.frame])
     value = pl.col("oracle_value" if oracles else "observation").replace("NA", None)
