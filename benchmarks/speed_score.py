@@ -64,6 +64,9 @@ def duckdb_options(path):
 
 
 def races():
+    yield Race(
+        "score: 1M rows", partial(scores, saved()), {"DuckDB": partial(duckdb_scores, saved())}, 2
+    )
     for name, shape in SHAPES.items():
         path = saved(**shape)
         peers = {"DuckDB": partial(duckdb_scores, path), "Polars": partial(polars_scores, path)}

@@ -62,7 +62,7 @@ def page():
         "## Commands",
         *commands(),
         "## Library",
-        "`**options` are the command's options, with underscores for dashes and `columns` for `--col`.",
+        "`**options` are the command's options, with underscores, and `columns` for `--col`.",
         *(entry(f"bk.{name}", getattr(bk, name)) for name in sorted(bk.__all__, key=str.swapcase)),
         *(entry(f"bk.rules.{name}", getattr(bk.rules, name)) for name in rules),
     ]

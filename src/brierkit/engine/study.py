@@ -113,7 +113,7 @@ class Study:
         words = timing_words(protocol, timing)
         if self.grouping.splits:
             columns = listing(self.grouping.roster.columns)
-            words += f" A forecaster's rows for each {columns} are a series of their own, in the crowd too."
+            words += f" A forecaster has a separate series, in the crowd too, for each {columns}."
         if timing.mode == "every" and (endless := self._count(self.windows.end == NEVER)):
             words += f" With no end given, {plural(endless, 'question')} ran to the last forecast."
         protocol = replace(protocol, words={**protocol.words, "timing": words})

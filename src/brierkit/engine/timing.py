@@ -94,11 +94,10 @@ def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
         return ("after" if at.startswith("+") else "before"), length
     if not re.fullmatch(r"[+-]?[\d.]+%?", at) and (moment := parse_moment(protocol.at, timezone)):
         return "moment", int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
+    several = " For several, use `horizons`." * ("," in at)
     raise UsageError(
         f"--at cannot be {quote(protocol.at)}. Give a time before the close (24h, 30d), after "
-        "opening (+7d), a share of the window (50%), a date (2025-06-01), first or last."
-        + " For several, use `horizons`."
-        * ("," in at)
+        f"opening (+7d), a share of the window (50%), a date (2025-06-01), first or last.{several}"
     )
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import run_starts, stable_order
 from brierkit.data import Note
 from brierkit.readers.choices import Vectors, option_vectors
+from brierkit.readers.codes import distinct
 from brierkit.readers.ledger import Ledger
 from brierkit.readers.numeric import numeric_vectors
 from brierkit.readers.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, Facts
@@ -98,19 +100,31 @@ def _gather(
     ledger: Ledger, rows: Rows, gathered: Mask, kind: Positions, option: pl.Series
 ) -> Positions:
     """Rows of one forecaster, question and time are one forecast, until a part comes again."""
-    keys = {"question": rows.question, "forecaster": rows.forecaster}
-    parts = {"option": option.str.to_lowercase()} if "option" in ledger else {}
-    if "quantile" in rows.numbers:
-        parts["quantile"] = pl.Series(rows.numbers["quantile"])
-    if "sample" in ledger:
-        parts["sample"] = pl.Series(identify(ledger.column("sample"))[0])
-    frame = pl.DataFrame({**keys, "index": np.arange(len(ledger))}).with_columns(**parts)
+    keys = [rows.question, rows.forecaster]
     if "time" in rows.times:
-        frame = frame.with_columns(time=rows.times["time"])
-    whole = [name for name in ("question", "forecaster", "time") if name in frame]
-    frame = frame.filter(gathered).with_columns(leader=pl.col("index").min().over(whole))
+        keys.append(rows.times["time"].to_physical().fill_null(2**60).to_numpy())
+    parts: dict[str, Positions] = {}
+    if "option" in ledger:
+        codes, first = distinct(option)
+        parts["option"] = distinct(option.gather(first).str.to_lowercase())[0].take(codes)
+    if "quantile" in rows.numbers:
+        levels = np.nan_to_num(rows.numbers["quantile"], nan=-1.0)
+        parts["quantile"] = (levels * 1e10).round().astype(np.int64)
+    if "sample" in ledger:
+        parts["sample"] = identify(ledger.column("sample"))[0]
+    members = np.flatnonzero(gathered)
+    members = members[
+        stable_order(*(k[members].astype(np.int64) for k in (*keys, *parts.values())))
+    ]
+    starts = np.logical_or.reduce([run_starts(key[members]) for key in keys])
     leader = np.arange(len(ledger))
-    if not frame.select(pl.struct("leader", *parts).is_unique().all()).item():
+    leader[members] = np.minimum.reduceat(members, np.flatnonzero(starts))[np.cumsum(starts) - 1]
+    if not np.logical_or.reduce(
+        [starts, *(run_starts(part[members]) for part in parts.values())]
+    ).all():
+        frame = pl.DataFrame({"index": np.arange(len(ledger)), "leader": leader, **parts}).filter(
+            gathered
+        )
         turn = pl.int_range(pl.len()).over("leader", *parts)
         frame = frame.with_columns(turn=turn, start="leader")
         frame = frame.with_columns(leader=pl.col("index").min().over("start", "turn"))
@@ -124,7 +138,7 @@ def _gather(
             "comes again in the same forecast",
             "Remove the repeat, or tell the forecasts apart: --col question=A+B, or a time.",
         )
-    leader[gathered] = frame["leader"].to_numpy()
+        leader[gathered] = frame["leader"].to_numpy()
     ledger.spread(leader)
     # A forecast is led by the first of its rows that still counts.
     live = np.flatnonzero(ledger.live)[::-1]
