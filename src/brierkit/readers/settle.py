@@ -14,7 +14,7 @@ from brierkit.errors import InputError, Problem, quote
 from brierkit.readers import cells, headers
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import TIME_ROLES
-from brierkit.readers.tables import Table, as_text
+from brierkit.readers.tables import Table, as_text, from_one_file
 from brierkit.readers.times import NUMERIC_DATE
 
 _NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
@@ -35,12 +35,11 @@ class Settled:
 
 def settle_files(table: Table, reading: Reading) -> list[tuple[Table, Settled]]:
     """Stacked files are settled as one, unless they disagree: one may be in percent."""
-    files = table.cells["file"]
-    if files.first() == files.last():
+    if from_one_file(table.cells):
         return [(table, settle(table, reading))]
     with suppress(InputError):
         return [(table, settle(table, reading, slips=False))]
-    runs = files.rle().struct.unnest()
+    runs = table.cells["file"].rle().struct.unnest()
     parts = []
     for (length, name), end in zip(runs.iter_rows(), runs["len"].cum_sum(), strict=True):
         part = replace(table.take(np.arange(end - length, end)), name=name)

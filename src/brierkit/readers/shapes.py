@@ -31,7 +31,9 @@ def shape(sheet: Sheet, roles: Roles, reading: Reading, *, name_rows: bool = Fal
     if "question" not in chosen:
         place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
         chosen["question"] = sheet.places.select(place).to_series()
-    table = Table(sheet.name, pl.DataFrame(chosen).hstack(sheet.places), frame, columns)
+    # Unlike hstack, this leaves the columns in the chunks that they were read in, uncopied.
+    placed = pl.concat([pl.DataFrame(chosen), sheet.places], how="horizontal")
+    table = Table(sheet.name, placed, frame, columns)
     if len(headers := roles.get("probabilities", ())) > 1:
         if reading.labels and len(reading.labels) != len(headers):
             raise UsageError(f"--options needs a label for each of the columns {listing(headers)}.")

@@ -142,8 +142,7 @@ class File:
         source = self._on_disk or self.content
         try:
             if self.format == "parquet":
-                # Joined once, columns become arrays later without a copy.
-                return pl.read_parquet(source, glob=False, hive_partitioning=False).rechunk()
+                return pl.read_parquet(source, glob=False, hive_partitioning=False)
             whole = self.content.startswith(b"ARROW1")
             return (pl.read_ipc if whole else pl.read_ipc_stream)(io.BytesIO(self.content))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):

@@ -112,6 +112,11 @@ class Table:
         return self.cells.height
 
 
+def from_one_file(places: pl.DataFrame) -> bool:
+    """Told from the ends alone: taking the whole column would spell the name out in every row."""
+    return places.head(1)["file"].equals(places.tail(1)["file"])
+
+
 def fold(text: str) -> str:
     """Text as it is compared: without letter case or stray spaces."""
     return " ".join(text.split()).casefold()

@@ -17,6 +17,7 @@ from brierkit.readers.tables import (
     Table,
     distinct,
     fold,
+    from_one_file,
     tidy_text,
 )
 
@@ -31,8 +32,9 @@ _SUMMARY = re.compile(
 def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) -> Table:
     """Blank a file's last rows if they are labelled as totals and name no question or person."""
     places, frame = sheet.places, sheet.frame
-    one_file = places.head(1)["file"].equals(places.tail(1)["file"])
-    ends = [places.height] if one_file else places["file"].rle().struct["len"].cum_sum()
+    ends = (
+        [places.height] if from_one_file(places) else places["file"].rle().struct["len"].cum_sum()
+    )
     for end in ends:
         for row in range(max(1, end - _LAST_ROWS), end):
             cells = frame.row(row, named=True)
