@@ -143,3 +143,15 @@ def test_a_reference_that_plays_no_part_is_not_passed_over_in_silence(command):
     table = "question,forecaster,p,outcome\nq,a,0.7,yes\nq,b,0.4,yes\n"
     assert "--reference" not in run(command, "-", stdin=table).stdout
     assert run(command, "-", "--reference", "uniform", stdin=table).stdout.count("--reference") == 1
+
+
+@pytest.mark.parametrize("flag", [["--annulled=-1"], ["--annulled", "-1"]])
+def test_a_value_may_start_with_a_dash(flag):
+    result = run("score", "-", *flag, "--format", "json", stdin=FOUR + "0.9,-1\n")
+    assert json.loads(result.stdout)["counts"]["excluded"] == {"annulled": 1}
+
+
+@pytest.mark.parametrize("flag", ["--at", "--reference", "--col", "--floor"])
+def test_a_flag_without_its_value_is_refused(flag):
+    result = run("score", "-", flag, stdin=FOUR)
+    assert (result.exit_code, "requires an argument" in result.stderr) == (2, True)

@@ -55,7 +55,7 @@ def flags(*groups: type[Options]) -> Iterator[click.Parameter]:
             flag = Flag(
                 [group.flag(name), name],
                 help=spec.help + shown,
-                is_flag=spec.kind is bool,
+                is_flag=spec.kind is bool or None,  # to click, False means "its value is optional"
                 multiple=spec.repeat or spec.listed,
                 type=click.Choice(spec.choices, case_sensitive=False) if spec.choices else None,
                 metavar=spec.metavar or ("NUMBER" if spec.kind in (int, float) else None),
