@@ -306,6 +306,7 @@ def test_nothing_resolved_is_an_empty_result():
     [
         ({"at": "soon"}, "24h"),
         ({"at": "24"}, "24h"),
+        ({"anchor": "resolves"}, "--at 24h"),
         ({"at": "150%"}, "50%"),
         ({"at": "1d", "every": "1d"}, "one of them"),
         ({"every": "0d"}, "above zero"),

@@ -231,3 +231,9 @@ def test_a_reference_cell_spoilt_since_the_freeze_is_named_by_its_row():
     rows[2]["market"] = "shut"
     with pytest.raises(bk.InputError, match=r"row 3.*shut"):
         bk.score(rows, plan=plan)
+
+
+@pytest.mark.parametrize("analysis", [bk.score, bk.leaderboard])
+def test_a_plan_holds_whether_or_not_a_lone_forecaster_is_named_by_file(tmp_path, analysis):
+    (path := tmp_path / "mine.csv").write_text("question,p,outcome\na,0.7,1\nb,0.4,0\n")
+    assert analysis(path, plan=bk.freeze(path)).rows["score"][0] == pytest.approx(0.125)

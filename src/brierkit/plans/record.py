@@ -1,6 +1,7 @@
 """What a plan records of each question. The form is stored by users, so it may not drift."""
 
 import hashlib
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -9,6 +10,7 @@ from brierkit.data import TIME, Forecasts
 from brierkit.engine import Protocol
 from brierkit.engine.references import KEYWORDS
 from brierkit.readers import find_column, parse_probabilities
+from brierkit.readers.drafts import FILE_NAME
 
 DIGEST_LENGTH = 24
 DIGITS = 10  # significant; saving a file in another format may move the later ones
@@ -20,7 +22,9 @@ def record(data: Forecasts, as_of: datetime | None, protocol: Protocol) -> pl.Da
     is_column = protocol.reference.lower() not in KEYWORDS and not find_column(
         name, data.forecasters.drop_nulls()
     )
-    return pl.concat(data.parts.gather(_record, as_of, name if is_column else None))
+    # Some analyses call a lone forecaster after their file and others do not, so that is no name.
+    nameless = len(data.forecasters) == 1 and data.roles.get("forecaster") == FILE_NAME
+    return pl.concat(data.parts.gather(_record, as_of, name if is_column else None, nameless))
 
 
 def latest_time(data: Forecasts) -> datetime | None:
@@ -31,7 +35,11 @@ def _latest_time(data: Forecasts) -> datetime | None:
     return data.forecasts.select(pl.col("time").max()).item() if "time" in data.forecasts else None
 
 
-def _record(data: Forecasts, as_of: datetime | None, reference: str | None) -> pl.DataFrame:
+def _record(
+    data: Forecasts, as_of: datetime | None, reference: str | None, nameless: bool
+) -> pl.DataFrame:
+    if nameless:
+        data = replace(data, forecasters=data.forecasters.clear(1))
     options = pl.col("options").list.get(
         pl.col("outcome").cast(pl.Int64, strict=False), null_on_oob=True
     )
