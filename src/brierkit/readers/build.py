@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data import CountedNote, Forecasts
 from brierkit.errors import InvalidRowsError, listing
 from brierkit.readers.choices import Vectors
@@ -15,7 +16,7 @@ from brierkit.readers.outcomes import check_verdicts, read_outcomes
 from brierkit.readers.questions import BINARY, Facts, positions_in
 from brierkit.readers.reading import Reading
 from brierkit.readers.rows import Rows, read_details, read_forecasts
-from brierkit.readers.tables import Mask, Positions
+from brierkit.readers.tables import Positions
 from brierkit.readers.vectors import assemble
 
 
@@ -89,7 +90,7 @@ def _stop_if_invalid(*ledgers: Ledger) -> None:
         raise InvalidRowsError(count, problems)
 
 
-def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Mask:
+def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Flags:
     found = np.zeros(facts.size, bool)
     if "p" in rows.numbers:
         found[rows.question[ledger.live & (rows.numbers["p"] < 0.5)]] = True

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags, Floats
 from brierkit.errors import UsageError, quote
 from brierkit.readers.reading import ODDS_UNITS, Reading
-from brierkit.readers.tables import Floats, Mask, as_text, distinct, fold
+from brierkit.readers.tables import as_text, distinct, fold
 
 BLANKS = frozenset(
     ["", "-", "--", "–", "—", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"]
@@ -63,7 +64,7 @@ class Numbers:
     spelling: np.ndarray  # BARE, MARKED (it carried its own unit), BOUND or BAD
 
     @property
-    def bad(self) -> Mask:
+    def bad(self) -> Flags:
         return np.asarray(self.spelling == BAD)
 
 
@@ -152,7 +153,7 @@ def _typed_numbers(
     return values, spelling
 
 
-def is_bare(spelling: np.ndarray) -> Mask:
+def is_bare(spelling: np.ndarray) -> Flags:
     """Which cells carried no unit of their own. A bare bound, such as >99, is spelled -BOUND."""
     return np.asarray(spelling <= BARE)
 

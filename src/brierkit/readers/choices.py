@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data import Note, plural
 from brierkit.errors import listing
 from brierkit.readers import limits
@@ -14,7 +15,7 @@ from brierkit.readers.questions import OPTIONS
 from brierkit.readers.ragged import Ragged, interleaved
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Mask, Positions
+from brierkit.readers.tables import Positions
 from brierkit.rules.probability import rounding_slack
 
 _LABELS = pl.List(pl.String)
@@ -24,8 +25,8 @@ _LABELS = pl.List(pl.String)
 class Vectors:
     kinds: Positions  # of each question, with its options and whether their order is known
     options: pl.Series
-    ordered: Mask
-    by_position: Mask  # an outcome may be a position, because the options came in an order
+    ordered: Flags
+    by_position: Flags  # an outcome may be a position, because the options came in an order
     position: Positions | None = None  # of each row's option
     leader: Positions | None = None  # each row's forecast, as its first row; None if all are alone
     values: Ragged | None = None  # beside the leaders
@@ -39,8 +40,8 @@ def option_vectors(
     reading: Reading,
     option: pl.Series,
     leader: Positions,
-    chosen: Mask,
-    gathered: Mask,
+    chosen: Flags,
+    gathered: Flags,
 ) -> Ragged:
     nothing = Ragged.empty(len(ledger))
     if not (chosen := chosen & ledger.live).any():
@@ -93,7 +94,7 @@ def _label(
     reading: Reading,
     option: pl.Series,
     sizes: Positions,
-    single: Mask,
+    single: Flags,
 ) -> None:
     """Options for the questions that state none: --options, headers, positions, or their rows'."""
 
@@ -133,7 +134,7 @@ def _label(
 
 
 def _option_positions(
-    ledger: Ledger, rows: Rows, options: pl.Series, option: pl.Series, single: Mask
+    ledger: Ledger, rows: Rows, options: pl.Series, option: pl.Series, single: Flags
 ) -> Positions:
     if not single.any():
         return np.zeros(len(ledger), np.int64)
@@ -156,7 +157,7 @@ def _option_positions(
     return found.fill_null(0).to_numpy()
 
 
-def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: Mask) -> None:
+def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: Flags) -> None:
     """Check each forecast's sum, and bring it to 1."""
     owner, present = vectors.owner, vectors.sizes > 0
     sums = np.bincount(owner, vectors.values, len(ledger))

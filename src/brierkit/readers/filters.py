@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from brierkit.arrays import Flags
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers.cells import word_key
-from brierkit.readers.tables import Mask, Table, as_text, distinct, find_column, fold
+from brierkit.readers.tables import Table, as_text, distinct, find_column, fold
 
 
-def kept_rows(tables: Sequence[Table], where: Sequence[str], strict: bool = True) -> list[Mask]:
+def kept_rows(tables: Sequence[Table], where: Sequence[str], strict: bool = True) -> list[Flags]:
     """For each table, the rows that pass. Several values for one column mean any of them.
 
     With `strict`, a value that no row has is a mistake.

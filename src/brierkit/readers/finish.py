@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data import FORECAST_SCHEMA, CountedNote, Counts, Forecasts
 from brierkit.readers.choices import Vectors
 from brierkit.readers.ledger import INVALID, REASONS, Ledger
 from brierkit.readers.questions import BINARY, Facts
 from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Mask, Positions, Table, stack
+from brierkit.readers.tables import Positions, Table, stack
 
 EXCLUDED = "excluded rows"  # the attachment that lists them, with the input's columns after these
 EXCLUDED_COLUMNS = ("file", "row", "column", "reason", "detail")
 
 
-def forecast_questions(ledger: Ledger, rows: Rows, facts: Facts) -> Mask:
+def forecast_questions(ledger: Ledger, rows: Rows, facts: Facts) -> Flags:
     """The questions that still have a forecast."""
     found = np.zeros(facts.size, bool)
     found[rows.question[ledger.live] if ledger.reasons.any() else slice(len(rows.ids))] = True
@@ -101,7 +102,7 @@ def _own(own: pl.DataFrame, height: int) -> pl.DataFrame:
 
 
 def _gathered(
-    own: pl.DataFrame, leader: Positions, live: Mask, keep: Mask, position: Positions | None
+    own: pl.DataFrame, leader: Positions, live: Flags, keep: Flags, position: Positions | None
 ) -> pl.DataFrame:
     """A row for each forecast. A column that differs among a forecast's rows becomes a list, in
     the order of the question's options."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags, Floats
 from brierkit.errors import SHOWN_PROBLEMS, Problem
 from brierkit.readers import cells
 from brierkit.readers.settle import Settled
-from brierkit.readers.tables import Floats, Mask, Positions, Table, as_text, stack
+from brierkit.readers.tables import Positions, Table, as_text, stack
 from brierkit.readers.times import Times, times
 
 REASONS = ("", "filtered", "blank", "invalid", "no_question", "thin")
@@ -39,7 +40,8 @@ class Ledger:
         self.starts = np.cumsum([0, *(len(table) for table, _ in parts)])
         self.reasons = np.zeros(self.starts[-1], np.uint8)
         self.rejections: list[Rejection] = []
-        self.lenient: Mask | None = None  # rows that nothing rests on: a fault only sets them aside
+        # Rows that nothing rests on: a fault only sets them aside.
+        self.lenient: Flags | None = None
 
     def __len__(self) -> int:
         return len(self.reasons)
@@ -48,15 +50,15 @@ class Ledger:
         return any(role in table for table, _ in self.parts)
 
     @property
-    def live(self) -> Mask:
+    def live(self) -> Flags:
         return np.asarray(self.reasons == 0)
 
-    def exclude(self, rows: Mask, reason: str) -> None:
+    def exclude(self, rows: Flags, reason: str) -> None:
         if rows.any():
             self.reasons[rows & self.live] = REASONS.index(reason)
 
     def reject(
-        self, rows: Mask, role: str | None, reason: str | Callable[[int], str], remedy: str
+        self, rows: Flags, role: str | None, reason: str | Callable[[int], str], remedy: str
     ) -> None:
         """Mark rows as invalid. `reason` follows the cell's value in the message."""
         if self.lenient is not None:

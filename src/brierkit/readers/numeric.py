@@ -3,16 +3,17 @@
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data import CountedNote
 from brierkit.readers.ledger import Ledger
 from brierkit.readers.questions import CDF, QUANTILE
 from brierkit.readers.ragged import Ragged
 from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Mask, Positions
+from brierkit.readers.tables import Positions
 
 
 def numeric_vectors(
-    ledger: Ledger, rows: Rows, leader: Positions, kind: Positions, gathered: Mask
+    ledger: Ledger, rows: Rows, leader: Positions, kind: Positions, gathered: Flags
 ) -> tuple[Ragged, Ragged]:
     """The values of quantile, sample and distribution forecasts, and their ascending levels."""
     nothing = Ragged.empty(len(ledger))

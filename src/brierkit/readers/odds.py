@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from brierkit.readers.tables import Floats, Positions
+from brierkit.arrays import Floats
+from brierkit.readers.tables import Positions
 
 
 def remove_margin(implied: Floats, market: Positions, method: str) -> Floats:

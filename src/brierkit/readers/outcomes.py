@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags, Floats
 from brierkit.errors import InputError, Problem, listing
 from brierkit.readers import cells, headers, shapes
 from brierkit.readers.cells import ANNULLED, UNKNOWN
 from brierkit.readers.choices import Vectors
 from brierkit.readers.ledger import Ledger
 from brierkit.readers.questions import BINARY, OPTIONS, QUANTILE, Facts
-from brierkit.readers.tables import Floats, Mask, as_text, distinct, tidy_text
+from brierkit.readers.tables import as_text, distinct, tidy_text
 
 Words = Mapping[str, float]
 
@@ -24,7 +25,7 @@ def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, .
     column, kind = ledger.column("outcome"), vectors.kinds.take(facts.question)
     words, outcomes = cells.own_words(facts.reading), np.full(len(ledger), np.nan)
 
-    def store(these: Mask, found: Floats, reason: str | Callable[[int], str], remedy: str) -> None:
+    def store(these: Flags, found: Floats, reason: str | Callable[[int], str], remedy: str) -> None:
         outcomes[these] = found
         ledger.reject(outcomes == UNKNOWN, "outcome", reason, remedy)
 
@@ -58,7 +59,7 @@ def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, .
     facts.merge("outcome", pl.Series(outcomes, nan_to_null=True))
 
 
-def _apply_status(ledger: Ledger, outcomes: Floats, binary: Mask, words: Words) -> None:
+def _apply_status(ledger: Ledger, outcomes: Floats, binary: Flags, words: Words) -> None:
     """An unticked box beside an open question is no "no". A status such as "draw" says nothing."""
     status = ledger.column("status")
     text = tidy_text(status).str.to_lowercase().fill_null("")
@@ -135,7 +136,7 @@ def _position(
     return UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status(key, words)
 
 
-def check_verdicts(facts: Facts, leaning_no: Callable[[], Mask]) -> None:
+def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
     """On a 10% forecast, "right" may mean that the event happened or that it did not."""
     ledger = facts.ledger
     if facts.reading.verdict or "outcome" not in ledger:

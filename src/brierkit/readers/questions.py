@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data import KIND, QUESTION_SCHEMA, STATUS
 from brierkit.errors import quote
 from brierkit.readers import cells
@@ -13,15 +14,7 @@ from brierkit.readers.codes import each, first_rows
 from brierkit.readers.ledger import Ledger, Part
 from brierkit.readers.reading import Reading
 from brierkit.readers.rows import Rows, reject_overflow
-from brierkit.readers.tables import (
-    QUESTION_ROLES,
-    Mask,
-    Positions,
-    Table,
-    as_text,
-    stack,
-    tidy_text,
-)
+from brierkit.readers.tables import QUESTION_ROLES, Positions, Table, as_text, stack, tidy_text
 
 BINARY, OPTIONS, QUANTILE, SAMPLE, CDF = range(5)
 
@@ -70,26 +63,26 @@ class Facts:
             found = positions_in(ids, self.ids)
         return found
 
-    def listed(self) -> Mask:
+    def listed(self) -> Flags:
         """The questions that a questions table lists."""
         found = np.zeros(self.size, bool)
         found[self.question[self.lifted :]] = True
         return found
 
-    def described(self) -> Mask:
+    def described(self) -> Flags:
         """Those, and the questions whose own rows have an outcome column."""
         found = self.listed()
         if len(self.ledger):
             found[self.question[self.ledger.per_row(lambda t, _: "outcome" in t)]] = True
         return found
 
-    def invalid(self) -> Mask:
+    def invalid(self) -> Flags:
         found = np.zeros(self.size, bool)
         for rejection in self.ledger.rejections:
             found[self.question[rejection.rows]] = True
         return found
 
-    def require(self, forecast: Mask) -> None:
+    def require(self, forecast: Flags) -> None:
         """Only a question that has a forecast can stop the run."""
         self.ledger.lenient = None if forecast.all() else ~forecast.take(self.question)
 
@@ -152,7 +145,7 @@ class Facts:
             )
             self.ledger.reject(differs, role, reason, remedy)
 
-    def table(self, kinds: Positions, options: pl.Series, ordered: Mask) -> pl.DataFrame:
+    def table(self, kinds: Positions, options: pl.Series, ordered: Flags) -> pl.DataFrame:
         absent = np.full(self.size, np.nan)
         outcome = self.columns["outcome"].to_numpy() if "outcome" in self.columns else absent
         status = np.where(np.isfinite(outcome), 0, np.where(np.isnan(outcome), 1, 2))

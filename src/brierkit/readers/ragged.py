@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.readers.tables import Floats, Mask, Positions
+from brierkit.arrays import Flags, Floats
+from brierkit.readers.tables import Positions
 
 
 @dataclass
@@ -23,13 +24,13 @@ class Ragged:
     def owner(self) -> Positions:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def any(self, marked: Mask) -> Mask:
+    def any(self, marked: Flags) -> Flags:
         found = np.zeros(len(self.sizes), bool)
         if marked.any():
             found[self.owner[marked]] = True
         return found
 
-    def filter(self, keep: Mask, *, blank: bool = False) -> "Ragged":
+    def filter(self, keep: Flags, *, blank: bool = False) -> "Ragged":
         """Only these rows. With `blank` the others stay, empty."""
         if keep.all():
             return self

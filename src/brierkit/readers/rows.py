@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags, Floats
 from brierkit.data import CountedNote, Note
 from brierkit.readers import cells
 from brierkit.readers.codes import each
 from brierkit.readers.ledger import Ledger, joined
 from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
-from brierkit.readers.tables import Floats, Mask, Positions, Table, identify
+from brierkit.readers.tables import Positions, Table, identify
 from brierkit.readers.typed import respelled
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
@@ -34,7 +35,7 @@ class Rows:
     bare_dates: bool = False
     notes: list[Note] = field(default_factory=list)
 
-    def has(self, role: str) -> Mask:
+    def has(self, role: str) -> Flags:
         if role in self.lists:
             return np.asarray(self.lists[role].sizes > 0)
         if role in self.numbers:
@@ -123,7 +124,7 @@ def reject_overflow(ledger: Ledger) -> None:
         )
 
 
-def _reject_improbable(ledger: Ledger, bad: Mask, role: str) -> None:
+def _reject_improbable(ledger: Ledger, bad: Flags, role: str) -> None:
     if bad.any():
         odds = any(how.unit in ODDS_UNITS for _, how in ledger.parts)
         ledger.reject(bad, role, *(_NOT_ODDS if odds else NOT_A_PROBABILITY))

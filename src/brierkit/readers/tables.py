@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from brierkit.errors import InputError, listing, quote
 from brierkit.readers.codes import Positions as Positions
@@ -14,9 +13,6 @@ from brierkit.readers.codes import as_text as as_text
 from brierkit.readers.codes import distinct as distinct
 from brierkit.readers.codes import identify as identify
 from brierkit.readers.codes import tidy_text as tidy_text
-
-Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
 
 FORECAST_ROLES = (
     *("question", "forecaster", "time", "until", "p", "option", "probabilities", "side"),

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data import TIME
 from brierkit.readers.cells import BLANKS
-from brierkit.readers.tables import Mask, as_text, distinct, fold
+from brierkit.readers.tables import as_text, distinct, fold
 
 NAIVE = pl.Datetime("us")
 # 1/2/25 or 01.02.2025: which of the first two numbers is the day is settled for a whole table.
@@ -35,7 +36,7 @@ _BLANK, _DATE, _LOCAL, _ZONED, _BAD = range(5)
 @dataclass(frozen=True)
 class Times:
     values: pl.Series  # in UTC; null where blank or bad
-    bad: Mask
+    bad: Flags
     bare: bool  # none had a time of day
 
 

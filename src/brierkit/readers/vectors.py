@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import run_starts, stable_order
+from brierkit.arrays import Flags, run_starts, stable_order
 from brierkit.data import Note
 from brierkit.readers.choices import Vectors, option_vectors
 from brierkit.readers.codes import distinct
@@ -13,7 +13,7 @@ from brierkit.readers.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, F
 from brierkit.readers.ragged import interleaved
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Mask, Positions, identify, tidy_text
+from brierkit.readers.tables import Positions, identify, tidy_text
 
 _NAMES = ("a yes/no", "an options", "a quantile", "a sample", "a distribution")
 
@@ -74,8 +74,8 @@ def _finished(found: Vectors, facts: Facts) -> Vectors:
 
 
 def _row_kinds(
-    ledger: Ledger, rows: Rows, has_option: Mask, declared: Positions
-) -> tuple[Positions, Mask]:
+    ledger: Ledger, rows: Rows, has_option: Flags, declared: Positions
+) -> tuple[Positions, Flags]:
     """Each row's kind, and whether it is only a part of a forecast."""
     kind = np.full(len(ledger), BINARY, np.int8)
     is_cdf = declared.take(rows.question) == CDF
@@ -97,7 +97,7 @@ def _row_kinds(
 
 
 def _gather(
-    ledger: Ledger, rows: Rows, gathered: Mask, kind: Positions, option: pl.Series
+    ledger: Ledger, rows: Rows, gathered: Flags, kind: Positions, option: pl.Series
 ) -> Positions:
     """Rows of one forecaster, question and time are one forecast, until a part comes again."""
     keys = [rows.question, rows.forecaster]

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Floats
 from brierkit.readers import cells
 from brierkit.readers.layouts import File, Reading, Sheet
 from brierkit.readers.layouts._exports import Fault, blank, check, moments, stacked, truths
-from brierkit.readers.tables import Floats
 from brierkit.readers.times import times
 
 ID, TYPE, OPTIONS = "Question ID", "Question Type", "MC Options (All)"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from brierkit.arrays import Floats
 from brierkit.readers.layouts._markets.records import NO_PRICES, Found, Market, Prices
-from brierkit.readers.tables import Floats
 
 # Prices that sum to less leave room for an outcome that is not listed, and rescaling them would
 # use the knowledge that a listed one won. Prices that sum to more are placeholders.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from brierkit.arrays import Floats
 from brierkit.readers.layouts import File, Reading
 from brierkit.readers.layouts._markets.records import (
     NO_PRICES,
@@ -20,7 +21,6 @@ from brierkit.readers.layouts._markets.records import (
     seconds,
     width_words,
 )
-from brierkit.readers.tables import Floats
 
 SETTLED = ("finalized", "settled")
 WIDEST_SPREAD = 0.10  # for a midpoint, unless --max-spread says otherwise

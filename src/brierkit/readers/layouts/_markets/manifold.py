@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Floats
 from brierkit.data import TIME
 from brierkit.readers.layouts import File, Reading
 from brierkit.readers.layouts._markets.records import (
@@ -20,7 +21,7 @@ from brierkit.readers.layouts._markets.records import (
     number,
     seconds,
 )
-from brierkit.readers.tables import Floats, Positions
+from brierkit.readers.tables import Positions
 
 TRADES = "manifold trades"  # the attachment: every bet on a yes/no market
 KINDS = ("BINARY", "MULTIPLE_CHOICE", "MULTI_NUMERIC", "NUMBER", "DATE")

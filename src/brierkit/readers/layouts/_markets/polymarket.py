@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from brierkit.arrays import Floats
 from brierkit.readers.layouts import File, Reading
 from brierkit.readers.layouts._markets.records import (
     Found,
@@ -20,7 +21,6 @@ from brierkit.readers.layouts._markets.records import (
     seconds,
     width_words,
 )
-from brierkit.readers.tables import Floats
 
 PENDING = ("requested", "proposed", "disputed", "active", "inactive")
 

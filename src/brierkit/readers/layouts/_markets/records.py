@@ -11,10 +11,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags, Floats
 from brierkit.errors import BrierkitError, InputError, quote
 from brierkit.readers.records import parse_json
 from brierkit.readers.sources import File
-from brierkit.readers.tables import Floats, Mask, Positions
+from brierkit.readers.tables import Positions
 
 NEWEST_FORMAT = 1
 # What a reply of the wrong shape raises when it is taken apart.
@@ -47,7 +48,7 @@ class Prices:
             prices.take(np.argsort(time, kind="stable")) if (time[1:] < time[:-1]).any() else prices
         )
 
-    def take(self, rows: Mask | Positions | slice) -> Self:
+    def take(self, rows: Flags | Positions | slice) -> Self:
         return type(self)(self.time[rows], self.p[rows], self.liquidity[rows], self.rows[rows])
 
     def __len__(self) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags, Floats
 from brierkit.data import TIME
 from brierkit.errors import InputError
 from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
@@ -14,7 +15,7 @@ from brierkit.readers.layouts._markets.groups import joined
 from brierkit.readers.layouts._markets.notes import notes
 from brierkit.readers.layouts._markets.records import Found, Market
 from brierkit.readers.ragged import Ragged
-from brierkit.readers.tables import Floats, Mask, as_text
+from brierkit.readers.tables import as_text
 
 
 def export(found: Found, files: Sequence[File], reading: Reading, *, alone: bool) -> Export:
@@ -102,7 +103,7 @@ def _forecasts(found: Found, markets: list[Market], reading: Reading) -> Table:
     return table.take(np.flatnonzero(~gone)) if gone.any() else table
 
 
-def _next_time(time: Floats, owner: np.ndarray, marked: Mask) -> Floats:
+def _next_time(time: Floats, owner: np.ndarray, marked: Flags) -> Floats:
     """The time of the next marked row of the same market, or NaN."""
     places = np.flatnonzero(marked)
     following = places.take(places.searchsorted(np.arange(len(time)), "right"), mode="clip")
