@@ -3,6 +3,8 @@
 import numpy as np
 import polars as pl
 
+from brierkit.analyses.buckets import largest_weight
+from brierkit.analyses.chances import cell_weights
 from brierkit.analyses.units import Units
 from brierkit.arrays import ratio, weighted
 from brierkit.data import Note, plural
@@ -109,15 +111,12 @@ def pooled_mean(study: Study, cells: pl.DataFrame) -> float:
 
 def pooled_score(study: Study) -> float:
     """`pooled_mean` of a study's cells, without the cost of keeping them."""
-    total, weight = np.sum(
-        study.unrivalled().map(_totals, study.windows.weight.max(initial=0) or 1), axis=0
-    )
+    total, weight = np.sum(study.unrivalled().map(_totals, largest_weight(study)), axis=0)
     return shown(float(ratio(total, weight)), study.protocol)
 
 
-def _totals(scorer: Scorer, largest_weight: float) -> tuple[float, float]:
-    own = scorer.own
-    weight = own.share * (scorer.shard.windows.weight / largest_weight)[own.question]
+def _totals(scorer: Scorer, largest: float) -> tuple[float, float]:
+    own, weight = scorer.own, cell_weights(scorer, largest)
     return weighted(scorer.happened(own.mean, own.question), weight).sum(), weight.sum()
 
 

@@ -11,7 +11,7 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, dense, max_by, ratio, sum_by, together
+from brierkit.arrays import Floats, Ints, max_by, ratio, sum_by, together
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
@@ -85,7 +85,7 @@ class Card:
         score = self._score(units)
         question, covered = own["question"].to_numpy(), own["covered"].to_numpy()
         answered = ~np.isnan(covered)
-        asked, asked_row = self._questions(question, row)
+        asked, asked_row = self.rows.questions(question, row, self.pooled)
         n = np.bincount(asked_row, minlength=size)
         own_n = n if answered.all() else self._count(question[answered], row[answered])
         offered = np.bincount(
@@ -219,14 +219,8 @@ class Card:
         )
         return {part.name: units.mean(units.merged(part.to_numpy())) for part in parts[:, 2:]}
 
-    def _questions(self, question: Ints, row: Ints) -> tuple[Ints, Ints]:
-        """The distinct pairs of question and row."""
-        if not self.pooled:
-            return question, row
-        return np.divmod(dense(question * len(self.rows) + row)[0], max(len(self.rows), 1))
-
     def _count(self, question: Ints, row: Ints) -> Ints:
-        return np.bincount(self._questions(question, row)[1], minlength=len(self.rows))
+        return self.rows.question_counts(question, row, self.pooled)
 
 
 def _cell_parts(scorer: Scorer) -> pl.DataFrame:

@@ -41,11 +41,12 @@ class Crowd:
     def mean(self, values: Floats) -> Steps:
         """The mean of finite values, shaped (values, spans), over the spans that stand."""
         edges, enters, leaves = self.pieces
-        change = sum_by(enters, values, len(edges)) - sum_by(leaves, values, len(edges))
+        entering = sum_by(enters, values, len(edges))
+        change = entering - sum_by(leaves, values, len(edges))
         total = np.cumsum(change, axis=1)[:, :-1]
         # Rounding left over from one question must not reach the next.
         starts = np.searchsorted(edges, np.unique(self.clock.bounds))
-        carried = total[:, starts[:-1]] - sum_by(enters, values, len(edges))[:, starts[:-1]]
+        carried = total[:, starts[:-1]] - entering[:, starts[:-1]]
         total -= np.repeat(carried, np.diff(starts), axis=1)
         return self.steps(total / np.maximum(self.size, 1))
 

@@ -65,10 +65,8 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         words={"rule": rule_words(protocol), "timing": "", "reference": reference.words},
         columns=data.roles,
     )
-    setup, unanswered = (
-        Setup(protocol, Timing("once"), reference, shown),
-        int((scorable & ~forecast).sum()),
-    )
+    setup = Setup(protocol, Timing("once"), reference, shown)
+    unanswered = int((scorable & ~forecast).sum())
     study = Study(data, setup, grouping, times, in_play, counts, shards, pairs, updated, unanswered)
     return study.retimed(comparing, every=every, at=at)
 

@@ -34,6 +34,15 @@ class Rows:
         keys, code = dense(self.key_of(question, entrant))
         return np.searchsorted(self.keys, keys)[code]
 
+    def questions(self, question: Ints, row: Ints, pooled: bool) -> tuple[Ints, Ints]:
+        """The distinct pairs of question and row among some cells. Only pooling repeats one."""
+        if not pooled:
+            return question, row
+        return np.divmod(dense(question * len(self) + row)[0], max(len(self), 1))
+
+    def question_counts(self, question: Ints, row: Ints, pooled: bool) -> Ints:
+        return np.bincount(self.questions(question, row, pooled)[1], minlength=len(self))
+
     def table(self, **columns: object) -> pl.DataFrame:
         return labelled(self.labels, pl.DataFrame(columns).fill_nan(None))
 

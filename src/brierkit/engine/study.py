@@ -87,10 +87,8 @@ class Study:
     def batches(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
         """`map`, a few parts at a time, for outputs that must be merged as they arrive."""
         for start in range(0, len(self.data.part_slices), BATCH):
-            found = self.shards[start : start + BATCH].gather(
-                _on_each, self.setup, function, arguments
-            )
-            yield [output for part in found for output in part]
+            batch = replace(self, shards=self.shards[start : start + BATCH])
+            yield batch.map(function, *arguments)
 
     def cells(self) -> Cells:
         return Cells.merge(self.map(score_shard), self.counts)

@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.analyses.buckets import Bins, largest_weight
 from brierkit.analyses.calibration import words
-from brierkit.analyses.calibration.gather import Gathered, distinct_values, question_counts
+from brierkit.analyses.calibration.gather import Gathered, distinct_values
 from brierkit.analyses.calibration.numeric import Coverage
 from brierkit.analyses.calibration.parts import parts
 from brierkit.analyses.calibration.points import Points
@@ -67,7 +67,7 @@ def _numbers(
     found = Coverage.of(study, labels, pooled, bins, largest_weight(study))
     rows = labels.table(
         score=Units.of(labels.code, own["weight"].to_numpy(), size).mean(own["score"].to_numpy()),
-        n=question_counts(own, labels, pooled),
+        n=labels.question_counts(own["question"].to_numpy(), labels.code, pooled),
         interval_coverage_50=found.at(0.5, size),
         interval_coverage_90=found.at(0.9, size),
         finding=words.interval_findings(found.misses(size)),
@@ -113,9 +113,10 @@ def _probabilities(
         lambda: nested(judged.buckets(), size),
     )
     reach = Z * np.sqrt(fits.figures["variance"] * inflation)
+    question = scored.cells["question"].to_numpy()
     rows = scored.rows.table(
         score=decomposition.pop("score"),
-        n=question_counts(scored.cells, scored.rows, pooled),
+        n=scored.rows.question_counts(question, scored.rows.code, pooled),
         **decomposition,
         p_value=test["p_value"],
         finding=words.findings(test, data.priced),

@@ -10,7 +10,7 @@ from brierkit.analyses.buckets import Bins, Buckets, bucket_sums, largest_weight
 from brierkit.analyses.calibration.significance import cell_sums
 from brierkit.analyses.chances import Chances, Stated, cell_weights, event_weight, happened
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, cached_property, dense, sum_by
+from brierkit.arrays import Flags, Floats, Ints, cached_property, sum_by
 from brierkit.data import Counts
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, Rows
@@ -132,13 +132,6 @@ class Gathered:
             self.plan.buckets(pl.concat(self.sums), self.cells, self.rows, self.key)
         ]
         return found[0].table(self.plan.bins, self.rows.keys)
-
-
-def question_counts(cells: pl.DataFrame, rows: Rows, pooled: bool) -> Ints:
-    row = rows.code
-    if pooled:
-        row = dense(cells["question"].to_numpy() * len(rows) + row)[0] % max(len(rows), 1)
-    return np.bincount(row, minlength=len(rows))
 
 
 def distinct_values(scorer: Scorer, largest: float, most: int) -> Floats:
