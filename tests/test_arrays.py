@@ -1,8 +1,12 @@
+import math
+
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import mannwhitneyu
 
-from brierkit.arrays import dense, stable_order
+from brierkit.arrays import association, dense, range_sums, stable_order
 
 # Clumps at both ends of a wide range leave ties for the later passes.
 values = st.integers(0, 3) | st.integers(2**61 - 3, 2**61) | st.integers(-(2**61), 2**61)
@@ -21,3 +25,21 @@ def test_dense_is_unique_with_its_inverse(keys):
     assert [a.tolist() for a in dense(keys)] == [
         a.tolist() for a in np.unique(keys, return_inverse=True)
     ]
+
+
+@given(st.lists(st.floats(-1e250, 1e250) | st.floats(0, 1) | st.just(math.inf)), st.data())
+def test_range_sums_keep_their_digits_beside_huge_values(values, data):
+    ends = st.tuples(*[st.integers(0, len(values))] * 2).map(sorted)
+    ranges = data.draw(st.lists(ends, min_size=1))
+    found = range_sums(np.array(values, float), *np.array(ranges).T)
+    for total, (start, end) in zip(found, ranges, strict=True):
+        slack = 1e-13 * sum(abs(v) for v in values[start:end] if v < math.inf)
+        assert total == pytest.approx(math.fsum(values[start:end]), rel=0, abs=slack)
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.booleans())))
+def test_association_is_the_mann_whitney_test(rows):
+    values, chosen = np.array([*rows, (0, True), (9, False)]).T
+    samples = values[chosen == 1], values[chosen == 0]
+    expected = mannwhitneyu(*samples, use_continuity=False, method="asymptotic").pvalue
+    assert association(1.0 * values, chosen == 1) == pytest.approx(expected)

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import os
 import sys
 import threading
@@ -22,6 +23,7 @@ Output = TypeVar("Output")
 
 # Below this many items, running a kernel as Python costs less than loading Numba.
 COMPILE_FROM = 5_000
+BLOCK = 2**17
 WORKER = "brierkit-worker"  # these threads start no more
 
 # Once a block this large has been freed, glibc keeps freed memory for the next temporary array.
@@ -29,7 +31,7 @@ WORKER = "brierkit-worker"  # these threads start no more
 np.empty(2**25 - 2**16, np.uint8)
 
 
-def stable_order(*keys: Ints) -> Ints:
+def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
     """Sort by integer keys, the first most significant; ties keep their order.
 
     NumPy sorts values several times faster than it sorts indices, so the keys' leading bits are
@@ -38,15 +40,15 @@ def stable_order(*keys: Ints) -> Ints:
     size = len(keys[0])
     position_bits = size.bit_length()
     packed, room = np.arange(size), 63 - position_bits
-    rest: list[Ints] = []  # the keys that did not fit whole
+    rest: list[NDArray[np.integer[Any]]] = []  # the keys that did not fit whole
     dropped = 0  # from the first of those
     for key in keys if size else ():
         if rest:
             rest.append(key)
             continue
         least = key.min()
-        bits = int(key.max() - least).bit_length()
-        digits = key - least
+        bits = (int(key.max()) - int(least)).bit_length()
+        digits = np.subtract(key, least, dtype=np.int64)
         if bits > room:
             rest, dropped, bits = [digits], bits - room, room
             digits = digits >> dropped
@@ -78,11 +80,18 @@ def run_ends(starts: Flags) -> Flags:
     return np.append(starts[1:], starts[:1])
 
 
+def marked(positions: NDArray[np.integer[Any]], size: int) -> Flags:
+    flags = np.zeros(size, np.bool_)
+    flags[positions] = True
+    return flags
+
+
 def dense(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct non-negative keys in order, and each key's position among them."""
-    if len(keys) and keys.max() <= 4 * len(keys):
-        present = np.bincount(keys) > 0
-        return np.flatnonzero(present), keys if present.all() else (np.cumsum(present) - 1)[keys]
+    if len(keys) and (span := keys.max() + 1) <= 4 * len(keys):
+        present = marked(keys, span)
+        codes = keys if present.all() else (np.cumsum(present) - 1).take(keys)
+        return np.flatnonzero(present), codes
     order = stable_order(keys)
     ordered = keys[order]
     starts = run_starts(ordered)
@@ -93,9 +102,57 @@ def dense(keys: Ints) -> tuple[Ints, Ints]:
 
 def sum_by(group: Ints, values: NDArray[Any], size: int) -> Floats:
     """Sum along the last axis within groups numbered from 0."""
-    if values.ndim > 1:
-        return np.array([sum_by(group, line, size) for line in values]).reshape(len(values), size)
-    return np.bincount(group, values, size).astype(np.float64, copy=False)
+    totals = np.zeros((*values.shape[:-1], size))
+    # Unlike `bincount`, this lets other threads run.
+    with np.errstate(invalid="ignore", over="ignore"):
+        for line in np.ndindex(values.shape[:-1]):
+            np.add.at(totals[line], group, values[line].astype(np.float64, copy=False))
+    return totals
+
+
+def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
+    counts = np.zeros(size, np.int64)
+    np.add.at(counts, group, 1)
+    return counts
+
+
+def range_sums(values: NDArray[Any], start: Ints, end: Ints) -> NDArray[Any]:
+    """The sum of `values[start:end]` for many ranges, from running sums. None may be NaN.
+
+    A short range would lose its digits to a long running sum. So each float is split into a coarse
+    part, whose sums are exact, and the rest; one complex number carries both.
+    """
+    sums: NDArray[Any]
+    if values.dtype != np.float64:
+        running = np.cumulative_sum(values, include_initial=True)
+        sums = running.take(end)
+        sums -= running.take(start)
+    elif (infinite := np.isinf(values)).any():
+        sums = range_sums(np.where(infinite, 0.0, values), start, end)
+        for endless in (np.inf, -np.inf):
+            sums[range_sums(values == endless, start, end) > 0] = endless
+    else:
+        sizes, parts = np.abs(values), np.zeros(len(values), np.complex128)
+        large = 3 * 2.0 ** min(np.frexp(sizes.sum())[1] + 1, 1020)
+        rest = values - np.subtract(values + large, large, out=parts.real)
+        # Where some are too small even beside the rest, that is split again.
+        if not (again := ((sizes < large / 2**64) & (sizes > 0)).any() and parts.any()):
+            parts.imag = rest
+        both = range_sums(parts, start, end)
+        sums = both.real + (range_sums(rest, start, end) if again else both.imag)
+    return sums
+
+
+def association(values: Floats, chosen: Flags) -> float:
+    """The two-sided p-value of the rank-sum test that chosen values differ from the others."""
+    size, count = len(values), np.count_nonzero(chosen)
+    if count in (0, size) or values.min() == values.max():
+        return 1.0
+    ordered, these = np.sort(values), np.sort(values[chosen])
+    ties = np.diff(np.flatnonzero(run_starts(ordered)), append=size).astype(np.float64)
+    lead = sum(np.searchsorted(ordered, these, side).mean() for side in ("left", "right")) - size
+    variance = (size**3 - (ties**3).sum()) * (size - count) / (3 * size * (size - 1) * count)
+    return math.erfc(abs(lead) / math.sqrt(2 * variance))
 
 
 def max_by(group: Ints, values: Floats, size: int) -> Floats:
@@ -129,6 +186,11 @@ def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> lis
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def blocks(size: int) -> list[slice]:
+    """Stretches of so many items, whose temporary arrays stay in cache. There is at least one."""
+    return [slice(start, min(start + BLOCK, size)) for start in range(0, max(size, 1), BLOCK)]
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:

@@ -75,6 +75,28 @@ def test_durations_that_follow_outcomes_give_the_first_score():
     assert found(data.with_columns(closes=START + timedelta(days=60))) == {}
 
 
+def test_with_no_close_the_default_does_not_reward_exaggeration():
+    """Will it happen within 100 days, at a constant hazard that makes it an even chance?"""
+    hazard, rows = np.log(2) / 100, []
+    for question, share in enumerate(np.arange(0.5, 200) / 200):
+        ran = min(-np.log(1 - share) / hazard, 100)
+        for day in range(0, int(np.ceil(ran)), 4):
+            honest = 1 - np.exp(-hazard * (100 - day))
+            facts = {"outcome": int(ran < 100), "resolves": START + timedelta(days=ran)}
+            rows += [
+                {"question": question, "forecaster": who, "time": START + timedelta(day), "p": p}
+                | facts
+                for who, p in (("honest", honest), ("inflated", honest**0.5))
+            ]
+    data = pl.DataFrame(rows)
+    planned = bk.score(data.with_columns(closes=START + timedelta(days=100))).rows["score"]
+    card = bk.score(data)
+    assert card.rows["score"].to_list() == pytest.approx(planned.to_list())
+    assert card.protocol.after_close == "longest"
+    assert bk.leaderboard(data).rows["forecaster"][0] == "honest"
+    assert bk.leaderboard(data, every="continuous").rows["forecaster"][0] == "inflated"
+
+
 def test_only_early_resolutions_so_far():
     data = clean().with_columns(
         pl.col("outcome").replace(0, None), closes=START + timedelta(days=365)

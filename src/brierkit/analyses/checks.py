@@ -8,17 +8,26 @@ import polars as pl
 
 from brierkit.analyses.score_notes import pooled_score
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, cached_property, ratio, sum_by
+from brierkit.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    association,
+    cached_property,
+    count_by,
+    marked,
+    ratio,
+    sum_by,
+)
 from brierkit.data import Note, plural
 from brierkit.engine import Cells, Scorer, Study
 from brierkit.engine.losses import probability_losses
-from brierkit.engine.windows import DAY, NEVER
+from brierkit.engine.windows import DAY, NEVER, SIGNIFICANT, telling_runs
 from brierkit.errors import listing, quote
 
 FEW_QUESTIONS = 30
 FEW_CLUSTERS = 10
 LOW_COVERAGE = 0.5
-SIGNIFICANT = 0.005  # strict, since several checks run on every result
 SURE = 0.98  # a chance given to what happened
 LAST_MINUTE = 0.1  # of a question's window
 
@@ -53,11 +62,11 @@ class _Evidence:
 
     @cached_property
     def answered(self) -> Ints:
-        return np.bincount(self.own[1], minlength=len(self.study.setup.shown))
+        return count_by(self.own[1], len(self.study.setup.shown))
 
     @cached_property
     def scored(self) -> Ints:
-        return np.flatnonzero(np.bincount(self.cells["question"].to_numpy()))
+        return np.flatnonzero(marked(self.cells["question"].to_numpy(), len(self.study.windows)))
 
     @cached_property
     def binary(self) -> Ints:
@@ -102,26 +111,30 @@ class _Evidence:
     def selection(self) -> str | None:
         """Were the questions that someone skipped harder for everyone else?"""
         study, shown = self.study, self.study.setup.shown
-        question, entrant, score = self.own
+        (question, entrant, score), answered = self.own, self.answered
         if len(shown) < 2:
             return None
         if not shown.all():
             everyone = replace(study, setup=replace(study.setup, shown=np.ones_like(shown)))
             question, entrant, score = _answers(everyone.cells().own)
+            answered = count_by(entrant, len(shown))
         if study.protocol.rule == "log":
             score = np.minimum(score, -math.log(1 - SURE))
         size = len(study.windows)
-        count, total = np.bincount(question, minlength=size), sum_by(question, score, size)
-        if count.max(initial=0) < 2:
+        count = count_by(question, size)
+        skipped = np.count_nonzero(count) - answered
+        if count.max(initial=0) < 2 or skipped.max() < 5:
             return None
+        total = sum_by(question, score, size)
         difficulty = total / np.maximum(count, 1)
-        company = count[question] > 1
-        for_others = (total[question] - score) / np.maximum(count - 1, 1)[question]
-        taken = sum_by(entrant, company, len(shown))
-        skipped = np.count_nonzero(count) - np.bincount(entrant, minlength=len(shown))
+        for_others = total.take(question)
+        for_others -= score
+        for_others /= np.maximum(count - 1.0, 1).take(question)
+        company = (count > 1).take(question)
+        taken = answered - count_by(entrant[~company], len(shown))
         on_taken = ratio(sum_by(entrant, for_others, len(shown)), taken)
         on_skipped = ratio(
-            difficulty.sum() - sum_by(entrant, difficulty[question], len(shown)), skipped
+            difficulty.sum() - sum_by(entrant, difficulty.take(question), len(shown)), skipped
         )
         testable = np.flatnonzero(shown & (taken >= 5) & (skipped >= 5))
         # Means pick a few suspects cheaply; ranks, which one upset cannot sway, then judge them.
@@ -134,7 +147,7 @@ class _Evidence:
             left = count > 0
             left[question[mine]] = False
             values = np.concatenate([difficulty[left], for_others[mine & company]])
-            if _association(values, np.arange(len(values)) < left.sum()) < SIGNIFICANT / len(
+            if association(values, np.arange(len(values)) < left.sum()) < SIGNIFICANT / len(
                 testable
             ):
                 return (
@@ -149,7 +162,7 @@ class _Evidence:
             self.study.windows.weight[self.binary],
             self.study.windows.outcome[self.binary],
         )
-        if _association(weight, outcome == 1) >= SIGNIFICANT:
+        if association(weight, outcome == 1) >= SIGNIFICANT:
             return None
         return (
             f"Weights go with outcomes: {outcome.mean():.0%} of questions resolved yes, but they "
@@ -158,18 +171,17 @@ class _Evidence:
         )
 
     def durations_follow_outcomes(self) -> str | None:
-        study, windows = self.study, self.study.windows
+        study = self.study
         if not study.timed or study.setup.timing.mode == "first":
             return None
-        open_ended = self.binary[((windows.closes == NEVER) & (windows.end < NEVER))[self.binary]]
-        days = (windows.end - windows.opens)[open_ended] / DAY
-        yes = windows.outcome[open_ended] == 1
-        if _association(days, yes) >= SIGNIFICANT:
+        if not (days := telling_runs(study.windows, self.binary)):
             return None
+        effect = "this timing depends on the outcome"
+        if study.setup.timing.schedule:
+            effect = "each day counts alike, since equal questions would reward exaggeration"
         return (
-            f"With no scheduled close, questions that resolved yes ran a median of "
-            f"{np.median(days[yes]):,.1f} days and the others {np.median(days[~yes]):,.1f}, so "
-            "this timing depends on the outcome. First forecasts (--at first) do not, and score "
+            f"With no scheduled close, questions that resolved yes ran a median of {days[0]:,.1f} "
+            f"days and the others {days[1]:,.1f}, so {effect}. First forecasts (--at first) score "
             f"{pooled_score(study.retimed(at='first')):.6f}."
         )
 
@@ -207,12 +219,13 @@ class _Evidence:
         if study.protocol.numeric:
             return None
         limit = float(probability_losses(study.protocol, np.array([SURE]))[1, 0]) + 1e-12
-        sure, size = score <= limit, len(self.answered)
-        if not sure.any():
+        sure, size = np.flatnonzero(score <= limit), len(self.answered)
+        if not len(sure):
             return None
-        right = sum_by(entrant, sure, size)
+        question, entrant = question.take(sure), entrant.take(sure)
+        right = count_by(entrant, size)
         # Always being sure of one outcome can be right without knowledge. Of both, it seldom is.
-        first_option = sum_by(entrant, sure & (study.windows.outcome[question] == 0), size)
+        first_option = sum_by(entrant, study.windows.outcome.take(question) == 0, size)
         both = np.minimum(first_option, right - first_option) >= np.maximum(0.1 * right, 1)
         suspect, why = both & (right >= np.maximum(0.9 * self.answered, 10)), ""
         common = np.maximum(0.2 * self.answered, 1 if size == 1 else 5)
@@ -235,7 +248,7 @@ class _Evidence:
 
 
 def _answers(cells: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
-    if (filled := cells["covered"].is_nan()).any():
+    if (filled := np.isnan(cells["covered"].to_numpy())).any():
         cells = cells.filter(~filled)
     return cells["question"].to_numpy(), cells["entrant"].to_numpy(), cells["score"].to_numpy()
 
@@ -257,11 +270,3 @@ def _sudden_certainty(scorer: Scorer, limit: float) -> Floats:
     cutoff = windows.end - LAST_MINUTE * (windows.horizon - windows.opens)
     sudden = sure & (shard.time[began] >= np.floor(cutoff)[shard.question])
     return sum_by(own.entrant, (own.forecast >= 0) & sudden[own.forecast], len(scorer.setup.shown))
-
-
-def _association(values: Floats, marked: Flags) -> float:
-    """The two-sided p-value of the rank-sum test that marked values differ from the others."""
-    if marked.all() or not marked.any() or values.min() == values.max():
-        return 1.0
-    z = np.corrcoef(pl.Series(values).rank().to_numpy(), marked)[0, 1] * math.sqrt(len(values) - 1)
-    return math.erfc(abs(z) / math.sqrt(2))

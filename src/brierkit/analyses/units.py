@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, cached_property, dense, ratio, sum_by, weighted
+from brierkit.arrays import Floats, Ints, cached_property, count_by, dense, ratio, sum_by, weighted
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Units:
     def count(self) -> Ints:
         """Each row's units that carry weight."""
         row = self.row if self.equal or self.weight.all() else self.row[self.weight > 0]
-        return np.bincount(row, minlength=self.size)
+        return count_by(row, self.size)
 
     @cached_property
     def effective_count(self) -> Floats:

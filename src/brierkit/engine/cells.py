@@ -23,6 +23,7 @@ from brierkit.arrays import (
     Floats,
     Ints,
     cached_property,
+    marked,
     ratio,
     stable_order,
     sum_by,
@@ -88,7 +89,7 @@ class Scorer:
         """Which line of `losses` came about. A numeric forecast has only that line."""
         if self.setup.protocol.numeric:
             return np.zeros_like(question)
-        return self.shard.windows.outcome.astype(np.int64)[question]
+        return self.shard.windows.outcome.astype(np.int64).take(question)
 
     def happened(self, losses: Floats, question: Ints) -> Floats:
         """Each column's loss under the outcome that came about."""
@@ -151,25 +152,23 @@ class Scorer:
         spans, overlap = parts[0] if len(parts) == 1 else _merged(parts)
         ticks, first, total = overlap.ticks, overlap.first, overlap.total
         if not (counted := ticks > 0).all():
-            spans, ticks, first, total = (
-                spans.where(counted),
-                ticks[counted],
-                first[counted],
-                total[:, counted],
-            )
-        starts = np.flatnonzero(spans.cell_starts())
+            spans, kept = spans.where(counted), np.flatnonzero(counted)
+            ticks, first, total = ticks.take(kept), first.take(kept), total.take(kept, axis=1)
+        starts = np.flatnonzero(begins := spans.cell_starts())
         question, forecast = spans.question.take(starts), spans.forecast.take(starts)
         if len(starts) < len(spans):
-            cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(spans)))
+            begins[0] = False
+            total = sum_by(np.cumsum(begins), total, len(starts))
             # The running sum may wrap around, which its differences undo.
-            ticks = np.diff(np.cumsum(ticks).take(np.roll(starts, -1) - 1), prepend=0)
-            total = sum_by(cell, total, len(starts))
+            ticks = np.cumsum(ticks).take(np.append(starts[1:], 0) - 1)
+            ticks[1:] -= ticks[:-1].copy()
             if len(parts) > 1:
                 forecast = np.maximum.reduceat(spans.forecast, starts)
         share, clock = np.ones(len(starts)), self.moments.clock
-        if self.setup.timing.mode == "every" and self.setup.protocol.after_close == "prorate":
-            share = ticks / ((clock.bounds[:-1] + clock.scheduled)[question] - first[starts])
-        return Tally(question, spans.entrant[starts], forecast, ticks, share, total / ticks)
+        if self.setup.timing.mode == "every" and self.setup.protocol.after_close != "stop":
+            closes = clock.bounds[:-1] + clock.scheduled
+            share = ticks / (closes.take(question) - first.take(starts))
+        return Tally(question, spans.entrant.take(starts), forecast, ticks, share, total / ticks)
 
     def table(self, tally: "Tally", matched: bool = False) -> pl.DataFrame:
         """A tally of losses as a table of cells."""
@@ -200,7 +199,7 @@ class Scorer:
         shard, timing, own = self.shard, self.setup.timing, self.own
         clock = window_clock(timing, shard.windows)
         if timing.mode == "every" and not self.filled:
-            return own.ticks / clock.ticks[own.question]
+            return own.ticks / clock.ticks.take(own.question)
         pair = np.cumsum(shard.first) - 1
         spans = standing(shard, Timing("every", clock.step, timing.max_age), clock)
         ticks = np.append(sum_by(pair[spans.forecast], spans.end - spans.start, len(pair)), np.nan)
@@ -209,20 +208,20 @@ class Scorer:
     def excluded(self) -> Counter[str]:
         """Why the rows that were not scored were not."""
         shard, timing = self.shard, self.setup.timing
-        left = np.ones(len(shard.question), dtype=np.bool_)
-        left[self.spans.forecast] = False
         reasons = Counter(shard.excluded)
-        if not left.any():
+        if len(self.spans) == len(shard.time):
             return reasons
+        left = ~marked(self.spans.forecast, len(shard.time))
         checkpoint = timing.mode != "every" and not timing.picks
-        for reason, holds in {
-            "other_forecaster": ~self.setup.shown[shard.entrant],
-            "not_open_at_checkpoint": checkpoint & (self.moments.clock.ticks == 0)[shard.question],
-            "not_at_scored_time": True,
-        }.items():
-            reasons[reason] = shard.count_rows(left & holds)
-            left &= np.logical_not(holds)
-        return reasons
+        shown, ticks = self.setup.shown, self.moments.clock.ticks
+        for reason, fine, code in (
+            ("other_forecaster", shown, shard.entrant),
+            ("not_open_at_checkpoint", (ticks > 0) | (not checkpoint), shard.question),
+        ):
+            if not fine.all():
+                holds = left & ~fine.take(code)
+                reasons[reason], left = shard.count_rows(holds), left ^ holds
+        return reasons + Counter(not_at_scored_time=shard.count_rows(left))
 
     @cached_property
     def own_losses(self) -> Floats:
@@ -266,7 +265,7 @@ class ShardCells:
 
 
 def score_shard(scorer: Scorer) -> ShardCells:
-    own = scorer.table(scorer.own).with_columns(covered=scorer.covered())
+    own = scorer.table(scorer.own).hstack([pl.Series("covered", scorer.covered())])
     both = scorer.matched()
     return ShardCells(own, scorer.table(both, matched=True) if both else None, scorer.excluded())
 

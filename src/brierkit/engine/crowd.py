@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.arrays import Floats, Ints, cached_property, kernel, stable_order, sum_by
+from brierkit.arrays import Floats, Ints, cached_property, count_by, kernel, stable_order, sum_by
 from brierkit.engine.steps import Overlap, Spans, Steps, cut
 from brierkit.engine.timing import Clock
 
@@ -25,10 +25,7 @@ class Crowd:
     def size(self) -> Ints:
         """How many forecasts stand in each piece."""
         edges, enters, leaves = self.pieces
-        change = np.bincount(enters, minlength=len(edges)) - np.bincount(
-            leaves, minlength=len(edges)
-        )
-        return np.cumsum(change)[:-1]
+        return np.cumsum(count_by(enters, len(edges)) - count_by(leaves, len(edges)))[:-1]
 
     def steps(self, values: Floats) -> Steps:
         """A step function with the given column of values in each piece."""
@@ -36,7 +33,7 @@ class Crowd:
 
     def over_own_spans(self, steps: Steps) -> Overlap:
         """Integrate one of this crowd's step functions over each member's span."""
-        return steps.over(self.spans, self.pieces[1:])
+        return steps.between(*self.pieces[1:])
 
     def mean(self, values: Floats) -> Steps:
         """The mean of finite values, shaped (values, spans), over the spans that stand."""
@@ -58,8 +55,7 @@ class Crowd:
         sweep = kernel(_running_median, values.size)
         medians = np.zeros((len(values), len(self.size)))
         for line, median in zip(values, medians, strict=True):
-            ranked = stable_order(question, _sort_key(line))
-            sweep(enters[ranked], leaves[ranked], line[ranked], bounds, median)
+            sweep(stable_order(question, _sort_key(line)), enters, leaves, line, bounds, median)
         return self.steps(medians)
 
 
@@ -70,43 +66,41 @@ def _sort_key(values: Floats) -> Ints:
 
 
 def _running_median(
-    enters: Ints, leaves: Ints, ranked: Floats, bounds: Ints, median: Floats
+    ranked: Ints, enters: Ints, leaves: Ints, values: Floats, bounds: Ints, median: Floats
 ) -> None:
-    """Sweep each question's pieces, counting the ranks that stand in a binary tree.
+    """Sweep each question's pieces, counting the ranks that stand in a tree of 16 branches.
 
-    The spans come in order of question, then value. `enters` and `leaves` are pieces.
+    `ranked` lists the spans by question, then value. `enters` and `leaves` are pieces.
     """
-    # For each piece, a linked list of the spans that enter there and one of those that leave.
-    head = np.full((len(median) + 1, 2), -1, dtype=np.int32)
-    link = np.empty((len(ranked), 2), dtype=np.int32)
-    tree = np.zeros(4 * len(ranked) + 2, dtype=np.int32)
+    most = np.diff(bounds).max() if len(ranked) else 0
+    # An event is twice a rank, plus 1 for leaving. Each piece has a linked list of them.
+    head, link = np.full(len(median) + 1, -1, np.int32), np.empty(2 * most, np.int32)
+    tree = np.zeros((8, most + 1), np.int32)
     for question in range(len(bounds) - 1):
-        base, members = bounds[question], bounds[question + 1] - bounds[question]
-        first, last, depth = len(median), 0, 0
-        while 1 << depth < members:
+        spans = ranked[bounds[question] : bounds[question + 1]]
+        first, last, depth, size = len(median), 0, 1, 0
+        while 16**depth < len(spans):
             depth += 1
-        for span in range(base, base + members):
-            link[span, 0], link[span, 1] = head[enters[span], 0], head[leaves[span], 1]
-            head[enters[span], 0], head[leaves[span], 1] = span, span
-            first, last = min(first, enters[span]), max(last, leaves[span])
+        for rank in range(len(spans)):
+            start, end = enters[spans[rank]], leaves[spans[rank]]
+            link[2 * rank], link[2 * rank + 1] = head[start], head[end]
+            head[start], head[end] = 2 * rank, 2 * rank + 1
+            first, last = min(first, start), max(last, end)
         for piece in range(first, last + 1):
-            for side in range(2):
-                span = int(head[piece, side])
-                head[piece, side] = -1
-                while span >= 0:
-                    leaf = (1 << depth) + span - base
-                    for level in range(depth + 1):
-                        tree[leaf >> level] += 1 - 2 * side
-                    span = int(link[span, side])
-            size = int(tree[1])
+            event, head[piece] = int(head[piece]), -1
+            while event >= 0:
+                change = 1 - 2 * (event & 1)
+                for level in range(depth):
+                    tree[level, np.uint64(event >> (1 + 4 * level))] += change
+                event, size = int(link[np.uint64(event)]), size + change
             if size == 0:
                 continue
             total, middles = 0.0, 2 - size % 2
             for middle in range(middles):
-                node, wanted = 1, (size - 1) // 2 + middle
-                for _ in range(depth):
-                    below = int(tree[2 * node])
-                    right = int(below <= wanted)
-                    node, wanted = 2 * node + right, wanted - below * right
-                total += ranked[base + node - (1 << depth)]
+                node, wanted = 0, (size - 1) // 2 + middle
+                for level in range(depth - 1, -1, -1):
+                    node *= 16
+                    while tree[level, np.uint64(node)] <= wanted:
+                        node, wanted = node + 1, wanted - int(tree[level, np.uint64(node)])
+                total += values[spans[node]]
             median[piece] = total / middles

@@ -15,7 +15,7 @@ from brierkit.engine.references import Reference, settle_reference
 from brierkit.engine.shards import Shard, deal
 from brierkit.engine.study import Study, find_forecaster
 from brierkit.engine.timing import Timing, parse_timing
-from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
+from brierkit.engine.windows import NEVER, Windows, activity, exclusions, telling_runs, windows
 from brierkit.errors import InputError, UsageError, listing
 
 MAX_FILLED_CELLS = 50_000_000
@@ -57,6 +57,9 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         has_ends = bool((times.end[in_play] < NEVER).any())
         weighted = (comparing and has_ends) or 0 < pairs <= 2 * updated
         every, at = ("continuous", None) if weighted else (None, "first")
+        binary = np.flatnonzero(in_play & (data.questions["kind"] == "binary").to_numpy())
+        if weighted and protocol.after_close == "prorate" and telling_runs(times, binary):
+            protocol = replace(protocol, after_close="longest")
     protocol = replace(
         protocol,
         by=grouping.by,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Ints, dense
+from brierkit.arrays import Ints, count_by, dense
 from brierkit.data import Forecasts
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column
@@ -32,7 +32,7 @@ class Rows:
     def of(self, question: Ints, entrant: Ints) -> Ints:
         """The rows of further cells, each of which must belong to one of these rows."""
         keys, code = dense(self.key_of(question, entrant))
-        return np.searchsorted(self.keys, keys)[code]
+        return np.searchsorted(self.keys, keys).take(code)
 
     def questions(self, question: Ints, row: Ints, pooled: bool) -> tuple[Ints, Ints]:
         """The distinct pairs of question and row among some cells. Only pooling repeats one."""
@@ -41,7 +41,7 @@ class Rows:
         return np.divmod(dense(question * len(self) + row)[0], max(len(self), 1))
 
     def question_counts(self, question: Ints, row: Ints, pooled: bool) -> Ints:
-        return np.bincount(self.questions(question, row, pooled)[1], minlength=len(self))
+        return count_by(self.questions(question, row, pooled)[1], len(self))
 
     def table(self, **columns: object) -> pl.DataFrame:
         return labelled(self.labels, pl.DataFrame(columns).fill_nan(None))
@@ -90,7 +90,7 @@ class Grouping:
         who = self.entrants["group" if pooled else "rank"].to_numpy()
 
         def key_of(question: Ints, entrant: Ints) -> Ints:
-            key: Ints = who[entrant]
+            key: Ints = who.take(entrant)
             return key + self.question_group[question] * len(who) if self.by else key
 
         keys, code = dense(key_of(question, entrant))

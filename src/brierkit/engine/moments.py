@@ -15,7 +15,11 @@ def standing(shard: Shard, timing: Timing, line: Clock) -> Spans:
     """Each forecast over the ticks at which it stands: what the crowd and rivals are made of."""
     if timing.picks and timing.together:
         return _picked(shard, timing, line)
-    start, end = (line.tick(shard.question, t) for t in (shard.time, _lapse(shard, timing)))
+    start = line.tick(shard.question, shard.time)
+    if shard.until is None and timing.max_age == NEVER:
+        end = shard.following(start, line.bounds[1:])
+    else:
+        end = line.tick(shard.question, _lapse(shard, timing))
     return Spans(shard.question, shard.entrant, start, end, np.arange(len(start))).where(
         end > start
     )

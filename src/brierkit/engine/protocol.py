@@ -71,8 +71,9 @@ class Protocol(Options):
     )
     after_close: str = option(
         "prorate",
-        "Weight a question that ended early by the share of its schedule that ran, or fully.",
-        choices=("prorate", "stop"),
+        "Weight a question that ended early by the share of its schedule that ran, or fully. "
+        "`longest` prorates, and takes the longest run as the schedule where there is no close.",
+        choices=("prorate", "stop", "longest"),
     )
     reference: str = option(
         "base-rate",

@@ -241,7 +241,7 @@ class BaseRates:
         shared = (np.bincount(number, minlength=sets) > 1) | (np.arange(sets) == 0)
         self.widths = widths[keys % sets]
         self.starts = np.cumsum(self.widths) - self.widths
-        self.offset = self.starts[pool]  # of each cell's rates
+        self.offset = self.starts.take(pool)  # of each cell's rates
         totals = sum_by(self.offset + cells["outcome"].to_numpy(), weight, self.widths.sum())
         owner = np.repeat(np.arange(len(keys)), self.widths)
         rates = ratio(totals, sum_by(owner, totals, len(keys))[owner])
@@ -259,9 +259,9 @@ class BaseRates:
     def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
         """The same cells, with this reference's scores beside their own."""
         losses = self.losses(protocol)
-        return cells.with_columns(
-            pl.Series(f"reference{end}", losses[self.offset + cells[f"outcome{end}"].to_numpy()])
-            for end in ("", "_1", "_2")
+        slots = {end: self.offset + cells[f"outcome{end}"].to_numpy() for end in ("", "_1", "_2")}
+        return cells.hstack(
+            [pl.Series(f"reference{e}", losses.take(at)) for e, at in slots.items()]
         )
 
     def as_forecasts(self, reference: Reference, cells: pl.DataFrame, size: int) -> Reference:

@@ -82,7 +82,7 @@ def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
     if protocol.rule == "log":
         losses = np.where(np.isinf(losses), UNSEEN_RUIN, losses)
     both = scorer.against(crowd.median(losses) if median else crowd.mean(losses), members)
-    window = line.scheduled if protocol.after_close == "prorate" else line.ticks
+    window = line.ticks if protocol.after_close == "stop" else line.scheduled
     both = replace(both, share=both.ticks / window[both.question])
     return replace(own_cells(scorer), matched=_table(scorer, both, matched=True))
 
@@ -131,7 +131,7 @@ def _at_one_moment(scorer: Scorer, a: int, b: int) -> tuple[Scorer, Flags]:
     )
     dropped = met[shard.question] & np.isin(shard.entrant, (a, b))
     dropped[chosen] = False
-    shard = replace(shard, stop=np.where(dropped, shard.time, shard.stop))
+    shard = replace(shard, until=np.where(dropped, shard.time, shard.stop))
     return replace(scorer, shard=shard), answered[0] & answered[1] & ~met
 
 

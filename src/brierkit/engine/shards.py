@@ -1,5 +1,6 @@
 """Shards: a few whole questions of one kind and width, as sorted arrays that fit in cache."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,21 +8,22 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, Floats, Ints, in_threads, run_ends, run_starts, stable_order
+from brierkit.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    blocks,
+    cached_property,
+    in_threads,
+    run_ends,
+    run_starts,
+    stable_order,
+)
 from brierkit.engine.windows import NEVER, Windows
 
 SHARD_SIZE = 2**17  # probabilities or values
-BLOCK = 2**17  # rows dealt at a time
 # The columns that hold one number, and what a null becomes in each.
-FLAT = {
-    "question": 0,
-    "entrant": 0,
-    "rows": 1,
-    "time": NEVER,
-    "until": NEVER,
-    "p": np.nan,
-    "beside_p": np.nan,
-}
+FLAT = {"rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan}
 
 Columns = dict[str, NDArray[Any]]
 
@@ -30,23 +32,46 @@ Columns = dict[str, NDArray[Any]]
 class Shard:
     """Forecasts made in time, sorted by question, entrant and time.
 
-    An entrant is a forecaster, or one of their series where `--by` splits them.
+    An entrant is a forecaster, or one of their series where `--by` splits them. The properties
+    are cheaper to work out again than to store, so each pass works on a copy.
     """
 
     kind: str
     windows: Windows
-    question: Ints  # a position in `windows`
-    entrant: Ints
+    pair: Ints  # the question, above `bits` bits of the entrant
+    bits: int
     time: Ints
-    stop: Ints  # when it was replaced or withdrawn
+    until: Ints | None  # when it was withdrawn
     prediction: Floats  # (forecasts,) for yes/no; otherwise (width, forecasts), padded with NaN
     levels: Floats | None  # beside `prediction`, for quantiles and CDFs
     beside: Floats | None  # the reference that came in each row, NaN where blank
     source: NDArray[np.uint32]  # the row of the forecasts table, or of its part
-    rows: Ints | None  # input rows behind each forecast, where that is not 1
+    rows: NDArray[np.uint32] | None  # input rows behind each forecast, where that is not 1
     first: Flags  # the entrant's first forecast on the question
     update: Flags  # differs from the entrant's previous forecast
     excluded: dict[str, int]
+
+    @cached_property
+    def question(self) -> Ints:
+        """A position in `windows`."""
+        return self.pair >> self.bits
+
+    @cached_property
+    def entrant(self) -> Ints:
+        return self.pair & ((1 << self.bits) - 1)
+
+    @cached_property
+    def stop(self) -> Ints:
+        """When each forecast was replaced or withdrawn."""
+        stop = self.following(self.time, np.full(len(self.windows), NEVER))
+        return stop if self.until is None else np.minimum(stop, self.until, out=stop)
+
+    def following(self, values: Ints, ends: Ints) -> Ints:
+        """The value of the entrant's next forecast, or after their last, the question's end."""
+        found, last = np.empty_like(values), np.flatnonzero(self.first) - 1
+        found[:-1] = values[1:]
+        found[last] = ends.take(self.question.take(last))
+        return found
 
     def count_rows(self, chosen: Flags) -> int:
         return _count(self.rows, chosen)
@@ -55,9 +80,9 @@ class Shard:
         """How many pairs of entrant and question there are, and how many have an update."""
         telling = self.first | self.update
         if ignored:
-            telling &= ~np.isin(self.entrant, ignored)
+            telling &= ~np.isin(copy(self).entrant, ignored)
         # Among first forecasts and updates alone, an updated pair shows as a first, then not one.
-        events = self.first[telling]
+        events = self.first if telling.all() else self.first[telling]
         return _count(None, events), _count(None, events[:-1] & ~events[1:])
 
 
@@ -67,53 +92,70 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     `questions` has `kind`, `width`, `forecasts` and `in_play` beside each window.
     """
     chosen = np.flatnonzero(questions["in_play"])
-    if not len(chosen):
-        return [_arrange(table, _flat(table.clear(), 0), windows.take(chosen), chosen, "binary", 1)]
     shapes = questions.select(pl.col("kind").to_physical().cast(pl.Int64), "width", "forecasts")
     kind, width, forecasts = (column.to_numpy() for column in shapes)
     length = windows.horizon - windows.opens
-    plan = [chosen[part] for part in _plan(*(a[chosen] for a in (kind, width, forecasts, length)))]
+    plan = [chosen]
+    if len(chosen):
+        plan = [chosen[p] for p in _plan(*(a[chosen] for a in (kind, width, forecasts, length)))]
+    bits = int(table["entrant"].to_numpy().max(initial=0)).bit_length()
     place = np.zeros(len(windows), dtype=np.int64)
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
     for number, members in enumerate(plan):
-        place[members], owner[members] = np.arange(len(members)), number
-    lists = table.select(
-        name for name, dtype in table.schema.items() if dtype.is_nested()
-    ).rechunk()
-
-    # Sorting each block by shard first keeps every later read in order, or within the cache.
-    def split(start: int) -> tuple[Columns, list[int]]:
-        block = _flat(table.slice(start, BLOCK), start)
-        owners = owner.take(block["question"])
-        if (owners[1:] < owners[:-1]).any():
-            order = np.argsort(owners, kind="stable")
-            owners, block = (
-                owners.take(order),
-                {n: values.take(order) for n, values in block.items()},
-            )
-        return block, np.searchsorted(owners, np.arange(len(plan) + 1, dtype=owner.dtype)).tolist()
-
-    blocks = in_threads(split, range(0, max(table.height, 1), BLOCK))
+        place[members], owner[members] = np.arange(len(members)) << bits, number
+    dealt, bounds = _dealt(table, place, owner, len(plan))
+    lists = table[[name for name, dtype in table.schema.items() if dtype.is_nested()]].rechunk()
 
     def shard(number: int) -> Shard:
-        columns = {
-            name: np.concatenate([block[name][at[number] : at[number + 1]] for block, at in blocks])
-            for name in blocks[0][0]
-        }
-        shape = questions.row(plan[number][0], named=True)
-        return _arrange(
-            lists, columns, windows.take(plan[number]), place, shape["kind"], shape["width"]
-        )
+        members, rows = plan[number], slice(*bounds[number : number + 2])
+        shape = ("binary", 1)
+        if len(members):
+            shape = questions["kind"][int(members[0])], int(width[members[0]])
+        columns = {name: values[rows] for name, values in dealt.items()}
+        return _arrange(lists, columns, windows.take(members), bits, *shape)
 
     return in_threads(shard, range(len(plan)))
 
 
-def _flat(table: pl.DataFrame, start: int) -> Columns:
-    columns = {"source": np.arange(start, start + table.height, dtype=np.uint32)}
-    for name in FLAT.keys() & table.columns:
-        values = table[name].to_physical()
-        columns[name] = (values.fill_null(FLAT[name]) if values.has_nulls() else values).to_numpy()
-    return columns
+def _dealt(
+    table: pl.DataFrame, place: Ints, owner: NDArray[Any], shards: int
+) -> tuple[Columns, list[int]]:
+    """The flat columns with each shard's rows together, in their order, and the shards' bounds.
+
+    Each row is moved once, a block at a time, so that no read or write leaves the cache.
+    """
+    question, entrant = table["question"].to_numpy(), table["entrant"].to_numpy()
+    columns = {name: table[name].to_physical() for name in FLAT if name in table}
+    parts = blocks(table.height)
+
+    def ordered(rows: slice) -> tuple[NDArray[np.uint32], Ints]:
+        owners = owner.take(question[rows])
+        order = np.argsort(owners, kind="stable")
+        starts = np.searchsorted(owners, np.arange(shards + 1, dtype=owner.dtype), sorter=order)
+        return order.astype(np.uint32), np.diff(starts, append=len(order))
+
+    orders, sizes = zip(*in_threads(ordered, parts), strict=True)
+    counts = np.array(sizes)  # for each block: the rows of each shard, then those of none
+    bounds = np.append(0, np.cumsum(counts.sum(axis=0)))
+    shifts = bounds[:-1] + np.cumsum(counts, axis=0) - np.cumsum(counts, axis=1)
+    types = {name: column.clear().to_numpy().dtype for name, column in columns.items()}
+    types |= {"pair": np.dtype(np.int64), "source": np.dtype(np.uint32)}
+    dealt = {name: np.empty(bounds[-1], dtype) for name, dtype in types.items()}
+
+    def move(number: int) -> None:
+        rows, places = parts[number], np.repeat(shifts[number], counts[number])
+        places += np.arange(len(places))
+        to = np.empty_like(places)
+        to[orders[number].astype(np.int64)] = places
+        dealt["source"][to] = np.arange(rows.start, rows.stop, dtype=np.uint32)
+        pair = place.take(question[rows])
+        dealt["pair"][to] = np.bitwise_or(pair, entrant[rows], out=pair)
+        for name, column in columns.items():
+            values = column[rows].fill_null(FLAT[name]) if column.has_nulls() else column[rows]
+            dealt[name][to] = values.to_numpy()
+
+    in_threads(move, range(len(parts)))
+    return dealt, bounds.tolist()
 
 
 def _plan(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
@@ -138,59 +180,54 @@ def matrix(lists: pl.Series, width: int) -> Floats:
 
 
 def _arrange(
-    lists: pl.DataFrame, columns: Columns, windows: Windows, place: Ints, kind: str, width: int
+    lists: pl.DataFrame, columns: Columns, windows: Windows, bits: int, kind: str, width: int
 ) -> Shard:
-    """Sort a shard's rows, and find when each forecast stood.
+    """Sort a shard's rows where they lie, without those that are late or replaced at once.
 
-    `lists` has the whole table's vectors. `place` gives each question's position in its own shard.
+    `lists` has the whole table's vectors.
     """
+
+    def keep(chosen: Ints) -> None:
+        for name, values in columns.items():
+            columns[name] = values[: len(chosen)]
+            columns[name][:] = values.take(chosen)
 
     def numbers(name: str) -> Floats:
         if name in columns:
-            return columns[name].take(order)
+            return columns[name]
         if name in lists:
-            return matrix(lists[name].gather(columns["source"][order]), width)
+            return matrix(lists[name].gather(columns["source"]), width)
         return np.empty((0,) if kind == "binary" else (width, 0))  # no row has it, so none is here
 
-    question, entrant = place.take(columns["question"]), columns["entrant"]
-    if "time" not in columns:
-        time = windows.opens[question] + np.arange(-len(question), 0)  # only their order is known
+    pair = columns["pair"]
+    if "time" not in columns:  # only their order is known
+        columns["time"] = windows.opens.take(pair >> bits) + np.arange(-len(pair), 0)
+        columns.pop("until", None)
     elif (time := columns["time"]).max(initial=0) == NEVER:
-        time = np.where(time == NEVER, windows.opens[question], time)
-    bits = int(entrant.max(initial=0)).bit_length()
-    pair = question << bits
-    pair |= entrant
-    order = stable_order(pair, time)
-    pair, time = pair.take(order), time.take(order)
-    question, first = pair >> bits, run_starts(pair)
-    rows = columns["rows"][order].astype(np.int64) if "rows" in columns else None
+        np.copyto(time, windows.opens.take(pair >> bits), where=time == NEVER)
+    keep(stable_order(pair, columns["time"]))
 
-    late = time >= windows.end.take(question)
+    time, first, rows = columns["time"], run_starts(pair), columns.get("rows")
+    late = time >= windows.end.take(pair >> bits)
     replaced = ~(run_ends(first | run_starts(time)) | late)
     excluded = {"late": _count(rows, late), "replaced": _count(rows, replaced)}
     if any(excluded.values()):
-        kept = np.flatnonzero(~(late | replaced))
-        question, time, pair, order = (a.take(kept) for a in (question, time, pair, order))
-        first, rows = run_starts(pair), None if rows is None else rows[kept]
-
-    stop = np.roll(time, -1)
-    stop[np.flatnonzero(first) - 1] = NEVER
-    if "until" in columns and "time" in columns:
-        stop = np.minimum(stop, columns["until"][order])
+        keep(np.flatnonzero(~(late | replaced)))
+        first = run_starts(columns["pair"])
     prediction = numbers("p" if kind == "binary" else "values")
     beside = "beside_p" if kind == "binary" else "beside_values"
     return Shard(
         kind,
         windows,
-        question,
-        entrant=pair & ((1 << bits) - 1),
-        time=time,
-        stop=stop,
+        columns["pair"],
+        bits,
+        columns["time"],
+        until=columns.get("until"),
         prediction=prediction,
         levels=numbers("levels") if kind in ("quantile", "cdf") else None,
         beside=numbers(beside) if beside in columns or beside in lists else None,
-        source=columns["source"].take(order),
-        rows=rows,
+        source=columns["source"],
+        rows=columns.get("rows"),
         first=first,
         update=_changes(prediction) & ~first,
         excluded=excluded,
@@ -201,9 +238,13 @@ def _changes(prediction: Floats) -> Flags:
     if prediction.ndim == 1:
         return run_starts(prediction)
     # Rescaling a vector to sum to 1 can move its last digits, which is no change of mind.
-    same = np.isclose(prediction, np.roll(prediction, 1, axis=1), 1e-12, 0, equal_nan=True)
-    return np.asarray(~same.all(axis=0))
+    changed, doubtful = np.ones(prediction.shape[1], np.bool_), np.arange(1, prediction.shape[1])
+    for lines in (prediction[:1], prediction):  # the first line settles most
+        same = np.isclose(lines[:, doubtful], lines[:, doubtful - 1], 1e-12, 0, equal_nan=True)
+        doubtful = doubtful[same.all(axis=0)]
+    changed[doubtful] = False
+    return changed
 
 
-def _count(rows: Ints | None, chosen: Flags) -> int:
+def _count(rows: NDArray[np.uint32] | None, chosen: Flags) -> int:
     return int(np.count_nonzero(chosen) if rows is None else rows[chosen].sum())

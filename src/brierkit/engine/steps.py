@@ -5,7 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from brierkit.arrays import Flags, Floats, Ints, dense, run_starts, stable_order, weighted
+from brierkit.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    dense,
+    range_sums,
+    run_starts,
+    stable_order,
+    weighted,
+)
 from brierkit.engine.timing import Clock
 
 
@@ -26,7 +35,7 @@ class Spans:
         if chosen.all():
             return self
         kept = np.flatnonzero(chosen)
-        return type(self)(*(values[kept] for values in vars(self).values()))
+        return type(self)(*(values.take(kept) for values in vars(self).values()))
 
     def cell_starts(self) -> Flags:
         return run_starts(self.question) | run_starts(self.entrant)
@@ -77,38 +86,33 @@ class Steps:
         values = np.concatenate([self.values[:, mine], other.values[:, theirs]])
         return Steps(self.clock, edges, self.stands[mine] & other.stands[theirs], values)
 
-    def over(self, spans: Spans, pieces: tuple[Ints, Ints] | None = None) -> Overlap:
-        """Integrate over each span. `pieces` is `cut`'s answer, if the spans made these edges."""
+    def over(self, spans: Spans) -> Overlap:
+        """Integrate over each span: the whole pieces within it, and parts of those at its ends."""
         edges, stands = self.edges, self.stands
-        if pieces:
-            head, tail = pieces[0], pieces[1] - 1
-        else:
-            head = np.searchsorted(edges, spans.start, "right") - 1
-            tail = np.searchsorted(edges, spans.end, "left") - 1
-        # The two end pieces are taken apart from the whole ones between them, so that a short
-        # span loses no digits to a long running sum.
-        inner = np.minimum(head + 1, tail)
-        head_ticks = (np.minimum(edges[head + 1], spans.end) - spans.start) * stands[head]
-        tail_ticks = (spans.end - edges[tail]) * (stands[tail] & (tail > head))
-        lengths = np.diff(edges) * stands
-        elapsed = np.cumsum(lengths) - lengths
-        ticks = head_ticks + (elapsed[tail] - elapsed[inner]) + tail_ticks
-        last_pieces = np.searchsorted(edges, np.unique(self.clock.bounds))
+        head = np.searchsorted(edges, spans.start, "right") - 1
+        tail = np.searchsorted(edges, spans.end, "left") - 1
+        whole = self.between(np.minimum(head + 1, tail), tail)
+        ticks, total = whole.ticks, whole.total
+        for piece, length in (
+            (head, np.minimum(edges.take(head + 1), spans.end) - spans.start),
+            (tail, (spans.end - edges.take(tail)) * (tail > head)),
+        ):
+            length *= stands.take(piece)
+            ticks += length
+            total += weighted(self.values.take(piece, axis=1), length)
+        return Overlap(ticks, np.maximum(spans.start, self._next_standing().take(head)), total)
 
-        def finite(line: Floats) -> Floats:
-            running = running_sums(line * lengths, last_pieces)
-            between: Floats = running[tail] - running[inner]
-            return line[head] * head_ticks + between + line[tail] * tail_ticks
+    def between(self, start: Ints, end: Ints) -> Overlap:
+        """Integrate from some edges to others, by running sums."""
+        lengths = np.diff(self.edges) * self.stands
+        total = [range_sums(areas, start, end) for areas in weighted(self.values, lengths)]
+        first = self._next_standing().take(start)
+        return Overlap(range_sums(lengths, start, end), first, np.array(total))
 
-        def integrate(line: Floats) -> Floats:
-            if not (infinite := np.isinf(line)).any():
-                return finite(line)
-            ruined = finite(infinite.astype(np.float64)) > 0.5
-            return np.where(ruined, np.inf, finite(np.where(infinite, 0.0, line)))
-
-        total = np.stack([integrate(np.where(stands, line, 0.0)) for line in self.values])
-        next_standing = np.minimum.accumulate(np.where(stands, edges[:-1], edges[-1])[::-1])[::-1]
-        return Overlap(ticks, np.maximum(spans.start, next_standing[head]), total)
+    def _next_standing(self) -> Ints:
+        """From each edge, the first tick at which the function stands."""
+        ticks = np.where(np.append(self.stands, True), self.edges, self.edges[-1])
+        return np.minimum.accumulate(ticks[::-1])[::-1]
 
 
 def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
@@ -117,16 +121,9 @@ def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
     return edges, position[: len(spans)], position[len(spans) : 2 * len(spans)]
 
 
-def running_sums(areas: Floats, question_starts: Ints) -> Floats:
-    """The sum of the areas before each piece, brought back to about zero at each question."""
-    if len(areas):
-        areas[question_starts[1:] - 1] -= np.add.reduceat(areas, question_starts[:-1])
-    return np.concatenate([[0.0], np.cumsum(areas)])
-
-
 def alone(spans: Spans, values: Floats) -> Overlap:
     """The overlap of spans with values of their own, which are missing where NaN."""
     ticks = spans.end - spans.start
     if (missing := np.isnan(values[0])).any():
         ticks[missing] = 0
-    return Overlap(ticks, spans.start, weighted(values, ticks))
+    return Overlap(ticks, spans.start, weighted(values, ticks.astype(np.float64)))

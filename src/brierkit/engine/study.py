@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -49,10 +50,13 @@ class Cells:
 def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
     columns = pl.concat(tables, rechunk=False).get_columns()
     tables.clear()
-    for number in range(len(columns)):
+
+    def join(number: int) -> None:
         columns[number] = columns[number].rechunk()
         if len(columns[number]) > MANY_CELLS:
             release_memory()
+
+    in_threads(join, range(len(columns)))
     return pl.DataFrame(columns)
 
 
@@ -108,6 +112,10 @@ class Study:
         )
         if bool(closes) != bool(resolves):
             timing = replace(timing, from_resolution=bool(resolves))
+        if timing.mode == "every" and protocol.after_close == "longest":
+            runs = self.windows.horizon - self.windows.opens
+            open_ended = self.in_play & (self.windows.closes == NEVER)
+            timing = replace(timing, schedule=int(runs[open_ended].max(initial=0)))
         words = timing_words(protocol, timing)
         if self.grouping.splits:
             columns = listing(self.grouping.roster.columns)
@@ -204,7 +212,7 @@ class Study:
 def _on_each(
     shards: list[Shard], setup: Setup, function: Callable[..., Output], arguments: tuple[Any, ...]
 ) -> list[Output]:
-    return in_threads(lambda shard: function(Scorer(shard, setup), *arguments), shards)
+    return in_threads(lambda shard: function(Scorer(copy(shard), setup), *arguments), shards)
 
 
 def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:

@@ -37,6 +37,7 @@ class Timing:
     amount: int | Fraction = 1  # the step, the offset, the share of the window, or the moment
     max_age: int = NEVER
     from_resolution: bool = False
+    schedule: int = 0  # the least time planned for a question with no close
     together: bool = False  # first or last forecasts count as made at one shared moment
 
     @property
@@ -74,7 +75,7 @@ class Clock:
 def parse_timing(protocol: Protocol, timezone: str, together: bool = False) -> Timing:
     max_age = duration(protocol.max_age, "--max-age") if protocol.max_age else NEVER
     mode, amount = _mode(protocol, timezone)
-    return Timing(mode, amount, max_age, protocol.anchor == "resolves", together)
+    return Timing(mode, amount, max_age, protocol.anchor == "resolves", together=together)
 
 
 def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
@@ -135,7 +136,8 @@ def clock(timing: Timing, windows: Windows) -> Clock:
 def window_clock(timing: Timing, windows: Windows) -> Clock:
     """The clock that runs from each opening to each end, on which time coverage is measured."""
     step = int(timing.amount) if timing.mode == "every" else 1
-    planned = np.where(windows.closes == NEVER, windows.horizon, windows.closes)
+    assumed = np.maximum(windows.horizon, windows.opens + timing.schedule)
+    planned = np.where(windows.closes == NEVER, assumed, windows.closes)
     ticks, scheduled = (_ticks(end - windows.opens, step) for end in (windows.horizon, planned))
     return Clock(windows.opens, step, ticks, scheduled)
 
@@ -161,8 +163,13 @@ def checkpoint(timing: Timing, windows: Windows) -> Ints:
 
 
 def _ticks(length: Ints, step: int) -> Ints:
-    length = np.maximum(length, 0)
-    return length if step == 1 else (length + (step - 1)) // step
+    """How many ticks come before the end of each length, worked out in place."""
+    if length.min(initial=0) < 0:
+        np.maximum(length, 0, out=length)
+    if step > 1:
+        length += step - 1
+        length //= step
+    return length
 
 
 def timing_words(protocol: Protocol, timing: Timing) -> str:
@@ -191,9 +198,14 @@ def timing_words(protocol: Protocol, timing: Timing) -> str:
         sentences.append(f"The {protocol.before_first} forecast stands in for a missing one.")
     if timing.mode == "every":
         sentences.append(
-            "A question that ended early counts in proportion."
-            if protocol.after_close == "prorate"
-            else "Every question counts fully, however early it ended."
+            "Every question counts fully, however early it ended."
+            if protocol.after_close == "stop"
+            else "A question that ended early counts in proportion."
+        )
+    if timing.schedule:
+        sentences.append(
+            f"One with no close is taken as planned for {timing.schedule / DAY:,.4g} days, "
+            "the longest that any ran."
         )
     # Someone who meant months should see what was understood.
     return re.sub(r"(?i)(?<=\d) ?m\b", " minutes", " ".join(sentences))

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints
+from brierkit.arrays import Floats, Ints, association, count_by
 from brierkit.data import Forecasts
 
 NEVER = 2**60  # later than any date, with room to add and subtract
 DAY = 86_400_000_000
+SIGNIFICANT = 0.005  # strict, since several checks run on every result
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def activity(data: Forecasts) -> pl.DataFrame:
     """For each question: its forecasts, input rows, earliest and latest times and widest vector."""
     forecasts, size = data.forecasts, data.questions.height
     question = forecasts["question"].to_numpy()
-    count = np.bincount(question, minlength=size)
+    count = count_by(question, size)
     rows = count
     width = data.questions["options"].list.len().fill_null(1).cast(pl.Int64).to_numpy(writable=True)
     earliest, latest = np.full(size, NEVER), np.full(size, -NEVER)
@@ -77,6 +78,17 @@ def windows(questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool) -> 
     horizon = np.where(end == NEVER, np.maximum(last, opens + 1), np.maximum(end, opens))
     outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
     return Windows(np.arange(len(opens)), opens, closes, resolves, end, horizon, outcome, weight)
+
+
+def telling_runs(windows: Windows, binary: Ints) -> tuple[float, float] | None:
+    """The median days that these questions ran when they resolved yes, and no, among those with
+    no scheduled close. None unless the two clearly differ."""
+    open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER)).take(binary)]
+    days = (windows.end[open_ended] - windows.opens[open_ended]) / DAY
+    yes = windows.outcome[open_ended] == 1
+    if association(days, yes) >= SIGNIFICANT:
+        return None
+    return float(np.median(days[yes])), float(np.median(days[~yes]))
 
 
 def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:

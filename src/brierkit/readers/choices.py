@@ -1,11 +1,13 @@
 """Forecasts over options: their labels, their order and their sum."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from brierkit.arrays import Flags
+from brierkit.arrays import Flags, dense, marked
 from brierkit.data import Note, plural
 from brierkit.errors import listing
 from brierkit.readers import limits
@@ -15,7 +17,7 @@ from brierkit.readers.questions import OPTIONS
 from brierkit.readers.ragged import Ragged, interleaved
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Positions
+from brierkit.readers.tables import Positions, identify
 from brierkit.rules.probability import rounding_slack
 
 _LABELS = pl.List(pl.String)
@@ -33,12 +35,35 @@ class Vectors:
     levels: Ragged | None = None
 
 
+@dataclass(frozen=True)
+class Choices:
+    """The option that each row names. Text is worked on once for each question and label."""
+
+    pair: Positions  # each row's place in `pairs`
+    pairs: pl.DataFrame  # `question`, `option`, and that in lower case as `key`
+
+    @classmethod
+    def of(cls, ledger: Ledger, rows: Rows) -> "Choices":
+        if "option" in ledger:
+            label, labels, _ = identify(ledger.column("option"))
+        else:
+            label, labels = np.zeros(len(ledger), np.uint32), pl.Series([None], dtype=pl.String)
+        keys, pair = dense(rows.question.astype(np.int64) * len(labels) + label)
+        question, label = np.divmod(keys, max(len(labels), 1))
+        spelled = pl.DataFrame({"option": labels, "key": labels.str.to_lowercase()})
+        return cls(pair, spelled[label].hstack([pl.Series("question", question)]))
+
+    def each(self, values: pl.Series | Positions) -> NDArray[Any]:
+        """Something of each pair, beside each row."""
+        return np.asarray(values).take(self.pair)
+
+
 def option_vectors(
     ledger: Ledger,
     rows: Rows,
     found: Vectors,
     reading: Reading,
-    option: pl.Series,
+    option: Choices,
     leader: Positions,
     chosen: Flags,
     gathered: Flags,
@@ -92,7 +117,7 @@ def _label(
     rows: Rows,
     found: Vectors,
     reading: Reading,
-    option: pl.Series,
+    option: Choices,
     sizes: Positions,
     single: Flags,
 ) -> None:
@@ -117,12 +142,11 @@ def _label(
             fill(questions, pl.Series([list(table.headers)]), True)
     if single.any():
         # An option whose probability is blank is an option all the same.
-        frame = pl.DataFrame({"question": rows.question, "option": option})
-        frame = (
-            frame.filter(single | (ledger.reasons == REASONS.index("blank"))).unique().drop_nulls()
+        offered = option.pair[single | (ledger.reasons == REASONS.index("blank"))]
+        frame = option.pairs.filter(marked(offered, option.pairs.height)).drop_nulls()
+        frame = frame.sort("key", "option").unique(
+            ["question", "key"], keep="first", maintain_order=True
         )
-        frame = frame.sort("option").with_columns(key=pl.col("option").str.to_lowercase())
-        frame = frame.unique(["question", "key"], keep="first").sort("key")
         named = frame.group_by("question").agg("option")
         fill(named["question"].to_numpy(), named["option"], False)
     if len(listed := np.flatnonzero(sizes)[::-1]):
@@ -134,27 +158,25 @@ def _label(
 
 
 def _option_positions(
-    ledger: Ledger, rows: Rows, options: pl.Series, option: pl.Series, single: Flags
+    ledger: Ledger, rows: Rows, options: pl.Series, option: Choices, single: Flags
 ) -> Positions:
     if not single.any():
         return np.zeros(len(ledger), np.int64)
     known = options.rename("option").to_frame().with_row_index("question")
-    known = (
-        known.explode("option")
-        .with_columns(
-            pl.col("option").str.to_lowercase(), position=pl.int_range(pl.len()).over("question")
-        )
-        .unique(["question", "option"])
+    known = known.explode("option").select(
+        pl.col("question").cast(pl.Int64),
+        key=pl.col("option").str.to_lowercase(),
+        position=pl.int_range(pl.len()).over("question"),
     )
-    asked = pl.DataFrame({"question": rows.question, "option": option.str.to_lowercase()})
-    found = asked.join(known, ["question", "option"], "left", maintain_order="left")["position"]
+    on = ["question", "key"]
+    found = option.pairs.join(known.unique(on), on, "left", maintain_order="left")["position"]
     ledger.reject(
-        single & found.is_null().to_numpy(),
+        single & option.each(found.is_null()),
         "option",
         lambda row: f"is not one of {listing(options[int(rows.question[row])].to_list())}",
         "Correct it, or add it to the question's options.",
     )
-    return found.fill_null(0).to_numpy()
+    return option.each(found.fill_null(0))
 
 
 def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: Flags) -> None:
@@ -163,8 +185,10 @@ def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: F
     sums = np.bincount(owner, vectors.values, len(ledger))
     odds = ledger.per_row(lambda _, how: how.unit in ODDS_UNITS) & present
     free = ledger.per_row(lambda _, how: how.reading.normalize)
-    tolerance = np.array([*map(rounding_slack, range(vectors.sizes.max() + 1))]).take(vectors.sizes)
-    off = present & ((sums <= 0) | (~odds & ~free & (np.abs(sums - 1) > tolerance)))
+    slack = np.array([*map(rounding_slack, range(vectors.sizes.max() + 1))])
+    far = present.copy()
+    far[present] = np.abs(sums[present] - 1) > slack.take(vectors.sizes[present])
+    off = present & ((sums <= 0) | (~odds & ~free & far))
     for these, column, verb in (
         (~gathered, role, "sums"),
         (gathered, "p", "starts a forecast whose options sum"),
@@ -180,7 +204,7 @@ def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: F
         unpriced |= odds & gathered & ~free & (sums < 0.9)  # an option's row must be missing
         ledger.reject(unpriced, "question", "lacks odds for an option", "A margin needs them all.")
         odds &= ledger.live
-    fair = vectors.values / np.where(sums > 0, sums, 1).take(owner)
+    fair = vectors.values / np.repeat(np.where(sums > 0, sums, 1)[present], vectors.sizes[present])
     if odds.any():
         method = ledger.parts[0][1].reading.margin
         market = (np.cumsum(odds) - 1).take(owner[odds[owner]])

@@ -1,19 +1,23 @@
 """Columns as text, and as small whole numbers, so that work is done once for each value."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import in_threads
+from brierkit.arrays import Flags, blocks, dense, in_threads
 
 Positions = NDArray[np.integer[Any]]
 Output = TypeVar("Output")
 
-LARGE = 2**17  # rows, from which threads and hashing pay
-_BLOCK = 2**15
+LARGE = 2**17  # rows, from which threads pay
+_WHOLE_NUMBERS = (pl.Int64, pl.Int8, pl.Int32, pl.UInt32, pl.UInt8)
+_TABLE_BITS = 20
+_TRUSTED = 100_000  # distinct values: two would share a hash in under one in a billion tables
+_REMIX = np.uint64(0x9E3779B97F4A7C15)  # odd, so it keeps hashes apart and changes their top bits
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -37,72 +41,80 @@ def each(
     return in_threads(work, columns) if rows > LARGE else [work(column) for column in columns]
 
 
+def _hashes(column: pl.Series, rows: slice | Positions, seed: int = 0) -> NDArray[np.uint64]:
+    part = column[rows]
+    if part.dtype == pl.Object:
+        return as_text(part).hash(seed).to_numpy()
+    if column.has_nulls() or (stored := part.to_physical()).dtype not in _WHOLE_NUMBERS:
+        return part.hash(seed).to_numpy()
+    return np.asarray(np.multiply(stored.to_numpy(), _REMIX, dtype=np.uint64, casting="unsafe"))
+
+
+def differs(columns: pl.DataFrame, codes: Positions, first: Positions) -> list[Flags]:
+    """For each column, the rows whose cell is not the one in their code's `first` row."""
+    known = [(column, _hashes(column, first), np.empty(len(codes), np.bool_)) for column in columns]
+
+    def compare(rows: slice) -> None:
+        these = codes[rows].astype(np.int64, copy=False)
+        for column, expected, found in known:
+            np.not_equal(_hashes(column, rows), expected.take(these), out=found[rows])
+
+    in_threads(compare, blocks(len(codes)))
+    return [found for _, _, found in known]
+
+
 def distinct(column: pl.Series) -> tuple[Positions, Positions]:
-    """Each row's rank among the distinct values as they first appear, and where each first does."""
-    if column.dtype.is_float() and (whole := column.cast(pl.Int32, strict=False)).equals(column):
-        column = whole
-    if column.dtype.is_integer() or column.dtype == pl.Boolean:
-        low, high = int(column.min() or 0), int(column.max() or 0)  # type: ignore[arg-type]
-        dense = high - low < 4 * len(column) and -(2**62) < low < 2**62
-        column = (column.cast(pl.Int64) - low).cast(pl.UInt32) if dense else column.rank("dense")
-    elif not isinstance(column.dtype, pl.Categorical | pl.Enum):
-        column = as_text(column)
-    many_texts = column.dtype == pl.String and len(column) > LARGE
-    raw = _coded_by_hash(column) if many_texts else _coded(column)
-    first = first_rows(raw)
-    if len(first) == len(raw):
-        return first, first
-    ranks = np.empty(int(raw.max(initial=0)) + 1, np.uint32)
-    ranks[raw.take(first)] = np.arange(len(first), dtype=np.uint32)
-    return pl.Series(ranks).gather(pl.Series(raw)).to_numpy(), first
+    """Each row's rank among the distinct values as they first appear, and where each first does.
 
-
-def _coded(column: pl.Series) -> Positions:
-    """A small number for each distinct value, null included."""
-    if column.dtype == pl.String:
-        # As an expression, the cast runs on every core.
-        coded = pl.first().cast(pl.Categorical(pl.Categories.random()))
-        column = column.to_frame().select(coded).to_series()
-    codes = column.to_physical()
-    return ((codes.cast(pl.UInt32) + 1).fill_null(0) if codes.has_nulls() else codes).to_numpy()
-
-
-def _coded_by_hash(text: pl.Series) -> Positions:
-    """Ids are mostly few and repeated, or all different. Hashes show either several times sooner.
-
-    A text is taken for one of a sample's if their 64-bit hashes agree. That would be chance in
-    fewer than one in a billion tables.
+    Values are told apart by 64-bit hashes. Past `_TRUSTED` values, that is checked.
     """
-    hashes = text.hash().to_numpy()
-    some = pl.Series(hashes[:: len(hashes) // _BLOCK])
-    known = some.unique().to_numpy()
-    if len(known) == len(some) and np.diff(np.sort(hashes)).all():
-        return np.arange(len(text), dtype=np.uint32)
-    if 2 * len(known) > len(some):
-        return _coded(text)
-    bits = min(20, len(known).bit_length() + 10)
-    slots = np.zeros(1 << bits, np.uint16)
-    slots[known >> (64 - bits)] = np.arange(len(known))
-    codes, missed = np.empty(len(text), np.uint32), np.empty(len(text), bool)
-    for start in range(0, len(text), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        codes[block] = found = slots.take((hashes[block] >> (64 - bits)).view(np.int64))
-        np.not_equal(known.take(found), hashes[block], out=missed[block])
-    if len(rest := np.flatnonzero(missed)):
-        codes[rest] = _coded(text.gather(rest)) + len(known)
-    return codes
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    for seed in itertools.count():
+        hashes = (_hashes(column, rows, seed) for rows in blocks(len(column)))
+        codes, first = _ranks(hashes, len(column))
+        if not _TRUSTED < len(first) < len(column):
+            break
+        if column.gather(first).rechunk().gather(codes).equals(column):
+            break
+    return codes, first
 
 
-def first_rows(codes: Positions) -> Positions:
-    """Where each code first occurs, in order."""
-    unseen = np.iinfo(np.uint32).max
-    first = np.full(int(codes.max(initial=0)) + 1, unseen, np.uint32)
-    start, step = 0, _BLOCK
-    while start < len(codes) and first.max() == unseen:  # all have usually been seen early on
-        block = codes[start : start + step]
-        np.minimum.at(first, block, np.arange(start, start + len(block), dtype=np.uint32))
-        start, step = start + step, step * 2
-    return np.sort(first[first != unseen])
+def _ranks(hashes: Iterable[NDArray[np.uint64]], size: int) -> tuple[Positions, Positions]:
+    """`distinct`, by a table in which each slot goes to the first hash that wants it."""
+    bits = min(size.bit_length() + 1, _TABLE_BITS)
+    slots = np.zeros(1 << bits, np.uint32)  # codes, from 1
+    known, first = np.empty(size + 1, np.uint64), np.empty(size + 1, np.int64)  # for each code
+    codes, count, start = np.empty(size, np.uint32), 1, 0
+    clashes = []
+    for block in hashes:
+        slot = (block >> (64 - bits)).view(np.int64)
+        found = slots.take(slot)
+        if not found.all():
+            vacant = np.flatnonzero(found == 0)
+            wanted = slot.take(vacant)
+            slots[wanted[::-1]] = vacant[::-1]  # the earliest is written last
+            new = vacant[slots.take(wanted) == vacant]
+            slots[slot.take(new)] = np.arange(count, count + len(new))
+            known[count:][: len(new)], first[count:][: len(new)] = block.take(new), new + start
+            found[vacant], count = slots.take(wanted), count + len(new)
+        if len(lost := np.flatnonzero(known.take(found) != block)):
+            clashes.append((lost + start, block.take(lost) * _REMIX))
+        np.subtract(found, 1, out=codes[start : start + len(block)])
+        start += len(block)
+    first = first[1:count].copy()
+    if not clashes:
+        return codes, first
+    rows = np.concatenate([rows for rows, _ in clashes])
+    more_codes, more = _ranks([np.concatenate([again for _, again in clashes])], len(rows))
+    if len(first) + len(more) == size:
+        return (everything := np.arange(size, dtype=np.uint32)), everything
+    codes[rows], first = more_codes + len(first), np.append(first, rows[more])
+    first, ranks = dense(first)
+    ranks = ranks.astype(np.uint32)
+    for part in blocks(size):
+        codes[part] = ranks.take(codes[part])
+    return codes, first
 
 
 def identify(column: pl.Series) -> tuple[Positions, pl.Series, Positions]:

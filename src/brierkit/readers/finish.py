@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags
+from brierkit.arrays import Flags, count_by, stable_order
 from brierkit.data import FORECAST_SCHEMA, CountedNote, Counts, Forecasts
 from brierkit.readers.choices import Vectors
+from brierkit.readers.codes import differs
 from brierkit.readers.ledger import INVALID, REASONS, Ledger
 from brierkit.readers.questions import BINARY, Facts
+from brierkit.readers.ragged import as_lists
 from brierkit.readers.rows import Rows
 from brierkit.readers.tables import Positions, Table, stack
 
@@ -106,20 +108,17 @@ def _gathered(
 ) -> pl.DataFrame:
     """A row for each forecast. A column that differs among a forecast's rows becomes a list, in
     the order of the question's options."""
-    members = np.flatnonzero(live)
-    heads = own[leader[members]]
-    own_rows = own if live.all() else own[members]
-    varying = [c.name for c in own_rows if not c.eq_missing(heads[c.name]).all()]
-    gathered = own.filter(keep)
-    if varying:
-        place = np.zeros(len(members), np.int64) if position is None else position[members]
-        keys = pl.Series(_NO_COLUMN + "key", leader[members] << 16 | place)
-        ordered = own_rows.select(varying).with_columns(keys)
-        if not keys.is_sorted():
-            ordered = ordered.sort(keys.name, maintain_order=True)
-        forecast = (pl.col(keys.name) // 2**16).set_sorted()
-        lists = ordered.group_by(forecast, maintain_order=True).agg(varying)
-        gathered = gathered.with_columns(lists.select(varying))
+    heads = np.flatnonzero(keep)
+    gathered, forecast = own[heads], (np.cumsum(keep) - 1).take(leader).clip(0)
+    if not len(heads):
+        return gathered
+    changes = differs(own, forecast, heads)
+    if varying := [c for c, changed in zip(own, changes, strict=True) if (changed & live).any()]:
+        members = np.flatnonzero(live)
+        keys = [forecast] if position is None else [forecast, position]
+        members = members.take(stable_order(*(key.take(members) for key in keys)))
+        sizes = count_by(forecast.take(members), len(heads))
+        gathered = gathered.with_columns(as_lists(c.gather(members), sizes) for c in varying)
     return gathered
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags
+from brierkit.arrays import Flags, dense
 from brierkit.data import KIND, QUESTION_SCHEMA, STATUS
 from brierkit.errors import quote
 from brierkit.readers import cells
-from brierkit.readers.codes import each, first_rows
+from brierkit.readers.codes import differs, distinct
 from brierkit.readers.ledger import Ledger, Part
 from brierkit.readers.reading import Reading
 from brierkit.readers.rows import Rows, reject_overflow
@@ -36,9 +36,9 @@ class Facts:
             first = rows.first if len(forecasts.parts) == 1 else None
             if len(telling := _telling_rows(table, question, len(rows.ids), first)):
                 roles = [role for role in (*QUESTION_ROLES, "file", "row") if role in table]
-                whole = len(telling) == len(table)
-                kept = [table.cells[r] if whole else table.cells[r].gather(telling) for r in roles]
-                parts.append((replace(table, cells=pl.DataFrame(kept), own=pl.DataFrame()), how))
+                kept = table.cells[roles]
+                kept = kept if len(telling) == len(table) else kept[telling]
+                parts.append((replace(table, cells=kept, own=pl.DataFrame()), how))
                 codes.append(question.take(telling))
         self.lifted = sum(map(len, codes))  # the rows before those of the questions tables
         for table, how in tables:
@@ -202,22 +202,22 @@ def _telling_rows(
     if not roles:
         return np.empty(0, np.int64)
     if first is None:
-        present = first_rows(question)
+        present = distinct(pl.Series(question))[1]
         first = np.zeros(size, present.dtype)
         first[question[present]] = present
     else:
         present = first
     if len(present) == len(table):
         return present
-    codes = pl.Series(question)
 
-    def differing(column: pl.Series) -> Positions:
-        changed = column.ne_missing(column.gather(first).rechunk().gather(codes))
+    columns = table.cells[roles]
+    differ = [
         # A null says nothing, so it needs no second look.
-        return (changed & column.is_not_null()).arg_true().to_numpy()
-
-    differ = list(filter(len, each(differing, [table.cells[role] for role in roles], len(table))))
-    return np.unique(np.concatenate([present, *differ])) if differ else present
+        np.flatnonzero(changed & column.is_not_null().to_numpy())
+        for column, changed in zip(columns, differs(columns, question, first), strict=True)
+        if changed.any()
+    ]
+    return dense(np.concatenate([present, *differ]))[0] if differ else present
 
 
 def _with_plain_outcomes(

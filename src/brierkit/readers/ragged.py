@@ -38,14 +38,18 @@ class Ragged:
         return Ragged(self.values[np.repeat(keep, self.sizes)], sizes)
 
     def series(self) -> pl.Series:
-        """As a list column, null where there is none."""
-        flat, width = pl.Series(self.values, dtype=pl.Float64), int(self.sizes.max(initial=0))
-        if width and (self.sizes == width).all():
-            return flat.reshape((-1, width)).arr.to_list()
-        lists = pl.DataFrame({"row": pl.Series(self.owner).set_sorted(), "values": flat})
-        filled = lists.group_by("row", maintain_order=True).agg("values")["values"]
-        places = pl.Series(np.cumsum(self.sizes > 0) - 1).set(pl.Series(self.sizes == 0), None)
-        return filled.gather(places)
+        return as_lists(pl.Series(self.values, dtype=pl.Float64), self.sizes)
+
+
+def as_lists(flat: pl.Series, sizes: Positions) -> pl.Series:
+    """Runs of so many items as a list column, null where there is none."""
+    width = int(sizes.max(initial=0))
+    if width and (sizes == width).all() and not flat.dtype.is_nested():
+        return flat.reshape((-1, width)).arr.to_list()
+    owner = pl.Series(np.repeat(np.arange(len(sizes)), sizes)).set_sorted()
+    lists = pl.DataFrame({"row": owner, "items": flat}).group_by("row", maintain_order=True)
+    places = pl.Series(np.cumsum(sizes > 0) - 1).set(pl.Series(sizes == 0), None)
+    return lists.agg("items")["items"].gather(places).rename(flat.name)
 
 
 def interleaved(pieces: list[Ragged]) -> Ragged | None:

@@ -14,7 +14,7 @@ from brierkit.errors import InputError, Problem, quote
 from brierkit.readers import cells, headers
 from brierkit.readers.reading import Reading
 from brierkit.readers.roles import TIME_ROLES
-from brierkit.readers.tables import Table, as_text, from_one_file
+from brierkit.readers.tables import Table, as_text, distinct, from_one_file
 from brierkit.readers.times import NUMERIC_DATE
 
 _NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
@@ -238,8 +238,9 @@ def _check_undamaged(table: Table, role: str, dates: pl.DataFrame) -> None:
 
 def _has_flags(rows: pl.DataFrame, reading: Reading) -> bool:
     """Whether outcomes are yeses and noes that differ among a question's options."""
-    options = rows.select("question", "option", "outcome").drop_nulls("option")
-    outcomes = options["outcome"].unique()
+    options = rows[["question", "option", "outcome"]]
+    options = options.drop_nulls("option") if options["option"].has_nulls() else options
+    outcomes = options["outcome"].gather(distinct(options["outcome"])[1])
     words = cells.own_words(reading)
     if any(cells.meaning(text, words) == cells.UNKNOWN for text in as_text(outcomes)):
         return False

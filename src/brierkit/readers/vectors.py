@@ -5,7 +5,7 @@ import polars as pl
 
 from brierkit.arrays import Flags, run_starts, stable_order
 from brierkit.data import Note
-from brierkit.readers.choices import Vectors, option_vectors
+from brierkit.readers.choices import Choices, Vectors, option_vectors
 from brierkit.readers.codes import distinct
 from brierkit.readers.ledger import Ledger
 from brierkit.readers.numeric import numeric_vectors
@@ -13,7 +13,7 @@ from brierkit.readers.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, F
 from brierkit.readers.ragged import interleaved
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Positions, identify, tidy_text
+from brierkit.readers.tables import Positions, identify
 
 _NAMES = ("a yes/no", "an options", "a quantile", "a sample", "a distribution")
 
@@ -30,8 +30,8 @@ def assemble(ledger: Ledger, rows: Rows, facts: Facts, reading: Reading) -> Vect
         _note_single_odds(ledger, rows)
         return _finished(found, facts)
 
-    option = ledger.column("option", tidy_text)
-    kind, gathered = _row_kinds(ledger, rows, option.is_not_null().to_numpy(), kinds)
+    option = Choices.of(ledger, rows)
+    kind, gathered = _row_kinds(ledger, rows, option.each(option.pairs["key"].is_not_null()), kinds)
     live = np.flatnonzero(ledger.live)[::-1]
     if len(live) and (kind[live] == kind[live[0]]).all():
         kinds[:] = kind[live[0]]  # questions with no forecast are taken to be like the rest
@@ -97,7 +97,7 @@ def _row_kinds(
 
 
 def _gather(
-    ledger: Ledger, rows: Rows, gathered: Flags, kind: Positions, option: pl.Series
+    ledger: Ledger, rows: Rows, gathered: Flags, kind: Positions, option: Choices
 ) -> Positions:
     """Rows of one forecaster, question and time are one forecast, until a part comes again."""
     keys = [rows.question, rows.forecaster]
@@ -105,23 +105,21 @@ def _gather(
         keys.append(rows.times["time"].to_physical().fill_null(2**60).to_numpy())
     parts: dict[str, Positions] = {}
     if "option" in ledger:
-        codes, first = distinct(option)
-        parts["option"] = distinct(option.gather(first).str.to_lowercase())[0].take(codes)
+        parts["option"] = option.each(distinct(option.pairs["key"])[0])
     if "quantile" in rows.numbers:
         levels = np.nan_to_num(rows.numbers["quantile"], nan=-1.0)
         parts["quantile"] = (levels * 1e10).round().astype(np.int64)
     if "sample" in ledger:
         parts["sample"] = identify(ledger.column("sample"))[0]
     members = np.flatnonzero(gathered)
-    members = members[
-        stable_order(*(k[members].astype(np.int64) for k in (*keys, *parts.values())))
-    ]
-    starts = np.logical_or.reduce([run_starts(key[members]) for key in keys])
-    leader = np.arange(len(ledger))
-    leader[members] = np.minimum.reduceat(members, np.flatnonzero(starts))[np.cumsum(starts) - 1]
-    if not np.logical_or.reduce(
-        [starts, *(run_starts(part[members]) for part in parts.values())]
-    ).all():
+    chosen = slice(None) if len(members) == len(ledger) else members
+    order = stable_order(*(key[chosen] for key in (*keys, *parts.values())))
+    members = members.take(order)
+    changes = [run_starts(key.take(members)) for key in (*keys, *parts.values())]
+    starts = np.flatnonzero(np.logical_or.reduce(changes[: len(keys)]))
+    leader, sizes = np.arange(len(ledger)), np.diff(starts, append=len(members))
+    leader[members] = np.repeat(np.minimum.reduceat(members, starts), sizes)
+    if not np.logical_or.reduce(changes).all():
         frame = pl.DataFrame({"index": np.arange(len(ledger)), "leader": leader, **parts}).filter(
             gathered
         )
@@ -140,6 +138,8 @@ def _gather(
         )
         leader[gathered] = frame["leader"].to_numpy()
     ledger.spread(leader)
+    if not ledger.reasons.any():
+        return leader
     # A forecast is led by the first of its rows that still counts.
     live = np.flatnonzero(ledger.live)[::-1]
     first_live = np.arange(len(ledger))

@@ -114,7 +114,7 @@ def score(request: Request) -> Scores:
     ranked = np.append(~setting.bot, [False] * len(METHODS))
     cells = cells.with_columns(
         _weight=weight[question],
-        _offered=sum_by(groups, weight * offered, 0)[groups][question],
+        _offered=sum_by(groups, weight * offered, len(groups))[groups][question],
         _ranked=ranked[cells["forecaster"]],
     )
     notes = [*checks, *study_notes(study, "probabilities, and its own numbers"), *notes]

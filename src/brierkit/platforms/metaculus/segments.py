@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.arrays import Flags, Floats, Ints, cached_property
+from brierkit.arrays import Flags, Floats, Ints, cached_property, range_sums
 from brierkit.engine.crowd import Crowd
-from brierkit.engine.steps import Spans, running_sums
+from brierkit.engine.steps import Spans
 from brierkit.platforms.metaculus.community import piece_questions
 
 
@@ -50,14 +50,11 @@ class Segments:
 
     def ticks_earned(self, lengths: Ints) -> Ints:
         """The length of each span's segments."""
-        (head, tail), elapsed = self._ranges, np.concatenate([[0], np.cumsum(lengths)])
-        return np.asarray(elapsed[tail] - elapsed[head])
+        return range_sums(lengths, *self._ranges)
 
     def earned(self, areas: Floats) -> Floats:
         """The sum of the areas of each span's segments."""
-        head, tail = self._ranges
-        before = running_sums(areas.copy(), self._bounds)
-        return np.asarray(((before[:-1] + areas)[tail - 1] - before[head]) * (tail > head))
+        return range_sums(areas, *self._ranges)
 
     @cached_property
     def _bounds(self) -> Ints:
