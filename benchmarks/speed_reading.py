@@ -10,6 +10,7 @@ from tournaments import saved, table
 import brierkit as bk
 
 ROWS = 1_000_000
+FORMATS = {"ipc": "Arrow", "ndjson": "JSON Lines", "json": "JSON", "excel": "a workbook"}
 
 
 def written(name, frame, **dialect):
@@ -56,3 +57,14 @@ def races():
     yield Race("read: 1,000 files of 100 rows", partial(ours, FOLDER / "many"), peer)
     peer = {"Polars": lambda: pl.read_parquet(saved()).height}
     yield Race("read: 1M rows, Parquet", partial(ours, saved()), peer)
+
+    some = clean.head(ROWS // 10)
+    for suffix, name in FORMATS.items():
+        getattr(some, f"write_{suffix}")(path := FOLDER / f"some.{suffix}")
+        peer = {
+            "Polars": partial(lambda read, at: read(at).height, getattr(pl, f"read_{suffix}"), path)
+        }
+        yield Race(f"read: 100,000 rows, {name}", partial(ours, path), peer)
+    frame = clean.to_pandas()
+    peer = {"Polars": lambda: pl.from_pandas(frame).height}
+    yield Race("read: 1M rows, a pandas frame", partial(ours, frame), peer)

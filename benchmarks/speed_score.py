@@ -89,5 +89,3 @@ def races():
     yield Race("command: 100 rows", command("score", small), imports, 0.4)
     script = {"pandas and scikit-learn": python("-c", MEAN_BRIER, small)}
     yield Race("command: 100 rows", command("score", small), script, 2)
-    for name in ("score", "calibration", "leaderboard", "horizons"):
-        yield Race(f"command: {name}, 1M rows of CSV", command(name, saved(suffix="csv")), {})

@@ -188,9 +188,10 @@ def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> lis
         pool.shutdown(cancel_futures=True)
 
 
-def blocks(size: int) -> list[slice]:
+def blocks(size: int, least: int = 0) -> list[slice]:
     """Stretches of so many items, whose temporary arrays stay in cache. There is at least one."""
-    return [slice(start, min(start + BLOCK, size)) for start in range(0, max(size, 1), BLOCK)]
+    step = max(BLOCK, least)
+    return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:

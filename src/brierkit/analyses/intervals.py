@@ -80,10 +80,13 @@ def bounded_mean(
             high = np.where(unbounded, seen, high)
         width = np.asarray(high - low)
         scale = np.where(width > 0, width, 1)
-        residual = units.weighted(values - units.each(mean))
-        first = 0.0 * mean if units.equal else units.total(units.weighted(residual)) / scale
+        first, second = 0.0 * mean, np.zeros(units.size)
+        for these, part in units.parts():
+            residual = part.weighted(values[these] - part.each(mean))
+            first += 0.0 if units.equal else part.total(part.weighted(residual)) / scale
+            second += part.total(np.square(residual, out=residual))
         padding, widening = _padding(units.total_weight, units.count, units.effective_count)
-        second = widening * units.total(np.square(residual, out=residual)) / scale**2
+        second *= widening / scale**2
         moments = _Moments(units.total_weight, (mean - low) / scale, units.squares, first, second)
         betas = moments.beta(padding, 0.0, False), moments.beta(padding, 1.0, True)
 
@@ -147,20 +150,26 @@ def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
     A pair is a forecaster's and a reference's loss in each unit.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        residual, weight = units.weighted(actual[0]), units.weighted(actual[1])
-        own, reference = units.total(residual), units.total(weight)
+        own, reference = map(units.weighted_total, actual)
         value = np.where((reference > 0) & np.isfinite(reference), 1 - own / reference, np.nan)
         share = own / (own + reference)
-        shares, weight = units.each(share), weight + residual
-        residual = residual - weight * shares
+        sums = np.zeros((3, units.size))
+        extremes = [_Extreme(upper, units.size) for upper in (True, False)]
+        for these, part in units.parts():
+            shares, score = part.each(share), part.weighted(actual[0][these])
+            weight = part.weighted(actual[1][these]) + score
+            residual = score - weight * shares
+            sums += [*map(part.total, (weight**2, weight * residual, residual**2))]
+            pairs = [(scores[these], theirs[these]) for scores, theirs in possible]
+            pulls = [_pull(part, pair, shares) for pair in pairs]
+            for extreme in extremes:
+                extreme.consider(part, pairs, pulls)
         padding, widening = _padding(units.total_weight, units.count, units.effective_count)
-        squares, first, second = map(units.total, (weight**2, weight * residual, residual**2))
-        moments = _Moments(own + reference, share, squares, first, widening * second)
-        pulls = [_pull(units, pair, shares) for pair in possible]
-        betas = []
-        for upper in (True, False):
-            score, total = _furthest(units, possible, pulls, upper)
-            betas.append(moments.beta(total * padding, np.nan_to_num(score / total), upper))
+        moments = _Moments(own + reference, share, sums[0], sums[1], widening * sums[2])
+        betas = [
+            moments.beta(e.total * padding, np.nan_to_num(e.score / e.total), e.upper)
+            for e in extremes
+        ]
     ruin = np.zeros(units.size, np.bool_)
     for scores, _ in possible:
         if scores.max(initial=0) == np.inf:
@@ -182,22 +191,26 @@ def _pull(units: Units, pair: Pair, shares: Floats) -> Floats:
     pull = pair[0] + pair[1]
     pull *= shares
     np.subtract(pair[0], pull, out=pull)
-    if not (units.count.sum() == len(pull) and np.isfinite(pull.sum())):
+    if not (units.equal and np.isfinite(pull.sum())):
         pull[(units.weight == 0) | np.isinf(pull)] = np.nan
     return pull
 
 
-def _furthest(units: Units, possible: list[Pair], pulls: list[Floats], upper: bool) -> Pair:
-    """Each row's S and S + R in the pair that pulls furthest up, or down."""
-    further = np.fmax if upper else np.fmin
-    reach = reduce(further, pulls)
-    if not upper:
-        reach = -reach
-    if np.isnan(reach.sum()):
-        reach = np.nan_to_num(reach, nan=-np.inf)
-    chosen = np.flatnonzero(reach == units.each(max_by(units.row, reach, units.size)))
-    score, total = np.full((2, units.size), np.nan)
-    for (own, theirs), pull in zip(possible, pulls, strict=True):
-        at = chosen[pull[chosen] == reach[chosen] * (1 if upper else -1)]
-        score[units.row[at]], total[units.row[at]] = own[at], own[at] + theirs[at]
-    return score, total
+class _Extreme:
+    """Each row's S and S + R in the pair that pulls furthest up, or down, of those seen so far."""
+
+    def __init__(self, upper: bool, size: int) -> None:
+        self.upper, self.further = upper, np.fmax if upper else np.fmin
+        self.reach, self.score, self.total = np.full((3, size), np.nan)
+
+    def consider(self, units: Units, pairs: list[Pair], pulls: list[Floats]) -> None:
+        reach = reduce(self.further, pulls)
+        # Few units pass the furthest of the blocks before, and only those are looked at.
+        short = (np.less if self.upper else np.greater)(reach, units.each(self.reach))
+        rivals = np.flatnonzero(~short)
+        row = units.row.take(rivals)
+        self.further.at(self.reach, row, reach := reach.take(rivals))
+        best = rivals[reach == self.reach.take(row)]
+        for (own, theirs), pull in zip(pairs, pulls, strict=True):
+            at = best[pull[best] == self.reach[units.row[best]]]
+            self.score[units.row[at]], self.total[units.row[at]] = own[at], own[at] + theirs[at]

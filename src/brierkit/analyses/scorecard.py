@@ -11,12 +11,12 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, max_by, ratio, sum_by, together
+from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by, together
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
-from brierkit.engine.losses import probability_losses, shown, worst_loss
-from brierkit.engine.references import BaseRates, option_sets
+from brierkit.engine.losses import shown, worst_loss
+from brierkit.engine.references import BaseRates
 from brierkit.engine.steps import Overlap
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
@@ -40,13 +40,10 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
     study = prepare(data, protocol)
     study = study.unrivalled() if options.pooled else study
     cells = study.cells()
-
-    def scored() -> tuple[Card, pl.DataFrame]:
-        card = Card.of(study, cells, options.pooled)
-        return card, card.table()
-
-    (card, rows), found = together(scored, lambda: checks(study, cells))
-    details = {"overall": card.overall()}
+    card, found = together(
+        lambda: Card.of(study, cells, options.pooled), lambda: checks(study, cells)
+    )
+    rows, details = card.table(), {"overall": card.overall()}
     if rows.height == 1 and not study.protocol.numeric:
         details["buckets"] = simple_buckets(study)
     return Findings(
@@ -80,37 +77,49 @@ class Card:
         return cls(study, cells, rows, pooled)
 
     def table(self) -> pl.DataFrame:
-        own, row, size = self.cells.own, self.rows.code, len(self.rows)
+        own, row = self.cells.own, self.rows.code
         units = self.units(own, row)
-        score = self._score(units)
+        effective_n = units.effective_count
+        skill, (score, reach) = together(
+            lambda: self._skill(units), lambda: (self._score(units), self._coverage())
+        )
+        table = self.rows.table(
+            score=score.value,
+            low=score.low,
+            high=score.high,
+            n=reach.pop("n"),
+            effective_n=effective_n,
+            **reach,
+            **skill,
+            **self._wis_parts(units),
+            **({"cells": count_by(row, len(self.rows))} if self.pooled else {}),
+        )
+        return on_scale(table, self.study.protocol)
+
+    def _coverage(self) -> dict[str, Floats | Ints]:
+        """How many questions each row has, how much of them it covers, and how they resolved."""
+        own, row, size = self.cells.own, self.rows.code, len(self.rows)
         question, covered = own["question"].to_numpy(), own["covered"].to_numpy()
-        answered = ~np.isnan(covered)
         asked, asked_row = self.rows.questions(question, row, self.pooled)
-        n = np.bincount(asked_row, minlength=size)
-        own_n = n if answered.all() else self._count(question[answered], row[answered])
+        answers = own_n = n = count_by(asked_row, size)
+        if (filled := np.isnan(covered)).any() or self.pooled:
+            question, row, covered = question[~filled], row[~filled], covered[~filled]
+            answers, own_n = count_by(row, size), self._count(question, row)
         offered = np.bincount(
             self.study.grouping.question_group[self.study.in_play],
             minlength=self.rows.question_group.max(initial=0) + 1,
         )
         binary = (self.study.data.questions["kind"] == "binary").to_numpy()
-        yes = binary & (self.study.windows.outcome == 1)
-        time_share = ratio(sum_by(row, np.nan_to_num(covered), size), sum_by(row, answered, size))
-        table = self.rows.table(
-            score=score.value,
-            low=score.low,
-            high=score.high,
-            n=n,
-            effective_n=units.effective_count,
-            coverage=ratio(own_n, offered[self.rows.question_group]),
-            time_coverage=time_share if self.study.timed else np.full(size, np.nan),
-            yes_share=ratio(
-                sum_by(asked_row, yes[asked], size), sum_by(asked_row, binary[asked], size)
-            ),
-            **self._skill(units),
-            **self._wis_parts(units),
-            **({"cells": np.bincount(row, minlength=size)} if self.pooled else {}),
-        )
-        return on_scale(table, self.study.protocol)
+        yes = (binary & (self.study.windows.outcome == 1)).astype(np.float64)
+        yes_or_no = n if binary.all() else sum_by(asked_row, binary.take(asked), size)
+        return {
+            "n": n,
+            "coverage": ratio(own_n, offered[self.rows.question_group]),
+            "time_coverage": ratio(sum_by(row, covered, size), answers)
+            if self.study.timed
+            else np.full(size, np.nan),
+            "yes_share": ratio(sum_by(asked_row, yes.take(asked), size), yes_or_no),
+        }
 
     def per_question(self) -> pl.DataFrame:
         """A row for each cell. The weighted mean of `score` is the forecaster's score."""
@@ -139,7 +148,7 @@ class Card:
         """One row on all the scored questions: how they resolved, and what no skill scores."""
         study, own = self.study, poolable(self.study, self.cells.own)
         questions, question = study.data.questions, own["question"].to_numpy()
-        scored = np.flatnonzero(np.bincount(question, minlength=questions.height))
+        scored = np.flatnonzero(marked(question, questions.height))
         outcome = study.windows.outcome[scored]
         binary = (questions["kind"] == "binary").to_numpy()[scored]
         figures = {
@@ -152,15 +161,10 @@ class Card:
             cells = pl.DataFrame({"question": scored, "weight": weight, "outcome": outcome})
             units = Units.of(np.zeros_like(scored), weight, 1)
             rates = BaseRates(questions, cells, units.row)
-            base = rates.losses(study.protocol)[rates.offset + outcome]
-            uniform, width = np.empty(len(scored)), option_sets(questions)[1][scored]
-            for k in np.unique(width):
-                losses = probability_losses(study.protocol, np.full((k, 1), 1 / k))
-                uniform[width == k] = losses[outcome[width == k], 0]
-            figures |= {
-                "uniform_score": shown(units.mean(uniform), study.protocol)[0],
-                "base_rate_score": shown(units.mean(base), study.protocol)[0],
-            }
+            slots = rates.offset + outcome
+            for name, chances in (("uniform", rates.equal), ("base_rate", rates.rates)):
+                losses = rates.losses(study.protocol, chances).take(slots)
+                figures[f"{name}_score"] = shown(units.mean(losses), study.protocol)[0]
         return pl.DataFrame(figures).fill_nan(None)
 
     def units(self, cells: pl.DataFrame, row: Ints) -> Units:

@@ -1,11 +1,23 @@
 """Units of evidence: a question, or a cluster of them. Never an update."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, cached_property, count_by, dense, ratio, sum_by, weighted
+from brierkit.arrays import (
+    Floats,
+    Ints,
+    blocks,
+    cached_property,
+    count_by,
+    dense,
+    ratio,
+    sum_by,
+    weighted,
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,11 @@ class Units:
             return np.array([values.sum()], np.float64)
         return sum_by(self.row, values, self.size)
 
+    def parts(self) -> Iterator[tuple[slice, "Units"]]:
+        """The units a block at a time, so that working on them needs little memory."""
+        for these in blocks(len(self.row), 4 * self.size):
+            yield these, Units(self.row[these], self.weight[these], self.size)
+
     def each(self, figures: Floats) -> Floats:
         """A figure of each row, in a form that lines up with the units."""
         return figures if self.size == 1 else figures.take(self.row)
@@ -52,7 +69,11 @@ class Units:
 
     def mean(self, values: Floats) -> Floats:
         """Each row's weighted mean of its units' values."""
-        return ratio(self.total(self.weighted(values)), self.total_weight)
+        return ratio(self.weighted_total(values), self.total_weight)
+
+    def weighted_total(self, values: Floats) -> Floats:
+        sums = (part.total(part.weighted(values[..., these])) for these, part in self.parts())
+        return reduce(np.add, sums)
 
     @cached_property
     def equal(self) -> bool:
@@ -70,6 +91,8 @@ class Units:
     @cached_property
     def count(self) -> Ints:
         """Each row's units that carry weight."""
+        if self.size == 1:
+            return np.array([np.count_nonzero(self.weight)])
         row = self.row if self.equal or self.weight.all() else self.row[self.weight > 0]
         return count_by(row, self.size)
 
@@ -81,7 +104,7 @@ class Units:
 def evidence_key(questions: pl.DataFrame, question: Ints, shared: bool = False) -> Ints | None:
     """The key for `Units.of`. `shared` says that a row may hold several cells of one question."""
     cluster = questions["cluster"]
-    if cluster.is_null().all():
+    if cluster.null_count() == len(cluster):
         return question if shared else None
     alone = np.arange(len(cluster)) + len(cluster) + 1
     key = np.where(cluster.is_null(), alone, cluster.rank("dense").fill_null(0).to_numpy())

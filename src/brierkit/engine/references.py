@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, dense, ratio, sum_by
+from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine.groups import Grouping, question_column
 from brierkit.engine.losses import probability_losses
@@ -238,7 +238,7 @@ class BaseRates:
         keys, pool = dense(group * sets + number[question] if sets > 1 else group)
         widths = np.full(sets, 2)
         widths[number] = width
-        shared = (np.bincount(number, minlength=sets) > 1) | (np.arange(sets) == 0)
+        shared = np.append(True, np.bincount(number[number > 0], minlength=sets)[1:] > 1)
         self.widths = widths[keys % sets]
         self.starts = np.cumsum(self.widths) - self.widths
         self.offset = self.starts.take(pool)  # of each cell's rates
@@ -246,23 +246,26 @@ class BaseRates:
         owner = np.repeat(np.arange(len(keys)), self.widths)
         rates = ratio(totals, sum_by(owner, totals, len(keys))[owner])
         informed = shared[keys % sets][owner] & ~np.isnan(rates)
-        self.rates = np.where(informed, rates, 1 / self.widths[owner])
+        self.equal = 1 / self.widths[owner]
+        self.rates = np.where(informed, rates, self.equal)
 
-    def losses(self, protocol: Protocol) -> Floats:
-        """The loss under each outcome, laid out like `rates`."""
-        losses = np.empty_like(self.rates)
+    def losses(self, protocol: Protocol, chances: Floats) -> Floats:
+        """The loss under each outcome of chances that are laid out like `rates`."""
+        losses = np.empty_like(chances)
         for width in np.unique(self.widths):
             slots = self.starts[self.widths == width] + np.arange(width)[:, None]
-            losses[slots] = probability_losses(protocol, self.rates[slots])
+            losses[slots] = probability_losses(protocol, chances[slots])
         return losses
 
     def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
         """The same cells, with this reference's scores beside their own."""
-        losses = self.losses(protocol)
-        slots = {end: self.offset + cells[f"outcome{end}"].to_numpy() for end in ("", "_1", "_2")}
-        return cells.hstack(
-            [pl.Series(f"reference{e}", losses.take(at)) for e, at in slots.items()]
-        )
+        losses, ends = self.losses(protocol, self.rates), ("", "_1", "_2")
+        found = np.empty((len(ends), cells.height))
+        for end, line in zip(ends, found, strict=True):
+            outcome = cells[f"outcome{end}"].to_numpy()
+            for these in blocks(cells.height):
+                line[these] = losses.take(self.offset[these] + outcome[these])
+        return cells.hstack([*map(pl.Series, (f"reference{end}" for end in ends), found)])
 
     def as_forecasts(self, reference: Reference, cells: pl.DataFrame, size: int) -> Reference:
         """The rates as a forecast for each question, which must lie in a single group."""

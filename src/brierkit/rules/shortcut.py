@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
+from numpy import ndarray, subtract
 
 from brierkit.rules.chances import PIECE
 from brierkit.rules.inputs import array
 
 _FLOAT, _INT, _BITS, _BOOL = map(np.dtype, (np.float64, np.int64, np.uint64, np.bool_))
 _OUTCOMES = np.array([0.0, 1.0])
-_BITS_OF_ONE = _OUTCOMES.view(_BITS).item(1)
+_BITS_OF_ONE = _OUTCOMES.view(_BITS)[1]
 
 
 def plain_brier(y: Any, p: Any) -> float | None:
@@ -26,12 +26,13 @@ def plain_brier(y: Any, p: Any) -> float | None:
     # As unsigned, the bits of a negative number or a NaN exceed those of 1. Here getfield
     # and argmax stand in for view and max, which have more overhead.
     bits = p.getfield(_BITS)
-    if bits.item(bits.argmax()) > _BITS_OF_ONE:
+    if bits[bits.argmax()] > _BITS_OF_ONE:
         return None
     try:
         # The look-up takes only 0, 1, -1 and -2, and the last two have a byte of 255.
         if kind is _INT and 255 not in y.tobytes():
-            errors = p - _OUTCOMES[y]
+            errors = _OUTCOMES[y]
+            subtract(errors, p, errors)
         elif kind is _BOOL or (
             kind is _FLOAT and y.astype(_BOOL).astype(_FLOAT).tobytes() == y.tobytes()
         ):
