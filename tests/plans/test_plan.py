@@ -132,7 +132,8 @@ def test_options_may_come_in_another_order_and_no_outcomes_are_needed():
         bk.score(resolved, plan=plan)
 
 
-def test_questions_alone_can_be_frozen_before_anyone_forecasts(run):
+def test_questions_alone_can_be_frozen_before_anyone_forecasts(run, tmp_path):
+    (tmp_path / "plan.toml").unlink()
     assert CliRunner().invoke(main, ["freeze", "q.csv", "-o", "plan.toml"]).exit_code == 0
     result = planned(run)
     assert (result.protocol.every, result.counts.rows_used) == ("continuous", 3)
@@ -178,6 +179,7 @@ def test_the_file_does_not_depend_on_the_order_of_rows(run, tmp_path):
 
 
 def test_freeze_and_every_result_give_the_files_checksum(run, tmp_path):
+    (tmp_path / "plan.toml").unlink()
     said = run("freeze", "-o", "plan.toml", questions=QUESTIONS).stdout
     checksum = hashlib.sha256((tmp_path / "plan.toml").read_bytes()).hexdigest()
     assert checksum in said
@@ -197,7 +199,8 @@ def test_the_ranking_cannot_be_chosen_after_the_outcomes(run, command, change):
     assert f"The plan fixes the ranking. Drop {change[0]}" in result.stderr
 
 
-def test_the_planned_ranking_is_used_and_may_be_repeated(run):
+def test_the_planned_ranking_is_used_and_may_be_repeated(run, tmp_path):
+    (tmp_path / "plan.toml").unlink()
     ranking = {"method": "peer", "min_coverage": 0.9}
     run(
         "freeze",

@@ -114,7 +114,7 @@ def test_plot_writes_the_kind_of_file_that_is_named(tmp_path, suffix, start):
         (["--chart", "skill"], "Add --plot"),
         (["--plot", "out.svg", "--chart", "pie"], "Choose from score, skill, running, question=ID"),
         (["--plot", "out.svg", "--chart", "question=?"], "is not a resolved question"),
-        (["--plot", "log.html"], "is an input"),
+        (["--plot", "log.html"], "exists"),
     ],
 )
 def test_mistakes_are_explained_and_write_nothing(tmp_path, monkeypatch, arguments, message):

@@ -188,8 +188,8 @@ def test_uploads_are_named_without_their_folders():
 
 def test_it_is_never_written_over_its_input(tmp_path):
     source = shutil.copy(LOG, tmp_path)
-    assert "is an input" in run("report", source, "-o", source).stderr
-    with pytest.raises(bk.UsageError, match="is an input"):
+    assert "exists" in run("report", source, "-o", source).stderr
+    with pytest.raises(bk.UsageError, match="exists"):
         bk.report(source).save(source)
     assert (tmp_path / LOG.name).read_bytes() == LOG.read_bytes()
 

@@ -9,7 +9,7 @@ from brierkit.api.intake import takes
 from brierkit.api.scale import Scale, load
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
-from brierkit.files import input_paths, replacing
+from brierkit.files import replacing
 from brierkit.options import Options, option
 from brierkit.plans.plan import Plan
 from brierkit.readers import Reading
@@ -42,6 +42,6 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
     if own.method is None and plan.protocol.rule:  # or else the kind of forecast is yet unknown
         plan = replace(plan, ranking=plan.ranking | {"method": default_method(plan.protocol)})
     if output is not None:
-        with replacing(output, input_paths(source, reading.questions)) as path:
+        with replacing(output) as path:
             path.write_text(plan.text(), "utf-8", newline="\n")
     return plan

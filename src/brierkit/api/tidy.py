@@ -6,7 +6,7 @@ from typing import Any
 from brierkit.api.intake import read, takes
 from brierkit.data import Forecasts
 from brierkit.errors import UsageError, quote
-from brierkit.files import input_paths, replacing
+from brierkit.files import replacing
 from brierkit.readers import Reading
 from brierkit.readers.canonical import canonical_tables
 from brierkit.views.formats import spreadsheet_safe
@@ -24,17 +24,19 @@ def tidy(
     """
     if format not in FORMATS:
         raise UsageError(f"--format cannot be {quote(format)}. Choose from {', '.join(FORMATS)}.")
-    folder, inputs = Path(output), input_paths(source, options.get("questions"))
+    folder, given = Path(output).expanduser(), [source, options.get("questions")]
+    flat = [item for s in given for item in (s if isinstance(s, list | tuple) else [s])]
+    inputs = [Path(item).expanduser() for item in flat if isinstance(item, str | os.PathLike)]
     if any(path.is_dir() and folder.resolve().is_relative_to(path.resolve()) for path in inputs):
         raise UsageError(f"{quote(folder)} is in an input folder. Write to another.")
     for twin in (folder / f"forecasts.{other}" for other in FORMATS if other != format):
         if twin.exists():
             raise UsageError(f"{quote(twin)} would be read beside the new tables. Use another -o.")
     data = read(source, **options)
-    # No file is replaced until all three are written.
+    # No file appears until all three are written.
     with ExitStack() as written:
         for name, table in canonical_tables(data).items():
-            path = written.enter_context(replacing(folder / f"{name}.{format}", inputs))
+            path = written.enter_context(replacing(folder / f"{name}.{format}"))
             if format == "csv":
                 # Without the mark, Excel takes UTF-8 for the local code page.
                 spreadsheet_safe(table).write_csv(

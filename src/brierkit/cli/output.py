@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,7 +11,7 @@ import click
 from brierkit.api.result import Result
 from brierkit.cli.flags import file_command
 from brierkit.errors import UsageError
-from brierkit.files import check_target, input_paths
+from brierkit.files import check_target
 from brierkit.views.blocks import provenance
 from brierkit.views.formats import FORMATS, formatted
 from brierkit.views.terminal import printable, terminal
@@ -24,18 +23,17 @@ def analysis_command(function: Callable[..., Result]) -> click.Command:
     def run(
         files: tuple[str, ...], format: str, plot: str | None, chart: str | None, **options: Any
     ) -> None:
-        inputs = input_paths(files, options.get("questions"), options.get("plan"))
         if plot is not None:
             from brierkit.views.charts.chart import file_type
 
             # A mistyped name should fail before the slow part.
             file_type(plot)
-            check_target(Path(plot), inputs)
+            check_target(plot)
         elif chart is not None:
             raise UsageError("--chart chooses what --plot draws. Add --plot chart.svg.")
         result = function(list(files), **options)
         if plot is not None:
-            result.plot(chart).save(plot, inputs)
+            result.plot(chart).save(plot)
             others = f" Charts for --chart: {', '.join(result.charts)}." * (len(result.charts) > 1)
             click.echo(f"Wrote {printable(plot)}.{others}", err=True)
         show(result, format)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from brierkit.files import replacing
+from brierkit.files import staged
 
 FORMAT = 1
 
@@ -53,10 +53,10 @@ class Store:
     def save(self, name: str, final: bool, **content: Any) -> None:
         encoded = self._encoded({"final": final, "name": name, **content})
         # Staged among the replies, so that a kill leaves nothing stray beside the events.
-        staged = self.replies(name) / "event"
-        write(staged, encoded)
+        whole = self.replies(name) / "event"
+        write(whole, encoded)
         self.event(name).parent.mkdir(exist_ok=True)
-        staged.replace(self.event(name))
+        whole.replace(self.event(name))
 
     def forget(self, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
@@ -78,5 +78,5 @@ def file_name(name: str) -> str:
 
 
 def write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
+    with staged(path) as scratch:
         scratch.write_bytes(content)

@@ -9,6 +9,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from brierkit.files import SIGNATURE
 from brierkit.views.blocks import Block
 from brierkit.views.charts.chart import LONGEST_PROSE, NARROW, PALETTE, WIDE, Chart, shown
 from brierkit.views.terminal import printable
@@ -33,7 +34,8 @@ def page(template: str, **context: object) -> str:
         "img-src data:; base-uri 'none'; form-action 'none'"
     )
     assets = {"style": Markup(style), "script": Markup(script), "policy": policy}
-    return _templates().get_template(template).render(palette=PALETTE, **assets, **context)
+    html = _templates().get_template(template).render(palette=PALETTE, **assets, **context)
+    return f"{html}\n<!-- {SIGNATURE} -->"
 
 
 def _drawn(chart: Chart, narrow: bool) -> Markup:

@@ -1,20 +1,19 @@
-from pathlib import Path
 from typing import Any
 
 import click
 
 from brierkit.api.report import report
 from brierkit.cli.flags import file_command
-from brierkit.files import check_target, input_paths
+from brierkit.files import check_target
 from brierkit.views.terminal import printable
 
 
 def run(files: tuple[str, ...], output: str, **options: Any) -> None:
-    check_target(Path(output), input_paths(files, options.get("questions"), options.get("plan")))
-    made = report(list(files), **options)
     if output == "-":
-        click.echo(made.html)
+        click.echo(report(list(files), **options).html)
         return
+    check_target(output)  # before the slow part
+    made = report(list(files), **options)
     made.save(output)
     click.echo(printable(made.verdict))
     click.echo(f"Wrote {printable(output)}. Open it in a browser.", err=True)

@@ -3,6 +3,7 @@
 import os
 import re
 import textwrap
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.errors import UsageError, quote
-from brierkit.files import replacing
+from brierkit.files import SIGNATURE, replacing
 from brierkit.views.terminal import printable
 
 Spec = dict[str, Any]
@@ -116,19 +117,19 @@ class Chart:
             drawn,
         )
 
-    def save(self, path: str | os.PathLike[str], inputs: Sequence[Path] = ()) -> None:
-        """Write an SVG, PNG, PDF or HTML file, as its name says, and never over `inputs`."""
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an SVG, PNG, PDF or HTML file, as its name says."""
         import vl_convert
 
         from brierkit.views.html import page
 
         content = {
-            ".svg": lambda: self.svg().encode(),
-            ".png": lambda: vl_convert.svg_to_png(self.svg(), scale=2),
-            ".pdf": lambda: vl_convert.svg_to_pdf(self.svg()),
+            ".svg": lambda: f"{self.svg()}<!-- {SIGNATURE} -->".encode(),
+            ".png": lambda: _signed_png(vl_convert.svg_to_png(self.svg(), scale=2)),
+            ".pdf": lambda: _signed_pdf(vl_convert.svg_to_pdf(self.svg())),
             ".html": lambda: page("chart.html", title=self.title, chart=self).encode(),
         }[file_type(path)]()
-        with replacing(path, inputs) as scratch:
+        with replacing(path) as scratch:
             scratch.write_bytes(content)
 
     def __repr__(self) -> str:
@@ -166,6 +167,19 @@ class Chart:
             for channel, values in (("fill", colours), ("stroke", colours), ("shape", shapes))
         }
         return [{"data": {"values": []}, "mark": "point", "encoding": encoding}]
+
+
+def _signed_png(image: bytes) -> bytes:
+    """With a text chunk before the closing one, which has 12 bytes."""
+    text = f"tEXtComment\0{SIGNATURE}".encode()
+    chunk = (len(text) - 4).to_bytes(4) + text + zlib.crc32(text).to_bytes(4)
+    return image[:-12] + chunk + image[-12:]
+
+
+def _signed_pdf(document: bytes) -> bytes:
+    """With a comment after the last thing whose position the file records."""
+    body, keyword, end = document.rpartition(b"startxref")
+    return body + f"% {SIGNATURE}\n".encode() + keyword + end
 
 
 def file_type(path: str | os.PathLike[str]) -> str:
