@@ -12,6 +12,9 @@ from brierkit.errors import UsageError, quote
 # made again at will.
 SIGNATURE = "Drawn by brierkit; the next run may replace this file."
 _SIGNED_END = 128  # bytes
+# A spreadsheet would run text that starts so. Writing a CSV file puts an apostrophe before it, and
+# reading takes that off again, which is why the apostrophe is among them.
+FORMULA_START = r"([=+\-@\t\r'])"
 
 
 def input_paths(*sources: object) -> list[Path]:

@@ -130,3 +130,9 @@ def test_equal_models_seldom_beat_each_other(questions):
 def test_different_levels_are_noted():
     rows = quantiles([4, 6, 7, 8, 10], forecaster="a") + quantiles([7], [0.5], forecaster="b")
     assert "mixed_levels" in {note.code for note in bk.score(rows).notes}
+
+
+def test_levels_that_were_saved_as_float32_still_pair_up():
+    rows = quantiles([4, 6, 7, 8, 10], np.float32(LEVELS).tolist())
+    assert row(rows, rule="interval", level=0.8)["score"] == approx(36)
+    assert row(rows)["dispersion"] == approx((0.1 * 6 + 0.25 * 2) / 2.5)

@@ -10,8 +10,8 @@ from brierkit.arrays import Floats, Ints
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.shards import Shard
 from brierkit.errors import InputError, UsageError
+from brierkit.rules.quantiles import LEVEL_TOLERANCE
 
-LEVEL_TOLERANCE = 1e-9
 WIS_PARTS = ("dispersion", "underprediction", "overprediction")
 
 # From outcomes, values shaped (cases, width) and their levels, to losses shaped (lines, cases).

@@ -11,6 +11,7 @@ from itertools import islice, zip_longest
 import polars as pl
 
 from brierkit.errors import InputError
+from brierkit.files import FORMULA_START
 from brierkit.readers import limits
 from brierkit.readers.headers import is_known
 from brierkit.readers.tables import Sheet
@@ -21,8 +22,7 @@ _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
 # Offered other one-byte code pages, the detector takes "España" or "70¢" for one of them.
 _SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030")
 _DELIMITERS = ",;\t|"
-# What keeps a spreadsheet from running text as a formula, in the CSV files that we write.
-_FORMULA_GUARD = r"^'([=+\-@\t\r'])"
+_FORMULA_GUARD = f"^'{FORMULA_START}"
 _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 
 

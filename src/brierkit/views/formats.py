@@ -6,13 +6,13 @@ import re
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.files import FORMULA_START
 from brierkit.views.blocks import Block, Facts, Table, Text
 from brierkit.views.documents import document
 from brierkit.views.terminal import printable, terminal
 
 FORMATS = ("table", "json", "csv", "markdown")
-# What a spreadsheet would run as a formula. The apostrophe is here so that reading can undo it.
-FORMULA = "^([=+\\-@\t\r'])"
+FORMULA = f"^{FORMULA_START}"
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$!]")
 
 
