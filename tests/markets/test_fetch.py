@@ -350,8 +350,9 @@ def test_mistakes_are_refused_before_any_request(fetch, server, venue, name, opt
     assert server.log == []
 
 
-def test_the_command_reports_what_it_did(arguments, tmp_path):
-    (tmp_path / "ids.txt").write_text("M2\r\nnope\r\n", "utf-8-sig")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_command_reports_what_it_did(arguments, tmp_path, encoding):
+    (tmp_path / "ids.txt").write_text("M2\r\nnope\r\n", encoding)
     given = arguments("manifold", "M1", "--ids", tmp_path / "ids.txt", "-o", tmp_path / "out")
     result = CliRunner().invoke(main, given)
     assert result.exit_code == 0

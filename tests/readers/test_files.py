@@ -13,6 +13,7 @@ from readers.support import brier, load, text, upload, workbook, zipped
 
 from brierkit.errors import InputError
 from brierkit.readers import Reading, Upload, read
+from brierkit.readers.delimited import in_utf8
 
 TABLE = pl.DataFrame(
     {
@@ -205,9 +206,31 @@ def test_errors_name_the_file_among_many():
         load([upload(CSV, "a.csv"), upload("Outcome,Prob,question\n1,x,k\n0,.1,l\n", "b.csv")])
 
 
-def test_rows_added_in_another_encoding_keep_their_names():
-    both = "user,p,outcome\nZoë,.7,1\n".encode() + "Zoë,.6,1\n".encode("cp1252")
-    assert load(Upload("a.csv", both)).forecasters.to_list() == ["Zoë"]
+WORDING = {
+    "cp1252": ["España gana", "Zoë", "Over 70¢", "Regnet es in München?", "It’s “fine”"],
+    "cp1250": ["Czy będzie padać w Łodzi?", "Jiří Dvořák", "Michał"],
+    "cp1251": ["Будет ли дождь завтра?", "Иван"],
+    "cp1253": ["Θα βρέξει αύριο"],
+    "cp932": ["明日は雨が降る"],
+    "cp949": ["내일 비가 올까"],
+    "gb18030": ["明天会下雨吗"],
+    **{name: ["Zoë", "Ещё 雨"] for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le")},
+    "utf-16-be": ["Plain", "Zoë"],
+}
+
+
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+@pytest.mark.parametrize("encoding", WORDING)
+def test_one_row_tells_the_encoding(encoding, plain_rows):
+    filler = "Will it rain,0.5,1\r\n" * plain_rows
+    for wording in WORDING[encoding]:
+        content = f"question,p,outcome\r\n{filler}{wording},0.7,1\r\n{filler}"
+        assert in_utf8("a.csv", content.encode(encoding)) == content.encode()
+
+
+def test_a_long_line_is_judged_whole():
+    content = json.dumps([{"p": 0.5}] * 50_000 + ["Zoë"], ensure_ascii=False).encode()
+    assert in_utf8("a.json", content) == content
 
 
 def test_a_markdown_table_inside_a_cell_is_only_text():

@@ -64,7 +64,7 @@ def test_an_ordinary_table_is_read(log, options):
     ("title", "encoding"),
     [
         ("año 70¢ " * 30 + "España", "cp1252"),
-        ("modèle " * 500 + "Zoë", "cp1252"),
+        ("Le modèle de Zoë a été le meilleur. " * 100 + "Fin", "cp1252"),
         ("明天会下雨吗还是后天会下雪", "gbk"),
         ("Très bien à São Paulo, año 2", "cp1252"),
     ],

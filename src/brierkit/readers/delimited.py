@@ -1,6 +1,5 @@
 """Text files of rows: CSV in any dialect, and Markdown tables."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
+import chardet
+import numpy as np
 import polars as pl
 
 from brierkit.errors import InputError
@@ -19,37 +20,37 @@ from brierkit.readers.tables import Sheet
 HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
-# Offered other one-byte code pages, the detector takes "España" or "70¢" for one of them.
-_SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030")
 _DELIMITERS = ",;\t|"
 _FORMULA_GUARD = f"^'{FORMULA_START}"
 _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 
 
 def in_utf8(name: str, content: bytes) -> bytes:
-    # The detector takes 0.15 s to load, which would double the time of a small file.
-    if b"\0" not in content[:_SAMPLE_BYTES] and (plain := _as_utf8(content)) is not None:
-        return plain
-    import chardet
-
-    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_SAVED)["encoding"]
+    sample = _telling_lines(content)
+    found = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+    )
     try:
-        if encoding == "Windows-1252":  # rows that were added to a UTF-8 file leave it in both
-            lines = content.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-            return b"".join(_as_utf8(line) or line.decode(encoding).encode() for line in lines)
-        return content.decode(encoding or "").removeprefix("\ufeff").encode()
+        return content.decode(found["encoding"] or "").encode()
     except (LookupError, UnicodeError):
         raise InputError(
-            f"{name} is not text in a known encoding, or a known kind of file. "
+            f"{name} is not text in one known encoding, or a known kind of file. "
             "Save it as CSV (UTF-8), a workbook, JSON or Parquet."
         ) from None
 
 
-def _as_utf8(content: bytes) -> bytes | None:
-    try:
-        return content if content.isascii() else content.decode("utf-8-sig").encode()
-    except UnicodeError:
-        return None
+def _telling_lines(content: bytes) -> bytes:
+    """The header, and lines that are not plain ASCII: the rest would drown out a few names."""
+    unusual = np.frombuffer(content, np.int8) <= 0  # NUL, or over 127
+    if not unusual.any():
+        return b""
+    lines = io.BytesIO(content)
+    header = lines.readline()
+    lines.seek(max(len(header), content.rfind(b"\n", 0, unusual.argmax()) + 1))
+    return header + b"".join(n for n in lines.readlines(2**20) if not n.isascii() or 0 in n)
 
 
 def read_text(name: str, content: bytes) -> list[Sheet]:

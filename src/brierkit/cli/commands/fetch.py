@@ -1,6 +1,6 @@
 import inspect
 import time
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 import click
 from rich.console import Console
@@ -10,14 +10,17 @@ from brierkit.cli.flags import Command, flags
 from brierkit.errors import SHOWN_PROBLEMS, quote
 from brierkit.markets.run import RESUME, VENUES, Fetched
 from brierkit.markets.selection import Selection
+from brierkit.readers.delimited import in_utf8
 from brierkit.views.terminal import printable
 
 LOG_SECONDS = 5  # between lines of progress, where there is no terminal to redraw
 
 
-def run(venue: str, markets: tuple[str, ...], ids: TextIO | None, **options: Any) -> None:
+def run(venue: str, markets: tuple[str, ...], ids: BinaryIO | None, **options: Any) -> None:
     console, logged = Console(stderr=True), time.monotonic()
-    named = [*markets, *ids.read().split()] if ids else list(markets) or None
+    named = list(markets) or None
+    if ids:
+        named = [*markets, *in_utf8("The file of --ids", ids.read()).decode().split()]
     with console.status("Asking for markets") as status:
 
         def progress(fetched: Fetched) -> None:
@@ -47,7 +50,7 @@ command = Command(
         click.Option(["-o", "--output"], required=True, metavar="DIR", help="The folder to fill."),
         click.Option(
             ["--ids"],
-            type=click.File(encoding="utf-8-sig", errors="replace"),
+            type=click.File("rb"),
             metavar="FILE",
             help="More ids or addresses, one on each line.",
         ),
