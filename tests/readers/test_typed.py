@@ -13,6 +13,60 @@ def test_a_row_of_totals_is_counted_as_blank(row):
     assert data.counts.excluded == {"blank": 1}
 
 
+LOG = """question;date;p;outcome
+It rains on Saturday;2025-01-01;0,7;yes
+The home side wins again;2025-01-02;0,4;no
+I finish the long book;2025-01-03;0,6;yes
+"""
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Summe;;1,7;2",
+        "Gesamt;;1,7;",
+        "Moyenne;;0,57;",
+        "Promedio;;57%;67%",
+        "Итого;3;1,7;3",
+        "合計;;1,7;2\n平均;;0,566666667;0,666666667",
+        ";;1,7;",
+        ";Mediaan;0,6;",
+    ],
+)
+def test_a_row_of_totals_is_known_by_its_arithmetic(rows):
+    data = text(LOG + rows)
+    assert data.forecasts["p"].to_list() == [0.7, 0.4, 0.6]
+    assert data.counts.excluded == {"blank": len(rows.splitlines())}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "It rains on Saturday,70,1\nThe home side wins,40,0\nMoyenne,55,",
+        "q1,70,1\nq2,40,0\nMittelwert,55,",
+        "a,70,1\nb,40,0\nSumme,110,1",
+        "a,.7,1\nb,.4,0\nMedia,.55,.5",
+    ],
+)
+def test_a_row_of_totals_in_a_log_without_dates(table):
+    assert text(f"question,p,outcome\n{table}").counts.excluded == {"blank": 1}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "It rains on Saturday,.7,1\nThe home side wins,.3,0\nSnow,.5,1",
+        "It rains on Saturday,.7,1\nThe home side wins,.3,0\nSnow,.6,",
+        "It rains on Saturday,.7,1\nThe home side wins,.3,0\nI finish the book,.5,",
+        "a,.1,1\nb,.2,0\nc,.3,1",
+        "a,10,1\nb,20,0\nc,30,",
+        "q1,.7,1\nq2,.3,0\nq3,.5,",
+    ],
+)
+def test_a_forecast_may_equal_the_mean_or_the_sum_of_the_others(table):
+    assert text(f"question,p,outcome\n{table}").forecasts.height == 3
+
+
 def test_a_forecaster_may_be_called_mean():
     data = text("model,question,p,outcome\nfirst,q,.7,1\nmean,q,.6,\n")
     assert data.forecasters.to_list() == ["first", "mean"]

@@ -3,18 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
 from brierkit.data import CountedNote, Note
 from brierkit.errors import quote
-from brierkit.readers.roles import Roles
+from brierkit.readers import cells
+from brierkit.readers.roles import Roles, sample
 from brierkit.readers.tables import (
     FORECAST_ROLES,
     QUESTION_ROLES,
     Positions,
     Sheet,
     Table,
+    as_text,
     distinct,
     fold,
     from_one_file,
@@ -24,28 +28,22 @@ from brierkit.readers.tables import (
 Identified = tuple[Positions, pl.Series, Positions]
 
 _LAST_ROWS = 3
+_DIGIT = re.compile(r"\d")
 _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|average|avg|mean|median|overall|(mean )?brier( score)?):?"
 )
 
 
 def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) -> Table:
-    """Blank a file's last rows if they are labelled as totals and name no question or person."""
+    """Blank a file's last rows if they sum up the rest, and name no question or person."""
     places, frame = sheet.places, sheet.frame
-    ends = (
-        [places.height] if from_one_file(places) else places["file"].rle().struct["len"].cum_sum()
-    )
-    for end in ends:
-        for row in range(max(1, end - _LAST_ROWS), end):
-            cells = frame.row(row, named=True)
-            column = next((name for name, cell in cells.items() if cell is not None), "")
-            if not isinstance(label := cells.get(column), str):
-                continue
-            if not _SUMMARY.fullmatch(fold(label)) or (frame[column] == label).sum() > len(ends):
-                continue
-            names = [*roles.get("forecaster", ()), *roles.get("option", ())]
-            names += [name for name in roles.get("question", ()) if name != column]
-            if all(cells[name] is None for name in names):
+    ends = [len(places)] if from_one_file(places) else places["file"].rle().struct["len"].cum_sum()
+    for start, end in pairwise([0, *ends]):
+        first_total = end
+        for row in range(max(start + 1, end - _LAST_ROWS), end):
+            filled = {c: str(v) for c, v in frame.row(row, named=True).items() if v is not None}
+            if filled and _is_total(filled, frame[start : min(row, first_total)], roles):
+                first_total = min(row, first_total)
                 file, number = places.select("file", "row").row(row)
                 notes.append(
                     Note("summary", f"Row {number} of {file} sums up: it counts as blank.")
@@ -54,6 +52,55 @@ def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) 
                 others = (pl.col("row") != number) | (pl.col("file") != file)
                 table = replace(table, cells=table.cells.with_columns(pl.when(others).then(given)))
     return table
+
+
+def _is_total(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
+    """An English label says so. In any other language, the arithmetic does."""
+    column, label = next(iter(filled.items()))
+    names = {*roles.get("forecaster", ()), *roles.get("option", ())}
+    if filled.keys() & (names | ({*roles.get("question", ())} - {column})):
+        return False
+    if _SUMMARY.fullmatch(fold(label)):
+        return label not in as_text(above[column])
+    figures = {name: text for name, text in filled.items() if name != column or _DIGIT.search(text)}
+    return (
+        _is_odd(filled, above, roles)
+        and all(_sums_up(text, above[name]) for name, text in figures.items())
+        and (column in figures or label not in as_text(above[column]))
+    )
+
+
+def _is_odd(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
+    """Whether a row is unlike a forecast, which may equal the mean of the others by chance."""
+    chances = {name: cells.number(filled[name])[0] for name in roles.get("p", ()) if name in filled}
+    for name, p in chances.items():
+        if p > 100 or (p > 1 and not (cells.numbers(sample(above[name])).values > 1).any()):
+            return True
+    if not chances or len(outcome := roles.get("outcome", ())) != 1:
+        return False
+    if outcome[0] in filled:
+        return np.nan_to_num(cells.number(filled[outcome[0]])[0]) not in (0, 1)
+    # It could be a question that is still open, but for its date or the look of its name.
+    column, label = next(iter(filled.items()))
+    others = as_text(sample(above[column]))
+    return (
+        any(name not in filled and not above[name].has_nulls() for name in roles.get("time", ()))
+        or (others.str.contains(_DIGIT.pattern).all() and not _DIGIT.search(label))
+        or 2 * (others.str.len_chars() >= 2 * len(label)).sum() > len(others)
+    )
+
+
+def _sums_up(text: str, column: pl.Series) -> bool:
+    """Whether a cell is the sum, mean, median or count of a column, to the digits that it shows."""
+    values = cells.numbers(column).values
+    if np.isnan(values).all():
+        values = cells.meanings(column, {})
+    values, results = values[np.isfinite(values)], [float(column.count())]
+    if len(values):
+        results += [values.sum(), values.mean(), float(np.median(values))]
+    decimals = len(found[1]) if (found := re.search(r"[.,](\d+)", text)) else 0
+    slack = 0.5 * 10.0 ** -(decimals + 2 * ("%" in text)) + 1e-9
+    return bool((np.abs(np.array(results) - cells.number(text)[0]) <= slack).any())
 
 
 def respelled(
