@@ -132,6 +132,10 @@ def test_predictionbook_against_its_own_test(exports, name):
     assert bk.score(exports / name).rows.select("score", "n").row(0) == approx((0.33, 3))
 
 
+def test_predictionbooks_means_are_not_passed_off_as_the_users_own(exports):
+    assert bk.score(exports / "predictionbook.csv").rows["forecaster"][0] == "everyone's mean"
+
+
 def test_forecastbench(exports):
     result = bk.score(exports / "forecastbench", reference="freeze_datetime_value")
     assert result.rows.select("score", "reference_score").row(0) == approx((0.07, 0.09))

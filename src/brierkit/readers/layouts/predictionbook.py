@@ -24,6 +24,7 @@ TELLING = ("description_with_group", "mean_confidence", "last_judgement_at", "pr
 TIMES = ("created_at", "deadline", "last_judgement_at")
 PREDICTION = ("id", "description", "outcome", "withdrawn", "mean_confidence", *TIMES)
 RESPONSE = ("prediction", "user_id", "user_label", "confidence", "created_at")
+EVERYONE = "everyone's mean"  # or the result would read as the user's own
 ONLY_MEANS = Note(
     "mean_confidence",
     "PredictionBook's CSV holds only the mean of everyone's estimates and updates on each "
@@ -47,8 +48,10 @@ def read(files: Sequence[File], reading: Reading) -> Export:
     if not (tables := with_headers(files, TELLING, 3)):
         return Export([])
     sheet = stacked(tables, PREDICTION)
-    forecasts = Table.of(sheet, question="id", p="mean_confidence").knowing(unit="percent")
-    return Export(tables, [forecasts], [_questions(sheet, reading)], [ONLY_MEANS])
+    means = Table.of(sheet, question="id", forecaster=pl.lit(EVERYONE), p="mean_confidence")
+    return Export(
+        tables, [means.knowing(unit="percent")], [_questions(sheet, reading)], [ONLY_MEANS]
+    )
 
 
 def _documents(files: Sequence[File]) -> list[File]:
