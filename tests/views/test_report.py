@@ -249,4 +249,54 @@ def test_a_report_to_publish_holds_no_forecasters_address(tmp_path, options):
         ("entrant@… (2)", approx(0.04)),
         ("model@v2", approx(0.09)),
     ]
-    assert report.html.count("example.org") == len(options.keys() & {"reference"})
+    assert "example.org" not in report.html
+
+
+@pytest.fixture
+def addressed(tmp_path):
+    """Addresses in every cell that can be shown, and in the names of the file and its folder."""
+    rows = [
+        {
+            "question": f"Will q{q}@hush.org reply?",
+            "forecaster": f"{name}@hush.org",
+            "time": f"2025-01-0{day}",
+            "p": p / day,
+            "outcome": q % 2,
+            "closes": "2025-02-01",
+            "owner": f"owner@{'one' if q < 3 else 'two'}.hush.org",
+        }
+        for q in range(6)
+        for day in (1, 2)
+        for name, p in {"ann": 0.9, "bob": 0.6, "c" * 52: 0.3}.items()
+    ]
+    (folder := tmp_path / "hush").mkdir()
+    pl.DataFrame(rows).write_csv(path := folder / "from me@hush.org.csv")
+    return path
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": "owner", "title": "For boss@hush.org"},
+        {"by": "owner", "rows_in_memory": 4},
+        {"reference": f"{'c' * 52}@hush.org", "where": "owner=owner@one.hush.org"},
+        {"forecaster": ["ANN@hush.org", "bob@hush.org"]},
+    ],
+)
+def test_no_address_or_folder_reaches_the_page(addressed, options):
+    page = bk.report(addressed, **options).html
+    assert not re.search("hush|@(one|two|hu)", page)
+    assert ("owner@… (2)" in page) == ("by" in options)
+
+
+def test_nor_does_a_header_or_a_plans_folder(addressed):
+    wide = {"question": ["a", "b"], "x@hush.org": [0.7, 0.2], "y@hush.org": [0.5, 0.4]}
+    wide["outcome"] = [1, 0]
+    bk.freeze(wide, plan := addressed.with_name("plan.toml"), wide="forecasters")
+    assert "hush" not in bk.report(wide, plan=plan).html
+
+
+def test_no_address_reaches_a_chart(addressed):
+    result = bk.score(addressed, by="owner", reference="bob@hush.org")
+    for name in ("score", "skill", "running", "question=Will q1@hush.org reply?"):
+        assert "hush" not in str(result.plot(name).spec())

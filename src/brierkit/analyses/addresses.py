@@ -2,12 +2,54 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any
 
-from brierkit.data import Forecasts
+import polars as pl
+
+from brierkit.analyses.findings import Findings
+from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol
 
-ADDRESS = r"(?i)([\w.+%-]{1,64})@(?:[\w-]{1,63}\.){1,8}[a-z]{2,}"
+# A message may have cut a long name short, in the middle of its domain.
+ADDRESS = r"([\w.+%-]{1,64})@(?:[\w.-]{1,200}…|(?:[\w-]{1,63}\.){1,8}[^\W\d_]+)"
+
+
+class Shortener:
+    """Cuts every address in some findings at its @. Different addresses stay different."""
+
+    def __init__(self) -> None:
+        self._domains: dict[str, dict[str, int]] = {}  # by the part before the @
+
+    def findings(self, found: Findings) -> Findings:
+        return Findings(**{f.name: self._any(getattr(found, f.name)) for f in fields(Findings)})
+
+    def text(self, text: str) -> str:
+        return re.sub(ADDRESS, self._short, text) if "@" in text else text
+
+    def _short(self, address: re.Match[str]) -> str:
+        alike = self._domains.setdefault(address[1].lower(), {})
+        number = alike.setdefault(address[0].lower(), len(alike) + 1)
+        return f"{address[1]}@…" + f" ({number})" * (number > 1)
+
+    def _any(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, pl.DataFrame):
+            return pl.DataFrame([self._column(c).alias(self.text(c.name)) for c in value])
+        if isinstance(value, Protocol | Note):
+            return replace(value, **self._any(vars(value)))
+        if isinstance(value, Mapping):
+            return {key: self._any(item) for key, item in value.items()}
+        return type(value)(map(self._any, value)) if isinstance(value, list | tuple) else value
+
+    def _column(self, column: pl.Series) -> pl.Series:
+        if not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
+            return column
+        texts = column.cast(pl.String)
+        found = texts.filter(texts.str.contains("@", literal=True)).unique().sort()
+        return texts.replace(found, list(map(self.text, found))) if len(found) else column
 
 
 def without_addresses(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:

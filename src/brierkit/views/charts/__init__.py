@@ -5,6 +5,7 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
+from brierkit.analyses.addresses import Shortener
 from brierkit.analyses.findings import Findings
 from brierkit.views.charts.chart import Chart
 
@@ -17,7 +18,11 @@ def charts(findings: Findings) -> dict[str, Callable[[], Chart]]:
     if findings.rows.is_empty() or not find_spec(module):
         return {}
     drawings: dict[str, Drawing] = import_module(module).drawings(findings)
-    return {name: partial(draw, findings) for name, draw in drawings.items()}
+    return {name: partial(_to_publish, draw, findings) for name, draw in drawings.items()}
+
+
+def _to_publish(draw: Drawing, findings: Findings) -> Chart:
+    return draw(Shortener().findings(findings))
 
 
 def default_chart(findings: Findings) -> Chart:

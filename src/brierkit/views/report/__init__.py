@@ -1,7 +1,9 @@
 """The report: one page that shows a set of results. `analyses.survey` names them."""
 
+import shlex
 from importlib.metadata import version
 
+from brierkit.analyses.addresses import Shortener
 from brierkit.views.html import page
 from brierkit.views.report.parts import Results
 from brierkit.views.report.sections import sections
@@ -11,14 +13,16 @@ MOST_ROWS = 60  # of any table but the leaderboard
 
 
 def report_html(results: Results, title: str, command: str) -> str:
+    short = Shortener()
+    results = {name: short.findings(found) for name, found in results.items()}
     return page(
         "report.html",
-        title=title,
+        title=short.text(title),
         verdict=headline(results),
         scope=scope(results),
         figures=key_figures(results),
         sections=sections(results),
-        command=command,
+        command=shlex.join(map(short.text, shlex.split(command))),
         most=MOST_ROWS,
         version=version("brierkit"),
     )
