@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
-import chardet
 import numpy as np
 import polars as pl
 
@@ -26,30 +25,33 @@ _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 
 
 def in_utf8(name: str, content: bytes) -> bytes:
+    import chardet
+
     sample = _telling_lines(content)
-    found = chardet.detect(
+    encoding = chardet.detect(
         sample,
         max_bytes=len(sample) + 1,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
-    )
+    )["encoding"]
     try:
-        return content.decode(found["encoding"] or "").encode()
+        text = content.decode(encoding or "")
     except (LookupError, UnicodeError):
         raise InputError(
             f"{name} is not text in one known encoding, or a known kind of file. "
             "Save it as CSV (UTF-8), a workbook, JSON or Parquet."
         ) from None
+    return content if encoding == "utf-8" else text.encode()  # spares a large file a copy
 
 
 def _telling_lines(content: bytes) -> bytes:
     """The header, and lines that are not plain ASCII: the rest would drown out a few names."""
-    unusual = np.frombuffer(content, np.int8) <= 0  # NUL, or over 127
-    if not unusual.any():
+    codes = np.frombuffer(content, np.int8)  # so NUL and all over 127 are at most 0
+    if codes.min(initial=1) > 0:
         return b""
     lines = io.BytesIO(content)
     header = lines.readline()
-    lines.seek(max(len(header), content.rfind(b"\n", 0, unusual.argmax()) + 1))
+    lines.seek(max(len(header), content.rfind(b"\n", 0, (codes <= 0).argmax()) + 1))
     return header + b"".join(n for n in lines.readlines(2**20) if not n.isascii() or 0 in n)
 
 
