@@ -1,6 +1,5 @@
 """Text files of rows: CSV in any dialect, and Markdown tables."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
+import numpy as np
 import polars as pl
 
 from brierkit.errors import InputError
+from brierkit.files import FORMULA_START
 from brierkit.readers import limits
 from brierkit.readers.headers import is_known
 from brierkit.readers.tables import Sheet
@@ -18,38 +19,40 @@ from brierkit.readers.tables import Sheet
 HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
-# Offered other one-byte code pages, the detector takes "España" or "70¢" for one of them.
-_SAVED = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030")
 _DELIMITERS = ",;\t|"
-# What keeps a spreadsheet from running text as a formula, in the CSV files that we write.
-_FORMULA_GUARD = r"^'([=+\-@\t\r'])"
+_FORMULA_GUARD = f"^'{FORMULA_START}"
 _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 
 
 def in_utf8(name: str, content: bytes) -> bytes:
-    # The detector takes 0.15 s to load, which would double the time of a small file.
-    if b"\0" not in content[:_SAMPLE_BYTES] and (plain := _as_utf8(content)) is not None:
-        return plain
     import chardet
 
-    encoding = chardet.detect(content, max_bytes=len(content), include_encodings=_SAVED)["encoding"]
+    sample = _telling_lines(content)
+    encoding = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+    )["encoding"]
     try:
-        if encoding == "Windows-1252":  # rows that were added to a UTF-8 file leave it in both
-            lines = content.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-            return b"".join(_as_utf8(line) or line.decode(encoding).encode() for line in lines)
-        return content.decode(encoding or "").removeprefix("\ufeff").encode()
+        text = content.decode(encoding or "")
     except (LookupError, UnicodeError):
         raise InputError(
-            f"{name} is not text in a known encoding, or a known kind of file. "
+            f"{name} is not text in one known encoding, or a known kind of file. "
             "Save it as CSV (UTF-8), a workbook, JSON or Parquet."
         ) from None
+    return content if encoding == "utf-8" else text.encode()  # spares a large file a copy
 
 
-def _as_utf8(content: bytes) -> bytes | None:
-    try:
-        return content if content.isascii() else content.decode("utf-8-sig").encode()
-    except UnicodeError:
-        return None
+def _telling_lines(content: bytes) -> bytes:
+    """The header, and lines that are not plain ASCII: the rest would drown out a few names."""
+    codes = np.frombuffer(content, np.int8)  # so NUL and all over 127 are at most 0
+    if codes.min(initial=1) > 0:
+        return b""
+    lines = io.BytesIO(content)
+    header = lines.readline()
+    lines.seek(max(len(header), content.rfind(b"\n", 0, (codes <= 0).argmax()) + 1))
+    return header + b"".join(n for n in lines.readlines(2**20) if not n.isascii() or 0 in n)
 
 
 def read_text(name: str, content: bytes) -> list[Sheet]:
