@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -15,12 +15,6 @@ _SIGNED_END = 128  # bytes
 # A spreadsheet would run text that starts so. Writing a CSV file puts an apostrophe before it, and
 # reading takes that off again, which is why the apostrophe is among them.
 FORMULA_START = r"([=+\-@\t\r'])"
-
-
-def input_paths(*sources: object) -> list[Path]:
-    """The paths among a call's sources, which may also be frames, uploads or lists of these."""
-    flat = [item for s in sources for item in (s if isinstance(s, list | tuple) else [s])]
-    return [Path(item) for item in flat if isinstance(item, str | os.PathLike)]
 
 
 def check_target(target: str | os.PathLike[str]) -> Path:
@@ -40,9 +34,7 @@ def check_target(target: str | os.PathLike[str]) -> Path:
     )
 
 
-def replacing(
-    target: str | os.PathLike[str], inputs: Iterable[Path] = ()
-) -> AbstractContextManager[Path]:
+def replacing(target: str | os.PathLike[str]) -> AbstractContextManager[Path]:
     """`staged`, for a path that the user chose."""
     return staged(check_target(target))
 

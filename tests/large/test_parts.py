@@ -173,7 +173,8 @@ def test_temporary_files_go_whatever_happens(parquet, scratch, monkeypatch, trou
 @pytest.mark.skipif(os.name != "posix", reason="elsewhere a terminated process has no say")
 def test_temporary_files_go_when_the_process_is_killed(parquet, scratch):
     script = (
-        f"import brierkit; kept = brierkit.read({str(parquet)!r}, rows_in_memory=400); input(1)"
+        f"import brierkit, time; kept = brierkit.read({str(parquet)!r}, rows_in_memory=400)\n"
+        "print(1, flush=True)\nfor _ in range(6000): time.sleep(0.01)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     env = os.environ | {"TMPDIR": str(scratch)}

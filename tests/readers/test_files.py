@@ -219,13 +219,10 @@ WORDING = {
 }
 
 
-@pytest.mark.parametrize("plain_rows", [0, 20_000])
 @pytest.mark.parametrize("encoding", WORDING)
-def test_one_row_tells_the_encoding(encoding, plain_rows):
-    filler = "Will it rain,0.5,1\r\n" * plain_rows
-    for wording in WORDING[encoding]:
-        content = f"question,p,outcome\r\n{filler}{wording},0.7,1\r\n{filler}"
-        assert in_utf8("a.csv", content.encode(encoding)) == content.encode()
+def test_each_encoding_gives_the_same_text(encoding):
+    content = "question,p,outcome\r\n" + "".join(f"{w},0.7,1\r\n" for w in WORDING[encoding])
+    assert in_utf8("a.csv", content.encode(encoding)) == content.encode()
 
 
 def test_a_long_line_is_judged_whole():

@@ -245,10 +245,9 @@ def test_a_report_to_publish_holds_no_forecasters_address(tmp_path, options):
     pl.DataFrame(rows).write_csv(tmp_path / "form.csv")
     report = bk.report(tmp_path / "form.csv", **options)
     assert report.results["leaderboard"].rows.select("forecaster", "score").rows() == [
-        ("entrant@…", approx(0.01)),
-        ("entrant@… (2)", approx(0.04)),
-        ("model@v2", approx(0.09)),
+        (name, approx(score)) for name, score in zip(names, [0.01, 0.04, 0.09], strict=True)
     ]
+    assert all(name in report.html for name in ("entrant@…<", "entrant@… (2)<", "model@v2"))
     assert "example.org" not in report.html
 
 

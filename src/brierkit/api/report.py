@@ -1,19 +1,17 @@
 """The report: every analysis that suits the data, on one page."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from brierkit.analyses.addresses import without_addresses
 from brierkit.analyses.survey import SurveyOptions, survey
 from brierkit.api.intake import COMMON, intake, takes
 from brierkit.api.leaderboard import rank_as_planned
 from brierkit.api.result import Result
 from brierkit.api.scale import Scale
-from brierkit.files import input_paths, replacing
+from brierkit.files import replacing
 from brierkit.options import Options, option
 from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
 
@@ -35,7 +33,6 @@ class Report:
     results: Mapping[str, Result]
     title: str
     command: str  # makes this report again
-    inputs: Sequence[Path]  # never written over
 
     @cached_property
     def html(self) -> str:
@@ -51,7 +48,7 @@ class Report:
         return headline(self.results)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(path, self.inputs) as scratch:
+        with replacing(path) as scratch:
             scratch.write_bytes(self.html.encode())
 
     def __repr__(self) -> str:
@@ -69,11 +66,10 @@ def report(source: object, **options: Any) -> Report:
     """Make one self-contained web page: the verdict, charts, a leaderboard and the checks."""
     # Where the work ran changes no figure, and a cluster's address is private.
     command = command_line(source, options, [group for group in GROUPS if group is not Scale])
-    inputs = input_paths(source, options.get("questions"), options.get("plan"))
     rank_as_planned(options)
     title, own = Titling.take(options).title, SurveyOptions.take(options)
-    found = survey(*without_addresses(*intake(source, options)), own)
+    found = survey(*intake(source, options), own)
     names = [name for name in file_names(source) if name not in ("-", PLACEHOLDER)]
     title = title or ": ".join(["Forecast report", *names * (len(names) == 1)])
     results = {name: Result.of(findings) for name, findings in found.items()}
-    return Report(results, title, command, [path.absolute() for path in inputs])
+    return Report(results, title, command)

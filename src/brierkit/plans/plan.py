@@ -71,12 +71,17 @@ class Plan:
         data.require_dates()
         # The defaults are settled as if every question had resolved, since most have not yet.
         resolved = data.questions.with_columns(status=pl.lit("resolved", STATUS), outcome=0.0)
+        chosen = protocol.every or protocol.after_close != "prorate"
         if data.counts.rows_used:
             protocol = prepare(
                 replace(data, questions=resolved), protocol, comparing=len(data.forecasters) > 1
             ).protocol
         else:
             protocol = _before_any_forecast(data, protocol)
+        # No outcome can yet show whether such questions end sooner for one answer.
+        undated = pl.coalesce("closes", "resolves").is_null() & (pl.col("status") == "unresolved")
+        if protocol.every and not chosen and data.questions.select(undated.any()).item():
+            protocol = replace(protocol, after_close="longest")
         as_of = as_of or latest_time(data)
         reading = data.reading if isinstance(data.reading, Reading) else Reading()
         questions = record(data, as_of, protocol).drop("latest").sort("id")

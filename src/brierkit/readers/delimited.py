@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
 
-import numpy as np
 import polars as pl
 
 from brierkit.errors import InputError
@@ -19,6 +18,10 @@ from brierkit.readers.tables import Sheet
 HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
+_SAVED = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
+)
 _DELIMITERS = ",;\t|"
 _FORMULA_GUARD = f"^'{FORMULA_START}"
 _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
@@ -27,13 +30,7 @@ _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 def in_utf8(name: str, content: bytes) -> bytes:
     import chardet
 
-    sample = _telling_lines(content)
-    encoding = chardet.detect(
-        sample,
-        max_bytes=len(sample) + 1,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        prefer_superset=True,
-    )["encoding"]
+    encoding = chardet.detect(content, max_bytes=2**22, include_encodings=_SAVED)["encoding"]
     try:
         text = content.decode(encoding or "")
     except (LookupError, UnicodeError):
@@ -42,17 +39,6 @@ def in_utf8(name: str, content: bytes) -> bytes:
             "Save it as CSV (UTF-8), a workbook, JSON or Parquet."
         ) from None
     return content if encoding == "utf-8" else text.encode()  # spares a large file a copy
-
-
-def _telling_lines(content: bytes) -> bytes:
-    """The header, and lines that are not plain ASCII: the rest would drown out a few names."""
-    codes = np.frombuffer(content, np.int8)  # so NUL and all over 127 are at most 0
-    if codes.min(initial=1) > 0:
-        return b""
-    lines = io.BytesIO(content)
-    header = lines.readline()
-    lines.seek(max(len(header), content.rfind(b"\n", 0, (codes <= 0).argmax()) + 1))
-    return header + b"".join(n for n in lines.readlines(2**20) if not n.isascii() or 0 in n)
 
 
 def read_text(name: str, content: bytes) -> list[Sheet]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import chain
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -29,6 +30,10 @@ def parse_json(name: str, content: bytes) -> Any:
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
+        lines = [text for text in content.splitlines() if text.strip()]
+        with suppress(json.JSONDecodeError):  # one call is far quicker, but cannot name the line
+            if len(records := json.loads(b"[" + b",".join(lines) + b"]")) == len(lines):
+                return records
         records = []
         for line, text in enumerate(content.splitlines()):  # noqa: B007
             records += [json.loads(text)] if text.strip() else []
@@ -57,10 +62,10 @@ def sheets_of(name: str, data: Any) -> list[Sheet]:
         return [_sheet(name, frame.columns, frame.get_columns())]
     if isinstance(data, Mapping):
         return _from_mapping(name, data)
-    if isinstance(data, list | tuple) and data and all(isinstance(r, Mapping) for r in data):
+    if isinstance(data, list | tuple) and data and _all_mappings(data):
         if inner := next((key for key in _NESTED if _is_records(data[0].get(key))), None):
             data = _flattened(data, inner)
-        keys = list({key: None for record in data for key in record})
+        keys = list(dict.fromkeys(chain.from_iterable(data)))
         limits.check_columns(name, len(keys))
         limits.check_grid(name, len(keys) * len(data), sum(map(len, data)))
         return [_sheet(name, keys, [[record.get(key) for record in data] for key in keys])]
@@ -113,7 +118,11 @@ def _flattened(questions: Sequence[Mapping[Any, Any]], inner: str) -> list[Mappi
 
 
 def _is_records(value: Any) -> TypeGuard[list[Mapping[Any, Any]]]:
-    return isinstance(value, list) and bool(value) and all(isinstance(v, Mapping) for v in value)
+    return isinstance(value, list) and bool(value) and _all_mappings(value)
+
+
+def _all_mappings(items: Sequence[Any]) -> bool:
+    return all(issubclass(kind, Mapping) for kind in set(map(type, items)))
 
 
 def _sheet(name: str, keys: Sequence[Any], columns: Sequence[Any]) -> Sheet:
