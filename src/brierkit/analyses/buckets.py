@@ -10,6 +10,8 @@ from brierkit.analyses.chances import Chances, Stated
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.engine import Scorer, Study
+from brierkit.engine.room import Stack
+from brierkit.engine.shards import Columns
 
 EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
 
@@ -40,7 +42,7 @@ class Bins:
         return np.searchsorted(self.low[1:] - tolerance, p, "right")
 
 
-def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> pl.DataFrame:
+def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> Columns:
     """The weight, and the mean `p` and `y`, of each owner's chances in each bucket."""
     bucket, weight, p, y = bins.of(chances.p), chances.weight, chances.p, chances.y
     if not (owner[1:] > owner[:-1]).all():
@@ -48,7 +50,7 @@ def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> pl.DataFrame:
         owner, bucket = np.divmod(keys, len(bins))
         weight, p, y = (sum_by(unit, x, len(keys)) for x in (weight, weight * p, weight * y))
         p, y = p / weight, y / weight
-    return pl.DataFrame({"owner": owner, "bucket": bucket, "weight": weight, "p": p, "y": y})
+    return {"owner": owner, "bucket": bucket, "weight": weight, "p": p, "y": y}
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,13 @@ class Buckets:
 
     @classmethod
     def of(
-        cls, sums: pl.DataFrame, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
+        cls, sums: Columns, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
     ) -> "Buckets":
         """Beside each of `sums` stand its row's key, its question if a row may have that question
         twice in a bucket, and its `evidence_key`.
         """
-        slot, code = dense(row * len(bins) + sums["bucket"].to_numpy())
-        weight, p, y = (sums[name].to_numpy() for name in ("weight", "p", "y"))
+        slot, code = dense(row * len(bins) + sums["bucket"])
+        weight, p, y = sums["weight"], sums["p"], sums["y"]
         units = Units.of(code, weight, len(slot), key, rescale=False)
         asked = code if question is None else Units.of(code, weight, len(slot), question).row
         lines = np.bincount(asked, minlength=len(slot)), sum_by(code, weight * p, len(slot))
@@ -97,8 +99,11 @@ class Buckets:
 def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
     """Equal-width buckets over all of a study's scored forecasts."""
     bins = Bins.equal(count)
-    sums = pl.concat(study.map(_question_sums, bins, largest_weight(study)))
-    question = sums["owner"].to_numpy()
+    stack = Stack(len(study.windows))
+    for batch in study.batches(_question_sums, bins, largest_weight(study)):
+        stack.extend(batch)
+    sums = stack.columns()
+    question = sums["owner"]
     key, row = evidence_key(study.data.questions, question), np.zeros_like(question)
     return Buckets.of(sums, bins, row, None, key).table(bins, row[:1]).drop("row")
 
@@ -108,7 +113,7 @@ def largest_weight(study: Study) -> float:
     return float(study.windows.weight[study.in_play].max(initial=0)) or 1.0
 
 
-def _question_sums(scorer: Scorer, bins: Bins, largest: float) -> pl.DataFrame:
+def _question_sums(scorer: Scorer, bins: Bins, largest: float) -> Columns:
     chances = Chances.of(scorer, Stated.of(scorer, largest))
     sums = bucket_sums(chances, scorer.own.question[chances.cell], bins)
-    return sums.with_columns(owner=scorer.shard.windows.id[sums["owner"].to_numpy()])
+    return sums | {"owner": scorer.shard.windows.id[sums["owner"]]}

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, in_threads, run_ends, run_starts
+from brierkit.arrays import Flags, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
-from brierkit.engine.shards import Columns
+from brierkit.engine.room import Stack, make_room
 from brierkit.engine.steps import Steps
 from brierkit.engine.study import Cells, Study
 from brierkit.engine.timing import clock
@@ -28,40 +28,16 @@ UNSEEN_RUIN = 6.9
 
 def collected(study: Study, function: Callable[..., ShardCells], *arguments: Any) -> Cells:
     """Every shard's cells, merged as they arrive so that they are never held twice."""
-    own, matched, excluded = _Stack(study.pairs), _Stack(study.pairs), Counter[str]()
+    own, matched, excluded = Stack(study.pairs), Stack(study.pairs), Counter[str]()
     for batch in study.batches(function, *arguments):
         own.extend([part.own for part in batch])
         matched.extend([part.matched for part in batch if part.matched is not None])
         excluded = sum((part.excluded for part in batch), excluded)
         batch.clear()
+        make_room(own.size)
     counts = study.counts.excluding(**excluded)
-    return Cells(own.table(), matched.table() if matched.columns else None, counts)
-
-
-class _Stack:
-    """Tables laid end to end, in room that is set aside once and costs nothing until it is used."""
-
-    def __init__(self, room: int) -> None:
-        self.room, self.size = room, 0
-        self.columns: Columns = {}
-
-    def extend(self, tables: list[pl.DataFrame]) -> None:
-        start, self.size = self.size, self.size + sum(map(len, tables))
-
-        def copy(name: str) -> None:
-            parts, column = [table[name].to_numpy() for table in tables], self.columns[name]
-            if len(column) < self.size or not start:
-                room = self.room if self.size <= self.room else 2 * self.size
-                self.columns[name] = np.empty(room, parts[0].dtype)
-                self.columns[name][:start] = column[:start]
-            np.concatenate(parts, out=self.columns[name][start : self.size])
-
-        if tables:
-            self.columns = self.columns or {name: np.empty(0) for name in tables[0].columns}
-            in_threads(copy, tables[0].columns)
-
-    def table(self) -> pl.DataFrame:
-        return pl.DataFrame({name: column[: self.size] for name, column in self.columns.items()})
+    both = matched.columns()
+    return Cells(pl.DataFrame(own.columns()), pl.DataFrame(both) if both else None, counts)
 
 
 def own_cells(scorer: Scorer) -> ShardCells:

@@ -3,25 +3,21 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from brierkit.analyses.buckets import Bins, largest_weight
 from brierkit.analyses.calibration import words
 from brierkit.analyses.calibration.gather import Gathered, distinct_values
+from brierkit.analyses.calibration.judged import Judged, nested
 from brierkit.analyses.calibration.numeric import Coverage
-from brierkit.analyses.calibration.parts import parts
 from brierkit.analyses.calibration.points import Points
-from brierkit.analyses.calibration.probabilities import Fits, Fitter
-from brierkit.analyses.calibration.significance import two_part_test
 from brierkit.analyses.calibration.slope import slopes
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, ratio, together
+from brierkit.arrays import ratio
 from brierkit.data import Forecasts
-from brierkit.engine import Cells, Protocol, Study, prepare
-from brierkit.engine.losses import shown
+from brierkit.engine import Protocol, Study, prepare
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
@@ -29,7 +25,6 @@ from brierkit.options import option
 MOST_BINS = 10_000
 MOST_RANK_BINS = 100
 Z = 1.959963984540054
-LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,17 +41,15 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
     bins = parse_bins(options.bins)
     study = prepare(data, protocol)
     analyse = _numbers if study.protocol.numeric else _probabilities
-    findings, cells = analyse(study, bins, options.pooled, timing_chosen=bool(protocol.every))
+    findings = analyse(study, bins, options.pooled, timing_chosen=bool(protocol.every))
     said = dict(study.protocol.words)
     if protocol.before_first != "reference":
         del said["reference"]  # it plays no part here
-    notes = study.notes() + findings.notes + checks(study, cells)
+    notes = study.notes() + findings.notes
     return replace(findings, protocol=replace(study.protocol, words=said), notes=notes)
 
 
-def _numbers(
-    study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool
-) -> tuple[Findings, Cells]:
+def _numbers(study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool) -> Findings:
     if bins is None or len(bins) > MOST_RANK_BINS:
         raise UsageError(
             f"For numeric forecasts --bins takes a count up to {MOST_RANK_BINS}, or edges."
@@ -75,16 +68,12 @@ def _numbers(
         ranks=nested(found.ranks, size),
     )
     verdict = words.verdict(rows, study.protocol, market=False)
-    notes = words.interval_notes(study.protocol)
+    notes = words.interval_notes(study.protocol) + checks(study, cells)
     details = {"coverage": found.coverage, "ranks": found.ranks}
-    return Findings(
-        "calibration", rows, study.protocol, cells.counts, notes, verdict, details
-    ), cells
+    return Findings("calibration", rows, study.protocol, cells.counts, notes, verdict, details)
 
 
-def _probabilities(
-    study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool
-) -> tuple[Findings, Cells]:
+def _probabilities(study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool) -> Findings:
     data = study.data
     if study.protocol.rule == "spherical" and (data.questions["kind"] == "options").any():
         raise UsageError(
@@ -92,68 +81,41 @@ def _probabilities(
             "Use --rule brier, log or rps."
         )
     bins = _distinct_bins(study) if bins is None else bins
-    scored = Gathered.of(study, bins, pooled)
-    fitter = Fitter(scored)
-    fits = fitter.fits()
-    decomposition = _decomposition(scored, fits)
+    scored = judged = Judged.of(study, bins, pooled)
     leaky = _weights_follow_outcomes(study)
-    judged = scored
     if leaky and not timing_chosen:
-        first = Gathered.of(study.retimed(at="first"), bins, pooled)
-        if np.array_equal(first.rows.keys, scored.rows.keys):
-            judged, fitter = first, Fitter(first)
-            fits = fitter.fits()
-
-    size = len(judged.rows)
-    (test, inflation), buckets = together(
-        lambda: (
-            two_part_test(judged.cells, judged.units),
-            judged.inflation(judged.rows.code, size),
-        ),
-        lambda: nested(judged.buckets(), size),
-    )
-    reach = Z * np.sqrt(fits.figures["variance"] * inflation)
-    question = scored.cells["question"].to_numpy()
+        first = Judged.of(study.retimed(at="first"), bins, pooled, checked=False)
+        judged = first if np.array_equal(first.rows.keys, scored.rows.keys) else scored
+    figures = judged.fits.figures
+    reach = Z * np.sqrt(figures["variance"] * judged.inflation)
     rows = scored.rows.table(
-        score=decomposition.pop("score"),
-        n=scored.rows.question_counts(question, scored.rows.code, pooled),
-        **decomposition,
-        p_value=test["p_value"],
-        finding=words.findings(test, data.priced),
-        bias=ratio(fits.figures["bias"], fits.figures["stated"]).round(14) + 0.0,
-        slope=fits.figures["slope"],
-        slope_low=fits.figures["slope"] - reach,
-        slope_high=fits.figures["slope"] + reach,
-        intercept=fits.figures["intercept"],
-        auc=fits.figures["auc"],
-        buckets=buckets,
+        **scored.decomposition,
+        p_value=judged.test["p_value"],
+        finding=words.findings(judged.test, data.priced),
+        bias=ratio(figures["bias"], figures["stated"]).round(14) + 0.0,
+        slope=figures["slope"],
+        slope_low=figures["slope"] - reach,
+        slope_high=figures["slope"] + reach,
+        intercept=figures["intercept"],
+        auc=figures["auc"],
+        buckets=judged.buckets,
     )
-    notes = words.notes(scored, fitter, fits, rows, leaky)
+    notes = words.notes(study, scored, judged, rows, leaky) + scored.notes
     verdict = words.verdict(rows, study.protocol, data.priced)
-    found = Findings(
-        "calibration", rows, study.protocol, scored.counts, notes, verdict, fits.tables
-    )
-    return found, Cells(scored.cells, None, scored.counts)
+    tables = judged.fits.tables
+    return Findings("calibration", rows, study.protocol, scored.counts, notes, verdict, tables)
 
 
 def pooled_slope(study: Study) -> tuple[float, float, float]:
     """The slope and its 95% limits, over all forecasters and groups. NaN where there is none."""
     gathered = Gathered.of(study, Bins.equal(1), pooled=True)
-    columns = (gathered.values[name].to_numpy() for name in ("p", "weight", "yes", "squares"))
-    one = np.zeros(gathered.values.height, np.int64)
+    gathered.errors.clear()
+    inflation = gathered.inflation(np.zeros(len(gathered.cells["score"]), np.int64), 1)
+    one = np.zeros(len(gathered.values["p"]), np.int64)
+    columns = (gathered.values.pop(name) for name in ("p", "weight", "yes", "squares"))
     line = slopes(Points.sorted(1, one, one, *columns).distinct())
-    inflation = gathered.inflation(np.zeros(gathered.cells.height, np.int64), 1)
     slope, reach = float(line["slope"][0]), float(Z * np.sqrt(line["variance"] * inflation)[0])
     return slope, slope - reach, slope + reach
-
-
-def nested(table: pl.DataFrame, size: int) -> pl.Series:
-    """A table that is sorted by `row`, as a list of records for each row."""
-    lists = table.group_by(pl.col("row").set_sorted(), maintain_order=True).agg(
-        records=pl.struct(pl.exclude("row"))
-    )
-    every = pl.DataFrame({"row": np.arange(size)})
-    return every.join(lists, on="row", how="left", maintain_order="left")["records"].fill_null([])
 
 
 def parse_bins(text: str) -> Bins | None:
@@ -186,19 +148,6 @@ def _distinct_bins(study: Study) -> Bins:
             f"--bins distinct would make over {MOST_BINS:,} buckets. Give a count or edges."
         )
     return Bins(values, values) if len(values) else Bins.equal(1)
-
-
-def _decomposition(scored: Gathered, fits: Fits) -> dict[str, Floats]:
-    """The score and its parts, on the scale that is shown."""
-    protocol, units = scored.study.protocol, scored.units
-    score = units.mean(units.merged(scored.cells["score"].to_numpy()))
-    means = {name: ratio(fits.figures[name], scored.weight) for name in fits.figures}
-    quadratic = protocol.rule not in ("log", "spherical") and protocol.multi != "winner"
-    split = list(parts(score, means, np.where(scored.independent & quadratic, 1, np.nan)).items())
-    figures = [("score", score), *split[:3], ("chance_miscalibration", means["chance"]), *split[3:]]
-    origin = shown(0.0, protocol)
-    unit = shown(1.0, protocol) - origin
-    return {name: x * unit + (origin if name in LEVELS else 0.0) for name, x in figures}
 
 
 def _weights_follow_outcomes(study: Study) -> bool:

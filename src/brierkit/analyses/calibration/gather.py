@@ -2,23 +2,28 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from brierkit.analyses.buckets import Bins, Buckets, bucket_sums, largest_weight
-from brierkit.analyses.calibration.significance import cell_sums
+from brierkit.analyses.calibration.significance import ERRORS, cell_sums
 from brierkit.analyses.chances import Chances, Stated, cell_weights, event_weight, happened
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, cached_property, sum_by
+from brierkit.arrays import Flags, Floats, Ints, cached_property, dense, sum_by
 from brierkit.data import Counts
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
+from brierkit.engine.room import CROWDED, Stack, make_room
+from brierkit.engine.shards import Columns
 
-EXACT_UP_TO = 10_000_000  # input rows; past that, close forecasts are merged as they arrive
+EXACT_UP_TO = 10_000_000  # rows or options; past that, close forecasts are merged as they arrive
 MOST_LINES = 1_000_000  # of merged values, unless that would leave a row under the fewest steps
 STEPS = (200, 10_000)
+ROOM, COARSEST = 5_000_000, 20  # lines and steps: in a huge field, memory comes before those
 DECIMALS = 12  # forecasts that agree this far are the same: 0.1 + 0.2 is 0.3
 
 
@@ -26,40 +31,45 @@ DECIMALS = 12  # forecasts that agree this far are the same: 0.1 + 0.2 is 0.3
 class Plan:
     bins: Bins
     largest_weight: float
+    series: int  # how many there can be
     apart: bool  # the questions share their options, so that each option is judged on its own
     grouping: Grouping
     pooled: bool
     steps: int | None  # on a large input: how many each row's forecasts are merged into
-    clustered: bool  # units of evidence span shards, so no shard can finish its own buckets
+    finished: bool  # each shard sums its own buckets, which clusters that span shards would forbid
+    lines: int  # about how many chances were stated
 
     @classmethod
     def of(cls, study: Study, bins: Bins, pooled: bool) -> "Plan":
         questions, grouping, steps = study.data.questions, study.grouping, None
-        if study.counts.rows_used > EXACT_UP_TO:
+        sets, widths = option_sets(questions)
+        widest = int(widths[sets > 0].max(initial=0))
+        sets, widths = sets[study.in_play], widths[study.in_play]
+        options = int(widths[sets > 0].sum()) * study.pairs // max(len(sets), 1)
+        if (lines := max(study.counts.rows_used, options)) > EXACT_UP_TO:
             entrants = grouping.entrants["group" if pooled else "rank"].n_unique()
             rows = entrants * max(grouping.question_labels.height, 1)
-            steps = int(np.clip(MOST_LINES // rows, *STEPS))
-        sets = option_sets(questions)[0][study.in_play]
-        apart, clustered = len(np.unique(sets[sets > 0])) == 1, questions["cluster"].count() > 0
-        return cls(bins, largest_weight(study), apart, grouping, pooled, steps, clustered)
+            steps = min(int(np.clip(MOST_LINES // rows, *STEPS)), max(ROOM // rows, COARSEST))
+        apart = len(np.unique(sets[sets > 0])) == 1
+        series = 1 + (widest if apart else min(widest, 1))
+        finished = bool(steps or lines > CROWDED) and not questions["cluster"].count()
+        largest = largest_weight(study)
+        return cls(bins, largest, series, apart, grouping, pooled, steps, finished, lines)
 
-    def rows(self, cells: pl.DataFrame) -> Rows:
-        question, entrant = (cells[name].to_numpy() for name in ("question", "entrant"))
-        return self.grouping.rows(question, entrant, self.pooled)
+    def rows(self, cells: Columns) -> Rows:
+        return self.grouping.rows(cells["question"], cells["entrant"], self.pooled)
 
-    def buckets(
-        self, sums: pl.DataFrame, cells: pl.DataFrame, rows: Rows, key: Ints | None
-    ) -> Buckets:
-        """From `bucket_sums` of these cells, which have these evidence keys."""
-        cell = sums["owner"].to_numpy()
-        question = cells["question"].to_numpy()[cell] if self.pooled else None
-        key = None if key is None else key[cell]
-        return Buckets.of(sums, self.bins, rows.keys[rows.code][cell], question, key)
+    def buckets(self, sums: Columns, question: Ints, rows: Rows, key: Ints | None) -> Buckets:
+        """From `bucket_sums` of cells that have these questions, rows and evidence keys."""
+        cell = sums["owner"]
+        asked, key = question[cell] if self.pooled else None, None if key is None else key[cell]
+        return Buckets.of(sums, self.bins, rows.keys[rows.code][cell], asked, key)
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """The shards' answers, joined.
+    """The shards' answers, joined. `errors`, `sums` and `values` each have one reader, which
+    empties them to make room for the next.
 
     `values` has a line for each stated chance: its `cell`, `series` (0 for yes/no questions; then
     one for each shared option, or one for all), `p`, `weight`, the weight that came true (`yes`),
@@ -68,31 +78,41 @@ class Gathered:
 
     study: Study
     plan: Plan
-    cells: pl.DataFrame
-    values: pl.DataFrame
-    sums: list[pl.DataFrame]  # each cell's buckets, where its shard did not finish them
+    cells: Columns
+    errors: Columns  # each cell's `cell_sums`
+    values: Columns
+    sums: Columns  # each cell's buckets, where its shard did not finish them
     finished: list[Buckets]
     counts: Counts
 
     @classmethod
     def of(cls, study: Study, bins: Bins, pooled: bool) -> "Gathered":
         plan, excluded, offset = Plan.of(study, bins, pooled), Counter[str](), 0
-        cells, values, sums, finished = [], [], [], []
+        cells, values, sums = Stack(study.pairs), Stack(plan.lines), Stack(plan.lines)
+        merged: list[Columns] = []
+        finished: list[Buckets] = []
         for batch in study.batches(_shard, plan):
-            for own, stated, buckets, reasons in batch:
-                cells.append(own)
-                values.append(stated.with_columns(stated["cell"] + offset))
-                if isinstance(buckets, Buckets):
-                    finished.append(buckets)
-                else:
-                    sums.append(buckets.with_columns(buckets["owner"] + offset))
-                offset, excluded = offset + own.height, excluded + reasons
+            for part in batch:
+                part.values["cell"] = part.values["cell"] + offset
+                if part.sums:
+                    part.sums["owner"] = part.sums["owner"] + offset
+                offset, excluded = offset + len(part.cells["score"]), excluded + part.excluded
+            cells.extend([part.cells for part in batch])
             if plan.steps:
-                values = [_merged(pl.concat(values))]
-                finished = finished and [Buckets.total(finished)]
-        # Joining a large input's cells into one piece would hold them twice.
-        tables = pl.concat(cells, rechunk=not plan.steps), pl.concat(values, rechunk=True)
-        return cls(study, plan, *tables, sums, finished, study.counts.excluding(**excluded))
+                merged = [_merged(merged + [part.values for part in batch])]
+            else:
+                values.extend([part.values for part in batch])
+            if plan.finished:
+                finished = [Buckets.total(finished + [p.buckets for p in batch if p.buckets])]
+            else:
+                sums.extend([part.sums for part in batch])
+            batch.clear()
+            make_room(offset)
+        own, counts = cells.columns(), study.counts.excluding(**excluded)
+        errors = {name: own.pop(name) for name in ERRORS}
+        stated = merged[0] if merged else values.columns()
+        stated.pop("slot", None)
+        return cls(study, plan, own, errors, stated, sums.columns(), finished, counts)
 
     @cached_property
     def rows(self) -> Rows:
@@ -100,37 +120,33 @@ class Gathered:
 
     @cached_property
     def key(self) -> Ints | None:
-        question = self.cells["question"].to_numpy()
-        return evidence_key(self.study.data.questions, question, self.plan.pooled)
+        return evidence_key(self.study.data.questions, self.cells["question"], self.plan.pooled)
 
     @cached_property
     def units(self) -> Units:
-        return Units.of(self.rows.code, self.cells["weight"].to_numpy(), len(self.rows), self.key)
+        return Units.of(self.rows.code, self.cells["weight"], len(self.rows), self.key)
 
     def total(self, values: Floats) -> Floats:
         """Sum the cells' values in each row."""
         return sum_by(self.rows.code, values, len(self.rows))
 
     @cached_property
-    def weight(self) -> Floats:
-        return self.total(self.cells["weight"].to_numpy())
-
-    @cached_property
     def independent(self) -> Flags:
         """The rows in which each series has one chance for each unit of evidence."""
-        return np.equal(self.total(self.cells["chances"].to_numpy()), self.units.count)
+        return np.equal(self.total(self.cells["chances"]), self.units.count)
 
     def inflation(self, row: Ints, size: int) -> Floats:
         """The most by which shared outcomes can raise a variance that was summed over cells."""
-        weight = self.cells["weight"].to_numpy()
+        weight = self.cells["weight"]
         apart, units = Units.of(row, weight, size), Units.of(row, weight, size, self.key)
-        overlap = apart.mean(self.cells["overlap"].to_numpy())
+        overlap = apart.mean(self.cells["overlap"])
         return overlap * apart.effective_count / units.effective_count
 
     def buckets(self) -> pl.DataFrame:
         found = self.finished or [
-            self.plan.buckets(pl.concat(self.sums), self.cells, self.rows, self.key)
+            self.plan.buckets(self.sums, self.cells["question"], self.rows, self.key)
         ]
+        self.sums.clear()
         return found[0].table(self.plan.bins, self.rows.keys)
 
 
@@ -144,57 +160,68 @@ def _ranked(scorer: Scorer) -> bool:
     return (scorer.setup.protocol.rule or "").startswith("rps")
 
 
-def _shard(
-    scorer: Scorer, plan: Plan
-) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | Buckets, Counter[str]]:
-    own = scorer.own
-    cells = pl.DataFrame(
-        {
-            "question": scorer.shard.windows.id[own.question],
-            "entrant": own.entrant,
-            "weight": cell_weights(scorer, plan.largest_weight),
-            "score": scorer.happened(own.mean, own.question),
-            # The checks ask only whether a cell is all filled in.
-            "covered": np.where(own.forecast < 0, np.float32("nan"), np.float32(1)),
-        }
-    )
-    stated = Stated.of(scorer, plan.largest_weight)
+@dataclass(frozen=True)
+class _Part:
+    cells: Columns
+    values: Columns
+    sums: Columns
+    buckets: Buckets | None
+    excluded: Counter[str]
+
+
+def _shard(scorer: Scorer, plan: Plan) -> _Part:
+    own, stated = scorer.own, Stated.of(scorer, plan.largest_weight)
     chances = Chances.of(scorer, stated, _ranked(scorer))
-    cell_weight, width = cells["weight"].to_numpy(), len(stated.values)
-    events = max(width - _ranked(scorer), 1)
-    forecasts = np.bincount(stated.cell, minlength=cells.height)
-    cells = cells.with_columns(
-        **cell_sums(stated, happened(scorer, stated), cell_weight),
-        chances=(forecasts * (1 if plan.apart else events)).astype(np.uint32),
+    cell_weight, width = cell_weights(scorer, plan.largest_weight), len(stated.values)
+    events, question = max(width - _ranked(scorer), 1), scorer.shard.windows.id[own.question]
+    forecasts = np.bincount(stated.cell, minlength=len(question))
+    cells: Columns = {
+        "question": question,
+        "entrant": own.entrant.astype(np.int32),
+        "weight": cell_weight,
+        "score": scorer.happened(own.mean, own.question),
+        # The checks ask only whether a cell is all filled in.
+        "covered": np.where(own.forecast < 0, np.float32("nan"), np.float32(1)),
+        "chances": (forecasts * (1 if plan.apart else events)).astype(np.uint32),
         # Splits rise and fall together. Options exclude each other, which at most doubles.
-        overlap=pl.lit(events if _ranked(scorer) else min(events, 2), pl.UInt32),
-    )
-    share = event_weight(scorer.setup.protocol, width)
-    columns = {
+        "overlap": np.full(len(question), events if _ranked(scorer) else min(events, 2), np.uint32),
+        **cell_sums(stated, happened(scorer, stated), cell_weight),
+    }
+    share, p = event_weight(scorer.setup.protocol, width), chances.p.round(DECIMALS)
+    values: Columns = {
         "cell": chances.cell,
         "series": (chances.event * plan.apart + (scorer.shard.kind != "binary")).astype(np.int32),
-        "p": chances.p.round(DECIMALS),
+        "p": p,
         "weight": chances.weight,
         "yes": chances.weight * chances.y,
         "squares": chances.weight * cell_weight[chances.cell] * share,
     }
-    values, sums = pl.DataFrame(columns), bucket_sums(chances, chances.cell, plan.bins)
-    if not plan.steps:
-        return cells, values, sums, scorer.excluded()
-    rows, p = plan.rows(cells), columns["p"]
-    # The steps are finest near 0 and 1, and none crosses the edge of a bucket.
-    step = (np.arcsin(np.sqrt(p)) * (2 / np.pi * plan.steps)).astype(np.int64) + plan.bins.of(p)
-    values = _merged(values.with_columns(row=rows.keys[rows.code][chances.cell], step=step))
-    key = cells["question"].to_numpy() if plan.pooled else None
-    buckets = sums if plan.clustered else plan.buckets(sums, cells, rows, key)
-    return cells, values, buckets, scorer.excluded()
+    sums, buckets = bucket_sums(chances, chances.cell, plan.bins), None
+    if plan.steps or plan.finished:
+        rows = plan.rows(cells)
+    if plan.steps:
+        # The steps are finest near 0 and 1, and none crosses the edge of a bucket.
+        step = (np.arcsin(np.sqrt(p)) * (2 / np.pi * plan.steps)).astype(np.int64) + plan.bins.of(p)
+        series = rows.keys[rows.code][chances.cell] * plan.series + values["series"]
+        values = _merged([values | {"slot": series * (plan.steps + len(plan.bins)) + step}])
+    if plan.finished:
+        sums, buckets = {}, plan.buckets(sums, question, rows, question if plan.pooled else None)
+    return _Part(cells, values, sums, buckets, scorer.excluded())
 
 
-def _merged(values: pl.DataFrame) -> pl.DataFrame:
-    """One line for each row, series and step, at its mean and in the name of one of its cells."""
-    mean = (pl.col("p") * pl.col("weight")).sum() / pl.col("weight").sum()
-    return (
-        values.group_by("row", "series", "step")
-        .agg(pl.col("cell").first(), pl.col("weight", "yes", "squares").sum(), p=mean)
-        .with_columns(pl.col("p").round(DECIMALS))
-    )
+def _merged(tables: list[Columns]) -> Columns:
+    """One line for each `slot` (a row, series and step), at its mean and in the name of one of its
+    cells. The tables are used up.
+    """
+
+    def joined(name: str) -> NDArray[Any]:
+        return np.concatenate([table.pop(name) for table in tables])
+
+    slot, code = dense(joined("slot"))
+    example, weight = np.empty_like(slot), joined("weight")
+    example[code] = np.arange(len(code))
+    total = sum_by(code, weight, len(slot))
+    p = (sum_by(code, joined("p") * weight, len(slot)) / total).round(DECIMALS)
+    sums = {name: sum_by(code, joined(name), len(slot)) for name in ("yes", "squares")}
+    names = {name: joined(name)[example] for name in ("cell", "series")}
+    return {"slot": slot, "p": p, "weight": total, **sums, **names}

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from brierkit.analyses.calibration import drawing, redraws
 from brierkit.analyses.calibration.drawing import Columns
@@ -12,15 +14,8 @@ from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.parts import summed_losses
 from brierkit.analyses.calibration.points import Points, value_order
 from brierkit.analyses.calibration.slope import CLIP, slopes
-from brierkit.arrays import (
-    Floats,
-    Ints,
-    cached_property,
-    in_threads,
-    run_starts,
-    stable_order,
-    together,
-)
+from brierkit.arrays import Floats, Ints, in_threads, run_starts, stable_order
+from brierkit.engine.room import as_room_allows
 
 CHUNK = 2**16  # points, to stay in cache
 DRAWS_PER_FIT = 20  # redraws that cost as much as all of a point's other figures
@@ -32,38 +27,26 @@ class Fits:
 
     figures: dict[str, Floats]
     tables: dict[str, pl.DataFrame]
+    lengths: Ints  # each row's points
+    draws: int
+    options: bool  # some question has several
 
-
-@dataclass(frozen=True)
-class Fitter:
-    gathered: Gathered
-
-    @cached_property
-    def row(self) -> Ints:
-        return self.gathered.rows.code.take(self.gathered.values["cell"].to_numpy())
-
-    @cached_property
-    def lengths(self) -> Ints:
-        return np.bincount(self.row, minlength=len(self.gathered.rows))
-
-    @cached_property
-    def draws(self) -> int:
-        return redraws.redraw_count(self.lengths[self.gathered.independent])
-
-    def fits(self) -> Fits:
-        order, bounds = stable_order(self.row), np.concatenate([[0], np.cumsum(self.lengths)])
-        work = self.lengths * (1 + self.gathered.independent * (self.draws // DRAWS_PER_FIT))
+    @classmethod
+    def of(cls, gathered: Gathered) -> "Fits":
+        """This uses up `gathered.values`. They are sorted where they lie, so as to be held once."""
+        values, lengths = gathered.values, _sort_by_row(gathered)
+        columns = [values.pop(name) for name in ("series", "p", "weight", "yes", "squares")]
+        draws = redraws.redraw_count(lengths[gathered.independent])
+        bounds = np.concatenate([[0], np.cumsum(lengths)])
+        work = lengths * (1 + gathered.independent * (draws // DRAWS_PER_FIT))
         cuts = [0, *np.flatnonzero(run_starts((np.cumsum(work) - work) // CHUNK))[1:], len(work)]
-        values = self.gathered.values
-        columns = [values[name].to_numpy() for name in ("series", "p", "weight", "yes", "squares")]
 
         def fit(rows: tuple[int, int]) -> dict[str, Columns]:
             start, stop = rows
-            chosen = order[bounds[start] : bounds[stop]]
-            row = np.repeat(np.arange(stop - start), self.lengths[start:stop])
-            chosen = chosen.take(value_order(row, columns[0].take(chosen), columns[1].take(chosen)))
-            points = Points(stop - start, row, *(column.take(chosen) for column in columns))
-            return self._fit(points, start)
+            own = [column[bounds[start] : bounds[stop]] for column in columns]
+            row = np.repeat(np.arange(stop - start), lengths[start:stop])
+            _reorder(own, value_order(row, own[0], own[1]))
+            return _Fitter(gathered, draws).fit(Points(stop - start, row, *own), start)
 
         parts = in_threads(fit, list(pairwise(cuts)))
         joined = {
@@ -71,14 +54,34 @@ class Fitter:
             for table, names in parts[0].items()
         }
         figures = joined.pop("figures")
-        return Fits(figures, {name: pl.DataFrame(t).fill_nan(None) for name, t in joined.items()})
+        tables = {name: pl.DataFrame(table).fill_nan(None) for name, table in joined.items()}
+        return cls(figures, tables, lengths, draws, bool(columns[0].any()))
 
-    def _fit(self, stated: Points, start: int) -> dict[str, Columns]:
-        gathered, steps = self.gathered, drawing.resolution(len(self.lengths))
+
+def _sort_by_row(gathered: Gathered) -> Ints:
+    """Put each row's values together, and count them."""
+    row = gathered.rows.code.take(gathered.values.pop("cell"))
+    if len(gathered.rows) > 1:
+        _reorder(list(gathered.values.values()), stable_order(row))
+    return np.bincount(row, minlength=len(gathered.rows))
+
+
+def _reorder(columns: list[NDArray[Any]], order: Ints) -> None:
+    in_threads(lambda column: np.copyto(column, column.take(order)), columns)
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    gathered: Gathered
+    draws: int
+
+    def fit(self, stated: Points, start: int) -> dict[str, Columns]:
+        gathered, steps = self.gathered, drawing.resolution(len(self.gathered.rows))
         by_series = stated.distinct()
         points = by_series.together()
         # One long record is a single chunk, and this shares it between the cores.
-        (chance, curve), losses, line, (area, roc) = together(
+        (chance, curve), losses, line, (area, roc) = as_room_allows(
+            len(stated),
             lambda: self._curve(stated, points, start, steps),
             lambda: summed_losses(by_series, gathered.plan.bins, gathered.study.protocol),
             lambda: slopes(points),

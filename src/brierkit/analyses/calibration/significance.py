@@ -5,20 +5,21 @@ follows from the forecasts alone.
 """
 
 import numpy as np
-import polars as pl
 from scipy import special
 
 from brierkit.analyses.chances import Stated
 from brierkit.analyses.units import Units
 from brierkit.arrays import Floats, ratio, run_starts, sum_by
+from brierkit.engine.shards import Columns
 
 PAIRS = {"v11": (0, 0), "v12": (0, 1), "v22": (1, 1)}
+ERRORS = ("u1", "u2", *PAIRS, "certain_misses", "doubt")
 LEVEL = 0.05
 STRETCHED = 1.25  # times the variance of χ², up to which that is left as it is
 NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
 
 
-def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> dict[str, Floats]:
+def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> Columns:
     """Each cell's U and V for a weight of 1, its misses at 0% or 100%, and its chance of an upset.
 
     Two of a calibrated forecaster's errors on a question have the later one's variance as their
@@ -49,20 +50,19 @@ def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> dict[str, Float
         sums[name] = covariance(x[i], reach[j])
         if i != j and reach is not x:
             sums[name] = (sums[name] + covariance(x[j], reach[i])) / 2
-    if len(cell) == size and reach is x:
-        return {name: np.asarray(values, np.float64) for name, values in sums.items()}
-    return {name: sum_by(cell, values, size) for name, values in sums.items()}
+    if len(cell) != size or reach is not x:
+        sums = {name: sum_by(cell, values, size) for name, values in sums.items()}
+    return sums | {"certain_misses": sums["certain_misses"] > 0}
 
 
-def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
+def two_part_test(errors: Columns, units: Units) -> dict[str, Floats]:
     """Each row's `p_value`, and the z of its two parts: positive for too high and for too bold.
 
     Cells of one unit, such as several people's answers to a question, are taken to move together.
-    That is the most that their variance can be.
+    That is the most that their variance can be. `errors`, the `cell_sums`, are used up.
     """
-    weight = units.weight
-    u1, u2 = (units.total(weight * units.merged(cells[u].to_numpy())) for u in ("u1", "u2"))
-    parts = [weight**2 * units.merged(cells[name].to_numpy()) for name in PAIRS]
+    u1, u2 = (units.total(units.weighted(units.merged(errors.pop(u)))) for u in ("u1", "u2"))
+    parts = [units.weighted(units.weighted(units.merged(errors.pop(name)))) for name in PAIRS]
     v11, v12, v22 = map(units.total, parts)
     least = NEGLIGIBLE * units.squares
     level = v11 > least
@@ -80,14 +80,15 @@ def two_part_test(cells: pl.DataFrame, units: Units) -> dict[str, Floats]:
             np.where(spread, ratio(spread, left), 0),
         )
         inverse = first + along**2 * second, -2 * along * second, second
-        shares = sum(units.each(entry) * part for entry, part in zip(inverse, parts, strict=True))
-        shares, doubt = np.asarray(shares), units.merged(cells["doubt"].to_numpy())
+        shares = np.asarray(sum(units.each(entry) * parts.pop(0) for entry in inverse))
+        doubt = units.merged(errors["doubt"])
         luck = np.fmax(
             _one_upset(units, shares, doubt, statistic),
             _few_upsets(units, shares, doubt, statistic),
         )
         p_value = np.where(rejected, np.maximum(p_value, luck), p_value)
-    refuted = units.total(units.merged(cells["certain_misses"].to_numpy())) > 0
+    refuted = units.total(units.merged(errors["certain_misses"])) > 0
+    errors.clear()
     only = refuted & (p_value >= LEVEL)  # otherwise the two parts say more about what is wrong
     p_value = np.where(refuted, 0, np.where(units.total_weight > 0, p_value, np.nan))
     return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "only_refuted": only}

@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.calibration import redraws
-from brierkit.analyses.calibration.gather import Gathered
-from brierkit.analyses.calibration.probabilities import Fits, Fitter
+from brierkit.analyses.calibration.judged import Judged
 from brierkit.analyses.calibration.significance import LEVEL
 from brierkit.analyses.calibration.slope import CLIP
 from brierkit.arrays import Flags, Floats
 from brierkit.data import Note, plural
-from brierkit.engine import Protocol
+from brierkit.engine import Protocol, Study
 
 FEW = 30  # questions, under which finding nothing says little
 CLEAR = "no clear miscalibration"
@@ -102,10 +101,9 @@ def interval_notes(protocol: Protocol) -> list[Note]:
 
 
 def notes(
-    scored: Gathered, fitter: Fitter, fits: Fits, rows: pl.DataFrame, leaky: bool
+    study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame, leaky: bool
 ) -> list[Note]:
-    protocol, judged = scored.study.protocol, fitter.gathered
-    options = bool(scored.values["series"].max())
+    protocol, fits, options = study.protocol, judged.fits, scored.fits.options
 
     def where(count: int) -> str:
         return f" in {plural(count, 'row')}" * (rows.height > 1)
@@ -136,7 +134,7 @@ def notes(
         "options_pooled": (options and not scored.plan.apart)
         and "The questions differ in their options, so all options are pooled, and uncertainty is "
         "the score of giving every option the same chance.",
-        "favourite_longshot": scored.study.data.priced
+        "favourite_longshot": study.data.priced
         and "These are prices, so the slope measures favourite-longshot bias: above 1, longshots "
         "were priced too high and favourites too low.",
         "stand_ins": protocol.before_first != "skip"
@@ -151,14 +149,14 @@ def notes(
         "slope_clipped": clipped
         and f"For the slope alone, {plural(clipped, 'forecast')} beyond {CLIP:.1%} or "
         f"{1 - CLIP:.1%} moved in to there.",
-        "curve_on_grid": (fitter.lengths > redraws.GRID).any()
+        "curve_on_grid": (fits.lengths > redraws.GRID).any()
         and f"With over {redraws.GRID:,} forecasts, the drawn curve and any redraws use a "
         f"grid of {1 / redraws.GRID:g}.",
         "parts_on_grid": scored.plan.steps
         and f"On an input this large, each row's forecasts are merged into {scored.plan.steps:,} "
         "steps for the parts, curves and slope. The score, buckets and test are exact.",
-        "few_redraws": (fitter.draws < 99 and judged.independent.any())
-        and f"With so many forecasts, each chance level rests on {fitter.draws} redraws and is "
+        "few_redraws": (fits.draws < 99 and judged.independent.any())
+        and f"With so many forecasts, each chance level rests on {fits.draws} redraws and is "
         "rough. --forecaster NAME gives a finer one.",
     }
     return [Note(code, text) for code, text in messages.items() if isinstance(text, str)]

@@ -9,13 +9,13 @@ import polars as pl
 
 from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by, together
+from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
+from brierkit.engine.room import as_room_allows
 
-CROWDED = 4_000_000  # cells
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
 
 
@@ -84,8 +84,7 @@ class Field:
         return np.broadcast_to(bound or np.inf, self.cells.height)
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
-        """On all cores, unless the jobs' working arrays would add up to too much memory."""
-        return together(*jobs) if self.cells.height <= CROWDED else [job() for job in jobs]
+        return as_room_allows(self.cells.height, *jobs)
 
     def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""

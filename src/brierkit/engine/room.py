@@ -1,0 +1,58 @@
+"""Working within memory, where there are millions of cells."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from brierkit.arrays import in_threads, release_memory, together
+from brierkit.engine.shards import Columns
+
+CROWDED = 2_000_000  # items
+
+
+def make_room(size: int) -> None:
+    """Give freed memory back. With few items it is better kept, as getting it again is slow."""
+    if size > CROWDED:
+        release_memory()
+
+
+def as_room_allows(size: int, *jobs: Callable[[], Any]) -> list[Any]:
+    """On all cores, unless the jobs' working arrays, of this size, would add up to too much."""
+    if size <= CROWDED:
+        return together(*jobs)
+    outputs = []
+    for job in jobs:
+        release_memory()
+        outputs.append(job())
+    return outputs
+
+
+class Stack:
+    """Tables laid end to end, in room that is set aside once and costs nothing until it is used."""
+
+    def __init__(self, room: int) -> None:
+        self.room, self.size = room, 0
+        self._columns: Columns = {}
+
+    def extend(self, tables: Sequence[pl.DataFrame | Mapping[str, NDArray[Any]]]) -> None:
+        if not tables:
+            return
+        names = tables[0].columns if isinstance(tables[0], pl.DataFrame) else list(tables[0])
+        start, self.size = self.size, self.size + sum(len(table[names[0]]) for table in tables)
+
+        def copy(name: str) -> None:
+            parts, column = [np.asarray(table[name]) for table in tables], self._columns[name]
+            if len(column) < self.size or not start:
+                room = self.room if self.size <= self.room else 2 * self.size
+                self._columns[name] = np.empty(room, parts[0].dtype)
+                self._columns[name][:start] = column[:start]
+            np.concatenate(parts, out=self._columns[name][start : self.size])
+
+        self._columns = self._columns or {name: np.empty(0) for name in names}
+        in_threads(copy, names)
+
+    def columns(self) -> Columns:
+        return {name: column[: self.size] for name, column in self._columns.items()}
