@@ -1,5 +1,6 @@
 """The best and worst calls: the questions that won and lost the most against the reference."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,36 +13,31 @@ from brierkit.engine import Scorer
 from brierkit.engine.groups import labelled
 from brierkit.engine.steps import alone
 
+BLOCK = 500_000  # cells
+PLACE, SIZE = pl.int_range(pl.len()).over("row"), pl.len().over("row")
+
 
 def calls(card: Card, most: int = 5) -> Findings:
     """Up to `most` of each row's best and worst questions. None is on both lists.
 
     `said` is the forecast (see `stated`), averaged as the score is.
     """
-    study = card.study
-    said = pl.concat(study.map(_said))
-    cells = scored_cells(card).join(said, on=["question", "entrant"]).filter(pl.col("weight") > 0)
-    compared = cells["reference_score"].is_not_null().any()
-    if compared:
-        matched = cells.filter(pl.col("matched_weight") > 0)
-        cells = matched.with_columns(score="matched_score", weight="matched_weight")
-    if card.pooled:
-        weight = pl.col("weight")
-        means = (pl.col("said", "score", "reference_score") * weight).sum() / weight.sum()
-        cells = cells.group_by("row", "question").agg(means)
-    gain = (pl.col("reference_score") if compared else 0) - pl.col("score")
-    place, size = pl.int_range(pl.len()).over("row"), pl.len().over("row")
+    study, own, matched = card.study, card.cells.own, card.cells.matched
+    said = pl.concat(study.map(_said), rechunk=False)
+    cells = pl.DataFrame() if matched is None else _candidates(card, matched, said, most)
+    if not (compared := not cells.is_empty()):
+        cells = _candidates(card, own, said, most)
     # Against a reference, a best call is one that beat it. Otherwise it is in the better half.
-    good = gain > 0 if compared else 2 * place < size - 1
-    bad = gain < 0 if compared else 2 * place > size - 1
+    gain = pl.col("gain")
+    good = gain > 0 if compared else 2 * PLACE < SIZE - 1
+    bad = gain < 0 if compared else 2 * PLACE > SIZE - 1
     chosen = (
-        cells.sort("row", -gain.fill_nan(0), "question")
-        .with_columns(
-            call=pl.when(good & (place < most) & gain.is_not_nan())
+        cells.with_columns(
+            call=pl.when(good & (most > PLACE) & gain.is_not_nan())
             .then(pl.lit("best"))
-            .when(bad & (size - place <= most))
+            .when(bad & (most >= SIZE - PLACE))
             .then(pl.lit("worst")),
-            place=pl.min_horizontal(pl.when(good).then(place + 1), pl.when(bad).then(size - place)),
+            place=pl.min_horizontal(pl.when(good).then(PLACE + 1), pl.when(bad).then(SIZE - PLACE)),
         )
         .drop_nulls("call")
         .sort("row", "call", "place")
@@ -52,7 +48,7 @@ def calls(card: Card, most: int = 5) -> Findings:
         *questions,
         "said",
         "score",
-        "reference_score" if compared else pl.lit(None, pl.Float64).alias("reference_score"),
+        reference_score="reference" if compared else pl.lit(None, pl.Float64),
     )
     rows = labelled(card.rows.labels[chosen["row"]], on_scale(figures, study.protocol))
     return Findings("calls", rows, study.protocol, card.cells.counts, [])
@@ -63,14 +59,27 @@ def worst_call(found: Findings) -> dict[str, Any]:
     return found.rows.sort(pl.col("call") == "best", maintain_order=True).row(0, named=True)
 
 
-def scored_cells(card: Card) -> pl.DataFrame:
-    """Each cell with its result row, and its score and weight where the reference also stood."""
-    own = card.cells.own.select("question", "entrant", "weight", "score", row=card.rows.code)
-    names = {"matched_score": "score", "reference_score": "reference", "matched_weight": "weight"}
-    if card.cells.matched is None:
-        return own.with_columns(pl.lit(None, pl.Float64).alias(name) for name in names)
-    matched = card.cells.matched.select("question", "entrant", **names)
-    return own.join(matched, on=["question", "entrant"], how="left")
+def _candidates(card: Card, cells: pl.DataFrame, said: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The `most` questions at each end of each row, best first. They are sought in a block of
+    questions at a time, so that no large table is joined or sorted.
+    """
+    figures = ["score", "reference"] if "reference" in cells else ["score"]
+    cells, weight = cells.select("question", "entrant", "weight", *figures), pl.col("weight")
+    gain = (pl.col("reference") if "reference" in cells else 0) - pl.col("score")
+    edges = np.linspace(0, len(card.study.windows), cells.height // BLOCK + 2).astype(np.int64)
+    found: list[pl.DataFrame] = []
+    for start, stop in pairwise(edges):
+        within = pl.col("question").is_between(start, stop, closed="left")
+        block = cells.filter(within, weight > 0).join(said.filter(within), ["question", "entrant"])
+        row = card.rows.of(block["question"].to_numpy(), block["entrant"].to_numpy())
+        block = block.with_columns(row=row)
+        if card.pooled:
+            means = (pl.col("said", *figures) * weight).sum() / weight.sum()
+            block = block.group_by("row", "question").agg(means)
+        block = block.select("row", "question", "said", *figures, gain=gain)
+        both = pl.concat([*found, block]).sort("row", -pl.col("gain").fill_nan(0), "question")
+        found = [both.filter((most > PLACE) | (most >= SIZE - PLACE))]
+    return found[0]
 
 
 def described(questions: pl.DataFrame) -> pl.DataFrame:

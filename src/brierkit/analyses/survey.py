@@ -12,7 +12,7 @@ forecaster_calibration, forecaster_calls      for each of them; on large inputs,
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -25,12 +25,17 @@ from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
 from brierkit.analyses.scorecard import Card, Pooling, ScoreOptions, scorecard
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
-from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine import Protocol, Scorer, Study, prepare
+from brierkit.engine.cells import ShardCells, score_shard
 from brierkit.engine.groups import Roster, group, question_column
+from brierkit.engine.relative import collected
+from brierkit.engine.room import make_room
 from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import BrierkitError
 from brierkit.options import Options, option
+
+Output = TypeVar("Output")
 
 CATEGORY_COLUMNS = ("category", "topic", "tag")
 MOST_CATEGORIES = 25
@@ -72,19 +77,21 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     if card.rows["score"].is_null().all():
         return {"score": card}
     many, together = card.rows.height > 1, ScoreOptions(pooled=True)
-    study = prepare(whole, plain)
+    size = card.counts.rows_used
+
+    def run(analysis: Callable[..., Output], *arguments: object) -> Output:
+        """Each analysis has memory to itself: none keeps cells for the next."""
+        make_room(size)
+        return analysis(*arguments)
+
+    found = {"score": card, "pooled": run(scorecard, whole, plain, together) if many else card}
+    study = run(prepare, whole, plain)
     others = study.unrivalled()
-    pooled = Card.of(others, others.cells(), pooled=many)
-    found = {
-        "score": card,
-        "pooled": scorecard(whole, plain, together) if many else card,
-        "running": running_score(pooled),
-        "calls": calls(pooled),
-    }
+    found |= run(_pooled_cells, others, many)
 
     def attempt(name: str, analysis: Callable[..., Findings], *arguments: object) -> None:
         try:
-            found[name] = analysis(*arguments)
+            found[name] = run(analysis, *arguments)
         except BrierkitError as error:
             card.notes.append(Note(f"no_{name}", f"The report leaves this out. {error}"))
 
@@ -96,7 +103,7 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     bucketing = CalibrationOptions(bins=options.bins)
     attempt("calibration", calibrate, whole, judged, replace(bucketing, pooled=many))
     if options.horizons:
-        found["horizons"] = asked = by_horizon(options.horizons)
+        found["horizons"] = asked = run(by_horizon, options.horizons)
         if asked.rows.is_empty():
             message = f"No question has a forecast at every one of --horizons {options.horizons}."
             card.notes.append(Note("no_horizons", message))
@@ -104,7 +111,7 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
         attempt("horizons", _first_that_moves, map(by_horizon, _suited_horizons(study)))
     if by := protocol.by or _category(data):
         grouped = replace(card.protocol, by=by, forecaster=protocol.forecaster)
-        found["categories"] = scorecard(data, grouped, together)
+        found["categories"] = run(scorecard, data, grouped, together)
     if study.timed and study.updated_pairs and found["calls"].rows.height:
         attempt("history", history, study, worst_call(found["calls"])["question"])
     if many:
@@ -115,6 +122,22 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
         if "calibration" in found:
             attempt("forecaster_calibration", calibrate, whole, featured, bucketing)
     return {name: findings for name, findings in found.items() if findings.rows.height}
+
+
+def _pooled_cells(study: Study, pooled: bool) -> dict[str, Findings]:
+    card = _slim_card(study, pooled)
+    return {"running": running_score(card), "calls": calls(card)}
+
+
+def _slim_card(study: Study, pooled: bool = False) -> Card:
+    return Card.of(study, collected(study, _slim_cells), pooled)
+
+
+def _slim_cells(scorer: Scorer) -> ShardCells:
+    """Without the columns that only intervals and coverage need, which are half of the bytes."""
+    cells, kept = score_shard(scorer), pl.exclude("share", "covered", r"^(score|reference)_\d$")
+    matched = None if cells.matched is None else cells.matched.select(kept)
+    return ShardCells(cells.own.select(kept), matched, cells.excluded)
 
 
 def _first_that_moves(attempts: Iterable[Findings]) -> Findings:
@@ -148,7 +171,7 @@ def _own_calls(data: Forecasts, settled: Protocol, names: tuple[str, ...]) -> Fi
     def against(reference: str, comparing: bool) -> Findings:
         protocol = replace(settled, reference=reference, forecaster=names)
         study = prepare(data, protocol, comparing=comparing)
-        return calls(Card.of(study, study.cells()), OWN_CALLS)
+        return calls(_slim_card(study), OWN_CALLS)
 
     easy = settled.reference_label == "hindsight" and settled.before_first != "reference"
     if easy and (found := against("crowd", True)).rows.height:

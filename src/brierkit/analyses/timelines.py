@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.calls import described, scored_cells, stated
+from brierkit.analyses.calls import described, stated
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Card, on_scale
+from brierkit.arrays import Floats, Ints, dense, sum_by, weighted
 from brierkit.data import TIME
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, labelled
@@ -25,35 +26,44 @@ def running_score(card: Card) -> Findings:
     ended = np.where(windows.resolves == NEVER, windows.end, windows.resolves)
     if study.timed:
         ended = np.where(ended == NEVER, windows.horizon, ended)
-    cells = scored_cells(card)
-    question = cells["question"].to_numpy()
+    own, matched, row = card.cells.own, card.cells.matched, card.rows.code
+    question = own["question"].to_numpy()
+    scored = np.flatnonzero(np.bincount(question))
     unsure = any(note.code == "date_order" for note in study.data.notes)
-    dated = not unsure and bool((ended[question] < NEVER).all())
+    dated = not unsure and bool((ended[scored] < NEVER).all())
+    order = ended if dated else windows.id
+    moments, moment = dense(order - order.min(initial=0))
+    keys, point = dense(row * len(moments) + moment[question])
+    row_at, at = np.divmod(keys, max(len(moments), 1))
+    points = pl.DataFrame({"row": row_at, "order": moments[at] + order.min(initial=0)})
 
-    def so_far(values: pl.Expr) -> pl.Expr:
-        return values.fill_null(0).cum_sum().over("row")
+    def point_of(question: Ints, row: Ints) -> Ints:
+        wanted, code = dense(row * len(moments) + moment[question])
+        return np.searchsorted(keys, wanted)[code]
 
-    def mean(name: str, weights: str) -> pl.Expr:
-        weight = pl.col(weights) / pl.col(weights).max()
-        total = so_far(pl.when(weight > 0).then(pl.col(name) * weight))
-        return (total / so_far(weight)).fill_nan(None)
+    def mean(cells: pl.DataFrame | None, name: str, point: Ints) -> pl.Series:
+        if cells is None:
+            return pl.Series(dtype=pl.Float64).extend_constant(None, len(keys))
+        weight = cells["weight"].to_numpy()
+        weight = weight / (weight.max(initial=0) or 1)
+        total = sum_by(point, weighted(cells[name].to_numpy(), weight), len(keys))
+        return (so_far(total) / so_far(sum_by(point, weight, len(keys)))).fill_nan(None)
 
-    def differs(name: str, step: int) -> pl.Expr:
-        return pl.any_horizontal(pl.col("row", name).ne_missing(pl.col("row", name).shift(step)))
+    def so_far(values: Floats | Ints) -> pl.Series:
+        return points.with_columns(x=values).select(pl.col("x").cum_sum().over("row")).to_series()
 
-    points = (
-        cells.with_columns(order=ended[question] if dated else question)
-        .sort("row", "order", "question")
-        .with_columns(
-            time=_local(pl.col("order") if dated else pl.lit(None), study),
-            n=so_far(differs("question", 1)),
-            score=mean("score", "weight"),
-            matched_score=mean("matched_score", "matched_weight"),
-            reference_score=mean("reference_score", "matched_weight"),
-        )
-        .filter(differs("order", -1))
+    both = point
+    if matched is not None and matched.height < own.height:
+        asked = matched["question"].to_numpy()
+        both = point_of(asked, card.rows.of(asked, matched["entrant"].to_numpy()))
+    firsts = point_of(*card.rows.questions(question, row, True)) if card.pooled else point
+    figures = points.select(
+        time=_local(pl.when(dated).then("order"), study),
+        n=so_far(np.bincount(firsts, minlength=len(keys))).cast(pl.Int32),
+        score=mean(own, "score", point),
+        matched_score=mean(matched, "score", both),
+        reference_score=mean(matched, "reference", both),
     )
-    figures = points.select("time", "n", "score", "matched_score", "reference_score")
     rows = labelled(card.rows.labels[points["row"]], on_scale(figures, study.protocol))
     return Findings("running_score", rows, study.protocol, card.cells.counts, [])
 
