@@ -17,6 +17,28 @@ def value_order(row: Ints, series: Ints, p: Floats) -> Ints:
 
 
 @dataclass(frozen=True)
+class Runs:
+    """Sums of runs. Where most hold one item, as with ties, only the others need adding up."""
+
+    at: Ints  # each run's first item
+    later: Ints | None  # the other items, if they are few
+
+    @classmethod
+    def of(cls, starts: Flags) -> "Runs":
+        at = np.flatnonzero(starts)
+        return cls(at, np.flatnonzero(~starts) if 4 * len(at) > 3 * len(starts) else None)
+
+    def sums(self, values: Floats) -> Floats:
+        """Along the last axis."""
+        if self.later is None:
+            return np.add.reduceat(values, self.at, axis=-1)
+        sums, run = values.take(self.at, axis=-1), self.later - np.arange(len(self.later)) - 1
+        first = np.flatnonzero(run_starts(run))
+        sums[..., run[first]] += np.add.reduceat(values.take(self.later, axis=-1), first, axis=-1)
+        return sums
+
+
+@dataclass(frozen=True)
 class Points:
     """Sorted by row, series and `p`. The columns are those of `Gathered.values`."""
 
@@ -65,15 +87,15 @@ class Points:
 
     def merged(self, starts: Flags) -> "Points":
         """Merge each run that `starts` marks, within its series, into a point at its mean."""
-        at = np.flatnonzero(starts | self.first)
-        if len(at) == len(self):
+        if (starts := starts | self.first).all():
             return self
-        weight, yes, squares = (
-            np.add.reduceat(x, at) for x in (self.weight, self.yes, self.squares)
-        )
+        runs = Runs.of(starts)
+        at, (weight, yes, squares) = runs.at, map(runs.sums, (self.weight, self.yes, self.squares))
         # Averaging offsets leaves a run of equal values exactly where it was.
-        offset = self.p - np.repeat(self.p[at], np.diff(at, append=len(self)))
-        p = self.p[at] + np.add.reduceat(offset * self.weight, at) / weight
+        p = self.p.take(at)
+        offset = self.p - np.repeat(p, np.diff(at, append=len(self)))
+        if offset.any():
+            p += runs.sums(offset * self.weight) / weight
         return Points(self.size, self.row[at], self.series[at], p, weight, yes, squares)
 
     def distinct(self) -> "Points":

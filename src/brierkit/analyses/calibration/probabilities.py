@@ -80,12 +80,14 @@ class _Fitter:
         by_series = stated.distinct()
         points = by_series.together()
         # One long record is a single chunk, and this shares it between the cores.
-        (chance, curve), losses, line, (area, roc) = as_room_allows(
+        (chance, curve), losses, line, (area, roc), histogram, murphy = as_room_allows(
             len(stated),
-            lambda: self._curve(stated, points, start, steps),
+            lambda: self._curve(stated, by_series, points, start, steps),
             lambda: summed_losses(by_series, gathered.plan.bins, gathered.study.protocol),
             lambda: slopes(points),
             lambda: drawing.roc(points, steps),
+            lambda: drawing.histogram(points, steps),
+            lambda: drawing.murphy(points, steps),
         )
         figures = {
             "auc": area,
@@ -94,23 +96,19 @@ class _Fitter:
             "stated": points.total(points.weight),
             "clipped": stated.total(np.abs(stated.p - 0.5) > 0.5 - CLIP + 1e-12),
         }
-        tables = {
-            "curve": curve,
-            "histogram": drawing.histogram(points, steps),
-            "murphy": drawing.murphy(points, steps),
-            "roc": roc,
-        }
+        tables = {"curve": curve, "histogram": histogram, "murphy": murphy, "roc": roc}
         for table in tables.values():
             table["row"] = table["row"] + start
         return tables | {"figures": figures | losses | line}
 
     def _curve(
-        self, stated: Points, points: Points, start: int, steps: int
+        self, stated: Points, by_series: Points, points: Points, start: int, steps: int
     ) -> tuple[Floats, Columns]:
         """Each row's miscalibration by chance, and its curve with the band."""
         independent = self.gathered.independent[start : start + stated.size]
         lots = redraws.lots(stated)
-        drawn = points if lots is stated else lots.distinct().together()
+        distinct = by_series if lots is stated else lots.distinct()
+        drawn = points if lots is stated else distinct.together()
         at = drawing.places(drawn, steps)
         low, high = np.full((2, len(at)), np.nan)
         chance = np.full(stated.size, np.nan)
@@ -118,8 +116,10 @@ class _Fitter:
             # The curve of several options together is not one that was redrawn.
             banded = independent[drawn.row[at]] & (not stated.series.any())
             places = (np.cumsum(independent[drawn.row]) - 1)[at[banded]]
-            lots = lots if chosen.all() else lots.take(chosen)
-            redrawn = redraws.redraw(lots, places, self.draws, self.gathered.study.protocol)
+            if not chosen.all():
+                lots, distinct = lots.take(chosen), distinct.take(independent[distinct.row])
+            protocol = self.gathered.study.protocol
+            redrawn = redraws.redraw(lots, distinct, places, self.draws, protocol)
             low[banded], high[banded] = redrawn.low, redrawn.high
             chance[independent] = redrawn.miscalibration[independent]
         return chance, drawing.curve(drawn, at, low, high)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.analyses.calibration.points import Points, expected_loss
+from brierkit.analyses.calibration.points import Points, Runs, expected_loss
 from brierkit.arrays import Floats, Ints, run_starts, sum_by
 from brierkit.engine import Protocol
 from brierkit.rules import isotonic
@@ -37,9 +37,8 @@ def lots(points: Points) -> Points:
     return points.merged(run_starts(np.rint(points.p * GRID)) | ~long[points.row])
 
 
-def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redrawn:
-    """`places` are the positions in `lots.distinct()` at which the band is wanted."""
-    points = lots.distinct()
+def redraw(lots: Points, points: Points, places: Ints, draws: int, protocol: Protocol) -> Redrawn:
+    """`points` is `lots.distinct()`, and `places` the positions in it where the band is wanted."""
     fresh = lots.first | run_starts(lots.p)
     if len(points) < len(lots) and np.ptp(lots.weight):
         # Ties are drawn in order of weight, so that the file's order does not matter.
@@ -47,11 +46,10 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
     # A merged lot is redrawn as the number of equal forecasts that would vary as much.
     count = np.maximum(np.rint(lots.weight**2 / np.maximum(lots.squares, 1e-300)), 1)
     several = np.flatnonzero(count > 1)
-    ties, rng = np.flatnonzero(fresh), np.random.default_rng(0)
-    # Only the lots that repeat a value need adding up, and they are often few.
-    tied = np.flatnonzero(~fresh)
-    runs = np.flatnonzero(fresh[tied - 1])
-    owners = np.searchsorted(ties, tied[runs]) - 1
+    ties, rng = Runs.of(fresh), np.random.default_rng(0)
+    # NumPy prepares a binomial once for all the draws that it makes of it in a row.
+    n = count[several, None].astype(np.int64)
+    hits = rng.binomial(n, lots.p[several, None], (len(several), draws))
     chance, fitted = lots.p.astype(np.float32), np.zeros(points.size)
     curves, all_yes = np.empty((draws, len(places))), np.zeros(len(points))
     step = int(np.clip(BATCH // max(len(lots), 1), 1, draws))
@@ -59,13 +57,8 @@ def redraw(lots: Points, places: Ints, draws: int, protocol: Protocol) -> Redraw
     for done in range(0, draws, step):
         size = min(step, draws - done)
         yes = (rng.random((size, len(lots)), np.float32) < chance) * lots.weight
-        if len(several):
-            n = count[several].astype(np.int64)
-            hits = rng.binomial(n, lots.p[several], (size, len(several)))
-            yes[:, several] = hits / n * lots.weight[several]
-        if len(tied):
-            yes, drawn = yes.take(ties, axis=1), yes
-            yes[:, owners] += np.add.reduceat(drawn.take(tied, axis=1), runs, axis=1)
+        yes[:, several] = (hits[:, done : done + size] / n).T * lots.weight[several]
+        yes = yes if len(points) == len(lots) else ties.sums(yes)
         all_yes += yes.sum(axis=0)
         blocks = isotonic.fit(yes.ravel(), weight[: yes.size], first[: yes.size])
         at, rate = blocks.start % max(len(points), 1), blocks.rate
