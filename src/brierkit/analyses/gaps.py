@@ -65,7 +65,9 @@ def mean_gap(units: Units, values: Floats, *possible: Floats, signed: bool = Tru
     value = estimate.value if mean is None else mean
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        low, high = (np.where(np.isfinite(value), side, value) for side in estimate.limits(tail))
+        usual = np.isscalar(tail) and tail == intervals.TAIL  # these are already worked out
+        sides = (estimate.low, estimate.high) if usual else estimate.limits(tail)
+        low, high = (np.where(np.isfinite(value), side, value) for side in sides)
         return np.where(opened[0], -np.inf, low), np.where(opened[1], np.inf, high)
 
     return Gap(value, limits)

@@ -4,6 +4,7 @@ The questions' effects are eliminated, and the entrants' found by conjugate grad
 of which is two passes over the cells. No entrant-by-entrant matrix is formed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,19 +95,20 @@ class Design:
         per_entrant = _inverse(self.information)[:, None]
         effect, direction = np.zeros_like(pull), np.zeros_like(pull)
         residual, previous = pull, np.zeros(pull.shape[1])
+        spread = self._spreader(self.information)
         for _ in range(100 + 10 * min(self.entrants, self.questions)):
             # Rounding must not build up in the level, which the cells say nothing about.
-            residual = residual - self._spread(residual, self.information)
+            residual = residual - spread(residual)
             step = residual * per_entrant
             if np.abs(step).max(initial=0) <= tolerance:
                 break
-            size = (residual * step).sum(axis=0)
+            size = np.einsum("ij,ij->j", residual, step)
             direction = step + direction * (size * _inverse(previous))
             moved = own * direction - matrix @ (per_question * (matrix.T @ direction))
-            length = size * _inverse((direction * moved).sum(axis=0))
+            length = size * _inverse(np.einsum("ij,ij->j", direction, moved))
             effect += length * direction
             residual, previous = residual - length * moved, size
-        level = self._spread(effect * own, self.entrant_weight) * _inverse(own)
+        level = self._spreader(self.entrant_weight)(effect * own) * _inverse(own)
         return effect - level
 
     @cached_property
@@ -115,11 +117,14 @@ class Design:
             self.weight, self.question, self.entrant, self.questions, self.entrants
         ).T
 
-    def _spread(self, values: Floats, weight: Floats) -> Floats:
-        """Each component's total of each column, dealt to its entrants by weight."""
-        component, size = self.component, self.entrants
-        share = weight * _inverse(sum_by(component, weight, size))[component]
-        return sum_by(component, values.T, size).T[component] * share[:, None]
+    def _spreader(self, weight: Floats) -> Callable[[Floats], Floats]:
+        """Deals each component's total of each column to its entrants, by weight."""
+        component, each = self.component, np.arange(self.entrants)
+        shape = self.entrants, int(component.max(initial=-1)) + 1
+        share = weight * _inverse(sum_by(component, weight, shape[1]))[component]
+        gathered = sparse_table(np.ones_like(share), each, component, *shape).T
+        dealt = sparse_table(share, each, component, *shape)
+        return lambda values: dealt @ (gathered @ values)
 
 
 def sparse_table(values: Floats, row: Ints, column: Ints, *shape: int) -> Any:

@@ -3,6 +3,8 @@
 Each is paired with every rival or, in a large field, with a panel that stands for the rest.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special
 
@@ -16,6 +18,7 @@ PANEL_SIZES = (12, 64)
 RISK = 0.1  # that a forecaster's count of better rivals is too high; likewise of worse ones
 DOUBT = 2  # questions' worth of belief that two forecasters' luck runs opposite ways
 STEPS = 3
+BLOCK = 2**14  # pairs, to stay in cache
 
 
 def clear_rivals(
@@ -32,14 +35,26 @@ def clear_rivals(
     ahead = np.diff(places, prepend=-1)
     behind = np.diff(places, append=size[:, None])
     members, of_row = order[first[:, None] + places], np.repeat(np.arange(len(size)), size)
-    correlation = _correlations(field, ratings.values, order, of_row, members)
-    z = _z(field, ratings, order[:, None], members[of_row], correlation, slack[:, None])
-    by_z = np.argsort(z, axis=1)
-    p = special.ndtr(-np.abs(z := np.take_along_axis(z, by_z, axis=1)))
-    rivals, slots = size[of_row] - 1, (of_row[:, None], by_z)
+    correlations = _correlations(field, ratings.values, order, of_row, members)
+    value = ratings.edge.value
+    with np.errstate(invalid="ignore"):
+        margins = [np.abs(limit - value) for limit in ratings.edge.limits(TAIL)]
+    figures = np.array([value, *margins, field.units.effective_count])
+    panels = figures[:, members]
     risk = RISK / 2 if field.study.protocol.numeric else RISK  # unbounded scores get no padding
-    better = _true_findings(np.where(z < 0, p, 1), ahead[slots], rivals, risk)
-    worse = _true_findings(np.where(z > 0, p, 1)[:, ::-1], behind[slots][:, ::-1], rivals, risk)
+    better, worse = np.empty((2, len(order)), np.int64)
+    for start in range(0, len(order), step := BLOCK // places.shape[1]):
+        part = slice(start, start + step)
+        rows, boards = order[part], of_row[part]
+        own, theirs = figures[:, rows, None], panels.take(boards, axis=1)
+        z = _z(own, theirs, correlations(rows, boards), slack[part, None])
+        by_z = np.argsort(z, axis=1)
+        p = special.ndtr(-np.abs(z := np.sort(z, axis=1)))
+        rivals, slots = size[boards] - 1, boards[:, None] * places.shape[1] + by_z
+        better[part] = _true_findings(np.where(z < 0, p, 1), ahead.take(slots), rivals, risk)
+        worse[part] = _true_findings(
+            np.where(z > 0, p, 1)[:, ::-1], behind.take(slots)[:, ::-1], rivals, risk
+        )
     return better, worse
 
 
@@ -55,8 +70,10 @@ def _panel(size: Ints, most: int) -> Ints:
     return places
 
 
-def _correlations(field: Field, values: Floats, order: Ints, board: Ints, members: Ints) -> Floats:
-    """Between the errors of each row's mean and those of each member of its board's panel."""
+def _correlations(
+    field: Field, values: Floats, order: Ints, board: Ints, members: Ints
+) -> Callable[[Ints, Ints], Floats]:
+    """For rows and their boards: between the errors of each one's mean and those of its panel."""
     units, unit = field.units, field.design.question
     if field.key is not None:
         unit = np.empty_like(units.row)
@@ -73,25 +90,28 @@ def _correlations(field: Field, values: Floats, order: Ints, board: Ints, member
     panel = sparse_table(error[at], unit[at], slot[units.row[at]], asked, members.shape[1])
     everyone = sparse_table(error, unit, units.row, asked, units.size).T
     crowded = 8 * len(at) > asked * members.shape[1]
-    product = everyone @ panel.toarray() if crowded else (everyone @ panel).toarray()
-    product = product[order[:, None], slot[members][board]]
-    return np.nan_to_num(ratio(product, spread[order, None] * spread[members][board]), nan=-1)
+    product = everyone @ panel.toarray() if crowded else (everyone @ panel).toarray("C")
+    slots, spreads = slot[members], spread[members]
+
+    def of(rows: Ints, boards: Ints) -> Floats:
+        shared = product.take(rows[:, None] * members.shape[1] + slots.take(boards, axis=0))
+        correlation = ratio(shared, spread[rows, None] * spreads.take(boards, axis=0))
+        return np.where(np.isnan(correlation), -1, correlation)
+
+    return of
 
 
-def _z(
-    field: Field, ratings: Ratings, own: Ints, rival: Ints, correlation: Floats, slack: Floats
-) -> Floats:
+def _z(own: Floats, rival: Floats, correlation: Floats, slack: Floats) -> Floats:
     """How clearly each rival is worse, in standard deviations. Negative where they are better.
 
-    The margin of a difference is made from the two margins that face each other.
+    Each side has a value, its margins down and up, and a count of questions. The margin of a
+    difference is made from the two margins that face each other.
     """
-    value, count = ratings.edge.value, field.units.effective_count
     with np.errstate(all="ignore"):
-        down, up = (np.abs(limit - value) for limit in ratings.edge.limits(TAIL))
-        gap = value[rival] - value[own]
+        gap = rival[0] - own[0]
         leads = gap > 0
-        one, other = np.where(leads, up[own], down[own]), np.where(leads, down[rival], up[rival])
-        count = np.minimum(count[own], count[rival])
+        one, other = np.where(leads, own[2], own[1]), np.where(leads, rival[1], rival[2])
+        count = np.minimum(own[3], rival[3])
         together = np.minimum(1 + correlation, 2) * count / (count + DOUBT)
         margins = gap**2 / np.maximum((one + other) ** 2 - 2 * together * one * other, 0)
         # Wallace's approximation to Student's t: few questions make far tails heavy.
