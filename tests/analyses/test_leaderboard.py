@@ -411,3 +411,19 @@ def test_scoringutils_relative_skill(shared):
     result = bk.leaderboard(shared / "scoringutils" / "example_quantile.csv.gz", by="target_type")
     expected = [0.815651, 0.946916, 1.294745, 0.596631, 0.747587, 0.976528, 2.295872]
     assert result.rows["rating"].to_list() == approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["adjusted", "pairwise"])
+def test_rounding_does_not_move_the_intervals_of_those_with_one_answer(method):
+    rng, size = np.random.default_rng(0), 3_000
+    question = rng.integers(300, size=size)
+    table = pl.DataFrame(
+        {"question": question, "forecaster": rng.integers(1_500, size=size), "p": rng.random(size)}
+        | {"outcome": question % 2, "weight": 1 + question % 7}
+    ).unique(["question", "forecaster"], maintain_order=True)
+    one, other = (
+        bk.leaderboard(rows, method=method).rows.sort("forecaster").drop_nulls("rank")
+        for rows in (table, table.reverse())
+    )
+    for name in ("low", "high", "rank_low", "rank_high"):
+        assert one[name].to_list() == approx(other[name].to_list(), rel=1e-9)

@@ -31,7 +31,7 @@ def adjusted(field: Field) -> Ratings:
     value = level.value + edge.value
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        correlation = _correlation(field, values - edge.value[design.entrant], moves)
+        correlation = _correlation(field, values, moves)
         reaches = []
         for own, shared in zip(edge.limits(tail), level.limits(tail), strict=True):
             one, other = np.abs(own - edge.value), np.abs(shared - level.value)
@@ -119,9 +119,8 @@ def _level(field: Field) -> tuple[Gap, Floats]:
     return Gap(level.value[field.group], limits), moves
 
 
-def _correlation(field: Field, residuals: Floats, moves: Floats) -> Floats:
+def _correlation(field: Field, values: Floats, moves: Floats) -> Floats:
     """Between the errors of each row's own edge and of its group's mean; never below zero."""
-    units = field.units
-    own = units.weighted(units.merged(residuals))
-    shared = units.total(own * units.merged(moves[field.design.question]))
-    return np.clip(np.nan_to_num(ratio(shared, np.sqrt(units.total(own**2)))), 0, 1)
+    units, (error, spread) = field.units, field.errors(values)
+    shared = units.total(error * units.merged(moves[field.design.question]))
+    return np.clip(np.nan_to_num(shared / spread), 0, 1)

@@ -16,6 +16,7 @@ from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 from brierkit.engine.room import as_room_allows
 
+TIE = 1e-12  # figures this close, against their size, differ only by rounding
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
 
 
@@ -90,6 +91,18 @@ class Field:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""
         known = () if self.study.protocol.numeric else possible
         return mean_gap(self.units, values, *known, signed=signed)
+
+    def errors(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each unit's weighted distance from its row's mean, and each row's root sum of their
+        squares. That is NaN where it is only rounding, whose sign must not pass for evidence.
+        """
+        units = self.units
+        with np.errstate(invalid="ignore"):
+            values = units.merged(values)
+            mean = units.mean(values)
+            error = units.weighted(values - units.each(mean))
+            spread = np.sqrt(units.total(error**2))
+            return error, np.where(spread > TIE * np.abs(mean) * units.total_weight, spread, np.nan)
 
     def parts(self, values: Floats) -> Floats:
         """What each cell adds to its row's weighted mean."""

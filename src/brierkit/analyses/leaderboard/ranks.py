@@ -82,10 +82,7 @@ def _correlations(
     slot[members], of_row[order] = np.arange(members.shape[1]), board
     if len(members) > 1:  # teams that are ranked apart can share questions
         unit = dense(unit * len(members) + of_row[units.row])[1]
-    with np.errstate(invalid="ignore"):
-        error = units.merged(values)
-        error = units.weighted(error - units.each(units.mean(error)))
-        spread = np.sqrt(units.total(error**2))
+    error, spread = field.errors(values)
     asked, at = unit.max() + 1, np.flatnonzero((slot >= 0)[units.row])
     panel = sparse_table(error[at], unit[at], slot[units.row[at]], asked, members.shape[1])
     everyone = sparse_table(error, unit, units.row, asked, units.size).T

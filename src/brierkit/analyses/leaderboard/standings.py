@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.intervals import TAIL
-from brierkit.analyses.leaderboard.field import Field, Ratings
+from brierkit.analyses.leaderboard.field import TIE, Field, Ratings
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
@@ -17,8 +17,6 @@ from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 from brierkit.engine.relative import against_crowd, collected, own_cells
 from brierkit.errors import UsageError
-
-TIE = 1e-12  # ratings this close, against their size or the score's, differ only by rounding
 
 
 @dataclass(frozen=True)
