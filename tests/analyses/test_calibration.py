@@ -438,6 +438,20 @@ def test_a_long_record_is_drawn_with_few_points_and_summed_on_a_grid_when_huge(m
     assert "parts_on_grid" in codes(merged)
 
 
+def test_the_grid_counts_options_and_coarsens_in_a_huge_field(monkeypatch):
+    rng, number = np.random.default_rng(0), np.arange(400)
+    chances = dict(zip("abc", rng.dirichlet([1, 1, 1], 400).T, strict=True))
+    table = {"question": number // 2, "forecaster": number % 2, "outcome": number // 2 % 3}
+    data = bk.read(pl.DataFrame(table | chances), columns={"p": "a,b,c"})
+    exact = bk.calibration(data).rows
+    monkeypatch.setattr(gather, "EXACT_UP_TO", 1_000)
+    monkeypatch.setattr(gather, "ROOM", 100)
+    merged = bk.calibration(data)
+    assert any("into 50 steps" in note.message for note in merged.notes)
+    for name in ("uncertainty", "reliability", "resolution"):
+        assert merged.rows[name].to_list() == approx(exact[name].to_list())
+
+
 @pytest.mark.parametrize("pooled", [False, True])
 @pytest.mark.parametrize("clustered", [False, True])
 def test_merging_a_large_input_keeps_the_buckets_and_the_test(
@@ -453,6 +467,7 @@ def test_merging_a_large_input_keeps_the_buckets_and_the_test(
     exact = bk.calibration(table, pooled=pooled, by="part").rows
     monkeypatch.setattr(gather, "EXACT_UP_TO", 0)
     monkeypatch.setattr(gather, "MOST_LINES", 0)
+    monkeypatch.setattr(gather, "TURN", 400)
     merged = bk.calibration(path, pooled=pooled, by="part", rows_in_memory=200).rows
     for figures in (
         pl.col("buckets").explode().struct.unnest(),

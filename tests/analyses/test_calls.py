@@ -35,6 +35,19 @@ def test_calls_go_by_the_gain_against_the_reference():
     assert rows["reference_score"].to_list() == approx([0.64, 0.36, 0.01, 0.81])
 
 
+@pytest.mark.parametrize("pooled", [False, True])
+def test_calls_are_found_across_blocks(pooled, monkeypatch):
+    monkeypatch.setattr("brierkit.analyses.calls.BLOCK", 6)
+    percents = [7 * n % 100 for n in range(100)]
+    rows = [
+        {"question": f"q{percent}", "forecaster": name, "p": percent / 100, "outcome": 1}
+        for percent in percents
+        for name in "ab"
+    ]
+    chosen = found(rows, 2, pooled, reference="0.5")["question"].to_list()
+    assert chosen == ["q99", "q98", "q0", "q1"] * (1 if pooled else 2)
+
+
 @pytest.mark.parametrize("scale", ["0-1", "confido"])
 def test_the_scale_does_not_change_which_calls_are_best(scale):
     assert found(LOG, 1, reference="0.5", scale=scale)["question"].to_list() == ["a", "d"]

@@ -24,6 +24,7 @@ EXACT_UP_TO = 10_000_000  # rows or options; past that, close forecasts are merg
 MOST_LINES = 1_000_000  # of merged values, unless that would leave a row under the fewest steps
 STEPS = (200, 10_000)
 ROOM, COARSEST = 5_000_000, 20  # lines and steps: in a huge field, memory comes before those
+TURN = 8_000_000  # of the cells' buckets: how many are held at a time
 DECIMALS = 12  # forecasts that agree this far are the same: 0.1 + 0.2 is 0.3
 
 
@@ -36,7 +37,8 @@ class Plan:
     grouping: Grouping
     pooled: bool
     steps: int | None  # on a large input: how many each row's forecasts are merged into
-    finished: bool  # each shard sums its own buckets, which clusters that span shards would forbid
+    large: bool  # too large to keep every cell's buckets
+    clustered: bool  # units of evidence span shards, so no shard can finish its own buckets
     lines: int  # about how many chances were stated
 
     @classmethod
@@ -52,9 +54,8 @@ class Plan:
             steps = min(int(np.clip(MOST_LINES // rows, *STEPS)), max(ROOM // rows, COARSEST))
         apart = len(np.unique(sets[sets > 0])) == 1
         series = 1 + (widest if apart else min(widest, 1))
-        finished = bool(steps or lines > CROWDED) and not questions["cluster"].count()
-        largest = largest_weight(study)
-        return cls(bins, largest, series, apart, grouping, pooled, steps, finished, lines)
+        sizes = steps, bool(steps or lines > CROWDED), questions["cluster"].count() > 0, lines
+        return cls(bins, largest_weight(study), series, apart, grouping, pooled, *sizes)
 
     def rows(self, cells: Columns) -> Rows:
         return self.grouping.rows(cells["question"], cells["entrant"], self.pooled)
@@ -81,7 +82,8 @@ class Gathered:
     cells: Columns
     errors: Columns  # each cell's `cell_sums`
     values: Columns
-    sums: Columns  # each cell's buckets, where its shard did not finish them
+    sums: Columns  # each cell's buckets, unless the input is large
+    filled: int  # how many of those there are
     finished: list[Buckets]
     counts: Counts
 
@@ -91,6 +93,7 @@ class Gathered:
         cells, values, sums = Stack(study.pairs), Stack(plan.lines), Stack(plan.lines)
         merged: list[Columns] = []
         finished: list[Buckets] = []
+        filled = 0
         for batch in study.batches(_shard, plan):
             for part in batch:
                 part.values["cell"] = part.values["cell"] + offset
@@ -102,17 +105,17 @@ class Gathered:
                 merged = [_merged(merged + [part.values for part in batch])]
             else:
                 values.extend([part.values for part in batch])
-            if plan.finished:
-                finished = [Buckets.total(finished + [p.buckets for p in batch if p.buckets])]
-            else:
-                sums.extend([part.sums for part in batch])
+            if more := [part.buckets for part in batch if part.buckets]:
+                finished = [Buckets.total(finished + more)]
+            sums.extend([part.sums for part in batch if part.sums])
+            filled += sum(part.filled for part in batch)
             batch.clear()
             make_room(offset)
         own, counts = cells.columns(), study.counts.excluding(**excluded)
         errors = {name: own.pop(name) for name in ERRORS}
         stated = merged[0] if merged else values.columns()
         stated.pop("slot", None)
-        return cls(study, plan, own, errors, stated, sums.columns(), finished, counts)
+        return cls(study, plan, own, errors, stated, sums.columns(), filled, finished, counts)
 
     @cached_property
     def rows(self) -> Rows:
@@ -143,11 +146,25 @@ class Gathered:
         return overlap * apart.effective_count / units.effective_count
 
     def buckets(self) -> pl.DataFrame:
-        found = self.finished or [
-            self.plan.buckets(self.sums, self.cells["question"], self.rows, self.key)
-        ]
-        self.sums.clear()
-        return found[0].table(self.plan.bins, self.rows.keys)
+        if self.sums:
+            found = self.plan.buckets(self.sums, self.cells["question"], self.rows, self.key)
+            self.sums.clear()
+        else:
+            turns = self.filled // TURN + 1
+            found = Buckets.total(self.finished or [self._turn(n, turns) for n in range(turns)])
+        return found.table(self.plan.bins, self.rows.keys)
+
+    def _turn(self, turn: int, turns: int) -> Buckets:
+        """A share of the buckets of a large, clustered input, from another pass over its rows."""
+        stack = Stack(2 * TURN)
+        for batch in self.study.batches(_share_of_buckets, self.plan, turn, turns):
+            stack.extend(batch)
+            batch.clear()
+        make_room(stack.size)
+        sums = stack.columns()
+        key = evidence_key(self.study.data.questions, sums["question"])
+        question = sums["question"] if self.plan.pooled else None
+        return Buckets.of(sums, self.plan.bins, sums["row"], question, key)
 
 
 def distinct_values(scorer: Scorer, largest: float, most: int) -> Floats:
@@ -160,11 +177,22 @@ def _ranked(scorer: Scorer) -> bool:
     return (scorer.setup.protocol.rule or "").startswith("rps")
 
 
+def _share_of_buckets(scorer: Scorer, plan: Plan, turn: int, turns: int) -> Columns:
+    chances = Chances.of(scorer, Stated.of(scorer, plan.largest_weight), _ranked(scorer))
+    sums, own = bucket_sums(chances, chances.cell, plan.bins), scorer.own
+    question, cell = scorer.shard.windows.id[own.question], sums.pop("owner")
+    rows = plan.rows({"question": question, "entrant": own.entrant})
+    sums |= {"row": rows.keys[rows.code][cell], "question": question[cell]}
+    due = np.flatnonzero((sums["row"] + sums["bucket"]) % turns == turn)
+    return {name: column.take(due) for name, column in sums.items()}
+
+
 @dataclass(frozen=True)
 class _Part:
     cells: Columns
     values: Columns
     sums: Columns
+    filled: int
     buckets: Buckets | None
     excluded: Counter[str]
 
@@ -196,17 +224,18 @@ def _shard(scorer: Scorer, plan: Plan) -> _Part:
         "yes": chances.weight * chances.y,
         "squares": chances.weight * cell_weight[chances.cell] * share,
     }
-    sums, buckets = bucket_sums(chances, chances.cell, plan.bins), None
-    if plan.steps or plan.finished:
-        rows = plan.rows(cells)
+    sums = bucket_sums(chances, chances.cell, plan.bins)
+    if not plan.large:
+        return _Part(cells, values, sums, len(sums["p"]), None, scorer.excluded())
+    rows = plan.rows(cells)
     if plan.steps:
         # The steps are finest near 0 and 1, and none crosses the edge of a bucket.
         step = (np.arcsin(np.sqrt(p)) * (2 / np.pi * plan.steps)).astype(np.int64) + plan.bins.of(p)
         series = rows.keys[rows.code][chances.cell] * plan.series + values["series"]
         values = _merged([values | {"slot": series * (plan.steps + len(plan.bins)) + step}])
-    if plan.finished:
-        sums, buckets = {}, plan.buckets(sums, question, rows, question if plan.pooled else None)
-    return _Part(cells, values, sums, buckets, scorer.excluded())
+    key = question if plan.pooled else None
+    buckets = None if plan.clustered else plan.buckets(sums, question, rows, key)
+    return _Part(cells, values, {}, len(sums["p"]), buckets, scorer.excluded())
 
 
 def _merged(tables: list[Columns]) -> Columns:

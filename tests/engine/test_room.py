@@ -1,0 +1,17 @@
+import numpy as np
+import polars as pl
+
+from brierkit.engine import room
+
+
+def test_a_stack_outgrows_its_room():
+    stack = room.Stack(3)
+    stack.extend([{"x": np.array([1, 2])}])
+    stack.extend([])
+    stack.extend([pl.DataFrame({"x": [3]}), pl.DataFrame({"x": [4, 5]})])
+    assert stack.columns()["x"].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_jobs_answer_in_order_whatever_the_size():
+    for size in (0, room.CROWDED + 1):
+        assert room.as_room_allows(size, lambda: "a", lambda: "b") == ["a", "b"]
