@@ -80,7 +80,7 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
     return replace(
         heads[0],
         forecasts=stack([head.forecasts for head in filled]),
-        questions=pl.concat(head.questions for head in heads),
+        questions=_compact(pl.concat(head.questions for head in heads)),
         forecasters=first.filter(first.is_in(names.implode()))
         .append(names)
         .unique(maintain_order=True),
@@ -93,6 +93,20 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
         stored=parts,
         part_sizes=tuple(head.questions.height for head in heads),
     )
+
+
+def _compact(questions: pl.DataFrame) -> pl.DataFrame:
+    """Numbers in one piece, which the engine can use without a copy. Empty text is made anew,
+    which takes less room than it did when it was loaded.
+    """
+
+    def compact(column: pl.Series) -> pl.Series:
+        if column.dtype == pl.String and column.null_count() == len(column):
+            return pl.concat([column.clear(len(part)) for part in column.get_chunks()])
+        numbers = column.dtype.is_numeric() or column.dtype.is_temporal()
+        return column.rechunk() if numbers else column
+
+    return pl.DataFrame([compact(column) for column in questions])
 
 
 def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
