@@ -9,13 +9,14 @@ import polars as pl
 
 from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by, together
+from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
+from brierkit.engine.room import as_room_allows
 
-CROWDED = 4_000_000  # cells
+TIE = 1e-12  # figures this close, against their size, differ only by rounding
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
 
 
@@ -84,13 +85,24 @@ class Field:
         return np.broadcast_to(bound or np.inf, self.cells.height)
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
-        """On all cores, unless the jobs' working arrays would add up to too much memory."""
-        return together(*jobs) if self.cells.height <= CROWDED else [job() for job in jobs]
+        return as_room_allows(self.cells.height, *jobs)
 
     def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""
         known = () if self.study.protocol.numeric else possible
         return mean_gap(self.units, values, *known, signed=signed)
+
+    def errors(self, values: Floats) -> tuple[Floats, Floats]:
+        """Each unit's weighted distance from its row's mean, and each row's root sum of their
+        squares. That is NaN where it is only rounding, whose sign must not pass for evidence.
+        """
+        units = self.units
+        with np.errstate(invalid="ignore"):
+            values = units.merged(values)
+            mean = units.mean(values)
+            error = units.weighted(values - units.each(mean))
+            spread = np.sqrt(units.total(error**2))
+            return error, np.where(spread > TIE * np.abs(mean) * units.total_weight, spread, np.nan)
 
     def parts(self, values: Floats) -> Floats:
         """What each cell adds to its row's weighted mean."""
