@@ -6,6 +6,7 @@ import math
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,7 +25,9 @@ Output = TypeVar("Output")
 # Below this many items, running a kernel as Python costs less than loading Numba.
 COMPILE_FROM = 5_000
 BLOCK = 2**17
-WORKER = "brierkit-worker"  # these threads start no more
+CORES = os.cpu_count() or 1
+
+_thread = threading.local()
 
 # Once a block this large has been freed, glibc keeps freed memory for the next temporary array.
 # Otherwise it returns each to the system, and faulting them in again costs a quarter of a score.
@@ -41,7 +44,7 @@ def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
     position_bits = size.bit_length()
     packed, room = np.arange(size), 63 - position_bits
     rest: list[NDArray[np.integer[Any]]] = []  # the keys that did not fit whole
-    dropped = 0  # from the first of those
+    dropped = origin = 0  # of the first of those: the bits left out, and its least value
     for key in keys if size else ():
         if rest:
             rest.append(key)
@@ -50,8 +53,8 @@ def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
         bits = (int(key.max()) - int(least)).bit_length()
         digits = np.subtract(key, least, dtype=np.int64)
         if bits > room:
-            rest, dropped, bits = [digits], bits - room, room
-            digits = digits >> dropped
+            rest, dropped, bits, origin = [key], bits - room, room, least
+            digits >>= dropped
         room -= bits
         digits <<= room + position_bits
         packed |= digits
@@ -61,7 +64,7 @@ def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
     if rest and not (starts := run_starts(packed >> position_bits)).all():
         tied = np.flatnonzero(~(starts & run_ends(starts)))
         items = order[tied]
-        unused = rest[0][items] & ((1 << dropped) - 1)
+        unused = np.subtract(rest[0][items], origin, dtype=np.int64) & ((1 << dropped) - 1)
         order[tied] = items[
             stable_order(np.cumsum(starts[tied]), unused, *(key[items] for key in rest[1:]))
         ]
@@ -70,7 +73,8 @@ def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
 
 def run_starts(keys: NDArray[Any]) -> Flags:
     """Mark each item that differs from the one before it."""
-    starts = np.ones(len(keys), dtype=np.bool_)
+    starts = np.empty(len(keys), dtype=np.bool_)
+    starts[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=starts[1:])
     return starts
 
@@ -78,6 +82,10 @@ def run_starts(keys: NDArray[Any]) -> Flags:
 def run_ends(starts: Flags) -> Flags:
     """Mark the last item of each run, given the first."""
     return np.append(starts[1:], starts[:1])
+
+
+def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def marked(positions: NDArray[np.integer[Any]], size: int) -> Flags:
@@ -116,7 +124,9 @@ def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
     return counts
 
 
-def range_sums(values: NDArray[Any], start: Ints, end: Ints) -> NDArray[Any]:
+def range_sums(
+    values: NDArray[Any], start: Ints, end: Ints, out: NDArray[Any] | None = None
+) -> NDArray[Any]:
     """The sum of `values[start:end]` for many ranges, from running sums. None may be NaN.
 
     A short range would lose its digits to a long running sum. So each float is split into a coarse
@@ -125,10 +135,10 @@ def range_sums(values: NDArray[Any], start: Ints, end: Ints) -> NDArray[Any]:
     sums: NDArray[Any]
     if values.dtype != np.float64:
         running = np.cumulative_sum(values, include_initial=True)
-        sums = running.take(end)
+        sums = running.take(end, out=out)
         sums -= running.take(start)
     elif (infinite := np.isinf(values)).any():
-        sums = range_sums(np.where(infinite, 0.0, values), start, end)
+        sums = range_sums(np.where(infinite, 0.0, values), start, end, out)
         for endless in (np.inf, -np.inf):
             sums[range_sums(values == endless, start, end) > 0] = endless
     else:
@@ -139,7 +149,7 @@ def range_sums(values: NDArray[Any], start: Ints, end: Ints) -> NDArray[Any]:
         if not (again := ((sizes < large / 2**64) & (sizes > 0)).any() and parts.any()):
             parts.imag = rest
         both = range_sums(parts, start, end)
-        sums = both.real + (range_sums(rest, start, end) if again else both.imag)
+        sums = np.add(both.real, range_sums(rest, start, end) if again else both.imag, out=out)
     return sums
 
 
@@ -161,11 +171,12 @@ def max_by(group: Ints, values: Floats, size: int) -> Floats:
     return largest
 
 
-def weighted(values: Floats, weight: NDArray[Any]) -> Floats:
+def weighted(values: Floats, weight: NDArray[Any], out: Floats | None = None) -> Floats:
     """The product, in which no weight cancels even an infinite value."""
     with np.errstate(invalid="ignore"):
-        product: Floats = values * weight
-    if not weight.all():
+        weight = weight.astype(np.float64, copy=False)
+        product: Floats = np.multiply(values, weight, out=out)
+    if weight.min(initial=1) <= 0:
         product[..., weight == 0] = 0.0
     return product
 
@@ -178,14 +189,48 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
 
 
 def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """Map on every core. NumPy, Polars and our kernels release the interpreter's lock."""
-    if len(items) < 2 or threading.current_thread().name.startswith(WORKER):
+    """Map on every core. NumPy, Polars and our kernels release the interpreter's lock.
+
+    The calling thread takes its turn too. Of several errors, the earliest item's is raised.
+    """
+    if len(items) < 2 or getattr(_thread, "working", False):
         return [function(item) for item in items]
-    pool = ThreadPoolExecutor(os.cpu_count(), WORKER)
+    waiting, outputs, errors = deque(enumerate(items)), {}, {}
+
+    def work() -> None:
+        _thread.working = True  # so that nothing it calls starts more
+        try:
+            while (task := next_of(waiting)) is not None:
+                try:
+                    outputs[task[0]] = function(task[1])
+                except Exception as error:
+                    errors[task[0]] = error
+                    return
+        finally:
+            _thread.working = False
+            waiting.clear()
+
+    def next_of(tasks: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
+        with suppress(IndexError):
+            return tasks.popleft()
+        return None
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(len(items), CORES) - 1)]
     try:
-        return list(pool.map(function, items))
+        work()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if errors:
+        raise errors[min(errors)]
+    return [outputs[number] for number in range(len(items))]
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(CORES, "brierkit-worker")
 
 
 def blocks(size: int, least: int = 0) -> list[slice]:

@@ -1,5 +1,4 @@
 import numpy as np
-import polars as pl
 
 from brierkit.engine import room
 
@@ -8,7 +7,7 @@ def test_a_stack_outgrows_its_room():
     stack = room.Stack(3)
     stack.extend([{"x": np.array([1, 2])}])
     stack.extend([])
-    stack.extend([pl.DataFrame({"x": [3]}), pl.DataFrame({"x": [4, 5]})])
+    stack.extend([{"x": np.array([3])}, {"x": np.array([4, 5])}])
     assert stack.columns()["x"].tolist() == [1, 2, 3, 4, 5]
 
 

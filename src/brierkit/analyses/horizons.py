@@ -112,11 +112,15 @@ def _among(keys: Ints, ascending: Ints) -> Flags:
 
 
 def _matched_cells(study: Study, matches: list[_Match], horizon: int) -> Cells:
-    parts = study.map(score_shard)
-    for number, (part, match) in enumerate(zip(parts, matches, strict=True)):
-        matched = None if part.matched is None else part.matched.filter(match.matched[horizon])
-        parts[number] = ShardCells(part.own.filter(match.own[horizon]), matched, match.excluded)
-    return Cells.merge(parts, study.counts)
+    remaining = iter(matches)
+
+    def kept(part: ShardCells) -> ShardCells:
+        match = next(remaining)
+        own = {name: values[match.own[horizon]] for name, values in part.own.items()}
+        both = part.matched and {n: v[match.matched[horizon]] for n, v in part.matched.items()}
+        return ShardCells(own, both, match.excluded)
+
+    return Cells.merge(study, ([*map(kept, batch)] for batch in study.batches(score_shard)))
 
 
 def _words(names: list[str], studies: list[Study]) -> str:

@@ -75,7 +75,7 @@ def score_notes(
         where = f" in {plural(undefined.height, 'row')}" * (rows.height > 1)
         message = f"Skill is undefined{where}: {_why_undefined(study, undefined)}."
         notes.append(Note("skill_undefined", message))
-    if infinite := int(cells.own["score"].is_infinite().sum()):
+    if infinite := int(np.isinf(cells.own["score"].to_numpy()).sum()):
         message = (
             f"{plural(infinite, 'forecast')} gave 0% to what happened, so the log score is "
             "infinite. Set a --floor, such as 0.001, to bound it."

@@ -11,13 +11,24 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by, together
+from brierkit.arrays import (
+    Floats,
+    Ints,
+    cached_property,
+    count_by,
+    marked,
+    max_by,
+    ratio,
+    sum_by,
+    together,
+)
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
 from brierkit.engine.losses import shown, worst_loss
 from brierkit.engine.references import BaseRates
 from brierkit.engine.steps import Overlap
+from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
 
@@ -40,10 +51,11 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
     study = prepare(data, protocol)
     study = study.unrivalled() if options.pooled else study
     cells = study.cells()
-    card, found = together(
-        lambda: Card.of(study, cells, options.pooled), lambda: checks(study, cells)
+    card = Card.of(study, cells, options.pooled)
+    _, found, _, overall = together(
+        lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
     )
-    rows, details = card.table(), {"overall": card.overall()}
+    rows, details = card.table(), {"overall": overall}
     if rows.height == 1 and not study.protocol.numeric:
         details["buckets"] = simple_buckets(study)
     return Findings(
@@ -77,24 +89,22 @@ class Card:
         return cls(study, cells, rows, pooled)
 
     def table(self) -> pl.DataFrame:
-        own, row = self.cells.own, self.rows.code
-        units = self.units(own, row)
-        effective_n = units.effective_count
-        skill, (score, reach) = together(
-            lambda: self._skill(units), lambda: (self._score(units), self._coverage())
-        )
-        table = self.rows.table(
-            score=score.value,
-            low=score.low,
-            high=score.high,
-            n=reach.pop("n"),
-            effective_n=effective_n,
-            **reach,
-            **skill,
-            **self._wis_parts(units),
-            **({"cells": count_by(row, len(self.rows))} if self.pooled else {}),
-        )
+        skill, scores = together(lambda: self.skill, lambda: self.scores)
+        cells = {"cells": count_by(self.rows.code, len(self.rows))} if self.pooled else {}
+        table = self.rows.table(**scores, **skill, **self._wis_parts(self.own_units), **cells)
         return on_scale(table, self.study.protocol)
+
+    @cached_property
+    def own_units(self) -> Units:
+        return self.units(self.cells.own, self.rows.code)
+
+    @cached_property
+    def scores(self) -> dict[str, Floats | Ints]:
+        score, coverage = self._score(self.own_units), self._coverage()
+        figures = {"score": score.value, "low": score.low, "high": score.high}
+        return (
+            figures | {"n": coverage["n"], "effective_n": self.own_units.effective_count} | coverage
+        )
 
     def _coverage(self) -> dict[str, Floats | Ints]:
         """How many questions each row has, how much of them it covers, and how they resolved."""
@@ -165,7 +175,7 @@ class Card:
             for name, chances in (("uniform", rates.equal), ("base_rate", rates.rates)):
                 losses = rates.losses(study.protocol, chances).take(slots)
                 figures[f"{name}_score"] = shown(units.mean(losses), study.protocol)[0]
-        return pl.DataFrame(figures).fill_nan(None)
+        return pl.DataFrame({k: np.array([v]) for k, v in figures.items()}, nan_to_null=True)
 
     def units(self, cells: pl.DataFrame, row: Ints) -> Units:
         key = evidence_key(self.study.data.questions, cells["question"].to_numpy(), self.pooled)
@@ -177,25 +187,25 @@ class Card:
         if protocol.numeric:
             estimate = intervals.unbounded_mean(units, values)
             return replace(estimate, low=np.maximum(estimate.low, 0))
-        options = self.study.data.questions["options"].filter(self.study.in_play).list.len()
-        worst: Floats | float | None = worst_loss(
-            protocol, int(options.fill_null(2).to_numpy().max(initial=2))
-        )
+        options = option_counts(self.study.data.questions)[self.study.in_play].max(initial=2)
+        worst: Floats | float | None = worst_loss(protocol, int(options))
         if worst is None:
             extreme = own.select(pl.max_horizontal("score_1", "score_2")).to_series().to_numpy()
             counted = own["weight"].to_numpy() > 0
             worst = max_by(self.rows.code, np.where(counted, extreme, 0), units.size)
         return intervals.bounded_mean(units, values, 0.0, worst)
 
-    def _skill(self, own_units: Units) -> dict[str, Floats | Ints]:
+    @cached_property
+    def skill(self) -> dict[str, Floats | Ints]:
         matched, size = self.cells.matched, len(self.rows)
         names = ("matched_score", "reference_score", "skill", "skill_low", "skill_high")
         if matched is None or matched.is_empty():
             return {"matched_n": np.zeros(size, np.int64)} | dict.fromkeys(
                 names, np.full(size, np.nan)
             )
-        row, units = self.rows.code, own_units
-        if self.study.setup.reference.source != "base-rate":
+        if self.study.setup.reference.source == "base-rate":
+            row, units = self.rows.code, self.own_units
+        else:
             row = self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
             units = self.units(matched, row)
         actual, *possible = (

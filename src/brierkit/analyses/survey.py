@@ -28,7 +28,6 @@ from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol, Scorer, Study, prepare
 from brierkit.engine.cells import ShardCells, score_shard
 from brierkit.engine.groups import Roster, group, question_column
-from brierkit.engine.relative import collected
 from brierkit.engine.room import make_room
 from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import DAY, NEVER
@@ -130,14 +129,16 @@ def _pooled_cells(study: Study, pooled: bool) -> dict[str, Findings]:
 
 
 def _slim_card(study: Study, pooled: bool = False) -> Card:
-    return Card.of(study, collected(study, _slim_cells), pooled)
+    return Card.of(study, study.cells(_slim_cells), pooled)
 
 
 def _slim_cells(scorer: Scorer) -> ShardCells:
     """Without the columns that only intervals and coverage need, which are half of the bytes."""
-    cells, kept = score_shard(scorer), pl.exclude("share", "covered", r"^(score|reference)_\d$")
-    matched = None if cells.matched is None else cells.matched.select(kept)
-    return ShardCells(cells.own.select(kept), matched, cells.excluded)
+    cells = score_shard(scorer)
+    for name in ("share", "covered", "score_1", "score_2", "reference_1", "reference_2"):
+        for table in (cells.own, cells.matched or {}):
+            table.pop(name, None)
+    return cells
 
 
 def _first_that_moves(attempts: Iterable[Findings]) -> Findings:

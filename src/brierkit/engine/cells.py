@@ -16,7 +16,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from brierkit.arrays import (
     Flags,
@@ -34,8 +33,8 @@ from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing
 from brierkit.engine.protocol import PROBABILITY_KINDS, Protocol
 from brierkit.engine.references import CROWD, UNIFORM, Reference
-from brierkit.engine.shards import Shard
-from brierkit.engine.steps import Overlap, Spans, Steps, alone
+from brierkit.engine.shards import Columns, Shard
+from brierkit.engine.steps import Overlap, Runs, Spans, Steps, alone
 from brierkit.engine.timing import Timing, window_clock
 
 Part = tuple[Spans, Overlap]
@@ -67,6 +66,10 @@ class Scorer:
         """The scored spans of the entrants who are shown."""
         scored, shown = self.moments.scored, self.setup.shown
         return scored if shown.all() else scored.where(shown[scored.entrant])
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs.of(self.spans)
 
     @cached_property
     def crowd(self) -> Crowd:
@@ -144,7 +147,9 @@ class Scorer:
         return self.tally(*parts)
 
     def _with(self, theirs: Overlap) -> Part:
-        both = np.concatenate([weighted(self.own_losses, theirs.ticks), theirs.total])
+        both = np.empty((2 * len(theirs.total), len(self.spans)))
+        weighted(self.own_losses, theirs.ticks, out=both[: len(theirs.total)])
+        both[len(theirs.total) :] = theirs.total
         return self.spans, Overlap(theirs.ticks, theirs.first, both)
 
     def tally(self, *parts: Part) -> "Tally":
@@ -154,23 +159,19 @@ class Scorer:
         if not (counted := ticks > 0).all():
             spans, kept = spans.where(counted), np.flatnonzero(counted)
             ticks, first, total = ticks.take(kept), first.take(kept), total.take(kept, axis=1)
-        starts = np.flatnonzero(begins := spans.cell_starts())
-        question, forecast = spans.question.take(starts), spans.forecast.take(starts)
-        if len(starts) < len(spans):
-            begins[0] = False
-            total = sum_by(np.cumsum(begins), total, len(starts))
-            # The running sum may wrap around, which its differences undo.
-            ticks = np.cumsum(ticks).take(np.append(starts[1:], 0) - 1)
-            ticks[1:] -= ticks[:-1].copy()
-            if len(parts) > 1:
-                forecast = np.maximum.reduceat(spans.forecast, starts)
-        share, clock = np.ones(len(starts)), self.moments.clock
+        cells = self.runs if spans is self.spans else Runs.of(spans)
+        question, entrant, forecast = map(
+            cells.first, (spans.question, spans.entrant, spans.forecast)
+        )
+        if len(parts) > 1:
+            forecast = np.maximum.reduceat(spans.forecast, cells.starts)
+        ticks, share, clock = cells.ticks(ticks), np.ones(len(question)), self.moments.clock
         if self.setup.timing.mode == "every" and self.setup.protocol.after_close != "stop":
             closes = clock.bounds[:-1] + clock.scheduled
-            share = ticks / (closes.take(question) - first.take(starts))
-        return Tally(question, spans.entrant.take(starts), forecast, ticks, share, total / ticks)
+            share = ticks / (closes.take(question) - cells.first(first))
+        return Tally(question, entrant, forecast, ticks, share, cells.total(total) / ticks)
 
-    def table(self, tally: "Tally", matched: bool = False) -> pl.DataFrame:
+    def table(self, tally: "Tally", matched: bool = False) -> Columns:
         """A tally of losses as a table of cells."""
         windows, size = self.shard.windows, len(tally.question)
         own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
@@ -180,19 +181,19 @@ class Scorer:
             with np.errstate(invalid="ignore"):
                 gap = own if theirs is None else np.nan_to_num(own - theirs)
             picks |= {"_1": gap.argmin(axis=0), "_2": gap.argmax(axis=0)}
-        columns = {
+        columns: Columns = {
             "question": windows.id.take(tally.question),
             "entrant": tally.entrant,
             "weight": tally.share * windows.weight.take(tally.question),
             "share": tally.share,
         }
         for end, pick in picks.items():
-            columns[f"outcome{end}"] = np.broadcast_to(pick, size).astype(np.int16)
+            columns[f"outcome{end}"] = np.full(size, pick, np.int16)
             slot = None if isinstance(pick, int) else pick * size + np.arange(size)
             for name, losses in (("score", own), ("reference", theirs)):
                 if losses is not None:
                     columns[name + end] = losses[pick] if slot is None else losses.take(slot)
-        return pl.DataFrame([pl.Series(name, values) for name, values in columns.items()])
+        return columns
 
     def covered(self) -> Floats:
         """For each own cell, the share of the window with the entrant's forecast standing."""
@@ -209,11 +210,11 @@ class Scorer:
         """Why the rows that were not scored were not."""
         shard, timing = self.shard, self.setup.timing
         reasons = Counter(shard.excluded)
-        if len(self.spans) == len(shard.time):
-            return reasons
-        left = ~marked(self.spans.forecast, len(shard.time))
-        checkpoint = timing.mode != "every" and not timing.picks
         shown, ticks = self.setup.shown, self.moments.clock.ticks
+        checkpoint = timing.mode != "every" and not timing.picks
+        if shown.all() and not checkpoint and shard.rows is None:
+            return reasons + Counter(not_at_scored_time=len(shard.time) - len(self.spans))
+        left = ~marked(self.spans.forecast, len(shard.time))
         for reason, fine, code in (
             ("other_forecaster", shown, shard.entrant),
             ("not_open_at_checkpoint", (ticks > 0) | (not checkpoint), shard.question),
@@ -259,13 +260,13 @@ class Tally:
 
 @dataclass(frozen=True)
 class ShardCells:
-    own: pl.DataFrame
-    matched: pl.DataFrame | None
+    own: Columns
+    matched: Columns | None
     excluded: Counter[str]
 
 
 def score_shard(scorer: Scorer) -> ShardCells:
-    own = scorer.table(scorer.own).hstack([pl.Series("covered", scorer.covered())])
+    own = scorer.table(scorer.own) | {"covered": scorer.covered()}
     both = scorer.matched()
     return ShardCells(own, scorer.table(both, matched=True) if both else None, scorer.excluded())
 

@@ -60,8 +60,10 @@ class Crowd:
 
 
 def _sort_key(values: Floats) -> Ints:
-    """Integers in the order of the floats, but for their last bit."""
+    """Integers in the order of the floats. Where some are negative, the last bit is lost."""
     bits = np.ascontiguousarray(values, np.float64).view(np.int64)
+    if bits.min(initial=0) >= 0:
+        return bits
     return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
 
 

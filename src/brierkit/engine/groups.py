@@ -44,7 +44,7 @@ class Rows:
         return count_by(self.questions(question, row, pooled)[1], len(self))
 
     def table(self, **columns: object) -> pl.DataFrame:
-        return labelled(self.labels, pl.DataFrame(columns).fill_nan(None))
+        return labelled(self.labels, pl.DataFrame(columns, nan_to_null=True))
 
 
 @dataclass(frozen=True)

@@ -5,43 +5,24 @@ highest score under any outcome. Own cells add `covered`. Matched cells add `ref
 and `most`: the extremes of score minus reference over the outcomes.
 """
 
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from brierkit.arrays import Flags, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
-from brierkit.engine.room import Stack, make_room
+from brierkit.engine.shards import Columns
 from brierkit.engine.steps import Steps
-from brierkit.engine.study import Cells, Study
 from brierkit.engine.timing import clock
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
 UNSEEN_RUIN = 6.9
 
 
-def collected(study: Study, function: Callable[..., ShardCells], *arguments: Any) -> Cells:
-    """Every shard's cells, merged as they arrive so that they are never held twice."""
-    own, matched, excluded = Stack(study.pairs), Stack(study.pairs), Counter[str]()
-    for batch in study.batches(function, *arguments):
-        own.extend([part.own for part in batch])
-        matched.extend([part.matched for part in batch if part.matched is not None])
-        excluded = sum((part.excluded for part in batch), excluded)
-        batch.clear()
-        make_room(own.size)
-    counts = study.counts.excluding(**excluded)
-    both = matched.columns()
-    return Cells(pl.DataFrame(own.columns()), pl.DataFrame(both) if both else None, counts)
-
-
 def own_cells(scorer: Scorer) -> ShardCells:
-    own = _table(scorer, scorer.own).with_columns(covered=scorer.covered().astype(np.float32))
+    own = _table(scorer, scorer.own) | {"covered": scorer.covered().astype(np.float32)}
     return ShardCells(own, None, scorer.excluded())
 
 
@@ -59,7 +40,7 @@ def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
         losses = np.where(np.isinf(losses), UNSEEN_RUIN, losses)
     both = scorer.against(crowd.median(losses) if median else crowd.mean(losses), members)
     window = line.ticks if protocol.after_close == "stop" else line.scheduled
-    both = replace(both, share=both.ticks / window[both.question])
+    both = replace(both, share=both.ticks / window.take(both.question))
     return replace(own_cells(scorer), matched=_table(scorer, both, matched=True))
 
 
@@ -111,14 +92,14 @@ def _at_one_moment(scorer: Scorer, a: int, b: int) -> tuple[Scorer, Flags]:
     return replace(scorer, shard=shard), answered[0] & answered[1] & ~met
 
 
-def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> pl.DataFrame:
+def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> Columns:
     windows, question = scorer.shard.windows, tally.question
     own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
     happened = scorer.outcome(question) * len(question) + np.arange(len(question))
-    columns = {
-        "question": windows.id[question],
+    columns: Columns = {
+        "question": windows.id.take(question),
         "entrant": tally.entrant.astype(np.int32),
-        "weight": tally.share * windows.weight[question],
+        "weight": tally.share * windows.weight.take(question),
         "score": own.take(happened),
     }
     if scorer.setup.protocol.rule == "log":
@@ -127,7 +108,7 @@ def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> pl.DataFrame:
         with np.errstate(invalid="ignore"):
             gaps = own - theirs
         columns |= {"reference": theirs.take(happened), "least": gaps.min(0), "most": gaps.max(0)}
-    return pl.DataFrame(columns)
+    return columns
 
 
 def _otherwise(first: Steps, second: Steps) -> Steps:

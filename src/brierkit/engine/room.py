@@ -1,11 +1,9 @@
 """Working within memory, where there are millions of cells."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from brierkit.arrays import in_threads, release_memory, together
 from brierkit.engine.shards import Columns
@@ -37,14 +35,14 @@ class Stack:
         self.room, self.size = room, 0
         self._columns: Columns = {}
 
-    def extend(self, tables: Sequence[pl.DataFrame | Mapping[str, NDArray[Any]]]) -> None:
+    def extend(self, tables: Sequence[Columns]) -> None:
         if not tables:
             return
-        names = tables[0].columns if isinstance(tables[0], pl.DataFrame) else list(tables[0])
+        names = list(tables[0])
         start, self.size = self.size, self.size + sum(len(table[names[0]]) for table in tables)
 
         def copy(name: str) -> None:
-            parts, column = [np.asarray(table[name]) for table in tables], self._columns[name]
+            parts, column = [table[name] for table in tables], self._columns[name]
             if len(column) < self.size or not start:
                 room = self.room if self.size <= self.room else 2 * self.size
                 self._columns[name] = np.empty(room, parts[0].dtype)

@@ -13,6 +13,7 @@ from brierkit.arrays import (
     range_sums,
     run_starts,
     stable_order,
+    sum_by,
     weighted,
 )
 from brierkit.engine.timing import Clock
@@ -39,6 +40,35 @@ class Spans:
 
     def cell_starts(self) -> Flags:
         return run_starts(self.question) | run_starts(self.entrant)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Spans gathered into cells."""
+
+    starts: Ints  # each cell's first span
+    cell: Ints | None  # for each span, unless each is a cell of its own
+
+    @classmethod
+    def of(cls, spans: Spans) -> "Runs":
+        starts = np.flatnonzero(begins := spans.cell_starts())
+        if len(starts) == len(spans):
+            return cls(starts, None)
+        begins[0] = False
+        return cls(starts, np.cumsum(begins))
+
+    def first(self, values: Ints) -> Ints:
+        return values if self.cell is None else values.take(self.starts)
+
+    def total(self, values: Floats) -> Floats:
+        return values if self.cell is None else sum_by(self.cell, values, len(self.starts))
+
+    def ticks(self, ticks: Ints) -> Ints:
+        if self.cell is None:
+            return ticks
+        # The running sum may wrap around, which its differences undo.
+        ends: Ints = np.cumsum(ticks).take(np.append(self.starts[1:], 0) - 1)
+        return np.diff(ends, prepend=0)
 
 
 @dataclass(frozen=True)
@@ -105,9 +135,11 @@ class Steps:
     def between(self, start: Ints, end: Ints) -> Overlap:
         """Integrate from some edges to others, by running sums."""
         lengths = np.diff(self.edges) * self.stands
-        total = [range_sums(areas, start, end) for areas in weighted(self.values, lengths)]
+        total = np.empty((len(self.values), len(start)))
+        for areas, line in zip(weighted(self.values, lengths), total, strict=True):
+            range_sums(areas, start, end, out=line)
         first = self._next_standing().take(start)
-        return Overlap(range_sums(lengths, start, end), first, np.array(total))
+        return Overlap(range_sums(lengths, start, end), first, total)
 
     def _next_standing(self) -> Ints:
         """From each edge, the first tick at which the function stands."""
@@ -117,6 +149,8 @@ class Steps:
 
 def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
     """The ticks at which anything changes, and which of them each span starts and ends at."""
+    if 2 * clock.bounds[-1] < len(spans):  # so few ticks that most are
+        return np.arange(clock.bounds[-1] + 1), spans.start, spans.end
     edges, position = dense(np.concatenate([spans.start, spans.end, clock.bounds]))
     return edges, position[: len(spans)], position[len(spans) : 2 * len(spans)]
 
@@ -126,4 +160,4 @@ def alone(spans: Spans, values: Floats) -> Overlap:
     ticks = spans.end - spans.start
     if (missing := np.isnan(values[0])).any():
         ticks[missing] = 0
-    return Overlap(ticks, spans.start, weighted(values, ticks.astype(np.float64)))
+    return Overlap(ticks, spans.start, weighted(values, ticks))

@@ -1,7 +1,7 @@
 """A study: shards under a settled protocol, from which every analysis gets its cells."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Ints, in_threads, release_memory
+from brierkit.arrays import Flags, Ints, in_threads
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.data.parts import Parts
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
 from brierkit.engine.groups import PERIODS, Grouping, Rows
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.references import UNIFORM, BaseRates
+from brierkit.engine.room import Stack, make_room
 from brierkit.engine.shards import Shard
 from brierkit.engine.timing import Timing, parse_timing, timing_words
 from brierkit.engine.windows import DAY, NEVER, Windows
@@ -25,7 +26,6 @@ from brierkit.readers import find_column
 Output = TypeVar("Output")
 
 BATCH = 4  # parts
-MANY_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -37,27 +37,17 @@ class Cells:
     counts: Counts
 
     @classmethod
-    def merge(cls, parts: list[ShardCells], counts: Counts) -> "Cells":
-        """Join the parts, emptying their list so that no cell is held twice for long."""
-        counts = counts.excluding(**sum((part.excluded for part in parts), Counter[str]()))
-        tables = [[part.own for part in parts], [p.matched for p in parts if p.matched is not None]]
-        parts.clear()
-        own, matched = (_joined(some) if some else None for some in tables)
-        assert own is not None
-        return cls(own, matched, counts)
-
-
-def _joined(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    columns = pl.concat(tables, rechunk=False).get_columns()
-    tables.clear()
-
-    def join(number: int) -> None:
-        columns[number] = columns[number].rechunk()
-        if len(columns[number]) > MANY_CELLS:
-            release_memory()
-
-    in_threads(join, range(len(columns)))
-    return pl.DataFrame(columns)
+    def merge(cls, study: "Study", batches: Iterable[list[ShardCells]]) -> "Cells":
+        """Merge them as they arrive, emptying each batch, so that they are never held twice."""
+        own, matched, excluded = Stack(study.pairs), Stack(study.pairs), Counter[str]()
+        for batch in batches:
+            own.extend([part.own for part in batch])
+            matched.extend([part.matched for part in batch if part.matched is not None])
+            excluded = sum((part.excluded for part in batch), excluded)
+            batch.clear()
+            make_room(own.size)
+        counts, both = study.counts.excluding(**excluded), matched.columns()
+        return cls(pl.DataFrame(own.columns()), pl.DataFrame(both) if both else None, counts)
 
 
 @dataclass(frozen=True)
@@ -94,8 +84,8 @@ class Study:
             batch = replace(self, shards=self.shards[start : start + BATCH])
             yield batch.map(function, *arguments)
 
-    def cells(self) -> Cells:
-        return Cells.merge(self.map(score_shard), self.counts)
+    def cells(self, function: Callable[..., ShardCells] = score_shard, *arguments: Any) -> Cells:
+        return Cells.merge(self, self.batches(function, *arguments))
 
     def rows(self, cells: pl.DataFrame, pooled: bool = False) -> Rows:
         return self.grouping.rows(cells["question"].to_numpy(), cells["entrant"].to_numpy(), pooled)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, association, count_by
+from brierkit.arrays import Floats, Ints, association, blocks, count_by, in_threads
 from brierkit.data import Forecasts
 
 NEVER = 2**60  # later than any date, with room to add and subtract
@@ -35,16 +35,25 @@ class Windows:
 
 
 def microseconds(times: pl.Series) -> Ints:
-    return times.to_physical().fill_null(NEVER).to_numpy()
+    ticks = times.to_physical()
+    return (ticks.fill_null(NEVER) if ticks.has_nulls() else ticks).to_numpy()
+
+
+def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
+    options = questions["options"]
+    if options.null_count() == len(options):
+        return np.full(len(options), otherwise)
+    return options.list.len().fill_null(otherwise).to_numpy().astype(np.int64)
 
 
 def activity(data: Forecasts) -> pl.DataFrame:
     """For each question: its forecasts, input rows, earliest and latest times and widest vector."""
     forecasts, size = data.forecasts, data.questions.height
     question = forecasts["question"].to_numpy()
-    count = count_by(question, size)
+    parts = blocks(len(question), 4 * size)
+    count = np.sum(in_threads(lambda rows: count_by(question[rows], size), parts), axis=0)
     rows = count
-    width = data.questions["options"].list.len().fill_null(1).cast(pl.Int64).to_numpy(writable=True)
+    width = option_counts(data.questions, 1)
     earliest, latest = np.full(size, NEVER), np.full(size, -NEVER)
     if "rows" in forecasts:
         rows = np.bincount(question, forecasts["rows"].fill_null(1), size).astype(np.int64)

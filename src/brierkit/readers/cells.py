@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats
+from brierkit.arrays import Flags, Floats, joined
 from brierkit.errors import UsageError, quote
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.tables import as_text, distinct, fold
@@ -161,7 +161,8 @@ def is_bare(spelling: np.ndarray) -> Flags:
 def probabilities(column: pl.Series, unit: str, decimal: str | None = EITHER) -> Numbers:
     """A column's probabilities. Odds keep the bookmaker's margin."""
     if column.dtype == pl.Float64 and unit == "fraction":
-        plain = column.to_numpy()
+        # Polars would join the chunks in memory that is slower to come by.
+        plain = joined([chunk.to_numpy() for chunk in column.get_chunks()])
         if plain.min(initial=0) >= 0 and plain.max(initial=0) <= 1:
             return Numbers(plain, np.zeros(len(plain), np.int8))
     read = numbers(column, decimal if unit == "american-odds" else EITHER, unit)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from brierkit.arrays import Flags, blocks, dense, in_threads
 
 Positions = NDArray[np.integer[Any]]
+Hashes = NDArray[np.uint64]
 Output = TypeVar("Output")
 
 LARGE = 2**17  # rows, from which threads pay
@@ -41,26 +42,28 @@ def each(
     return in_threads(work, columns) if rows > LARGE else [work(column) for column in columns]
 
 
-def _hashes(column: pl.Series, rows: slice | Positions, seed: int = 0) -> NDArray[np.uint64]:
-    part = column[rows]
-    if part.dtype == pl.Object:
-        return as_text(part).hash(seed).to_numpy()
-    if column.has_nulls() or (stored := part.to_physical()).dtype not in _WHOLE_NUMBERS:
-        return part.hash(seed).to_numpy()
-    return np.asarray(np.multiply(stored.to_numpy(), _REMIX, dtype=np.uint64, casting="unsafe"))
+def _hasher(column: pl.Series, seed: int = 0) -> Callable[[slice | Positions], Hashes]:
+    """What gives a 64-bit hash of the cell in each of some rows."""
+    stored = as_text(column) if column.dtype == pl.Object else column.to_physical()
+    if stored.has_nulls() or stored.dtype not in _WHOLE_NUMBERS:
+        return lambda rows: stored[rows].hash(seed).to_numpy()
+    return lambda rows: np.multiply(
+        stored[rows].to_numpy(), _REMIX, dtype=np.uint64, casting="unsafe"
+    )
 
 
 def differs(columns: pl.DataFrame, codes: Positions, first: Positions) -> list[Flags]:
     """For each column, the rows whose cell is not the one in their code's `first` row."""
-    known = [(column, _hashes(column, first), np.empty(len(codes), np.bool_)) for column in columns]
+    hashers, found = [*map(_hasher, columns)], np.empty((columns.width, len(codes)), np.bool_)
+    known = [hashes(first) for hashes in hashers]
 
     def compare(rows: slice) -> None:
         these = codes[rows].astype(np.int64, copy=False)
-        for column, expected, found in known:
-            np.not_equal(_hashes(column, rows), expected.take(these), out=found[rows])
+        for hashes, expected, line in zip(hashers, known, found, strict=True):
+            np.not_equal(hashes(rows), expected.take(these), out=line[rows])
 
     in_threads(compare, blocks(len(codes)))
-    return [found for _, _, found in known]
+    return list(found)
 
 
 def distinct(column: pl.Series) -> tuple[Positions, Positions]:
@@ -71,8 +74,7 @@ def distinct(column: pl.Series) -> tuple[Positions, Positions]:
     if column.dtype.is_float():
         column = column.fill_nan(None)
     for seed in itertools.count():
-        hashes = (_hashes(column, rows, seed) for rows in blocks(len(column)))
-        codes, first = _ranks(hashes, len(column))
+        codes, first = _ranks(map(_hasher(column, seed), blocks(len(column))), len(column))
         if not _TRUSTED < len(first) < len(column):
             break
         if column.gather(first).rechunk().gather(codes).equals(column):
@@ -80,7 +82,7 @@ def distinct(column: pl.Series) -> tuple[Positions, Positions]:
     return codes, first
 
 
-def _ranks(hashes: Iterable[NDArray[np.uint64]], size: int) -> tuple[Positions, Positions]:
+def _ranks(hashes: Iterable[Hashes], size: int) -> tuple[Positions, Positions]:
     """`distinct`, by a table in which each slot goes to the first hash that wants it."""
     bits = min(size.bit_length() + 1, _TABLE_BITS)
     slots = np.zeros(1 << bits, np.uint32)  # codes, from 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats
+from brierkit.arrays import Flags, Floats, joined
 from brierkit.errors import SHOWN_PROBLEMS, Problem
 from brierkit.readers import cells
 from brierkit.readers.settle import Settled
@@ -139,7 +139,3 @@ class Ledger:
 
 def _cells(table: Table, role: str) -> pl.Series:
     return table.cells[role] if role in table else pl.Series(role).extend_constant(None, len(table))
-
-
-def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -197,13 +197,15 @@ def _is_clock(some: pl.Series) -> bool:
 def sample(column: pl.Series) -> pl.Series:
     """A few of a column's filled cells, from all along it."""
     filled = column.drop_nulls() if column.has_nulls() else column
-    return filled.gather_every(len(filled) // _SAMPLE + 1)
+    return filled[np.arange(0, len(filled), len(filled) // _SAMPLE + 1)]
 
 
 def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
     """Whether a column's content suits a role. One with the role's own name gets the benefit of
     the doubt, so that its bad cells are reported."""
     if role in TIME_ROLES and column.dtype in (pl.Date, pl.Datetime):
+        return True
+    if role == "p" and rank == 0:
         return True
     some = sample(column)
     texts = [text for text in map(fold, as_text(some).drop_nulls()) if text not in cells.BLANKS]

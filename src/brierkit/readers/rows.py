@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats
+from brierkit.arrays import Flags, Floats, joined
 from brierkit.data import CountedNote, Note
 from brierkit.readers import cells
 from brierkit.readers.codes import each
-from brierkit.readers.ledger import Ledger, joined
+from brierkit.readers.ledger import Ledger
 from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.tables import Positions, Table, identify
@@ -68,7 +68,8 @@ def read_forecasts(ledger: Ledger, reading: Reading, listings: Sequence[Table] |
             read = ledger.probabilities(role)
             _reject_improbable(ledger, read.bad, role)
             rows.numbers[role] = read.values
-            bounds += int(np.count_nonzero(np.abs(read.spelling) == cells.BOUND))
+            if read.spelling.any():
+                bounds += int(np.count_nonzero(np.abs(read.spelling) == cells.BOUND))
     if bounds:
         text = "The sign was dropped from {}: >99% is read as 99%."
         rows.notes.append(CountedNote.of("bounds", bounds, "bound", text))

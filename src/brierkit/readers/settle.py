@@ -104,11 +104,13 @@ def _check_spelling(table: Table, column: str, odds: bool) -> None:
 def _bare_numbers(column: pl.Series) -> np.ndarray:
     """The distinct numbers that carry no unit, or none where they are plainly fractions."""
     listed, is_text = column.name == "probabilities", column.dtype == pl.String
-    if not listed and (is_text or column.dtype.is_numeric()):
+    if column.dtype.is_numeric() and not (column > 1).any():
+        return np.empty(0)
+    if is_text and not listed:
         cell, number = pl.first(), pl.first().cast(pl.Float64, strict=False)
-        odd = number > 1
-        if is_text:
-            odd |= number.is_null() & ~cell.str.ends_with("%") & ~cell.str.starts_with("0,")
+        odd = (number > 1) | number.is_null() & ~cell.str.ends_with("%") & ~cell.str.starts_with(
+            "0,"
+        )
         if not column.to_frame().select(odd.any()).item():
             return np.empty(0)
     if isinstance(column.dtype, pl.List | pl.Array) or (listed and is_text):

@@ -18,8 +18,9 @@ from brierkit.data import Forecasts, plural
 from brierkit.engine import Cells, Protocol, Study, prepare
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import shown, worst_loss
-from brierkit.engine.relative import collected, head_to_head
+from brierkit.engine.relative import head_to_head
 from brierkit.engine.study import find_forecaster
+from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError, listing, quote
 from brierkit.options import option
 
@@ -45,7 +46,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
     study = prepare(data, replace(protocol, forecaster=names), comparing=True)
     a, b = _entrants(study, names)
     due = _due(study) if options.sequential else study.in_play
-    cells = collected(study, head_to_head, a, b, due, study.timed)
+    cells = study.cells(head_to_head, a, b, due, study.timed)
     table = _table(study, cells, options, names, (a, b))
     failures = options.failures(table, study.protocol)
     words = dict(study.protocol.words)
@@ -189,7 +190,7 @@ def _places(study: Study) -> Ints:
 def _bound(study: Study) -> float:
     """The largest gap that the rule allows, known before any outcome."""
     protocol = study.protocol
-    options = study.data.questions["options"].list.len().fill_null(2).to_numpy().max(initial=2)
+    options = option_counts(study.data.questions).max(initial=2)
     if bound := -math.log(protocol.floor) if protocol.floor else worst_loss(protocol, int(options)):
         return bound
     remedy = "Leave it out." if protocol.numeric else "Set a --floor, such as 0.01."

@@ -15,7 +15,7 @@ from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
-from brierkit.engine.relative import against_crowd, collected, own_cells
+from brierkit.engine.relative import against_crowd, own_cells
 from brierkit.errors import UsageError
 
 
@@ -33,9 +33,9 @@ class Standings:
     def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
         method = METHODS[name]
         if method.crowd:
-            cells = collected(study, against_crowd, method.crowd == "median")
+            cells = study.cells(against_crowd, method.crowd == "median")
         else:
-            cells = collected(study, own_cells)
+            cells = study.cells(own_cells)
         rows = study.rows(cells.own)
         basis = cells.own if cells.matched is None else cells.matched
         field = Field.of(study, rows, basis, contested=name != "score")
