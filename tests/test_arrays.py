@@ -1,4 +1,5 @@
 import math
+import time
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
-from brierkit.arrays import association, dense, range_sums, stable_order
+from brierkit.arrays import association, dense, in_threads, range_sums, stable_order
 
 # Clumps at both ends of a wide range leave ties for the later passes.
 values = st.integers(0, 3) | st.integers(2**61 - 3, 2**61) | st.integers(-(2**61), 2**61)
@@ -43,3 +44,13 @@ def test_association_is_the_mann_whitney_test(rows):
     samples = values[chosen == 1], values[chosen == 0]
     expected = mannwhitneyu(*samples, use_continuity=False, method="asymptotic").pvalue
     assert association(1.0 * values, chosen == 1) == pytest.approx(expected)
+
+
+def test_threads_keep_order_and_raise_the_earliest_error():
+    def inverse(number):
+        time.sleep(0.01 * (number == 3))
+        return in_threads(lambda n: {1: 1, 2: 0.5}[n], [number] * 2)
+
+    assert in_threads(inverse, [1, 2, 1]) == [[1, 1], [0.5, 0.5], [1, 1]]
+    with pytest.raises(KeyError, match="3"):
+        in_threads(inverse, [1, 3, 4, 5])

@@ -214,6 +214,8 @@ def test_a_series_uses_the_cosine_estimator_in_order_of_closing():
         stats.t.interval(0.95, waves, gaps.mean(), error)
     )
     assert found["p_value"] == approx(2 * stats.t.sf(gaps.mean() / error, waves))
+    assert row(data, "a", "b")["low"] == found["low"], "so plain a series needs no flag"
+    assert row(data.drop("closes").sort("p"), "a", "b")["low"] > found["low"]
 
 
 def test_equally_good_forecasts_of_numbers_of_any_size_raise_few_false_alarms():

@@ -107,6 +107,7 @@ def test_three_shards_give_what_one_does(seed, shape, protocol):
     whole = score(questions, forecasts, **protocol)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shards, "SHARD_SIZE", len(forecasts) // 4)
+        patch.setattr("brierkit.arrays.BLOCK", 7)
         parts = score(questions, forecasts, **protocol)
     assert_same(whole, parts)
     assert (whole.counts, whole.notes) == (parts.counts, parts.notes)

@@ -240,3 +240,10 @@ def test_a_reference_cell_spoilt_since_the_freeze_is_named_by_its_row():
 def test_a_plan_holds_whether_or_not_a_lone_forecaster_is_named_by_file(tmp_path, analysis):
     (path := tmp_path / "mine.csv").write_text("question,p,outcome\na,0.7,1\nb,0.4,0\n")
     assert analysis(path, plan=bk.freeze(path)).rows["score"][0] == pytest.approx(0.125)
+
+
+def test_a_plan_on_open_ended_questions_counts_their_days_alike(run, tmp_path):
+    undated = QUESTIONS.replace("2025-02-01 00:00", "")
+    assert run("freeze", "-o", "open.toml", questions=undated).exit_code == 0
+    plans = (tomllib.loads((tmp_path / name).read_text()) for name in ("plan.toml", "open.toml"))
+    assert [plan["protocol"]["after_close"] for plan in plans] == ["prorate", "longest"]

@@ -20,13 +20,13 @@ from brierkit.arrays import (
     max_by,
     ratio,
     sum_by,
-    together,
 )
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
 from brierkit.engine.losses import shown, worst_loss
 from brierkit.engine.references import BaseRates
+from brierkit.engine.room import as_room_allows, make_room
 from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
@@ -50,24 +50,26 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
     study = prepare(data, protocol)
     study = study.unrivalled() if options.pooled else study
-    cells = study.cells()
-    card = Card.of(study, cells, options.pooled)
-    _, found, _, overall = together(
-        lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
-    )
-    rows, details = card.table(), {"overall": overall}
-    if rows.height == 1 and not study.protocol.numeric:
-        details["buckets"] = simple_buckets(study)
+    findings = _findings(study, options, timing_chosen=protocol.every or protocol.at)
+    if findings.rows.height == 1 and not (options.per_question or study.protocol.numeric):
+        make_room(study.pairs)  # the cells are gone by now
+        return replace(findings, details={**findings.details, "buckets": simple_buckets(study)})
+    return findings
+
+
+def _findings(study: Study, options: ScoreOptions, timing_chosen: object) -> Findings:
+    card = Card.of(study, cells := study.cells(), options.pooled)
+    jobs = lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
+    _, found, _, overall = as_room_allows(cells.own.height, *jobs)
+    rows = card.table()
     return Findings(
         "per_question" if options.per_question else "score",
         card.per_question() if options.per_question else rows,
         study.protocol,
-        card.cells.counts,
-        study.notes()
-        + score_notes(study, card.cells, rows, timing_chosen=protocol.every or protocol.at)
-        + found,
+        cells.counts,
+        study.notes() + score_notes(study, card.cells, rows, timing_chosen) + found,
         score_verdict(study, rows, options.pooled),
-        details,
+        {"overall": overall},
     )
 
 
@@ -89,7 +91,7 @@ class Card:
         return cls(study, cells, rows, pooled)
 
     def table(self) -> pl.DataFrame:
-        skill, scores = together(lambda: self.skill, lambda: self.scores)
+        skill, scores = as_room_allows(len(self.rows.code), lambda: self.skill, lambda: self.scores)
         cells = {"cells": count_by(self.rows.code, len(self.rows))} if self.pooled else {}
         table = self.rows.table(**scores, **skill, **self._wis_parts(self.own_units), **cells)
         return on_scale(table, self.study.protocol)

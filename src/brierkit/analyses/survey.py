@@ -22,6 +22,7 @@ from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
+from brierkit.analyses.score_notes import without_rival
 from brierkit.analyses.scorecard import Card, Pooling, ScoreOptions, scorecard
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
@@ -84,9 +85,6 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
         return analysis(*arguments)
 
     found = {"score": card, "pooled": run(scorecard, whole, plain, together) if many else card}
-    study = run(prepare, whole, plain)
-    others = study.unrivalled()
-    found |= run(_pooled_cells, others, many)
 
     def attempt(name: str, analysis: Callable[..., Findings], *arguments: object) -> None:
         try:
@@ -97,10 +95,12 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     def by_horizon(at: str) -> Findings:
         return horizons(whole, replace(plain, at=at, every=None), Pooling(pooled=many))
 
-    names = others.grouping.entrants["name"].filter(others.setup.shown)
-    judged = replace(plain, forecaster=tuple(names)) if study.protocol.rival else plain
+    names = without_rival(card.rows, card.protocol)["forecaster"].unique(maintain_order=True)
+    judged = replace(plain, forecaster=tuple(names)) if card.protocol.rival else plain
     bucketing = CalibrationOptions(bins=options.bins)
     attempt("calibration", calibrate, whole, judged, replace(bucketing, pooled=many))
+    study = run(prepare, whole, plain)
+    found |= run(_pooled_cells, study.unrivalled(), many)
     if options.horizons:
         found["horizons"] = asked = run(by_horizon, options.horizons)
         if asked.rows.is_empty():

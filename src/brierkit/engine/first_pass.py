@@ -28,7 +28,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     wherever it is possible, and first or last forecasts count as made together.
     """
     parse_timing(protocol, data.timezone)  # a mistyped option should fail before the slow part
-    active = pl.concat(data.parts.gather(activity))
+    active = pl.concat(data.parts.gather(activity), how="diagonal")
     forecast = (active["forecasts"] > 0).to_numpy()
     protocol = settle_rule(protocol, data.questions.filter(forecast))
     scorable, counts = _scorable(data, protocol, active["rows"].to_numpy())

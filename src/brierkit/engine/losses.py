@@ -49,7 +49,8 @@ def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
         suited = [name for name, accepted in RULES.items() if kinds & set(accepted)]
         raise UsageError(f"--rule {rule} does not suit these forecasts. Use {', '.join(suited)}.")
     check_rule_options(protocol, rule)
-    vectors = questions.filter(kind="options", status="resolved")
+    vectors = questions if "options" in kinds else questions.clear()
+    vectors = vectors.filter(kind="options", status="resolved")
     many = vectors.filter(pl.col("options").list.len() > 2)
     if rule.startswith("rps") and not many["ordered"].all():
         raise UsageError(

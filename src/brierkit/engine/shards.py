@@ -92,12 +92,15 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     `questions` has `kind`, `width`, `forecasts` and `in_play` beside each window.
     """
     chosen = np.flatnonzero(questions["in_play"])
-    shapes = questions.select(pl.col("kind").to_physical().cast(pl.Int64), "width", "forecasts")
-    kind, width, forecasts = (column.to_numpy() for column in shapes)
+    kind, width, forecasts = (
+        questions[name].to_physical().to_numpy() for name in ("kind", "width", "forecasts")
+    )
     length = windows.horizon - windows.opens
     plan = [chosen]
     if len(chosen):
-        plan = [chosen[p] for p in _plan(*(a[chosen] for a in (kind, width, forecasts, length)))]
+        plan = [
+            chosen[p] for p in _plan(*(a.take(chosen) for a in (kind, width, forecasts, length)))
+        ]
     bits = int(table["entrant"].to_numpy().max(initial=0)).bit_length()
     place = np.zeros(len(windows), dtype=np.int64)
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
@@ -160,11 +163,11 @@ def _dealt(
 
 def _plan(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
     """Each shard holds questions of one shape, whose windows fit on one clock."""
-    shape = width * (kind.max() + 1) + kind
+    shape = width * (int(kind.max()) + 1) + kind
     order = stable_order(shape)
-    size = (forecasts * width)[order]
-    breaks = run_starts(shape[order]) | run_starts((np.cumsum(size) - size) // SHARD_SIZE)
-    breaks |= run_starts(np.cumsum(length[order] / NEVER).astype(np.int64))
+    size = np.multiply(forecasts, width, dtype=np.int64).take(order)
+    breaks = run_starts(shape.take(order)) | run_starts((np.cumsum(size) - size) // SHARD_SIZE)
+    breaks |= run_starts(np.cumsum((length.take(order) >> 30) + 1) // (NEVER >> 30))
     return np.split(order, np.flatnonzero(breaks)[1:])
 
 

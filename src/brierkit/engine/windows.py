@@ -1,6 +1,6 @@
 """Each question's window of time, in microseconds, and why a question cannot be scored."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -31,12 +31,15 @@ class Windows:
         return len(self.id)
 
     def take(self, rows: Ints | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        # Arrays that are one and the same stay so.
+        taken = {id(values): values for values in vars(self).values()}
+        taken = {key: values[rows] for key, values in taken.items()}
+        return type(self)(*(taken[id(values)] for values in vars(self).values()))
 
 
-def microseconds(times: pl.Series) -> Ints:
+def microseconds(times: pl.Series, unknown: int = NEVER) -> Ints:
     ticks = times.to_physical()
-    return (ticks.fill_null(NEVER) if ticks.has_nulls() else ticks).to_numpy()
+    return (ticks.fill_null(unknown) if ticks.has_nulls() else ticks).to_numpy()
 
 
 def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
@@ -47,44 +50,44 @@ def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
 
 
 def activity(data: Forecasts) -> pl.DataFrame:
-    """For each question: its forecasts, input rows, earliest and latest times and widest vector."""
-    forecasts, size = data.forecasts, data.questions.height
-    question = forecasts["question"].to_numpy()
+    """For each question: its forecasts, input rows and widest vector, and the times of its earliest
+    and latest forecasts where they must stand in for the ends of its window."""
+    forecasts, questions = data.forecasts, data.questions
+    question, size = forecasts["question"].to_numpy(), questions.height
     parts = blocks(len(question), 4 * size)
     count = np.sum(in_threads(lambda rows: count_by(question[rows], size), parts), axis=0)
-    rows = count
-    width = option_counts(data.questions, 1)
-    earliest, latest = np.full(size, NEVER), np.full(size, -NEVER)
+    found = {"forecasts": count, "rows": count, "width": option_counts(questions, 1)}
     if "rows" in forecasts:
-        rows = np.bincount(question, forecasts["rows"].fill_null(1), size).astype(np.int64)
+        found["rows"] = np.bincount(question, forecasts["rows"].fill_null(1), size)
     if "values" in forecasts:
         lengths = forecasts["values"].list.len().fill_null(1).cast(pl.Int64)
-        np.maximum.at(width, question, lengths.to_numpy())
-    # The times stand in for the ends of a window, and are not needed where both are given.
-    if "time" in forecasts and data.questions["opens"].has_nulls():
-        np.minimum.at(earliest, question, microseconds(forecasts["time"]))
+        np.maximum.at(found["width"], question, lengths.to_numpy())
+    found = {name: column.astype(np.uint32) for name, column in found.items()}
+    if "time" in forecasts and questions["opens"].has_nulls():
+        found["earliest"] = np.full(size, NEVER)
+        np.minimum.at(found["earliest"], question, microseconds(forecasts["time"]))
     if (
         "time" in forecasts
-        and (data.questions["closes"].is_null() & data.questions["resolves"].is_null()).any()
+        and (questions["closes"].is_null() & questions["resolves"].is_null()).any()
     ):
-        np.maximum.at(
-            latest, question, forecasts["time"].to_physical().fill_null(-NEVER).to_numpy()
-        )
-    return pl.DataFrame(
-        {"forecasts": count, "rows": rows, "width": width, "earliest": earliest, "latest": latest}
-    )
+        found["latest"] = np.full(size, -NEVER)
+        np.maximum.at(found["latest"], question, microseconds(forecasts["time"], -NEVER))
+    return pl.DataFrame(found)
 
 
 def windows(questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool) -> Windows:
+    """Arrays that come out equal are shared, as there may be millions of questions."""
     opens, closes, resolves = (microseconds(questions[c]) for c in ("opens", "closes", "resolves"))
-    end = np.minimum(closes, resolves)
-    opens = np.where(opens == NEVER, active["earliest"].to_numpy(), opens)
-    # A question with no times at all lasts one moment.
-    timeless = opens == NEVER
-    opens = np.where(timeless, np.where(end == NEVER, 0, end - 1), opens)
-    closes = np.where(timeless & (closes < NEVER), end, closes)
-    last = active["latest"].to_numpy() + (DAY - 1 if bare_dates else 0)
-    horizon = np.where(end == NEVER, np.maximum(last, opens + 1), np.maximum(end, opens))
+    end = np.minimum(closes, resolves) if questions["resolves"].count() else closes
+    if "earliest" in active:
+        opens = np.where(opens == NEVER, microseconds(active["earliest"]), opens)
+    if (timeless := opens == NEVER).any():  # such a question lasts one moment
+        opens = np.where(timeless, np.where(end == NEVER, 0, end - 1), opens)
+        closes = np.where(timeless & (closes < NEVER), end, closes)
+    horizon = np.maximum(end, opens) if (end < opens).any() else end
+    if (endless := end == NEVER).any():
+        last = microseconds(active["latest"], -NEVER) if "latest" in active else -NEVER
+        horizon = np.where(endless, np.maximum(last + (DAY - 1) * bare_dates, opens + 1), horizon)
     outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
     return Windows(np.arange(len(opens)), opens, closes, resolves, end, horizon, outcome, weight)
 

@@ -32,7 +32,7 @@ def in_utf8(name: str, content: bytes) -> bytes:
 
     encoding = chardet.detect(content, max_bytes=2**22, include_encodings=_SAVED)["encoding"]
     try:
-        text = content.decode(encoding or "")
+        text = content.decode(encoding or "utf-8")
     except (LookupError, UnicodeError):
         raise InputError(
             f"{name} is not text in one known encoding, or a known kind of file. "

@@ -12,6 +12,7 @@ from brierkit.analyses.units import Units
 from brierkit.arrays import Floats, Ints, stable_order
 
 STAKES = (0.9, 0.45, 0.225, 0.1125)
+LINGERING = 1.645  # standard errors
 
 
 def in_order(units: Units, values: Floats, place: Ints) -> Iterator[tuple[Floats, Floats]]:
@@ -27,14 +28,19 @@ def in_order(units: Units, values: Floats, place: Ints) -> Iterator[tuple[Floats
         yield values[part], units.weight[part]
 
 
-def serial(gap: Gap, series: Iterator[tuple[Floats, Floats]]) -> Gap:
-    """The cosine estimator where it is wider than `gap`: it cannot see a miss yet to happen."""
-    errors = [
-        _cosine(weight / weight.mean() * (values - mean))
-        if len(values) > 1 and np.isfinite(mean)
-        else (np.inf, 1)
-        for (values, weight), mean in zip(series, gap.value, strict=True)
-    ]
+def serial(gap: Gap, series: Iterator[tuple[Floats, Floats]], always: bool) -> Gap:
+    """The cosine estimator where it is wider than `gap`: it cannot see a miss yet to happen.
+
+    Unless `always`, only for the series in which neighbours are seen to be alike.
+    """
+
+    def spread(values: Floats, weight: Floats, mean: float) -> tuple[float, int]:
+        if len(values) < 2 or not np.isfinite(mean):
+            return np.inf if always else 0.0, 1
+        residual = weight / weight.mean() * (values - mean)
+        return _cosine(residual) if always or _lingers(residual) else (0.0, 1)
+
+    errors = [spread(*one, mean) for one, mean in zip(series, gap.value, strict=True)]
     error, freedom = np.array(errors, dtype=np.float64).reshape(-1, 2).T
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
@@ -45,6 +51,12 @@ def serial(gap: Gap, series: Iterator[tuple[Floats, Floats]]) -> Gap:
         return np.fmin(low, plain[0]), np.fmax(high, plain[1])
 
     return Gap(gap.value, limits)
+
+
+def _lingers(residual: Floats) -> bool:
+    """Whether the correlation of each with the next is more than chance would often give."""
+    products = residual[1:] * residual[:-1]
+    return bool(products.sum() > LINGERING * np.square(residual).sum() / math.sqrt(len(residual)))
 
 
 def _cosine(residual: Floats) -> tuple[float, int]:

@@ -166,13 +166,20 @@ def _test(
 ) -> dict[str, Floats]:
     values, *possible = cell_gaps(matched)
     gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
-    if options.sequential or options.series:
+    if options.sequential or options.series or _dated(study):
         series = in_order(units, values, _places(study)[matched["question"].to_numpy()])
         if options.sequential:
             return {"difference": gap.value} | sequential(series, _bound(study))
-        gap = serial(gap, series)
+        gap = serial(gap, series, always=options.series)
     low, high = gap.limits(TAIL)
     return {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
+
+
+def _dated(study: Study) -> bool:
+    """Whether the questions have an order in time. That of the rows must change nothing."""
+    data = study.data
+    dated = study.timed or any(data.questions[c].count() for c in ("closes", "resolves", "opens"))
+    return dated and not any(note.code == "date_order" for note in data.notes)
 
 
 def _places(study: Study) -> Ints:
@@ -214,6 +221,7 @@ def _method_words(study: Study, options: CompareOptions) -> str:
     test = "Paired, on the questions and moments that both forecast."
     if options.sequential:
         return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
-    if options.series:
-        return f"{test} The interval allows for dependence between neighbouring questions."
+    if options.series or _dated(study):
+        where = "" if options.series else ", where they show it"
+        test += f" The interval allows for dependence between neighbouring questions{where}."
     return test + " The interval is approximate." * study.protocol.numeric
