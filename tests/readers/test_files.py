@@ -225,8 +225,8 @@ def test_each_encoding_gives_the_same_text(encoding):
     assert in_utf8("a.csv", content.encode(encoding)) == content.encode()
 
 
-def test_a_long_line_is_judged_whole():
-    content = json.dumps([{"p": 0.5}] * 50_000 + ["Zoë"], ensure_ascii=False).encode()
+def test_an_accent_after_megabytes_of_plain_text_is_utf8():
+    content = json.dumps([{"p": 0.5}] * 500_000 + ["Zoë"], ensure_ascii=False).encode()
     assert in_utf8("a.json", content) == content
 
 

@@ -19,7 +19,7 @@ HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
 _SAVED = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
 )
 _DELIMITERS = ",;\t|"
@@ -30,9 +30,10 @@ _RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
 def in_utf8(name: str, content: bytes) -> bytes:
     import chardet
 
-    encoding = chardet.detect(content, max_bytes=2**22, include_encodings=_SAVED)["encoding"]
+    found = chardet.detect(content, max_bytes=2**22, include_encodings=_SAVED)["encoding"]
+    encoding = "utf-8" if found is None or found == "ascii" else found
     try:
-        text = content.decode(encoding or "utf-8")
+        text = content.decode(encoding)
     except (LookupError, UnicodeError):
         raise InputError(
             f"{name} is not text in one known encoding, or a known kind of file. "
