@@ -15,6 +15,7 @@ import psutil
 SCRATCH = tempfile.TemporaryDirectory(prefix="brierkit-bench-")
 FOLDER = Path(SCRATCH.name)
 ENOUGH_SECONDS = 3
+LEAST_ROUNDS = 5  # unless they would take most of a minute
 
 
 @dataclass
@@ -78,7 +79,7 @@ def best_times(functions):
             for _ in range(calls):
                 function()
             best[name] = min(best[name], (time.perf_counter() - start) / calls)
-        if time.perf_counter() - began > ENOUGH_SECONDS * (1 if done else 4):
+        if time.perf_counter() - began > (40 if done + 1 < LEAST_ROUNDS else ENOUGH_SECONDS):
             break
     return best
 

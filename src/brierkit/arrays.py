@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import product
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -113,9 +114,14 @@ def sum_by(group: Ints, values: NDArray[Any], size: int) -> Floats:
     totals = np.zeros((*values.shape[:-1], size))
     # Unlike `bincount`, this lets other threads run.
     with np.errstate(invalid="ignore", over="ignore"):
-        for line in np.ndindex(values.shape[:-1]):
-            np.add.at(totals[line], group, values[line].astype(np.float64, copy=False))
+        for line, these in product(np.ndindex(values.shape[:-1]), blocks(len(group), 2 * BLOCK)):
+            np.add.at(totals[line], group[these], _plain(values[line][these]))
     return totals
+
+
+def _plain(values: NDArray[Any]) -> Floats:
+    """`ufunc.at` is 30 times slower on a dtype that was unpickled, though it is equal."""
+    return values.astype(np.float64, copy=False).view(np.float64)
 
 
 def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
@@ -167,7 +173,7 @@ def association(values: Floats, chosen: Flags) -> float:
 
 def max_by(group: Ints, values: Floats, size: int) -> Floats:
     largest = np.full(size, -np.inf)
-    np.maximum.at(largest, group, values)
+    np.maximum.at(largest, group, _plain(values))
     return largest
 
 
@@ -175,10 +181,10 @@ def weighted(values: Floats, weight: NDArray[Any], out: Floats | None = None) ->
     """The product, in which no weight cancels even an infinite value."""
     with np.errstate(invalid="ignore"):
         weight = weight.astype(np.float64, copy=False)
-        product: Floats = np.multiply(values, weight, out=out)
+        result: Floats = np.multiply(values, weight, out=out)
     if weight.min(initial=1) <= 0:
-        product[..., weight == 0] = 0.0
-    return product
+        result[..., weight == 0] = 0.0
+    return result
 
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:

@@ -13,6 +13,7 @@ from brierkit.arrays import (
     Floats,
     Ints,
     association,
+    blocks,
     cached_property,
     count_by,
     marked,
@@ -127,15 +128,18 @@ class _Evidence:
             return None
         total = sum_by(question, score, size)
         difficulty = total / np.maximum(count, 1)
-        for_others = total.take(question)
-        for_others -= score
-        for_others /= np.maximum(count - 1.0, 1).take(question)
+        others = np.maximum(count - 1.0, 1)
+
+        def for_others(cells: slice | Ints) -> Floats:
+            return ratio(total.take(question[cells]) - score[cells], others.take(question[cells]))
+
+        on_taken, on_own = np.zeros((2, len(shown)))
+        for these in blocks(len(question), 4 * len(shown)):
+            on_taken += sum_by(entrant[these], for_others(these), len(shown))
+            on_own += sum_by(entrant[these], difficulty.take(question[these]), len(shown))
         company = (count > 1).take(question)
         taken = answered - count_by(entrant[~company], len(shown))
-        on_taken = ratio(sum_by(entrant, for_others, len(shown)), taken)
-        on_skipped = ratio(
-            difficulty.sum() - sum_by(entrant, difficulty.take(question), len(shown)), skipped
-        )
+        on_taken, on_skipped = ratio(on_taken, taken), ratio(difficulty.sum() - on_own, skipped)
         testable = np.flatnonzero(shown & (taken >= 5) & (skipped >= 5))
         # Means pick a few suspects cheaply; ranks, which one upset cannot sway, then judge them.
         gap = (on_skipped - on_taken)[testable] / np.sqrt(
@@ -143,10 +147,10 @@ class _Evidence:
         )
         suspects = np.argsort(-gap)[:3]
         for who in testable[suspects[gap[suspects] > 1.5 * difficulty[count > 0].std()]]:
-            mine = entrant == who
+            mine = np.flatnonzero(entrant == who)
             left = count > 0
             left[question[mine]] = False
-            values = np.concatenate([difficulty[left], for_others[mine & company]])
+            values = np.concatenate([difficulty[left], for_others(mine[company[mine]])])
             if association(values, np.arange(len(values)) < left.sum()) < SIGNIFICANT / len(
                 testable
             ):

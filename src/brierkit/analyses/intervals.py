@@ -205,7 +205,8 @@ class _Extreme:
 
     def consider(self, units: Units, pairs: list[Pair], pulls: list[Floats]) -> None:
         reach = reduce(self.further, pulls)
-        # Few units pass the furthest of the blocks before, and only those are looked at.
+        # Few units pass the furthest of a sample, and only those are looked at.
+        self.further.at(self.reach, units.row[::32], reach[::32])
         short = (np.less if self.upper else np.greater)(reach, units.each(self.reach))
         rivals = np.flatnonzero(~short)
         row = units.row.take(rivals)

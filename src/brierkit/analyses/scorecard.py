@@ -122,7 +122,7 @@ class Card:
             minlength=self.rows.question_group.max(initial=0) + 1,
         )
         binary = (self.study.data.questions["kind"] == "binary").to_numpy()
-        yes = (binary & (self.study.windows.outcome == 1)).astype(np.float64)
+        yes = binary & (self.study.windows.outcome == 1)
         yes_or_no = n if binary.all() else sum_by(asked_row, binary.take(asked), size)
         return {
             "n": n,
@@ -173,7 +173,7 @@ class Card:
             cells = pl.DataFrame({"question": scored, "weight": weight, "outcome": outcome})
             units = Units.of(np.zeros_like(scored), weight, 1)
             rates = BaseRates(questions, cells, units.row)
-            slots = rates.offset + outcome
+            slots = rates.slots(outcome)
             for name, chances in (("uniform", rates.equal), ("base_rate", rates.rates)):
                 losses = rates.losses(study.protocol, chances).take(slots)
                 figures[f"{name}_score"] = shown(units.mean(losses), study.protocol)[0]

@@ -78,7 +78,10 @@ class Scorer:
         return Crowd(clock, everyone)
 
     def predictions(self, spans: Spans) -> Floats:
-        return self.shard.prediction.take(spans.forecast, axis=-1)
+        everything = len(spans) == len(self.shard.time) and spans is self.moments.scored
+        return (
+            self.shard.prediction if everything else self.shard.prediction.take(spans.forecast, -1)
+        )
 
     def losses(self, spans: Spans) -> Floats:
         """The loss of each span's forecast under each outcome: (outcomes, spans)."""

@@ -1,12 +1,13 @@
 """References: what a score is compared with, settled from the whole input."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
+from brierkit.arrays import Floats, Ints, blocks, dense, in_threads, ratio, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine.groups import Grouping, question_column
 from brierkit.engine.losses import probability_losses
@@ -241,13 +242,19 @@ class BaseRates:
         shared = np.append(True, np.bincount(number[number > 0], minlength=sets)[1:] > 1)
         self.widths = widths[keys % sets]
         self.starts = np.cumsum(self.widths) - self.widths
-        self.offset = self.starts.take(pool)  # of each cell's rates
-        totals = sum_by(self.offset + cells["outcome"].to_numpy(), weight, self.widths.sum())
+        self.pool = pool  # for each cell
+        totals, outcome = np.zeros(self.widths.sum()), cells["outcome"].to_numpy()
+        for these in blocks(len(pool), 4 * len(totals)):
+            totals += sum_by(self.slots(outcome, these), weight[these], len(totals))
         owner = np.repeat(np.arange(len(keys)), self.widths)
         rates = ratio(totals, sum_by(owner, totals, len(keys))[owner])
         informed = shared[keys % sets][owner] & ~np.isnan(rates)
         self.equal = 1 / self.widths[owner]
         self.rates = np.where(informed, rates, self.equal)
+
+    def slots(self, outcome: NDArray[Any], cells: slice = slice(None)) -> Ints:
+        """Where in `rates` the rate of each cell's outcome is."""
+        return np.asarray(self.starts.take(self.pool[cells]) + outcome[cells])
 
     def losses(self, protocol: Protocol, chances: Floats) -> Floats:
         """The loss under each outcome of chances that are laid out like `rates`."""
@@ -261,10 +268,13 @@ class BaseRates:
         """The same cells, with this reference's scores beside their own."""
         losses, ends = self.losses(protocol, self.rates), ("", "_1", "_2")
         found = np.empty((len(ends), cells.height))
-        for end, line in zip(ends, found, strict=True):
-            outcome = cells[f"outcome{end}"].to_numpy()
-            for these in blocks(cells.height):
-                line[these] = losses.take(self.offset[these] + outcome[these])
+        outcomes = [cells[f"outcome{end}"].to_numpy() for end in ends]
+
+        def fill(these: slice) -> None:
+            for line, outcome in zip(found, outcomes, strict=True):
+                line[these] = losses.take(self.slots(outcome, these))
+
+        in_threads(fill, blocks(cells.height))
         return cells.hstack([*map(pl.Series, (f"reference{end}" for end in ends), found)])
 
     def as_forecasts(self, reference: Reference, cells: pl.DataFrame, size: int) -> Reference:
@@ -272,7 +282,7 @@ class BaseRates:
         rates = pl.DataFrame({"start": np.repeat(self.starts, self.widths), "values": self.rates})
         lists = rates.group_by("start", maintain_order=True).agg("values")["values"]
         pool = pl.Series(dtype=pl.Int64).extend_constant(None, size)
-        pool.scatter(cells["question"], np.searchsorted(self.starts, self.offset))
+        pool.scatter(cells["question"], self.pool)
         values = lists.gather(pool)
         forecasts = pl.DataFrame({"p": values.list.last(), "values": values})
         return replace(reference, source="question", forecasts=forecasts)

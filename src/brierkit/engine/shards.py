@@ -14,6 +14,7 @@ from brierkit.arrays import (
     Ints,
     blocks,
     cached_property,
+    count_by,
     in_threads,
     run_ends,
     run_starts,
@@ -38,7 +39,7 @@ class Shard:
 
     kind: str
     windows: Windows
-    pair: Ints  # the question, above `bits` bits of the entrant
+    pair: NDArray[np.integer[Any]]  # the question, above `bits` bits of the entrant
     bits: int
     time: Ints
     until: Ints | None  # when it was withdrawn
@@ -54,11 +55,11 @@ class Shard:
     @cached_property
     def question(self) -> Ints:
         """A position in `windows`."""
-        return self.pair >> self.bits
+        return (self.pair >> self.bits).astype(np.int64, copy=False)
 
     @cached_property
     def entrant(self) -> Ints:
-        return self.pair & ((1 << self.bits) - 1)
+        return (self.pair & ((1 << self.bits) - 1)).astype(np.int64, copy=False)
 
     @cached_property
     def stop(self) -> Ints:
@@ -102,7 +103,7 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
             chosen[p] for p in _plan(*(a.take(chosen) for a in (kind, width, forecasts, length)))
         ]
     bits = int(table["entrant"].to_numpy().max(initial=0)).bit_length()
-    place = np.zeros(len(windows), dtype=np.int64)
+    place = np.zeros(len(windows), np.int32 if max(map(len, plan)) << bits < 2**31 else np.int64)
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
     for number, members in enumerate(plan):
         place[members], owner[members] = np.arange(len(members)) << bits, number
@@ -121,7 +122,7 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
 
 
 def _dealt(
-    table: pl.DataFrame, place: Ints, owner: NDArray[Any], shards: int
+    table: pl.DataFrame, place: NDArray[Any], owner: NDArray[Any], shards: int
 ) -> tuple[Columns, list[int]]:
     """The flat columns with each shard's rows together, in their order, and the shards' bounds.
 
@@ -131,28 +132,23 @@ def _dealt(
     columns = {name: table[name].to_physical() for name in FLAT if name in table}
     parts = blocks(table.height)
 
-    def ordered(rows: slice) -> tuple[NDArray[np.uint32], Ints]:
-        owners = owner.take(question[rows])
-        order = np.argsort(owners, kind="stable")
-        starts = np.searchsorted(owners, np.arange(shards + 1, dtype=owner.dtype), sorter=order)
-        return order.astype(np.uint32), np.diff(starts, append=len(order))
-
-    orders, sizes = zip(*in_threads(ordered, parts), strict=True)
-    counts = np.array(sizes)  # for each block: the rows of each shard, then those of none
+    owners = in_threads(lambda rows: owner.take(question[rows]), parts)
+    # For each block: the rows of each shard, then those of none.
+    counts = np.array(in_threads(lambda some: count_by(some, shards + 1), owners))
     bounds = np.append(0, np.cumsum(counts.sum(axis=0)))
     shifts = bounds[:-1] + np.cumsum(counts, axis=0) - np.cumsum(counts, axis=1)
     types = {name: column.clear().to_numpy().dtype for name, column in columns.items()}
-    types |= {"pair": np.dtype(np.int64), "source": np.dtype(np.uint32)}
+    types |= {"pair": place.dtype, "source": np.dtype(np.uint32)}
     dealt = {name: np.empty(bounds[-1], dtype) for name, dtype in types.items()}
 
     def move(number: int) -> None:
         rows, places = parts[number], np.repeat(shifts[number], counts[number])
         places += np.arange(len(places))
         to = np.empty_like(places)
-        to[orders[number].astype(np.int64)] = places
+        to[np.argsort(owners[number], kind="stable")] = places
         dealt["source"][to] = np.arange(rows.start, rows.stop, dtype=np.uint32)
         pair = place.take(question[rows])
-        dealt["pair"][to] = np.bitwise_or(pair, entrant[rows], out=pair)
+        dealt["pair"][to] = np.bitwise_or(pair, entrant[rows].astype(pair.dtype), out=pair)
         for name, column in columns.items():
             values = column[rows].fill_null(FLAT[name]) if column.has_nulls() else column[rows]
             dealt[name][to] = values.to_numpy()

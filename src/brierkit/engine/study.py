@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Ints, in_threads
+from brierkit.arrays import CORES, Flags, Ints, in_threads
 from brierkit.data import Counts, Forecasts, Note, plural
-from brierkit.data.parts import Parts
+from brierkit.data.parts import InMemory, Parts
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
 from brierkit.engine.groups import PERIODS, Grouping, Rows
 from brierkit.engine.protocol import Protocol
@@ -79,10 +79,13 @@ class Study:
         return [output for part in found for output in part]
 
     def batches(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
-        """`map`, a few parts at a time, for outputs that must be merged as they arrive."""
-        for start in range(0, len(self.data.part_slices), BATCH):
-            batch = replace(self, shards=self.shards[start : start + BATCH])
-            yield batch.map(function, *arguments)
+        """`map`, a few parts or shards at a time, for outputs that are merged as they arrive."""
+        parts, count, step = self.shards, len(self.data.part_slices), BATCH
+        if isinstance(parts, InMemory):
+            parts = InMemory([[shard] for part in parts.items for shard in part])
+            count, step = len(parts.items), 2 * BATCH * CORES
+        for start in range(0, count, step):
+            yield replace(self, shards=parts[start : start + step]).map(function, *arguments)
 
     def cells(self, function: Callable[..., ShardCells] = score_shard, *arguments: Any) -> Cells:
         return Cells.merge(self, self.batches(function, *arguments))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, blocks, dense, in_threads
+from brierkit.arrays import blocks, dense, in_threads, joined
 
 Positions = NDArray[np.integer[Any]]
 Hashes = NDArray[np.uint64]
@@ -52,18 +52,16 @@ def _hasher(column: pl.Series, seed: int = 0) -> Callable[[slice | Positions], H
     )
 
 
-def differs(columns: pl.DataFrame, codes: Positions, first: Positions) -> list[Flags]:
+def differs(columns: pl.DataFrame, codes: Positions, first: Positions) -> list[Positions]:
     """For each column, the rows whose cell is not the one in their code's `first` row."""
-    hashers, found = [*map(_hasher, columns)], np.empty((columns.width, len(codes)), np.bool_)
-    known = [hashes(first) for hashes in hashers]
+    known = [(hashes, hashes(first)) for hashes in map(_hasher, columns)]
 
-    def compare(rows: slice) -> None:
+    def compare(rows: slice) -> list[Positions]:
         these = codes[rows].astype(np.int64, copy=False)
-        for hashes, expected, line in zip(hashers, known, found, strict=True):
-            np.not_equal(hashes(rows), expected.take(these), out=line[rows])
+        changes = (hashes(rows) != expected.take(these) for hashes, expected in known)
+        return [np.flatnonzero(changed) + rows.start for changed in changes]
 
-    in_threads(compare, blocks(len(codes)))
-    return list(found)
+    return [joined(some) for some in zip(*in_threads(compare, blocks(len(codes))), strict=True)]
 
 
 def distinct(column: pl.Series) -> tuple[Positions, Positions]:

@@ -113,7 +113,7 @@ def _gathered(
     if not len(heads):
         return gathered
     changes = differs(own, forecast, heads)
-    if varying := [c for c, changed in zip(own, changes, strict=True) if (changed & live).any()]:
+    if varying := [c for c, changed in zip(own, changes, strict=True) if live[changed].any()]:
         members = np.flatnonzero(live)
         keys = [forecast] if position is None else [forecast, position]
         members = members.take(stable_order(*(key.take(members) for key in keys)))

@@ -213,9 +213,9 @@ def _telling_rows(
     columns = table.cells[roles]
     differ = [
         # A null says nothing, so it needs no second look.
-        np.flatnonzero(changed & column.is_not_null().to_numpy())
+        changed[column.is_not_null().to_numpy()[changed]]
         for column, changed in zip(columns, differs(columns, question, first), strict=True)
-        if changed.any()
+        if len(changed)
     ]
     return dense(np.concatenate([present, *differ]))[0] if differ else present
 
