@@ -29,8 +29,8 @@ def check_target(target: str | os.PathLike[str]) -> Path:
                 if not (end := file.read()) or SIGNATURE.encode() in end:
                     return path
     raise UsageError(
-        f"{quote(path)} exists, and only a report or a chart is ever replaced. "
-        "Write to another path, or delete it first."
+        f"{quote(path)} exists, and is no report or chart that can be drawn again, so it is "
+        "left as it is. Write to another path."
     )
 
 

@@ -94,7 +94,7 @@ def test_with_no_close_the_default_does_not_reward_exaggeration():
     assert card.rows["score"].to_list() == pytest.approx(planned.to_list())
     assert card.protocol.after_close == "longest"
     assert bk.leaderboard(data).rows["forecaster"][0] == "honest"
-    assert bk.leaderboard(data, every="continuous").rows["forecaster"][0] == "inflated"
+    assert bk.leaderboard(data, after_close="prorate").rows["forecaster"][0] == "inflated"
 
 
 def test_only_early_resolutions_so_far():

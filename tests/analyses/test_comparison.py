@@ -215,6 +215,8 @@ def test_a_series_uses_the_cosine_estimator_in_order_of_closing():
     )
     assert found["p_value"] == approx(2 * stats.t.sf(gaps.mean() / error, waves))
     assert row(data, "a", "b")["low"] == found["low"], "so plain a series needs no flag"
+    by_id = data.with_columns(question=pl.col("closes").dt.date()).drop("closes")
+    assert row(by_id, "a", "b")["low"] == approx(found["low"])
     assert row(data.drop("closes").sort("p"), "a", "b")["low"] > found["low"]
 
 

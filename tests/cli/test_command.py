@@ -155,3 +155,9 @@ def test_a_value_may_start_with_a_dash(flag):
 def test_a_flag_without_its_value_is_refused(flag):
     result = run("score", "-", flag, stdin=FOUR)
     assert (result.exit_code, "requires an argument" in result.stderr) == (2, True)
+
+
+def test_markdown_is_fit_to_publish():
+    table = "question,forecaster,p,outcome\nq,ann@example.org,.7,1\nq,bo@example.org,.6,1\n"
+    shown = run("score", "-", "--format", "markdown", stdin=table).stdout
+    assert "ann@…" in shown and "example.org" not in shown

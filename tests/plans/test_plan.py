@@ -243,7 +243,8 @@ def test_a_plan_holds_whether_or_not_a_lone_forecaster_is_named_by_file(tmp_path
 
 
 def test_a_plan_on_open_ended_questions_counts_their_days_alike(run, tmp_path):
-    undated = QUESTIONS.replace("2025-02-01 00:00", "")
+    undated = "question,outcome\nrain,\nwind,\n"
     assert run("freeze", "-o", "open.toml", questions=undated).exit_code == 0
     plans = (tomllib.loads((tmp_path / name).read_text()) for name in ("plan.toml", "open.toml"))
-    assert [plan["protocol"]["after_close"] for plan in plans] == ["prorate", "longest"]
+    rules = [(plan["protocol"]["every"], plan["protocol"]["after_close"]) for plan in plans]
+    assert rules == [("continuous", "prorate"), ("continuous", "longest")]

@@ -207,10 +207,14 @@ def test_errors_name_the_file_among_many():
 
 
 WORDING = {
-    "cp1252": ["España gana", "Zoë", "Over 70¢", "Regnet es in München?", "It’s “fine”"],
-    "cp1250": ["Czy będzie padać w Łodzi?", "Jiří Dvořák", "Michał"],
-    "cp1251": ["Будет ли дождь завтра?", "Иван"],
-    "cp1253": ["Θα βρέξει αύριο"],
+    "cp1252": [
+        "España gana",
+        *["Il pleuvra à Besançon, épisode 1"] * 80,
+        "Zoë",
+        "Over 70¢",
+        "Regnet es in München?",
+        "It’s “fine”",
+    ],
     "cp932": ["明日は雨が降る"],
     "cp949": ["내일 비가 올까"],
     "gb18030": ["明天会下雨吗"],

@@ -25,12 +25,11 @@ I finish the long book;2025-01-03;0,6;yes
     [
         "Summe;;1,7;2",
         "Gesamt;;1,7;",
-        "Moyenne;;0,57;",
+        "Moyenne;;0,57;0,67",
         "Promedio;;57%;67%",
         "Итого;3;1,7;3",
         "合計;;1,7;2\n平均;;0,566666667;0,666666667",
         ";;1,7;",
-        ";Mediaan;0,6;",
     ],
 )
 def test_a_row_of_totals_is_known_by_its_arithmetic(rows):
@@ -42,8 +41,6 @@ def test_a_row_of_totals_is_known_by_its_arithmetic(rows):
 @pytest.mark.parametrize(
     "table",
     [
-        "It rains on Saturday,70,1\nThe home side wins,40,0\nMoyenne,55,",
-        "q1,70,1\nq2,40,0\nMittelwert,55,",
         "a,70,1\nb,40,0\nSumme,110,1",
         "a,.7,1\nb,.4,0\nMedia,.55,.5",
     ],
@@ -58,6 +55,7 @@ def test_a_row_of_totals_in_a_log_without_dates(table):
         "It rains on Saturday,.7,1\nThe home side wins,.3,0\nSnow,.5,1",
         "It rains on Saturday,.7,1\nThe home side wins,.3,0\nSnow,.6,",
         "It rains on Saturday,.7,1\nThe home side wins,.3,0\nI finish the book,.5,",
+        "It rains on Saturday,.7,1\nThe home side wins,.3,0\nBTC up,.5,",
         "a,.1,1\nb,.2,0\nc,.3,1",
         "a,10,1\nb,20,0\nc,30,",
         "q1,.7,1\nq2,.3,0\nq3,.5,",
@@ -65,6 +63,11 @@ def test_a_row_of_totals_in_a_log_without_dates(table):
 )
 def test_a_forecast_may_equal_the_mean_or_the_sum_of_the_others(table):
     assert text(f"question,p,outcome\n{table}").forecasts.height == 3
+
+
+def test_a_total_of_the_users_own_outcome_words():
+    table = "question,p,outcome\na,.7,Igen\nb,.4,Nem\nc,.6,Igen\nÖsszeg,1.7,2"
+    assert text(table, yes="Igen", no="Nem").counts.excluded == {"blank": 1}
 
 
 def test_a_forecaster_may_be_called_mean():

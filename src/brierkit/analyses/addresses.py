@@ -12,7 +12,7 @@ from brierkit.data import Note
 from brierkit.engine import Protocol
 
 # A message may have cut a long name short, in the middle of its domain.
-ADDRESS = r"([\w.+%-]{1,64})@(?:[\w.-]{1,200}…|(?:[\w-]{1,63}\.){1,8}[^\W\d_]+)"
+ADDRESS = r"([\w.+%-]{1,64})@(?:[\w.-]{1,200}…|(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,})"
 
 
 class Shortener:

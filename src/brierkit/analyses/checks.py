@@ -180,13 +180,16 @@ class _Evidence:
             return None
         if not (days := telling_runs(study.windows, self.binary)):
             return None
-        effect = "this timing depends on the outcome"
+        effect = "This timing therefore depends on the outcome."
         if study.setup.timing.schedule:
-            effect = "each day counts alike, since equal questions would reward exaggeration"
+            effect = "So that exaggerating does not pay, each counts by how long it ran."
+        elif study.setup.timing.mode == "every":
+            effect = "Exaggerating therefore pays, unless you give --after-close longest."
+        everyone = " over all forecasters" * bool(study.unrivalled().setup.shown.sum() > 1)
         return (
             f"With no scheduled close, questions that resolved yes ran a median of {days[0]:,.1f} "
-            f"days and the others {days[1]:,.1f}, so {effect}. First forecasts (--at first) score "
-            f"{pooled_score(study.retimed(at='first')):.6f}."
+            f"days and the others {days[1]:,.1f}. {effect} First forecasts (--at first) score "
+            f"{pooled_score(study.retimed(at='first')):.6f}{everyone}."
         )
 
     def mixed_levels(self) -> str | None:

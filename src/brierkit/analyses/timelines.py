@@ -29,7 +29,7 @@ def running_score(card: Card) -> Findings:
     own, matched, row = card.cells.own, card.cells.matched, card.rows.code
     question = own["question"].to_numpy()
     scored = np.flatnonzero(np.bincount(question))
-    unsure = any(note.code == "date_order" for note in study.data.notes)
+    unsure = study.data.unsure_dates is not None
     dated = not unsure and bool((ended[scored] < NEVER).all())
     order = ended if dated else windows.id
     moments, moment = dense(order - order.min(initial=0))

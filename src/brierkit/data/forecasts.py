@@ -114,11 +114,15 @@ class Forecasts:
             self, forecasts=forecasts, forecast_columns=columns, stored=None, part_sizes=()
         )
 
+    @property
+    def unsure_dates(self) -> Note | None:
+        """What the reader said, if it could not tell day from month."""
+        return next((note for note in self.notes if note.code == "date_order"), None)
+
     def require_dates(self) -> None:
         """Stop if day and month could not be told apart, which only some results can ignore."""
-        for note in self.notes:
-            if note.code == "date_order":
-                raise InputError(note.message)
+        if self.unsure_dates:
+            raise InputError(self.unsure_dates.message)
 
     def only(self, questions: pl.Series, reason: str) -> "Forecasts":
         """Keep the marked questions. The others lose their outcomes, and their rows are counted."""

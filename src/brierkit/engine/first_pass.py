@@ -50,7 +50,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     # That a market moves is no reason to treat a forecast posted once as one that was kept up.
     ignored = reference.rivals if "time" in data.forecasts and not comparing else ()
     pairs, updated = np.sum(shards.gather(_count_pairs, ignored), axis=0).tolist()
-    every, at = protocol.every, protocol.at
+    every, at, after_close = protocol.every, protocol.at, protocol.after_close
     if (comparing or reference.rivals) and every is None and at in (None, "first", "last"):
         _check_all_timed(data)
     if every is None and at is None and "time" in data.forecasts:
@@ -58,10 +58,11 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         weighted = (comparing and has_ends) or 0 < pairs <= 2 * updated
         every, at = ("continuous", None) if weighted else (None, "first")
         binary = np.flatnonzero(in_play & (data.questions["kind"] == "binary").to_numpy())
-        if weighted and protocol.after_close == "prorate" and telling_runs(times, binary):
-            protocol = replace(protocol, after_close="longest")
+        if weighted and not after_close and telling_runs(times, binary):
+            after_close = "longest"
     protocol = replace(
         protocol,
+        after_close=after_close or "prorate",
         by=grouping.by,
         rival=reference.title if reference.rivals else None,
         reference_label=reference.label,

@@ -69,10 +69,11 @@ class Protocol(Options):
         "What stands in for a missing forecast, on unanswered questions too.",
         choices=("skip", "uniform", "reference", "crowd"),
     )
-    after_close: str = option(
-        "prorate",
-        "Weight a question that ended early by the share of its schedule that ran, or fully. "
-        "`longest` prorates, and takes the longest run as the schedule where there is no close.",
+    after_close: str | None = option(
+        None,
+        "Weight a question that ended early by the share of its schedule that ran, or fully; "
+        "`longest` takes the longest run as the schedule where there is no close. Default: "
+        "prorate, or longest if such questions end sooner for one outcome.",
         choices=("prorate", "stop", "longest"),
     )
     reference: str = option(

@@ -151,8 +151,14 @@ def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
     """The ticks at which anything changes, and which of them each span starts and ends at."""
     if 2 * clock.bounds[-1] < len(spans):  # so few ticks that most are
         return np.arange(clock.bounds[-1] + 1), spans.start, spans.end
-    edges, position = dense(np.concatenate([spans.start, spans.end, clock.bounds]))
-    return edges, position[: len(spans)], position[len(spans) : 2 * len(spans)]
+    # Most spans end where the next starts or their question does, and so need no sorting.
+    closing = spans.end == clock.bounds[1:].take(spans.question)
+    loose = np.flatnonzero(~closing & (spans.end != np.roll(spans.start, -1)))
+    edges, position = dense(np.concatenate([clock.bounds, spans.start, spans.end.take(loose)]))
+    bounds, enters, others = np.split(position, np.cumsum([len(clock.bounds), len(spans)]))
+    leaves = np.where(closing, bounds[1:].take(spans.question), np.roll(enters, -1))
+    leaves[loose] = others
+    return edges, enters, leaves
 
 
 def alone(spans: Spans, values: Floats) -> Overlap:

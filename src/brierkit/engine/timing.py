@@ -202,10 +202,7 @@ def timing_words(protocol: Protocol, timing: Timing) -> str:
             if protocol.after_close == "stop"
             else "A question that ended early counts in proportion."
         )
-    if timing.schedule:
-        sentences.append(
-            f"One with no close is taken as planned for {timing.schedule / DAY:,.4g} days, "
-            "the longest that any ran."
-        )
+    if timing.mode == "every" and protocol.after_close == "longest":
+        sentences.append("One with no scheduled close counts by how long it ran.")
     # Someone who meant months should see what was understood.
     return re.sub(r"(?i)(?<=\d) ?m\b", " minutes", " ".join(sentences))

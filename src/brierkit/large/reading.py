@@ -131,7 +131,7 @@ def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
         if number < len(outline.found.forecasts):
             own = {role: name.split("+") for role, name in table.columns.items()}
             roles = {role: tuple(c for c in own[role] if c in sheet.frame) for role in own}
-            table = without_totals(table, sheet, roles, notes)
+            table = without_totals(table, sheet, roles, job.reading, notes)
         table = _slimmed(table, job.mentioned)
         codes, names, _ = identify(table.cells["question"])
         # Ids that the reader could take for one question must meet in one part.

@@ -69,19 +69,27 @@ class Plan:
         min_coverage: float,
     ) -> "Plan":
         data.require_dates()
-        # The defaults are settled as if every question had resolved, since most have not yet.
-        resolved = data.questions.with_columns(status=pl.lit("resolved", STATUS), outcome=0.0)
-        chosen = protocol.every or protocol.after_close != "prorate"
+        several = len(data.forecasters) > 1
+        if data.questions.filter(status="unresolved")["closes"].has_nulls():
+            # No outcome can yet show whether these end sooner for one answer.
+            protocol = replace(protocol, after_close=protocol.after_close or "longest")
+            if several and "time" in data.forecasts and not (protocol.every or protocol.at):
+                protocol = replace(protocol, every="continuous")
         if data.counts.rows_used:
+            # The defaults are settled as if every question had resolved, since most have not yet.
+            resolved = data.questions.with_columns(
+                pl.col("outcome").fill_null(0), status=pl.lit("resolved", STATUS)
+            )
             protocol = prepare(
-                replace(data, questions=resolved), protocol, comparing=len(data.forecasters) > 1
+                replace(data, questions=resolved), protocol, comparing=several
             ).protocol
         else:
             protocol = _before_any_forecast(data, protocol)
-        # No outcome can yet show whether such questions end sooner for one answer.
-        undated = pl.coalesce("closes", "resolves").is_null() & (pl.col("status") == "unresolved")
-        if protocol.every and not chosen and data.questions.select(undated.any()).item():
-            protocol = replace(protocol, after_close="longest")
+        timing = parse_timing(protocol, data.timezone)
+        if timing.mode != "once":  # the rule alone, without today's counts
+            protocol = replace(
+                protocol, words={**protocol.words, "timing": timing_words(protocol, timing)}
+            )
         as_of = as_of or latest_time(data)
         reading = data.reading if isinstance(data.reading, Reading) else Reading()
         questions = record(data, as_of, protocol).drop("latest").sort("id")
@@ -238,6 +246,4 @@ def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:
     has_ends = data.questions.select(pl.coalesce("closes", "resolves").is_not_null().any()).item()
     if has_ends and not (protocol.every or protocol.at):
         protocol = replace(protocol, every="continuous")
-    timing = parse_timing(protocol, data.timezone)
-    words = {"timing": timing_words(protocol, timing)} if timing.mode != "once" else {}
-    return replace(protocol, words=words, columns=data.roles)
+    return replace(protocol, after_close=protocol.after_close or "prorate", columns=data.roles)

@@ -32,11 +32,11 @@ OPEN = ["open", "pending", "unresolved", "not yet", "ongoing", "active", "waitin
 VOID = ["void", "voided", "ambiguous", "annulled", "cancelled", "canceled", "cancel", "invalid"]
 _YES = (
     "yes,y,true,t,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍,"
-    "ja,wahr,waar,oui,vrai,sí,sì,si,verdadero,vero,sim,verdadeiro"
+    "ja,wahr,waar,oui,vrai,sí,sì,si,verdadero,vero,sim,verdadeiro,tak,да"
 )
 _NO = (
     "no,n,false,f,did not happen,didn't happen,not happened,failure,nope,resolved no,"
-    "✗,✘,❌,✕,✖,×,☒,❎,👎,nein,falsch,nee,onwaar,non,faux,falso,não"
+    "✗,✘,❌,✕,✖,×,☒,❎,👎,nein,falsch,nee,onwaar,non,faux,falso,não,nie,нет"
 )
 WORDS = {
     **dict.fromkeys([*_YES.split(","), *WINS], 1.0),

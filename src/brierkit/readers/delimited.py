@@ -18,9 +18,10 @@ from brierkit.readers.tables import Sheet
 HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
+# Offered other one-byte code pages, the detector takes tables in French or Spanish for them.
 _SAVED = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030"),
+    *("cp1252", "cp932", "cp949", "gb18030"),
 )
 _DELIMITERS = ",;\t|"
 _FORMULA_GUARD = f"^'{FORMULA_START}"

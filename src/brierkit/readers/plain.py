@@ -84,7 +84,7 @@ def read_plain(
         text = "The files forecast the same questions, so each is taken as one forecaster's."
         plain.notes.append(Note("named_by_file", text))
     plain.forecasts = [
-        without_totals(_shaped(one, several, named), one.sheet, one.roles, plain.notes)
+        without_totals(_shaped(one, several, named), one.sheet, one.roles, reading, plain.notes)
         for one in found
     ]
     return plain

@@ -11,6 +11,7 @@ import polars as pl
 from brierkit.data import CountedNote, Note
 from brierkit.errors import quote
 from brierkit.readers import cells
+from brierkit.readers.reading import Reading
 from brierkit.readers.roles import Roles, sample
 from brierkit.readers.tables import (
     FORECAST_ROLES,
@@ -34,7 +35,9 @@ _SUMMARY = re.compile(
 )
 
 
-def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) -> Table:
+def without_totals(
+    table: Table, sheet: Sheet, roles: Roles, reading: Reading, notes: list[Note]
+) -> Table:
     """Blank a file's last rows if they sum up the rest, and name no question or person."""
     places, frame = sheet.places, sheet.frame
     ends = [len(places)] if from_one_file(places) else places["file"].rle().struct["len"].cum_sum()
@@ -42,7 +45,7 @@ def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) 
         first_total = end
         for row in range(max(start + 1, end - _LAST_ROWS), end):
             filled = {c: str(v) for c, v in frame.row(row, named=True).items() if v is not None}
-            if filled and _is_total(filled, frame[start : min(row, first_total)], roles):
+            if filled and _is_total(filled, frame[start : min(row, first_total)], roles, reading):
                 first_total = min(row, first_total)
                 file, number = places.select("file", "row").row(row)
                 notes.append(
@@ -54,7 +57,7 @@ def without_totals(table: Table, sheet: Sheet, roles: Roles, notes: list[Note]) 
     return table
 
 
-def _is_total(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
+def _is_total(filled: dict[str, str], above: pl.DataFrame, roles: Roles, reading: Reading) -> bool:
     """An English label says so. In any other language, the arithmetic does."""
     column, label = next(iter(filled.items()))
     names = {*roles.get("forecaster", ()), *roles.get("option", ())}
@@ -65,7 +68,7 @@ def _is_total(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool
     figures = {name: text for name, text in filled.items() if name != column or _DIGIT.search(text)}
     return (
         _is_odd(filled, above, roles)
-        and all(_sums_up(text, above[name]) for name, text in figures.items())
+        and all(_sums_up(text, above[name], reading) for name, text in figures.items())
         and (column in figures or label not in as_text(above[column]))
     )
 
@@ -76,25 +79,17 @@ def _is_odd(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
     for name, p in chances.items():
         if p > 100 or (p > 1 and not (cells.numbers(sample(above[name])).values > 1).any()):
             return True
-    if not chances or len(outcome := roles.get("outcome", ())) != 1:
-        return False
-    if outcome[0] in filled:
-        return np.nan_to_num(cells.number(filled[outcome[0]])[0]) not in (0, 1)
-    # It could be a question that is still open, but for its date or the look of its name.
-    column, label = next(iter(filled.items()))
-    others = as_text(sample(above[column]))
+    said = [filled[name] for name in roles.get("outcome", ()) if name in filled]
     return (
-        any(name not in filled and not above[name].has_nulls() for name in roles.get("time", ()))
-        or (others.str.contains(_DIGIT.pattern).all() and not _DIGIT.search(label))
-        or 2 * (others.str.len_chars() >= 2 * len(label)).sum() > len(others)
+        bool(chances) and len(said) == 1 and np.nan_to_num(cells.number(said[0])[0]) not in (0, 1)
     )
 
 
-def _sums_up(text: str, column: pl.Series) -> bool:
+def _sums_up(text: str, column: pl.Series, reading: Reading) -> bool:
     """Whether a cell is the sum, mean, median or count of a column, to the digits that it shows."""
     values = cells.numbers(column).values
     if np.isnan(values).all():
-        values = cells.meanings(column, {})
+        values = cells.meanings(column, cells.own_words(reading))
     values, results = values[np.isfinite(values)], [float(column.count())]
     if len(values):
         results += [values.sum(), values.mean(), float(np.median(values))]

@@ -5,6 +5,7 @@ import re
 
 import polars as pl
 
+from brierkit.analyses.addresses import Shortener
 from brierkit.analyses.findings import Findings
 from brierkit.files import FORMULA_START
 from brierkit.views.blocks import Block, Facts, Table, Text
@@ -23,8 +24,9 @@ def formatted(findings: Findings, format: str, width: int = 80, bold: bool = Fal
         )
     if format == "csv":
         return spreadsheet_safe(findings.rows).write_csv().removesuffix("\n")
-    blocks = document(findings)
-    return markdown(blocks) if format == "markdown" else terminal(blocks, width, bold)
+    if format == "markdown":  # which is made to be pasted somewhere
+        return markdown(document(Shortener().findings(findings)))
+    return terminal(document(findings), width, bold)
 
 
 def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:

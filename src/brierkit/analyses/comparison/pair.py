@@ -47,7 +47,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
     a, b = _entrants(study, names)
     due = _due(study) if options.sequential else study.in_play
     cells = study.cells(head_to_head, a, b, due, study.timed)
-    table = _table(study, cells, options, names, (a, b))
+    table, widened = _table(study, cells, options, names, (a, b))
     failures = options.failures(table, study.protocol)
     words = dict(study.protocol.words)
     if study.timed and study.setup.timing.picks:
@@ -55,7 +55,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
         words["timing"] = f"Their forecasts at the {mode} moment when both had one.{rest}"
     if protocol.before_first != "reference":
         del words["reference"]
-    words["method"] = _method_words(study, options)
+    words["method"] = _method_words(study, options, widened)
     return Findings(
         "compare",
         table,
@@ -120,7 +120,7 @@ def _table(
     options: CompareOptions,
     names: tuple[str, ...],
     who: tuple[int, int],
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, bool]:
     own, matched, protocol = cells.own, cells.matched, study.protocol
     assert matched is not None
     played = np.flatnonzero(study.in_play)
@@ -130,7 +130,7 @@ def _table(
     question, size = matched["question"].to_numpy(), len(rows)
     key = evidence_key(study.data.questions, question)
     units = Units.of(row_of[question], matched["weight"].to_numpy(), size, key)
-    figures = _test(study, options, units, matched)
+    figures, widened = _test(study, options, units, matched)
     difference, low, high = (figures.pop(name) for name in ("difference", "low", "high"))
     n = np.bincount(row_of[question], minlength=size)
     verdict = np.select([high < 0, low > 0], ["a", "b"], "undecided")
@@ -158,37 +158,41 @@ def _table(
         schema_overrides={"a": pl.String, "b": pl.String},
     ).fill_nan(None)
     table = table.with_columns(pl.col("more_questions").cast(pl.Int64))
-    return labelled(rows.labels.drop("forecaster"), table)
+    return labelled(rows.labels.drop("forecaster"), table), widened
 
 
 def _test(
     study: Study, options: CompareOptions, units: Units, matched: pl.DataFrame
-) -> dict[str, Floats]:
+) -> tuple[dict[str, Floats], bool]:
+    """The figures, and whether dependence widened any interval."""
     values, *possible = cell_gaps(matched)
     gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
-    if options.sequential or options.series or _dated(study):
+    plain = gap
+    if options.sequential or options.series or (_dated(study) and not study.data.unsure_dates):
         series = in_order(units, values, _places(study)[matched["question"].to_numpy()])
         if options.sequential:
-            return {"difference": gap.value} | sequential(series, _bound(study))
+            return {"difference": gap.value} | sequential(series, _bound(study)), False
         gap = serial(gap, series, always=options.series)
     low, high = gap.limits(TAIL)
-    return {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
+    figures = {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
+    return figures, not np.array_equal((low, high), plain.limits(TAIL), equal_nan=True)
 
 
 def _dated(study: Study) -> bool:
-    """Whether the questions have an order in time. That of the rows must change nothing."""
-    data = study.data
-    dated = study.timed or any(data.questions[c].count() for c in ("closes", "resolves", "opens"))
-    return dated and not any(note.code == "date_order" for note in data.notes)
+    """Whether the questions have an order in time: by their dates, or by ids that are dates."""
+    questions = study.data.questions
+    if study.timed or any(questions[name].count() for name in ("closes", "resolves", "opens")):
+        return True
+    return questions["question"].str.contains(r"^\d{4}-\d\d-\d\d").all()
 
 
 def _places(study: Study) -> Ints:
     """Each question's place in time, by its scheduled close if it has one. Or in the input."""
-    questions = study.data.questions
-    when = questions.select(pl.coalesce("closes", "resolves", "opens")).to_series()
-    if when.is_null().all() and not study.timed:
+    if not _dated(study):
         return study.windows.id
     study.data.require_dates()
+    questions = study.data.questions
+    when = questions.select(pl.coalesce("closes", "resolves", "opens")).to_series()
     when = when.to_physical().fill_null(pl.Series(study.windows.opens))
     place = pl.arg_sort_by(pl.lit(when), "question").arg_sort().cast(pl.Int64)
     return questions.select(place).to_series().to_numpy()
@@ -217,11 +221,10 @@ def _per_question(study: Study, cells: Cells) -> pl.DataFrame:
     ).sort("question")
 
 
-def _method_words(study: Study, options: CompareOptions) -> str:
+def _method_words(study: Study, options: CompareOptions, widened: bool) -> str:
     test = "Paired, on the questions and moments that both forecast."
     if options.sequential:
         return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
-    if options.series or _dated(study):
-        where = "" if options.series else ", where they show it"
-        test += f" The interval allows for dependence between neighbouring questions{where}."
+    if options.series or widened:
+        return f"{test} The interval allows for dependence between neighbouring questions."
     return test + " The interval is approximate." * study.protocol.numeric
