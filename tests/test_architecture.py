@@ -12,7 +12,7 @@ import brierkit
 SOURCE = Path(brierkit.__file__).parent
 # A package may import those on earlier lines.
 LAYERS = [
-    {"errors", "arrays"},
+    {"errors", "arrays", "runtime"},
     {"options", "files", "rules"},
     {"data"},
     {"readers"},

@@ -7,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
-from brierkit.arrays import association, dense, in_threads, range_sums, stable_order
+from brierkit.arrays import dense, range_sums, stable_order
+from brierkit.engine.association import association
+from brierkit.runtime import in_threads
 
 # Clumps at both ends of a wide range leave ties for the later passes.
-values = st.integers(0, 3) | st.integers(2**61 - 3, 2**61) | st.integers(-(2**61), 2**61)
+values = st.integers(0, 3) | st.integers(2**61 - 3, 2**61) | st.integers(-(2**63) + 1, 2**63 - 1)
 
 
 @settings(max_examples=200)

@@ -1,17 +1,8 @@
-"""Integer-array tools that the engine and the analyses share."""
+"""Array tools that the engine and the analyses share."""
 
-import ctypes
-import functools
-import math
-import os
-import sys
-import threading
-from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +11,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
-
-# Below this many items, running a kernel as Python costs less than loading Numba.
-COMPILE_FROM = 5_000
-BLOCK = 2**17
-CORES = os.cpu_count() or 1
-
-_thread = threading.local()
-
-# Once a block this large has been freed, glibc keeps freed memory for the next temporary array.
-# Otherwise it returns each to the system, and faulting them in again costs a quarter of a score.
-np.empty(2**25 - 2**16, np.uint8)
+BLOCK = 2**17  # items
 
 
 def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
@@ -55,7 +34,7 @@ def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
         digits = np.subtract(key, least, dtype=np.int64)
         if bits > room:
             rest, dropped, bits, origin = [key], bits - room, room, least
-            digits >>= dropped
+            digits = (digits.view(np.uint64) >> dropped).view(np.int64)
         room -= bits
         digits <<= room + position_bits
         packed |= digits
@@ -159,18 +138,6 @@ def range_sums(
     return sums
 
 
-def association(values: Floats, chosen: Flags) -> float:
-    """The two-sided p-value of the rank-sum test that chosen values differ from the others."""
-    size, count = len(values), np.count_nonzero(chosen)
-    if count in (0, size) or values.min() == values.max():
-        return 1.0
-    ordered, these = np.sort(values), np.sort(values[chosen])
-    ties = np.diff(np.flatnonzero(run_starts(ordered)), append=size).astype(np.float64)
-    lead = sum(np.searchsorted(ordered, these, side).mean() for side in ("left", "right")) - size
-    variance = (size**3 - (ties**3).sum()) * (size - count) / (3 * size * (size - 1) * count)
-    return math.erfc(abs(lead) / math.sqrt(2 * variance))
-
-
 def max_by(group: Ints, values: Floats, size: int) -> Floats:
     largest = np.full(size, -np.inf)
     np.maximum.at(largest, group, _plain(values))
@@ -194,89 +161,7 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
     return quotient
 
 
-def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """Map on every core. NumPy, Polars and our kernels release the interpreter's lock.
-
-    The calling thread takes its turn too. Of several errors, the earliest item's is raised.
-    """
-    if len(items) < 2 or getattr(_thread, "working", False):
-        return [function(item) for item in items]
-    waiting, outputs, errors = deque(enumerate(items)), {}, {}
-
-    def work() -> None:
-        _thread.working = True  # so that nothing it calls starts more
-        try:
-            while (task := next_of(waiting)) is not None:
-                try:
-                    outputs[task[0]] = function(task[1])
-                except Exception as error:
-                    errors[task[0]] = error
-                    return
-        finally:
-            _thread.working = False
-            waiting.clear()
-
-    def next_of(tasks: deque[tuple[int, Item]]) -> tuple[int, Item] | None:
-        with suppress(IndexError):
-            return tasks.popleft()
-        return None
-
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(len(items), CORES) - 1)]
-    try:
-        work()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    if errors:
-        raise errors[min(errors)]
-    return [outputs[number] for number in range(len(items))]
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(CORES, "brierkit-worker")
-
-
 def blocks(size: int, least: int = 0) -> list[slice]:
     """Stretches of so many items, whose temporary arrays stay in cache. There is at least one."""
     step = max(BLOCK, least)
     return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
-
-
-def together(*jobs: Callable[[], Any]) -> list[Any]:
-    return in_threads(lambda job: job(), jobs)
-
-
-def release_memory() -> None:
-    """Give back what glibc keeps of many freed arrays. Other allocators need no asking."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):
-            ctypes.CDLL(None).malloc_trim(0)
-
-
-def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:
-    """A loop over `size` items: compiled where that pays, and plain Python where not."""
-    return function if size < COMPILE_FROM else _compiled(function)
-
-
-@functools.cache
-def _compiled(function: Callable[..., Any]) -> Any:
-    import numba
-
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # nowhere to write, as in a read-only container
-        compiled.enable_caching()
-    return compiled
-
-
-class cached_property(functools.cached_property[Output]):
-    """Python 3.11's own holds one lock for all instances, which makes threads take turns."""
-
-    if not TYPE_CHECKING:
-
-        def __get__(self, instance, owner=None):
-            if instance is None:
-                return self
-            return vars(instance).setdefault(self.attrname, self.func(instance))

@@ -11,7 +11,7 @@ from literal import Literal, tables, tournament
 from polars.testing import assert_frame_equal
 
 import brierkit as bk
-from brierkit import arrays
+from brierkit import runtime
 from brierkit.engine import shards
 
 TIMINGS = [
@@ -76,7 +76,7 @@ def test_other_rules(seed, shape, protocol, rule):
 
 
 def test_the_compiled_median_is_the_same(monkeypatch):
-    monkeypatch.setattr(arrays, "COMPILE_FROM", 0)
+    monkeypatch.setattr(runtime, "COMPILE_FROM", 0)
     assert_literal(*tournament(1, (0, 3), forecasters=12), every="continuous", reference="crowd")
 
 

@@ -185,6 +185,21 @@ def test_temporary_files_go_when_the_process_is_killed(parquet, scratch):
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="nothing forks here")
+def test_a_forked_child_is_told_why_it_cannot_score(parquet):
+    script = f"""
+import brierkit, os, signal
+kept = brierkit.read({str(parquet)!r}, rows_in_memory=400)
+if not os.fork():
+    signal.alarm(20)
+    print(signal.getsignal(signal.SIGTERM) == signal.SIG_DFL)
+    brierkit.score(kept)
+os.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "True\n" and "spawn" in done.stderr
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """A scheduler and two worker processes on loopback."""

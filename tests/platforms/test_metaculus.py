@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import brierkit as bk
-from brierkit import arrays
+from brierkit import runtime
 
 FIGURES = ("baseline", "peer", "coverage", "relative", "spot_baseline", "spot_peer")
 
@@ -278,7 +278,7 @@ def test_against_the_rules_written_out(question, rows, outsiders, close, spot):
 
 @pytest.mark.parametrize("compiled", [False, True])
 def test_community_prediction_of_a_large_crowd(question, monkeypatch, compiled):
-    monkeypatch.setattr(arrays, "COMPILE_FROM", 0 if compiled else math.inf)
+    monkeypatch.setattr(runtime, "COMPILE_FROM", 0 if compiled else math.inf)
     rng = np.random.default_rng(0)
     rows = [(f"f{rng.integers(60)}", day / 50, rng.integers(1, 99) / 100) for day in range(400)]
     result = bk.score(question(*rows), platform="metaculus", community=True)

@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brierkit.readers.codes import LARGE, distinct, identify
+from brierkit.arrays import BLOCK
+from brierkit.readers.codes import distinct, identify
 
 
 @pytest.mark.parametrize("names", [3, 5_000, 100_000, None])
 def test_codes_follow_first_appearance(names):
-    size = LARGE + 1
+    size = BLOCK + 1
     numbers = np.random.default_rng(0).integers(names, size=size) if names else range(size)
     texts = [f" id {n}" if row % 9 else f"id {n}" for row, n in enumerate(numbers)]
     texts[7], texts[-2] = None, "seen once"
@@ -31,3 +32,7 @@ def test_values_that_want_one_slot_stay_apart(values, as_text):
         codes, first = distinct(column.cast(pl.String) if as_text else column)
     assert codes.tolist() == [expected.setdefault(value, len(expected)) for value in values]
     assert first.tolist() == [values.index(value) for value in expected]
+
+
+def test_zero_has_one_name():
+    assert identify(pl.Series([-0.0, 1.5, 0.0]))[1].to_list() == ["0", "1.5"]

@@ -8,23 +8,14 @@ import polars as pl
 
 from brierkit.analyses.score_notes import pooled_score
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import (
-    Flags,
-    Floats,
-    Ints,
-    association,
-    blocks,
-    cached_property,
-    count_by,
-    marked,
-    ratio,
-    sum_by,
-)
+from brierkit.arrays import Flags, Floats, Ints, blocks, count_by, marked, ratio, sum_by
 from brierkit.data import Note, plural
 from brierkit.engine import Cells, Scorer, Study
+from brierkit.engine.association import SIGNIFICANT, association, telling_runs
 from brierkit.engine.losses import probability_losses
-from brierkit.engine.windows import DAY, NEVER, SIGNIFICANT, telling_runs
+from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import listing, quote
+from brierkit.runtime import cached_property
 
 FEW_QUESTIONS = 30
 FEW_CLUSTERS = 10

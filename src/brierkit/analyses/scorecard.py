@@ -11,16 +11,7 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import (
-    Floats,
-    Ints,
-    cached_property,
-    count_by,
-    marked,
-    max_by,
-    ratio,
-    sum_by,
-)
+from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.groups import Rows, labelled
@@ -31,6 +22,7 @@ from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
+from brierkit.runtime import cached_property
 
 SCORE_COLUMNS = ("score", "low", "high", "matched_score", "reference_score")
 
@@ -59,6 +51,7 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
 
 def _findings(study: Study, options: ScoreOptions, timing_chosen: object) -> Findings:
     card = Card.of(study, cells := study.cells(), options.pooled)
+    # The table's two halves are kept by the card, so the other jobs can run between them.
     jobs = lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
     _, found, _, overall = as_room_allows(cells.own.height, *jobs)
     rows = card.table()

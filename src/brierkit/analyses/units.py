@@ -7,17 +7,8 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import (
-    Floats,
-    Ints,
-    blocks,
-    cached_property,
-    count_by,
-    dense,
-    ratio,
-    sum_by,
-    weighted,
-)
+from brierkit.arrays import Floats, Ints, blocks, count_by, dense, ratio, sum_by, weighted
+from brierkit.runtime import cached_property
 
 
 @dataclass(frozen=True)

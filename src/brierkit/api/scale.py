@@ -1,5 +1,7 @@
 """Choosing where an input is worked on: in memory, in parts on disk, or on a cluster."""
 
+import functools
+import os
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -31,6 +33,11 @@ def load(
     source: object, reading: Reading, scale: Scale, protocol: Protocol | None = None, **how: bool
 ) -> Forecasts:
     """Read a source. `how` holds the keywords of `readers.read`."""
+    if _first_process() != os.getpid():
+        raise UsageError(
+            "This process was forked from one that had read forecasts, and Polars would hang in "
+            'it. Start it with multiprocessing.get_context("spawn").'
+        )
     if isinstance(source, Forecasts):
         for name in reading.changed() | scale.changed():
             raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
@@ -59,6 +66,11 @@ def load(
         data = _on_disk(job, scale) if scale.scheduler is None else _on_cluster(job, scale)
     data = data or readers.read(files, replace(reading, questions=listed or None), **how)
     return replace(data, reading=replace(reading, questions=None))
+
+
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:

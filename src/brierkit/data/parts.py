@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from brierkit.arrays import in_threads
+from brierkit.runtime import in_threads
 
 Output = TypeVar("Output")
 

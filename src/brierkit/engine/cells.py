@@ -17,17 +17,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brierkit.arrays import (
-    Flags,
-    Floats,
-    Ints,
-    cached_property,
-    marked,
-    ratio,
-    stable_order,
-    sum_by,
-    weighted,
-)
+from brierkit.arrays import Flags, Floats, Ints, marked, ratio, stable_order, sum_by, weighted
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing
@@ -36,6 +26,7 @@ from brierkit.engine.references import CROWD, UNIFORM, Reference
 from brierkit.engine.shards import Columns, Shard
 from brierkit.engine.steps import Overlap, Runs, Spans, Steps, alone
 from brierkit.engine.timing import Timing, window_clock
+from brierkit.runtime import cached_property
 
 Part = tuple[Spans, Overlap]
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.arrays import Floats, Ints, cached_property, count_by, kernel, stable_order, sum_by
+from brierkit.arrays import Floats, Ints, count_by, stable_order, sum_by
 from brierkit.engine.steps import Overlap, Spans, Steps, cut
 from brierkit.engine.timing import Clock
+from brierkit.runtime import cached_property, kernel
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,9 @@ class Crowd:
 
 
 def _sort_key(values: Floats) -> Ints:
-    """Integers in the order of the floats. Where some are negative, the last bit is lost."""
+    """Integers in the order of the floats."""
     bits = np.ascontiguousarray(values, np.float64).view(np.int64)
-    if bits.min(initial=0) >= 0:
-        return bits
-    return (bits ^ ((bits >> 63) & (2**63 - 1))) >> 1
+    return bits if bits.min(initial=0) >= 0 else bits ^ ((bits >> 63) & (2**63 - 1))
 
 
 def _running_median(

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from brierkit.arrays import Floats, Ints, cached_property, dense, sum_by
+from brierkit.arrays import Floats, Ints, dense, sum_by
+from brierkit.runtime import cached_property
 
 TOLERANCE = 1e-15  # of each step, against the size of the values
 

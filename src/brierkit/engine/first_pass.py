@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Ints, in_threads
+from brierkit.arrays import Flags, Ints
 from brierkit.data import Counts, Forecasts
+from brierkit.engine.association import telling_runs
 from brierkit.engine.cells import Setup
 from brierkit.engine.groups import Grouping, Roster, group
 from brierkit.engine.losses import rule_words, settle_rule
@@ -15,8 +16,9 @@ from brierkit.engine.references import Reference, settle_reference
 from brierkit.engine.shards import Shard, deal
 from brierkit.engine.study import Study, find_forecaster
 from brierkit.engine.timing import Timing, parse_timing
-from brierkit.engine.windows import NEVER, Windows, activity, exclusions, telling_runs, windows
+from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
 from brierkit.errors import InputError, UsageError, listing
+from brierkit.runtime import in_threads
 
 MAX_FILLED_CELLS = 50_000_000
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Floats, Ints, blocks, dense, in_threads, ratio, sum_by
+from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine.groups import Grouping, question_column
 from brierkit.engine.losses import probability_losses
@@ -17,6 +17,7 @@ from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column, is_percent, parse_probabilities
 from brierkit.rules.probability import rounding_slack
+from brierkit.runtime import in_threads
 
 KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
 IN_PERCENT = ", read as percent"

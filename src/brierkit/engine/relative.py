@@ -53,7 +53,7 @@ def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags, timed: bool) ->
     cells, spans = own_cells(scorer), scorer.spans
     tracks = [scorer.track(Reference("rival", rivals=(who,))) for who in (a, b)]
     if scorer.filled:
-        tracks = [_otherwise(track, scorer.filled[1]) for track in tracks]
+        tracks = [track.otherwise(scorer.filled[1]) for track in tracks]
     lost = np.zeros((2, len(scorer.shard.question)), dtype=np.bool_)
     for who, rival in ((a, tracks[1]), (b, tracks[0])):
         mine = spans.where(spans.entrant == who)
@@ -109,11 +109,3 @@ def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> Columns:
             gaps = own - theirs
         columns |= {"reference": theirs.take(happened), "least": gaps.min(0), "most": gaps.max(0)}
     return columns
-
-
-def _otherwise(first: Steps, second: Steps) -> Steps:
-    """The first function wherever it stands, and the second elsewhere."""
-    edges = np.union1d(first.edges, second.edges)
-    one, other = (np.searchsorted(s.edges, edges[:-1], "right") - 1 for s in (first, second))
-    values = np.where(first.stands[one], first.values[:, one], second.values[:, other])
-    return Steps(first.clock, edges, first.stands[one] | second.stands[other], values)

@@ -1,20 +1,30 @@
 """Working within memory, where there are millions of cells."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from brierkit.arrays import in_threads, release_memory, together
 from brierkit.engine.shards import Columns
+from brierkit.runtime import in_threads, together
 
 CROWDED = 2_000_000  # items
+
+
+def _release_memory() -> None:
+    """Give back what glibc keeps of many freed arrays. Other allocators need no asking."""
+    if sys.platform == "linux":
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def make_room(size: int) -> None:
     """Give freed memory back. With few items it is better kept, as getting it again is slow."""
     if size > CROWDED:
-        release_memory()
+        _release_memory()
 
 
 def as_room_allows(size: int, *jobs: Callable[[], Any]) -> list[Any]:
@@ -23,7 +33,7 @@ def as_room_allows(size: int, *jobs: Callable[[], Any]) -> list[Any]:
         return together(*jobs)
     outputs = []
     for job in jobs:
-        release_memory()
+        _release_memory()
         outputs.append(job())
     return outputs
 
@@ -47,7 +57,7 @@ class Stack:
                 room = self.room if self.size <= self.room else 2 * self.size
                 self._columns[name] = np.empty(room, parts[0].dtype)
                 self._columns[name][:start] = column[:start]
-            np.concatenate(parts, out=self._columns[name][start : self.size])
+            np.concatenate(parts, out=self._columns[name][start : self.size], casting="safe")
 
         self._columns = self._columns or {name: np.empty(0) for name in names}
         in_threads(copy, names)

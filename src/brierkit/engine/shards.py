@@ -13,14 +13,13 @@ from brierkit.arrays import (
     Floats,
     Ints,
     blocks,
-    cached_property,
     count_by,
-    in_threads,
     run_ends,
     run_starts,
     stable_order,
 )
 from brierkit.engine.windows import NEVER, Windows
+from brierkit.runtime import cached_property, in_threads
 
 SHARD_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.

@@ -111,10 +111,20 @@ class Steps:
 
     def beside(self, other: "Steps") -> "Steps":
         """Both functions' values, one above the other, where both stand."""
+        mine, theirs = self._cut_at(other), other._cut_at(self)
+        values = np.concatenate([mine.values, theirs.values])
+        return Steps(self.clock, mine.edges, mine.stands & theirs.stands, values)
+
+    def otherwise(self, other: "Steps") -> "Steps":
+        """This function wherever it stands, and the other elsewhere."""
+        mine, theirs = self._cut_at(other), other._cut_at(self)
+        values = np.where(mine.stands, mine.values, theirs.values)
+        return Steps(self.clock, mine.edges, mine.stands | theirs.stands, values)
+
+    def _cut_at(self, other: "Steps") -> "Steps":
         edges = np.union1d(self.edges, other.edges)
-        mine, theirs = (np.searchsorted(s.edges, edges[:-1], "right") - 1 for s in (self, other))
-        values = np.concatenate([self.values[:, mine], other.values[:, theirs]])
-        return Steps(self.clock, edges, self.stands[mine] & other.stands[theirs], values)
+        piece = np.searchsorted(self.edges, edges[:-1], "right") - 1
+        return Steps(self.clock, edges, self.stands[piece], self.values[:, piece])
 
     def over(self, spans: Spans) -> Overlap:
         """Integrate over each span: the whole pieces within it, and parts of those at its ends."""

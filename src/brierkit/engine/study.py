@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import CORES, Flags, Ints, in_threads
+from brierkit.arrays import Flags, Ints
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.data.parts import InMemory, Parts
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
@@ -22,6 +22,7 @@ from brierkit.engine.timing import Timing, parse_timing, timing_words
 from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
 from brierkit.readers import find_column
+from brierkit.runtime import CORES, in_threads
 
 Output = TypeVar("Output")
 

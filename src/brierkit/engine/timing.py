@@ -10,11 +10,12 @@ from typing import Literal
 
 import numpy as np
 
-from brierkit.arrays import Ints, cached_property
+from brierkit.arrays import Ints
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import UsageError, quote
 from brierkit.readers import parse_moment
+from brierkit.runtime import cached_property
 
 UNITS = {
     "s|secs?|seconds?": DAY // 86_400,

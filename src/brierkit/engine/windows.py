@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, association, blocks, count_by, in_threads
+from brierkit.arrays import Floats, Ints, blocks, count_by
 from brierkit.data import Forecasts
+from brierkit.runtime import in_threads
 
 NEVER = 2**60  # later than any date, with room to add and subtract
 DAY = 86_400_000_000
-SIGNIFICANT = 0.005  # strict, since several checks run on every result
 
 
 @dataclass(frozen=True)
@@ -90,17 +90,6 @@ def windows(questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool) -> 
         horizon = np.where(endless, np.maximum(last + (DAY - 1) * bare_dates, opens + 1), horizon)
     outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
     return Windows(np.arange(len(opens)), opens, closes, resolves, end, horizon, outcome, weight)
-
-
-def telling_runs(windows: Windows, binary: Ints) -> tuple[float, float] | None:
-    """The median days that these questions ran when they resolved yes, and no, among those with
-    no scheduled close. None unless the two clearly differ."""
-    open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER)).take(binary)]
-    days = (windows.end[open_ended] - windows.opens[open_ended]) / DAY
-    yes = windows.outcome[open_ended] == 1
-    if association(days, yes) >= SIGNIFICANT:
-        return None
-    return float(np.median(days[yes])), float(np.median(days[~yes]))
 
 
 def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:

@@ -16,9 +16,9 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import in_threads
 from brierkit.errors import BrierkitError
 from brierkit.large.stored import Stored, progress
+from brierkit.runtime import in_threads
 
 Output = TypeVar("Output")
 
@@ -60,7 +60,8 @@ class Folder:
         self._numbers = itertools.count()
         if within is None:
             self.roots.add(self)
-            _tidy_when_ended()
+            # `kill` and a closed terminal end Python with no clean-up. They still do, just after.
+            _swap_handlers(signal.SIG_DFL, _end)
 
     def save(self, items: Sequence[Any]) -> list["Place"]:
         """Put items one after another in a new file."""
@@ -79,19 +80,22 @@ def _remove(path: Path, owner: int) -> None:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _tidy_when_ended() -> None:
-    """`kill` and a closed terminal end Python with no clean-up. They still end it, just after."""
+def _end(number: int, _: object) -> None:
+    for folder in list(Folder.roots):
+        folder.remove()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
-    def end(number: int, _: object) -> None:
-        for folder in list(Folder.roots):
-            folder.remove()
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
 
+def _swap_handlers(old: Any, new: Any) -> None:
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) == signal.SIG_DFL:
+        if signal.getsignal(number) == old:
             with suppress(ValueError):  # only the main thread may
-                signal.signal(number, end)
+                signal.signal(number, new)
+
+
+if hasattr(os, "register_at_fork"):  # a child has no folders of its own to remove
+    os.register_at_fork(after_in_child=lambda: _swap_handlers(_end, signal.SIG_DFL))
 
 
 @dataclass(frozen=True)

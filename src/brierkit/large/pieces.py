@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Ints, cached_property, kernel
+from brierkit.arrays import Ints
 from brierkit.errors import InputError
 from brierkit.readers.sources import File
 from brierkit.readers.tables import Sheet
+from brierkit.runtime import cached_property, kernel
 
 BLOCK = 2**24
 PEEK = 2**16

@@ -1,20 +1,19 @@
 """Columns as text, and as small whole numbers, so that work is done once for each value."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import blocks, dense, in_threads, joined
+from brierkit.arrays import blocks, dense, joined
+from brierkit.runtime import in_threads
 
 Positions = NDArray[np.integer[Any]]
 Hashes = NDArray[np.uint64]
-Output = TypeVar("Output")
 
-LARGE = 2**17  # rows, from which threads pay
 _WHOLE_NUMBERS = (pl.Int64, pl.Int8, pl.Int32, pl.UInt32, pl.UInt8)
 _TABLE_BITS = 20
 _TRUSTED = 100_000  # distinct values: two would share a hash in under one in a billion tables
@@ -24,7 +23,7 @@ _REMIX = np.uint64(0x9E3779B97F4A7C15)  # odd, so it keeps hashes apart and chan
 def as_text(column: pl.Series) -> pl.Series:
     """Any column as text. A whole number has no decimals, whatever type stored it."""
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         values = [None if value is None else str(value) for value in column.to_list()]
         return pl.Series(column.name, values, pl.String)
@@ -34,12 +33,6 @@ def as_text(column: pl.Series) -> pl.Series:
 def tidy_text(column: pl.Series) -> pl.Series:
     text = pl.first().str.strip_chars()
     return as_text(column).to_frame().select(pl.when(text != "").then(text)).to_series()
-
-
-def each(
-    work: Callable[[pl.Series], Output], columns: Sequence[pl.Series], rows: int
-) -> list[Output]:
-    return in_threads(work, columns) if rows > LARGE else [work(column) for column in columns]
 
 
 def _hasher(column: pl.Series, seed: int = 0) -> Callable[[slice | Positions], Hashes]:

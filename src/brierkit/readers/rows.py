@@ -9,12 +9,12 @@ import polars as pl
 from brierkit.arrays import Flags, Floats, joined
 from brierkit.data import CountedNote, Note
 from brierkit.readers import cells
-from brierkit.readers.codes import each
 from brierkit.readers.ledger import Ledger
 from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.tables import Positions, Table, identify
 from brierkit.readers.typed import respelled
+from brierkit.runtime import in_threads
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
 _NOT_ODDS = "is not valid in this --unit", "Correct it, or give another --unit."
@@ -49,7 +49,7 @@ def read_forecasts(ledger: Ledger, reading: Reading, listings: Sequence[Table] |
     Given the questions tables as `listings`, names that are spelled in two ways are merged.
     """
     roles, notes = [role for role in ("question", "forecaster") if role in ledger], list[Note]()
-    named = each(identify, [ledger.column(role) for role in roles], len(ledger))
+    named = in_threads(identify, [ledger.column(role) for role in roles])
     if listings is not None:
         named = [
             respelled(role, found, listings if role == "question" else (), notes)

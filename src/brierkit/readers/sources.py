@@ -13,12 +13,12 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.arrays import cached_property
 from brierkit.errors import InputError
 from brierkit.readers import limits
 from brierkit.readers.delimited import in_utf8, read_text
 from brierkit.readers.records import parse_json, sheets_of
 from brierkit.readers.tables import Sheet
+from brierkit.runtime import cached_property
 
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")

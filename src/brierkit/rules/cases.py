@@ -6,16 +6,16 @@ into a loop instead. So a formula may loop over a row, but never branches on a c
 """
 
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from brierkit.arrays import Floats, in_threads
+from brierkit.arrays import Floats
 from brierkit.errors import InputError
 from brierkit.rules.inputs import Array, is_masked, loaded, numbers, same_labels
+from brierkit.runtime import CORES, in_threads, keep_freed_memory
 
 # One case's number or row, or a block of them.
 Value = Any
@@ -136,12 +136,13 @@ class Cases:
         def work(blocks: list[Block]) -> list[Output]:
             return [function(block) for block in blocks]
 
+        keep_freed_memory()
         first, *rest = self.blocks()
         began = time.perf_counter()
         outputs = work([first])
         if (time.perf_counter() - began) * len(rest) <= THREAD_SECONDS:
             return outputs + work(rest) if rest else outputs
-        step = -(-len(rest) // (4 * (os.cpu_count() or 1)))
+        step = -(-len(rest) // (4 * CORES))
         shares = [rest[start : start + step] for start in range(0, len(rest), step)]
         return outputs + [output for share in in_threads(work, shares) for output in share]
 

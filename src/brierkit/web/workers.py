@@ -17,9 +17,11 @@ from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
+from brierkit.runtime import CORES
+
 Output = TypeVar("Output")
 
-WORKERS = min(max(os.cpu_count() or 1, 2), 4)
+WORKERS = min(max(CORES, 2), 4)
 
 
 class Workers:

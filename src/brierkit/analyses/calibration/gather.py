@@ -12,13 +12,14 @@ from brierkit.analyses.buckets import Bins, Buckets, bucket_sums, largest_weight
 from brierkit.analyses.calibration.significance import ERRORS, cell_sums
 from brierkit.analyses.chances import Chances, Stated, cell_weights, event_weight, happened
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, cached_property, dense, sum_by
+from brierkit.arrays import Flags, Floats, Ints, dense, sum_by
 from brierkit.data import Counts
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
 from brierkit.engine.room import CROWDED, Stack, make_room
 from brierkit.engine.shards import Columns
+from brierkit.runtime import cached_property
 
 EXACT_UP_TO = 10_000_000  # rows or options; past that, close forecasts are merged as they arrive
 MOST_LINES = 1_000_000  # of merged values, unless that would leave a row under the fewest steps
@@ -243,14 +244,14 @@ def _merged(tables: list[Columns]) -> Columns:
     cells. The tables are used up.
     """
 
-    def joined(name: str) -> NDArray[Any]:
+    def taken(name: str) -> NDArray[Any]:
         return np.concatenate([table.pop(name) for table in tables])
 
-    slot, code = dense(joined("slot"))
-    example, weight = np.empty_like(slot), joined("weight")
+    slot, code = dense(taken("slot"))
+    example, weight = np.empty_like(slot), taken("weight")
     example[code] = np.arange(len(code))
     total = sum_by(code, weight, len(slot))
-    p = (sum_by(code, joined("p") * weight, len(slot)) / total).round(DECIMALS)
-    sums = {name: sum_by(code, joined(name), len(slot)) for name in ("yes", "squares")}
-    names = {name: joined(name)[example] for name in ("cell", "series")}
+    p = (sum_by(code, taken("p") * weight, len(slot)) / total).round(DECIMALS)
+    sums = {name: sum_by(code, taken(name), len(slot)) for name in ("yes", "squares")}
+    names = {name: taken(name)[example] for name in ("cell", "series")}
     return {"slot": slot, "p": p, "weight": total, **sums, **names}

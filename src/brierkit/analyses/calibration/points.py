@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from brierkit.analyses.calibration.gather import DECIMALS
-from brierkit.arrays import Flags, Floats, Ints, cached_property, run_starts, stable_order, weighted
+from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, weighted
 from brierkit.engine import Protocol
 from brierkit.engine.losses import probability_losses
 from brierkit.rules import isotonic
+from brierkit.runtime import cached_property
 
 
 def value_order(row: Ints, series: Ints, p: Floats) -> Ints:

@@ -14,8 +14,9 @@ from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.parts import summed_losses
 from brierkit.analyses.calibration.points import Points, value_order
 from brierkit.analyses.calibration.slope import CLIP, slopes
-from brierkit.arrays import Floats, Ints, in_threads, run_starts, stable_order
+from brierkit.arrays import Floats, Ints, run_starts, stable_order
 from brierkit.engine.room import as_room_allows
+from brierkit.runtime import in_threads
 
 CHUNK = 2**16  # points, to stay in cache
 DRAWS_PER_FIT = 20  # redraws that cost as much as all of a point's other figures

@@ -9,12 +9,13 @@ import polars as pl
 
 from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, cached_property, ratio, sum_by
+from brierkit.arrays import Floats, Ints, ratio, sum_by
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 from brierkit.engine.room import as_room_allows
+from brierkit.runtime import cached_property
 
 TIE = 1e-12  # figures this close, against their size, differ only by rounding
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost

@@ -10,13 +10,14 @@ from brierkit.analyses.leaderboard.field import TIE, Field, Ratings
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
-from brierkit.arrays import Flags, Floats, Ints, cached_property, dense, run_starts
+from brierkit.arrays import Flags, Floats, Ints, dense, run_starts
 from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 from brierkit.engine.relative import against_crowd, own_cells
 from brierkit.errors import UsageError
+from brierkit.runtime import cached_property
 
 
 @dataclass(frozen=True)

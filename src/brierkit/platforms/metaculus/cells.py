@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats, Ints, cached_property, sum_by
+from brierkit.arrays import Flags, Floats, Ints, sum_by
 from brierkit.engine import Scorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.shards import Shard
@@ -17,6 +17,7 @@ from brierkit.platforms.metaculus.community import community
 from brierkit.platforms.metaculus.segments import Segments
 from brierkit.platforms.metaculus.setting import Setting, timeline
 from brierkit.platforms.scores import Part, part
+from brierkit.runtime import cached_property
 
 SCORES = ("baseline", "peer", "spot_baseline", "spot_peer", "relative")
 COVERAGE = {name: f"{name}_coverage" for name in SCORES} | {"baseline": "coverage"}

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, Floats, Ints, kernel, ratio, stable_order
+from brierkit.arrays import Flags, Floats, Ints, ratio, stable_order
 from brierkit.engine.crowd import Crowd
+from brierkit.runtime import kernel
 
 LEAST = 0.001  # the least probability that the site takes
 METHODS = ("recency_weighted", "unweighted")

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.arrays import Flags, Floats, Ints, cached_property, range_sums
+from brierkit.arrays import Flags, Floats, Ints, range_sums
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.steps import Spans
 from brierkit.platforms.metaculus.community import piece_questions
+from brierkit.runtime import cached_property
 
 
 @dataclass(frozen=True)
