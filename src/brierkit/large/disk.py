@@ -31,7 +31,7 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, pl.DataFrame) and value.width and len(value) >= PACKED_FROM:
             return pl.read_ipc, (_packed(value),)
-        flat = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.int64
+        flat = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "i"
         if flat and len(value) >= PACKED_FROM:
             return _integers, (_packed(pl.Series(value).to_frame()),)
         return NotImplemented

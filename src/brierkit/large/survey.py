@@ -17,7 +17,7 @@ from brierkit.readers.sources import File
 from brierkit.readers.tables import Table, identify, stack
 
 PART_ROWS = 1_000_000
-MOST_SMALL_PARTS = 64  # the work of dealing grows with the square of their number
+FEW_PARTS = 50  # past this they are made larger, as dealing takes the square of their number
 SAMPLE_ROWS = 40_000
 FEW_ROWS = 60
 
@@ -82,7 +82,7 @@ def _cut(job: Job, rows_in_memory: int) -> tuple[list[Batch], int] | None:
     if _is_export(job):
         return None
     sizes = [piece.size() for piece in job.pieces]
-    part_rows = min(PART_ROWS, max(rows_in_memory, sum(sizes) / MOST_SMALL_PARTS))
+    part_rows = max(min(PART_ROWS, rows_in_memory), min(2 * PART_ROWS, sum(sizes) / FEW_PARTS))
     batches: list[Batch] = []
     room = 0.0
     for whole, size in zip(job.pieces, sizes, strict=True):

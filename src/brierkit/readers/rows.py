@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from brierkit.readers.ragged import Ragged
 from brierkit.readers.reading import ODDS_UNITS, Reading
 from brierkit.readers.tables import Positions, Table, identify
 from brierkit.readers.typed import respelled
-from brierkit.runtime import in_threads
+from brierkit.runtime import together
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
 _NOT_ODDS = "is not valid in this --unit", "Correct it, or give another --unit."
@@ -49,7 +50,11 @@ def read_forecasts(ledger: Ledger, reading: Reading, listings: Sequence[Table] |
     Given the questions tables as `listings`, names that are spelled in two ways are merged.
     """
     roles, notes = [role for role in ("question", "forecaster") if role in ledger], list[Note]()
-    named = in_threads(identify, [ledger.column(role) for role in roles])
+    chances = [role for role in ("p", "bid", "ask") if role in ledger]
+    *named, numbers = together(
+        *(partial(identify, ledger.column(role)) for role in roles),
+        lambda: {role: ledger.probabilities(role) for role in chances},
+    )
     if listings is not None:
         named = [
             respelled(role, found, listings if role == "question" else (), notes)
@@ -63,13 +68,11 @@ def read_forecasts(ledger: Ledger, reading: Reading, listings: Sequence[Table] |
     rows = Rows(question, ids, first, forecaster, names, notes=notes)
     reject_overflow(ledger)
     bounds = 0
-    for role in ("p", "bid", "ask"):
-        if role in ledger:
-            read = ledger.probabilities(role)
+    for role, read in numbers.items():
+        rows.numbers[role] = read.values
+        if read.spelling.any():
             _reject_improbable(ledger, read.bad, role)
-            rows.numbers[role] = read.values
-            if read.spelling.any():
-                bounds += int(np.count_nonzero(np.abs(read.spelling) == cells.BOUND))
+            bounds += int(np.count_nonzero(np.abs(read.spelling) == cells.BOUND))
     if bounds:
         text = "The sign was dropped from {}: >99% is read as 99%."
         rows.notes.append(CountedNote.of("bounds", bounds, "bound", text))

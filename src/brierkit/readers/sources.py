@@ -79,6 +79,8 @@ class File:
 
     @cached_property
     def utf8(self) -> bytes:
+        if self.content.startswith(b'{"') and self.content.isascii():
+            return self.content  # escaped JSON, as in the thousands of replies in a market folder
         text = in_utf8(self.name, self.content)
         fenced = (
             re.fullmatch(rb"(?s)\s*```\w*(\r?\n.*\n)```\s*", text) if b"```" in text[:9] else None
