@@ -1,9 +1,8 @@
 """The peak memory of whole commands, on ten million rows that each make a cell."""
 
 import polars as pl
-import pyarrow.parquet as pq
 from harness import FOLDER, Race, command, measured
-from tournaments import table
+from tournaments import in_turn, table
 
 MILLION = 1_000_000
 MOST_MB = 3_000
@@ -20,15 +19,11 @@ COMMANDS = {
 
 def cells(millions=10, questions=10_000):
     """Each million rows is on questions of its own, which about 100 forecasters answer once."""
-    path, writer = FOLDER / "cells.parquet", None
     turn = pl.format("user{}", pl.int_range(pl.len()).over("question"))
-    for number in range(millions):
-        rows = table(MILLION, questions, 1, seed=number, first_question=number * questions)
-        rows = rows.with_columns(forecaster=turn).to_arrow()
-        writer = writer or pq.ParquetWriter(path, rows.schema)
-        writer.write_table(rows, row_group_size=MILLION // 8)
-    writer.close()
-    return path
+    parts = (
+        table(MILLION, questions, 1, seed=n, first_question=n * questions) for n in range(millions)
+    )
+    return in_turn("cells.parquet", (rows.with_columns(forecaster=turn) for rows in parts))
 
 
 def races():

@@ -2,23 +2,17 @@
 
 from functools import partial
 
-import pyarrow.parquet as pq
-from harness import FOLDER, Race, command
+from harness import Race, command
 from speed_score import scores
-from tournaments import duckdb_scores, polars_scores, saved, table
+from tournaments import duckdb_scores, in_turn, polars_scores, saved, table
 
 MILLION = 1_000_000
 
 
 def large(millions):
     """Each million rows is on a thousand questions of its own, and makes 100,000 cells."""
-    path, writer = FOLDER / f"{millions}M.parquet", None
-    for number in range(millions):
-        rows = table(MILLION, 1_000, 100, seed=number, first_question=number * 1_000).to_arrow()
-        writer = writer or pq.ParquetWriter(path, rows.schema)
-        writer.write_table(rows, row_group_size=MILLION // 8)
-    writer.close()
-    return path
+    parts = (table(MILLION, 1_000, 100, seed=n, first_question=n * 1_000) for n in range(millions))
+    return in_turn(f"{millions}M.parquet", parts)
 
 
 def races():

@@ -5,6 +5,7 @@ import functools
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 from harness import FOLDER
 
 DAY = 86_400_000_000
@@ -39,6 +40,16 @@ def table(rows, questions, forecasters, seed=0, prefix="", first_question=0):
 def saved(rows=1_000_000, questions=2_000, forecasters=100, suffix="parquet", prefix=""):
     path = FOLDER / f"{rows}-{questions}-{forecasters}-{len(prefix)}.{suffix}"
     getattr(table(rows, questions, forecasters, prefix=prefix), f"write_{suffix}")(path)
+    return path
+
+
+def in_turn(name, tables):
+    """Tables as one Parquet file, of which only one is ever in memory."""
+    path, writer = FOLDER / name, None
+    for rows in map(pl.DataFrame.to_arrow, tables):
+        writer = writer or pq.ParquetWriter(path, rows.schema)
+        writer.write_table(rows, row_group_size=len(rows) // 8)
+    writer.close()
     return path
 
 

@@ -176,7 +176,7 @@ class _Evidence:
             effect = "So that exaggerating does not pay, each counts by how long it ran."
         elif study.setup.timing.mode == "every":
             effect = "Exaggerating therefore pays, unless you give --after-close longest."
-        everyone = " over all forecasters" * bool(study.unrivalled().setup.shown.sum() > 1)
+        everyone = " over all forecasters" * study.several
         return (
             f"With no scheduled close, questions that resolved yes ran a median of {days[0]:,.1f} "
             f"days and the others {days[1]:,.1f}. {effect} First forecasts (--at first) score "

@@ -8,7 +8,7 @@ import polars as pl
 
 from brierkit.analyses import intervals
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, max_by
+from brierkit.arrays import Floats, marked, max_by
 
 Limits = Callable[[Floats | float], tuple[Floats, Floats]]
 
@@ -50,7 +50,7 @@ def mean_gap(units: Units, values: Floats, *possible: Floats, signed: bool = Tru
         reaches = [np.where(units.weight > 0, reach, -np.inf) for reach in reaches]
     # An infinite log score that might have been opens its side. The other side rests on the rest.
     endless = [~(reach < np.inf) for reach in reaches]
-    opened = [np.bincount(units.row[flags], minlength=units.size) > 0 for flags in endless]
+    opened = [marked(units.row[flags], units.size) for flags in endless]
     mean = None
     if any(flags.any() for flags in endless):
         with np.errstate(invalid="ignore"):

@@ -173,6 +173,6 @@ def _verdict(study: Study, names: list[str], means: list[float], questions: int)
     change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
     if len(names) > 1 and len(set(means)) == 1:
         change = f"was {means[0]:.4f} throughout, as no forecast changed"
-    overall = "overall " * bool(study.unrivalled().setup.shown.sum() > 1 or study.protocol.by)
+    overall = "overall " * bool(study.several or study.protocol.by)
     same = plural(questions, "question")
     return f"On the same {same}, the {overall}score {change} ({study.protocol.direction})."

@@ -133,7 +133,7 @@ def _other_timing(study: Study) -> Note:
             study.retimed(every="continuous"),
             "Weighted by time (--every continuous), the score is",
         )
-    pooled = " over all forecasters" * bool(study.unrivalled().setup.shown.sum() > 1)
+    pooled = " over all forecasters" * study.several
     return Note(
         "other_timing", f"{share} of answers were updated. {how} {pooled_score(other):.6f}{pooled}."
     )

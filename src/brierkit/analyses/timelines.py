@@ -6,7 +6,7 @@ import polars as pl
 from brierkit.analyses.calls import described, stated
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Card, on_scale
-from brierkit.arrays import Floats, Ints, dense, sum_by, weighted
+from brierkit.arrays import Floats, Ints, dense, marked, sum_by, weighted
 from brierkit.data import TIME
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, labelled
@@ -28,7 +28,7 @@ def running_score(card: Card) -> Findings:
         ended = np.where(ended == NEVER, windows.horizon, ended)
     own, matched, row = card.cells.own, card.cells.matched, card.rows.code
     question = own["question"].to_numpy()
-    scored = np.flatnonzero(np.bincount(question))
+    scored = marked(question, len(windows))
     unsure = study.data.unsure_dates is not None
     dated = not unsure and bool((ended[scored] < NEVER).all())
     order = ended if dated else windows.id

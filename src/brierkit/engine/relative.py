@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from brierkit.arrays import Flags, run_ends, run_starts
+from brierkit.arrays import Flags, marked, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
@@ -83,7 +83,7 @@ def _at_one_moment(scorer: Scorer, a: int, b: int) -> tuple[Scorer, Flags]:
     starts = run_starts(shard.question[forecasts[0]])
     chosen = forecasts[:, starts if timing.mode == "first" else run_ends(starts)].ravel()
     met, *answered = (
-        np.bincount(question, minlength=len(shard.windows)) > 0
+        marked(question, len(shard.windows))
         for question in (shard.question[chosen], *(side.question for side in sides))
     )
     dropped = met[shard.question] & np.isin(shard.entrant, (a, b))

@@ -17,6 +17,7 @@ from brierkit.arrays import (
     weighted,
 )
 from brierkit.engine.timing import Clock
+from brierkit.runtime import cached_property
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,7 @@ class Runs:
         if self.cell is None:
             return ticks
         # The running sum may wrap around, which its differences undo.
-        ends: Ints = np.cumsum(ticks).take(np.append(self.starts[1:], 0) - 1)
-        return np.diff(ends, prepend=0)
+        return range_sums(ticks, self.starts, np.append(self.starts[1:], len(ticks)))
 
 
 @dataclass(frozen=True)
@@ -111,20 +111,25 @@ class Steps:
 
     def beside(self, other: "Steps") -> "Steps":
         """Both functions' values, one above the other, where both stand."""
-        mine, theirs = self._cut_at(other), other._cut_at(self)
+        mine, theirs = self._aligned(other)
         values = np.concatenate([mine.values, theirs.values])
         return Steps(self.clock, mine.edges, mine.stands & theirs.stands, values)
 
     def otherwise(self, other: "Steps") -> "Steps":
         """This function wherever it stands, and the other elsewhere."""
-        mine, theirs = self._cut_at(other), other._cut_at(self)
+        mine, theirs = self._aligned(other)
         values = np.where(mine.stands, mine.values, theirs.values)
         return Steps(self.clock, mine.edges, mine.stands | theirs.stands, values)
 
-    def _cut_at(self, other: "Steps") -> "Steps":
+    def _aligned(self, other: "Steps") -> tuple["Steps", "Steps"]:
+        """Both functions, cut at the edges of either."""
         edges = np.union1d(self.edges, other.edges)
-        piece = np.searchsorted(self.edges, edges[:-1], "right") - 1
-        return Steps(self.clock, edges, self.stands[piece], self.values[:, piece])
+
+        def recut(steps: Steps) -> Steps:
+            piece = np.searchsorted(steps.edges, edges[:-1], "right") - 1
+            return Steps(steps.clock, edges, steps.stands[piece], steps.values[:, piece])
+
+        return recut(self), recut(other)
 
     def over(self, spans: Spans) -> Overlap:
         """Integrate over each span: the whole pieces within it, and parts of those at its ends."""
@@ -140,7 +145,7 @@ class Steps:
             length *= stands.take(piece)
             ticks += length
             total += weighted(self.values.take(piece, axis=1), length)
-        return Overlap(ticks, np.maximum(spans.start, self._next_standing().take(head)), total)
+        return Overlap(ticks, np.maximum(spans.start, self._next_standing.take(head)), total)
 
     def between(self, start: Ints, end: Ints) -> Overlap:
         """Integrate from some edges to others, by running sums."""
@@ -148,9 +153,10 @@ class Steps:
         total = np.empty((len(self.values), len(start)))
         for areas, line in zip(weighted(self.values, lengths), total, strict=True):
             range_sums(areas, start, end, out=line)
-        first = self._next_standing().take(start)
+        first = self._next_standing.take(start)
         return Overlap(range_sums(lengths, start, end), first, total)
 
+    @cached_property
     def _next_standing(self) -> Ints:
         """From each edge, the first tick at which the function stands."""
         ticks = np.where(np.append(self.stands, True), self.edges, self.edges[-1])

@@ -74,6 +74,11 @@ class Study:
     def timed(self) -> bool:
         return "time" in self.data.forecasts
 
+    @property
+    def several(self) -> bool:
+        """Whether a pooled figure is over more than one entrant."""
+        return bool(self.unrivalled().setup.shown.sum() > 1)
+
     def map(self, function: Callable[..., Output], *arguments: Any) -> list[Output]:
         """Call `function(scorer, *arguments)` on each shard. There is always at least one."""
         found = self.shards.gather(_on_each, self.setup, function, arguments)

@@ -9,7 +9,7 @@ import polars as pl
 from brierkit.arrays import Ints
 from brierkit.readers.filters import kept_rows
 from brierkit.readers.roles import TIME_ROLES
-from brierkit.readers.tables import Table, fold
+from brierkit.readers.tables import Table, file_ends, fold
 from brierkit.readers.times import NUMERIC_DATE
 
 ORDINARY_ROWS = 500
@@ -31,9 +31,7 @@ def evidence(table: Table, where: Sequence[str]) -> Table:
 
 
 def _of_each_file(table: Table) -> Ints:
-    files = table.cells["file"]
-    alone = files.first() == files.last()
-    bounds = pairwise([0, len(table)] if alone else [0, *files.rle().struct["len"].cum_sum()])
+    bounds = pairwise([0, *file_ends(table.cells)])
     return np.concatenate([_telling(table.cells[start:stop]) + start for start, stop in bounds])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, count_by, stable_order
+from brierkit.arrays import Flags, count_by, marked, stable_order
 from brierkit.data import FORECAST_SCHEMA, CountedNote, Counts, Forecasts
 from brierkit.readers.choices import Vectors
 from brierkit.readers.codes import differs
@@ -69,7 +69,7 @@ def finish(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Foreca
             question_columns.filter(wanted) if question_columns.width else question_columns
         )
     if not live.all() and frame.height:
-        active = np.bincount(frame["forecaster"].to_numpy(), minlength=len(names)) > 0
+        active = marked(frame["forecaster"].to_numpy(), len(names))
         frame = frame.with_columns(
             forecaster=(np.cumsum(active) - 1).take(frame["forecaster"].to_numpy())
         )

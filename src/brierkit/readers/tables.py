@@ -113,6 +113,13 @@ def from_one_file(places: pl.DataFrame) -> bool:
     return places.head(1)["file"].equals(places.tail(1)["file"])
 
 
+def file_ends(places: pl.DataFrame) -> list[int]:
+    """Where each file's rows stop."""
+    if from_one_file(places):
+        return [places.height]
+    return places["file"].rle().struct["len"].cum_sum().to_list()
+
+
 def fold(text: str) -> str:
     """Text as it is compared: without letter case or stray spaces."""
     return " ".join(text.split()).casefold()

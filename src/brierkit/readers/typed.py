@@ -21,8 +21,8 @@ from brierkit.readers.tables import (
     Table,
     as_text,
     distinct,
+    file_ends,
     fold,
-    from_one_file,
     tidy_text,
 )
 
@@ -40,8 +40,7 @@ def without_totals(
 ) -> Table:
     """Blank a file's last rows if they sum up the rest, and name no question or person."""
     places, frame = sheet.places, sheet.frame
-    ends = [len(places)] if from_one_file(places) else places["file"].rle().struct["len"].cum_sum()
-    for start, end in pairwise([0, *ends]):
+    for start, end in pairwise([0, *file_ends(places)]):
         first_total = end
         for row in range(max(start + 1, end - _LAST_ROWS), end):
             filled = {c: str(v) for c, v in frame.row(row, named=True).items() if v is not None}

@@ -1,19 +1,15 @@
 """Tables for charts, of bounded size, and the ROC area. Each takes one series to a row."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.points import Points
 from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, sum_by
+from brierkit.engine.shards import Columns
 
 LINES = 200_000  # in one table, unless that would leave a row under the coarsest resolution
 RESOLUTIONS = (100, 50, 20, 10)
 HISTOGRAM_BINS = 20
-
-Columns = dict[str, NDArray[Any]]
 
 
 def resolution(rows: int) -> int:

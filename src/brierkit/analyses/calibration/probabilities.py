@@ -9,13 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.analyses.calibration import drawing, redraws
-from brierkit.analyses.calibration.drawing import Columns
 from brierkit.analyses.calibration.gather import Gathered
 from brierkit.analyses.calibration.parts import summed_losses
 from brierkit.analyses.calibration.points import Points, value_order
 from brierkit.analyses.calibration.slope import CLIP, slopes
 from brierkit.arrays import Floats, Ints, run_starts, stable_order
 from brierkit.engine.room import as_room_allows
+from brierkit.engine.shards import Columns
 from brierkit.runtime import in_threads
 
 CHUNK = 2**16  # points, to stay in cache
