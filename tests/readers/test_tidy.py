@@ -81,9 +81,9 @@ def test_the_command_lists_what_it_left_out(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("given", ["questions.csv", "."])
-def test_an_input_is_never_overwritten(given, tmp_path):
+@pytest.mark.parametrize(("given", "why"), [("questions.csv", "exists"), (".", "input folder")])
+def test_an_input_is_never_overwritten(given, why, tmp_path):
     (tmp_path / "questions.csv").write_text("p,outcome\n.7,1\n")
-    with pytest.raises(bk.UsageError, match=r"input|exists"):
+    with pytest.raises(bk.UsageError, match=why):
         bk.tidy(tmp_path / given, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["p,outcome\n.7,1\n"]
