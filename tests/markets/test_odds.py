@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 import brierkit as bk
-from brierkit.readers.sources import Upload
+from brierkit.readers.files.sources import Upload
 
 SEASON = """Div,Date,Time,HomeTeam,AwayTeam,FTR,HTR,VCH,VCD,VCA,VCCH,VCCD,VCCA,B365AHH,B365AHA
 X1,01/08/23,20:00,Town,City,A,H,8,5.5,1.33,2.6,2.4,4.3,1.9,1.9

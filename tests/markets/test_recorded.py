@@ -3,7 +3,7 @@
 import pytest
 
 import brierkit as bk
-from brierkit.readers.sources import Upload
+from brierkit.readers.files.sources import Upload
 
 SOME_FORECAST = Upload("mine.csv", b"question,p,outcome\nmine,0.5,1")
 

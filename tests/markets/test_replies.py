@@ -22,8 +22,8 @@ from venues import (
 )
 
 import brierkit as bk
+from brierkit.readers.files.sources import Upload
 from brierkit.readers.layouts._markets import groups
-from brierkit.readers.sources import Upload
 
 MULTI = {"outcomeType": "MULTIPLE_CHOICE", "mechanism": "cpmm-multi-1"}
 

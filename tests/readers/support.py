@@ -6,11 +6,11 @@ import zipfile
 import polars as pl
 import xlsxwriter
 
-from brierkit.readers import Reading, Upload, read
+from brierkit.readers import ReadOptions, Upload, read
 
 
 def load(source, **options):
-    return read(source, Reading(**options))
+    return read(source, ReadOptions(**options))
 
 
 def upload(text, name="log.csv", encoding="utf-8"):

@@ -12,7 +12,7 @@ from brierkit.errors import UsageError, quote
 from brierkit.files import replacing
 from brierkit.options import Options, option
 from brierkit.plans.plan import Plan
-from brierkit.readers import Reading
+from brierkit.readers import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +26,13 @@ class FreezeOptions(Options):
     min_coverage: float = option(0.0, **vars(LeaderboardOptions.specs()["min_coverage"]))
 
 
-@takes(FreezeOptions, Protocol, Reading, Scale)
+@takes(FreezeOptions, Protocol, ReadOptions, Scale)
 def freeze(source: object, output: str | os.PathLike[str] | None = None, **options: Any) -> Plan:
     """Freeze the rules, questions and forecasts so far in a plan, to score under with --plan."""
     own, protocol, reading = (
         FreezeOptions.take(options),
         Protocol.take(options),
-        Reading.take(options),
+        ReadOptions.take(options),
     )
     data = load(source, reading, Scale.take(options), protocol, unfinished=True)
     as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)

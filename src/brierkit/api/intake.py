@@ -12,7 +12,7 @@ from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.options import Options, option
-from brierkit.readers import Reading
+from brierkit.readers import ReadOptions
 
 if TYPE_CHECKING:
     from brierkit.plans.plan import Plan
@@ -29,7 +29,7 @@ class Planning(Options):
 
 
 # What `intake` consumes.
-COMMON: tuple[type[Options], ...] = (Planning, Protocol, Reading, Scale)
+COMMON: tuple[type[Options], ...] = (Planning, Protocol, ReadOptions, Scale)
 
 
 def takes(
@@ -70,21 +70,25 @@ def option_groups(function: Callable[..., object]) -> tuple[type[Options], ...]:
     return groups
 
 
-@takes(Reading, Scale)
+@takes(ReadOptions, Scale)
 def read(source: object, **options: Any) -> Forecasts:
     """Read and check forecasts once, to pass to any number of analyses.
 
     `source` is a path, "-" for standard input, a Polars, pandas or Arrow frame, a list of dicts,
     or a list of paths or frames.
     """
-    return load(source, Reading.take(options), Scale.take(options))
+    return load(source, ReadOptions.take(options), Scale.take(options))
 
 
 def intake(
     source: object, options: dict[str, Any], name_by_file: bool = False
 ) -> tuple[Forecasts, Protocol]:
     """Take the `COMMON` options out of `options`, and read the source with them."""
-    given, reading, scale = Planning.take(options).plan, Reading.take(options), Scale.take(options)
+    given, reading, scale = (
+        Planning.take(options).plan,
+        ReadOptions.take(options),
+        Scale.take(options),
+    )
     if given is None:
         protocol = Protocol.take(options)
         return load(source, reading, scale, protocol, name_by_file=name_by_file), protocol

@@ -12,8 +12,8 @@ from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
-from brierkit.readers import Reading
-from brierkit.readers.sources import expand
+from brierkit.readers import ReadOptions
+from brierkit.readers.files.sources import expand
 
 if TYPE_CHECKING:
     from brierkit.large.survey import Job
@@ -30,7 +30,11 @@ class Scale(Options):
 
 
 def load(
-    source: object, reading: Reading, scale: Scale, protocol: Protocol | None = None, **how: bool
+    source: object,
+    reading: ReadOptions,
+    scale: Scale,
+    protocol: Protocol | None = None,
+    **how: bool,
 ) -> Forecasts:
     """Read a source. `how` holds the keywords of `readers.read`."""
     if _first_process() != os.getpid():

@@ -7,14 +7,14 @@ from brierkit.api.intake import read, takes
 from brierkit.data import Forecasts
 from brierkit.errors import UsageError, quote
 from brierkit.files import replacing
-from brierkit.readers import Reading
+from brierkit.readers import ReadOptions
 from brierkit.readers.canonical import canonical_tables
 from brierkit.views.formats import spreadsheet_safe
 
 FORMATS = ("csv", "parquet")
 
 
-@takes(Reading)
+@takes(ReadOptions)
 def tidy(
     source: object, output: str | os.PathLike[str], format: str = "csv", **options: Any
 ) -> Forecasts:

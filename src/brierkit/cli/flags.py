@@ -12,7 +12,7 @@ from brierkit.options import Options
 
 HEADINGS = {
     "Protocol": "What is scored",
-    "Reading": "Reading the input",
+    "ReadOptions": "Reading the input",
     "PlatformOptions": "A platform's own rules",
     "Scale": "Large input",
 }

@@ -1,12 +1,21 @@
 """Validated forecasts, and the account of what happened to each row."""
 
 from brierkit.data.accounts import CountedNote, Counts, Note, plural
-from brierkit.data.forecasts import FORECAST_SCHEMA, KIND, QUESTION_SCHEMA, STATUS, TIME, Forecasts
+from brierkit.data.forecasts import (
+    FORECAST_SCHEMA,
+    KIND,
+    QUESTION_SCHEMA,
+    RECORD,
+    STATUS,
+    TIME,
+    Forecasts,
+)
 
 __all__ = [
     "FORECAST_SCHEMA",
     "KIND",
     "QUESTION_SCHEMA",
+    "RECORD",
     "STATUS",
     "TIME",
     "CountedNote",

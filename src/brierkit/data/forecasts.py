@@ -16,6 +16,7 @@ MOST_ROWS_GATHERED = 50_000_000
 TIME = pl.Datetime("us", "UTC")
 KIND = pl.Enum(["binary", "options", "quantile", "sample", "cdf"])
 STATUS = pl.Enum(["resolved", "unresolved", "annulled"])
+RECORD = pl.Enum(["answers", "prices", "form", "samples"])
 
 # One row for each forecast, in the order of the input. A column marked optional is absent when
 # no row needs it, and null in the rows that do not.
@@ -24,6 +25,9 @@ FORECAST_SCHEMA: dict[str, pl.DataType] = {
     "forecaster": pl.UInt32(),  # a position in `Forecasts.forecasters`
     "row": pl.UInt32(),  # the row number in its file, as the user sees it
     "rows": pl.UInt32(),  # optional: how many input rows made this forecast; 1 if absent
+    # Optional: the kind of record that the row belongs to, which sets its default timing. One
+    # forecaster's rows on one question agree on it. Absent means "answers".
+    "record": RECORD,
     "time": TIME,  # optional; a null stands from the question's opening
     "until": TIME,  # optional
     "p": pl.Float64(),  # optional: the chance of yes on a binary question

@@ -8,9 +8,9 @@ import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.readers.filters import kept_rows
-from brierkit.readers.roles import TIME_ROLES
+from brierkit.readers.infer.roles import TIME_ROLES
+from brierkit.readers.parse.times import NUMERIC_DATE
 from brierkit.readers.tables import Table, file_ends, fold
-from brierkit.readers.times import NUMERIC_DATE
 
 ORDINARY_ROWS = 500
 ODD_VALUES = 20_000  # every date in fifty years

@@ -12,7 +12,7 @@ import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.errors import InputError
-from brierkit.readers.sources import File
+from brierkit.readers.files.sources import File
 from brierkit.readers.tables import Sheet
 from brierkit.runtime import cached_property, kernel
 

@@ -18,11 +18,11 @@ from brierkit.errors import InputError, InvalidRowsError, UsageError
 from brierkit.large.evidence import evidence
 from brierkit.large.stored import Stored
 from brierkit.large.survey import Batch, Job, Outline, survey
-from brierkit.readers import Reading, read
-from brierkit.readers.load import apply_where, build_found
-from brierkit.readers.settle import Settled, settle_files
+from brierkit.readers import ReadOptions, read
+from brierkit.readers.parse.settle import Settled, settle_files
+from brierkit.readers.parse.typed import respelled, spelling_keys, without_totals
+from brierkit.readers.pipeline import apply_where, build_found
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
-from brierkit.readers.typed import respelled, spelling_keys, without_totals
 
 Shares = list[dict[int, Table]]  # from each batch, by the table's place in the outline
 Verdicts = list[dict[str, Settled]]  # for each table: one, or one for each file if they disagree
@@ -174,7 +174,7 @@ def _joined(shares: Shares, outline: Outline) -> list[Table]:
     return tables
 
 
-def _settle(shares: Shares, outline: Outline, reading: Reading) -> Verdicts:
+def _settle(shares: Shares, outline: Outline, reading: ReadOptions) -> Verdicts:
     tables = _joined(shares, outline)
     forecasts, questions, *_ = apply_where(outline.holding(tables), reading, whole=True)
     return [
@@ -210,7 +210,11 @@ def _renamed(table: Table, **spellings: dict[str, str]) -> Table:
 
 
 def _build(
-    shares: Shares, outline: Outline, reading: Reading, verdicts: Verdicts, names: dict[str, str]
+    shares: Shares,
+    outline: Outline,
+    reading: ReadOptions,
+    verdicts: Verdicts,
+    names: dict[str, str],
 ) -> Forecasts | InvalidRowsError:
     split = list(map(_by_file, _joined(shares, outline), map(list, verdicts)))
     count = len(outline.found.forecasts)

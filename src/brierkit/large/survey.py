@@ -11,9 +11,10 @@ import polars as pl
 from brierkit.errors import BrierkitError, InputError
 from brierkit.large.pieces import Piece
 from brierkit.large.stored import Stored
-from brierkit.readers import Reading, headers, layouts
-from brierkit.readers.load import Found, find_tables
-from brierkit.readers.sources import File
+from brierkit.readers import ReadOptions, layouts
+from brierkit.readers.files.sources import File
+from brierkit.readers.infer import headers
+from brierkit.readers.pipeline import Found, find_tables
 from brierkit.readers.tables import Table, identify, stack
 
 PART_ROWS = 1_000_000
@@ -31,12 +32,12 @@ class Job:
 
     files: list[Piece]
     question_files: list[Piece]
-    reading: Reading  # without the questions
+    reading: ReadOptions  # without the questions
     how: dict[str, bool]  # the keywords of `readers.read`
     mentioned: str | None  # the options that may name a column, if they are known yet
     polars: str  # its version, on which hashes depend
 
-    def opened(self, files: Iterable[File]) -> tuple[list[File], Reading]:
+    def opened(self, files: Iterable[File]) -> tuple[list[File], ReadOptions]:
         """Arguments for the reader, from a file in place of each of `pieces`."""
         files, count = list(files), len(self.files)
         return files[:count], replace(self.reading, questions=files[count:] or None)

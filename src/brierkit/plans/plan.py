@@ -18,7 +18,7 @@ from brierkit.engine.losses import check_rule_options
 from brierkit.engine.timing import parse_timing, timing_words
 from brierkit.errors import BrokenPlanError, InputError, UsageError, listing, quote
 from brierkit.plans.record import latest_time, record
-from brierkit.readers import Reading
+from brierkit.readers import ReadOptions
 
 FORMAT = 1
 HEADER = """\
@@ -47,7 +47,7 @@ VIEWING = ("by", "forecaster")
 @dataclass(frozen=True)
 class Plan:
     protocol: Protocol
-    reading: Reading
+    reading: ReadOptions
     as_of: datetime | None  # forecasts up to this moment are sealed
     questions: pl.DataFrame
     ranking: dict[str, Any]  # the leaderboard's options
@@ -91,7 +91,7 @@ class Plan:
                 protocol, words={**protocol.words, "timing": timing_words(protocol, timing)}
             )
         as_of = as_of or latest_time(data)
-        reading = data.reading if isinstance(data.reading, Reading) else Reading()
+        reading = data.reading if isinstance(data.reading, ReadOptions) else ReadOptions()
         questions = record(data, as_of, protocol).drop("latest").sort("id")
         ranking = {"method": method, "min_coverage": min_coverage}
         return cls(protocol, reading, as_of, questions, ranking, notes=data.notes)
@@ -127,7 +127,7 @@ class Plan:
             as_of = pl.Series([content.get("as_of")], dtype=TIME).item()
             return cls(
                 Protocol(**content["protocol"]),
-                Reading(**content.get("reading", {})),
+                ReadOptions(**content.get("reading", {})),
                 as_of,
                 questions,
                 {name: content["ranking"].get(name) for name in ("method", "min_coverage")},
@@ -159,16 +159,18 @@ class Plan:
                 raise UsageError(f"The plan fixes the protocol. Drop {flag}, or drop --plan.")
         return replace(self.protocol, **{name: getattr(asked, name) for name in named})
 
-    def reading_with(self, given: Reading) -> Reading:
+    def reading_with(self, given: ReadOptions) -> ReadOptions:
         """The plan's way of reading, with what the files need now, such as an outcome column."""
         changes = given.changed()
         for name, value in changes.items():
             planned = self.reading.changed().get(name)
             if value != planned and (
-                name == "where" or (planned and not Reading.specs()[name].repeat)
+                name == "where" or (planned and not ReadOptions.specs()[name].repeat)
             ):
-                raise UsageError(f"The plan fixes {Reading.flag(name)}. Drop it, or drop --plan.")
-        for name, spec in Reading.specs().items():
+                raise UsageError(
+                    f"The plan fixes {ReadOptions.flag(name)}. Drop it, or drop --plan."
+                )
+        for name, spec in ReadOptions.specs().items():
             if spec.repeat and name in changes:
                 changes[name] = tuple(dict.fromkeys(getattr(self.reading, name) + changes[name]))
         return replace(self.reading, **changes)

@@ -10,7 +10,7 @@ from brierkit.data import TIME, Forecasts
 from brierkit.engine import Protocol
 from brierkit.engine.references import KEYWORDS
 from brierkit.readers import find_column, parse_probabilities
-from brierkit.readers.drafts import FILE_NAME
+from brierkit.readers.infer.drafts import FILE_NAME
 
 DIGEST_LENGTH = 24
 DIGITS = 10  # significant; saving a file in another format may move the later ones

@@ -7,15 +7,15 @@ settle      what only a whole table can tell, such as its unit
 build       tables -> Forecasts             (rows, questions, vectors; cells, times)
 """
 
-from brierkit.readers.columns import is_percent, parse_probabilities
-from brierkit.readers.load import read
-from brierkit.readers.reading import Reading
-from brierkit.readers.sources import Upload
+from brierkit.readers.files.sources import Upload
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.columns import is_percent, parse_probabilities
+from brierkit.readers.parse.times import parse_moment
+from brierkit.readers.pipeline import read
 from brierkit.readers.tables import find_column
-from brierkit.readers.times import parse_moment
 
 __all__ = [
-    "Reading",
+    "ReadOptions",
     "Upload",
     "find_column",
     "is_percent",

@@ -3,9 +3,9 @@
 import polars as pl
 
 from brierkit.data import Forecasts
-from brierkit.readers.finish import EXCLUDED, EXCLUDED_COLUMNS
-from brierkit.readers.headers import UNUSED, ZONE
-from brierkit.readers.roles import could_play
+from brierkit.readers.infer.headers import UNUSED, ZONE
+from brierkit.readers.infer.roles import could_play
+from brierkit.readers.parse.finish import EXCLUDED, EXCLUDED_COLUMNS
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, as_text, find_column
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from brierkit.arrays import Flags
 from brierkit.errors import UsageError, listing, quote
-from brierkit.readers.cells import word_key
+from brierkit.readers.parse.cells import word_key
 from brierkit.readers.tables import Table, as_text, distinct, find_column, fold
 
 

@@ -9,12 +9,12 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing
 from brierkit.readers import layouts
-from brierkit.readers.finish import EXCLUDED_COLUMNS
-from brierkit.readers.plain import read_plain
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import Named
-from brierkit.readers.shapes import recast
-from brierkit.readers.sources import File, expand
+from brierkit.readers.files.sources import File, expand
+from brierkit.readers.infer.plain import read_plain
+from brierkit.readers.infer.roles import Named
+from brierkit.readers.infer.shapes import recast
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.finish import EXCLUDED_COLUMNS
 from brierkit.readers.tables import Sheet, Table
 
 _NO_ROWS = {"q": pl.String, "p": pl.Float64}
@@ -32,7 +32,7 @@ class Found:
 
 
 def find_tables(
-    source: Any, reading: Reading, *, name_by_file: bool = False, unfinished: bool = False
+    source: Any, reading: ReadOptions, *, name_by_file: bool = False, unfinished: bool = False
 ) -> Found:
     files = [file for file in expand(source) if not _lists_exclusions(file)]
     if not files:
@@ -90,7 +90,7 @@ def _linked(table: Table, link: Callable[[pl.Series], pl.Series]) -> Table:
 
 
 def _check_roles(
-    forecasts: Sequence[Table], questions: Sequence[Table], reading: Reading, unfinished: bool
+    forecasts: Sequence[Table], questions: Sequence[Table], reading: ReadOptions, unfinished: bool
 ) -> None:
     waived = unfinished or Named.of(reading).given.get("outcome") == ""
     if not waived and not any("outcome" in table for table in (*forecasts, *questions)):
@@ -104,7 +104,9 @@ def _check_roles(
         raise UsageError("--verdict correct needs each verdict in the row of its forecast.")
 
 
-def _check_market_options(forecasts: Sequence[Table], reading: Reading, applied: set[str]) -> None:
+def _check_market_options(
+    forecasts: Sequence[Table], reading: ReadOptions, applied: set[str]
+) -> None:
     wanted = {name for name in reading.specs() if getattr(reading, name) is not None} - applied
     if "stale_days" in wanted:
         raise UsageError(

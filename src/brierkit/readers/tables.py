@@ -16,7 +16,7 @@ from brierkit.readers.codes import tidy_text as tidy_text
 
 FORECAST_ROLES = (
     *("question", "forecaster", "time", "until", "p", "option", "probabilities", "side"),
-    *("quantile", "sample", "value", "values", "levels", "bid", "ask", "liquidity"),
+    *("quantile", "sample", "value", "values", "levels", "bid", "ask", "liquidity", "record"),
 )
 QUESTION_ROLES = (
     *("outcome", "opens", "closes", "resolves", "weight", "cluster"),

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from brierkit.errors import BrierkitError
-from brierkit.readers import Reading, Upload
+from brierkit.readers import ReadOptions, Upload
 from brierkit.readers.found import Found, find_tables
 from brierkit.readers.tables import as_text
 from brierkit.web.calculator import COLUMNS, MOST_ROWS, check_length
@@ -18,7 +18,7 @@ AS_FILE = {"file": True}
 def pasted(content: bytes) -> dict[str, Any]:
     """`rows` for the grid from its `first` column, or `file` if the grid cannot hold the text."""
     try:
-        return _under_header(find_tables(Upload("pasted", content), Reading()))
+        return _under_header(find_tables(Upload("pasted", content), ReadOptions()))
     except BrierkitError:
         lines = content.decode(errors="replace").rstrip("\r\n").splitlines()
     check_length(lines)

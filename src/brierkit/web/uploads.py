@@ -14,9 +14,9 @@ from brierkit.api.report import report
 from brierkit.data import Forecasts
 from brierkit.engine.groups import PERIODS
 from brierkit.errors import BrierkitError, InputError
-from brierkit.readers import Reading
-from brierkit.readers.roles import Named, find_roles, is_probability, sample
-from brierkit.readers.sources import expand
+from brierkit.readers import ReadOptions
+from brierkit.readers.files.sources import expand
+from brierkit.readers.infer.roles import Named, find_roles, is_probability, sample
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
 from brierkit.views.blocks import EXCLUSIONS
 from brierkit.views.formats import formatted
@@ -38,7 +38,7 @@ ROLES = {
     "title": "Question’s wording",
 }
 ALWAYS_OFFERED = 8
-HEADINGS = {"Protocol": "What is scored", "Reading": "Reading the files"}
+HEADINGS = {"Protocol": "What is scored", "ReadOptions": "Reading the files"}
 PREVIEW_TABLES, PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 3, 3, 60, 60
 MOST_CHOICES = 200
 DOWNLOADS = ("score", "calibration", "leaderboard", "horizons", "categories", "calls")
@@ -65,7 +65,7 @@ def option_fields() -> dict[str, list[dict[str, Any]]]:
                 "spec": spec,
                 "default": default or None,
                 "switch": spec.kind is bool,
-                "reading": group is Reading,
+                "reading": group is ReadOptions,
             }
         )
     return fields
@@ -76,8 +76,8 @@ def inspected(call: Call) -> dict[str, Any]:
     data, failure, named = None, None, Named({})
     try:
         options = call.options(report)
-        options = {name: options[name] for name in Reading.specs() if name in options}
-        named = Named.of(Reading(**options))
+        options = {name: options[name] for name in ReadOptions.specs() if name in options}
+        named = Named.of(ReadOptions(**options))
         data = read(call.forecasts, **options)
     except BrierkitError as error:
         failure = str(error)
@@ -122,7 +122,7 @@ def _guessed(sheets: list[Sheet]) -> dict[str, str]:
     roles: dict[str, str] = {}
     for sheet in sheets:
         # Rival columns of probabilities should not hide the other roles.
-        for reading in (Reading(columns=("p=",)), Reading()):
+        for reading in (ReadOptions(columns=("p=",)), ReadOptions()):
             with suppress(InputError):
                 roles = {r: "+".join(c) for r, c in find_roles(sheet, reading).items()} | roles
     return roles
@@ -194,4 +194,4 @@ def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:
 
 def _holds_chances(column: pl.Series) -> bool:
     texts = as_text(sample(column)).drop_nulls().to_list()
-    return column.dtype.is_nested() or is_probability(texts, Reading())
+    return column.dtype.is_nested() or is_probability(texts, ReadOptions())

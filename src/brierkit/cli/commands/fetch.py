@@ -10,7 +10,7 @@ from brierkit.cli.flags import Command, flags
 from brierkit.errors import SHOWN_PROBLEMS, quote
 from brierkit.markets.run import RESUME, VENUES, Fetched
 from brierkit.markets.selection import Selection
-from brierkit.readers.delimited import in_utf8
+from brierkit.readers.files.delimited import in_utf8
 from brierkit.views.terminal import printable
 
 LOG_SECONDS = 5  # between lines of progress, where there is no terminal to redraw

@@ -17,8 +17,8 @@ from brierkit.engine.windows import NEVER, Windows, microseconds
 from brierkit.errors import UsageError, quote
 from brierkit.platforms import PlatformOptions, reshape
 from brierkit.platforms.metaculus.community import LEAST
-from brierkit.readers import cells
-from brierkit.readers.times import times
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.times import times
 
 TAIL = 0.05  # the baseline's chance beyond an open bound
 

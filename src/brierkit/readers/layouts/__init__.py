@@ -7,7 +7,7 @@ heavy inside its functions. It offers two functions:
     def recognises(files: Sequence[File]) -> bool:
         return any({"Question title", "Forecast (scale = 0-1)"} <= set(f.headers) for f in files)
 
-    def read(files: Sequence[File], reading: Reading) -> Export:
+    def read(files: Sequence[File], reading: ReadOptions) -> Export:
         mine = [file for file in files if ...]
         sheet = Sheet.stack([file.sheet for file in mine])
         table = Table.of(sheet, question="Question title", p="Forecast (scale = 0-1)",
@@ -30,7 +30,8 @@ Forecast roles: `question`, `forecaster`, `time`, `until`, and in each row one o
 - `p`, the chance of yes; or `bid` and `ask`. `liquidity` serves `--min-liquidity`;
 - `option` with `p`, or `probabilities`, a list in the order of the question's `options`;
 - `quantile` or `sample` with `value`, or the lists `values` and (but for samples) `levels`.
-`rows` says how many input rows a row stands for, where that is not 1.
+`record` is the kind of record, which sets the default timing: answers (the default), prices, form
+or samples. `rows` says how many input rows a row stands for, where that is not 1.
 
 Question roles, in a questions table or beside the forecasts: `question`, `title`, `outcome`,
 `status`, `opens`, `closes`, `resolves`, `weight`, `cluster`, `kind` (binary, options, quantile,
@@ -57,12 +58,12 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, quote
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import Named, resolve
-from brierkit.readers.sources import File
+from brierkit.readers.files.sources import File
+from brierkit.readers.infer.roles import Named, resolve
+from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet, Table
 
-__all__ = ["Export", "File", "Reading", "Sheet", "Table", "claim"]
+__all__ = ["Export", "File", "ReadOptions", "Sheet", "Table", "claim"]
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def available() -> dict[str, ModuleType]:
     return {n.replace("_", "-"): importlib.import_module(f"{__name__}.{n}") for n in names}
 
 
-def claim(files: Sequence[File], reading: Reading) -> dict[str, Export]:
+def claim(files: Sequence[File], reading: ReadOptions) -> dict[str, Export]:
     """The exports among the files, by layout. Naming the forecasts' column turns detection off."""
     wanted = (reading.layout or "").lower()
     if wanted == "table":
@@ -109,7 +110,7 @@ def claim(files: Sequence[File], reading: Reading) -> dict[str, Export]:
     return exports
 
 
-def _named_by_hand(files: Sequence[File], reading: Reading) -> set[File]:
+def _named_by_hand(files: Sequence[File], reading: ReadOptions) -> set[File]:
     """The files that have the column which --col p= names, or all that the user listed."""
     if (named := Named.of(reading).given.get("p")) is None:
         return set()

@@ -8,13 +8,13 @@ import polars as pl
 
 from brierkit.data import Note, plural
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, quote
-from brierkit.readers import cells
-from brierkit.readers.reading import Reading
-from brierkit.readers.records import sheets_of
-from brierkit.readers.settle import settle
-from brierkit.readers.sources import File
+from brierkit.readers.files.records import sheets_of
+from brierkit.readers.files.sources import File
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.settle import settle
+from brierkit.readers.parse.times import times
 from brierkit.readers.tables import Sheet, Table, as_text, find_column, fold, tidy_text
-from brierkit.readers.times import times
 
 AGAIN = "Export the file again, unedited."
 CUT_OFF = "is empty, so the row is cut off or altered"
@@ -141,7 +141,7 @@ def truths(sheet: Sheet, column: str) -> pl.Series:
 
 
 def moments(
-    sheet: Sheet, reading: Reading, *columns: str, ends: Collection[str] = ()
+    sheet: Sheet, reading: ReadOptions, *columns: str, ends: Collection[str] = ()
 ) -> pl.DataFrame:
     """Columns of times that a reader must compare. In `ends`, a bare date is its last instant."""
     roles = dict(zip(("time", "until", "opens", "closes", "resolves"), columns, strict=False))

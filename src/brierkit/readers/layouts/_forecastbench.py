@@ -10,7 +10,7 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, listing, quote
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     AGAIN,
     Fault,
@@ -36,7 +36,7 @@ OWNER = "ForecastBench"
 source, market = pl.col("source"), pl.col("question_type") == "market"
 
 
-def rounds(files: Sequence[File], reading: Reading) -> Export:
+def rounds(files: Sequence[File], reading: ReadOptions) -> Export:
     found: dict[str, list[Sheet]] = {key: [] for key in KEYS}
     for file in files:
         if (key := next((key for key in KEYS if key in file.json), None)) is None:
@@ -151,7 +151,7 @@ def _named(given: Sheet) -> Sheet:
     return replace(given, frame=frame)
 
 
-def _usable(given: Sheet, reading: Reading) -> tuple[Sheet, Counter[str]]:
+def _usable(given: Sheet, reading: ReadOptions) -> tuple[Sheet, Counter[str]]:
     # Two of the site's own models are given market prices for what they skip, which is their point.
     priced = pl.col("model").is_in(["Imputed Forecaster", "Naive Forecaster"])
     chance, excluded = pl.col("forecast").cast(pl.Float64, strict=False), Counter[str]()

@@ -7,8 +7,7 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError
-from brierkit.readers import cells
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts import _metaculus_questions as asked
 from brierkit.readers.layouts._exports import (
     CUT_OFF,
@@ -22,6 +21,7 @@ from brierkit.readers.layouts._exports import (
     truths,
 )
 from brierkit.readers.layouts._metaculus_questions import ID, Questions, share_of_range
+from brierkit.readers.parse import cells
 
 NAME, START, END, COUNT = "Forecaster Username", "Start Time", "End Time", "Forecaster Count"
 YES, VECTOR, CDF = "Probability Yes", "Probability Yes Per Category", "Continuous CDF"
@@ -39,7 +39,7 @@ def download(
     question_files: Sequence[File],
     forecast_files: Sequence[File],
     score_files: Sequence[File],
-    reading: Reading,
+    reading: ReadOptions,
 ) -> Export:
     if not (question_files and forecast_files):
         given = [*question_files, *forecast_files][0].name
@@ -251,7 +251,7 @@ def _lacks_others(rows: pl.DataFrame) -> bool:
     return bool(short.sum() > len(short) / 2)
 
 
-def _aggregates(sheet: Sheet, rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+def _aggregates(sheet: Sheet, rows: pl.DataFrame, reading: ReadOptions) -> pl.DataFrame:
     """Each aggregate's chance of the outcome, through time."""
     chances = pl.coalesce(masses, pl.concat_list(1 - pl.col("p"), "p"))
     mass = chances.list.get(slot, null_on_oob=True).fill_null(chances.list.last())

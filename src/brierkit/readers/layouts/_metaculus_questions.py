@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Floats
-from brierkit.readers import cells
-from brierkit.readers.layouts import File, Reading, Sheet
+from brierkit.readers.layouts import File, ReadOptions, Sheet
 from brierkit.readers.layouts._exports import Fault, blank, check, moments, stacked, truths
-from brierkit.readers.times import times
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.times import times
 
 ID, TYPE, OPTIONS = "Question ID", "Question Type", "MC Options (All)"
 OPENS, CLOSES, ENDS = "Open Time", "Scheduled Close Time", "Actual Close Time"
@@ -37,7 +37,7 @@ class Questions:
     facts: pl.DataFrame
 
     @classmethod
-    def of(cls, files: Sequence[File], reading: Reading) -> Self:
+    def of(cls, files: Sequence[File], reading: ReadOptions) -> Self:
         timing = (OPENS, CLOSES, ENDS, KNOWN, REVEAL)
         required = (ID, "Question Title", TYPE, OPTIONS, *BOUNDS, RANGE, *FLAGS, *timing)
         sheet = stacked(

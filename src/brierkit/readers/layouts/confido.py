@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     blank,
     check,
@@ -42,7 +42,7 @@ def recognises(files: Sequence[File]) -> bool:
     return bool(_mine(files))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     if not (mine := _mine(files)):
         return Export([])
     sheet = Sheet.stack([_sheet(file) for file in mine])

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.errors import InputError
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     Fault,
     blank,
@@ -37,7 +37,7 @@ def recognises(files: Sequence[File]) -> bool:
     )
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     replies = {key: [(f, r) for f in files if (r := _reply(f, key)) is not None] for key in REPLIES}
     sets, listed, scored = replies.values()
     if not sets:
@@ -117,7 +117,7 @@ def _nested(
     return Sheet.stack(sheets)
 
 
-def _answers(sheet: Sheet, reading: Reading) -> pl.DataFrame:
+def _answers(sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
     check(sheet, blank("question_id", "id", "name"))
     times = moments(sheet, reading, "resolved_at", "correctness_known_at")
     answers = sheet.frame.with_columns(numbers(sheet, "probability"), *times)

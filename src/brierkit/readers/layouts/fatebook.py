@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from brierkit.data import Note, plural
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     CUT_OFF,
     Fault,
@@ -35,7 +35,7 @@ def recognises(files: Sequence[File]) -> bool:
     return bool(with_headers(files, TELLING, 4))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     if not (mine := with_headers(files, TELLING, 4)):
         return Export([])
     optional = (OPTION, PUBLIC, *SCORES.values())
@@ -87,7 +87,7 @@ def _faults(sheet: Sheet) -> list[Fault]:
     ]
 
 
-def _identified(sheet: Sheet, reading: Reading) -> pl.DataFrame:
+def _identified(sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
     """Typed rows with ids, which the export lacks: a title, and whatever else tells it apart."""
     typed = moments(sheet, reading, MADE, OPENS, DUE, RESOLVED, ends=(DUE, RESOLVED))
     scores = {figure: numbers(sheet, column) for figure, column in SCORES.items()}

@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from brierkit.data import Note
-from brierkit.readers.cells import BLANKS
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
+from brierkit.readers.parse.cells import BLANKS
+from brierkit.readers.parse.times import times
 from brierkit.readers.tables import fold, tidy_text
-from brierkit.readers.times import times
 
 RESULTS = ("H", "D", "A")
 # The site's files for its main leagues, and for the others.
@@ -38,7 +38,7 @@ def recognises(files: Sequence[File]) -> bool:
     return any(map(_names, files))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     mine = {file: names for file in files if (names := _names(file))}
     forecasts, questions = [], []
     for file, names in mine.items():
@@ -51,7 +51,7 @@ def read(files: Sequence[File], reading: Reading) -> Export:
     return Export(list(mine), forecasts, questions, _notes(forecasts) if mine else [])
 
 
-def _matches(sheet: Sheet, names: list[str], reading: Reading) -> Table:
+def _matches(sheet: Sheet, names: list[str], reading: ReadOptions) -> Table:
     league, home, away, result, date = (tidy_text(sheet.frame[name]) for name in names)
     day_first = not reading.month_first
     day = times(date, "UTC", day_first=day_first).values.dt.strftime("%Y-%m-%d").fill_null(date)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts import Export, File, ReadOptions
 from brierkit.readers.layouts._exports import with_keys
 
 
@@ -10,7 +10,7 @@ def recognises(files: Sequence[File]) -> bool:
     return bool(_sets(files))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     from brierkit.readers.layouts._forecastbench import rounds
 
     for file in files:

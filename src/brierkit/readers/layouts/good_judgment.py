@@ -8,7 +8,7 @@ from string import ascii_lowercase
 import polars as pl
 
 from brierkit.errors import InputError
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     Fault,
     blank,
@@ -37,7 +37,7 @@ def recognises(files: Sequence[File]) -> bool:
     return bool(with_headers(files, FORECASTS, len(FORECASTS) - 1))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     if not (surveys := with_headers(files, FORECASTS, len(FORECASTS) - 1)):
         return Export([])
     lists = with_headers(files, QUESTIONS, len(QUESTIONS) - 2)

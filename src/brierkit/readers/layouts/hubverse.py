@@ -8,7 +8,7 @@ import polars as pl
 
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers.filters import kept_rows
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts.scoringutils import task_ids
 from brierkit.readers.tables import as_text
 
@@ -29,7 +29,7 @@ def recognises(files: Sequence[File]) -> bool:
     return any("/model-output/" in f"/{file.name}" for file in files)
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     outputs = [file for file in _under(files, "model-output") if "output_type" in file.headers]
     if not outputs:
         return Export([])
@@ -66,7 +66,7 @@ def _model_output(file: File) -> Sheet:
     )
 
 
-def _chosen(sheet: Sheet, reading: Reading) -> tuple[str, str | None]:
+def _chosen(sheet: Sheet, reading: ReadOptions) -> tuple[str, str | None]:
     """The one output type and target that --where leaves. Scores of several do not mix."""
     keep = kept_rows([Table.of(sheet, p="value")], reading.where)[0]
     keys = [name for name in ("output_type", "target") if name in sheet.frame]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts import Export, File, ReadOptions
 from brierkit.readers.layouts._markets import read_venue, venue_files
 
 
@@ -19,5 +19,5 @@ def recognises(files: Sequence[File]) -> bool:
     return any(venue_files([file], "kalshi", _is_reply) for file in files)
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     return read_venue("kalshi", venue_files(files, "kalshi", _is_reply), files, reading)

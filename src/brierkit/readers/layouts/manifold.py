@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts import Export, File, ReadOptions
 from brierkit.readers.layouts._markets import read_venue, venue_files
 
 
@@ -14,5 +14,5 @@ def recognises(files: Sequence[File]) -> bool:
     return any(venue_files([file], "manifold", _is_reply) for file in files)
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     return read_venue("manifold", venue_files(files, "manifold", _is_reply), files, reading)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts import Export, File, ReadOptions
 from brierkit.readers.layouts._exports import with_headers
 
 QUESTIONS = ("Question URL", "Post Curation Status", "CP Reveal Time", "Include Bots in Aggregates")
@@ -16,7 +16,7 @@ def recognises(files: Sequence[File]) -> bool:
     return bool(with_headers(files, QUESTIONS, 3) or with_headers(files, FORECASTS, 3))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     from brierkit.readers.layouts._metaculus import download
 
     questions, forecasts = with_headers(files, QUESTIONS, 3), with_headers(files, FORECASTS, 3)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from brierkit.data import Note
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     blank,
     check,
@@ -36,7 +36,7 @@ def recognises(files: Sequence[File]) -> bool:
     return bool(with_headers(files, TELLING, 3) or _documents(files))
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     if documents := _documents(files):
         predictions, responses = zip(*map(_sheets, documents), strict=True)
         questions = _questions(Sheet.stack(predictions), reading)
@@ -72,7 +72,7 @@ def _sheets(file: File) -> tuple[Sheet, Sheet]:
     )
 
 
-def _questions(sheet: Sheet, reading: Reading) -> Table:
+def _questions(sheet: Sheet, reading: ReadOptions) -> Table:
     check(sheet, blank("id", "created_at", "withdrawn"))
     zoned = pl.col(TIMES).cast(pl.String).str.replace(" UTC$", "Z")
     typed = moments(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from brierkit.data import Note
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.tables import as_text
 
 # The column that marks each shape, and the roles that it and `predicted` play.
@@ -32,7 +32,7 @@ def _is_long_table(file: File) -> bool:
     return {"observed", "predicted"} <= headers and bool(headers & {*SHAPES, *HUB_COLUMNS})
 
 
-def read(files: Sequence[File], reading: Reading) -> Export:
+def read(files: Sequence[File], reading: ReadOptions) -> Export:
     named = reading.layout is not None
     mine = [f for f in files if _is_long_table(f) or (named and "predicted" in f.headers)]
     if not mine:

@@ -8,7 +8,7 @@ import gc
 import importlib
 from collections.abc import Callable, Sequence
 
-from brierkit.readers.layouts import Export, File, Reading
+from brierkit.readers.layouts import Export, File, ReadOptions
 
 FETCHED = b'"brierkit_markets"'
 HEAD_BYTES = 16_384
@@ -25,7 +25,9 @@ def venue_files(files: Sequence[File], venue: str, is_reply: Callable[[bytes], b
     return [file for file in files if file.format == "json" and belongs(file)]
 
 
-def read_venue(venue: str, mine: Sequence[File], files: Sequence[File], reading: Reading) -> Export:
+def read_venue(
+    venue: str, mine: Sequence[File], files: Sequence[File], reading: ReadOptions
+) -> Export:
     if not mine:
         return Export([])
     from brierkit.readers.layouts._markets.tables import export

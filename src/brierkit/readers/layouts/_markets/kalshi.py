@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from brierkit.arrays import Floats
-from brierkit.readers.layouts import File, Reading
+from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.records import (
     NO_PRICES,
     Found,
@@ -63,7 +63,7 @@ class Replies:
                 self.add(file, part)
 
 
-def read(files: Sequence[File], reading: Reading) -> Found:
+def read(files: Sequence[File], reading: ReadOptions) -> Found:
     found, loose = Found("kalshi"), Replies()
     for file, replies, fetched in found.documents(files):
         own = Replies() if fetched else loose
@@ -78,7 +78,7 @@ def read(files: Sequence[File], reading: Reading) -> Found:
     return found
 
 
-def _add_all(found: Found, replies: Replies, reading: Reading) -> None:
+def _add_all(found: Found, replies: Replies, reading: ReadOptions) -> None:
     for ticker, (file, market) in replies.markets.items():
         with found.guarding(ticker, file, market.get("event_ticker")):
             found.markets.append(_market(found, replies, file, market, reading))
@@ -87,7 +87,7 @@ def _add_all(found: Found, replies: Replies, reading: Reading) -> None:
         found.excluded["no_market"] += sum(strays)
 
 
-def _market(found: Found, replies: Replies, file: str, market: Any, reading: Reading) -> Market:
+def _market(found: Found, replies: Replies, file: str, market: Any, reading: ReadOptions) -> Market:
     ticker, event_id = market["ticker"], market.get("event_ticker")
     event = replies.events[event_id]
     result, outcome, void = market.get("result"), None, None
@@ -124,7 +124,7 @@ def _market(found: Found, replies: Replies, file: str, market: Any, reading: Rea
     )
 
 
-def _prices(found: Found, replies: Replies, ticker: str, reading: Reading) -> Prices:
+def _prices(found: Found, replies: Replies, ticker: str, reading: ReadOptions) -> Prices:
     trades = list(replies.trades.get(ticker, {}).values())
     if candles := replies.candles.get(ticker):
         found.excluded["has_candles"] += len(trades)

@@ -10,7 +10,7 @@ import polars as pl
 
 from brierkit.arrays import Floats
 from brierkit.data import TIME
-from brierkit.readers.layouts import File, Reading
+from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.records import (
     NO_PRICES,
     Found,
@@ -38,7 +38,7 @@ def is_scorable(market: Any) -> bool:
     return market.get("outcomeType") in KINDS and pooled and market.get("token") != "CASH"
 
 
-def read(files: Sequence[File], reading: Reading) -> Found:
+def read(files: Sequence[File], reading: ReadOptions) -> Found:
     found, trades = Found("manifold"), Trades()
     markets: dict[str, tuple[str, Any]] = {}
     bets: dict[str, dict[object, Any]] = defaultdict(dict)

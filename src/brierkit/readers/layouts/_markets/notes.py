@@ -7,7 +7,7 @@ import numpy as np
 
 from brierkit.data import Note, plural
 from brierkit.errors import listing, quote
-from brierkit.readers.layouts import Reading
+from brierkit.readers.layouts import ReadOptions
 from brierkit.readers.layouts._markets.groups import SUMS
 from brierkit.readers.layouts._markets.records import Found, Market
 
@@ -31,7 +31,7 @@ REMARKS = {
 }
 
 
-def notes(found: Found, markets: list[Market], reading: Reading) -> list[Note]:
+def notes(found: Found, markets: list[Market], reading: ReadOptions) -> list[Note]:
     venue, said = found.venue.title(), []
     if priced := [market for market in markets if len(market.prices)]:
         first, last = (

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from brierkit.arrays import Floats
-from brierkit.readers.layouts import File, Reading
+from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.records import (
     Found,
     Market,
@@ -25,7 +25,7 @@ from brierkit.readers.layouts._markets.records import (
 PENDING = ("requested", "proposed", "disputed", "active", "inactive")
 
 
-def read(files: Sequence[File], reading: Reading) -> Found:
+def read(files: Sequence[File], reading: ReadOptions) -> Found:
     found = Found("polymarket")
     loose: dict[str, tuple[File, Any, Any]] = {}
     histories: dict[File, Floats] = {}

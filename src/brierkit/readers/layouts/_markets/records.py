@@ -13,8 +13,8 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats
 from brierkit.errors import BrierkitError, InputError, quote
-from brierkit.readers.records import parse_json
-from brierkit.readers.sources import File
+from brierkit.readers.files.records import parse_json
+from brierkit.readers.files.sources import File
 from brierkit.readers.tables import Positions
 
 NEWEST_FORMAT = 1

@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Floats
-from brierkit.data import TIME
+from brierkit.data import RECORD, TIME
 from brierkit.errors import InputError
-from brierkit.readers.layouts import Export, File, Reading, Sheet, Table
+from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._markets.groups import joined
 from brierkit.readers.layouts._markets.notes import notes
 from brierkit.readers.layouts._markets.records import Found, Market
-from brierkit.readers.ragged import Ragged
+from brierkit.readers.parse.ragged import Ragged
 from brierkit.readers.tables import as_text
 
 
-def export(found: Found, files: Sequence[File], reading: Reading, *, alone: bool) -> Export:
+def export(found: Found, files: Sequence[File], reading: ReadOptions, *, alone: bool) -> Export:
     markets = joined(found)
     for market in markets:
         if market.outcome and market.ends is None and len(market.prices):
@@ -58,7 +58,7 @@ def _times(name: str, seconds: Floats) -> pl.Series:
     return pl.Series(name, np.rint(seconds * 1e6), nan_to_null=True).cast(pl.Int64).cast(TIME)
 
 
-def _forecasts(found: Found, markets: list[Market], reading: Reading) -> Table:
+def _forecasts(found: Found, markets: list[Market], reading: ReadOptions) -> Table:
     """The prices of yes/no markets, or those of groups."""
     sizes = np.array([len(market.prices) for market in markets])
     owner = np.repeat(np.arange(len(markets), dtype=np.uint32), sizes)
@@ -96,7 +96,9 @@ def _forecasts(found: Found, markets: list[Market], reading: Reading) -> Table:
     names = names.with_columns(pl.col("question").cast(pl.Categorical(pl.Categories.random())))
     place = np.arange(1, len(time) + 1) - (np.cumsum(sizes) - sizes).take(owner)
     cells = frame.hstack(names[owner]).with_columns(
-        forecaster=pl.lit(found.venue, pl.Enum([found.venue])), row=place.astype(np.uint32)
+        forecaster=pl.lit(found.venue, pl.Enum([found.venue])),
+        row=place.astype(np.uint32),
+        record=pl.lit("prices", RECORD),
     )
     columns = {"probabilities" if grouped else "p": f"{found.venue} prices"}
     table = Table(markets[0].file, cells, own, columns).knowing(unit="fraction")

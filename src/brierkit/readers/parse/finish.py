@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, count_by, marked, stable_order
-from brierkit.data import FORECAST_SCHEMA, CountedNote, Counts, Forecasts
-from brierkit.readers.choices import Vectors
+from brierkit.data import FORECAST_SCHEMA, RECORD, CountedNote, Counts, Forecasts
 from brierkit.readers.codes import differs
-from brierkit.readers.ledger import INVALID, REASONS, Ledger
-from brierkit.readers.questions import BINARY, Facts
-from brierkit.readers.ragged import as_lists
-from brierkit.readers.rows import Rows
-from brierkit.readers.tables import Positions, Table, stack
+from brierkit.readers.parse.choices import Vectors
+from brierkit.readers.parse.ledger import INVALID, REASONS, Ledger
+from brierkit.readers.parse.questions import BINARY, Facts
+from brierkit.readers.parse.ragged import as_lists
+from brierkit.readers.parse.rows import Rows
+from brierkit.readers.tables import Positions, Table, stack, tidy_text
 
 EXCLUDED = "excluded rows"  # the attachment that lists them, with the input's columns after these
 EXCLUDED_COLUMNS = ("file", "row", "column", "reason", "detail")
@@ -33,6 +33,8 @@ def finish(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Foreca
     )
     columns = {"question": pl.Series(rows.question), "forecaster": pl.Series(rows.forecaster)}
     columns |= {"row": ledger.column("row"), **rows.times, **_ended_by_thin(ledger, rows)}
+    if "record" in ledger:
+        columns["record"] = ledger.column("record", _records).fill_null("answers")
     if "p" in rows.numbers and (binary := vectors.kinds == BINARY).any():
         p = rows.numbers["p"]
         mixed = not binary.all()
@@ -93,6 +95,12 @@ def finish(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Foreca
         bare_dates=rows.bare_dates and "time" in frame,
     )
     return data if live.all() else _with_exclusions(data, ledger, rows, facts, sizes)
+
+
+def _records(column: pl.Series) -> pl.Series:
+    if column.dtype == RECORD:
+        return column
+    return tidy_text(column).str.to_lowercase().cast(RECORD, strict=False)
 
 
 _NO_COLUMN = "\x1f"

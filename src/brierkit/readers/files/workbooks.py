@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.errors import InputError
 from brierkit.readers import limits
-from brierkit.readers.delimited import HEADER_ROWS, column_names, header_row, without_empty
+from brierkit.readers.files.delimited import HEADER_ROWS, column_names, header_row, without_empty
 from brierkit.readers.tables import Sheet, as_text
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,7})(\d{1,10})["'][^>/]{0,200}>""")

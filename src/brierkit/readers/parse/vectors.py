@@ -5,20 +5,20 @@ import polars as pl
 
 from brierkit.arrays import Flags, run_starts, stable_order
 from brierkit.data import Note
-from brierkit.readers.choices import Choices, Vectors, option_vectors
 from brierkit.readers.codes import distinct
-from brierkit.readers.ledger import Ledger
-from brierkit.readers.numeric import numeric_vectors
-from brierkit.readers.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, Facts
-from brierkit.readers.ragged import interleaved
-from brierkit.readers.reading import ODDS_UNITS, Reading
-from brierkit.readers.rows import Rows
+from brierkit.readers.options import ODDS_UNITS, ReadOptions
+from brierkit.readers.parse.choices import Choices, Vectors, option_vectors
+from brierkit.readers.parse.ledger import Ledger
+from brierkit.readers.parse.numeric import numeric_vectors
+from brierkit.readers.parse.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, Facts
+from brierkit.readers.parse.ragged import interleaved
+from brierkit.readers.parse.rows import Rows
 from brierkit.readers.tables import Positions, identify
 
 _NAMES = ("a yes/no", "an options", "a quantile", "a sample", "a distribution")
 
 
-def assemble(ledger: Ledger, rows: Rows, facts: Facts, reading: Reading) -> Vectors:
+def assemble(ledger: Ledger, rows: Rows, facts: Facts, reading: ReadOptions) -> Vectors:
     declared = facts.columns["kind"].to_physical() if "kind" in facts.columns else None
     kinds = np.zeros(facts.size, np.int8)
     if declared is not None:

@@ -9,12 +9,12 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats, joined
 from brierkit.data import CountedNote, Note
-from brierkit.readers import cells
-from brierkit.readers.ledger import Ledger
-from brierkit.readers.ragged import Ragged
-from brierkit.readers.reading import ODDS_UNITS, Reading
+from brierkit.readers.options import ODDS_UNITS, ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.ledger import Ledger
+from brierkit.readers.parse.ragged import Ragged
+from brierkit.readers.parse.typed import respelled
 from brierkit.readers.tables import Positions, Table, identify
-from brierkit.readers.typed import respelled
 from brierkit.runtime import together
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
@@ -44,7 +44,7 @@ class Rows:
         return np.zeros(len(self.question), bool)
 
 
-def read_forecasts(ledger: Ledger, reading: Reading, listings: Sequence[Table] | None) -> Rows:
+def read_forecasts(ledger: Ledger, reading: ReadOptions, listings: Sequence[Table] | None) -> Rows:
     """Who forecast what. Blank rows are set aside, since nothing else about them matters.
 
     Given the questions tables as `listings`, names that are spelled in two ways are merged.
@@ -164,7 +164,7 @@ def _lists(ledger: Ledger, role: str) -> Ragged:
     return Ragged(np.nan_to_num(read.values), read.sizes).filter(filled, blank=True)
 
 
-def _use_quotes(ledger: Ledger, rows: Rows, reading: Reading) -> None:
+def _use_quotes(ledger: Ledger, rows: Rows, reading: ReadOptions) -> None:
     """A quote's forecast is its midpoint, unless its table gives a price."""
     absent = np.full(len(ledger), np.nan)
     bid, ask = rows.numbers.pop("bid", absent), rows.numbers.pop("ask", absent)
@@ -180,7 +180,7 @@ def _use_quotes(ledger: Ledger, rows: Rows, reading: Reading) -> None:
     rows.numbers["p"] = np.where(unpriced, (bid + ask) / 2, rows.numbers.get("p", absent))
 
 
-def _take_sides(ledger: Ledger, rows: Rows, reading: Reading) -> None:
+def _take_sides(ledger: Ledger, rows: Rows, reading: ReadOptions) -> None:
     """ "No, 80% sure" is a 20% chance of yes."""
     if "p" not in rows.numbers:
         return

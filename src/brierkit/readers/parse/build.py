@@ -9,21 +9,21 @@ import polars as pl
 from brierkit.arrays import Flags
 from brierkit.data import CountedNote, Forecasts
 from brierkit.errors import InvalidRowsError, listing
-from brierkit.readers.choices import Vectors
-from brierkit.readers.finish import finish, forecast_questions
-from brierkit.readers.ledger import Ledger, Part
-from brierkit.readers.outcomes import check_verdicts, read_outcomes
-from brierkit.readers.questions import BINARY, Facts, positions_in
-from brierkit.readers.reading import Reading
-from brierkit.readers.rows import Rows, read_details, read_forecasts
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.choices import Vectors
+from brierkit.readers.parse.finish import finish, forecast_questions
+from brierkit.readers.parse.ledger import Ledger, Part
+from brierkit.readers.parse.outcomes import check_verdicts, read_outcomes
+from brierkit.readers.parse.questions import BINARY, Facts, positions_in
+from brierkit.readers.parse.rows import Rows, read_details, read_forecasts
+from brierkit.readers.parse.vectors import assemble
 from brierkit.readers.tables import Positions
-from brierkit.readers.vectors import assemble
 
 
 def build(
     forecasts: Sequence[Part],
     questions: Sequence[Part],
-    reading: Reading,
+    reading: ReadOptions,
     filtered: pl.Series | None,
     typed: bool,
 ) -> Forecasts:

@@ -11,11 +11,12 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, Problem, quote
-from brierkit.readers import cells, headers
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import TIME_ROLES
+from brierkit.readers.infer import headers
+from brierkit.readers.infer.roles import TIME_ROLES
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.times import NUMERIC_DATE
 from brierkit.readers.tables import Table, as_text, distinct, from_one_file
-from brierkit.readers.times import NUMERIC_DATE
 
 _NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
 
@@ -24,7 +25,7 @@ _NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
 class Settled:
     """How to read one table's cells."""
 
-    reading: Reading  # the user's options, and the ones that a layout fixed
+    reading: ReadOptions  # the user's options, and the ones that a layout fixed
     unit: str = "fraction"
     decimal: str | None = None  # the decimal mark, where the table shows it
     day_first: bool = False
@@ -33,7 +34,7 @@ class Settled:
     notes: tuple[Note, ...] = ()
 
 
-def settle_files(table: Table, reading: Reading) -> list[tuple[Table, Settled]]:
+def settle_files(table: Table, reading: ReadOptions) -> list[tuple[Table, Settled]]:
     """Stacked files are settled as one, unless they disagree: one may be in percent."""
     if from_one_file(table.cells):
         return [(table, settle(table, reading))]
@@ -47,7 +48,7 @@ def settle_files(table: Table, reading: Reading) -> list[tuple[Table, Settled]]:
     return parts
 
 
-def settle(table: Table, reading: Reading, *, slips: bool = True) -> Settled:
+def settle(table: Table, reading: ReadOptions, *, slips: bool = True) -> Settled:
     """With `slips`, a few numbers over 1 among fractions are left to be rejected row by row."""
     reading = replace(reading, **table.known) if table.known else reading
     unit, notes = _unit(table, reading, slips)
@@ -56,7 +57,7 @@ def settle(table: Table, reading: Reading, *, slips: bool = True) -> Settled:
     return Settled(reading, unit, _decimal(table.cells, unit), day_first, unsure, flags, notes)
 
 
-def _unit(table: Table, reading: Reading, slips: bool) -> tuple[str, tuple[Note, ...]]:
+def _unit(table: Table, reading: ReadOptions, slips: bool) -> tuple[str, tuple[Note, ...]]:
     roles = [role for role in ("p", "probabilities", "bid", "ask") if role in table]
     if reading.unit or not roles:
         return reading.unit or "fraction", ()
@@ -150,7 +151,7 @@ def _any(rows: pl.DataFrame, roles: set[str], pattern: str) -> bool:
     return bool(rows.select(found).item())
 
 
-def _date_order(table: Table, reading: Reading) -> tuple[bool, Problem | None]:
+def _date_order(table: Table, reading: ReadOptions) -> tuple[bool, Problem | None]:
     rows, schema = table.cells, table.cells.schema
     texts = [r for r in TIME_ROLES if schema.get(r) in (pl.String, pl.Categorical, pl.Enum)]
     numeric = [r for r in texts if _any(rows, {r}, r"^\s*\d\d?[-/.]")]
@@ -238,7 +239,7 @@ def _check_undamaged(table: Table, role: str, dates: pl.DataFrame) -> None:
         )
 
 
-def _has_flags(rows: pl.DataFrame, reading: Reading) -> bool:
+def _has_flags(rows: pl.DataFrame, reading: ReadOptions) -> bool:
     """Whether outcomes are yeses and noes that differ among a question's options."""
     options = rows[["question", "option", "outcome"]]
     options = options.drop_nulls("option") if options["option"].has_nulls() else options

@@ -9,8 +9,9 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
-from brierkit.readers.doubts import check_rivals, check_unnamed_question, wording_as_title
-from brierkit.readers.drafts import (
+from brierkit.readers.files.sources import File
+from brierkit.readers.infer.doubts import check_rivals, check_unnamed_question, wording_as_title
+from brierkit.readers.infer.drafts import (
     FILE_NAME,
     Draft,
     find_wide,
@@ -19,13 +20,12 @@ from brierkit.readers.drafts import (
     unread_dates,
     with_file_names,
 )
-from brierkit.readers.headers import ZONE, ranks
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import FORECASTING, Named, Roles, find_roles
-from brierkit.readers.shapes import shape
-from brierkit.readers.sources import File
+from brierkit.readers.infer.headers import ZONE, ranks
+from brierkit.readers.infer.roles import FORECASTING, Named, Roles, find_roles
+from brierkit.readers.infer.shapes import shape
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.typed import without_totals
 from brierkit.readers.tables import Sheet, Table, find_column, stack
-from brierkit.readers.typed import without_totals
 
 _QUESTION_FILES = re.compile(r"(?i)question|outcome|resolution|answers|results")
 
@@ -41,7 +41,7 @@ class Plain:
 def read_plain(
     files: Sequence[File],
     question_files: Sequence[File],
-    reading: Reading,
+    reading: ReadOptions,
     exported: Sequence[Table],
     name_by_file: bool,
     unfinished: bool,
@@ -98,7 +98,7 @@ def _shaped(one: Draft, name_rows: bool, name_by_file: bool) -> Table:
 
 def _table(
     roles: Roles,
-    reading: Reading,
+    reading: ReadOptions,
     name_rows: bool,
     stems: dict[str, str],
     name_by_file: bool,
@@ -136,7 +136,7 @@ def _lists_questions(one: Draft, outcomes_lacking: bool) -> bool:
 
 
 def _stacked(
-    files: Sequence[File], reading: Reading, notes: list[Note], *, questions: bool
+    files: Sequence[File], reading: ReadOptions, notes: list[Note], *, questions: bool
 ) -> list[tuple[Sheet, dict[str, str]]]:
     """One sheet for each set of headers, and the stems of the files in it."""
     groups: dict[frozenset[str], list[Sheet]] = {}
@@ -158,7 +158,9 @@ def _is_prose(file: File) -> bool:
     return file.suffix in (".md", ".txt") and (bool(notes) or len(file.headers) < 2)
 
 
-def _chosen_sheets(file: File, reading: Reading, notes: list[Note], questions: bool) -> list[Sheet]:
+def _chosen_sheets(
+    file: File, reading: ReadOptions, notes: list[Note], questions: bool
+) -> list[Sheet]:
     """Of a file's several tables, the one with forecasts and the one with their questions."""
     sheets = file.sheets
     titles = [sheet.name.removeprefix(file.name)[2:-1] for sheet in sheets]
@@ -188,7 +190,7 @@ def _chosen_sheets(file: File, reading: Reading, notes: list[Note], questions: b
     return [sheets[n] for n in main]
 
 
-def _likely_roles(sheet: Sheet, reading: Reading) -> Roles:
+def _likely_roles(sheet: Sheet, reading: ReadOptions) -> Roles:
     """A sheet whose roles are ambiguous is a candidate; its error can wait until it is chosen."""
     try:
         return find_roles(sheet, reading)

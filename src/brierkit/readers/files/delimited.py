@@ -12,7 +12,7 @@ import polars as pl
 from brierkit.errors import InputError
 from brierkit.files import FORMULA_START
 from brierkit.readers import limits
-from brierkit.readers.headers import is_known
+from brierkit.readers.infer.headers import is_known
 from brierkit.readers.tables import Sheet
 
 HEADER_ROWS = 40  # a header is looked for among this many

@@ -11,7 +11,7 @@ ODDS_UNITS = ("decimal-odds", "american-odds", "fractional-odds")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(Options):
+class ReadOptions(Options):
     """What a file cannot say for itself. Most files need none of these."""
 
     questions: Any = option(

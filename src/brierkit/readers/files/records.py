@@ -13,8 +13,8 @@ import polars as pl
 
 from brierkit.errors import InputError
 from brierkit.readers import limits
-from brierkit.readers.delimited import column_names
-from brierkit.readers.headers import is_known, ranks
+from brierkit.readers.files.delimited import column_names
+from brierkit.readers.infer.headers import is_known, ranks
 from brierkit.readers.tables import Sheet
 
 _NESTED = ("forecasts", "predictions")

@@ -7,17 +7,17 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.errors import InputError, Problem, quote
-from brierkit.readers import cells
-from brierkit.readers.ragged import Ragged
-from brierkit.readers.reading import Reading
-from brierkit.readers.rows import NOT_A_PROBABILITY
-from brierkit.readers.settle import settle
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.ragged import Ragged
+from brierkit.readers.parse.rows import NOT_A_PROBABILITY
+from brierkit.readers.parse.settle import settle
 from brierkit.readers.tables import Sheet, Table, as_text
 
 
 def is_percent(column: pl.Series) -> bool:
     """Whether `parse_probabilities` reads the column's bare numbers as percentages."""
-    return settle(_table("the data", column, None), Reading()).unit == "percent"
+    return settle(_table("the data", column, None), ReadOptions()).unit == "percent"
 
 
 def _table(name: str, column: pl.Series, rows: pl.Series | None) -> Table:
@@ -39,7 +39,7 @@ def parse_probabilities(
     """
     name = data.files[0] if data.files else "the data"
     table = _table(name, column, rows)
-    unit = settle(table, Reading()).unit
+    unit = settle(table, ReadOptions()).unit
     lists = cells.number_lists(column) if "probabilities" in table else None
     flat = column if lists is None else lists.explode(empty_as_null=False, keep_nulls=False)
     read = cells.probabilities(flat, unit)

@@ -5,10 +5,10 @@ import polars as pl
 
 from brierkit.arrays import Flags
 from brierkit.data import CountedNote
-from brierkit.readers.ledger import Ledger
-from brierkit.readers.questions import CDF, QUANTILE
-from brierkit.readers.ragged import Ragged
-from brierkit.readers.rows import Rows
+from brierkit.readers.parse.ledger import Ledger
+from brierkit.readers.parse.questions import CDF, QUANTILE
+from brierkit.readers.parse.ragged import Ragged
+from brierkit.readers.parse.rows import Rows
 from brierkit.readers.tables import Positions
 
 

@@ -9,17 +9,18 @@ from itertools import takewhile
 import numpy as np
 import polars as pl
 
+from brierkit.data import RECORD
 from brierkit.errors import UsageError, listing
-from brierkit.readers import cells
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import TIME_ROLES, Named, Roles, sample
+from brierkit.readers.infer.roles import TIME_ROLES, Named, Roles, sample
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
 from brierkit.readers.tables import Sheet, Table, as_text, distinct, stack, tidy_text
 
 POSITION = "\x1f"  # before a number, in an outcome: the option at that position
 WIDE_ROLES = {"forecasters": "forecaster", "questions": "question", "times": "time"}
 
 
-def shape(sheet: Sheet, roles: Roles, reading: Reading, *, name_rows: bool = False) -> Table:
+def shape(sheet: Sheet, roles: Roles, reading: ReadOptions, *, name_rows: bool = False) -> Table:
     """`name_rows` puts the file's name into the ids of rows that have no question."""
     frame, roles = sheet.frame, dict(roles)
     columns = {role: _label(role, names) for role, names in roles.items()}
@@ -31,6 +32,8 @@ def shape(sheet: Sheet, roles: Roles, reading: Reading, *, name_rows: bool = Fal
     if "question" not in chosen:
         place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
         chosen["question"] = sheet.places.select(place).to_series()
+    if "record" not in chosen and (record := _record(roles, wide)):
+        chosen["record"] = pl.repeat(record, frame.height, dtype=RECORD, eager=True)
     # Unlike hstack, this leaves the columns in the chunks that they were read in, uncopied.
     placed = pl.concat([pl.DataFrame(chosen), sheet.places], how="horizontal")
     table = Table(sheet.name, placed, frame, columns)
@@ -41,8 +44,17 @@ def shape(sheet: Sheet, roles: Roles, reading: Reading, *, name_rows: bool = Fal
     return _lengthened(table, spread, wide) if wide else _unpacked(table)
 
 
+def _record(roles: Roles, wide: str | None) -> str | None:
+    """The kind of record that a table's shape shows it to be, unless it is plain answers."""
+    if wide == "time" or "bid" in roles or "ask" in roles:
+        return "prices"
+    if wide == "question" and "forecaster" in roles:
+        return "form"
+    return None
+
+
 def recast(
-    forecasts: Sequence[Table], questions: Sequence[Table], reading: Reading
+    forecasts: Sequence[Table], questions: Sequence[Table], reading: ReadOptions
 ) -> tuple[list[Table], list[Table]]:
     """An export's tables with the roles that --col gives to their own columns."""
     named, tables = Named.of(reading), [*forecasts, *questions]

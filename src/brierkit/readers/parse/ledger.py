@@ -8,10 +8,10 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats, joined
 from brierkit.errors import SHOWN_PROBLEMS, Problem
-from brierkit.readers import cells
-from brierkit.readers.settle import Settled
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.settle import Settled
+from brierkit.readers.parse.times import Times, times
 from brierkit.readers.tables import Positions, Table, as_text, stack
-from brierkit.readers.times import Times, times
 
 REASONS = ("", "filtered", "blank", "invalid", "no_question", "thin")
 INVALID = REASONS.index("invalid")

@@ -8,10 +8,8 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import InputError, listing, quote
-from brierkit.readers import cells, headers
-from brierkit.readers.questions import positions_in
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import (
+from brierkit.readers.infer import headers
+from brierkit.readers.infer.roles import (
     FORECASTING,
     TIME_ROLES,
     Named,
@@ -19,8 +17,11 @@ from brierkit.readers.roles import (
     is_probability,
     sample,
 )
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.questions import positions_in
+from brierkit.readers.parse.times import NO_DATE, times
 from brierkit.readers.tables import Sheet, Table, as_text, find_column, fold, tidy_text
-from brierkit.readers.times import NO_DATE, times
 
 FILE_NAME = "the file's name"
 
@@ -31,7 +32,7 @@ class Draft:
 
     sheet: Sheet
     roles: Roles
-    reading: Reading
+    reading: ReadOptions
     stems: dict[str, str] = field(default_factory=dict)  # by the name in `places`
 
     @property
@@ -39,7 +40,7 @@ class Draft:
         return bool(self.roles.keys() & FORECASTING)
 
 
-def _likely_columns(sheet: Sheet, reading: Reading) -> list[str]:
+def _likely_columns(sheet: Sheet, reading: ReadOptions) -> list[str]:
     def texts(column: pl.Series) -> list[str]:
         return [t for t in as_text(sample(column)) if t and fold(t) not in cells.BLANKS]
 
@@ -50,7 +51,7 @@ def _likely_columns(sheet: Sheet, reading: Reading) -> list[str]:
     return [c.name for c in sheet.frame if is_probability(texts(c), reading) and not counts_rows(c)]
 
 
-def no_forecasts(sheet: Sheet, reading: Reading) -> InputError:
+def no_forecasts(sheet: Sheet, reading: ReadOptions) -> InputError:
     if sheet.frame.width < 2:
         return InputError(
             f"{sheet.name} is not a table with columns, and forecasts in prose or a list cannot be "

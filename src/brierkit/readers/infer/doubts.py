@@ -4,16 +4,17 @@ import numpy as np
 import polars as pl
 
 from brierkit.errors import InputError, quote
-from brierkit.readers import cells, headers
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import Named, Roles, only_column, sample
+from brierkit.readers.infer import headers
+from brierkit.readers.infer.roles import Named, Roles, only_column, sample
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
 from brierkit.readers.tables import Sheet
 
 ROWS_LOOKED_AT = 50_000
 TELLING_REPEATS = 10  # of each of two outcomes, which chance seldom gives
 
 
-def check_rivals(sheet: Sheet, roles: Roles, reading: Reading) -> None:
+def check_rivals(sheet: Sheet, roles: Roles, reading: ReadOptions) -> None:
     for role in ("p", "outcome"):
         if role in roles.keys() - Named.of(reading).given.keys():
             only_column(
@@ -45,7 +46,7 @@ def _holds_chances(column: pl.Series) -> bool:
     return bool(2 * ((values > 0) & (values < top)).sum() > len(values))
 
 
-def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:
+def wording_as_title(sheet: Sheet, roles: Roles, reading: ReadOptions) -> Roles:
     """Wording that repeats, with nothing to make the repeats updates, is no question's id."""
     if "question" not in roles or "question" in Named.of(reading).given:
         return roles
@@ -59,7 +60,7 @@ def wording_as_title(sheet: Sheet, roles: Roles, reading: Reading) -> Roles:
     return {**{r: c for r, c in roles.items() if r != "question"}, "title": (column,)}
 
 
-def check_unnamed_question(sheet: Sheet, roles: Roles, reading: Reading) -> None:
+def check_unnamed_question(sheet: Sheet, roles: Roles, reading: ReadOptions) -> None:
     """Timed rows are no separate questions if some other column settles their outcome."""
     if "question" in roles or "question" in Named.of(reading).given or reading.wide:
         return

@@ -15,8 +15,8 @@ import polars as pl
 
 from brierkit.errors import InputError
 from brierkit.readers import limits
-from brierkit.readers.delimited import in_utf8, read_text
-from brierkit.readers.records import parse_json, sheets_of
+from brierkit.readers.files.delimited import in_utf8, read_text
+from brierkit.readers.files.records import parse_json, sheets_of
 from brierkit.readers.tables import Sheet
 from brierkit.runtime import cached_property
 
@@ -100,7 +100,7 @@ class File:
         if self.format == "text":
             return read_text(self.name, self.utf8)
         if self.format == "workbook":
-            from brierkit.readers.workbooks import read_workbook
+            from brierkit.readers.files.workbooks import read_workbook
 
             return read_workbook(self.name, self.content)
         if self.format == "json":

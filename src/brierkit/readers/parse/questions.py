@@ -9,11 +9,11 @@ import polars as pl
 from brierkit.arrays import Flags, dense
 from brierkit.data import KIND, QUESTION_SCHEMA, STATUS
 from brierkit.errors import quote
-from brierkit.readers import cells
 from brierkit.readers.codes import differs, distinct
-from brierkit.readers.ledger import Ledger, Part
-from brierkit.readers.reading import Reading
-from brierkit.readers.rows import Rows, reject_overflow
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.ledger import Ledger, Part
+from brierkit.readers.parse.rows import Rows, reject_overflow
 from brierkit.readers.tables import QUESTION_ROLES, Positions, Table, as_text, stack, tidy_text
 
 BINARY, OPTIONS, QUANTILE, SAMPLE, CDF = range(5)
@@ -26,7 +26,7 @@ class Facts:
     """
 
     def __init__(
-        self, forecasts: Ledger, rows: Rows, tables: Sequence[Part], reading: Reading
+        self, forecasts: Ledger, rows: Rows, tables: Sequence[Part], reading: ReadOptions
     ) -> None:
         self.reading, self.ids, self.sided = reading, rows.ids, "side" in forecasts
         parts, codes = [], []
@@ -221,7 +221,7 @@ def _telling_rows(
 
 
 def _with_plain_outcomes(
-    table: Table, flags: bool, rows: Rows, start: int, reading: Reading
+    table: Table, flags: bool, rows: Rows, start: int, reading: ReadOptions
 ) -> Table:
     """Outcomes that speak of their own row, restated to speak of the question."""
     if "outcome" not in table or not (flags or reading.verdict == "correct"):

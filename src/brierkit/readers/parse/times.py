@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.arrays import Flags
 from brierkit.data import TIME
-from brierkit.readers.cells import BLANKS
+from brierkit.readers.parse.cells import BLANKS
 from brierkit.readers.tables import as_text, distinct, fold
 
 NAIVE = pl.Datetime("us")

@@ -11,12 +11,12 @@ from brierkit.arrays import Flags, dense, marked
 from brierkit.data import Note, plural
 from brierkit.errors import listing
 from brierkit.readers import limits
-from brierkit.readers.ledger import REASONS, Ledger
-from brierkit.readers.odds import remove_margin
-from brierkit.readers.questions import OPTIONS
-from brierkit.readers.ragged import Ragged, interleaved
-from brierkit.readers.reading import ODDS_UNITS, Reading
-from brierkit.readers.rows import Rows
+from brierkit.readers.options import ODDS_UNITS, ReadOptions
+from brierkit.readers.parse.ledger import REASONS, Ledger
+from brierkit.readers.parse.odds import remove_margin
+from brierkit.readers.parse.questions import OPTIONS
+from brierkit.readers.parse.ragged import Ragged, interleaved
+from brierkit.readers.parse.rows import Rows
 from brierkit.readers.tables import Positions, identify
 from brierkit.rules.probability import rounding_slack
 
@@ -62,7 +62,7 @@ def option_vectors(
     ledger: Ledger,
     rows: Rows,
     found: Vectors,
-    reading: Reading,
+    reading: ReadOptions,
     option: Choices,
     leader: Positions,
     chosen: Flags,
@@ -116,7 +116,7 @@ def _label(
     ledger: Ledger,
     rows: Rows,
     found: Vectors,
-    reading: Reading,
+    reading: ReadOptions,
     option: Choices,
     sizes: Positions,
     single: Flags,

@@ -7,11 +7,12 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats
 from brierkit.errors import InputError, Problem, listing
-from brierkit.readers import cells, headers, shapes
-from brierkit.readers.cells import ANNULLED, UNKNOWN
-from brierkit.readers.choices import Vectors
-from brierkit.readers.ledger import Ledger
-from brierkit.readers.questions import BINARY, OPTIONS, QUANTILE, Facts
+from brierkit.readers.infer import headers, shapes
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.cells import ANNULLED, UNKNOWN
+from brierkit.readers.parse.choices import Vectors
+from brierkit.readers.parse.ledger import Ledger
+from brierkit.readers.parse.questions import BINARY, OPTIONS, QUANTILE, Facts
 from brierkit.readers.tables import as_text, distinct, tidy_text
 
 Words = Mapping[str, float]

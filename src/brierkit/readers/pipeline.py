@@ -11,13 +11,13 @@ import polars as pl
 
 from brierkit.data import Counts, Forecasts, Note
 from brierkit.errors import InputError, Problem, UsageError, listing
-from brierkit.readers.build import build
 from brierkit.readers.filters import kept_rows
-from brierkit.readers.finish import EXCLUDED, listed_rows
 from brierkit.readers.found import Found, find_tables
-from brierkit.readers.ledger import Part
-from brierkit.readers.reading import Reading
-from brierkit.readers.settle import Settled, settle_files
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.build import build
+from brierkit.readers.parse.finish import EXCLUDED, listed_rows
+from brierkit.readers.parse.ledger import Part
+from brierkit.readers.parse.settle import Settled, settle_files
 from brierkit.readers.tables import Table, stack, tidy_text
 
 __all__ = ["Found", "build_found", "find_tables", "read"]
@@ -27,7 +27,7 @@ _PRICE_LAYOUTS = ("football", "kalshi", "manifold", "polymarket")
 
 def read(
     source: Any,
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
     *,
     name_by_file: bool = False,
     unfinished: bool = False,
@@ -36,13 +36,13 @@ def read(
 
     An `unfinished` input needs no outcomes, and may be a table of questions alone.
     """
-    reading = reading or Reading()
+    reading = reading or ReadOptions()
     found = find_tables(source, reading, name_by_file=name_by_file, unfinished=unfinished)
     return build_found(found, reading)
 
 
 def build_found(
-    found: Found, reading: Reading, settled: Sequence[Settled] | None = None
+    found: Found, reading: ReadOptions, settled: Sequence[Settled] | None = None
 ) -> Forecasts:
     """Filter, settle and build. For a part of a larger input, `settled` says how to read each of
     its tables, forecasts first, and the part may then come to nothing."""
@@ -92,7 +92,7 @@ def build_found(
 
 
 def apply_where(
-    found: Found, reading: Reading, whole: bool
+    found: Found, reading: ReadOptions, whole: bool
 ) -> tuple[list[Table], list[Table], list[Table], pl.Series | None]:
     """The tables after --where, the forecasts that it left out, and the questions that it did."""
     if not reading.where:

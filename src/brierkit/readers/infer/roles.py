@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.data import KIND
+from brierkit.data import KIND, RECORD
 from brierkit.errors import InputError, UsageError, listing, quote
-from brierkit.readers import cells, headers
-from brierkit.readers.reading import ODDS_UNITS, Reading
+from brierkit.readers.infer import headers
+from brierkit.readers.options import ODDS_UNITS, ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.times import NO_DATE, times
 from brierkit.readers.tables import (
     FORECAST_ROLES,
     QUESTION_ROLES,
@@ -20,7 +22,6 @@ from brierkit.readers.tables import (
     find_column,
     fold,
 )
-from brierkit.readers.times import NO_DATE, times
 
 TIME_ROLES = ("time", "until", "opens", "closes", "resolves")
 FORECASTING = ("p", "probabilities", "value", "values", "bid")  # a table of forecasts has one
@@ -30,7 +31,7 @@ _ORDER = (
     *("option", "quantile", "sample", "value", "values", "levels", "probabilities", "p"),
     *("bid", "ask", "liquidity"),
     *("resolves", "closes", "opens", "until", "time", "outcome", "side", "weight", "cluster"),
-    *("kind", "options", "ordered", "status", "question", "title", "forecaster"),
+    *("record", "kind", "options", "ordered", "status", "question", "title", "forecaster"),
 )
 
 Roles = dict[str, tuple[str, ...]]
@@ -43,7 +44,7 @@ class Named:
     given: Mapping[str, str]
 
     @classmethod
-    def of(cls, reading: Reading) -> "Named":
+    def of(cls, reading: ReadOptions) -> "Named":
         given = {}
         for item in reading.columns:
             role, equals, column = item.partition("=")
@@ -89,7 +90,7 @@ def resolve(text: str, columns: Sequence[str]) -> tuple[str, ...] | None:
     return None
 
 
-def find_roles(sheet: Sheet, reading: Reading, *, questions: bool = False) -> Roles:
+def find_roles(sheet: Sheet, reading: ReadOptions, *, questions: bool = False) -> Roles:
     """Each role's columns. `questions` says that the sheet holds no forecasts."""
     named = Named.of(reading)
     roles = named.in_sheet(sheet)
@@ -134,7 +135,7 @@ def _resolved_flag(sheet: Sheet, outcome: str, taken: set[str]) -> tuple[str, ..
     return ()
 
 
-def _is_sought(role: str, roles: Roles, reading: Reading, questions: bool) -> bool:
+def _is_sought(role: str, roles: Roles, reading: ReadOptions, questions: bool) -> bool:
     if questions:
         return role == "question" or role in QUESTION_ROLES
     if role == {"forecasters": "forecaster", "questions": "question", "times": "time"}.get(
@@ -200,7 +201,7 @@ def sample(column: pl.Series) -> pl.Series:
     return filled[np.arange(0, len(filled), len(filled) // _SAMPLE + 1)]
 
 
-def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
+def _fits(role: str, column: pl.Series, reading: ReadOptions, rank: int) -> bool:
     """Whether a column's content suits a role. One with the role's own name gets the benefit of
     the doubt, so that its bad cells are reported."""
     if role in TIME_ROLES and column.dtype in (pl.Date, pl.Datetime):
@@ -245,6 +246,8 @@ def _fits(role: str, column: pl.Series, reading: Reading, rank: int) -> bool:
         return False
     if role in ("quantile", "value", "weight", "bid", "ask", "liquidity"):
         return any(cells.number(text)[1] != cells.BAD for text in texts)
+    if role == "record":
+        return set(texts) <= set(RECORD.categories)
     if role == "kind":
         return set(texts) <= set(KIND.categories)
     if role == "question" and rank >= 3:  # "Prediction" may hold a number, or yes and no
@@ -258,10 +261,10 @@ def could_play(column: pl.Series, roles: Sequence[str]) -> bool:
     """Whether a column might be given one of these roles unasked."""
     ranks = headers.ranks(column.name) | ({"resolves": 9} if fold(column.name) == "date" else {})
     sure = [r for r in roles if r in ranks and r not in ("value", "liquidity", "bid", "ask")]
-    return any(_fits(role, column, Reading(), ranks[role]) for role in sure)
+    return any(_fits(role, column, ReadOptions(), ranks[role]) for role in sure)
 
 
-def is_probability(texts: Sequence[str], reading: Reading, share: float = 0.5) -> bool:
+def is_probability(texts: Sequence[str], reading: ReadOptions, share: float = 0.5) -> bool:
     """Whether that share of these cells could be probabilities, and most are no mere bounds."""
     read = [cells.number(text, unit=reading.unit) for text in texts]
     most = np.inf if reading.unit in ODDS_UNITS else 100

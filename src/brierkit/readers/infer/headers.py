@@ -87,6 +87,7 @@ _NAMES = {
     "weight": ("question weight",),
     "cluster": ("cluster id",),
     "kind": (),
+    "record": (),
     "options": ("choices, option labels, labels",),
     "ordered": (),
     "status": ("q status, question status",),

@@ -12,7 +12,7 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats, joined
 from brierkit.errors import UsageError, quote
-from brierkit.readers.reading import ODDS_UNITS, Reading
+from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.tables import as_text, distinct, fold
 
 BLANKS = frozenset(
@@ -228,7 +228,7 @@ def _labels(text: str) -> list[str] | None:
     return [item.strip(" '\"") for item in text.strip(" []").split(separator)]
 
 
-def own_words(reading: Reading) -> dict[str, float]:
+def own_words(reading: ReadOptions) -> dict[str, float]:
     """The meanings that --yes, --no and --annulled give."""
     words: dict[str, float] = {}
     for given, means in ((reading.yes, 1.0), (reading.no, 0.0), (reading.annulled, ANNULLED)):

@@ -10,9 +10,9 @@ import polars as pl
 
 from brierkit.data import CountedNote, Note
 from brierkit.errors import quote
-from brierkit.readers import cells
-from brierkit.readers.reading import Reading
-from brierkit.readers.roles import Roles, sample
+from brierkit.readers.infer.roles import Roles, sample
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
 from brierkit.readers.tables import (
     FORECAST_ROLES,
     QUESTION_ROLES,
@@ -36,7 +36,7 @@ _SUMMARY = re.compile(
 
 
 def without_totals(
-    table: Table, sheet: Sheet, roles: Roles, reading: Reading, notes: list[Note]
+    table: Table, sheet: Sheet, roles: Roles, reading: ReadOptions, notes: list[Note]
 ) -> Table:
     """Blank a file's last rows if they sum up the rest, and name no question or person."""
     places, frame = sheet.places, sheet.frame
@@ -56,7 +56,9 @@ def without_totals(
     return table
 
 
-def _is_total(filled: dict[str, str], above: pl.DataFrame, roles: Roles, reading: Reading) -> bool:
+def _is_total(
+    filled: dict[str, str], above: pl.DataFrame, roles: Roles, reading: ReadOptions
+) -> bool:
     """An English label says so. In any other language, the arithmetic does."""
     column, label = next(iter(filled.items()))
     names = {*roles.get("forecaster", ()), *roles.get("option", ())}
@@ -84,7 +86,7 @@ def _is_odd(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
     )
 
 
-def _sums_up(text: str, column: pl.Series, reading: Reading) -> bool:
+def _sums_up(text: str, column: pl.Series, reading: ReadOptions) -> bool:
     """Whether a cell is the sum, mean, median or count of a column, to the digits that it shows."""
     values = cells.numbers(column).values
     if np.isnan(values).all():

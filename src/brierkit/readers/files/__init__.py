@@ -1,0 +1,1 @@
+"""From bytes or Python objects to sheets: rows under a header."""
