@@ -1,6 +1,6 @@
 """The errors that a user's mistake raises. The command prints them and exits with status 2."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 SHOWN_PROBLEMS = 10
@@ -63,6 +63,28 @@ class InvalidRowsError(InputError):
 
     def __reduce__(self) -> tuple[type, tuple[int, Sequence[Problem]]]:
         return type(self), (self.count, self.problems)
+
+
+@dataclass(frozen=True)
+class OfferedReading:
+    """One way to read an input, which has been tried and works."""
+
+    # Reading options to add to those already given, as the library's keywords. Options that
+    # repeat are tuples of text: {"columns": ("p=home_prob", "outcome=won"), "unit": "percent"}.
+    options: Mapping[str, object]
+    example: str  # a real row in words
+    n: int  # the forecasts that would be scored
+
+
+class AmbiguousInputError(InputError):
+    """The data can be read in ways that give different scores. `readings` holds up to three."""
+
+    def __init__(self, message: str, readings: Sequence[OfferedReading]) -> None:
+        super().__init__(message)
+        self.readings = tuple(readings)
+
+    def __reduce__(self) -> tuple[type, tuple[str, Sequence[OfferedReading]]]:
+        return type(self), (self.args[0], self.readings)
 
 
 class BrokenPlanError(BrierkitError):
