@@ -9,6 +9,7 @@ import polars as pl
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers.filters import kept_rows
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
+from brierkit.readers.layouts._rounds import ROUND_COLUMNS, cluster_role, table_rounds
 from brierkit.readers.layouts.scoringutils import task_ids
 from brierkit.readers.tables import as_text
 
@@ -37,9 +38,11 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     tasks = [name for name in sheet.frame.columns if name not in FIXED]
     kind, target = _chosen(sheet, reading)
     frame, question = sheet.frame, task_ids(sheet.frame, tasks)
+    rounds = _rounds(sheet, outputs, question)
     roles: dict[str, pl.Expr | pl.Series] = {**ROLES[kind], "question": question}
     if kind == "cdf":
-        roles |= {"question": task_ids(frame, [*tasks, "output_type_id"]), "cluster": question}
+        roles["question"] = task_ids(frame, [*tasks, "output_type_id"])
+    roles |= cluster_role(sheet, rounds, reading)
     if kind == "pmf" and (order := _ordered_categories(files, target)):
         roles["options"] = pl.lit(order)
     table = Table.of(
@@ -64,6 +67,17 @@ def _model_output(file: File) -> Sheet:
     return replace(
         sheet, frame=frame.with_columns(model_id=pl.lit(PurePosixPath(file.name).parent.name))
     )
+
+
+def _rounds(sheet: Sheet, outputs: Sequence[File], question: pl.Series) -> pl.Series | None:
+    """Each row's round: a task id, or else the start of its file's name, `<round>-<model>`."""
+    if any(name in sheet.frame for name in ROUND_COLUMNS):
+        return table_rounds(sheet.frame, question)
+    named = {
+        file.name: file.stem.removesuffix(f"-{PurePosixPath(file.name).parent.name}")
+        for file in outputs
+    }
+    return table_rounds(sheet.places.select(round_id=pl.col("file").replace(named)), question)
 
 
 def _chosen(sheet: Sheet, reading: ReadOptions) -> tuple[str, str | None]:

@@ -6,6 +6,7 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
+from brierkit.readers.layouts._rounds import cluster_role, table_rounds
 from brierkit.readers.tables import as_text
 
 # The column that marks each shape, and the roles that it and `predicted` play.
@@ -67,7 +68,8 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
             unit.append(model)
             notes.append(Note("own_events", OWN_EVENTS))
     if unit:
-        roles["question"] = task_ids(sheet.frame, unit)
+        roles["question"] = question = task_ids(sheet.frame, unit)
+        roles |= cluster_role(sheet, table_rounds(sheet.frame, question), reading)
     return Export(mine, [Table.of(sheet, outcome="observed", **roles)], notes=notes)
 
 
