@@ -82,6 +82,7 @@ class Protocol(Options):
         "or a forecaster.",
         metavar="BASELINE",
     )
+    series: bool = option(False, "The questions follow each other in time, and may be dependent.")
     forecaster: tuple[str, ...] = option(
         (), "Show only this forecaster; the crowd is still everyone.", metavar="NAME"
     )

@@ -31,12 +31,11 @@ POWER = (1.96 + 0.84) / 1.96
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(Gates):
     pair: tuple[str, ...] = option((), "The two forecasters, if there are more.", metavar="A B")
-    series: bool = option(False, "The questions follow each other in time, and may be dependent.")
     sequential: bool = option(False, "A verdict that stays valid however often you look.")
 
 
 def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> Findings:
-    if options.sequential and options.series:
+    if options.sequential and protocol.series:
         raise UsageError(
             "--sequential takes questions to be independent, and a series is not. "
             "Give one of them, or name related questions with --col cluster=COLUMN."
@@ -167,12 +166,12 @@ def _test(
     """The figures, and whether dependence widened any interval."""
     values, *possible = cell_gaps(matched)
     gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
-    plain = gap
-    if options.sequential or options.series or (_dated(study) and not study.data.unsure_dates):
+    plain, always = gap, study.protocol.series
+    if options.sequential or always or (_dated(study) and not study.data.unsure_dates):
         series = in_order(units, values, _places(study)[matched["question"].to_numpy()])
         if options.sequential:
             return {"difference": gap.value} | sequential(series, _bound(study)), False
-        gap = serial(gap, series, always=options.series)
+        gap = serial(gap, series, always=always)
     low, high = gap.limits(TAIL)
     figures = {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
     return figures, not np.array_equal((low, high), plain.limits(TAIL), equal_nan=True)
@@ -225,6 +224,6 @@ def _method_words(study: Study, options: CompareOptions, widened: bool) -> str:
     test = "Paired, on the questions and moments that both forecast."
     if options.sequential:
         return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
-    if options.series or widened:
+    if study.protocol.series or widened:
         return f"{test} The interval allows for dependence between neighbouring questions."
     return test + " The interval is approximate." * study.protocol.numeric
