@@ -70,6 +70,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         reference_label=reference.label,
         words={"rule": rule_words(protocol), "timing": "", "reference": reference.words},
         columns=data.roles,
+        example=data.example,
     )
     setup = Setup(protocol, Timing("once"), reference, shown)
     unanswered = int((scorable & ~forecast).sum())

@@ -96,6 +96,7 @@ class Protocol(Options):
     higher_is_better: bool = False
     words: Mapping[str, str] = field(default_factory=dict, compare=False)  # topic: sentence
     columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # role: column
+    example: str = field(default="", compare=False)  # a real row of the input, in words
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -118,6 +119,7 @@ class Protocol(Options):
             "direction": self.direction,
             "words": dict(self.words),
             "columns": dict(self.columns),
+            "example": self.example,
         }
 
     def __str__(self) -> str:

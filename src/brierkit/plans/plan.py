@@ -248,4 +248,9 @@ def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:
     has_ends = data.questions.select(pl.coalesce("closes", "resolves").is_not_null().any()).item()
     if has_ends and not (protocol.every or protocol.at):
         protocol = replace(protocol, every="continuous")
-    return replace(protocol, after_close=protocol.after_close or "prorate", columns=data.roles)
+    return replace(
+        protocol,
+        after_close=protocol.after_close or "prorate",
+        columns=data.roles,
+        example=data.example,
+    )

@@ -66,7 +66,11 @@ def side_by_side(data: Forecasts, protocol: Protocol, options: PlatformOptions) 
         "rule": "Each platform's own. N is the number of questions, or options, that it scores."
     }
     settled = PlatformProtocol(
-        forecaster=protocol.forecaster, words=words, columns=data.roles, settings=options.changed()
+        forecaster=protocol.forecaster,
+        words=words,
+        columns=data.roles,
+        example=data.example,
+        settings=options.changed(),
     )
     verdict = f"{whose} under every convention. The figures are on different scales."
     return Findings("platform_all", rows, settled, card.counts, list(dict.fromkeys(notes)), verdict)

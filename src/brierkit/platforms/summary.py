@@ -63,6 +63,7 @@ def platform_findings(
         higher_is_better=headline.higher_is_better,
         words=scores.words,
         columns=data.roles,
+        example=data.example,
         settings=settings | {"figure": headline.column, "scale": headline.scale},
     )
     return Findings(
