@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from brierkit.api.wording import keeping_flags
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -14,6 +16,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def messages_as_written():
+    """Tests see the flags that the source writes. `test_wording.py` covers their Python form."""
+    with keeping_flags():
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from brierkit.errors import BrierkitError, BrokenPlanError, InputError, UsageError
+from brierkit.errors import (
+    AmbiguousInputError,
+    BrierkitError,
+    BrokenPlanError,
+    InputError,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from brierkit import rules
@@ -23,6 +29,7 @@ if TYPE_CHECKING:
     from brierkit.engine import Protocol
 
 __all__ = [
+    "AmbiguousInputError",
     "BrierkitError",
     "BrokenPlanError",
     "Forecasts",

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 SHOWN_PROBLEMS = 10
+SHOWN_READINGS = 3
 SHOWN_CHARACTERS = 60
 
 
@@ -11,6 +13,10 @@ class BrierkitError(ValueError):
     """The base of every error that brierkit raises on purpose."""
 
     exit_status = 2
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses take other arguments than their message, so a copy skips `__init__`.
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class UsageError(BrierkitError):
@@ -61,9 +67,6 @@ class InvalidRowsError(InputError):
         )
         self.count = count
 
-    def __reduce__(self) -> tuple[type, tuple[int, Sequence[Problem]]]:
-        return type(self), (self.count, self.problems)
-
 
 @dataclass(frozen=True)
 class OfferedReading:
@@ -77,14 +80,15 @@ class OfferedReading:
 
 
 class AmbiguousInputError(InputError):
-    """The data can be read in ways that give different scores. `readings` holds up to three."""
+    """The data can be read in ways that give different scores.
+
+    `readings` holds up to three. Each has the `options` to add to the call, an `example` row in
+    words, and `n`, the number of forecasts that it would score.
+    """
 
     def __init__(self, message: str, readings: Sequence[OfferedReading]) -> None:
         super().__init__(message)
-        self.readings = tuple(readings)
-
-    def __reduce__(self) -> tuple[type, tuple[str, Sequence[OfferedReading]]]:
-        return type(self), (self.args[0], self.readings)
+        self.readings = tuple(readings[:SHOWN_READINGS])
 
 
 class BrokenPlanError(BrierkitError):

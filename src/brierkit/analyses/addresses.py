@@ -11,8 +11,14 @@ from brierkit.analyses.findings import Findings
 from brierkit.data import Note
 from brierkit.engine import Protocol
 
+# The name may end in any sign, but a quotation mark alone starts a handle: '@name.example.com'.
+_NAME = r"""[\w.+%-]{1,64}[^\w\s@]{0,8}|[!#$&*/?^{|}~]"""
+_LETTER = r"(?:[\w-]|[^\x00-\x7f\s\w\u2000-\u206f])"  # accents and vowel signs too
 # A message may have cut a long name short, in the middle of its domain.
-ADDRESS = r"([\w.+%-]{1,64})@(?:[\w.-]{1,200}…|(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,})"
+_DOMAIN = (
+    rf"(?:{_LETTER}|\.){{1,200}}…|(?:{_LETTER}{{1,63}}\.){{1,8}}[^\W\d_]{_LETTER}+|\[[\w.:]+\]"
+)
+ADDRESS = f"({_NAME})@(?:{_DOMAIN})"
 
 
 class Shortener:
@@ -30,7 +36,7 @@ class Shortener:
     def _short(self, address: re.Match[str]) -> str:
         alike = self._domains.setdefault(address[1].lower(), {})
         number = alike.setdefault(address[0].lower(), len(alike) + 1)
-        return f"{address[1]}@…" + f" ({number})" * (number > 1)
+        return f"{address[1]}@…" if number == 1 else f"{address[1]}@… ({number})"
 
     def _any(self, value: Any) -> Any:
         if isinstance(value, str):

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from brierkit.analyses.findings import Findings
+from brierkit.api.wording import for_caller
 from brierkit.data import Forecasts
 from brierkit.errors import UsageError, quote
 
 if TYPE_CHECKING:
+    from brierkit.views.blocks import Block
     from brierkit.views.charts.chart import Chart
 
 QUESTION = "question="
@@ -64,12 +66,20 @@ class Result(Findings):
         return found | {"running": running} | timed
 
     def __repr__(self) -> str:
-        from brierkit.views.formats import formatted
+        from brierkit.views.terminal import terminal
 
-        return formatted(self, "table")
+        return terminal(self._document(), all_rows=".rows")
 
     def _repr_html_(self) -> str:
-        from brierkit.views.documents import document
         from brierkit.views.html import fragment
 
-        return fragment(document(self))
+        return fragment(self._document())
+
+    def _document(self) -> "list[Block]":
+        from brierkit.views.blocks import Text
+        from brierkit.views.documents import document
+
+        return [
+            replace(block, text=for_caller(block.text)) if isinstance(block, Text) else block
+            for block in document(self)
+        ]

@@ -19,7 +19,11 @@ def printable(text: str, keep: str = "") -> str:
     return UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
-def terminal(blocks: list[Block], width: int = 80, bold: bool = False) -> str:
+def terminal(
+    blocks: list[Block], width: int = 80, bold: bool = False, all_rows: str = "--format csv"
+) -> str:
+    """`all_rows` says where to find the rows of a table that is cut short."""
+
     def strong(text: str) -> str:
         return f"\x1b[1m{text}\x1b[0m" if bold else text
 
@@ -36,7 +40,7 @@ def terminal(blocks: list[Block], width: int = 80, bold: bool = False) -> str:
                 for name, value in block.items
             ]
         else:
-            lines = _table(block, width)
+            lines = _table(block, width, all_rows)
             lines[0] = strong(lines[0])
         paragraphs.append("\n".join(lines))
     return "\n\n".join(filter(None, paragraphs))
@@ -52,7 +56,7 @@ def _wrapped(text: str, width: int, lead: str = "") -> str:
     )
 
 
-def _table(table: Table, width: int) -> list[str]:
+def _table(table: Table, width: int, all_rows: str) -> list[str]:
     header = [column.header for column in table.columns]
     grid = [[printable(cell) for cell in row] for row in [header, *table.cells(MOST_ROWS)]]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
@@ -76,7 +80,7 @@ def _table(table: Table, width: int) -> list[str]:
         GAP.join(_fitted(row[i], widths[i], i in flexible) for i in shown).rstrip() for row in grid
     ]
     if (more := table.rows.height - MOST_ROWS) > 0:
-        lines.append(f"... and {more:,} more; --format csv gives every row.")
+        lines.append(f"... and {more:,} more; {all_rows} gives every row.")
     return [_wrapped(table.title, width), *lines] if table.title else lines
 
 
