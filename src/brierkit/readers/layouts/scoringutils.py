@@ -6,8 +6,8 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
-from brierkit.readers.layouts._rounds import cluster_role, table_rounds
-from brierkit.readers.tables import as_text
+from brierkit.readers.layouts._hubs.rounds import cluster_role, table_rounds
+from brierkit.readers.layouts._hubs.tasks import task_ids
 
 # The column that marks each shape, and the roles that it and `predicted` play.
 SHAPES = {
@@ -71,11 +71,3 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
         roles["question"] = question = task_ids(sheet.frame, unit)
         roles |= cluster_role(sheet, table_rounds(sheet.frame, question), reading)
     return Export(mine, [Table.of(sheet, outcome="observed", **roles)], notes=notes)
-
-
-def task_ids(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
-    """An id for each row's question, made of the columns that identify it."""
-    parts = pl.DataFrame([as_text(frame[name]).fill_null("NA") for name in columns])
-    return parts.select(
-        pl.concat_str(pl.all(), separator=" / ").alias("+".join(columns))
-    ).to_series()

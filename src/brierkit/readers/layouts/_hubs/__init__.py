@@ -1,0 +1,1 @@
+"""Parts of the readers of hubverse hubs and scoringutils tables."""

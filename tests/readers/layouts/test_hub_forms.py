@@ -1,0 +1,190 @@
+"""A hub scores the same in each form that the hubverse allows. Figures are worked by hand."""
+
+import json
+from datetime import date
+from urllib.parse import quote
+
+import polars as pl
+import pytest
+from pytest import approx
+
+import brierkit as bk
+
+ROUNDS = (date(2025, 1, 4), date(2025, 1, 11))
+# Target, output type, {id: value}, {id: oracle value}, and the score.
+TASKS = [
+    ("wk cases", "quantile", {"0.25": 52, "0.5": 54, "0.75": 58}, {None: 55}, 4 / 3),
+    ("wk deaths", "quantile", {"0.5": 4}, {None: 7}, 3),
+    ("wk cases", "median", {None: 50}, {None: 55}, 5),
+    ("wk cases", "sample", {"1": 53, "2": 57}, {None: 55}, 1),
+    ("wk cases", "cdf", {"50": 0.2, "60.5": 0.9}, {"50": 0, "60.5": 1}, 0.025),
+    ("peak", "cdf", {"EW52": 0.3, "EW01": 0.6}, {"EW52": 0, "EW01": 1}, 0.125),
+    ("level", "pmf", {"high": 0.2, "low": 0.5, "mid": 0.3}, {"low": 1, "mid": 0}, 0.29),
+]
+SERIES = {"wk cases": "55", "wk deaths": "7", "peak": "EW01"}
+
+
+def rows(place, value):
+    return pl.DataFrame(
+        [
+            {"target_end_date": day, "location": "01", "age": None, "target": task[0]}
+            | {"output_type": task[1], "output_type_id": name, value: float(number)}
+            for day in ROUNDS
+            for task in TASKS
+            for name, number in task[place].items()
+        ],
+        schema_overrides={"age": pl.String},
+    )
+
+
+def save(frame, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".csv":
+        frame.write_csv(path, null_value="NA")
+    elif path.suffix == ".arrow":
+        frame.write_ipc(path)
+    else:
+        frame.write_parquet(path)
+
+
+def save_partitioned(frame, folder, keys):
+    for values, part in frame.partition_by(keys, as_dict=True, include_key=False).items():
+        names = [
+            f"{key}={quote(str(value or '__HIVE_DEFAULT_PARTITION__'))}"
+            for key, value in zip(keys, values, strict=True)
+        ]
+        save(part, folder.joinpath(*names, "part-0.parquet"))
+
+
+def build_hub(
+    root, *, formats=("csv", "csv"), partitions=(), key="target", ids="required", folder=None
+):
+    def task(target, kind, labels, target_type):
+        return {
+            "output_type": {kind: {"output_type_id": {"required": None} | {ids: labels}}},
+            "target_metadata": [{"target_keys": {key: target}, "target_type": target_type}],
+        }
+
+    tasks = [
+        task("level", "pmf", ["low", "mid", "high"], "ordinal"),
+        task("peak", "cdf", ["EW52", "EW01"], "date"),
+    ]
+    rounds = [{"round_id_from_variable": True, "round_id": "issued", "model_tasks": tasks}]
+    (root / "hub-config").mkdir(parents=True)
+    (root / "hub-config/tasks.json").write_text(json.dumps({"rounds": rounds}))
+    (root / "hub-config/admin.json").write_text(json.dumps({"model_output_dir": folder}))
+    forecasts = rows(2, "value").with_columns(issued="target_end_date", horizon=0)
+    for day, suffix in zip(ROUNDS, formats, strict=True):
+        path = root / (folder or "model-output") / "team-a" / f"{day}-team-a.{suffix}"
+        save(forecasts.filter(issued=day).rename({"target": key}), path)
+    oracle = rows(3, "oracle_value").rename({"target": key})
+    if partitions:
+        save_partitioned(oracle, root / "target-data/oracle-output", list(partitions))
+    else:
+        save(oracle, root / "target-data/oracle-output.csv")
+    return root
+
+
+def score(hub, target, kind, key="target"):
+    rule = {"rule": "rps"} if kind == "pmf" else {}
+    result = bk.score(hub, where=[f"output_type={kind}", f"{key}={target}"], **rule)
+    assert set(result.counts.excluded) == {"filtered"}
+    return result.rows.select("forecaster", "score").rows()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {},
+        {"partitions": ["output_type"], "formats": ("parquet", "arrow")},
+        {"partitions": ["target", "age", "target_end_date"], "formats": ("csv", "parquet")},
+        {"key": "disease", "ids": "optional", "folder": "forecasts"},
+    ],
+    ids=["flat", "partitioned", "mixed", "configured"],
+)
+def test_every_output_type_scores_the_same_in_every_form(tmp_path, form):
+    hub = build_hub(tmp_path, **form)
+    for target, kind, _, _, expected in TASKS:
+        assert score(hub, target, kind, form.get("key", "target")) == [("team-a", approx(expected))]
+
+
+def test_the_config_names_the_target_and_the_round(tmp_path):
+    hub = build_hub(tmp_path, key="disease")
+    with pytest.raises(bk.UsageError, match='output_type=quantile --where "disease=wk deaths"'):
+        bk.score(hub, where="output_type=quantile")
+    assert bk.read(hub, where="output_type=median").roles["cluster"] == "issued"
+
+
+def series_hub(root, targets):
+    hub = build_hub(root)
+    (hub / "target-data/oracle-output.csv").unlink()
+    series = [
+        {"date": day, "location": "01", "target": target, "as_of": as_of, "observation": seen}
+        for day in ROUNDS
+        for target in targets
+        for as_of, seen in [("2025-01-20", "0"), ("2025-02-01", SERIES[target])]
+    ]
+    save_partitioned(pl.DataFrame(series), hub / "target-data/time-series", ["target", "as_of"])
+    return hub
+
+
+def test_a_partitioned_series_serves_at_its_latest_version(tmp_path):
+    hub = series_hub(tmp_path, SERIES)
+    for target, kind, _, _, expected in TASKS[:-1]:
+        assert score(hub, target, kind) == [("team-a", approx(expected))]
+
+
+def test_deaths_are_never_scored_against_cases(tmp_path):
+    hub = series_hub(tmp_path, ["wk cases"])
+    deaths = ["output_type=quantile", "target=wk deaths"]
+    assert bk.read(hub, where=deaths).questions["outcome"].to_list() == [None, None]
+
+    (hub / "target-data/time-series/target=wk%20cases").rename(hub / "target-data/time-series/all")
+    with pytest.raises(bk.InputError, match="which of 'wk cases', 'wk deaths' it observes"):
+        bk.read(hub, where=deaths)
+
+
+def test_text_thresholds_need_an_order_or_an_oracle(tmp_path):
+    hub = series_hub(tmp_path, SERIES)
+    (hub / "hub-config/tasks.json").unlink()
+    with pytest.raises(bk.InputError, match="'EW01' cannot be compared with the threshold 'EW52'"):
+        score(hub, "peak", "cdf")
+
+
+def test_teams_that_type_ids_differently_answer_the_same_questions(tmp_path):
+    hub = build_hub(tmp_path)
+    (hub / "model-output/team-b").mkdir()
+    (hub / "model-output/team-b/2025-01-04-team-b.csv").write_text(
+        "issued,target_end_date,horizon,location,age,target,output_type,output_type_id,value\n"
+        "2025-01-04,2025-01-04 00:00:00,0.0,01,,wk cases,cdf,50.0,0.5\n"
+        "2025-01-04,2025-01-04 00:00:00,0.0,01,,wk cases,cdf,60.50,0.5\n"
+    )
+    data = bk.read(hub, where=["output_type=cdf", "target=wk cases"])
+    assert (data.questions["outcome"].to_list(), data.forecasts.height) == ([0, 1, 0, 1], 6)
+
+
+def test_partitioned_model_output(tmp_path):
+    hub = build_hub(tmp_path)
+    for path in (hub / "model-output/team-a").iterdir():
+        path.unlink()
+    forecasts = rows(2, "value").with_columns(model_id=pl.lit("team-c"))
+    save_partitioned(forecasts, hub / "model-output", ["model_id", "output_type"])
+    assert score(hub, "wk deaths", "quantile") == [("team-c", 3)]
+
+
+def test_a_task_that_is_asked_in_two_rounds_is_two_questions(tmp_path):
+    save(pl.DataFrame({"week": [9], "observation": [5]}), tmp_path / "target-data/time-series.csv")
+    for name, value in [("one", 1), ("two", 3)]:
+        row = {"week": 9, "output_type": "median", "output_type_id": None, "value": value}
+        save(pl.DataFrame([row]), tmp_path / f"model-output/team-a/{name}-team-a.csv")
+    assert bk.score(tmp_path).rows.select("n", "score").row(0) == (2, 3)
+
+
+def test_a_config_of_the_wrong_shape_and_a_hub_without_forecasts(tmp_path):
+    hub = build_hub(tmp_path)
+    (hub / "hub-config/tasks.json").write_text('{"rounds": [{}]}')
+    with pytest.raises(bk.InputError, match=r"tasks\.json .* has no 'model_tasks'"):
+        bk.read(hub)
+    (hub / "hub-config/admin.json").write_text('{"model_output_dir": "elsewhere"}')
+    with pytest.raises(bk.InputError, match="no forecasts in its folder 'elsewhere'"):
+        bk.read(hub)
