@@ -58,13 +58,19 @@ class InputError(BrierkitError):
 class InvalidRowsError(InputError):
     """Some rows cannot be read. Parts of a large input add theirs up."""
 
-    def __init__(self, count: int, problems: Sequence[Problem]) -> None:
+    def __init__(self, count: int, problems: Sequence[Problem], mostly: bool = False) -> None:
+        """`mostly` says that too many are invalid for the rest to give a fair figure."""
         rows, them = ("rows", "them") if count > 1 else ("row", "it")
+        advice = f"Correct {them}, or count and leave {them} out with --skip-invalid."
+        if mostly:
+            advice = "That is too many to leave out. Check the choice of columns (--col)."
+        if count > SHOWN_PROBLEMS:
+            advice += f" The first {SHOWN_PROBLEMS}:"
         super().__init__(
-            f"{count:,} {rows} cannot be read. Correct {them}, or count and leave {them} out with "
-            f"--skip-invalid.{f' The first {SHOWN_PROBLEMS}:' * (count > SHOWN_PROBLEMS)}",
+            f"{count:,} {rows} cannot be read. {advice}",
             sorted(problems, key=lambda problem: (problem.file, problem.row or 0)),
         )
+        self.mostly = mostly
         self.count = count
 
 

@@ -9,10 +9,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from brierkit.analyses.findings import Findings
-from brierkit.data import plural
 from brierkit.errors import AmbiguousInputError, BrierkitError, InputError, OfferedReading
 from brierkit.readers import ReadOptions
-from brierkit.views.spelling import Groups, in_python, literal
+from brierkit.views.spelling import Groups, in_python, literal, reading_in_words
 
 Output = TypeVar("Output")
 
@@ -100,8 +99,7 @@ def _offer(
         options["columns"] = dict(entry.split("=", 1) for entry in options["columns"])
     parts = [_source_code(argument, "data") for argument in arguments]
     parts += [f"{name}={_source_code(value, name)}" for name, value in options.items()]
-    example = f"{reading.example} ({plural(reading.n, 'forecast')})"
-    return f"\n  {example}\n  bk.{function}({', '.join(parts)})"
+    return f"\n  {reading_in_words(reading)}\n  bk.{function}({', '.join(parts)})"
 
 
 def _source_code(value: object, variable: str) -> str:

@@ -1,8 +1,6 @@
 """The command. It parses, calls the library and shows a view."""
 
 import gc
-import io
-import sys
 from difflib import get_close_matches
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +8,11 @@ from typing import Any
 
 import click
 
-from brierkit.errors import BrierkitError, quote
+from brierkit.cli import streams
+from brierkit.cli.failures import reported
+from brierkit.errors import AmbiguousInputError, quote
+
+ARGUMENTS = "brierkit.arguments"  # where the context keeps them as they were typed
 
 # By use. Listing them here spares `--help` from importing every one.
 COMMANDS = {
@@ -68,18 +70,25 @@ class Commands(click.Group):
                 ctx.fail(f"No such command {quote(word)}. Did you mean {close}?")
         return super().resolve_command(ctx, args)
 
-    def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # Files get UTF-8 in any locale; a terminal gets what it can show.
-            encoding = None if sys.stdout.isatty() else "utf-8"
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-        try:
-            return super().invoke(ctx)
-        except BrierkitError as error:
-            from brierkit.views.terminal import printable
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[ARGUMENTS] = list(args)
+        with reported(ctx.meta[ARGUMENTS]):
+            streams.prepare()
+            return super().parse_args(ctx, args)
 
-            click.echo(f"Error: {printable(str(error), keep=chr(10))}", err=True)
-            ctx.exit(error.exit_status)
+    def invoke(self, ctx: click.Context) -> Any:
+        arguments = ctx.meta[ARGUMENTS]
+        with reported(arguments):
+            try:
+                return super().invoke(ctx)
+            except AmbiguousInputError as error:
+                from brierkit.cli.readings import ask, can_ask
+
+                if not can_ask(error, arguments):
+                    raise
+                chosen = ask(error, arguments)
+        with self.make_context(ctx.info_name, chosen) as again:
+            return self.invoke(again)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -8,7 +8,9 @@ import click
 from click.core import ParameterSource
 
 from brierkit.api.intake import option_groups
-from brierkit.options import Options
+from brierkit.api.wording import keeping_flags
+from brierkit.cli.streams import decoded
+from brierkit.options import Options, Spec
 
 HEADINGS = {
     "Protocol": "What is scored",
@@ -44,7 +46,8 @@ class Command(click.Command):
             name = flag.name or ""
             if isinstance(flag, Flag) and ctx.get_parameter_source(name) is ParameterSource.DEFAULT:
                 del ctx.params[name]
-        return super().invoke(ctx)
+        with keeping_flags():
+            return super().invoke(ctx)
 
 
 def flags(*groups: type[Options]) -> Iterator[click.Parameter]:
@@ -57,11 +60,24 @@ def flags(*groups: type[Options]) -> Iterator[click.Parameter]:
                 help=spec.help + shown,
                 is_flag=spec.kind is bool or None,  # to click, False means "its value is optional"
                 multiple=spec.repeat or spec.listed,
-                type=click.Choice(spec.choices, case_sensitive=False) if spec.choices else None,
-                metavar=spec.metavar or ("NUMBER" if spec.kind in (int, float) else None),
+                type=_type(spec),
+                metavar=spec.metavar or _metavar(spec),
             )
             flag.heading = HEADINGS.get(group.__name__, flag.heading)
             yield flag
+
+
+def _type(spec: Spec) -> Any:
+    if spec.choices:
+        return click.Choice(spec.choices, case_sensitive=False)
+    # A path keeps the bytes that name its file.
+    return decoded if spec.kind is str else None
+
+
+def _metavar(spec: Spec) -> str | None:
+    if spec.kind in (int, float):
+        return "NUMBER"
+    return "TEXT" if spec.kind is str and not spec.choices else None
 
 
 def file_command(

@@ -9,7 +9,9 @@ from typing import Any
 import click
 
 from brierkit.api.result import Result
+from brierkit.cli.failures import FAILED_GATE
 from brierkit.cli.flags import file_command
+from brierkit.cli.streams import decoded, may_reach_terminal, write
 from brierkit.errors import UsageError
 from brierkit.files import check_target
 from brierkit.views.blocks import provenance
@@ -33,12 +35,12 @@ def analysis_command(function: Callable[..., Result]) -> click.Command:
             raise UsageError("--chart chooses what --plot draws. Add --plot chart.svg.")
         result = function(list(files), **options)
         if plot is not None:
-            result.plot(chart).save(plot)
+            result.plot(chart and decoded(chart)).save(plot)
             others = f" Charts for --chart: {', '.join(result.charts)}." * (len(result.charts) > 1)
-            click.echo(f"Wrote {printable(plot)}.{others}", err=True)
+            click.echo(f"Wrote {printable(decoded(plot))}.{others}", err=True)
         show(result, format)
         if result.failed:
-            click.get_current_context().exit(1)
+            click.get_current_context().exit(FAILED_GATE)
 
     choice = click.Choice(FORMATS, case_sensitive=False)
     return file_command(
@@ -57,7 +59,8 @@ def show(result: Result, format: str = "table") -> None:
     width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if on_screen else 80
     text = formatted(result, format, width, bold=on_screen and not os.environ.get("NO_COLOR"))
     if format == "csv":
-        text = printable(text, keep="\n") if on_screen else text
+        if may_reach_terminal():
+            text = printable(text, keep="\n\t")
         # A CSV has no room for what the figures mean, so that goes beside it.
         click.echo(terminal(provenance(result), width), err=True)
-    click.echo(text, color=True)
+    write(text)

@@ -10,6 +10,8 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from brierkit.data import plural
+from brierkit.errors import OfferedReading
 from brierkit.options import Options, Spec
 
 Groups = Sequence[type[Options]]
@@ -110,6 +112,14 @@ def arguments(options: Mapping[str, object]) -> list[str]:
             for each in value if isinstance(value, list | tuple) else [value]:
                 words += [flags[name], str(each)]
     return words
+
+
+def reading_in_words(reading: OfferedReading) -> str:
+    return f"{reading.example} ({plural(reading.n, 'forecast')})"
+
+
+def reading_as_json(reading: OfferedReading) -> dict[str, object]:
+    return {"arguments": arguments(reading.options), "example": reading.example, "n": reading.n}
 
 
 def shell_word(word: str) -> str:

@@ -2,6 +2,7 @@ import json
 
 import click
 
+from brierkit.cli.streams import write
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
 from brierkit.errors import UsageError
@@ -40,6 +41,6 @@ def command(score: float, source: str, target: str, format: str) -> None:
     else:
         converted = f"{value:.12g} on the {target} scale"
     if format == "json":
-        click.echo(json.dumps({"score": value, "scale": target, "note": CAVEAT}))
+        write(json.dumps({"score": value, "scale": target, "note": CAVEAT}))
     else:
-        click.echo(f"{score:.12g} on the {source} scale is {converted}.\n{CAVEAT}")
+        write(f"{score:.12g} on the {source} scale is {converted}.\n{CAVEAT}")

@@ -6,7 +6,9 @@ import click
 from rich.console import Console
 
 from brierkit.api.fetch import fetch
+from brierkit.cli.failures import INTERRUPTED
 from brierkit.cli.flags import Command, flags
+from brierkit.cli.streams import write
 from brierkit.errors import SHOWN_PROBLEMS, quote
 from brierkit.markets.run import RESUME, VENUES, Fetched
 from brierkit.markets.selection import Selection
@@ -34,10 +36,10 @@ def run(venue: str, markets: tuple[str, ...], ids: BinaryIO | None, **options: A
             fetched = fetch(venue, named, progress=progress, **options)
         except KeyboardInterrupt:
             click.echo(f"Stopped. {RESUME}", err=True)
-            raise SystemExit(130) from None
+            raise SystemExit(INTERRUPTED) from None
     for name, why in sorted(fetched.set_aside.items())[:SHOWN_PROBLEMS]:
         click.echo(printable(f"Set aside {quote(name)}: {why}"), err=True)
-    click.echo(fetched)
+    write(printable(str(fetched)))
 
 
 command = Command(

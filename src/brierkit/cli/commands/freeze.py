@@ -4,6 +4,7 @@ import click
 
 from brierkit.api.freeze import freeze
 from brierkit.cli.flags import file_command
+from brierkit.cli.streams import write
 from brierkit.data import plural
 from brierkit.views.blocks import Facts, Text, percent, roles
 from brierkit.views.terminal import terminal
@@ -26,7 +27,7 @@ def run(files: tuple[str, ...], output: str, **options: Any) -> None:
         *(("Note", note.message) for note in plan.notes),
     ]
     advice = f"Publish the file or its SHA-256. Later, add --plan {output} to any analysis."
-    click.echo(terminal([Text(summary), Facts(facts), Text(advice)]))
+    write(terminal([Text(summary), Facts(facts), Text(advice)]))
 
 
 command = file_command(

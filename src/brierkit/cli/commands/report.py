@@ -1,22 +1,25 @@
+import sys
 from typing import Any
 
 import click
 
 from brierkit.api.report import report
 from brierkit.cli.flags import file_command
+from brierkit.cli.streams import decoded, write
 from brierkit.files import check_target
 from brierkit.views.terminal import printable
 
 
 def run(files: tuple[str, ...], output: str, **options: Any) -> None:
     if output == "-":
-        click.echo(report(list(files), **options).html)
+        html = report(list(files), **options).html
+        write(printable(html, keep="\n\t") if sys.stdout.isatty() else html)
         return
     check_target(output)  # before the slow part
     made = report(list(files), **options)
     made.save(output)
-    click.echo(printable(made.verdict))
-    click.echo(f"Wrote {printable(output)}. Open it in a browser.", err=True)
+    write(printable(made.verdict))
+    click.echo(f"Wrote {printable(decoded(output))}. Open it in a browser.", err=True)
 
 
 output_flag = click.Option(

@@ -1,4 +1,3 @@
-import contextlib
 import os
 import socket
 import sys
@@ -7,6 +6,7 @@ import webbrowser
 
 import click
 
+from brierkit.cli.streams import write
 from brierkit.errors import UsageError, quote
 
 
@@ -44,11 +44,11 @@ def command(
     app = create_app([host, *allow_host], max_upload * MEGABYTE)
     name = "localhost" if host in EVERY_ADDRESS else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{listener.getsockname()[1]}/"
-    click.echo(f"brierkit is at {address} (Ctrl+C stops it)")
+    write(f"brierkit is at {address} (Ctrl+C stops it)")
     if host not in LOOPBACK:
         click.echo("Anyone who can reach this machine can use it: there is no password.", err=True)
     if sys.stdout.isatty() if show is None else show:
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
     config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none")
-    with listener, contextlib.suppress(KeyboardInterrupt):
+    with listener:
         uvicorn.Server(config).run([listener])

@@ -4,6 +4,7 @@ import click
 
 from brierkit.api.tidy import FORMATS, tidy
 from brierkit.cli.flags import file_command
+from brierkit.cli.streams import write
 from brierkit.data import plural
 from brierkit.views.terminal import printable
 
@@ -18,7 +19,7 @@ def run(files: tuple[str, ...], output: str, format: str, **options: Any) -> Non
         f"Columns: {'; '.join(f'{role} = {column}' for role, column in data.roles.items())}.",
         *(note.message for note in data.notes),
     ]
-    click.echo("\n".join(map(printable, lines)))
+    write("\n".join(map(printable, lines)))
 
 
 command = file_command(
