@@ -169,6 +169,9 @@ def test_dates_damaged_by_a_spreadsheet_are_refused(shared):
         )
 
 
-def test_a_list_in_prose_is_refused(shared):
-    with pytest.raises(InputError, match="prose or a list"):
-        load(shared / "messy_logs/yup_nope_2020.md")
+def test_a_markdown_list_that_says_whether_each_forecast_was_right(shared):
+    path = shared / "messy_logs/yup_nope_2020.md"
+    with pytest.raises(InputError, match="--verdict"):
+        load(path, annulled=("WTF?",))
+    data = load(path, annulled=("WTF?",), verdict="correct")
+    assert brier(data) == pytest.approx(0.219907, abs=1e-6)

@@ -1,4 +1,4 @@
-"""Limits on input, each well above real use. `docs/input.md` states them."""
+"""Limits on input, each well above real use. `docs/files.md` states them."""
 
 from brierkit.errors import InputError
 
@@ -11,6 +11,8 @@ COLUMNS = 20_000
 OPTIONS = 10_000
 CELL_CHARACTERS = 1_000_000
 EMPTY_CELLS = 50_000_000  # in a table that is nearly all empty
+EMPTY_WORKBOOK_CELLS = 5_000_000  # each takes about 100 bytes while a workbook is read
+YAML_ALIAS_VALUES = 1_000_000  # what a file's aliases may stand for, in all
 
 _STRAY_CELLS = "Remove stray cells far to the right of the table or below it."
 
@@ -35,5 +37,18 @@ def check_grid(name: str, cells: int, stored: int, remedy: str = _STRAY_CELLS) -
         check(name, cells, EMPTY_CELLS, "cells in a nearly empty table", remedy)
 
 
+def check_workbook(name: str, cells: int, stored: int) -> None:
+    """As `check_grid`, for one sheet of a workbook."""
+    if cells > 20 * stored:
+        check(name, cells, EMPTY_WORKBOOK_CELLS, "cells in a nearly empty sheet", _STRAY_CELLS)
+
+
 def check_columns(name: str, count: int) -> None:
     check(name, count, COLUMNS, "columns", "Save it with a row for each forecast.")
+
+
+def too_deep(name: str) -> InputError:
+    return InputError(
+        f"{name} is past the limit of {JSON_DEPTH} levels of nesting. "
+        "It needs a flat list of records."
+    )

@@ -34,6 +34,9 @@ class ReadOptions(Options):
     )
     options: str | None = option(None, "The options' labels, in order.", metavar="A,B,C")
     sheet: str | None = option(None, "Which sheet of a workbook to read.", metavar="NAME")
+    encoding: str | None = option(
+        None, "The encoding of text files, such as cp1250 (default: detected).", metavar="NAME"
+    )
     unit: str | None = option(
         None,
         "What bare numbers in the p column are.",
@@ -79,6 +82,8 @@ class ReadOptions(Options):
             raise UsageError("Give --day-first or --month-first, not both.")
         if len({label.casefold() for label in self.labels}) < len(self.labels) or "" in self.labels:
             raise UsageError(f"--options needs a distinct label for each: {quote(self.options)}.")
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
         if self.timezone.upper() == "UTC":
             object.__setattr__(self, "timezone", "UTC")
         else:
@@ -92,3 +97,12 @@ class ReadOptions(Options):
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(label.strip() for label in self.options.split(",")) if self.options else ()
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise UsageError(
+            f"--encoding {quote(name)} is unknown. Use a name like utf-8, cp1250 or latin-1."
+        ) from None

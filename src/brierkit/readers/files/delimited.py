@@ -1,21 +1,22 @@
-"""Text files of rows: CSV in any dialect, and Markdown tables."""
+"""Text files of rows: CSV in any dialect, and columns that are separated by spaces."""
 
 import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice
 
 import polars as pl
 
+from brierkit.data import Note
 from brierkit.errors import InputError
-from brierkit.files import FORMULA_START
 from brierkit.readers import limits
-from brierkit.readers.infer.headers import is_known
+from brierkit.readers.files import grids
+from brierkit.readers.files.grids import HEADER_ROWS, Row, known_names
+from brierkit.readers.infer.headers import ranks
 from brierkit.readers.tables import Sheet
 
-HEADER_ROWS = 40  # a header is looked for among this many
 _SAMPLE_BYTES = 2**16
 _LARGE_BYTES = 2**18  # from here Polars is quicker than the csv module
 # Offered other one-byte code pages, the detector takes tables in French or Spanish for them.
@@ -24,11 +25,18 @@ _SAVED = (
     *("cp1252", "cp932", "cp949", "gb18030"),
 )
 _DELIMITERS = ",;\t|"
-_FORMULA_GUARD = f"^'{FORMULA_START}"
-_RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
+_NUMBER = r" *[-+]?[0-9.]*[0-9]%? *"
 
 
-def in_utf8(name: str, content: bytes) -> bytes:
+def in_utf8(
+    name: str, content: bytes, encoding: str | None = None, notes: list[Note] | None = None
+) -> bytes:
+    """Text in the given encoding, or else in the one that chardet detects, as UTF-8."""
+    if encoding is not None:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff").encode()
+        except UnicodeError:
+            raise InputError(f"{name} is not {encoding} text. Check --encoding.") from None
     import chardet
 
     found = chardet.detect(content, max_bytes=2**22, include_encodings=_SAVED)["encoding"]
@@ -37,34 +45,58 @@ def in_utf8(name: str, content: bytes) -> bytes:
         text = content.decode(encoding)
     except (LookupError, UnicodeError):
         raise InputError(
-            f"{name} is not text in one known encoding, or a known kind of file. "
-            "Save it as CSV (UTF-8), a workbook, JSON or Parquet."
+            f"{name} is not text in one known encoding, or a known kind of file. Name its "
+            "encoding with --encoding, or save it as CSV (UTF-8), a workbook, JSON or Parquet."
         ) from None
+    if notes is not None and not encoding.lower().startswith("utf"):
+        message = (
+            f"{name} is not Unicode, and is read as {encoding}. If its letters look wrong, "
+            "give --encoding, such as cp1250 (Central European) or cp1251 (Cyrillic)."
+        )
+        notes.append(Note("encoding", message))
     return content if encoding == "utf-8" else text.encode()  # spares a large file a copy
 
 
-def read_text(name: str, content: bytes) -> list[Sheet]:
-    """The tables in UTF-8 text."""
+def opening(content: bytes) -> str:
+    """The first lines of UTF-8 text: enough to tell its dialect."""
+    end = max(_SAMPLE_BYTES, content.find(b"\n", _SAMPLE_BYTES, 2**22))
+    return content[:end].decode(errors="ignore")
+
+
+def read_text(name: str, content: bytes, notes: list[Note]) -> Sheet:
+    """The table in UTF-8 text."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    sample = content[: max(_SAMPLE_BYTES, content.find(b"\n", _SAMPLE_BYTES, 2**22))]
-    lines = sample.decode(errors="ignore").splitlines()
-    rule = next((n for n, line in enumerate(lines[:200]) if _RULE.fullmatch(line)), 0)
-    # A CSV file may hold a Markdown table inside a quoted cell.
-    if name.lower().endswith(".md") or (rule and not "".join(lines[:rule]).count('"') % 2):
-        return list(_markdown(name, content.decode()))
+    sample = opening(content)
     try:
-        delimiter = _delimiter(sample.decode(errors="ignore"))
-        sheet = _read_large(name, content, sample, delimiter)
-        sheet = sheet or from_rows(name, _records(name, content.decode(), delimiter))
+        if _is_spaced(sample):
+            return _read_spaced(name, content.decode(), notes)
+        sheet = _read_delimited(name, content, sample, notes)
     except csv.Error:
         raise InputError(
             f"{name} is past the limit of {limits.CELL_CHARACTERS:,} characters in a cell. "
             "Look for a quotation mark that is never closed."
         ) from None
     if b"'" in content:
-        frame = sheet.frame.select(pl.all().str.replace(_FORMULA_GUARD, "${1}"))
+        frame = sheet.frame.select(pl.all().str.replace(grids.FORMULA_GUARD, "${1}"))
         sheet = replace(sheet, frame=frame)
-    return [sheet]
+    return sheet
+
+
+def _read_delimited(name: str, content: bytes, sample: str, notes: list[Note]) -> Sheet:
+    delimiter = _delimiter(sample)
+    top = list(islice(_reader(sample, delimiter), 10 * HEADER_ROWS))
+    if len(top) > 2 and len(content) > len(sample.encode()):
+        top.pop()  # the sample may end inside it
+    header, start = grids.find_header(name, top, notes)
+    sheet = _read_large(name, content, delimiter, header, start)
+    if sheet is None:
+        records = _records(name, content.decode(), delimiter)
+        sheet = grids.from_rows(name, header, records[start:], start + 1)
+    if b'"' in content:
+        _check_swallowed_rows(sheet, delimiter)
+    if not content.endswith((b"\n", b"\r")) and sheet.frame.height > 1:
+        _check_last_row(sheet, content, delimiter, header, top[start:], notes)
+    return sheet
 
 
 def _reader(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -77,7 +109,7 @@ def _delimiter(sample: str) -> str:
     top = "".join(lines)
     marks = [mark for mark in _DELIMITERS if mark in top] or [","]
     # The detector takes 0.2 s to load and can fail on a short file, so a known header comes first.
-    named = [mark for mark in marks if max(map(_known_names, _reader(top, mark)), default=0) > 1]
+    named = [mark for mark in marks if max(map(known_names, _reader(top, mark)), default=0) > 1]
     if len(marks := named or marks) == 1:
         return marks[0]
     import clevercsv
@@ -103,22 +135,20 @@ def _records(name: str, text: str, delimiter: str) -> list[list[str]]:
     return rows
 
 
-def _read_large(name: str, content: bytes, sample: bytes, delimiter: str) -> Sheet | None:
+def _read_large(name: str, content: bytes, delimiter: str, header: Row, start: int) -> Sheet | None:
     """A large and regular file, read by Polars. None leaves it to the slower, lenient reader."""
     if len(content) < _LARGE_BYTES:
         return None
     if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
         return None
-    top = list(islice(_reader(sample.decode(errors="ignore"), delimiter), HEADER_ROWS))
-    start = header_row(top)
-    names = column_names(name, top[start])
+    names = grids.column_names(name, header)
     if len(names) > 20:
         limits.check_grid(name, len(names) * content.count(b"\n"), len(content))
     try:
         frame = pl.read_csv(
             content,
             has_header=False,
-            skip_rows=start + 1,
+            skip_rows=start,
             separator=delimiter,
             schema=dict.fromkeys(names, pl.String),
             truncate_ragged_lines=False,
@@ -131,95 +161,100 @@ def _read_large(name: str, content: bytes, sample: bytes, delimiter: str) -> She
     # Polars does not see a quotation mark that follows a space.
     if b'"' in content and any(frame.select(pl.all().str.starts_with(' "').any()).row(0)):
         return None
-    return without_empty(Sheet.of(name, frame, start + 2), top[start])
+    return grids.without_empty(Sheet.of(name, frame, start + 1), header)
 
 
-def _markdown(name: str, text: str) -> Iterator[Sheet]:
-    lines = text.splitlines()
-    rules = [n for n, line in enumerate(lines) if n and _RULE.fullmatch(line)]
-    if not rules:
-        raise InputError(
-            f"{name} holds no table, and forecasts in prose or a list cannot be read reliably. "
-            "Put them in a table with the columns question, p and outcome."
-        )
-    for count, rule in enumerate(rules, 1):
-        end = next((n for n in range(rule, len(lines)) if "|" not in lines[n]), len(lines))
-        rows = [_markdown_cells(line) for line in lines[rule - 1 : end]]
-        rows[1] = []
-        label = name if len(rules) == 1 else f"{name} (table {count})"
-        yield from_rows(label, rows, first_row=rule)
+def _check_swallowed_rows(sheet: Sheet, delimiter: str) -> None:
+    """Raise if two stray quotation marks have made one cell of the rows between them.
 
-
-def _markdown_cells(line: str) -> list[str]:
-    cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
-    return [re.sub(r"^(\*\*?|__|`)(.+)\1$", r"\2", c.strip()).replace(r"\|", "|") for c in cells]
-
-
-def _known_names(row: Sequence[str | None]) -> int:
-    return len({cell for cell in row[:200] if cell and len(cell) < 60 and is_known(cell)})
-
-
-def header_row(rows: Sequence[Sequence[str | None]]) -> int:
-    """Which of the first rows is the header. Titles and notes may stand above it."""
-    filled = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
-    if filled[0] == max(filled):
-        return 0
-    known = [_known_names(row) for row in rows]
-    if max(known) >= 2:
-        return known.index(max(known))
-    usual = sorted(filter(None, filled))[sum(map(bool, filled)) // 2]
-    return next(n for n, count in enumerate(filled) if count >= usual - (usual > 3))
-
-
-def column_names(name: str, header: Sequence[str | None]) -> list[str]:
-    """A distinct, printable name for each column."""
-    limits.check_columns(name, len(header))
-    names: dict[str, None] = {}
-    for number, cell in enumerate(header, 1):
-        text = re.sub(_FORMULA_GUARD, r"\1", cell or "")
-        text = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ufeff\u200b]", " ", text).split())
-        # Polars would take these for patterns of names.
-        text = f"'{text}'" if text == "*" or (text[:1], text[-1:]) == ("^", "$") else text
-        text = text or f"column {number}"
-        while text in names:
-            text = f"{text} (column {number})"
-        names[text] = None
-    return list(names)
-
-
-def from_rows(name: str, rows: Sequence[Sequence[str]], first_row: int = 1) -> Sheet:
-    """A sheet from rows of text, which may be ragged."""
-    skipped = next((n for n, row in enumerate(rows) if any(map(str.strip, row))), None)
-    if skipped is None:
-        raise InputError(f"{name} is empty. It needs a header and a row for each forecast.")
-    start = skipped + header_row(rows[skipped : skipped + HEADER_ROWS])
-    header, body = rows[start], rows[start + 1 :]
-    names, width = column_names(name, header), len(header)
-    limits.check_grid(name, width * len(body), sum(map(len, body)))
-    overflow = [", ".join(filter(str.strip, row[width:])) or None for row in body]
-    columns = zip_longest(*(row[:width] for row in [header, *body]))
-    frame = pl.DataFrame(
-        {
-            label: pl.Series([cell or None for cell in column[1:]], dtype=pl.String)
-            for label, column in zip(names, columns, strict=True)
-        }
-    )
-    sheet = Sheet.of(name, frame, first_row + start + 1)
-    if any(overflow):
-        sheet = replace(sheet, places=sheet.places.with_columns(overflow=pl.Series(overflow)))
-    return without_empty(sheet, header)
-
-
-def without_empty(sheet: Sheet, header: Sequence[str | None]) -> Sheet:
-    """Drop empty rows, and empty columns that have no header."""
+    Its row then starts with a whole row of the table and holds another: a line with the table's
+    number of cells, and numbers where the table has them.
+    """
     frame = sheet.frame
-    unused = [
-        column.name
-        for column, cell in zip(frame, header, strict=True)
-        if not (cell or "").strip() and column.null_count() == frame.height
-    ]
-    if unused:
-        sheet = replace(sheet, frame=frame.drop(unused))
-    if sheet.frame.width and all(column.has_nulls() for column in sheet.frame):
-        return sheet.filter(pl.any_horizontal(pl.all().is_not_null()))
-    return sheet
+    if frame.width < 2 or frame.width > 200:
+        return
+    broken = frame.select(pl.any_horizontal(pl.all().str.contains("\n", literal=True))).to_series()
+    if not broken.any():
+        return
+    number = _NUMBER if delimiter == "," else _NUMBER.replace(".", ".,")
+    numeric = frame.head(HEADER_ROWS).select(pl.all().str.contains(f"^{number}$").mean() > 0.5)
+    if not any(numeric.row(0)):
+        return
+    mark = re.escape(delimiter) if delimiter == "|" else delimiter
+    line = mark.join(
+        f"(?:{number})?" if is_number else f"[^{mark}\n]*" for is_number in numeric.row(0)
+    )
+    suspects = sheet.filter(broken.fill_null(False))
+    retyped = pl.concat_str(pl.all().fill_null(""), separator=delimiter)
+    second_row = retyped.str.extract(f"(?ms)\\A{line}.*?\n({line})\r?$")
+    found = suspects.filter(second_row.str.contains("[0-9]"))
+    if found.frame.height:
+        raise InputError(
+            f"{sheet.name}, row {found.places['row'][0]}: a quotation mark opens a cell that holds "
+            "lines like the table's own rows. Remove the mark, or close it on its own line."
+        )
+
+
+def _check_last_row(
+    sheet: Sheet, content: bytes, delimiter: str, header: Row, top: Sequence[Row], notes: list[Note]
+) -> None:
+    """Name a last row that has no line end and too few cells, where the others are whole."""
+    line = content[-_SAMPLE_BYTES:].splitlines()[-1].decode(errors="ignore")
+    last = next(_reader(line, delimiter), [])
+    if not 1 < len(last) < len(header) or line.count('"') % 2:
+        return
+    if last[0] != sheet.frame[-1, 0] or any(0 < len(row) < len(header) for row in top[:-1]):
+        return  # the end of a cell of several lines, or a writer who leaves out blank cells
+    text = (
+        f"{sheet.name}, row {sheet.places['row'][-1]}: the file ends after {len(last)} of this "
+        f"row's {len(header)} cells, so it may have been cut off."
+    )
+    kept, lost = header[: len(last)], header[len(last) :]
+    if _names_outcome(lost) and not _names_outcome(kept):  # so the row is not scored
+        notes.append(Note("last_row", text))
+        return
+    raise InputError(f"{text} Copy the file again, or if the row is whole, end it with a new line.")
+
+
+def _names_outcome(header: Row) -> bool:
+    return any("outcome" in ranks(cell or "") for cell in header)
+
+
+def _spaced_cells(line: str) -> list[str]:
+    """The cells of a line that spaces separate. A comment has none."""
+    if line.lstrip().startswith("#"):
+        return []
+    if '"' in line:
+        return next(_reader(line.strip(), " "))
+    return line.split()
+
+
+def _is_spaced(sample: str) -> bool:
+    """Whether the lines have no delimiter but spaces, and yet are rows of one width."""
+    lines = sample.splitlines()[: 10 * HEADER_ROWS]
+    rows = [row for row in map(_spaced_cells, lines[:-1] or lines) if row][:HEADER_ROWS]
+    data = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
+    if not rows or re.search(f"[{_DELIMITERS}]", re.sub(r'"[^"\n]*"', "", data)):
+        return False
+    width = len(rows[-1])
+    regular = all(len(row) == width for row in rows[1:]) and len(rows[0]) in (width - 1, width)
+    return width > 1 and regular and bool(re.search(f"(?m)(^| ){_NUMBER}( |$)", data))
+
+
+def _read_spaced(name: str, text: str, notes: list[Note]) -> Sheet:
+    lines = text.splitlines()
+    rows = [_spaced_cells(line) for line in lines]
+    first = next(n for n, row in enumerate(rows) if row)
+    # NumPy writes the header as the last comment.
+    commented = lines[first - 1].lstrip("# ").split() if first else []
+    if len(commented) == len(rows[first]) and known_names(commented) > known_names(rows[first]):
+        rows[first - 1] = commented
+    header, start = grids.find_header(name, rows, notes)
+    # With a cell missing, nothing tells which column each of the others belongs to.
+    for number, row in enumerate(rows[start:], start + 1):
+        if 0 < len(row) < len(header):
+            raise InputError(
+                f"{name}, row {number}: it has {len(row)} of {len(header)} cells. "
+                "Where spaces separate the columns, write NA for a blank."
+            )
+    return grids.from_rows(name, header, rows[start:], start + 1)

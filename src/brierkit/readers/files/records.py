@@ -1,186 +1,183 @@
-"""Tables from Python objects: frames, lists of dicts, dicts of columns and parsed JSON."""
+"""The tables in a Python object: a frame, a list of dicts, a dict of columns, or a document."""
 
-import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
 from itertools import chain
 from typing import Any, TypeGuard
 
 import numpy as np
 import polars as pl
 
-from brierkit.errors import InputError
+from brierkit.data import Note
+from brierkit.errors import InputError, listing
 from brierkit.readers import limits
-from brierkit.readers.files.delimited import column_names
+from brierkit.readers.files.documents import parse_json as parse_json
+from brierkit.readers.files.frames import sheet_of_columns
 from brierkit.readers.infer.headers import is_known, ranks
 from brierkit.readers.tables import Sheet
 
-_NESTED = ("forecasts", "predictions")
-_TYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64, date: pl.Date}
+_FORECAST_KEYS = ("forecasts", "predictions")
+_WRAPPING_KEYS = (*_FORECAST_KEYS, "results", "data", "records", "items", "rows", "samples")
+
+Record = Mapping[Any, Any]
 
 
-def parse_json(name: str, content: bytes) -> Any:
-    """A JSON document, or the list of a JSON Lines file's records."""
-    line = 0
-    try:
-        try:
-            return json.loads(content)
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data":
-                raise
-        lines = [text for text in content.splitlines() if text.strip()]
-        with suppress(json.JSONDecodeError):  # one call is far quicker, but cannot name the line
-            if len(records := json.loads(b"[" + b",".join(lines) + b"]")) == len(lines):
-                return records
-        records = []
-        for line, text in enumerate(content.splitlines()):  # noqa: B007
-            records += [json.loads(text)] if text.strip() else []
-    except RecursionError:
-        raise _too_deep(name) from None
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{name}, line {line + error.lineno}, character {error.colno}: this is not valid JSON "
-            f"({error.msg}). Mend it there, or export the file again."
-        ) from None
-    except ValueError:
-        raise InputError(f"{name} holds a number that is too long to read.") from None
-    return records
-
-
-def sheets_of(name: str, data: Any) -> list[Sheet]:
-    """The tables in an object. A dict may hold several lists of records."""
+def read_object(name: str, data: Any, notes: list[Note]) -> list[Sheet]:
+    """The tables in an object. A dict may hold several, at any depth, beside other facts."""
     pandas = sys.modules.get("pandas")
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if pandas and isinstance(data, pandas.DataFrame):
         data = data.reset_index(allow_duplicates=True) if any(data.index.names) else data
-        return [_sheet(name, list(data.columns), [column for _, column in data.items()])]
+        return [sheet_of_columns(name, list(data.columns), [column for _, column in data.items()])]
+    if isinstance(data, np.ndarray) and (fields := data.dtype.names):
+        return [sheet_of_columns(name, fields, [data.ravel()[field] for field in fields])]
     if isinstance(data, pl.DataFrame) or hasattr(data, "__arrow_c_stream__"):
         frame = pl.DataFrame(data)
-        return [_sheet(name, frame.columns, frame.get_columns())]
+        return [sheet_of_columns(name, frame.columns, frame.get_columns())]
     if isinstance(data, Mapping):
-        return _from_mapping(name, data)
+        return _from_mapping(name, data, notes)
     if isinstance(data, list | tuple) and data and _all_mappings(data):
-        if inner := next((key for key in _NESTED if _is_records(data[0].get(key))), None):
+        if inner := _key_of_inner_records(data[0]):
             data = _flattened(data, inner)
-        keys = list(dict.fromkeys(chain.from_iterable(data)))
-        limits.check_columns(name, len(keys))
-        limits.check_grid(name, len(keys) * len(data), sum(map(len, data)))
-        return [_sheet(name, keys, [[record.get(key) for record in data] for key in keys])]
+        return [_from_records(name, data, dotted=True)]
     raise InputError(
         f"{name} holds no table. It needs a list of records, such as "
         '[{"question": "Rain?", "p": 0.7, "outcome": 1}].'
     )
 
 
-def _from_mapping(name: str, data: Mapping[Any, Any]) -> list[Sheet]:
+def sheets_of(name: str, records: Sequence[Record]) -> list[Sheet]:
+    """Records as one sheet with a column for each key, whatever its values hold."""
+    return [_from_records(name, records, dotted=False)]
+
+
+def _from_records(name: str, records: Sequence[Record], *, dotted: bool) -> Sheet:
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    limits.check_columns(name, len(keys))
+    limits.check_grid(name, len(keys) * len(records), sum(map(len, records)))
+    columns = [[record.get(key) for record in records] for key in keys]
+    return sheet_of_columns(name, keys, columns, dotted=dotted)
+
+
+def _from_mapping(name: str, data: Record, notes: list[Note]) -> list[Sheet]:
     values = list(data.values())
     if data.keys() - {"index"} == {"columns", "data"}:  # as pandas splits a frame
         with suppress(TypeError, ValueError):
-            return sheets_of(
-                name, [dict(zip(data["columns"], r, strict=True)) for r in data["data"]]
-            )
-    if values and all(isinstance(value, Mapping) for value in values):
+            records = [dict(zip(data["columns"], row, strict=True)) for row in data["data"]]
+            return read_object(name, records, notes)
+    columns = _columns(data)
+    even = len(columns) == len(data) and len({len(column) for column in values}) == 1
+    if even and not all(map(_is_records, values)):
+        return [sheet_of_columns(name, list(data), values)]
+    if not _is_keyed_records(data) and (tables := list(_wrapped_tables(name, data, ()))):
+        return _from_wrapped(name, tables, notes)
+    if values and _all_mappings(values):
         if any(is_known(str(key)) for key in data):  # columns, each keyed by row
             rows = list({row: None for column in values for row in column})
             limits.check_grid(name, len(rows) * len(values), sum(map(len, values)))
-            return [_sheet(name, list(data), [[v.get(row) for row in rows] for v in values])]
-        return sheets_of(name, [{"id": key, **record} for key, record in data.items()])
-    columns = [v for v in values if hasattr(v, "__len__") and not isinstance(v, str | Mapping)]
-    even = len(columns) == len(values) and len({len(column) for column in columns}) == 1
-    if even and not all(map(_is_records, values)):
-        return [_sheet(name, list(data), values)]
-    if tables := {key: value for key, value in data.items() if _is_records(value)}:
-        return [
-            sheet
-            for key, records in tables.items()
-            for sheet in sheets_of(f"{name} ({key})" if len(tables) > 1 else name, records)
-        ]
+            columns = {key: [cells.get(row) for row in rows] for key, cells in data.items()}
+            return [sheet_of_columns(name, list(columns), list(columns.values()))]
+        return read_object(name, [{"id": key, **record} for key, record in data.items()], notes)
     if len(columns) == len(values):
         raise InputError(f"{name} needs columns that are all of one length.")
-    return sheets_of(name, [data])
+    if outcomes := [column for key, column in columns.items() if _names([key], "outcome")]:
+        columns = {
+            key: column for key, column in columns.items() if len(column) == len(outcomes[0])
+        }
+        if len(columns) > 1:  # beside facts about them all, such as the model's name
+            return [sheet_of_columns(name, list(columns), list(columns.values()))]
+    return read_object(name, [data], notes)
 
 
-def _flattened(questions: Sequence[Mapping[Any, Any]], inner: str) -> list[Mapping[Any, Any]]:
-    """A record for each of the forecasts that the questions hold. One with none is a blank."""
-    records: list[Mapping[Any, Any]] = []
-    for number, question in enumerate(questions, 1):
-        outer = {key: value for key, value in question.items() if key != inner}
-        if not any("question" in ranks(str(key)) for key in outer):
+def _columns(data: Record) -> dict[Any, Any]:
+    return {
+        key: value
+        for key, value in data.items()
+        if hasattr(value, "__len__") and not isinstance(value, str | Mapping)
+    }
+
+
+def _names(keys: Any, role: str) -> bool:
+    return any(role in ranks(str(key)) for key in keys)
+
+
+def _is_keyed_records(data: Record) -> bool:
+    """Whether it is like {"q1": {"p": 0.7, "outcome": 1}, "q2": ...}, so its keys are ids."""
+    if not data or not _all_mappings(list(data.values())):
+        return False
+    first = next(iter(data.values()))
+    facts = [key for key, value in first.items() if not isinstance(value, list | Mapping)]
+    return _names(facts, "outcome") or _names(facts, "question")
+
+
+def _wrapped_tables(name: str, data: Record, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    """Each table inside a dict, with the dotted path to it."""
+    if len(path) > limits.JSON_DEPTH:
+        raise limits.too_deep(name)
+    for key, value in data.items():
+        inner = (*path, str(key))
+        if _is_records(value):
+            yield ".".join(inner), value
+        elif isinstance(value, Mapping):
+            if key in _WRAPPING_KEYS and (_is_keyed_records(value) or _is_columns(value)):
+                yield ".".join(inner), value
+            else:
+                yield from _wrapped_tables(name, value, inner)
+
+
+def _is_columns(data: Record) -> bool:
+    return _names(
+        [key for key, cells in _columns(data).items() if not _is_records(cells)], "outcome"
+    )
+
+
+def _from_wrapped(name: str, tables: list[tuple[str, Any]], notes: list[Note]) -> list[Sheet]:
+    """The outermost tables, and any longer one. A short one further in is part of a summary."""
+    depth = min(path.count(".") for path, _ in tables)
+    longest = max(len(table) for path, table in tables if path.count(".") == depth)
+    kept = {path: t for path, t in tables if path.count(".") == depth or len(t) > longest}
+    if unread := [path for path, _ in tables if path not in kept]:
+        notes.append(Note("sheets", f"In {name}, {listing(unread)} went unread."))
+    return [
+        sheet
+        for path, table in kept.items()
+        for sheet in read_object(f"{name} ({path})" if len(kept) > 1 else name, table, notes)
+    ]
+
+
+def _key_of_inner_records(record: Record) -> str | None:
+    """The key under which a question, or a model's run, holds its forecasts."""
+    for key in _WRAPPING_KEYS:
+        if _is_records(held := record.get(key)):
+            own_forecast = _names(record, "p")
+            if key in _FORECAST_KEYS or (_names(held[0], "p") and not own_forecast):
+                return key
+    return None
+
+
+def _flattened(outer_records: Sequence[Record], inner: str) -> list[Record]:
+    """A record for each of the forecasts that the records hold. One with none is a blank."""
+    first = outer_records[0]
+    are_questions = _names(first.keys() - {inner}, "outcome") or not _names(
+        first[inner][0], "outcome"
+    )
+    records: list[Record] = []
+    for number, record in enumerate(outer_records, 1):
+        outer = {key: value for key, value in record.items() if key != inner}
+        if are_questions and not _names(outer, "question"):
             outer["question"] = number
-        held = question.get(inner)
-        for record in held if _is_records(held) else [{"p": held} if held else {}]:
-            own = {f"inner {k}" if k in outer else k: value for k, value in record.items()}
+        held = record.get(inner)
+        for forecast in held if _is_records(held) else [{"p": held} if held else {}]:
+            own = {f"inner {k}" if k in outer else k: value for k, value in forecast.items()}
             records.append(outer | own)
     return records
 
 
-def _is_records(value: Any) -> TypeGuard[list[Mapping[Any, Any]]]:
+def _is_records(value: Any) -> TypeGuard[list[Record]]:
     return isinstance(value, list) and bool(value) and _all_mappings(value)
 
 
 def _all_mappings(items: Sequence[Any]) -> bool:
     return all(issubclass(kind, Mapping) for kind in set(map(type, items)))
-
-
-def _sheet(name: str, keys: Sequence[Any], columns: Sequence[Any]) -> Sheet:
-    names = column_names(name, [str(key) for key in keys])
-    series = {label: _series(name, column) for label, column in zip(names, columns, strict=True)}
-    return Sheet.of(name, pl.DataFrame(series))
-
-
-def _series(name: str, values: Any) -> pl.Series:
-    """A column, typed if its values agree on a type and otherwise as text."""
-    if isinstance(values, pl.Series) and values.dtype != pl.Object:
-        return values
-    if hasattr(values, "isna"):
-        if values.dtype != object:
-            try:
-                return pl.Series(pl.from_pandas(values))
-            except (ImportError, TypeError, ValueError, pl.exceptions.PolarsError):
-                pass  # pyarrow is not installed, or has no such type
-        values = values.astype(object).where(values.notna(), None)
-    if isinstance(values, np.ndarray) and values.dtype != object and values.ndim <= 2:
-        seconds = values.dtype.kind == "M" and values.dtype != "datetime64[D]"
-        return pl.Series(values.astype("datetime64[us]") if seconds else values)
-    values = list(values)
-    types = set(map(type, values)) - {type(None)}
-    if any(issubclass(found, np.generic | np.ndarray) for found in types):
-        values = [v.tolist() if isinstance(v, np.generic | np.ndarray) else v for v in values]
-        types = set(map(type, values)) - {type(None)}
-    try:
-        if types == {int, float}:
-            return pl.Series(values, dtype=pl.Float64, strict=False)
-        if len(types) == 1 and (dtype := _TYPES.get(next(iter(types)))):
-            return pl.Series(values, dtype=dtype)
-        if types == {list} and all(type(i) in (int, float) for v in values for i in v or ()):
-            lists = [None if v is None else [float(item) for item in v] for v in values]
-            return pl.Series(lists, dtype=pl.List(pl.Float64))
-    except (OverflowError, TypeError, UnicodeError):
-        pass  # a number too large for its type, or half of a surrogate pair
-    return pl.Series([_text(name, value) for value in values], dtype=pl.String)
-
-
-def _text(name: str, value: Any) -> str | None:
-    if value is None or (isinstance(value, float) and value != value):
-        return None
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, list | tuple | dict):
-        level = [value]
-        for _ in range(limits.JSON_DEPTH):
-            inside = (v.values() if isinstance(v, dict) else v for v in level)
-            level = [v for items in inside for v in items if isinstance(v, list | tuple | dict)]
-            if not level:
-                return json.dumps(value, default=str, skipkeys=True)
-        raise _too_deep(name)
-    return str(value).encode(errors="replace").decode()
-
-
-def _too_deep(name: str) -> InputError:
-    return InputError(
-        f"{name} is past the limit of {limits.JSON_DEPTH} levels of nesting. "
-        "It needs a flat list of records."
-    )

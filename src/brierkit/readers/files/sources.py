@@ -13,15 +13,21 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.errors import InputError
+from brierkit.data import Note
+from brierkit.errors import InputError, listing
 from brierkit.readers import limits
 from brierkit.readers.files.delimited import in_utf8, read_text
-from brierkit.readers.files.records import parse_json, sheets_of
+from brierkit.readers.files.documents import parse_json, parse_yaml
+from brierkit.readers.files.markdown import is_markdown, read_markdown
+from brierkit.readers.files.records import read_object
+from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet
 from brierkit.runtime import cached_property
 
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_DEFAULTS = ReadOptions()
+_YAML = (".yaml", ".yml")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".ndjson", *_COLUMNAR, *_WORKBOOKS)
 
 
@@ -48,6 +54,8 @@ class File:
         self.name = name  # for messages; a member's is like "folder/sub/file.csv"
         self.path = path  # where it is on disk, if it is
         self.member = member  # found in a folder or an archive, not named by the user
+        self.reading = _DEFAULTS  # for its `encoding` and `sheet`; set it before loading
+        self.notes: list[Note] = []  # what loading it has guessed or passed over so far
         self._load, self._data = load, data
         plain = PurePosixPath(re.sub(r"(?i)\.gz$", "", name))
         self.stem, self.suffix = plain.stem, plain.suffix.lower()
@@ -63,7 +71,10 @@ class File:
 
     @cached_property
     def format(self) -> str:
-        """One of object, parquet, arrow, workbook, json and text. Content decides, not name."""
+        """One of object, parquet, arrow, workbook, yaml, json and text.
+
+        Content decides, except that YAML is known by its name.
+        """
         if self._data is not None:
             return "object"
         start = self.content[:8] if self.start.startswith(b"\x1f\x8b") else self.start
@@ -73,6 +84,8 @@ class File:
             return "arrow"
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return "workbook"
+        if self.suffix in _YAML:
+            return "yaml"
         as_json = self.suffix in (".json", ".jsonl", ".ndjson")
         opening = rb"\s*[\[{/]" if as_json else rb'\s*(\[\s*[{\]]|\{\s*")'
         return "json" if re.match(opening, self.utf8) else "text"
@@ -81,7 +94,7 @@ class File:
     def utf8(self) -> bytes:
         if self.content.startswith(b'{"') and self.content.isascii():
             return self.content  # escaped JSON, as in the thousands of replies in a market folder
-        text = in_utf8(self.name, self.content)
+        text = in_utf8(self.name, self.content, self.reading.encoding, self.notes)
         fenced = (
             re.fullmatch(rb"(?s)\s*```\w*(\r?\n.*\n)```\s*", text) if b"```" in text[:9] else None
         )
@@ -98,14 +111,20 @@ class File:
     def sheets(self) -> list[Sheet]:
         """Its tables: one, unless it is a workbook or a document with several."""
         if self.format == "text":
-            return read_text(self.name, self.utf8)
+            if is_markdown(self.suffix, self.utf8):
+                return read_markdown(self.name, self.utf8.decode(), self.reading.sheet, self.notes)
+            return [read_text(self.name, self.utf8, self.notes)]
         if self.format == "workbook":
             from brierkit.readers.files.workbooks import read_workbook
 
-            return read_workbook(self.name, self.content)
+            return read_workbook(self.name, self.content, self.notes)
         if self.format == "json":
-            return sheets_of(self.name, self.json)
-        return sheets_of(self.name, self._data if self.format == "object" else self._columnar())
+            data = self.json
+        elif self.format == "yaml":
+            data = parse_yaml(self.name, self.utf8)
+        else:
+            data = self._data if self.format == "object" else self._columnar()
+        return read_object(self.name, data, self.notes)
 
     @property
     def sheet(self) -> Sheet:
@@ -154,11 +173,19 @@ class File:
             ) from None
 
 
-def expand(source: Any, label: str = "the data") -> list[File]:
-    """The files in a source, with folders and zip archives opened."""
+def expand(source: Any, label: str = "the data", reading: ReadOptions | None = None) -> list[File]:
+    """The files in a source, with folders and archives opened. They load as `reading` says."""
+    files = _files(source, label)
+    if reading is not None:
+        for file in files:
+            file.reading = reading
+    return files
+
+
+def _files(source: Any, label: str) -> list[File]:
     if isinstance(source, list | tuple) and not all(map(_is_record, source)):
         parts = [
-            expand(part, f"table {n}" if len(source) > 1 else label)
+            _files(part, f"table {n}" if len(source) > 1 else label)
             for n, part in enumerate(source, 1)
         ]
         return _told_apart([file for part in parts for file in part])
@@ -213,7 +240,7 @@ def _told_apart(files: list[File]) -> list[File]:
 
 def _is_data(parts: tuple[str, ...]) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
-    return not hidden and parts[-1].lower().removesuffix(".gz").endswith(_SUFFIXES)
+    return not hidden and parts[-1].lower().removesuffix(".gz").endswith(_SUFFIXES + _YAML)
 
 
 def _folder(root: Path, name: str) -> Iterator[File]:
@@ -261,9 +288,16 @@ def _opened(file: File) -> list[File]:
 
 
 def _holding_some(name: str, files: list[File]) -> list[File]:
+    """The data files of a folder or archive. Beside other data, YAML files are its settings."""
     if not files:
-        raise InputError(f"{name} holds no CSV, JSON, Parquet, Arrow or workbook file.")
-    return files
+        raise InputError(f"{name} holds no CSV, JSON, YAML, Parquet, Arrow or workbook file.")
+    others = [file for file in files if file.suffix not in _YAML]
+    if all(file.suffix in (".md", ".txt") for file in others):
+        return files
+    if settings := [file.name for file in files if file.suffix in _YAML]:
+        text = f"YAML beside other data is read only if you name it: {listing(settings, 3)}."
+        others[0].notes.append(Note("unread_files", text))
+    return others
 
 
 def _gunzip(name: str, packed: bytes) -> bytes:

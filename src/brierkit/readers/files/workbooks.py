@@ -1,78 +1,83 @@
 """Excel and OpenDocument workbooks."""
 
-import io
-import re
 import zipfile
 import zlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
+from brierkit.data import Note
 from brierkit.errors import InputError
-from brierkit.readers import limits
-from brierkit.readers.files.delimited import HEADER_ROWS, column_names, header_row, without_empty
+from brierkit.readers.files.grids import HEADER_ROWS, column_names, find_header, without_empty
+from brierkit.readers.files.workbook_parts import read_parts
 from brierkit.readers.tables import Sheet, as_text
 
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,7})(\d{1,10})["'][^>/]{0,200}>""")
-_ROW_OR_CELL = re.compile(rb"<table:(?:covered-)?table-(row|cell)\b([^<>]*)")
-_REPEATS = re.compile(rb"""-repeated\s*=\s*["'](\d{1,18})""")
+if TYPE_CHECKING:
+    import fastexcel
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, RuntimeError, EOFError)
 
 
-def read_workbook(name: str, content: bytes) -> list[Sheet]:
+def read_workbook(name: str, content: bytes, notes: list[Note]) -> list[Sheet]:
     """Every sheet that has cells, each named like "book.xlsx (Sheet1)"."""
     import fastexcel
 
-    sheets = []
     try:
-        _check_extent(name, content)
-        book = fastexcel.read_excel(content)
-        for title in book.sheet_names:
-            whole = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-            grid = pl.DataFrame(whole) if whole.width else pl.DataFrame()
-            filled = grid.select(pl.any_horizontal(pl.all().is_not_null())) if grid.width else grid
-            if filled.is_empty() or not filled.to_series().any():
-                continue
-            skipped = filled.to_series().arg_true()[0]
-            start = skipped + header_row(grid.slice(skipped, HEADER_ROWS).rows())
-            numbers = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float")
-            header = [cell and cell.removesuffix(" 00:00:00") for cell in grid.row(start)]
-            columns = map(_column, grid[start + 1 :], pl.DataFrame(numbers)[start + 1 :])
-            frame = pl.DataFrame(dict(zip(column_names(name, header), columns, strict=True)))
-            sheets.append(without_empty(Sheet.of(f"{name} ({title})", frame, start + 2), header))
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+        parts = read_parts(name, content)
+        book = fastexcel.read_excel(parts.content)
+        found = [
+            _read_sheet(book, title, f"{name} ({title})", parts.merged.get(title, ()), notes)
+            for title in book.sheet_names
+            if title not in parts.charts
+        ]
+    except (fastexcel.FastExcelError, *_DAMAGE):
         raise InputError(
             f"{name} cannot be opened as a workbook: it is damaged or has a password. "
             "Save it again as .xlsx or CSV."
         ) from None
-    if not sheets:
+    if not (sheets := [sheet for sheet in found if sheet is not None]):
         raise InputError(f"{name} is empty. It needs a header and a row for each forecast.")
     return sheets
 
 
-def _check_extent(name: str, content: bytes) -> None:
-    """The library lays out a sheet's whole grid, and ends the process if it cannot."""
-    if not content.startswith(b"PK"):
-        return
-    with zipfile.ZipFile(io.BytesIO(content)) as book:
-        for part in book.namelist():
-            if part == "xl/workbook.bin":
-                raise InputError(f"{name} is a binary workbook. Save it as .xlsx or CSV.")
-            if part == "content.xml":
-                limits.check_grid(name, *_open_document_cells(book.read(part)))
-            elif part.endswith(".xml") and (found := _FILLED_CELL.findall(book.read(part))):
-                letters = max({column for column, _ in found}, key=lambda text: (len(text), text))
-                width = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
-                limits.check_grid(name, width * max(int(row) for _, row in found), len(found))
+def _read_sheet(
+    book: "fastexcel.ExcelReader",
+    title: str,
+    name: str,
+    merged: Sequence[tuple[int, int, int]],
+    notes: list[Note],
+) -> Sheet | None:
+    whole = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+    if not whole.width:
+        return None
+    left = whole.selected_columns[0].absolute_index
+    merged = [(column - left, first, last) for column, first, last in merged]
+    grid = _filled_down(pl.DataFrame(whole), merged)
+    filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if not filled.any():
+        return None
+    skipped = filled.arg_true()[0]
+    labels, start = find_header(name, grid.slice(skipped, HEADER_ROWS).rows(), notes)
+    header = [cell and cell.removesuffix(" 00:00:00") for cell in labels]
+    start += skipped
+    numbers = pl.DataFrame(book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float"))
+    columns = map(_column, grid[start:], _filled_down(numbers, merged)[start:])
+    frame = pl.DataFrame(dict(zip(column_names(name, header), columns, strict=True)))
+    return without_empty(Sheet.of(name, frame, start + 1), header)
 
 
-def _open_document_cells(content: bytes) -> tuple[int, int]:
-    """The grid out to the last filled cell, and the cells stored. One may stand for a long run."""
-    row = column = height = width = stored = 0
-    for kind, attributes in _ROW_OR_CELL.findall(content):
-        repeats = int(found[1]) if (found := _REPEATS.search(attributes)) else 1
-        row, column = (row + repeats, 0) if kind == b"row" else (row, column + repeats)
-        if b"value" in attributes:
-            height, width, stored = row, max(width, column), stored + 1
-    return height * width, stored
+def _filled_down(grid: pl.DataFrame, merged: Sequence[tuple[int, int, int]]) -> pl.DataFrame:
+    """Give a merged cell's value to each row that it spans."""
+    sources: dict[int, np.ndarray] = {}
+    for column, first, last in merged:
+        if 0 <= column < grid.width:
+            if column not in sources:
+                sources[column] = np.arange(grid.height)
+            sources[column][first : last + 1] = first
+    return grid.with_columns(grid.to_series(n).gather(rows) for n, rows in sources.items())
 
 
 def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -3,6 +3,7 @@
 This is the one place that infers how to read cells, and it needs only their distinct values.
 """
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,22 @@ from brierkit.readers.parse.times import NUMERIC_DATE
 from brierkit.readers.tables import Table, as_text, distinct, from_one_file
 
 _NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
+
+
+class UnsettledError(InputError):
+    """A table's unit or order of dates is in doubt.
+
+    `alternatives` holds the reading options that would settle it, as keywords, most likely first.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        problems: Sequence[Problem] = (),
+        alternatives: Sequence[Mapping[str, object]] = (),
+    ) -> None:
+        super().__init__(message, problems)
+        self.alternatives: tuple[Mapping[str, object], ...] = tuple(alternatives)
 
 
 @dataclass(frozen=True)
