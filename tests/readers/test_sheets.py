@@ -303,9 +303,9 @@ def test_a_note_of_several_lines_is_not_swallowed_rows():
 @pytest.mark.parametrize("rows", [2, 30_000])
 def test_a_file_cut_in_its_last_row(rows):
     content = "question,outcome,p,notes\n" + "".join(f"q{n},1,0.5,x\n" for n in range(rows))
-    with pytest.raises(InputError, match=f"row {rows + 2}: the file ends after 3 of"):
-        text(content + "c,1,0.")
-    assert text(content + "c,1,0.5\n").counts.rows_read == rows + 1
+    places = opened(upload(content + "c,1,0.")).sheet.places
+    assert places.drop_nulls("cut").select("row", "cut").rows() == [(rows + 2, "c,1,0.")]
+    assert "cut" not in opened(upload(content + "c,1,0.5\n")).sheet.places
 
 
 def test_a_last_row_with_no_outcome_yet_is_only_noted():

@@ -95,7 +95,7 @@ def _read_delimited(name: str, content: bytes, sample: str, notes: list[Note]) -
     if b'"' in content:
         _check_swallowed_rows(sheet, delimiter)
     if not content.endswith((b"\n", b"\r")) and sheet.frame.height > 1:
-        _check_last_row(sheet, content, delimiter, header, top[start:], notes)
+        sheet = _marked_if_cut(sheet, content, delimiter, header, top[start:], notes)
     return sheet
 
 
@@ -195,25 +195,27 @@ def _check_swallowed_rows(sheet: Sheet, delimiter: str) -> None:
         )
 
 
-def _check_last_row(
+def _marked_if_cut(
     sheet: Sheet, content: bytes, delimiter: str, header: Row, top: Sequence[Row], notes: list[Note]
-) -> None:
-    """Name a last row that has no line end and too few cells, where the others are whole."""
+) -> Sheet:
+    """Mark a last row that has no line end and too few cells, where the others are whole.
+
+    Its text goes into the place `cut`, which makes the row invalid. If its outcome is among
+    the missing cells, it is not scored anyway, and a note is enough.
+    """
     line = content[-_SAMPLE_BYTES:].splitlines()[-1].decode(errors="ignore")
     last = next(_reader(line, delimiter), [])
     if not 1 < len(last) < len(header) or line.count('"') % 2:
-        return
+        return sheet
     if last[0] != sheet.frame[-1, 0] or any(0 < len(row) < len(header) for row in top[:-1]):
-        return  # the end of a cell of several lines, or a writer who leaves out blank cells
-    text = (
-        f"{sheet.name}, row {sheet.places['row'][-1]}: the file ends after {len(last)} of this "
-        f"row's {len(header)} cells, so it may have been cut off."
-    )
-    kept, lost = header[: len(last)], header[len(last) :]
-    if _names_outcome(lost) and not _names_outcome(kept):  # so the row is not scored
+        return sheet  # the end of a cell of several lines, or a writer who leaves out blank cells
+    row = sheet.places["row"][-1]
+    if _names_outcome(header[len(last) :]) and not _names_outcome(header[: len(last)]):
+        text = f"{sheet.name} ends before the outcome in row {row}. Check that it is not cut off."
         notes.append(Note("last_row", text))
-        return
-    raise InputError(f"{text} Copy the file again, or if the row is whole, end it with a new line.")
+        return sheet
+    cut = pl.when(pl.col("row") == row).then(pl.lit(line))
+    return replace(sheet, places=sheet.places.with_columns(cut=cut))
 
 
 def _names_outcome(header: Row) -> bool:

@@ -142,7 +142,7 @@ class _Item:
     """A list item, and what it says."""
 
     line: int
-    depth: int
+    indent: int  # which shows nesting even where it is too small for Markdown
     text: str
     question: str | None = None
     p: str | None = None
@@ -152,9 +152,11 @@ class _Item:
 def _items(text: str) -> list[_Item]:
     items: list[_Item] = []
     enclosing: list[_Item] = []
+    lines = re.split(r"\r\n?|\n", text)
     for token in _parser().parse(text):
         if token.type == "list_item_open" and token.map:
-            enclosing.append(_Item(token.map[0] + 1, len(enclosing), ""))
+            line = lines[token.map[0]].expandtabs(4)
+            enclosing.append(_Item(token.map[0] + 1, len(line) - len(line.lstrip()), ""))
             items.append(enclosing[-1])
         elif token.type == "list_item_close":
             enclosing.pop()
@@ -170,7 +172,7 @@ def _list_sheet(name: str, text: str) -> Sheet | None:
     rows: list[_Item] = []
     for item in _items(text):
         above = rows[-1] if rows else None
-        if above and above.p and item.depth > above.depth and above.outcome is None:
+        if above and above.p and item.indent > above.indent and above.outcome is None:
             verdict = _verdict(item.text)
             if verdict or not _SET_OFF_CHANCE.search(_plain(item.text)):
                 above.outcome = verdict or _plain(item.text)

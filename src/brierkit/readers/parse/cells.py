@@ -27,9 +27,11 @@ BARE, MARKED, BOUND, BAD = range(4)
 # What an outcome means, beside 1, 0, a position or a number.
 UNRESOLVED, ANNULLED, UNKNOWN = math.nan, math.inf, -math.inf
 VERDICTS = {"right": 1.0, "correct": 1.0, "wrong": 0.0, "incorrect": 0.0}
-WINS, LOSSES = ["win", "won", "w"], ["lose", "loss", "lost", "l"]
+WINS, LOSSES = ["win", "won", "w", "hit"], ["lose", "loss", "lost", "l", "miss"]
 OPEN = ["open", "pending", "unresolved", "not yet", "ongoing", "active", "waiting", "in progress"]
+OPEN += ["scheduled", "preview", "upcoming", "not started", "live", "unplayed"]
 VOID = ["void", "voided", "ambiguous", "annulled", "cancelled", "canceled", "cancel", "invalid"]
+VOID += ["postponed", "abandoned", "mkt"]  # MKT: a market that resolved to a probability
 _YES = (
     "yes,y,true,t,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍,"
     "ja,wahr,waar,oui,vrai,sí,sì,si,verdadero,vero,sim,verdadeiro,tak,да"
