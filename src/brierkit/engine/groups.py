@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Ints, count_by, dense
-from brierkit.data import Forecasts
-from brierkit.errors import UsageError, listing, quote
-from brierkit.readers import find_column
-
-PERIODS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
+from brierkit.data import Forecasts, Note
+from brierkit.engine.labels import PERIODS as PERIODS
+from brierkit.engine.labels import find_labels, split_names
+from brierkit.engine.variables import (
+    Variable,
+    question_values,
+)
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,14 @@ class Rows:
 class Roster:
     """What tells entrants apart: a name, and a value in each of some columns."""
 
-    columns: tuple[str, ...]
+    columns: tuple[str, ...]  # as --by names them
+    variables: tuple[Variable, ...]
     identities: pl.DataFrame
 
     def entrant(self, data: Forecasts) -> pl.Series:
         """The entrant behind each forecast of the input, or of one of its parts."""
         rows = (
-            _identities(data, self.columns) if self.columns else data.forecasters.to_frame("name")
+            _identities(data, self.variables) if self.columns else data.forecasters.to_frame("name")
         )
         if not self.columns and rows.equals(self.identities):
             return data.forecasts["forecaster"]
@@ -80,6 +83,7 @@ class Grouping:
     entrants: pl.DataFrame  # `name`, `group`, and `rank` in the order of the two
     entrant_labels: pl.DataFrame
     roster: Roster
+    notes: tuple[Note, ...] = ()
 
     @property
     def splits(self) -> bool:
@@ -116,21 +120,21 @@ def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
 
 def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
     of_questions: dict[str, pl.Series] = {}
-    splitting: dict[str, str] = {}
-    names = [part for name in by for part in _names(data, name)]
+    splitting: dict[str, Variable] = {}
+    notes: list[Note] = []
+    names = tuple(dict.fromkeys(name for text in by for name in split_names(data, text)))
     for name in names:
-        if (column := question_column(data, name)) is not None:
-            of_questions[name] = column
-        elif (found := find_column(name, data.forecast_columns.columns)) is not None:
+        found = find_labels(data, name, notes)
+        if isinstance(found, Variable):
             splitting[name] = found
         else:
-            of_questions[name] = _derived(data, name)
+            of_questions[name] = found
     question_group, question_labels = _encode(of_questions, data.questions.height)
-    columns = tuple(splitting.values())
+    variables = tuple(splitting.values())
     identities = data.forecasters.to_frame("name")
-    if columns:
+    if variables:
         identities = pl.concat(
-            data.parts.gather(_distinct_entrants, columns), how="vertical_relaxed"
+            data.parts.gather(_distinct_entrants, variables), how="vertical_relaxed"
         ).unique()
         identities = identities.sort(pl.all())
     values = dict(zip(splitting, identities.drop("name"), strict=True))
@@ -138,90 +142,31 @@ def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
     entrants = identities.select("name", group=entrant_group).with_columns(
         rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64)
     )
-    labels = question_labels, entrants, entrant_labels
+    roster = Roster(tuple(splitting), variables, identities)
     return Grouping(
-        tuple(dict.fromkeys(names)), question_group, *labels, Roster(columns, identities)
+        names, question_group, question_labels, entrants, entrant_labels, roster, tuple(notes)
     )
 
 
 def question_column(data: Forecasts, name: str, any_row: bool = True) -> pl.Series | None:
-    """A column of the questions table, or one that says a single thing about each question.
-
-    With `any_row`, it is enough that one of the question's rows gives the value.
-    """
-    if (found := find_column(name, data.question_columns.columns)) is not None:
-        return data.question_columns[found]
-    if (found := find_column(name, data.forecast_columns.columns)) is None:
-        return None
-    parts = data.parts.gather(_lifted, found, any_row)
-    lifted = [part for part in parts if part is not None]
-    return pl.concat(lifted) if len(lifted) == len(parts) else None
+    """`question_values` of the column or expression with this name, if there is one."""
+    variable = Variable.find(data, name)
+    return None if variable is None else question_values(data, variable, any_row)
 
 
-def _lifted(data: Forecasts, name: str, any_row: bool) -> pl.Series | None:
-    column = data.forecast_columns[name]
-    if column.has_nulls() and not any_row:
-        return None
-    lifted = _constant_within(column, data.forecasts["question"], data.questions.height)
-    if lifted is not None and 0 < column.null_count() < len(column) and len(data.forecasters) > 1:
-        # A mark that some forecasters always carry and others never do describes them instead.
-        marked = _constant_within(column, data.forecasts["forecaster"], len(data.forecasters))
-        if marked is not None and marked.gather(data.forecasts["forecaster"]).equals(column):
-            return None
-    return lifted
-
-
-def _identities(data: Forecasts, columns: tuple[str, ...]) -> pl.DataFrame:
-    for name in columns:
-        _check_plain(name, data.forecast_columns[name])
-    values = {f"by {n}": data.forecast_columns[name] for n, name in enumerate(columns)}
+def _identities(data: Forecasts, variables: tuple[Variable, ...]) -> pl.DataFrame:
+    values = {f"by {n}": variable.values(data) for n, variable in enumerate(variables)}
     return pl.DataFrame({"name": data.forecasters.gather(data.forecasts["forecaster"]), **values})
 
 
-def _distinct_entrants(data: Forecasts, columns: tuple[str, ...]) -> pl.DataFrame:
-    return _identities(data, columns).unique()
-
-
-def _check_plain(name: str, column: pl.Series) -> None:
-    if column.dtype.is_nested():
-        raise UsageError(f"--by {quote(name)} has several values in one forecast. Use another.")
-
-
-def _constant_within(column: pl.Series, key: pl.Series, size: int) -> pl.Series | None:
-    given = column.is_not_null()
-    where = pl.Series(dtype=pl.UInt32).extend_constant(None, size)
-    lifted = column.gather(where.scatter(key.filter(given), given.arg_true()))
-    return lifted if (lifted.gather(key).eq_missing(column) | ~given).all() else None
-
-
-def _names(data: Forecasts, text: str) -> list[str]:
-    """Commas separate columns, unless a column has the whole text as its name."""
-    known = find_column(text, data.question_columns.columns + data.forecast_columns.columns)
-    return [text] if known else [part.strip() for part in text.split(",")]
-
-
-def _derived(data: Forecasts, name: str) -> pl.Series:
-    if name in ("question", "kind", "cluster", "outcome"):
-        return data.questions[name]
-    if name.lower() not in PERIODS:
-        raise UsageError(
-            f"--by {quote(name)} is not a column. Choose from "
-            f"{listing([*data.spare_columns, 'outcome', *PERIODS], 23)}."
-        )
-    ended = data.questions.select(pl.coalesce("resolves", "closes")).to_series()
-    if len(ended) and ended.is_null().all():
-        raise UsageError(
-            f"--by {name} goes by when questions resolved, and no column gives that. "
-            "Name one with --col resolves=COLUMN."
-        )
-    return ended.dt.convert_time_zone(data.timezone).dt.strftime(PERIODS[name.lower()])
+def _distinct_entrants(data: Forecasts, variables: tuple[Variable, ...]) -> pl.DataFrame:
+    return _identities(data, variables).unique()
 
 
 def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFrame]:
     """Number the distinct combinations in their natural order, where 9 comes before 10."""
     code = np.zeros(height, dtype=np.int64)
-    for name, column in columns.items():
-        _check_plain(name, column)
+    for column in columns.values():
         values = column.unique()
         as_numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
         values = pl.DataFrame({"n": as_numbers, "v": values}).sort("n", "v", nulls_last=True)["v"]

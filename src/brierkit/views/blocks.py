@@ -129,5 +129,7 @@ def provenance(findings: Findings) -> list[Block]:
     facts.append(("Excluded", f"{', '.join(reasons) or 'Nothing'}; {used}"))
     if protocol.columns:
         facts.append(("Columns", roles(protocol.columns)))
+    if protocol.example:
+        facts.append(("Example", protocol.example))
     notes = [("Note", note.message) for note in findings.notes]
     return [Facts(facts), Facts(notes)] if notes else [Facts(facts)]

@@ -23,9 +23,11 @@ def run(files: tuple[str, ...], output: str, **options: Any) -> None:
         *((topic.capitalize(), text) for topic, text in plan.protocol.words.items()),
         ("Ranking", f"{ranking}."),
         ("Columns", roles(plan.protocol.columns)),
-        ("SHA-256", plan.checksum),
-        *(("Note", note.message) for note in plan.notes),
     ]
+    if plan.protocol.example:
+        facts.append(("Example", plan.protocol.example))
+    facts.append(("SHA-256", plan.checksum))
+    facts += [("Note", note.message) for note in plan.notes]
     advice = f"Publish the file or its SHA-256. Later, add --plan {output} to any analysis."
     write(terminal([Text(summary), Facts(facts), Text(advice)]))
 

@@ -17,8 +17,10 @@ def run(files: tuple[str, ...], output: str, format: str, **options: Any) -> Non
         f"{plural(data.questions.height, 'question')} to {output}.",
         f"Rows: {data.counts.rows_read:,} read; left out: {', '.join(left_out) or 'none'}.",
         f"Columns: {'; '.join(f'{role} = {column}' for role, column in data.roles.items())}.",
-        *(note.message for note in data.notes),
     ]
+    if data.example:
+        lines.append(f"Example: {data.example}")
+    lines += [note.message for note in data.notes]
     write("\n".join(map(printable, lines)))
 
 
