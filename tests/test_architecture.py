@@ -13,7 +13,7 @@ SOURCE = Path(brierkit.__file__).parent
 # A package may import those on earlier lines.
 LAYERS = [
     {"errors", "arrays", "runtime"},
-    {"options", "files", "rules"},
+    {"options", "files", "rules", "stats"},
     {"data"},
     {"readers"},
     {"engine", "large", "markets"},

@@ -330,7 +330,7 @@ def test_a_market_that_moves_does_not_make_one_forecast_a_standing_one():
     mine = market.head(1).with_columns(forecaster=pl.lit("me"), p=0.6)
     result = bk.score(pl.concat([mine, market]), reference="market")
     assert result.rows.select("matched_score", "reference_score").row(1) == approx((0.16, 0.25))
-    assert "these forecasts beat market" in result.verdict
+    assert "36% less error than market" in result.verdict
 
 
 def test_the_reference_is_not_pooled_with_the_others():

@@ -309,7 +309,7 @@ def test_scorer_gives_an_unseen_class_no_chance():
     dummy = pytest.importorskip("sklearn.dummy")
     model = dummy.DummyClassifier().fit([[0]] * 4, list("aaab"))
     assert bk.scorer()(model, [[0]] * 2, ["a", "c"], sample_weight=[3, 1]) == approx(-0.5)
-    assert bk.scorer("log")(model, [[0]], ["c"]) == -inf
+    assert bk.scorer("log")(model, [[0]], ["c"]) == approx(np.log(2.0**-52))
     assert bk.scorer("log", floor=0.01)(model, [[0]], ["c"]) == approx(np.log(0.01))
     certain = dummy.DummyClassifier().fit([[0]], [0])
     assert [bk.scorer()(certain, [[0]], [y]) for y in (0, 1)] == [0, -1]
@@ -325,3 +325,45 @@ def test_calls_of_modest_size_load_no_heavy_library():
         print({"polars", "pandas", "scipy", "numba", "sklearn"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_log_scorer_ranks_models_that_are_sometimes_sure_and_wrong():
+    datasets, selection, neighbors = (
+        pytest.importorskip(f"sklearn.{name}")
+        for name in ("datasets", "model_selection", "neighbors")
+    )
+    features, target = datasets.make_classification(200, flip_y=0.2, random_state=0)
+    scoring = {"ours": bk.scorer("log"), "theirs": "neg_log_loss"}
+    search = selection.GridSearchCV(
+        neighbors.KNeighborsClassifier(), {"n_neighbors": [1, 3, 9]}, scoring=scoring, refit=False
+    )
+    results = search.fit(features, target).cv_results_
+    assert results["mean_test_ours"] == approx(results["mean_test_theirs"])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(bk.brier_score, "neg_brier_score"), (bk.log_score, "neg_log_loss")]
+)
+def test_make_scorer_passes_the_weights_of_a_search(ours, theirs):
+    linear, selection, metrics = (
+        pytest.importorskip(f"sklearn.{name}")
+        for name in ("linear_model", "model_selection", "metrics")
+    )
+    rng = np.random.default_rng(0)
+    features, weights = rng.normal(size=(90, 2)), rng.exponential(size=90)
+    target = features[:, 0] + rng.normal(size=90) > 0
+    made = metrics.make_scorer(ours, greater_is_better=False, response_method="predict_proba")
+    scores = [
+        selection.GridSearchCV(linear.LogisticRegression(), {"C": [1]}, scoring=scoring, cv=2)
+        .fit(features, target, sample_weight=weights)
+        .best_score_
+        for scoring in (made, theirs)
+    ]
+    assert scores[0] == approx(scores[1])
+
+
+def test_sample_weight_is_another_name_for_weights():
+    skill = bk.brier_skill_score([1, 0], [0.7, 0.4], reference=0.5, sample_weight=[3, 1])
+    assert skill == approx(1 - (3 * 0.09 + 0.16) / 4 / 0.25)
+    with pytest.raises(bk.UsageError, match="Give one"):
+        bk.brier_score([1], [0.7], weights=[1], sample_weight=[1])

@@ -15,10 +15,12 @@ from brierkit.engine.steps import alone
 
 BLOCK = 500_000  # cells
 PLACE, SIZE = pl.int_range(pl.len()).over("row"), pl.len().over("row")
+WRONG = pl.col("margin") < -1e-12  # another outcome was thought likelier than the one that came
 
 
 def calls(card: Card, most: int = 5) -> Findings:
-    """Up to `most` of each row's best and worst questions. None is on both lists.
+    """Up to `most` of each row's best and worst questions. None is on both lists, and a
+    wrong call is never among the best, though the reference did even worse.
 
     `said` is the forecast (see `stated`), averaged as the score is.
     """
@@ -29,7 +31,7 @@ def calls(card: Card, most: int = 5) -> Findings:
         cells = _candidates(card, own, said, most)
     # Against a reference, a best call is one that beat it. Otherwise it is in the better half.
     gain = pl.col("gain")
-    good = gain > 0 if compared else 2 * PLACE < SIZE - 1
+    good = (gain > 0 if compared else 2 * PLACE < SIZE - 1) & ~WRONG
     bad = gain < 0 if compared else 2 * PLACE > SIZE - 1
     chosen = (
         cells.with_columns(
@@ -66,6 +68,8 @@ def _candidates(card: Card, cells: pl.DataFrame, said: pl.DataFrame, most: int) 
     figures = ["score", "reference"] if "reference" in cells else ["score"]
     cells, weight = cells.select("question", "entrant", "weight", *figures), pl.col("weight")
     gain = (pl.col("reference") if "reference" in cells else 0) - pl.col("score")
+    if "reference" in cells:
+        gain = pl.when(WRONG & (gain > 0)).then(0).otherwise(gain)
     edges = np.linspace(0, len(card.study.windows), cells.height // BLOCK + 2).astype(np.int64)
     found: list[pl.DataFrame] = []
     for start, stop in pairwise(edges):
@@ -74,9 +78,9 @@ def _candidates(card: Card, cells: pl.DataFrame, said: pl.DataFrame, most: int) 
         row = card.rows.of(block["question"].to_numpy(), block["entrant"].to_numpy())
         block = block.with_columns(row=row)
         if card.pooled:
-            means = (pl.col("said", *figures) * weight).sum() / weight.sum()
+            means = (pl.col("said", "margin", *figures) * weight).sum() / weight.sum()
             block = block.group_by("row", "question").agg(means)
-        block = block.select("row", "question", "said", *figures, gain=gain)
+        block = block.select("row", "question", "said", "margin", *figures, gain=gain)
         both = pl.concat([*found, block]).sort("row", -pl.col("gain").fill_nan(0), "question")
         found = [both.filter((most > PLACE) | (most >= SIZE - PLACE))]
     return found[0]
@@ -116,8 +120,22 @@ def stated(scorer: Scorer, forecast: Ints) -> Floats:
     return np.asarray(values[below] + part * (values[above] - values[below]))
 
 
+def _margin(scorer: Scorer, forecast: Ints) -> Floats:
+    """The chance given to what happened, less the most given to another outcome. 0 for numbers."""
+    shard = scorer.shard
+    if scorer.setup.protocol.numeric:
+        return np.zeros(len(forecast))
+    chances = shard.prediction.take(forecast, axis=-1)
+    if shard.kind == "binary":
+        chances = np.array([1 - chances, chances])
+    given = scorer.happened(chances, shard.question[forecast])
+    others = np.arange(len(chances))[:, None] != scorer.outcome(shard.question[forecast])
+    return np.asarray(given - (chances * others).max(axis=0))
+
+
 def _said(scorer: Scorer) -> pl.DataFrame:
     spans = scorer.spans
-    cells = scorer.tally((spans, alone(spans, stated(scorer, spans.forecast)[None])))
-    question = scorer.shard.windows.id[cells.question]
-    return pl.DataFrame({"question": question, "entrant": cells.entrant, "said": cells.mean[0]})
+    figures = np.array([stated(scorer, spans.forecast), _margin(scorer, spans.forecast)])
+    cells = scorer.tally((spans, alone(spans, figures)))
+    keys = {"question": scorer.shard.windows.id[cells.question], "entrant": cells.entrant}
+    return pl.DataFrame(keys | {"said": cells.mean[0], "margin": cells.mean[1]})

@@ -9,7 +9,7 @@ from scipy import special
 
 from brierkit.analyses.beta import beta_quantile
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, Ints, max_by, ratio
+from brierkit.arrays import Flags, Floats, Ints, max_by, ratio
 
 TAIL = 0.025
 # Both were chosen by simulation: see docs/methods.md.
@@ -131,17 +131,78 @@ def unbounded_mean(units: Units, values: Floats, signed: bool = False) -> Estima
         skew = np.nan_to_num(units.total(squares * residual) / second**1.5)  # of the mean
         error = np.sqrt(second * count / (count - 1))
 
-    def limit(t: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            bent = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)
-            plain = (np.abs(skew) < 1e-8) | signed & (np.abs(bent) < np.abs(t))
-            return np.asarray(mean - error * np.where(plain, t, bent))
-
     def limits(tail: Tail) -> Pair:
         t = np.abs(special.stdtrit(count - 1, tail), dtype=np.float64)
-        return limit(t), limit(-t)
+        below, above = (_hall_quantile(side, skew, signed) for side in (t, -t))
+        with np.errstate(invalid="ignore"):
+            return mean - error * below, mean - error * above
 
     return Estimate(mean, *limits(TAIL), limits)
+
+
+def _hall_quantile(t: Floats, skew: Floats, signed: bool) -> Floats:
+    """A quantile of t, corrected for the skewness of the mean. If `signed`, only outwards."""
+    with np.errstate(all="ignore"):
+        bent = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1)
+        plain = (np.abs(skew) < 1e-8) | signed & (np.abs(bent) < np.abs(t))
+    return np.where(plain, t, bent)
+
+
+def unbounded_skill(
+    units: Units, actual: Pair, serial: Callable[[Floats], Pair] | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """1 − ΣS/ΣR and its 95% limits by Fieller's method, for losses that have no upper bound.
+
+    The interval holds each skill θ for which the signed `unbounded_mean` of S − (1 − θ)R reaches
+    0. For a series, `serial` takes terms shaped (2, units) to the covariance of each row's sums
+    and its degrees of freedom, and the wider of the two intervals is used.
+    """
+    with np.errstate(all="ignore"):
+        scale, count = units.mean(actual[1]), units.effective_count
+        estimate = np.where((scale > 0) & np.isfinite(scale), units.mean(actual[0]) / scale, np.nan)
+        # The moments of S − rR are polynomials in r, so the search needs no pass over the units.
+        gap, base = terms = np.array(
+            [actual[0] - units.each(estimate) * actual[1], actual[1] - units.each(scale)]
+        )
+        terms[:] = units.weighted(terms) / units.each(units.total_weight * scale)
+        second = [units.total(gap ** (2 - k) * base**k) for k in range(3)]
+        third = [units.total(gap ** (3 - k) * base**k) for k in range(4)]
+        t = -special.stdtrit(count - 1, TAIL)
+        in_series = serial(terms) if serial else None
+
+        def excluded(share: Floats) -> Flags:
+            """Whether the ratio r = share / (1 − share) is ruled out."""
+            d = estimate - share / (1 - share)  # the mean of S − rR, in units of R's mean
+            variance = np.maximum(second[0] + 2 * d * second[1] + d**2 * second[2], 0)
+            cubes = third[0] + 3 * d * third[1] + 3 * d**2 * third[2] + d**3 * third[3]
+            quantile = _hall_quantile(np.sign(d) * t, np.nan_to_num(cubes / variance**1.5), True)
+            reach = np.abs(quantile) * np.sqrt(variance * count / (count - 1))
+            if in_series:
+                matrix, freedom = in_series
+                variance = matrix[:, 0, 0] + 2 * d * matrix[:, 0, 1] + d**2 * matrix[:, 1, 1]
+                reach = np.fmax(reach, -special.stdtrit(freedom, TAIL) * np.sqrt(variance))
+            return np.asarray(np.abs(d) > reach)
+
+        value, start = 1 - estimate, estimate / (1 + estimate)
+        low, high = (2 - 1 / (1 - _boundary(excluded, start, end)) for end in (1.0, 0.0))
+    identical = units.total(units.weighted(np.abs(actual[0] - actual[1]))) == 0
+    low, high = np.where(identical, value, low), np.where(identical, value, high)
+    return value, np.minimum(low, value), np.maximum(high, value)
+
+
+def _boundary(excluded: Callable[[Floats], Flags], start: Floats, end: float) -> Floats:
+    """By bisection, the point between `start` and `end` from which shares are excluded.
+
+    A share of ½, which is no skill, is tried first. So the interval holds it exactly when the
+    paired comparison is undecided.
+    """
+    inside, outside = start, np.full(len(start), end)
+    trial = np.where((start - 0.5) * (end - 0.5) < 0, 0.5, (inside + outside) / 2)
+    for _ in range(40):
+        out = excluded(trial)
+        inside, outside = np.where(out, inside, trial), np.where(out, trial, outside)
+        trial = (inside + outside) / 2
+    return np.where(outside == end, end, trial)
 
 
 def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:

@@ -1,4 +1,4 @@
-"""The scorecard in words: its verdict and its notes."""
+"""The scorecard's notes, and the pooled score that some of them quote."""
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,6 @@ from brierkit.engine import Cells, Protocol, Scorer, Study
 from brierkit.engine.losses import shown
 
 LIGHT_CELL = 0.01
-NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
 
 
 def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
@@ -23,57 +22,14 @@ def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     return others if others.height else rows
 
 
-def score_verdict(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
-    title, rows = study.setup.reference.title, without_rival(rows, study.protocol)
-    if rows.is_empty():
-        when = f" at {study.protocol.at}" * (
-            not study.setup.timing.picks and bool(study.protocol.at)
-        )
-        return f"Nothing to score: no forecast stands on a resolved question{when}."
-    if study.setup.reference.source == "none":
-        if rows.height == 1 and rows["score"].count():
-            return f"The score is {rows['score'][0]:,.6g}, with no reference to beat."
-        return "These scores are in the targets' units, so they compare only on the same questions."
-    if rows["skill"].is_null().all():
-        return f"There is no skill to report: {_why_undefined(study, rows)}."
-    rows = rows.filter(pl.col("matched_n") > 0)
-    better, worse = int((rows["skill_low"] > 0).sum()), int((rows["skill_high"] < 0).sum())
-    if rows.height == 1:
-        skill, n = rows["skill"][0], plural(rows["matched_n"][0], "question")
-        if not better and not worse:
-            if (reach := max(-rows["skill_low"][0], rows["skill_high"][0], 0.01)) < NEAR_TIE:
-                return f"These forecasts did as well as {title}, to within {reach:.0%}, on {n}."
-            return f"Too few questions to tell whether these forecasts beat {title}."
-        size = f"{abs(skill):.0%} {'less' if better else 'more'}" if abs(skill) < 10 else "far more"
-        verb = "beat" if better else "did worse than"
-        return f"These forecasts {verb} {title}, with {size} error on {n}."
-    noun = (
-        "group"
-        if pooled or (study.protocol.by and rows["forecaster"].n_unique() == 1)
-        else "forecaster"
-    )
-    whole = plural(rows.height, "result" if study.protocol.by and noun != "group" else noun)
-    if not better and not worse:
-        which = f"either {whole[2:-1]}" if rows.height == 2 else f"any of the {whole}"
-        return f"Too few questions to tell whether {which} beat {title}."
-    if rows.height in (better, worse):
-        everyone = f"Both {whole.removeprefix('2 ')}" if rows.height == 2 else f"All {whole}"
-        return f"{everyone} clearly {'beat' if better else 'did worse than'} {title}."
-    rest = rows.height - better - worse
-    parts = [f"{better:,} clearly beat {title}" if better else f"none clearly beat {title}"]
-    parts += [f"{worse:,} clearly did worse"] * bool(worse)
-    parts += [f"{rest:,} had too few questions to tell"] * bool(rest)
-    return f"Of {whole}, {', '.join(parts[:-1])} and {parts[-1]}."
-
-
 def score_notes(
     study: Study, cells: Cells, rows: pl.DataFrame, timing_chosen: object
 ) -> list[Note]:
     notes = []
     undefined = rows.filter(pl.col("skill").is_null())
     if undefined.height and study.setup.reference.source != "none":
-        where = f" in {plural(undefined.height, 'row')}" * (rows.height > 1)
-        message = f"Skill is undefined{where}: {_why_undefined(study, undefined)}."
+        where = f" in {plural(undefined.height, 'row')}" if rows.height > 1 else ""
+        message = f"Skill is undefined{where}: {why_undefined(study, undefined)}."
         notes.append(Note("skill_undefined", message))
     if infinite := int(np.isinf(cells.own["score"].to_numpy()).sum()):
         message = (
@@ -154,12 +110,13 @@ def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
     return [Note("mixed_kinds", message)]
 
 
-def _why_undefined(study: Study, rows: pl.DataFrame) -> str:
+def why_undefined(study: Study, rows: pl.DataFrame) -> str:
+    """Explain why these rows have no skill."""
     reference = study.setup.reference
     scores = rows.select(
         shown(pl.lit(0.0), study.protocol) == pl.col("reference_score")
     ).to_series()
-    why = " (every question had the same outcome)" * (reference.label == "hindsight")
+    why = " (every question had the same outcome)" if reference.label == "hindsight" else ""
     reasons = {
         f"{reference.title} has a perfect score{why}": scores.any(),
         f"{reference.title} has an infinite score": rows["reference_score"].is_infinite().any(),

@@ -1,15 +1,20 @@
 """The scorecard: each forecaster's score and skill, with intervals, N and coverage."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses import intervals
+from brierkit.analyses.baselines import Baselines, category_column, category_pools
 from brierkit.analyses.buckets import simple_buckets
 from brierkit.analyses.checks import checks
+from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.score_notes import poolable, score_notes, score_verdict
+from brierkit.analyses.score_notes import poolable, score_notes
+from brierkit.analyses.score_verdict import score_verdict
+from brierkit.analyses.series import Series, find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts
@@ -25,6 +30,7 @@ from brierkit.options import Options, option
 from brierkit.runtime import cached_property
 
 SCORE_COLUMNS = ("score", "low", "high", "matched_score", "reference_score")
+SKILL_COLUMNS = ("matched_score", "reference_score", "skill", "skill_low", "skill_high")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +61,14 @@ def _findings(study: Study, options: ScoreOptions, timing_chosen: object) -> Fin
     jobs = lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
     _, found, _, overall = as_room_allows(cells.own.height, *jobs)
     rows = card.table()
+    words = {**study.protocol.words, **evidence_words(study, card.series)}
     return Findings(
         "per_question" if options.per_question else "score",
         card.per_question() if options.per_question else rows,
-        study.protocol,
+        replace(study.protocol, words=words),
         cells.counts,
         study.notes() + score_notes(study, card.cells, rows, timing_chosen) + found,
-        score_verdict(study, rows, options.pooled),
+        score_verdict(study, rows, card.matched_units[1].count, card.baselines(), options.pooled),
         {"overall": overall},
     )
 
@@ -88,6 +95,19 @@ class Card:
         cells = {"cells": count_by(self.rows.code, len(self.rows))} if self.pooled else {}
         table = self.rows.table(**scores, **skill, **self._wis_parts(self.own_units), **cells)
         return on_scale(table, self.study.protocol)
+
+    @cached_property
+    def series(self) -> Series | None:
+        return find_series(self.study)
+
+    @cached_property
+    def matched_units(self) -> tuple[Ints, Units]:
+        """The row of each cell that is matched with the reference, and their units."""
+        matched = self.cells.matched
+        if matched is None or self.study.setup.reference.source == "base-rate":
+            return self.rows.code, self.own_units
+        row = self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
+        return row, self.units(matched, row)
 
     @cached_property
     def own_units(self) -> Units:
@@ -176,48 +196,92 @@ class Card:
         key = evidence_key(self.study.data.questions, cells["question"].to_numpy(), self.pooled)
         return Units.of(row, cells["weight"].to_numpy(), len(self.rows), key)
 
+    def baselines(self) -> Baselines:
+        """Skill against equal chances where the base rate was not beaten, and against each
+        category's own rate where it was.
+        """
+        study, own = self.study, self.cells.own
+        if study.setup.reference.source != "base-rate" or own.is_empty():
+            return Baselines()
+
+        def skill_against(rates: BaseRates) -> pl.DataFrame:
+            return pl.DataFrame(self._skill(rates.matched(own, study.protocol), self.own_units))
+
+        found, beaten = Baselines(), self.skill["skill_low"] > 0
+        if not beaten.all():
+            uniform = BaseRates(study.data.questions, own, self.rows.code)
+            uniform.rates = uniform.equal
+            found = replace(found, uniform=skill_against(uniform))
+        if beaten.any() and (category := category_column(study.data)) is not None:
+            pool = category_pools(category, own["question"].to_numpy(), self.rows.code)
+            if pool is not None:
+                within = skill_against(BaseRates(study.data.questions, own, pool))
+                found = replace(found, within_category=within, category=category.name)
+        return found
+
     def _score(self, units: Units) -> intervals.Estimate:
         own, protocol = self.cells.own, self.study.protocol
-        values = units.merged(own["score"].to_numpy())
+        scores = own["score"].to_numpy()
+        worst: Floats | float = np.inf
         if protocol.numeric:
-            estimate = intervals.unbounded_mean(units, values)
-            return replace(estimate, low=np.maximum(estimate.low, 0))
+            estimate = intervals.unbounded_mean(units, units.merged(scores))
+        else:
+            worst = self._worst_score()
+            estimate = intervals.bounded_mean(units, units.merged(scores), 0.0, worst)
+        mean, low, high = estimate.value, estimate.low, estimate.high
+        if self.series is not None:
+            margin = self.series.margin(units, scores, own["question"].to_numpy())
+            # Losses are skewed to the right, so the upper limit is found on the log scale.
+            with np.errstate(all="ignore"):
+                low, high = np.fmin(low, mean - margin), np.fmax(high, mean * np.exp(margin / mean))
+        return replace(estimate, low=np.maximum(low, 0), high=np.minimum(high, worst))
+
+    def _worst_score(self) -> Floats | float:
+        """The rule's bound, or else the worst that any of a row's forecasts could have scored."""
+        own = self.cells.own
         options = option_counts(self.study.data.questions)[self.study.in_play].max(initial=2)
-        worst: Floats | float | None = worst_loss(protocol, int(options))
-        if worst is None:
-            extreme = own.select(pl.max_horizontal("score_1", "score_2")).to_series().to_numpy()
-            counted = own["weight"].to_numpy() > 0
-            worst = max_by(self.rows.code, np.where(counted, extreme, 0), units.size)
-        return intervals.bounded_mean(units, values, 0.0, worst)
+        if (worst := worst_loss(self.study.protocol, int(options))) is not None:
+            return worst
+        extreme = own.select(pl.max_horizontal("score_1", "score_2")).to_series().to_numpy()
+        counted = own["weight"].to_numpy() > 0
+        return max_by(self.rows.code, np.where(counted, extreme, 0), len(self.rows))
 
     @cached_property
     def skill(self) -> dict[str, Floats | Ints]:
         matched, size = self.cells.matched, len(self.rows)
-        names = ("matched_score", "reference_score", "skill", "skill_low", "skill_high")
         if matched is None or matched.is_empty():
-            return {"matched_n": np.zeros(size, np.int64)} | dict.fromkeys(
-                names, np.full(size, np.nan)
-            )
-        if self.study.setup.reference.source == "base-rate":
-            row, units = self.rows.code, self.own_units
-        else:
-            row = self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
-            units = self.units(matched, row)
-        actual, *possible = (
+            nothing = dict.fromkeys(SKILL_COLUMNS, np.full(size, np.nan))
+            return {"matched_n": np.zeros(size, np.int64)} | nothing
+        row, units = self.matched_units
+        count = self._count(matched["question"].to_numpy(), row)
+        return {"matched_n": count, **self._skill(matched, units)}
+
+    def _skill(self, matched: pl.DataFrame, units: Units) -> dict[str, Floats]:
+        """The `SKILL_COLUMNS`, from cells that have a reference's scores beside their own."""
+        (own, theirs), *possible = (
             (matched[f"score{end}"].to_numpy(), matched[f"reference{end}"].to_numpy())
             for end in ("", "_1", "_2")
         )
-        if units.of_cell is not None:
-            possible = _ordered(*possible)
-        actual, *possible = ((units.merged(s), units.merged(r)) for s, r in (actual, *possible))
+        actual = units.merged(own), units.merged(theirs)
+        means = units.mean(actual[0]), units.mean(actual[1])
         if self.study.protocol.numeric:
-            # No outcome is the worst, so allow that either side might have borne a whole loss.
-            both = actual[0] + actual[1]
-            possible = [(both, np.zeros_like(both)), (np.zeros_like(both), both)]
-        skill = intervals.skill(units, actual, possible)
-        figures = (*map(units.mean, actual), skill.value, skill.low, skill.high)
-        count = self._count(matched["question"].to_numpy(), row)
-        return {"matched_n": count} | dict(zip(names, figures, strict=True))
+            question = matched["question"].to_numpy()
+            serial = partial(self.series.covariance, units, question) if self.series else None
+            skill = intervals.unbounded_skill(units, actual, serial)
+            return dict(zip(SKILL_COLUMNS, (*means, *skill), strict=True))
+        if units.of_cell is not None:
+            possible = [(units.merged(s), units.merged(r)) for s, r in _ordered(*possible)]
+        estimate = intervals.skill(units, actual, possible)
+        low, high = estimate.low, estimate.high
+        if self.series is not None:
+            row = units.row if units.of_cell is None else units.row[units.of_cell]
+            with np.errstate(all="ignore"):
+                influence = (own - (1 - estimate.value)[row] * theirs) / means[1][row]
+                margin = self.series.margin(units, influence, matched["question"].to_numpy())
+                low = np.fmin(low, estimate.value - margin)
+                high = np.fmax(high, estimate.value + margin)
+        skill = estimate.value, low, np.minimum(high, 1)
+        return dict(zip(SKILL_COLUMNS, (*means, *skill), strict=True))
 
     def _wis_parts(self, units: Units) -> dict[str, Floats]:
         study, own = self.study, self.cells.own

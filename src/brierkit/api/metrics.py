@@ -1,7 +1,8 @@
 """Mean scores of arrays: lists, NumPy, pandas or Polars. The outcome comes first.
 
 `rules.events` describes the forms of `y` and `p`. Masked cases are left out, but any other
-missing value is an error, so that no case drops out unnoticed.
+missing value is an error, so that no case drops out unnoticed. `sample_weight` is
+scikit-learn's name for `weights`, under which `make_scorer` passes them.
 """
 
 from collections.abc import Callable, Iterable
@@ -30,6 +31,7 @@ def brier_score(
     yes: object = None,
     options: Iterable[Any] | None = None,
     normalize: bool = False,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean Brier score: (p − y)² for yes/no, from 0 to 1; its sum over options, from 0 to 2.
 
@@ -38,6 +40,7 @@ def brier_score(
     >>> round(brier_score(["draw"], [[0.5, 0.3, 0.2]], options=["win", "draw", "loss"]), 4)
     0.78
     """
+    weights = _weights(weights, sample_weight)
     if weights is yes is options is None and not normalize and (score := plain_brier(y, p)):
         return score
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
@@ -53,12 +56,14 @@ def log_score(
     yes: object = None,
     options: Iterable[Any] | None = None,
     normalize: bool = False,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean of −ln p(outcome). It is infinite at 0, unless `floor` raises that probability.
 
     >>> round(log_score([1, 0], [0.7, 0.4]), 4)
     0.4338
     """
+    weights = _weights(weights, sample_weight)
     chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
     return chances.mean("log", floor=floor)
 
@@ -72,6 +77,7 @@ def brier_skill_score(
     yes: object = None,
     options: Iterable[Any] | None = None,
     normalize: bool = False,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """1 − Brier score / the reference's Brier score. 1 is perfect, and 0 ties the reference.
 
@@ -81,6 +87,7 @@ def brier_skill_score(
     >>> round(brier_skill_score([1, 0], [0.7, 0.4], reference=0.5), 4)
     0.5
     """
+    weights = _weights(weights, sample_weight)
     chances = _chances(
         y, p, reference=reference, weights=weights, yes=yes, options=options, normalize=normalize
     )
@@ -140,7 +147,9 @@ def scorer(rule: RuleName = "brier", *, floor: float | None = None) -> Callable[
     """A value for scikit-learn's `scoring=`: minus the mean score, since it maximises.
 
     The columns of `predict_proba` are matched to the estimator's `classes_`. A class that it never
-    saw has probability 0. Two classes are scored as yes/no, with Brier from 0 to 1.
+    saw has probability 0. Two classes are scored as yes/no, with Brier from 0 to 1. Unless a
+    `floor` is given, the log scorer's is the machine epsilon, as scikit-learn's is. Otherwise one
+    sure miss would score every candidate −inf, and a search could not rank them.
 
     >>> cross_val_score(model, X, y, scoring=scorer("log"))  # doctest: +SKIP
     """
@@ -176,7 +185,10 @@ class _Scorer:
         ]
         p = np.asarray(estimator.predict_proba(features))
         p = np.pad(p, ((0, 0), (0, max(len(column), 2) - p.shape[1])))
-        score = _chances(winners, p, weights=sample_weight).mean(self.rule, floor=self.floor)
+        floor = self.floor
+        if floor is None and self.rule == "log":
+            floor = float(np.finfo(p.dtype if p.dtype.kind == "f" else np.float64).eps)
+        score = _chances(winners, p, weights=sample_weight).mean(self.rule, floor=floor)
         return -score / (2 if self.rule == "brier" and p.shape[1] == 2 else 1)
 
     def _accept_sample_weight(self) -> bool:
@@ -201,6 +213,14 @@ def _chances(y: ArrayLike, p: ArrayLike, **keywords: Any) -> Chances:
                 "y.argmax(axis=1). To score each cell as a yes/no question, flatten both."
             )
     return chances
+
+
+def _weights(weights: ArrayLike | None, sample_weight: ArrayLike | None) -> ArrayLike | None:
+    if sample_weight is None:
+        return weights
+    if weights is not None:
+        raise UsageError("weights= and sample_weight= are two names for one thing. Give one.")
+    return sample_weight
 
 
 def _check_rule(rule: str) -> None:

@@ -34,6 +34,16 @@ class Blocks:
         return np.minimum(self.yes / self.weight, 1)
 
 
+def snap_ties(p: Floats) -> Floats:
+    """Make probabilities equal that differ only by rounding error, as 0.1 + 0.2 and 0.3 do.
+
+    Each is rounded to 15 decimals, unless that would move it by over 10⁻¹² of its own value. So
+    1e-17 and 1e-16 stay apart.
+    """
+    rounded = np.rint(p * 1e15) / 1e15
+    return np.where(np.abs(rounded - p) <= 1e-12 * p, rounded, p) + 0.0  # and −0 becomes 0
+
+
 def fit(yes: Floats, weight: Floats, first: Flags) -> Blocks:
     """Pool adjacent violators, in many series at once. `first` marks where each series starts.
 
@@ -75,7 +85,7 @@ def decompose(
         part = slice(start, start + BLOCK)
         no = y[part] == 0
         chance = np.asarray(p[part], np.float64)
-        np.left_shift(chance.view(np.int64), 1, out=packed[part])
+        np.left_shift(snap_ties(chance).view(np.int64), 1, out=packed[part])
         packed[part] |= no
         loss = _loss(rule, chance, no)
         total += (loss if weights is None else loss * weights[part]).sum()

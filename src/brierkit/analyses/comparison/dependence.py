@@ -4,69 +4,58 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
 
 from brierkit.analyses.gaps import Gap
 from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.series import (
+    Series,
+    find_series,
+    question_dates,
+    question_places,
+    residuals,
+)
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, Ints, stable_order
+from brierkit.arrays import Flags, Floats, Ints, sum_by
+from brierkit.engine import Study
 
 STAKES = (0.9, 0.45, 0.225, 0.1125)
 LINGERING = 1.645  # standard errors
 
 
-def in_order(units: Units, values: Floats, place: Ints) -> Iterator[tuple[Floats, Floats]]:
-    """Each row's values and weights, by `place`. A cluster takes that of its last question."""
-    if units.of_cell is not None:
-        last = np.zeros(len(units.row), dtype=np.int64)
-        np.maximum.at(last, units.of_cell, place)
-        place = last
-    order = stable_order(units.row, place)
-    order = order[units.weight[order] > 0]
+def in_order(
+    study: Study, units: Units, values: Floats, question: Ints
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each row's values and weights in order of time, given those of the cells."""
+    series = Series(question_places(study, question_dates(study)), declared=True)
     values = units.merged(values)
-    for part in np.split(order, np.cumsum(units.count))[:-1]:
+    for part in np.split(series.in_order(units, question), np.cumsum(units.count))[:-1]:
         yield values[part], units.weight[part]
 
 
-def serial(gap: Gap, series: Iterator[tuple[Floats, Floats]], always: bool) -> Gap:
-    """The cosine estimator where it is wider than `gap`: it cannot see a miss yet to happen.
+def serial(study: Study, gap: Gap, units: Units, values: Floats, question: Ints) -> Gap:
+    """Widen the interval for a series, and for any dated row whose neighbours are seen to be alike.
 
-    Unless `always`, only for the series in which neighbours are seen to be alike.
+    `values` and `question` are those of the cells.
     """
-
-    def spread(values: Floats, weight: Floats, mean: float) -> tuple[float, int]:
-        if len(values) < 2 or not np.isfinite(mean):
-            return np.inf if always else 0.0, 1
-        residual = weight / weight.mean() * (values - mean)
-        return _cosine(residual) if always or _lingers(residual) else (0.0, 1)
-
-    errors = [spread(*one, mean) for one, mean in zip(series, gap.value, strict=True)]
-    error, freedom = np.array(errors, dtype=np.float64).reshape(-1, 2).T
-
-    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        with np.errstate(invalid="ignore"):
-            reach = -special.stdtrit(freedom, tail) * error
-            low, high = gap.value - reach, gap.value + reach
-        plain = gap.limits(tail)
-        return np.fmin(low, plain[0]), np.fmax(high, plain[1])
-
-    return Gap(gap.value, limits)
+    series, rows = find_series(study), np.zeros(units.size, np.bool_)
+    if series is not None:
+        place, rows = series.place, series.covers(units)
+    elif not study.data.unsure_dates and (dates := question_dates(study)) is not None:
+        place = question_places(study, dates)
+    else:
+        return gap
+    ordered = Series(place, declared=True)
+    rows |= _is_autocorrelated(units, residuals(units, values), ordered.in_order(units, question))
+    return ordered.widened(gap, units, values, question, rows) if rows.any() else gap
 
 
-def _lingers(residual: Floats) -> bool:
-    """Whether the correlation of each with the next is more than chance would often give."""
-    products = residual[1:] * residual[:-1]
-    return bool(products.sum() > LINGERING * np.square(residual).sum() / math.sqrt(len(residual)))
-
-
-def _cosine(residual: Floats) -> tuple[float, int]:
-    """The mean's standard error and degrees of freedom, from the series' slowest waves."""
-    from scipy.fft import dct
-
-    size = len(residual)
-    waves = max(1, math.floor(0.4 * size ** (2 / 3) + 1e-9))
-    power = np.mean(dct(residual, norm="ortho")[1 : waves + 1] ** 2)
-    return math.sqrt(power / size), waves
+def _is_autocorrelated(units: Units, terms: Floats, order: Ints) -> Flags:
+    """Whether each row's correlation at lag 1 is more than chance would often give."""
+    terms, row = terms[order], units.row[order]
+    with np.errstate(all="ignore"):
+        products = sum_by(row[1:], terms[1:] * terms[:-1] * (row[1:] == row[:-1]), units.size)
+        chance = sum_by(row, np.square(terms), units.size) / np.sqrt(units.count)
+    return np.asarray(products > LINGERING * chance)
 
 
 def sequential(series: Iterator[tuple[Floats, Floats]], bound: float) -> dict[str, Floats]:

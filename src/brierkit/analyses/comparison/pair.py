@@ -13,7 +13,7 @@ from brierkit.analyses.gaps import cell_gaps, mean_gap
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.positions import joined_by_position
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
+from brierkit.arrays import Flags, Floats, ratio, sum_by
 from brierkit.data import Forecasts, plural
 from brierkit.engine import Cells, Protocol, Study, prepare
 from brierkit.engine.groups import labelled
@@ -166,35 +166,15 @@ def _test(
     """The figures, and whether dependence widened any interval."""
     values, *possible = cell_gaps(matched)
     gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
-    plain, always = gap, study.protocol.series
-    if options.sequential or always or (_dated(study) and not study.data.unsure_dates):
-        series = in_order(units, values, _places(study)[matched["question"].to_numpy()])
-        if options.sequential:
-            return {"difference": gap.value} | sequential(series, _bound(study)), False
-        gap = serial(gap, series, always=always)
+    plain = gap
+    question = matched["question"].to_numpy()
+    if options.sequential:
+        series = in_order(study, units, values, question)
+        return {"difference": gap.value} | sequential(series, _bound(study)), False
+    gap = serial(study, gap, units, values, question)
     low, high = gap.limits(TAIL)
     figures = {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
     return figures, not np.array_equal((low, high), plain.limits(TAIL), equal_nan=True)
-
-
-def _dated(study: Study) -> bool:
-    """Whether the questions have an order in time: by their dates, or by ids that are dates."""
-    questions = study.data.questions
-    if study.timed or any(questions[name].count() for name in ("closes", "resolves", "opens")):
-        return True
-    return questions["question"].str.contains(r"^\d{4}-\d\d-\d\d").all()
-
-
-def _places(study: Study) -> Ints:
-    """Each question's place in time, by its scheduled close if it has one. Or in the input."""
-    if not _dated(study):
-        return study.windows.id
-    study.data.require_dates()
-    questions = study.data.questions
-    when = questions.select(pl.coalesce("closes", "resolves", "opens")).to_series()
-    when = when.to_physical().fill_null(pl.Series(study.windows.opens))
-    place = pl.arg_sort_by(pl.lit(when), "question").arg_sort().cast(pl.Int64)
-    return questions.select(place).to_series().to_numpy()
 
 
 def _bound(study: Study) -> float:

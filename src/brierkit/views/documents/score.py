@@ -27,7 +27,13 @@ from brierkit.views.blocks import (
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
 
 precise = partial(number, digits=4)
-signed = partial(number, digits=2, sign="+")
+
+
+def signed(value: float | None, digits: int = 2) -> str:
+    """With its sign, and with as many more digits as it takes not to look like zero."""
+    if value is not None and 1e-12 < abs(value) < 10.0**-digits / 2:
+        return f"{value:+.1g}"
+    return number(value, digits, "+")
 
 
 def body(findings: Findings) -> list[Block]:
@@ -52,16 +58,21 @@ def body(findings: Findings) -> list[Block]:
 
 
 def score_columns(rows: pl.DataFrame) -> list[Column]:
-    skill = [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
     skilled = bool(rows["skill"].count())
-    return [
+    columns = [
         figure("Score", "score", precise),
         replace(interval("low", "high"), spare=skilled),  # the verdict rests on the other
-        *[figure("Matched", "matched_score", precise)] * partly_matched(rows),
-        *skill * skilled,
-        count("N", "n"),
-        replace(figure("Coverage", "coverage", percent), spare=(rows["coverage"] == 1).all()),
     ]
+    answered = [count("N", "n")]
+    if skilled and (rows["matched_n"] < rows["n"]).any():
+        # Each count stands beside the figure that rests on it.
+        columns, answered = columns + answered, [count("Matched N", "matched_n")]
+    if partly_matched(rows):
+        columns.append(figure("Matched", "matched_score", precise))
+    if skilled:
+        columns += [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+    coverage = figure("Coverage", "coverage", percent)
+    return [*columns, *answered, replace(coverage, spare=(rows["coverage"] == 1).all())]
 
 
 def partly_matched(rows: pl.DataFrame) -> bool:
@@ -88,9 +99,10 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
     reach = "(no interval)" if row["low"] is None else f"({level} {span(row['low'], row['high'])})"
     facts.append(("Score", f"{precise(row['score'])} {reach}; {scale}"))
     if row["skill"] is not None:
-        rough = "rough " * (row["matched_n"] < ROUGH_BELOW)
+        rough = "rough " if row["matched_n"] < ROUGH_BELOW else ""
+        on = f" on {plural(row['matched_n'], 'question')}" if row["matched_n"] < row["n"] else ""
         skill = (
-            f"{number(row['skill'], sign='+')} ({rough}95% interval "
+            f"{signed(row['skill'], 3)}{on} ({rough}95% interval "
             f"{span(row['skill_low'], row['skill_high'], signed)}); 0 is a tie, 1 is perfect"
         )
         against = f"{precise(row['reference_score'])} for the reference"

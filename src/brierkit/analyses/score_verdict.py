@@ -1,0 +1,144 @@
+"""The scorecard's opening sentence: the estimate first, then how sure it is."""
+
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.baselines import Baselines
+from brierkit.analyses.evidence import sample_words, shortage
+from brierkit.analyses.score_notes import why_undefined, without_rival
+from brierkit.arrays import Ints
+from brierkit.data import plural
+from brierkit.engine import Study
+
+NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
+FLATTERED = 0.5  # skill within categories is worth a sentence under this share of the whole
+
+_BETTER, _WORSE = pl.col("skill_low") > 0, pl.col("skill_high") < 0
+
+
+def score_verdict(
+    study: Study, rows: pl.DataFrame, units: Ints, baselines: Baselines, pooled: bool
+) -> str:
+    """`units` counts each row's units of evidence among the questions matched to the reference."""
+    rows = without_rival(
+        rows.with_columns(_row=pl.int_range(pl.len()), _units=units), study.protocol
+    )
+    if rows.is_empty():
+        at_checkpoint = study.protocol.at and not study.setup.timing.picks
+        when = f" at {study.protocol.at}" if at_checkpoint else ""
+        return f"Nothing to score: no forecast stands on a resolved question{when}."
+    if study.setup.reference.source == "none":
+        if rows.height == 1 and rows["score"].count():
+            return f"The score is {rows['score'][0]:,.6g}, with no reference to beat."
+        return "These scores are in the targets' units, so they compare only on the same questions."
+    if rows["skill"].is_null().all():
+        return f"There is no skill to report: {why_undefined(study, rows)}."
+    rows = rows.filter(pl.col("matched_n") > 0)
+    if rows.height == 1:
+        row = rows.row(0, named=True)
+        sentences = [_one_row(study, row), *_one_row_baselines(study, row, baselines)]
+    else:
+        sentences = [_many_rows(study, rows, pooled), *_many_baselines(study, rows, baselines)]
+    return " ".join(sentences)
+
+
+def _error_words(skill: float) -> str:
+    """Skill as a difference in error, such as "28% less"."""
+    if skill <= -10:
+        return "far more"
+    size = f"{abs(skill):.0%}" if abs(skill) >= 0.01 else f"{abs(skill):.1%}"
+    if abs(skill) < 0.001:
+        size = "under 0.1%"
+    if 0.995 <= skill < 1:
+        size = "over 99%"
+    return f"{size} {'less' if skill > 0 else 'more'}"
+
+
+def _shortage(row: dict[str, Any]) -> str | None:
+    return shortage(row["matched_n"], row["_units"], row["effective_n"])
+
+
+def _one_row(study: Study, row: dict[str, Any]) -> str:
+    title, sample = study.setup.reference.title, sample_words(row["matched_n"], row["_units"])
+    skill, low, high = row["skill"], row["skill_low"], row["skill_high"]
+    if low > 0 or high < 0:
+        verb = "beat" if low > 0 else "did worse than"
+        return f"These forecasts {verb} {title}, with {_error_words(skill)} error on {sample}."
+    if (reach := max(-low, high, 0.01)) < NEAR_TIE:
+        return (
+            f"These forecasts did as well as {title}, to within {reach:.0%}, on {sample}: "
+            "no clear difference."
+        )
+    amount = f"{_error_words(skill)} error than" if abs(skill) > 1e-9 else "the same error as"
+    estimate = f"These forecasts had {amount} {title} on {sample}"
+    if lack := _shortage(row):
+        return f"{estimate}: {lack} to tell which is better."
+    return f"{estimate}: no clear difference."
+
+
+def _one_row_baselines(study: Study, row: dict[str, Any], baselines: Baselines) -> list[str]:
+    if row["skill_low"] <= 0 and baselines.uniform is not None:
+        uniform = baselines.uniform.row(row["_row"], named=True)
+        if uniform["skill_low"] > 0:
+            return [f"They did beat {_coin(study)}, with {_error_words(uniform['skill'])} error."]
+    if row["skill_low"] > 0 and baselines.within_category is not None:
+        within = baselines.within_category.row(row["_row"], named=True)
+        if not within["skill"] >= FLATTERED * row["skill"]:
+            lead = f"Within each {baselines.category} they"
+            if within["skill_low"] > 0:
+                return [f"{lead} had only {_error_words(within['skill'])} error than its own rate."]
+            return [f"{lead} showed no clear skill: the gain comes from knowing its base rate."]
+    return []
+
+
+def _many_rows(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
+    title, noun = study.setup.reference.title, "forecaster"
+    if pooled or study.protocol.by:
+        noun = "group" if pooled or rows["forecaster"].n_unique() == 1 else "result"
+    whole = plural(rows.height, noun)
+    better, worse = rows.filter(_BETTER).height, rows.filter(_WORSE).height
+    if rows.height in (better, worse):
+        everyone = f"Both {noun}s" if rows.height == 2 else f"All {whole}"
+        return f"{everyone} clearly {'beat' if better else 'did worse than'} {title}."
+    unclear = rows.filter(~(_BETTER | _WORSE).fill_null(False))
+    lacks = pl.Series(
+        [*map(shortage, unclear["matched_n"], unclear["_units"], unclear["effective_n"])],
+        dtype=pl.String,
+    ).drop_nulls()
+    lack = lacks.mode().min()
+    if not better and not worse:
+        ends = rows.select(best=pl.col("skill").max(), worst=pl.col("skill").min()).row(0)
+        best, worst = map(_error_words, ends)
+        amount = best if best == worst else f"from {best} to {worst}"
+        why = f"{lack!s} to tell" if 2 * len(lacks) > rows.height else "no clear difference"
+        return f"The {whole} had {amount} error than {title}: {why} for any of them."
+    parts = [f"{better:,} clearly beat {title}" if better else f"none clearly beat {title}"]
+    if worse:
+        parts.append(f"{worse:,} clearly did worse")
+    if enough := unclear.height - len(lacks):
+        parts.append(f"{enough:,} showed no clear difference")
+    if len(lacks):
+        parts.append(f"{len(lacks):,} had {lack!s} to tell")
+    return f"Of {whole}, {', '.join(parts[:-1])} and {parts[-1]}."
+
+
+def _many_baselines(study: Study, rows: pl.DataFrame, baselines: Baselines) -> list[str]:
+    sentences, better = [], rows.filter(_BETTER)
+    if baselines.uniform is not None:
+        beat_coin = baselines.uniform[rows["_row"]].filter(_BETTER).height
+        if beat_coin > better.height:
+            sentences.append(f"Against {_coin(study)}, {beat_coin:,} clearly did better.")
+    if baselines.within_category is not None and better.height:
+        within = baselines.within_category[better["_row"]]
+        flattered = ~_BETTER & (pl.col("skill") < FLATTERED * better["skill"])
+        if count := within.filter(flattered).height:
+            sentences.append(
+                f"Of those that beat the base rate, {count:,} showed no clear skill within each "
+                f"{baselines.category}."
+            )
+    return sentences
+
+
+def _coin(study: Study) -> str:
+    return "a coin" if (study.data.questions["kind"] == "binary").all() else "equal chances"

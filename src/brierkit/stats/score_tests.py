@@ -1,0 +1,115 @@
+"""Score tests that weighted sums of errors, U = Σ w·x·(y − p), have mean 0.
+
+Each function takes many samples at once. Vectors are shaped (samples, k), matrices (samples, k, k).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from brierkit.arrays import Floats, Ints, ratio
+from brierkit.stats.sandwich import Clustering
+
+NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
+COLLINEAR = 1e-10  # an eigenvalue that is only rounding, relative to the largest
+STRETCHED = 1.25  # times the variance of χ², up to which that is left as it is
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """U in coordinates in which its variance V, as the forecasts imply it, is the identity."""
+
+    z: Floats
+    transform: Floats  # its columns are 0 for the directions in which U cannot vary
+    rank: Ints
+
+    @classmethod
+    def of(cls, sums: Floats, variance: Floats, squared_weight: Floats) -> "Standardised":
+        values, vectors = np.linalg.eigh(variance)
+        varies = (
+            values > np.maximum(COLLINEAR * values[:, -1], NEGLIGIBLE * squared_weight)[:, None]
+        )
+        transform = vectors / np.sqrt(np.where(varies, values, np.inf))[:, None]
+        return cls(_along(transform, sums), transform, varies.sum(axis=1))
+
+    @property
+    def statistic(self) -> Floats:
+        """UᵀV⁻¹U."""
+        return np.asarray(np.square(self.z).sum(axis=1))
+
+    @property
+    def inverse(self) -> Floats:
+        """V⁻¹."""
+        return self.transform @ self.transform.mT
+
+    def p_value(self) -> Floats:
+        """From χ², which takes the errors to be independent."""
+        return np.asarray(special.chdtrc(np.maximum(self.rank, 1), self.statistic))
+
+    def robust_p_value(self, by_unit: Floats, by_item: Floats, units: Clustering) -> Floats:
+        """From Hotelling's T², with the covariance that is seen among clusters or over time.
+
+        `by_unit` is that covariance, and `by_item` what it would be were each item its own unit.
+        Near-certain forecasts often show no upset, and then too little spread. So wherever the
+        items vary less than the forecasts imply, the covariance is scaled up to make that good.
+        """
+        identity = np.eye(self.z.shape[1])
+        by_unit = _within(self.transform, np.nan_to_num(by_unit))
+        # Leave out the directions in which errors cancel within each unit, as those of options do.
+        values, vectors = np.linalg.eigh(by_unit + self.z[:, :, None] * self.z[:, None])
+        varies = values > COLLINEAR * np.maximum(values[:, -1:], 1e-6)
+        kept = vectors * varies[:, None]
+        by_item = _within(self.transform @ kept, by_item) + identity * ~varies[:, None]
+        values, vectors = np.linalg.eigh(by_item)
+        shrink = (vectors * np.sqrt(values.clip(0, 1))[:, None]) @ vectors.mT
+        z = _along(kept @ shrink, self.z)
+        by_unit = _within(kept, by_unit) + identity * np.maximum(values[:, -1:, None], 1) * 1e-12
+        statistic = (z * np.linalg.solve(by_unit, z[:, :, None])[:, :, 0]).sum(axis=1)
+        # Both forms of T², centred and not, give the share of a Beta variable.
+        rank, freedom = np.maximum(varies.sum(axis=1), 1), units.freedom
+        share = ratio(statistic, freedom + np.where(units.serial, statistic, 1))
+        tail = special.betaincc(rank / 2, (freedom + 1 - rank) / 2, share.clip(0, 1))
+        return np.where(freedom >= rank, tail, 1.0)
+
+
+def upset_p_value(
+    total: Callable[[Floats], Floats],
+    shares: Floats,
+    doubt: Floats,
+    statistic: Floats,
+    each: Callable[[Floats], Floats],
+) -> Floats:
+    """The least p-value that a χ² statistic deserves, where upsets are rare.
+
+    It is the larger of the chance of an upset that would reach the statistic by itself, and the
+    tail of a χ² that is stretched to the statistic's true variance. For each unit, `shares` is its
+    part of the statistic's mean and `doubt` its chance of an upset. `total` sums over each sample's
+    units, and `each` lines a sample's figure up with them.
+    """
+    enough = shares * (1 - doubt) >= each(statistic) * doubt * (1 - 1e-9)
+    one_upset = -np.expm1(total(np.log1p(-doubt * (enough & (shares > 0)))))
+    kurtosis = np.where(doubt > 0, ratio(np.ones(1), doubt * (1 - doubt)) - 6, 0)
+    mean = total(shares)
+    scale = 2 + ratio(total(shares * kurtosis * shares), mean)
+    tail = special.gammaincc(ratio(mean, scale), ratio(statistic, scale))
+    return np.asarray(np.fmax(one_upset, np.where(scale > 2 * STRETCHED, tail, 0)))
+
+
+def poisson_p_value(sums: Floats, variance: Floats, step: Floats) -> Floats:
+    """A two-sided p-value for sums whose terms move by about `step` when an outcome changes.
+
+    The tail is that of a Poisson count with the same variance, which is as skewed as such a sum
+    can be. With many events it becomes the normal tail.
+    """
+    mean, excess = ratio(variance, step**2), ratio(np.abs(sums), step)
+    return np.asarray(np.minimum(2 * special.gammainc(mean + excess, mean), 1))
+
+
+def _along(transform: Floats, vector: Floats) -> Floats:
+    return np.asarray((vector[:, None] @ transform)[:, 0])
+
+
+def _within(transform: Floats, matrix: Floats) -> Floats:
+    return transform.mT @ matrix @ transform

@@ -1,0 +1,79 @@
+"""Questions that follow each other in time."""
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import signal, special, stats
+
+import brierkit as bk
+
+START = np.datetime64("2020-01-01")
+
+
+def weather(days, repeats=1, seed=0):
+    """Calibrated daily forecasts, whose luck has a latent autocorrelation of 0.7."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(2, repeats, days + 30))
+    known, luck = signal.lfilter([0.51**0.5], [1, -0.7], noise)[..., 30:]
+    p = special.ndtr(0.8 * known).ravel()
+    station, day = np.indices((repeats, days)).reshape(2, -1)
+    columns = {"question": np.arange(p.size), "station": station, "resolves": START + day}
+    return pl.DataFrame(columns | {"p": p, "outcome": special.ndtr(luck).ravel() < p})
+
+
+def evidence(source, **options):
+    return bk.score(source, **options).protocol.words.get("evidence", "")
+
+
+def cosine_interval(values):
+    size = len(values)
+    waves, t = int(0.4 * size ** (2 / 3)), np.arange(size) + 0.5
+    loads = [(2 / size) ** 0.5 * values @ np.cos(np.pi * j * t / size) for j in range(1, waves + 1)]
+    return stats.t.interval(0.95, waves, values.mean(), (np.mean(np.square(loads)) / size) ** 0.5)
+
+
+def test_a_daily_series_gets_the_cosine_interval_with_no_flag():
+    p = 0.4 + 0.2 * np.sin(np.arange(200) / 15)
+    table = pl.DataFrame({"date": START + np.arange(200), "p": p, "outcome": 0})
+    card = bk.score(table.sample(fraction=1, shuffle=True, seed=0), reference=0.5).rows
+    score, (low, high) = np.mean(p**2), cosine_interval(p**2)
+    assert card.select("low", "high").row(0) == approx((low, score * np.exp(high / score - 1)))
+    assert card.select("skill_low", "skill_high").row(0) == approx(cosine_interval(1 - 4 * p**2))
+    declared = bk.score(table.drop("date"), series=True, reference=0.5).rows
+    assert declared["low"][0] == approx(card["low"][0])
+    assert bk.score(table.drop("date")).rows["low"][0] > card["low"][0]
+
+
+@pytest.mark.parametrize(
+    ("dates", "regular"),
+    [
+        (START + np.arange(60), True),
+        (START + 7 * np.arange(60), True),
+        (np.busday_offset(START, np.arange(60)), True),
+        ((START.astype("M8[M]") + np.arange(60)).astype("M8[D]"), True),
+        (START + np.arange(60) // 2, False),
+        (START + np.random.default_rng(0).integers(1, 9, 60).cumsum(), False),
+        (START.astype("M8[ms]") + 1_000 * np.arange(60), False),
+        (START + np.arange(29), False),
+    ],
+)
+def test_only_one_question_a_date_at_regular_steps_is_a_series(dates, regular):
+    table = pl.DataFrame({"date": dates, "p": 0.6, "outcome": np.arange(len(dates)) % 2})
+    assert ("a series" in evidence(table)) == regular
+    assert ("Each row is taken as a separate question" in evidence(table)) != regular
+
+
+def test_the_evidence_names_clusters_and_is_silent_on_plain_questions():
+    table = weather(5, 8).drop("resolves")
+    assert evidence(table) == ""
+    assert "40 questions form 8 clusters (station)" in evidence(
+        table, columns={"cluster": "station"}
+    )
+
+
+def test_autocorrelated_errors_keep_the_scores_coverage():
+    table = weather(150, 1_000)
+    truth = table.select((pl.col("p") * (1 - pl.col("p"))).mean()).item()
+    rows = bk.score(table, by="station").rows
+    assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() >= 0.93
