@@ -71,7 +71,8 @@ def test_weights_that_follow_outcomes():
 def test_durations_that_follow_outcomes_give_the_first_score():
     data = clean().with_columns(pl.col("resolves") - pl.duration(days=15 * pl.col("outcome")))
     first = bk.score(data, at="first", pooled=True).rows["score"][0]
-    assert f"{first:.6f}" in found(data)["durations_follow_outcomes"]
+    assert f"{first:.6f}" in found(data, every="continuous")["durations_follow_outcomes"]
+    assert found(data) == found(data, after_close="longest") == {}
     assert found(data.with_columns(closes=START + timedelta(days=60))) == {}
 
 
@@ -89,10 +90,10 @@ def test_with_no_close_the_default_does_not_reward_exaggeration():
                 for who, p in (("honest", honest), ("inflated", honest**0.5))
             ]
     data = pl.DataFrame(rows)
-    planned = bk.score(data.with_columns(closes=START + timedelta(days=100))).rows["score"]
-    card = bk.score(data)
-    assert card.rows["score"].to_list() == pytest.approx(planned.to_list())
-    assert card.protocol.after_close == "longest"
+    planned = bk.score(data.with_columns(closes=START + timedelta(days=100)), every="continuous")
+    longest = bk.score(data, after_close="longest").rows["score"]
+    assert longest.to_list() == pytest.approx(planned.rows["score"].to_list())
+    assert bk.score(data).rows["score"].to_list() == pytest.approx([0.25, 1 - 0.5**0.5])
     assert bk.leaderboard(data).rows["forecaster"][0] == "honest"
     assert bk.leaderboard(data, after_close="prorate").rows["forecaster"][0] == "inflated"
 
@@ -118,9 +119,13 @@ def test_a_final_price_knows_the_answer():
 
 
 def test_certainty_of_both_outcomes_is_suspect_but_of_rare_events_is_not():
+    dated = {"question": list(range(40)), "time": [START] * 40}
     outcome = [0, 1] * 20
-    assert (
-        "40 of 40"
-        in found({"p": [abs(y - 0.01) for y in outcome], "outcome": outcome})["knows_the_answer"]
-    )
-    assert found({"p": [0.01] * 40, "outcome": [0] * 40}) == {}
+    sure = {"p": [abs(y - 0.01) for y in outcome], "outcome": outcome}
+    assert "40 of 40" in found(sure | dated)["knows_the_answer"]
+    assert found({"p": [0.01] * 40, "outcome": [0] * 40} | dated) == {}
+
+
+def test_a_good_classifier_is_not_suspected_of_knowing_the_answers():
+    outcome = [0, 1] * 200
+    assert found({"p": [abs(y - 0.005) for y in outcome], "outcome": outcome}) == {}

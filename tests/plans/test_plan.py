@@ -43,7 +43,7 @@ def planned(run, **files):
 def test_the_file_is_readable_and_its_digest_is_as_documented(run, tmp_path):
     plan = tomllib.loads((tmp_path / "plan.toml").read_text())
     assert (plan["format"], plan["protocol"]["rule"], plan["protocol"]["every"]) == (
-        1,
+        2,
         "log",
         "continuous",
     )

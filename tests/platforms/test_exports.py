@@ -74,7 +74,8 @@ def test_fatebook(exports):
     assert bk.score(data).counts.excluded.items() >= {"annulled": 2, "unresolved": 1}.items()
     # Joining late earns nothing, and three options weigh as one question.
     assert scores(data)["Will the café open?", "guest"] == approx(0.0001)
-    assert bk.score(data, forecaster="owner").rows["score"][0] == approx((0.01 + 0.26 / 3) / 2)
+    first = bk.score(data, forecaster="owner", at="first")
+    assert first.rows["score"][0] == approx((0.01 + 0.26 / 3) / 2)
 
 
 def test_fatebook_tournament_and_older_headers(exports):

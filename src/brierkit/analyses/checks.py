@@ -11,9 +11,9 @@ from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, Ints, blocks, count_by, marked, ratio, sum_by
 from brierkit.data import Note, plural
 from brierkit.engine import Cells, Scorer, Study
-from brierkit.engine.association import SIGNIFICANT, association, telling_runs
+from brierkit.engine.association import SIGNIFICANT, association
 from brierkit.engine.losses import probability_losses
-from brierkit.engine.windows import DAY, NEVER
+from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import listing, quote
 from brierkit.runtime import cached_property
 
@@ -167,16 +167,16 @@ class _Evidence:
 
     def durations_follow_outcomes(self) -> str | None:
         study = self.study
-        if not study.timed or study.setup.timing.mode == "first":
+        timing = study.setup.timing
+        # The default and `--after-close longest` already allow for it, as does a first forecast.
+        if not study.timed or timing.by_answer or timing.schedule or timing.mode == "first":
             return None
-        if not (days := telling_runs(study.windows, self.binary)):
+        if not (days := _telling_runs(study.windows, self.binary)):
             return None
         effect = "This timing therefore depends on the outcome."
-        if study.setup.timing.schedule:
-            effect = "So that exaggerating does not pay, each counts by how long it ran."
-        elif study.setup.timing.mode == "every":
+        if timing.mode == "every":
             effect = "Exaggerating therefore pays, unless you give --after-close longest."
-        everyone = " over all forecasters" * study.several
+        everyone = " over all forecasters" if study.several else ""
         return (
             f"With no scheduled close, questions that resolved yes ran a median of {days[0]:,.1f} "
             f"days and the others {days[1]:,.1f}. {effect} First forecasts (--at first) score "
@@ -214,7 +214,8 @@ class _Evidence:
 
     def knows_the_answer(self) -> str | None:
         study, (question, entrant, score) = self.study, self.own
-        if study.protocol.numeric:
+        # With no times, a sure and right answer is simply what a good classifier gives.
+        if study.protocol.numeric or not (study.timed or study.data.priced):
             return None
         limit = float(probability_losses(study.protocol, np.array([SURE]))[1, 0]) + 1e-12
         sure, size = np.flatnonzero(score <= limit), len(self.answered)
@@ -249,6 +250,19 @@ def _answers(cells: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
     if (filled := np.isnan(cells["covered"].to_numpy())).any():
         cells = cells.filter(~filled)
     return cells["question"].to_numpy(), cells["entrant"].to_numpy(), cells["score"].to_numpy()
+
+
+def _telling_runs(windows: Windows, binary: Ints) -> tuple[float, float] | None:
+    """The median days that questions with no scheduled close ran when they resolved yes, and no.
+
+    None unless the two clearly differ.
+    """
+    open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER)).take(binary)]
+    days = (windows.end[open_ended] - windows.opens[open_ended]) / DAY
+    yes = windows.outcome[open_ended] == 1
+    if association(days, yes) >= SIGNIFICANT:
+        return None
+    return float(np.median(days[yes])), float(np.median(days[~yes]))
 
 
 def _level_sets(scorer: Scorer) -> set[tuple[float, ...]]:

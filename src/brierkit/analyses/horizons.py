@@ -16,7 +16,7 @@ from brierkit.data import Forecasts, Note, plural
 from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
 from brierkit.engine.cells import Setup, ShardCells, score_shard
 from brierkit.engine.groups import labelled
-from brierkit.engine.timing import timing_words
+from brierkit.engine.timing_words import timing_words
 from brierkit.errors import UsageError
 
 DEFAULT_HORIZONS = "30d,7d,24h"

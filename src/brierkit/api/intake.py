@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from brierkit.api.scale import Scale, load
+from brierkit.api.wording import call_from_python
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
@@ -57,7 +58,7 @@ def takes(
                 close = get_close_matches(name, signature.parameters, 1)
                 hint = f" Did you mean {close[0]}?" if close else ""
                 raise UsageError(f"{function.__name__}() has no option {quote(name)}.{hint}")
-            return function(*arguments, **options)
+            return call_from_python(function, groups, arguments, options)
 
         vars(checked).update(__signature__=signature, option_groups=groups)
         return checked
@@ -91,6 +92,7 @@ def intake(
     )
     if given is None:
         protocol = Protocol.take(options)
+        protocol.check_one_timing()
         return load(source, reading, scale, protocol, name_by_file=name_by_file), protocol
 
     plan = load_plan(given)
@@ -98,7 +100,13 @@ def intake(
     if not isinstance(source, Forecasts):
         reading = plan.reading_with(reading)
     data = load(source, reading, scale, protocol, name_by_file=name_by_file)
-    return plan.hold(data, protocol), protocol
+    data = plan.hold(data, protocol)
+    if plan.format == 1:
+        from brierkit.plans.format_1 import settled_timing
+
+        # The analyses that name forecasters by file are those that compare them.
+        protocol = settled_timing(data, protocol, comparing=name_by_file)
+    return data, protocol
 
 
 def load_plan(given: object) -> "Plan":

@@ -1,12 +1,17 @@
 import os
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from brierkit.api.intake import read, takes
-from brierkit.data import Forecasts
+from brierkit.data import RECORD, Forecasts
+from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import replacing
+from brierkit.options import Options, option
 from brierkit.readers import ReadOptions
 from brierkit.readers.canonical import canonical_tables
 from brierkit.views.formats import spreadsheet_safe
@@ -14,13 +19,19 @@ from brierkit.views.formats import spreadsheet_safe
 FORMATS = ("csv", "parquet")
 
 
-@takes(ReadOptions)
+@dataclass(frozen=True, kw_only=True)
+class TidyOptions(Options):
+    timing: str | None = option(None, **vars(Protocol.specs()["timing"]))
+
+
+@takes(TidyOptions, ReadOptions)
 def tidy(
     source: object, output: str | os.PathLike[str], format: str = "csv", **options: Any
 ) -> Forecasts:
     """Write the input as clean tables: forecasts, questions, and the rows left out with reasons.
 
-    The folder can then be given to any command, with no reading options.
+    The folder can then be given to any command, with no reading options. It keeps the kind of
+    record, which sets the timing, and the clusters.
     """
     if format not in FORMATS:
         raise UsageError(f"--format cannot be {quote(format)}. Choose from {', '.join(FORMATS)}.")
@@ -32,7 +43,10 @@ def tidy(
     for twin in (folder / f"forecasts.{other}" for other in FORMATS if other != format):
         if twin.exists():
             raise UsageError(f"{quote(twin)} would be read beside the new tables. Use another -o.")
+    timing = TidyOptions.take(options).timing
     data = read(source, **options)
+    if timing:
+        data = replace(data, forecasts=data.forecasts.with_columns(record=pl.lit(timing, RECORD)))
     # No file appears until all three are written.
     with ExitStack() as written:
         for name, table in canonical_tables(data).items():

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from brierkit.arrays import Flags, Floats, Ints, run_starts
-from brierkit.engine.windows import DAY, NEVER, Windows
+from brierkit.arrays import Flags, Floats, run_starts
 
 SIGNIFICANT = 0.005  # strict, since several checks run on every result
 
@@ -20,14 +19,3 @@ def association(values: Floats, chosen: Flags) -> float:
     lead = sum(np.searchsorted(ordered, these, side).mean() for side in ("left", "right")) - size
     variance = (size**3 - (ties**3).sum()) * (size - count) / (3 * size * (size - 1) * count)
     return math.erfc(abs(lead) / math.sqrt(2 * variance))
-
-
-def telling_runs(windows: Windows, binary: Ints) -> tuple[float, float] | None:
-    """The median days that these questions ran when they resolved yes, and no, among those with
-    no scheduled close. None unless the two clearly differ."""
-    open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER)).take(binary)]
-    days = (windows.end[open_ended] - windows.opens[open_ended]) / DAY
-    yes = windows.outcome[open_ended] == 1
-    if association(days, yes) >= SIGNIFICANT:
-        return None
-    return float(np.median(days[yes])), float(np.median(days[~yes]))

@@ -64,9 +64,7 @@ class Scorer:
 
     @cached_property
     def crowd(self) -> Crowd:
-        timing, clock = self.setup.timing, self.moments.clock
-        everyone = standing(self.shard, timing, clock) if timing.picks else self.moments.scored
-        return Crowd(clock, everyone)
+        return Crowd(self.moments.clock, self.moments.standing)
 
     def predictions(self, spans: Spans) -> Floats:
         everything = len(spans) == len(self.shard.time) and spans is self.moments.scored
@@ -75,12 +73,21 @@ class Scorer:
         )
 
     def losses(self, spans: Spans) -> Floats:
-        """The loss of each span's forecast under each outcome: (outcomes, spans)."""
+        """The loss of each span's forecast under each outcome: (outcomes, spans).
+
+        A repeated sample has the mean loss of its answer's samples.
+        """
+        if samples := self.moments.samples:
+            everything = self._losses(self.shard.prediction, np.arange(len(self.shard.time)))
+            return samples.sample_means(everything).take(spans.forecast, axis=-1)
+        return self._losses(self.predictions(spans), spans.forecast)
+
+    def _losses(self, predictions: Floats, forecast: Ints) -> Floats:
         if self.shard.kind in PROBABILITY_KINDS:
-            return probability_losses(self.setup.protocol, self.predictions(spans))
+            return probability_losses(self.setup.protocol, predictions)
         from brierkit.engine.numeric import numeric_losses
 
-        return numeric_losses(self.setup.protocol, self.shard, spans.forecast)
+        return numeric_losses(self.setup.protocol, self.shard, forecast)
 
     def outcome(self, question: Ints) -> Ints:
         """Which line of `losses` came about. A numeric forecast has only that line."""
@@ -100,7 +107,11 @@ class Scorer:
             return Steps.of(clock, spans, self.losses(spans))
         if reference.source != "crowd":
             return Steps.constant(clock, self._constant(reference))
-        median = self.crowd.median(np.atleast_2d(self.predictions(self.crowd.spans))).values
+        if samples := self.moments.samples:
+            said = samples.sample_means(self.shard.prediction).take(self.crowd.spans.forecast, -1)
+        else:
+            said = self.predictions(self.crowd.spans)
+        median = self.crowd.median(np.atleast_2d(said)).values
         if self.shard.kind == "binary":
             return self.crowd.steps(probability_losses(protocol, median[0]))
         total = median.sum(axis=0)
@@ -160,9 +171,14 @@ class Scorer:
         if len(parts) > 1:
             forecast = np.maximum.reduceat(spans.forecast, cells.starts)
         ticks, share, clock = cells.ticks(ticks), np.ones(len(question)), self.moments.clock
-        if self.setup.timing.mode == "every" and self.setup.protocol.after_close != "stop":
+        prorated: Flags | bool = (
+            self.setup.timing.mode == "every" and self.setup.protocol.after_close != "stop"
+        )
+        if (by_time := self.moments.by_time) is not None and by_time.any():
+            prorated = by_time.take(forecast) & (forecast >= 0)
+        if np.any(prorated):
             closes = clock.bounds[:-1] + clock.scheduled
-            share = ticks / (closes.take(question) - cells.first(first))
+            np.divide(ticks, closes.take(question) - cells.first(first), out=share, where=prorated)
         return Tally(question, entrant, forecast, ticks, share, cells.total(total) / ticks)
 
     def table(self, tally: "Tally", matched: bool = False) -> Columns:
@@ -195,20 +211,29 @@ class Scorer:
         clock = window_clock(timing, shard.windows)
         if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks.take(own.question)
+        by_time = self.moments.by_time
+        if by_time is not None and by_time.all() and not self.filled:
+            return own.ticks / self.moments.clock.ticks.take(own.question)
         pair = np.cumsum(shard.first) - 1
         spans = standing(shard, Timing("every", clock.step, timing.max_age), clock)
         ticks = np.append(sum_by(pair[spans.forecast], spans.end - spans.start, len(pair)), np.nan)
         return ratio(ticks[np.append(pair, -1)[own.forecast]], clock.ticks[own.question])
+
+    def used(self, spans: Spans) -> Flags:
+        """Mark the forecasts behind these spans. One sample stands for all of its answer's."""
+        used = marked(spans.forecast, len(self.shard.time))
+        samples = self.moments.samples
+        return samples.sample_means(used.astype(np.float64)) > 0 if samples else used
 
     def excluded(self) -> Counter[str]:
         """Why the rows that were not scored were not."""
         shard, timing = self.shard, self.setup.timing
         reasons = Counter(shard.excluded)
         shown, ticks = self.setup.shown, self.moments.clock.ticks
-        checkpoint = timing.mode != "every" and not timing.picks
-        if shown.all() and not checkpoint and shard.rows is None:
+        checkpoint = timing.checkpoint
+        if shown.all() and not checkpoint and shard.rows is None and not self.moments.samples:
             return reasons + Counter(not_at_scored_time=len(shard.time) - len(self.spans))
-        left = ~marked(self.spans.forecast, len(shard.time))
+        left = ~self.used(self.spans)
         for reason, fine, code in (
             ("other_forecaster", shown, shard.entrant),
             ("not_open_at_checkpoint", (ticks > 0) | (not checkpoint), shard.question),

@@ -1,13 +1,14 @@
 """The first pass: settle what depends on the whole input, and deal the questions into shards."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Ints
-from brierkit.data import Counts, Forecasts
-from brierkit.engine.association import telling_runs
+from brierkit.data import RECORD, Counts, Forecasts
+from brierkit.engine.answers import Census, Treatment
 from brierkit.engine.cells import Setup
 from brierkit.engine.groups import Grouping, Roster, group
 from brierkit.engine.losses import rule_words, settle_rule
@@ -15,21 +16,25 @@ from brierkit.engine.protocol import RULES, Protocol
 from brierkit.engine.references import Reference, settle_reference
 from brierkit.engine.shards import Shard, deal
 from brierkit.engine.study import Study, find_forecaster
-from brierkit.engine.timing import Timing, parse_timing
-from brierkit.engine.windows import NEVER, Windows, activity, exclusions, windows
+from brierkit.engine.timing import Timing, parse_deadline, parse_timing
+from brierkit.engine.windows import Windows, activity, exclusions, windows
 from brierkit.errors import InputError, UsageError, listing
 from brierkit.runtime import in_threads
 
 MAX_FILLED_CELLS = 50_000_000
 
 
-def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> Study:
+def prepare(
+    data: Forecasts, protocol: Protocol, *, comparing: bool = False, pair: bool = False
+) -> Study:
     """Settle the protocol on this data.
 
-    `comparing` is for setting forecasters against each other: time-weighting is then the default
-    wherever it is possible, and first or last forecasts count as made together.
+    `comparing` sets forecasters against each other, at moments that they share. With `pair`, those
+    are the moments shared by the two forecasters who are shown.
     """
-    parse_timing(protocol, data.timezone)  # a mistyped option should fail before the slow part
+    # A mistyped option should fail before the slow part.
+    parse_timing(protocol, data.timezone)
+    deadline = parse_deadline(protocol, data.timezone)
     active = pl.concat(data.parts.gather(activity), how="diagonal")
     forecast = (active["forecasts"] > 0).to_numpy()
     protocol = settle_rule(protocol, data.questions.filter(forecast))
@@ -37,7 +42,7 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     in_play = scorable & forecast
     if protocol.transform:
         _check_transformable(data.questions.filter(in_play))
-    times = windows(data.questions, active, data.bare_dates)
+    times = windows(data.questions, active, data.bare_dates, deadline)
     grouping = group(data, protocol.by)
     reference = settle_reference(protocol, data, times, grouping)
     _check_filler(protocol, reference)
@@ -47,24 +52,18 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
     shapes = active.select("width", "forecasts", kind=data.questions["kind"], in_play=dealt)
     each = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
     by_row = replace(reference, forecasts=pl.DataFrame())
-    shards = data.parts.map(_shards, grouping.roster, by_row, each=each)
+    record = _record(data, protocol.timing)
+    shards = data.parts.map(_shards, grouping.roster, by_row, record, each=each)
+    census = Census.total(shards.gather(_census))
 
-    # That a market moves is no reason to treat a forecast posted once as one that was kept up.
-    ignored = reference.rivals if "time" in data.forecasts and not comparing else ()
-    pairs, updated = np.sum(shards.gather(_count_pairs, ignored), axis=0).tolist()
-    every, at, after_close = protocol.every, protocol.at, protocol.after_close
+    comparing = comparing or pair
+    every, at = protocol.every, protocol.at
     if (comparing or reference.rivals) and every is None and at in (None, "first", "last"):
         _check_all_timed(data)
-    if every is None and at is None and "time" in data.forecasts:
-        has_ends = bool((times.end[in_play] < NEVER).any())
-        weighted = (comparing and has_ends) or 0 < pairs <= 2 * updated
-        every, at = ("continuous", None) if weighted else (None, "first")
-        binary = np.flatnonzero(in_play & (data.questions["kind"] == "binary").to_numpy())
-        if weighted and not after_close and telling_runs(times, binary):
-            after_close = "longest"
+    if every is None and at is None and _implies_continuous(data, protocol, census):
+        every = "continuous"
     protocol = replace(
         protocol,
-        after_close=after_close or "prorate",
         by=grouping.by,
         rival=reference.title if reference.rivals else None,
         reference_label=reference.label,
@@ -72,10 +71,33 @@ def prepare(data: Forecasts, protocol: Protocol, *, comparing: bool = False) -> 
         columns=data.roles,
         example=data.example,
     )
-    setup = Setup(protocol, Timing("once"), reference, shown)
+    two = tuple(np.flatnonzero(shown).tolist()) if pair and shown.sum() == 2 else ()
+    setup = Setup(protocol, Timing("once", pair=two), reference, shown)
     unanswered = int((scorable & ~forecast).sum())
-    study = Study(data, setup, grouping, times, in_play, counts, shards, pairs, updated, unanswered)
+    study = Study(data, setup, grouping, times, in_play, counts, shards, census, unanswered)
     return study.retimed(comparing, every=every, at=at)
+
+
+def _record(data: Forecasts, chosen: str | None) -> pl.Expr | None:
+    """Each row's kind of record, if there is one to give, as far as the data has times for it."""
+    if chosen is None and "record" not in data.forecasts:
+        return None
+    record = pl.lit(chosen, RECORD) if chosen else pl.col("record")
+    if "time" in data.forecasts:
+        return record
+    # Row order picks a form's last entry only if the user said that it is a form.
+    kept = ["samples", "form"] if chosen or "record" in data.roles else ["samples"]
+    return pl.when(record.is_in(kept)).then(record).otherwise(pl.lit("answers", RECORD))
+
+
+def _implies_continuous(data: Forecasts, protocol: Protocol, census: Census) -> bool:
+    """Whether an option was given that has a meaning only for forecasts that stand through time."""
+    if "time" not in data.forecasts:
+        return False
+    if protocol.max_age or protocol.after_close:
+        return True
+    # On a form, or among samples, the only gaps are questions that were skipped.
+    return protocol.before_first != "skip" and not census.only(Treatment.FORM, Treatment.SAMPLES)
 
 
 def _scorable(data: Forecasts, protocol: Protocol, rows: Ints) -> tuple[Flags, Counts]:
@@ -120,14 +142,20 @@ def _check_filler(protocol: Protocol, reference: Reference) -> None:
 
 
 def _shards(
-    data: Forecasts, questions: tuple[pl.DataFrame, Windows], roster: Roster, reference: Reference
+    data: Forecasts,
+    questions: tuple[pl.DataFrame, Windows],
+    roster: Roster,
+    reference: Reference,
+    record: pl.Expr | None,
 ) -> list[Shard]:
     table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
+    if record is not None:
+        table = table.with_columns(record=record)
     return deal(table, *questions)
 
 
-def _count_pairs(shards: list[Shard], ignored: tuple[int, ...]) -> Ints:
-    return np.asarray(np.sum(in_threads(lambda shard: shard.count_pairs(ignored), shards), axis=0))
+def _census(shards: list[Shard]) -> Census:
+    return Census.total(in_threads(lambda shard: Census.of(copy(shard)), shards))
 
 
 def _check_transformable(questions: pl.DataFrame) -> None:

@@ -1,28 +1,26 @@
 """Which forecasts are scored at which ticks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brierkit.arrays import Ints, run_ends, stable_order
+from brierkit.arrays import Flags, Ints, run_ends, stable_order
+from brierkit.engine.answers import Answers, Treatment
+from brierkit.engine.by_answer import answer_clock, scored_alone, scored_together, standing_spans
 from brierkit.engine.shards import Shard
 from brierkit.engine.steps import Spans, Steps
 from brierkit.engine.timing import Clock, Timing, clock
 from brierkit.engine.windows import NEVER
+from brierkit.runtime import cached_property
 
 
 def standing(shard: Shard, timing: Timing, line: Clock) -> Spans:
     """Each forecast over the ticks at which it stands: what the crowd and rivals are made of."""
     if timing.picks and timing.together:
         return _picked(shard, timing, line)
-    start = line.tick(shard.question, shard.time)
-    if shard.until is None and timing.max_age == NEVER:
-        end = shard.following(start, line.bounds[1:])
-    else:
-        end = line.tick(shard.question, _lapse(shard, timing))
-    return Spans(shard.question, shard.entrant, start, end, np.arange(len(start))).where(
-        end > start
-    )
+    spans = _until_replaced(shard, timing, line)
+    return spans.where(spans.end > spans.start)
 
 
 @dataclass(frozen=True)
@@ -30,12 +28,51 @@ class Moments:
     """A shard's forecasts on the clock that scores them."""
 
     clock: Clock
-    scored: Spans  # the same as `standing`, except that first or last is scored at one tick
+    scored: Spans
+    stood: Callable[[], Spans]  # works out `standing`, which many analyses never need
+    by_time: Flags | None = None  # by answer: the forecasts whose answers are weighted by time
+    samples: Answers | None = None  # by answer, if some answers are repeated samples
 
     @classmethod
     def of(cls, shard: Shard, timing: Timing) -> "Moments":
+        if timing.by_answer:
+            return cls._by_answer(shard, timing)
         line = clock(timing, shard.windows)
-        return cls(line, (_picked if timing.picks else standing)(shard, timing, line))
+        if timing.picks:
+            return cls(line, _picked(shard, timing, line), lambda: standing(shard, timing, line))
+        spans = standing(shard, timing, line)
+        return cls(line, spans, lambda: spans)
+
+    @classmethod
+    def _by_answer(cls, shard: Shard, timing: Timing) -> "Moments":
+        answers = Answers.of(shard)
+        samples = answers if answers.treated(Treatment.SAMPLES).any() else None
+        line = answer_clock(answers, timing)
+        spans = standing_spans(answers, line, _until_replaced(shard, timing, line))
+
+        def stood() -> Spans:
+            return spans.where(spans.end > spans.start)
+
+        if timing.together:
+            line, shared, by_time = scored_together(answers, timing, line, stood())
+            return cls(line, shared, lambda: shared, by_time, samples)
+        scored, by_time = scored_alone(answers, timing, line, spans)
+        return cls(line, scored, (lambda: scored) if by_time.all() else stood, by_time, samples)
+
+    @cached_property
+    def standing(self) -> Spans:
+        """What the crowd and rivals are made of. A forecast stands on after it was scored."""
+        return self.stood()
+
+
+def _until_replaced(shard: Shard, timing: Timing, line: Clock) -> Spans:
+    """A span for every forecast, which is empty if it stands at no tick."""
+    start = line.tick(shard.question, shard.time)
+    if shard.until is None and timing.max_age == NEVER:
+        end = shard.following(start, line.bounds[1:])
+    else:
+        end = line.tick(shard.question, _lapse(shard, timing))
+    return Spans(shard.question, shard.entrant, start, end, np.arange(len(start)))
 
 
 def _lapse(shard: Shard, timing: Timing) -> Ints:
@@ -75,7 +112,7 @@ def gaps(own: Spans, entrants: Ints, timing: Timing, filler: Steps) -> Spans:
     starts = after.cell_starts()
     before = np.where(starts, bounds[after.question], np.roll(end, 1))
     missing = replace(after, start=before, end=start)
-    if not timing.picks:
+    if not (timing.picks or timing.by_answer):
         return missing.where(start > before)
     # An unanswered question is scored at the filler's own first or last moment.
     missing = missing.where(starts & run_ends(starts) & (start > before))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from brierkit.data import RECORD
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
 
@@ -50,6 +51,15 @@ class Protocol(Options):
     transform: str | None = option(
         None, "Transform numbers first, for targets of different sizes.", choices=("log1p",)
     )
+    timing: str | None = option(
+        None,
+        "The kind of record, which decides the forecasts that count: answers that may be updated, "
+        "market prices, a form's entries or repeated samples. Default: from the input's shape.",
+        choices=tuple(RECORD.categories),
+    )
+    deadline: str | None = option(
+        None, "Close every question by this moment, so that later entries are late.", metavar="TIME"
+    )
     every: str | None = option(
         None, "Weight forecasts by time: continuous, or a grid step such as 1d.", metavar="STEP"
     )
@@ -73,7 +83,8 @@ class Protocol(Options):
         None,
         "Weight a question that ended early by the share of its schedule that ran, or fully; "
         "`longest` takes the longest run as the schedule where there is no close. Default: "
-        "prorate, or longest if such questions end sooner for one outcome.",
+        "prorate. Without --at, this option, --max-age and --before-first imply --every "
+        "continuous.",
         choices=("prorate", "stop", "longest"),
     )
     reference: str = option(
@@ -102,6 +113,18 @@ class Protocol(Options):
         super().__post_init__()
         if self.every is not None and self.at is not None:
             raise UsageError("--every and --at are two ways to handle time. Give one of them.")
+
+    def check_one_timing(self) -> None:
+        """Raise if `--timing` was given beside an option that would overrule it."""
+        if self.timing is None:
+            return
+        given = [name for name in ("every", "at", "max_age", "after_close") if getattr(self, name)]
+        if self.before_first != "skip" and self.timing in ("answers", "prices"):
+            given.append("before_first")
+        if given:
+            raise UsageError(
+                f"--timing and {self.flag(given[0])} are two ways to handle time. Give one of them."
+            )
 
     @property
     def numeric(self) -> bool:

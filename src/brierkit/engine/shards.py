@@ -1,6 +1,5 @@
 """Shards: a few whole questions of one kind and width, as sorted arrays that fit in cache."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +17,14 @@ from brierkit.arrays import (
     run_starts,
     stable_order,
 )
+from brierkit.data import RECORD
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.runtime import cached_property, in_threads
 
 SHARD_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.
-FLAT = {"rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan}
+FLAT = {"rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan, "record": 0}
+SAMPLES = RECORD.categories.to_list().index("samples")
 
 Columns = dict[str, NDArray[Any]]
 
@@ -50,6 +51,8 @@ class Shard:
     first: Flags  # the entrant's first forecast on the question
     update: Flags  # differs from the entrant's previous forecast
     excluded: dict[str, int]
+    record: NDArray[np.uint8] | None  # a position in `data.RECORD`; None if all are answers
+    timed: bool  # if not, `time` only keeps the rows in order
 
     @cached_property
     def question(self) -> Ints:
@@ -75,15 +78,6 @@ class Shard:
 
     def count_rows(self, chosen: Flags) -> int:
         return _count(self.rows, chosen)
-
-    def count_pairs(self, ignored: tuple[int, ...] = ()) -> tuple[int, int]:
-        """How many pairs of entrant and question there are, and how many have an update."""
-        telling = self.first | self.update
-        if ignored:
-            telling &= ~np.isin(copy(self).entrant, ignored)
-        # Among first forecasts and updates alone, an updated pair shows as a first, then not one.
-        events = self.first if telling.all() else self.first[telling]
-        return _count(None, events), _count(None, events[:-1] & ~events[1:])
 
 
 def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list[Shard]:
@@ -197,8 +191,8 @@ def _arrange(
             return matrix(lists[name].gather(columns["source"]), width)
         return np.empty((0,) if kind == "binary" else (width, 0))  # no row has it, so none is here
 
-    pair = columns["pair"]
-    if "time" not in columns:  # only their order is known
+    pair, timed = columns["pair"], "time" in columns
+    if not timed:  # only their order is known
         columns["time"] = windows.opens.take(pair >> bits) + np.arange(-len(pair), 0)
         columns.pop("until", None)
     elif (time := columns["time"]).max(initial=0) == NEVER:
@@ -208,6 +202,8 @@ def _arrange(
     time, first, rows = columns["time"], run_starts(pair), columns.get("rows")
     late = time >= windows.end.take(pair >> bits)
     replaced = ~(run_ends(first | run_starts(time)) | late)
+    if "record" in columns:
+        replaced &= columns["record"] != SAMPLES
     excluded = {"late": _count(rows, late), "replaced": _count(rows, replaced)}
     if any(excluded.values()):
         keep(np.flatnonzero(~(late | replaced)))
@@ -229,6 +225,8 @@ def _arrange(
         first=first,
         update=_changes(prediction) & ~first,
         excluded=excluded,
+        record=columns.get("record"),
+        timed=timed,
     )
 
 

@@ -12,13 +12,16 @@ import polars as pl
 from brierkit.arrays import Flags, Ints
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.data.parts import InMemory, Parts
+from brierkit.engine.answers import RECORDS, Census, Treatment
 from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
+from brierkit.engine.forms import form_notes
 from brierkit.engine.groups import PERIODS, Grouping, Rows
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.references import UNIFORM, BaseRates
 from brierkit.engine.room import Stack, make_room
 from brierkit.engine.shards import Shard
-from brierkit.engine.timing import Timing, parse_timing, timing_words
+from brierkit.engine.timing import Timing, parse_timing
+from brierkit.engine.timing_words import timing_words
 from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
 from brierkit.readers import find_column
@@ -27,6 +30,10 @@ from brierkit.runtime import CORES, in_threads
 Output = TypeVar("Output")
 
 BATCH = 4  # parts
+ALL_LATE = (
+    "Every forecast is dated at or after its question's end. If those dates only say when a model "
+    "was run, as in a backtest, ignore them with --col time="
+)
 
 
 @dataclass(frozen=True)
@@ -62,8 +69,7 @@ class Study:
     in_play: Flags  # for each question: resolved, suited to the rule, and forecast by someone
     counts: Counts  # before any timing
     shards: Parts  # each a list of shards
-    pairs: int  # of entrant and question
-    updated_pairs: int
+    census: Census
     unanswered: int  # resolved questions that nobody forecast
 
     @property
@@ -71,8 +77,22 @@ class Study:
         return self.setup.protocol
 
     @property
+    def pairs(self) -> int:
+        """How many answers there are: pairs of entrant and question."""
+        return int(self.census.answers.sum())
+
+    @property
+    def updated_pairs(self) -> int:
+        return int(self.census.updated.sum())
+
+    @property
     def timed(self) -> bool:
         return "time" in self.data.forecasts
+
+    @property
+    def all_late(self) -> bool:
+        """Whether there are forecasts to score, and every one came after its question's end."""
+        return not self.pairs and bool(self.in_play.any())
 
     @property
     def several(self) -> bool:
@@ -100,10 +120,21 @@ class Study:
         return self.grouping.rows(cells["question"].to_numpy(), cells["entrant"].to_numpy(), pooled)
 
     def retimed(self, together: bool | None = None, **timing_options: Any) -> "Study":
-        """The same forecasts under other timing options, without sorting them again."""
+        """The same forecasts under other timing options, without sorting them again.
+
+        With neither `every` nor `at`, the timing is the default.
+        """
         protocol = replace(replace(self.protocol, every=None, at=None), **timing_options)
         together = self.setup.timing.together if together is None else together
         timing = parse_timing(protocol, self.data.timezone, together or not self.timed)
+        if protocol.every or protocol.at:
+            protocol = replace(protocol, timing=None, after_close=protocol.after_close or "prorate")
+        else:
+            protocol = replace(protocol, timing=self.census.record, after_close=None)
+            if self.timed or self.census.has(Treatment.FORM, Treatment.SAMPLES):
+                timing = replace(timing, mode="answer", together=together)
+        if together and self.timed:
+            timing = replace(timing, pair=self.setup.timing.pair)
         self._check(timing)
         # Where one of the two dates is missing throughout, the other stands in, and is named.
         closes, resolves = (
@@ -111,18 +142,41 @@ class Study:
         )
         if bool(closes) != bool(resolves):
             timing = replace(timing, from_resolution=bool(resolves))
-        if timing.mode == "every" and protocol.after_close == "longest":
+        longest = timing.mode == "every" and protocol.after_close == "longest"
+        if longest or (timing.by_answer and self.census.has(Treatment.PRICES)):
             runs = self.windows.horizon - self.windows.opens
             open_ended = self.in_play & (self.windows.closes == NEVER)
             timing = replace(timing, schedule=int(runs[open_ended].max(initial=0)))
-        words = timing_words(protocol, timing)
+        words = timing_words(protocol, timing, self.census)
         if self.grouping.splits:
             columns = listing(self.grouping.roster.columns)
             words += f" A forecaster has a separate series, in the crowd too, for each {columns}."
-        if timing.mode == "every" and (endless := self._count(self.windows.end == NEVER)):
+        by_time = timing.mode == "every" or (timing.by_answer and self.census.has(Treatment.PRICES))
+        if by_time and (endless := self._count(self.windows.end == NEVER)):
             words += f" With no end given, {plural(endless, 'question')} ran to the last forecast."
         protocol = replace(protocol, words={**protocol.words, "timing": words})
         return replace(self, setup=replace(self.setup, protocol=protocol, timing=timing))._filled()
+
+    def as_scored(self) -> "Study":
+        """A study for comparing entrants, under the timing that `score` gives each of them."""
+        timing = self.setup.timing
+        return self.retimed(together=False) if timing.by_answer and timing.together else self
+
+    def first_forecasts(self) -> "Study":
+        """The default timing, with each updated answer scored on its first forecast.
+
+        Calibration is judged so, since stale forecasts make honest people look miscalibrated.
+        Prices stay weighted by time, and a timing that the user chose stays as it is.
+        """
+        timing = self.setup.timing
+        if not (timing.by_answer and self.census.has(Treatment.BY_TIME)):
+            return self
+        return replace(self, setup=replace(self.setup, timing=replace(timing, first_only=True)))
+
+    def shown_census(self) -> Census:
+        """The census of the entrants who are shown, without one who is the reference."""
+        judged = self.unrivalled()
+        return self.census if judged.setup.shown.all() else Census.total(judged.map(_shown_census))
 
     def unrivalled(self) -> "Study":
         """For pooling: a forecaster who is the reference must not be pooled with the others."""
@@ -147,6 +201,8 @@ class Study:
                 "not count in coverage."
             )
             notes.append(Note("unanswered_questions", message))
+        if self.all_late:
+            notes.append(Note("all_late", ALL_LATE))
         if "other_kind" in excluded:
             message = (
                 f"{plural(excluded['other_kind'], 'row')} are of a kind that --rule "
@@ -168,13 +224,16 @@ class Study:
                 "moment, such as --at 24h."
             )
             notes.append(Note("final_prices", message))
+        if timing.by_answer and self.census.has(Treatment.FORM):
+            notes += form_notes(self)
         return notes
 
     def _count(self, holds: Flags) -> int:
         return int(np.count_nonzero(holds & self.in_play))
 
     def _check(self, timing: Timing) -> None:
-        if not self.timed and (not timing.picks or timing.max_age < NEVER):
+        needs_times = timing.mode == "every" or timing.checkpoint or timing.max_age < NEVER
+        if not self.timed and (needs_times or self.protocol.deadline):
             raise UsageError(
                 "This timing needs to know when each forecast was made, and no column says. "
                 "Name one with --col time=COLUMN."
@@ -185,16 +244,29 @@ class Study:
                 "This checkpoint counts from when each question closes, and no column says. "
                 "Name one with --col closes=COLUMN, or use --at +7d, a date, first or last."
             )
+        apart = self.timed and not timing.together and not self.census.only(Treatment.FORM)
         uses_dates = (
-            not timing.picks
+            needs_times
+            or self.protocol.deadline is not None
+            or (timing.by_answer and self.timed and self._spans_matter(timing))
             or self.setup.reference.label == "ex ante"
-            or (self.setup.reference.source in ("crowd", "rival") and not timing.together)
+            or (self.setup.reference.source in ("crowd", "rival") and apart)
             or any(name.lower() in PERIODS for name in self.protocol.by)
         )
         if uses_dates:
             self.data.require_dates()
-        if timing.mode == "once" and self.updated_pairs:
+        default = timing.by_answer or timing.mode == "once"
+        if default and not self.timed and self.census.has(Treatment.FIRST):
             raise _repeats(self)
+
+    def _spans_matter(self, timing: Timing) -> bool:
+        """Whether the default timing depends on how far apart the forecasts' dates are."""
+        if self.census.has(Treatment.BY_TIME, Treatment.PRICES):
+            return True
+        if not timing.together or self.census.only(Treatment.FORM, Treatment.SAMPLES):
+            return False
+        scheduled = not timing.pair and self._count(self.windows.closes < NEVER) > 0
+        return scheduled or self.census.has(Treatment.FIRST)
 
     def _filled(self) -> "Study":
         """A base rate that fills gaps must be known first. Filled weights do not depend on it."""
@@ -212,6 +284,10 @@ def _on_each(
     shards: list[Shard], setup: Setup, function: Callable[..., Output], arguments: tuple[Any, ...]
 ) -> list[Output]:
     return in_threads(lambda shard: function(Scorer(copy(shard), setup), *arguments), shards)
+
+
+def _shown_census(scorer: Scorer) -> Census:
+    return Census.of(scorer.shard, scorer.setup.shown)
 
 
 def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
@@ -247,7 +323,11 @@ def _repeats(study: Study) -> InputError:
 
 
 def _update_sources(shards: list[Shard]) -> Ints:
-    return np.sort(np.concatenate([shard.source[shard.update] for shard in shards]))
+    sources = []
+    for shard in shards:
+        plain = shard.record is None or shard.record == RECORDS.index("answers")
+        sources.append(shard.source[shard.update & plain])
+    return np.sort(np.concatenate(sources))
 
 
 def _located(data: Forecasts, sources: Ints) -> pl.DataFrame:

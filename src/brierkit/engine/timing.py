@@ -5,6 +5,7 @@ Continuous time ticks each microsecond, `--every 1d` once a day, and a checkpoin
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from typing import Literal
 
@@ -27,7 +28,8 @@ UNITS = {
 }
 NUMBER = r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})"
 
-Mode = Literal["once", "first", "last", "every", "before", "after", "fraction", "moment"]
+# "answer" is the default, and "once" is what it comes to where there are no times and no repeats.
+Mode = Literal["answer", "once", "first", "last", "every", "before", "after", "fraction", "moment"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,18 @@ class Timing:
     max_age: int = NEVER
     from_resolution: bool = False
     schedule: int = 0  # the least time planned for a question with no close
-    together: bool = False  # first or last forecasts count as made at one shared moment
+    together: bool = False  # entrants are compared, so they are scored at moments that they share
+    pair: tuple[int, ...] = ()  # the two entrants who are compared, if it is only those
+    first_only: bool = False  # by answer, but an updated one is scored on its first forecast
+
+    @property
+    def by_answer(self) -> bool:
+        return self.mode == "answer"
+
+    @property
+    def checkpoint(self) -> bool:
+        """Whether each question is scored at one moment, which is the same for everyone."""
+        return self.mode in ("before", "after", "fraction", "moment")
 
     @property
     def continuous(self) -> bool:
@@ -95,12 +108,28 @@ def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
     if (length := _length(at.removeprefix("+"))) is not None:
         return ("after" if at.startswith("+") else "before"), length
     if not re.fullmatch(r"[+-]?[\d.]+%?", at) and (moment := parse_moment(protocol.at, timezone)):
-        return "moment", int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
-    several = " For several, use `horizons`." * ("," in at)
+        return "moment", _microseconds(moment)
+    several = " For several, use `horizons`." if "," in at else ""
     raise UsageError(
         f"--at cannot be {quote(protocol.at)}. Give a time before the close (24h, 30d), after "
         f"opening (+7d), a share of the window (50%), a date (2025-06-01), first or last.{several}"
     )
+
+
+def parse_deadline(protocol: Protocol, timezone: str) -> int:
+    """The moment by which every question closes; NEVER if there is none."""
+    if protocol.deadline is None:
+        return NEVER
+    if (moment := parse_moment(protocol.deadline, timezone)) is None:
+        raise UsageError(
+            f"--deadline cannot be {quote(protocol.deadline)}. Give a date or a time, such as "
+            "2025-06-01 or '2025-06-01 18:00'."
+        )
+    return _microseconds(moment)
+
+
+def _microseconds(moment: datetime) -> int:
+    return int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
 
 
 def duration(text: str, flag: str) -> int:
@@ -171,39 +200,3 @@ def _ticks(length: Ints, step: int) -> Ints:
         length += step - 1
         length //= step
     return length
-
-
-def timing_words(protocol: Protocol, timing: Timing) -> str:
-    deadline = "it resolved" if timing.from_resolution else "its scheduled close"
-    at = (protocol.at or "").strip().removeprefix("+")
-    grid = (
-        "the time it stood"
-        if timing.continuous
-        else f"the points it stood at, every {protocol.every}"
-    )
-    sentences = [
-        {
-            "once": "One forecast per question; the data has no times.",
-            "first": "Each forecaster's first forecast on each question.",
-            "last": "Each forecaster's last forecast before each question ended.",
-            "every": f"Each forecast is weighted by {grid}.",
-            "before": f"The forecast standing on each question {at} before {deadline}.",
-            "after": f"The forecast standing on each question {at} after it opened.",
-            "fraction": f"The forecast standing {at} of the way from opening to {deadline}.",
-            "moment": f"The forecast standing at {at}.",
-        }[timing.mode]
-    ]
-    if protocol.max_age:
-        sentences.append(f"A forecast lapses after {protocol.max_age}.")
-    if protocol.before_first != "skip":
-        sentences.append(f"The {protocol.before_first} forecast stands in for a missing one.")
-    if timing.mode == "every":
-        sentences.append(
-            "Every question counts fully, however early it ended."
-            if protocol.after_close == "stop"
-            else "A question that ended early counts in proportion."
-        )
-    if timing.mode == "every" and protocol.after_close == "longest":
-        sentences.append("One with no scheduled close counts by how long it ran.")
-    # Someone who meant months should see what was understood.
-    return re.sub(r"(?i)(?<=\d) ?m\b", " minutes", " ".join(sentences))

@@ -43,10 +43,9 @@ def microseconds(times: pl.Series, unknown: int = NEVER) -> Ints:
 
 
 def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
-    options = questions["options"]
-    if options.null_count() == len(options):
-        return np.full(len(options), otherwise)
-    return options.list.len().fill_null(otherwise).to_numpy().astype(np.int64)
+    # An expression, since taking the column would spell out a list that all questions share.
+    counts = questions.select(pl.col("options").list.len().fill_null(otherwise))
+    return counts.to_series().to_numpy().astype(np.int64)
 
 
 def activity(data: Forecasts) -> pl.DataFrame:
@@ -75,9 +74,16 @@ def activity(data: Forecasts) -> pl.DataFrame:
     return pl.DataFrame(found)
 
 
-def windows(questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool) -> Windows:
-    """Arrays that come out equal are shared, as there may be millions of questions."""
+def windows(
+    questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool, deadline: int = NEVER
+) -> Windows:
+    """Each question's window, closed by `deadline` at the latest.
+
+    Arrays that come out equal are shared, as there may be millions of questions.
+    """
     opens, closes, resolves = (microseconds(questions[c]) for c in ("opens", "closes", "resolves"))
+    if deadline < NEVER:
+        closes = np.minimum(closes, deadline)
     end = np.minimum(closes, resolves) if questions["resolves"].count() else closes
     if "earliest" in active:
         opens = np.where(opens == NEVER, microseconds(active["earliest"]), opens)

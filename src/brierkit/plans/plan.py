@@ -13,14 +13,16 @@ import tomli_w
 
 from brierkit.data import STATUS, TIME, Forecasts, Note, plural
 from brierkit.engine import Protocol, prepare
+from brierkit.engine.answers import Treatment
 from brierkit.engine.groups import group
 from brierkit.engine.losses import check_rule_options
-from brierkit.engine.timing import parse_timing, timing_words
+from brierkit.engine.timing import parse_deadline, parse_timing
+from brierkit.engine.timing_words import timing_words
 from brierkit.errors import BrokenPlanError, InputError, UsageError, listing, quote
 from brierkit.plans.record import latest_time, record
 from brierkit.readers import ReadOptions
 
-FORMAT = 1
+FORMAT = 2
 HEADER = """\
 # A brierkit plan. Score under it with --plan FILE.
 # Publish this file, or its checksum, before the outcomes are known.
@@ -39,7 +41,8 @@ QUESTION_FIELDS = {
     "forecasts": pl.Int64(),
     "digest": pl.String(),
 }
-FIXED = ("weight", "cluster", "opens", "closes")
+FACT_NAMES = {"weight": "weight", "cluster": "cluster", "opens": "opening", "closes": "close"}
+FIXED = tuple(FACT_NAMES)
 # These choose what is shown, not how anything is scored.
 VIEWING = ("by", "forecaster")
 
@@ -53,6 +56,7 @@ class Plan:
     ranking: dict[str, Any]  # the leaderboard's options
     file: bytes | None = field(default=None, repr=False)  # as it was loaded
     notes: tuple[Note, ...] = ()  # on reading what was frozen
+    format: int = FORMAT
 
     @property
     def checksum(self) -> str:
@@ -69,27 +73,12 @@ class Plan:
         min_coverage: float,
     ) -> "Plan":
         data.require_dates()
-        several = len(data.forecasters) > 1
-        if data.questions.filter(status="unresolved")["closes"].has_nulls():
-            # No outcome can yet show whether these end sooner for one answer.
-            protocol = replace(protocol, after_close=protocol.after_close or "longest")
-            if several and "time" in data.forecasts and not (protocol.every or protocol.at):
-                protocol = replace(protocol, every="continuous")
-        if data.counts.rows_used:
-            # The defaults are settled as if every question had resolved, since most have not yet.
-            resolved = data.questions.with_columns(
-                pl.col("outcome").fill_null(0), status=pl.lit("resolved", STATUS)
-            )
-            protocol = prepare(
-                replace(data, questions=resolved), protocol, comparing=several
-            ).protocol
-        else:
-            protocol = _before_any_forecast(data, protocol)
-        timing = parse_timing(protocol, data.timezone)
-        if timing.mode != "once":  # the rule alone, without today's counts
-            protocol = replace(
-                protocol, words={**protocol.words, "timing": timing_words(protocol, timing)}
-            )
+        protocol.check_one_timing()
+        settle = _settled if data.counts.rows_used else _before_any_forecast
+        protocol = settle(data, protocol)
+        if protocol.every or protocol.at:  # the rule alone, without today's counts
+            words = timing_words(protocol, parse_timing(protocol, data.timezone))
+            protocol = replace(protocol, words={**protocol.words, "timing": words})
         as_of = as_of or latest_time(data)
         reading = data.reading if isinstance(data.reading, ReadOptions) else ReadOptions()
         questions = record(data, as_of, protocol).drop("latest").sort("id")
@@ -101,7 +90,7 @@ class Plan:
             return {name: value for name, value in values.items() if value not in (None, ())}
 
         content = {
-            "format": FORMAT,
+            "format": self.format,
             "as_of": self.as_of,
             "protocol": given({name: getattr(self.protocol, name) for name in Protocol.specs()}),
             "ranking": given(self.ranking),
@@ -117,7 +106,7 @@ class Plan:
         try:
             file = Path(path).read_bytes()
             content = tomllib.loads(file.decode("utf-8-sig"))
-            if content["format"] != FORMAT:
+            if content["format"] not in range(1, FORMAT + 1):
                 raise ValueError(f"it has format {content['format']}, so upgrade brierkit")
             if "questions" in content.get("reading", {}):
                 raise ValueError("a plan names no files")
@@ -132,6 +121,7 @@ class Plan:
                 questions,
                 {name: content["ranking"].get(name) for name in ("method", "min_coverage")},
                 file,
+                format=content["format"],
             )
         except (
             OSError,
@@ -181,8 +171,8 @@ class Plan:
             raise UsageError("That --by splits forecasters into series, which the plan does not.")
         now = record(data, self.as_of, self.protocol)
         both = self.questions.join(now, on="id", how="left", suffix="_now", maintain_order="left")
-        if breaches := [line for row in both.to_dicts() if (line := self._breach(row))]:
-            more = [f"and {len(breaches) - 10:,} more"] * (len(breaches) > 10)
+        if breaches := [line for row in both.to_dicts() if (line := self._breach(row, data))]:
+            more = [f"and {len(breaches) - 10:,} more"] if len(breaches) > 10 else []
             summary = f"The plan is broken on {plural(len(breaches), 'question')}."
             raise BrokenPlanError("\n  ".join([summary, *breaches[:10], *more]))
 
@@ -211,24 +201,56 @@ class Plan:
         for code, changed in changes.items():
             if ids := changed["id"].to_list():
                 what = code.removesuffix("_since_freeze").replace("_", " ").capitalize()
-                fate = ", and left out" * code.startswith("added")
+                fate = ", and left out" if code.startswith("added") else ""
                 shown = listing(ids, 8 if fate else len(ids))
                 notes.append(Note(code, f"{what} since the freeze{fate} ({len(ids):,}): {shown}."))
-        data = data.only(planned, "not_in_plan")
+        data = self._with_stored_facts(data, both).only(planned, "not_in_plan")
         return replace(data, notes=(*data.notes, *notes))
 
-    def _breach(self, row: dict[str, Any]) -> str | None:
+    def _with_stored_facts(self, data: Forecasts, both: pl.DataFrame) -> Forecasts:
+        """Put the plan's own closes, clusters and so on in place of those now read differently."""
+        questions, notes = data.questions, []
+        for fact in FIXED:
+            differing = both.filter(pl.col(fact).ne_missing(pl.col(f"{fact}_now")))
+            if differing.is_empty():
+                continue
+            places = questions.select("question").with_row_index()
+            found = differing.join(places, left_on="id", right_on="question")
+            column = questions[fact].clone().scatter(found["index"], found[fact])
+            questions = questions.with_columns(column)
+            message = (
+                f"The input now gives another {FACT_NAMES[fact]} for "
+                f"{plural(differing.height, 'question')}: {listing(differing['id'].to_list(), 3)}. "
+                "The plan's own is used."
+            )
+            notes.append(Note(f"{fact}_kept_from_plan", message))
+        return replace(data, questions=questions, notes=(*data.notes, *notes))
+
+    def _was_edited(self, fact: str, then: object, now: object, data: Forecasts) -> bool:
+        """Whether a fact that differs was changed in the input, rather than read differently.
+
+        Clusters that the reader infers can shift as rows and outcomes arrive. Format 1 also
+        predates today's reading of exports, and of which columns a table has.
+        """
+        if fact == "cluster" and not _has_cluster_column(data):
+            return False
+        if self.format > 1 or fact == "resolves":
+            return True
+        if data.layout or "record" in data.roles:
+            return False
+        return then is not None and now is not None and fact in data.roles
+
+    def _breach(self, row: dict[str, Any], data: Forecasts) -> str | None:
         name = quote(row["id"])
         if row["status_now"] is None:
             return f"{name} was dropped."
         if row["options"] and row["options_now"] and row["options"] != row["options_now"]:
             return f"{name}: the options changed from {listing(row['options'])}."
-        for fact in (
-            *FIXED,
-            *["resolves"] * (row["resolves"] is not None and row["status_now"] == "resolved"),
-        ):
-            if row[fact] != row[f"{fact}_now"]:
-                then, now = ("nothing" if row[f] is None else row[f] for f in (fact, f"{fact}_now"))
+        settled = row["resolves"] is not None and row["status_now"] == "resolved"
+        for fact in (*FIXED, "resolves") if settled else FIXED:
+            then, now = row[fact], row[f"{fact}_now"]
+            if then != now and self._was_edited(fact, then, now, data):
+                then, now = ("nothing" if value is None else value for value in (then, now))
                 return f"{name}: {fact} changed from {then} to {now}."
         # Without times, nothing shows that a forecast came later, except that there was none.
         if row["digest"] == row["digest_now"] or (self.as_of is None and not row["forecasts"]):
@@ -242,15 +264,44 @@ class Plan:
         )
 
 
+def _has_cluster_column(data: Forecasts) -> bool:
+    named = data.reading.columns if isinstance(data.reading, ReadOptions) else ()
+    by_option = any(column.lower().startswith("cluster=") for column in named)
+    return by_option or data.roles.get("cluster", "").lower() == "cluster"
+
+
+def _settled(data: Forecasts, asked: Protocol) -> Protocol:
+    """Settle the defaults as if every question had resolved, since most have not yet."""
+    resolved = data.questions.with_columns(
+        pl.col("outcome").fill_null(0), status=pl.lit("resolved", STATUS)
+    )
+    several = len(data.forecasters) > 1
+    study = prepare(replace(data, questions=resolved), asked, comparing=several)
+    protocol, census = study.protocol, study.census
+    own_rules = census.has(Treatment.FORM, Treatment.SAMPLES) or census.only(Treatment.PRICES)
+    if several and study.timed and not (own_rules or asked.timing or protocol.every or asked.at):
+        # Prizes need a timing that no pattern of updates can exploit.
+        protocol = replace(protocol, timing=None, every="continuous")
+        return replace(protocol, after_close=_after_close(data.questions, asked))
+    if protocol.every:
+        waiting = data.questions.filter(status="unresolved")
+        return replace(protocol, after_close=_after_close(waiting, asked))
+    return study.as_scored().protocol
+
+
 def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:
     """The rule and scale must wait for the kind of forecast. The timing need not."""
     check_rule_options(protocol, protocol.rule or ("wis" if protocol.transform else "brier"))
+    parse_deadline(protocol, data.timezone)
     has_ends = data.questions.select(pl.coalesce("closes", "resolves").is_not_null().any()).item()
-    if has_ends and not (protocol.every or protocol.at):
+    if has_ends and not (protocol.timing or protocol.every or protocol.at):
         protocol = replace(protocol, every="continuous")
-    return replace(
-        protocol,
-        after_close=protocol.after_close or "prorate",
-        columns=data.roles,
-        example=data.example,
-    )
+    if protocol.every:
+        protocol = replace(protocol, after_close=_after_close(data.questions, protocol))
+    return replace(protocol, columns=data.roles, example=data.example)
+
+
+def _after_close(questions: pl.DataFrame, asked: Protocol) -> str:
+    """Count the days of open-ended questions alike, since one outcome may end them sooner."""
+    open_ended = questions["closes"].has_nulls() and not asked.deadline
+    return asked.after_close or ("longest" if open_ended else "prorate")

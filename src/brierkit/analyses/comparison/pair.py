@@ -42,16 +42,13 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
         )
     data = joined_by_position(data)
     names = _names(data, options.pair, protocol.forecaster)
-    study = prepare(data, replace(protocol, forecaster=names), comparing=True)
+    study = prepare(data, replace(protocol, forecaster=names), pair=True)
     a, b = _entrants(study, names)
     due = _due(study) if options.sequential else study.in_play
     cells = study.cells(head_to_head, a, b, due, study.timed)
     table, widened = _table(study, cells, options, names, (a, b))
     failures = options.failures(table, study.protocol)
     words = dict(study.protocol.words)
-    if study.timed and study.setup.timing.picks:
-        mode, rest = study.setup.timing.mode, words["timing"].partition(".")[2]
-        words["timing"] = f"Their forecasts at the {mode} moment when both had one.{rest}"
     if protocol.before_first != "reference":
         del words["reference"]
     words["method"] = _method_words(study, options, widened)

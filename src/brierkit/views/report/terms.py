@@ -46,9 +46,11 @@ def said_term(kinds: set[str], protocol: Protocol) -> dict[str, str]:
     chances = {"binary": "yes", "options": "the option that won"}
     given = ", or to ".join(words for kind, words in chances.items() if kind in kinds)
     what = f"The chance given to {given}" if given else "The median of the forecast"
-    return {
-        "Said": what + ", averaged over the moments that were scored" * bool(protocol.every) + "."
-    }
+    if protocol.every or protocol.timing == "prices":
+        what += ", averaged over the moments that were scored"
+    elif not protocol.at and protocol.timing != "form":
+        what += ", averaged if several forecasts were scored"
+    return {"Said": f"{what}."}
 
 
 def rule_term(protocol: Protocol) -> dict[str, str]:

@@ -1,0 +1,76 @@
+"""What a result says about a form: when its entries came in, and what resubmissions changed."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import TIME, Note, plural
+from brierkit.engine.answers import Answers, Treatment
+from brierkit.engine.cells import Scorer
+from brierkit.errors import quote
+
+if TYPE_CHECKING:
+    from brierkit.engine.study import Study
+
+MOST_ENTRANTS, MOST_CHANGES = 10, 5  # listed in a note; the changes are for each entrant
+
+
+def form_notes(study: "Study") -> list[Note]:
+    """The span of the entries' times, unless a deadline closed the form, and the resubmissions."""
+    spans, changes = (pl.concat(tables) for tables in zip(*study.map(_entries), strict=True))
+    notes = []
+    times = spans["time"].cast(TIME).dt.convert_time_zone(study.data.timezone)
+    if study.timed and not study.protocol.deadline and times.n_unique() > 1:
+        spelled = times.sort().dt.strftime(
+            "%Y-%m-%d" if study.data.bare_dates else "%Y-%m-%d %H:%M"
+        )
+        message = (
+            f"Entries came in from {spelled[0]} to {spelled[-1]} ({study.data.timezone}), and "
+            "count as made together. If later ones could have known more, close the form with "
+            "--deadline."
+        )
+        notes.append(Note("form_span", message))
+    if changes.height:
+        notes.append(Note("resubmitted", _resubmissions(study, changes)))
+    return notes
+
+
+def _entries(scorer: Scorer) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A shard's earliest and latest entry times, and the answers that a later entry changed."""
+    shard, answers = scorer.shard, Answers.of(scorer.shard)
+    on_form = answers.treated(Treatment.FORM)
+    times = shard.time[answers.by_forecast(on_form)]
+    ends = np.array([times.min(), times.max()]) if len(times) else times
+    changed = on_form & answers.updated & scorer.setup.shown[shard.entrant[answers.first]]
+    first = answers.first[changed]
+    last = first + answers.size[changed] - 1
+    chances = shard.prediction if shard.kind == "binary" else np.full(len(shard.time), np.nan)
+    changes = {
+        "entrant": shard.entrant[first],
+        "question": shard.windows.id[shard.question[first]],
+        "before": chances[first],
+        "after": chances[last],
+    }
+    return pl.DataFrame({"time": ends}), pl.DataFrame(changes, nan_to_null=True)
+
+
+def _resubmissions(study: "Study", changes: pl.DataFrame) -> str:
+    entrants = changes["entrant"].unique().sort()
+    lines = []
+    for entrant in entrants.head(MOST_ENTRANTS):
+        theirs, listed = changes.filter(entrant=entrant).sort("question"), []
+        for _, question, before, after in theirs.head(MOST_CHANGES).iter_rows():
+            title = quote(study.data.questions["question"][question])
+            moved = "" if before is None else f" from {before * 100:.4g}% to {after * 100:.4g}%"
+            listed.append(title + moved)
+        if theirs.height > MOST_CHANGES:
+            listed.append(f"and {theirs.height - MOST_CHANGES:,} more")
+        name = study.grouping.entrants["name"][entrant] or "The entrant"
+        lines.append(f"{name} changed {', '.join(listed)}.")
+    if len(entrants) > MOST_ENTRANTS:
+        lines.append(f"{len(entrants) - MOST_ENTRANTS:,} more are not listed.")
+    return (
+        f"{plural(len(entrants), 'entrant')} sent the form again, and the last entry counts. "
+        f"{' '.join(lines)} --at first scores the first entries."
+    )
