@@ -110,9 +110,13 @@ def _masses(lists: pl.DataFrame) -> pl.DataFrame:
 
 
 def _chances(text: pl.Expr) -> pl.Expr:
-    """A Python list of probabilities and Nones; null if the cell is anything else."""
-    cell = pl.element().str.strip_chars()
-    chance = pl.when(cell != "None").then(cell.cast(pl.Float64, strict=False).fill_null(-1.0))
+    """Parse a Python list of probabilities; null if the cell is anything else.
+
+    An option that was not yet offered is None, or nan in a geometric mean.
+    """
+    cell = asked.list_item(pl.element())
+    number = cell.cast(pl.Float64, strict=False).fill_null(-1.0)
+    chance = pl.when(cell != "None", cell != "nan").then(number)
     whole = text.str.starts_with("[") & text.str.ends_with("]")
     return pl.when(whole).then(text.str.strip_chars("[]")).str.split(",").list.eval(chance)
 

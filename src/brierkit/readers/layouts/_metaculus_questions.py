@@ -85,6 +85,11 @@ def _labels(text: str | None) -> list[str] | None:
     return None
 
 
+def list_item(text: pl.Expr) -> pl.Expr:
+    """Trim an item of a printed Python list, in which NumPy 2 writes 0.4 as np.float64(0.4)."""
+    return text.str.strip_chars().str.strip_prefix("np.float64(").str.strip_suffix(")")
+
+
 def _scales(sheet: Sheet, kind: pl.Series, resolution: pl.Series) -> list[pl.Series]:
     numeric, frame = (kind == "cdf").to_numpy(), sheet.frame
     dated = frame[TYPE].str.to_lowercase() == "date"
@@ -97,7 +102,8 @@ def _scales(sheet: Sheet, kind: pl.Series, resolution: pl.Series) -> list[pl.Ser
 
     points = frame[RANGE].str.extract(r"^\[(.*)\]$").str.split(",")
     low, high = (amounts(frame[name]) for name in BOUNDS)
-    middle = amounts(points.list.get(100, null_on_oob=True).str.strip_chars(" '"))
+    point = list_item(pl.lit(points).list.get(100, null_on_oob=True)).str.strip_chars("'")
+    middle = amounts(pl.select(point).to_series())
     # Dates lose their time of day, which must not be taken for a bend in the scale.
     slack = np.where(dated, DAY_SECONDS, 2e-10 * (high - low))
     linear = np.abs(middle - (low + high) / 2) <= slack

@@ -19,13 +19,20 @@ from brierkit.readers.layouts._exports import (
     with_keys,
 )
 
-QUESTION = ("id", "name", "starts_at", "ends_at", "resolved_at", "voided_at", "use_ordinal_scoring")
+QUESTION = (
+    *("id", "name", "published_at", "starts_at", "ends_at", "resolved_at", "voided_at"),
+    *("use_ordinal_scoring", "parent_id"),
+)
+# Types of question in which several answers may win, or a forecast is a trade on one of them.
+SEPARATE_ANSWERS = ("ExclusiveMarket", "RollingMarket", "RollingQuestion")
 ANSWER = ("question_id", "id", "name", "probability", "resolved_at", "correctness_known_at")
 MEMBER = ("membership_id", "membership_guid")
 PREDICTION = ("question_id", *MEMBER, "created_at", "answer_id", "forecasted_probability")
 SCORES = {"score": "value", "relative": "relative_brier_score"}
 # Each reply's key, and a key that tells its records where they come as a bare list.
 REPLIES = {"prediction_sets": "predictions", "questions": "answers", "scores": "scoreable_id"}
+
+Pages = list[tuple[File, list[dict[str, Any]]]]  # each file with its records
 
 name, member = pl.col("name"), pl.coalesce(MEMBER)
 
@@ -45,8 +52,9 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     if not listed:
         raise InputError(
             f"{sets[0][0].name} holds Cultivate Labs forecasts, whose outcomes are in the reply of "
-            "/api/v1/questions. Give that too."
+            "/api/v1/questions?status=all. Give that too."
         )
+    listed, sets = _by_answer(listed, sets)
     questions = Sheet.stack([sheet_of(file.name, items, QUESTION) for file, items in listed])
     answers = _answers(_nested(listed, "answers", ANSWER, {"question_id": "id"}), reading)
     inherited = {key: key for key in PREDICTION[:4]}
@@ -99,8 +107,42 @@ def _reply(file: File, key: str) -> list[dict[str, Any]] | None:
     )
 
 
+def _by_answer(listed: Pages, sets: Pages) -> tuple[Pages, Pages]:
+    """Split the questions whose answers are forecast separately into one for each answer."""
+    split: set[str] = set()
+
+    def questions(file: File, question: dict[str, Any]) -> list[dict[str, Any]]:
+        answers = records(file.name, question.get("answers"), "answers")
+        if len(answers) < 2 or not str(question.get("type")).endswith(SEPARATE_ANSWERS):
+            return [question]
+        split.add(str(question.get("id")))
+        return [
+            question
+            | {
+                "id": f"{question.get('id')}/{answer.get('id')}",
+                "name": f"{question.get('name')} [{answer.get('name')}]",
+                "ends_at": answer.get("ends_at") or question.get("ends_at"),
+                "parent_id": question.get("id"),
+                "answers": [answer],
+            }
+            for answer in answers
+        ]
+
+    def forecasts(file: File, made: dict[str, Any]) -> list[dict[str, Any]]:
+        if (parent := str(made.get("question_id"))) not in split:
+            return [made]
+        return [
+            made | {"question_id": f"{parent}/{one.get('answer_id')}", "predictions": [one]}
+            for one in records(file.name, made.get("predictions"), "predictions")
+        ]
+
+    listed = [(f, [part for item in items for part in questions(f, item)]) for f, items in listed]
+    sets = [(f, [part for item in items for part in forecasts(f, item)]) for f, items in sets]
+    return listed, sets
+
+
 def _nested(
-    replies: Sequence[tuple[File, list[dict[str, Any]]]],
+    replies: Pages,
     key: str,
     columns: Sequence[str],
     inherited: dict[str, str],
@@ -137,7 +179,9 @@ def _questions(sheet: Sheet, answers: pl.DataFrame) -> Table:
     facts = answers.group_by(id="question_id").agg(
         options=name,
         yes_no=yes_no,
-        outcome=pl.when(~clean)
+        outcome=pl.when(final.is_null().all())
+        .then(None)
+        .when(~clean)
         .then(pl.lit("annulled"))
         .when(yes_no)
         .then(happened)
@@ -155,19 +199,22 @@ def _questions(sheet: Sheet, answers: pl.DataFrame) -> Table:
         voided.when(resolved).then("outcome").alias("probability"),
         pl.when(resolved).then(pl.coalesce(known, "resolved_at")).alias("correctness_known_at"),
     )
+    roles = dict(zip(("options", "outcome", "resolves"), derived, strict=True))
+    if sheet.frame["parent_id"].is_not_null().any():
+        roles["cluster"] = sheet.frame["parent_id"]
     table = Table.of(
         sheet,
         question="id",
         title="name",
         ordered=pl.col("use_ordinal_scoring").fill_null("false"),
-        opens="starts_at",
+        opens=pl.coalesce("starts_at", "published_at"),
         closes="ends_at",
-        **dict(zip(("options", "outcome", "resolves"), derived, strict=True)),
+        **roles,
     )
-    return replace(table, own=table.own.drop("id"))
+    return replace(table, own=table.own.drop("id", "parent_id"))
 
 
-def _scores(replies: Sequence[tuple[File, list[dict[str, Any]]]]) -> pl.DataFrame:
+def _scores(replies: Pages) -> pl.DataFrame:
     keys = ("type", "scoreable_id", *MEMBER, *SCORES.values())
     sheet = Sheet.stack([sheet_of(file.name, items, keys) for file, items in replies])
     sheet = sheet.filter(pl.col("type").str.ends_with("QuestionBrierScore") & member.is_not_null())
