@@ -134,6 +134,7 @@ class Venues:
         self.latency, self.page = latency, page
         self.events, self.buckets, self.samples = [], {}, {}  # Polymarket; buckets[token, width]
         self.kalshi_events, self.kalshi_markets, self.candles = {}, [], {}
+        self.milestones = []
         self.manifold, self.bets = [], []
         self.faults, self.log, self.closing = {}, [], threading.Event()
         self.server = _Server(("127.0.0.1", 0), _Handler)
@@ -200,9 +201,10 @@ class Venues:
             case ["v2", "prices-history"]:
                 if ("interval" in query) == ("start" in query):
                     return 400, {"error": "one of interval, start", "code": "invalid_request"}, {}
-                points = self.buckets.get(
-                    (query["token_id"], int(query.get("bucket_seconds", 43_200)))
-                )
+                token, width = query["token_id"], int(query.get("bucket_seconds", 43_200))
+                if "start" in query and "bucket_seconds" not in query:
+                    width = min((kept for t, kept in self.buckets if t == token), default=width)
+                points = self.buckets.get((token, width))
                 page, cursor = self._paged(points or [], query.get("cursor"))
                 return {
                     "data": page,
@@ -242,6 +244,16 @@ class Venues:
                 live = [market for market in tier if market["event_ticker"] == ticker]
                 nested = {"markets": live} if query.get("with_nested_markets") == "true" else {}
                 return {"event": self.kalshi_events[ticker] | nested, "markets": []}
+            case ["series"]:
+                names = ("Climate and Weather", "Politics", "Sports")
+                return {"series": [{"ticker": name, "category": name} for name in names]}
+            case ["milestones"]:
+                event = query["related_event_ticker"]
+                return {
+                    "milestones": [
+                        m for m in self.milestones if event in m["related_event_tickers"]
+                    ]
+                }
             case ["series", ticker]:
                 return {"series": {"ticker": ticker, "category": "Climate and Weather"}}
             case [*series, "markets", ticker, "candlesticks"] if bool(series) != archive:
@@ -253,11 +265,18 @@ class Venues:
                 found = [
                     c for c in self.candles.get(ticker, []) if start <= c["end_period_ts"] <= end
                 ]
+                if query["period_interval"] == "1440":
+                    found = [c for c in found if c["end_period_ts"] % DAY == 0]
                 text = json.dumps({"ticker": ticker, "candlesticks": found})
                 return json.loads(re.sub("_dollars|_fp", "", text) if archive else text)
 
     def _manifold(self, path, query):
+        topics = {topic for market in self.manifold for topic in market["groupSlugs"]}
         match path:
+            case ["group", topic] if topic in topics:
+                return {"slug": topic}
+            case ["search-markets"] if query.get("topicSlug") not in (None, *topics):
+                return 500, {"message": "An unknown error occurred."}, {}
             case ["search-markets"]:
                 if query.keys() - {"filter", "sort", "limit", "beforeTime", "topicSlug"}:
                     return 400, {"message": "Error validating request."}, {}

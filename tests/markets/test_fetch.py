@@ -379,3 +379,13 @@ def test_a_killed_run_resumes_to_identical_data(venue, fetch, server, arguments,
     server.log.clear()
     assert contents(fetch(venue).folder) == clean
     assert len(server.log) <= 2  # the request that hung, and at most the page after it
+
+
+@pytest.mark.parametrize(
+    ("venue", "message"),
+    [("manifold", "no topic 'polytics'"), ("kalshi", "no category 'Polytics'.*'Politics'")],
+)
+def test_an_unknown_category_is_refused_after_one_request(fetch, server, venue, message):
+    with pytest.raises(bk.UsageError, match=message):
+        fetch(venue, category="Polytics")
+    assert len(server.log) == 1

@@ -1,12 +1,11 @@
 """Saved replies as forecasts. Expected values are worked by hand."""
 
-import json
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from replies import MULTI, day, kalshi, manifold, notes, samples, saved, score
 from venues import (
     DAY,
     START,
@@ -24,38 +23,6 @@ from venues import (
 import brierkit as bk
 from brierkit.readers.files.sources import Upload
 from brierkit.readers.layouts._markets import groups
-
-MULTI = {"outcomeType": "MULTIPLE_CHOICE", "mechanism": "cpmm-multi-1"}
-
-
-def saved(**replies):
-    return [Upload(f"{name}.json", json.dumps(reply).encode()) for name, reply in replies.items()]
-
-
-def samples(prices):
-    return {"history": [{"t": START + day * DAY, "p": p} for day, p in prices.items()]}
-
-
-def score(source, **options):
-    return bk.score(source, **options).rows["score"][0]
-
-
-def notes(result):
-    return {note.code: note.message for note in result.notes}
-
-
-def day(number):
-    return datetime.fromtimestamp(START + number * DAY, UTC)
-
-
-def kalshi(*candles, **market):
-    history = {"ticker": "K-E-A", "candlesticks": candles}
-    return saved(market={"market": kalshi_market("K-E-A", **market)}, candles=history)
-
-
-def manifold(prices, **market):
-    market = manifold_market("M", **{"volume": 10 * len(prices)} | market)
-    return saved(market=market, bets=bets("M", prices))
 
 
 def group(histories, winner=1, **changes):

@@ -19,7 +19,7 @@ import tenacity
 from brierkit.errors import BrierkitError, UsageError, quote
 from brierkit.markets.selection import Selection
 from brierkit.markets.store import file_name, write
-from brierkit.readers.layouts._markets.records import MALFORMED
+from brierkit.readers.layouts._shapes import MALFORMED, ShapeError, explain
 
 FIRST_PAUSE = 0.5  # seconds; each further one is twice as long
 LONGEST_PAUSE = 600
@@ -152,6 +152,7 @@ class Client:
     folder: Path
     threads: Executor
     earlier: Mapping[str, Any]  # histories that need no request
+    only_due: bool = False  # whether to leave out the markets whose scheduled end is to come
 
     def get(
         self, base: str, path: str, trim: Callable[[Any], Any] | None = None, **query: Any
@@ -199,6 +200,16 @@ class Client:
             seen.add(following)
             query[parameter] = following
 
+    def not_due(self, scheduled_ends: Mapping[str, float | None]) -> list[str]:
+        """Return the markets to leave out: see `Selection.admits`."""
+        if not self.only_due:
+            return []
+        return [
+            name
+            for name, end in scheduled_ends.items()
+            if end and end > self.connection.began and name not in self.earlier
+        ]
+
     def each(self, work: Callable[[Any], Any], items: Mapping[str, Any]) -> dict[str, Any]:
         """The histories of an event's markets, fetched side by side, and why any one failed."""
         histories, failed = {}, {}
@@ -215,7 +226,7 @@ class Client:
 
 def listed(items: Any) -> list[Any]:
     if not isinstance(items, list | None):
-        raise TypeError("a list is missing")
+        raise ShapeError("a list is missing")
     return items or []
 
 
@@ -233,4 +244,4 @@ def segment(name: object) -> str:
 def reason(error: Exception) -> str:
     if isinstance(error, Failed):
         return str(error)
-    return f"The reply is not in the documented form ({type(error).__name__}: {quote(error)})."
+    return f"The reply is not in the documented form: {explain(error)}."

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from brierkit.errors import UsageError
+from brierkit.errors import UsageError, quote
 from brierkit.markets.client import Client, Failed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
-from brierkit.readers.layouts._markets.kalshi import SETTLED
+from brierkit.readers.layouts._markets.kalshi import is_sport, scheduled_end
+from brierkit.readers.layouts._markets.kalshi_replies import SETTLED
 from brierkit.readers.layouts._markets.records import category, seconds
 
 API = "https://external-api.kalshi.com/trade-api/v2"
 RATE, MOST_RATE = 5, 20  # the limit without a key is not published; the lowest with one is 20
 FILTERS = ("category", "series", "since", "until", "min_volume")
-CANDLES = 4_999  # periods in one request, with both ends included
-SHORT_LIFE = 6 * 3_600
+CANDLES = 4_999  # periods in one request; the service refuses a window of over 5,000
+MINUTE, HOUR, DAY = 1, 60, 1_440  # the widths of candles
+SHORT_LIFE = 6 * 3_600  # seconds; up to this, candles are by the minute
+DAILY_LIFE = 2 * 86_400  # a shorter market may hold no day's end before its last hours
 LONGEST_LIFE = 30 * 365 * 86_400
 LISTED = (
     "ticker",
@@ -22,6 +25,7 @@ LISTED = (
     "settlement_ts",
     "close_time",
     "expected_expiration_time",
+    "can_close_early",
     "volume_fp",
     "volume",
 )
@@ -35,6 +39,8 @@ def name(text: str) -> str:
 
 
 def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    if selection.category:
+        _check_category(client, selection.category)
     seen: set[str] = set()
     for page in _settled(client, selection):
         tickers = [
@@ -44,13 +50,26 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
             and selection.admits(
                 seconds(market["settlement_ts"] or market["close_time"]),
                 market["volume_fp"] or market["volume"],
-                seconds(market.get("expected_expiration_time")),
+                scheduled_end(market),
             )
         ]
         fresh = [ticker for ticker in dict.fromkeys(tickers) if ticker not in seen]
         seen.update(fresh)
         chosen = _in_category(client, fresh, selection.category) if selection.category else fresh
         yield from ((ticker, None) for ticker in chosen)
+
+
+def _check_category(client: Client, wanted: str) -> None:
+    """Raise on an unknown category, which would otherwise be sought through every market."""
+
+    def categories(reply: Any) -> list[str]:
+        return sorted({one["category"] for one in listed(reply["series"]) if one.get("category")})
+
+    known = client.find(API, "/series", trim=categories)
+    if known and category([wanted]) not in {category([name]) for name in known}:
+        raise UsageError(
+            f"Kalshi has no category {quote(wanted)}. Choose from {', '.join(map(quote, known))}."
+        )
 
 
 def _settled(client: Client, selection: Selection) -> Iterator[list[Any]]:
@@ -119,14 +138,29 @@ def event(client: Client, selection: Selection, name: str, known: Any) -> dict[s
         raise Failed("The event has no markets.", 404)
     whole = found.get("event_ticker") == name
     replies = [{"event": found, "markets": markets}] if whole else [{"markets": markets}]
-    replies += [{"event": found}] * (bool(found) and not whole)
+    if found and not whole:
+        replies.append({"event": found})
+    described = found
     if not found.get("category"):  # the event's own is deprecated
-        replies.append({"series": _series(client, found)})
+        described = _series(client, found)
+        replies.append({"series": described})
+    if is_sport(described):  # only a milestone says when a game starts
+        query: Any = {"related_event_ticker": found["event_ticker"], "limit": 500}
+        reply = client.find(API, "/milestones", **query) or {}
+        replies.append({"milestones": listed(reply.get("milestones"))})
+    not_due = client.not_due({market["ticker"]: scheduled_end(market) for market in markets})
+    wanted = {ticker: one for ticker, one in placed.items() if ticker not in not_due}
     return {
         "replies": replies,
-        **client.each(partial(_history, client, selection, found.get("series_ticker")), placed),
-        "resolved": all(market.get("status") in SETTLED for market in markets),
+        **client.each(partial(_history, client, selection, found.get("series_ticker")), wanted),
+        "not_due": not_due,
+        "resolved": all(market.get("status") in SETTLED for _, market in wanted.values()),
     }
+
+
+def has_finer(history: Any, selection: Selection) -> bool:
+    is_daily = history.get("period_interval") == DAY
+    return is_daily and not (selection.coarse and history.get("candlesticks"))
 
 
 def _lone(client: Client, ticker: str) -> dict[str, list[Any]]:
@@ -146,13 +180,25 @@ def _history(
         end = min(end, int(client.connection.began))
     elif not 0 <= end - start <= LONGEST_LIFE:
         raise Failed("Its opening and closing times make no window.")
-    minutes = 1 if end - start <= SHORT_LIFE else 1_440 if selection.coarse else 60
     own = f"/markets/{segment(market['ticker'])}/candlesticks"
-    paths = [f"/series/{segment(series)}{own}"] * bool(series) + [f"/historical{own}"]
+    paths = [f"/historical{own}"]
+    if series:
+        paths.insert(1 if tier else 0, f"/series/{segment(series)}{own}")
+    if selection.coarse and end - start > DAILY_LIFE:
+        daily = _candles(client, paths, start, end, DAY)
+        if daily["candlesticks"]:
+            return daily
+    return _candles(client, paths, start, end, MINUTE if end - start <= SHORT_LIFE else HOUR)
+
+
+def _candles(
+    client: Client, paths: list[str], start: int, end: int, minutes: int
+) -> dict[str, Any]:
+    """Return the candles that end within a window, from the first path that has the market."""
     candles = []
     for first in range(start, end + 1, span := CANDLES * minutes * 60):
         window: Any = {"start_ts": first, "end_ts": min(first + span - 1, end)}
-        for path in reversed(paths) if tier else paths:
+        for path in paths:
             if reply := client.find(API, path, period_interval=minutes, **window):
                 candles += listed(reply["candlesticks"])
                 break

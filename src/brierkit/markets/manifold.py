@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from brierkit.errors import UsageError, quote
 from brierkit.markets.client import Client, Failed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
 from brierkit.readers.layouts._markets.manifold import is_scorable
@@ -19,12 +20,19 @@ def name(text: str) -> str:
 
 
 def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    topic = selection.category and slug(selection.category)
+    # The search answers an unknown topic with a server error, which would be tried again.
+    if topic and not client.find(API, f"/group/{segment(topic)}"):
+        raise UsageError(
+            f"Manifold has no topic {quote(topic)}. Give --category the end of a topic's address, "
+            "as in manifold.markets/topic/politics-default."
+        )
     for page in _by_time(
         *(client, "/search-markets", "beforeTime", +1),
         beforeTime=selection.end and int(selection.end.timestamp() * 1000) + 1,
         filter="resolved",
         sort="newest",
-        topicSlug=selection.category and slug(selection.category),
+        topicSlug=topic,
     ):
         for market in page:
             resolved = market.get("resolutionTime")
@@ -47,6 +55,10 @@ def event(client: Client, selection: Selection, name: str, known: Any) -> dict[s
         "histories": {market["id"]: {"bets": bets}},
         "resolved": market.get("isResolved"),
     }
+
+
+def has_finer(history: Any, selection: Selection) -> bool:
+    return False  # a history is every bet
 
 
 def _by_time(

@@ -7,7 +7,7 @@ from typing import Any
 from brierkit.markets.client import Client, Failed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
 from brierkit.readers.layouts._markets import records
-from brierkit.readers.layouts._markets.polymarket import is_unused, tokens
+from brierkit.readers.layouts._markets.polymarket import is_unused, scheduled_end, tokens
 from brierkit.readers.layouts._markets.records import seconds
 
 GAMMA = "https://gamma-api.polymarket.com"
@@ -17,6 +17,7 @@ RATE, MOST_RATE = 19, 20  # price history has the lowest limit: 200 in 10 second
 FILTERS = ("category", "since", "until", "min_volume")
 VERSIONS = ["v1", "v2"]
 SHORT_LIFE = 2 * 86_400
+COARSE_BUCKET = 43_200  # seconds
 
 
 def name(text: str) -> str:
@@ -50,11 +51,24 @@ def event(client: Client, selection: Selection, name: str, known: Any) -> dict[s
     reply = known or _named(client, name)
     markets = listed(reply["markets"]) if "markets" in reply else [reply]
     wanted = {str(market["id"]): market for market in markets if not is_unused(market)}
+    not_due = client.not_due({n: scheduled_end(market, reply) for n, market in wanted.items()})
+    wanted = {n: market for n, market in wanted.items() if n not in not_due}
     return {
         "replies": [reply],
         **client.each(partial(_history, client, selection), wanted),
+        "not_due": not_due,
         "resolved": all(map(_is_resolved, wanted.values())),
     }
+
+
+def has_finer(history: Any, selection: Selection) -> bool:
+    if selection.coarse:
+        return False
+    if "coarse" in history:
+        return bool(history["coarse"])
+    return any(
+        point.get("resolution_seconds") == COARSE_BUCKET for point in history.get("data", [])
+    )
 
 
 def _is_resolved(market: Any) -> bool:
@@ -95,8 +109,11 @@ def _history(client: Client, selection: Selection, market: Any) -> dict[str, Any
     widths: list[dict[str, Any]] = [{"interval": "max"}]
     if not selection.coarse:
         widths.insert(0, {"interval": "max", "bucket_seconds": 10_800})
-        if start and end and 0 < end - start <= SHORT_LIFE:
-            widths.insert(0, {"start": int(start), "end": int(end) + 1, "bucket_seconds": 300})
+    is_short = bool(start and end and 0 < end - start <= SHORT_LIFE)
+    if start and end and is_short:
+        # With no width named, the service picks the finest that it still keeps.
+        widths.insert(0, {"start": int(start), "end": int(end) + 1})
+    coarse = selection.coarse and not is_short
     for width in widths:
         try:
             points = flat(
@@ -114,6 +131,6 @@ def _history(client: Client, selection: Selection, market: Any) -> dict[str, Any
             continue
         # A last point of no width is the payout, which is there even when the prices are gone.
         if len(points) > 1 or (points and points[0].get("resolution_seconds")):
-            return {"data": points}
+            return {"coarse": coarse, "data": points}
     older = client.find(CLOB, "/prices-history", market=token, interval="max", fidelity=720)
-    return {"history": listed(older["history"]) if older else []}
+    return {"coarse": coarse, "history": listed(older["history"]) if older else []}

@@ -12,8 +12,8 @@ from brierkit.data import plural
 from brierkit.errors import BrierkitError, UsageError, quote
 from brierkit.markets.client import Client, Connection, Failed, Stopped, reason
 from brierkit.markets.selection import FILTERS, Selection
-from brierkit.markets.store import Store
-from brierkit.readers.layouts._markets.records import MALFORMED
+from brierkit.markets.store import Saved, Store
+from brierkit.readers.layouts._shapes import MALFORMED
 
 VENUES = ("polymarket", "kalshi", "manifold")
 DEFAULT_LIMIT = 100
@@ -31,15 +31,21 @@ class Fetched:
     unresolved: int = 0  # of those saved; the next run asks for them again
     set_aside: dict[str, str] = field(default_factory=dict)  # market or event: why
     requests: int = 0
+    not_due: int = 0  # markets of the saved events that were left out
 
     def __fspath__(self) -> str:
         return str(self.folder)
 
     def __str__(self) -> str:
         parts = [f"Saved {plural(self.saved, 'event')}"]
-        parts += [f"{self.unresolved:,} of them not yet resolved"] * bool(self.unresolved)
-        parts += [f"{self.already_saved:,} were there already"] * bool(self.already_saved)
-        parts += [f"{plural(len(self.set_aside), 'market')} set aside"] * bool(self.set_aside)
+        if self.unresolved:
+            parts.append(f"{self.unresolved:,} of them not yet resolved")
+        if self.already_saved:
+            parts.append(f"{self.already_saved:,} were there already")
+        if self.not_due:
+            parts.append(f"{plural(self.not_due, 'market')} left out as not yet due")
+        if self.set_aside:
+            parts.append(f"{plural(len(self.set_aside), 'market')} set aside")
         return f"{'; '.join(parts)}; {plural(self.requests, 'request')}."
 
 
@@ -48,7 +54,8 @@ class Run:
 
     - `name(text)`: an id or a page's address, as the name that `event` takes;
     - `listing(client, selection)`: the name of each event that passes, and what is known of it;
-    - `event(client, selection, name, known)`: its replies, and whether it is `resolved`.
+    - `event(client, selection, name, known)`: its replies, and whether it is `resolved`;
+    - `has_finer(history, selection)`: whether a saved history is coarser than this run's would be.
     """
 
     def __init__(
@@ -107,11 +114,12 @@ class Run:
 
         try:
             for name, known in self._chosen():
-                if self.store.is_final(name):
+                saved = self.store.load(name)
+                if saved.final and len(self._reusable(saved)) == len(saved.histories):
                     self._count(already_saved=1)
                     self.store.forget(self.store.replies(name))
                 else:
-                    running.add(events.submit(self._event, name, known))
+                    running.add(events.submit(self._event, name, known, saved))
                     collect(4 * THREADS)
         except BrierkitError:
             raise
@@ -140,9 +148,23 @@ class Run:
             if len(seen) == self.limit:
                 return
 
-    def _event(self, name: str, known: Any) -> None:
-        earlier = self.store.histories(name)
-        client = Client(self.connection, self.store.replies(name), self.histories, earlier)
+    def _reusable(self, saved: Saved) -> dict[str, Any]:
+        """Return the saved histories that are as fine as this run would fetch them."""
+        return {
+            market: history
+            for market, history in saved.histories.items()
+            if not self.venue.has_finer(history, self.selection)
+        }
+
+    def _event(self, name: str, known: Any, saved: Saved) -> None:
+        named = bool(self.names) or saved.named
+        client = Client(
+            self.connection,
+            self.store.replies(name),
+            self.histories,
+            self._reusable(saved),
+            only_due=not named,
+        )
         try:
             event = self.venue.event(client, self.selection, name, known)
         except BrierkitError:
@@ -156,7 +178,12 @@ class Run:
             self._count(failed)
             return
         resolved, failed = bool(event.pop("resolved")), event.get("failed", {})
-        final, asked = resolved and not failed, self.selection.category
-        self.store.save(name, final, resolved=resolved, category=asked, **event)
+        not_due = event.get("not_due", [])
+        # Coarse prices stay until finer ones have come.
+        for market in saved.histories.keys() - event["histories"].keys():
+            event["histories"][market] = saved.histories[market]
+        event["failed"] = {n: why for n, why in failed.items() if n not in saved.histories}
+        final, asked = resolved and not failed and not not_due, self.selection.category
+        self.store.save(name, final, resolved=resolved, named=named, category=asked, **event)
         self.store.forget(client.folder)
-        self._count(failed, saved=1, unresolved=not resolved)
+        self._count(failed, saved=1, unresolved=not resolved, not_due=len(not_due))

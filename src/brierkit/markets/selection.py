@@ -35,7 +35,7 @@ class Selection(Options):
         kind=int,
         within=(1, 1e7),
     )
-    coarse: bool = option(False, "Ask for fewer prices: one or two a day.")
+    coarse: bool = option(False, "Ask for one or two prices a day, except in short markets.")
     rate: float | None = option(
         None,
         "Requests a second. Default: just under what the venue allows.",
@@ -68,10 +68,11 @@ class Selection(Options):
     def admits(self, ended: float | None, volume: object, due: float | None = None) -> bool:
         """Checked here too, since services ignore filters that they do not know.
 
-        Of the markets that are not yet `due`, those that have resolved are mostly the ones that
-        happened, so listing them would choose by the outcome.
+        Of the markets that are not `due` by now, or by --until, those that have resolved are mostly
+        the ones that happened, so listing them would choose by the outcome.
         """
-        if due and due > datetime.now(UTC).timestamp():
+        now = datetime.now(UTC)
+        if due and due > min(now, self.end or now).timestamp():
             return False
         if self.min_volume and float(str(volume or 0)) < self.min_volume:
             return False

@@ -10,14 +10,25 @@ import hashlib
 import json
 import re
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from brierkit.files import staged
+from brierkit.readers.layouts._shapes import MALFORMED
 
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What the folder already holds of an event."""
+
+    final: bool = False  # it is whole and resolved
+    named: bool = False  # the user asked for it by name
+    histories: Mapping[str, Any] = field(default_factory=dict)  # if all of them are complete
 
 
 @dataclass(frozen=True)
@@ -35,20 +46,16 @@ class Store:
     def replies(self, name: str) -> Path:
         return self.unfinished / file_name(name)
 
-    def is_final(self, name: str) -> bool:
-        """Whether the event is saved, whole and resolved. A file cut short is fetched again."""
-        try:
-            content = self.event(name).read_bytes()
-        except OSError:
-            return False
-        return content.startswith(self._encoded({"final": True})[:-2]) and content.endswith(b"\n")
-
-    def histories(self, name: str) -> dict[str, Any]:
-        """Those that an earlier run got for a resolved event, before it set other markets aside."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
+    def load(self, name: str) -> Saved:
+        """Return what an earlier run saved of an event. A file cut short counts as none."""
+        with suppress(OSError, *MALFORMED):
             saved = json.loads(self.event(name).read_bytes())
-            return dict(saved["histories"]) if saved["resolved"] else {}
-        return {}
+            return Saved(
+                final=saved["final"] is True,
+                named=bool(saved.get("named")),
+                histories={n: dict(h) for n, h in saved["histories"].items() if saved["resolved"]},
+            )
+        return Saved()
 
     def save(self, name: str, final: bool, **content: Any) -> None:
         encoded = self._encoded({"final": final, "name": name, **content})

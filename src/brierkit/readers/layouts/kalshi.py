@@ -8,6 +8,10 @@ from brierkit.readers.layouts._markets import read_venue, venue_files
 
 
 def _is_reply(head: bytes) -> bool:
+    if b'"end_period_ts"' in head and b'"yes_bid"' in head:
+        return True
+    if b'"milestones"' in head and b'_event_tickers"' in head:
+        return True
     if b'ticker"' not in head and b'"end_period_ts"' not in head:
         return False
     keys = rb'"(candlesticks|trade_id|yes_sub_title|can_close_early|mutually_exclusive)"\s*:'

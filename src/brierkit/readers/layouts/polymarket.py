@@ -6,20 +6,29 @@ from collections.abc import Sequence
 from brierkit.readers.layouts import Export, File, ReadOptions
 from brierkit.readers.layouts._markets import read_venue, venue_files
 
+# The start of a list of prices: bare, under "history", or under the names of their markets.
+_PRICES = re.compile(
+    rb'[\s\[]*(\{\s*"[^"]+"\s*:\s*){0,2}\[\s*'
+    rb'\{\s*"[tp]"\s*:\s*[\d.]+\s*,\s*"[tp]"\s*:\s*[\d.]+\s*\}'
+)
+_HISTORY = re.compile(
+    rb'[\s\[]*\{\s*"history"\s*:\s*\[\s*(\]|\{\s*"[tp]"\s*:\s*[\d.]+\s*,\s*"[tp]")'
+)
+# A long history can push a market's other keys out of the file's head.
+_TELLING_KEYS = (
+    (b'"outcomePrices"',),
+    (b'"condition_id"', b'"tokens"'),
+    (b'"condition_id"', b'"accepting_orders"', b'"history"'),
+    (b'"conditionId"', b'"history"'),
+    (b'"resolved_yes"', b'"event_slug"', b'"history"'),
+    (b'"resolution_seconds"', b'"price"'),
+)
+
 
 def _is_reply(head: bytes) -> bool:
-    return (
-        b'"outcomePrices"' in head
-        or (b'"condition_id"' in head and b'"tokens"' in head)
-        or (b'"resolved_yes"' in head and b'"event_slug"' in head and b'"history"' in head)
-        or (b'"resolution_seconds"' in head and b'"price"' in head)
-        or bool(
-            re.match(
-                rb'[\s\[]*\{\s*"history"\s*:\s*\[\s*(\]|\{\s*"[tp]"\s*:\s*[\d.]+\s*,\s*"[tp]")',
-                head,
-            )
-        )
-    )
+    if any(all(key in head for key in keys) for keys in _TELLING_KEYS):
+        return True
+    return bool(_HISTORY.match(head) or _PRICES.match(head))
 
 
 def recognises(files: Sequence[File]) -> bool:

@@ -17,10 +17,18 @@ MOST_CELLS = 5_000_000  # moments times options, in one group
 def joined(found: Found) -> list[Market]:
     """Each market once, and each exclusive group as one."""
     markets: dict[str, Market] = {}
+    left_out = []
     for market in found.markets:
+        if market.id in found.not_due and not len(market.prices):
+            left_out.append(market)
+            continue
         worse, markets[market.id] = sorted([markets.get(market.id, market), market], key=_worth)
         if worse is not markets[market.id]:
             found.excluded["repeated"] += int(worse.prices.rows.sum())
+    for market in left_out:
+        if market.id not in markets or markets[market.id].group != market.group:
+            found.broken_groups.add(str(market.group))
+    found.not_due -= markets.keys()  # these were also fetched by name
     groups: dict[str | None, list[Market]] = defaultdict(list)
     for market in markets.values():
         groups[market.group].append(market)

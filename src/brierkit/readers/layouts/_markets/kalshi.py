@@ -1,7 +1,6 @@
 """Kalshi's replies as markets."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from brierkit.arrays import Floats
 from brierkit.readers.layouts import File, ReadOptions
+from brierkit.readers.layouts._markets.kalshi_replies import SETTLED, Replies
 from brierkit.readers.layouts._markets.records import (
     NO_PRICES,
     Found,
@@ -22,45 +22,8 @@ from brierkit.readers.layouts._markets.records import (
     width_words,
 )
 
-SETTLED = ("finalized", "settled")
 WIDEST_SPREAD = 0.10  # for a midpoint, unless --max-spread says otherwise
-
-
-class Replies:
-    """Replies of every kind, by ticker."""
-
-    def __init__(self) -> None:
-        self.markets: dict[str, tuple[str, Any]] = {}
-        self.events: dict[str, Any] = defaultdict(dict)
-        self.members: dict[str, set[str]] = defaultdict(set)  # those that came with their event
-        self.series: dict[str, Any] = {}
-        self.candles: dict[str, list[Any]] = defaultdict(list)
-        self.trades: dict[str, dict[str, Any]] = defaultdict(dict)
-        self.minutes: dict[str, int] = {}
-
-    def add(self, file: str, reply: Any) -> None:
-        if "candlesticks" in reply:
-            ticker = reply.get("ticker") or reply["market_ticker"]
-            self.candles[ticker] += reply["candlesticks"] or []
-            self.minutes[ticker] = reply.get("period_interval")
-        elif "trade_id" in reply:
-            self.trades[reply["ticker"]][reply["trade_id"]] = reply
-        elif "ticker" in reply:
-            known = self.markets.get(reply["ticker"])
-            if not known or reply.get("status") in SETTLED:
-                self.markets[reply["ticker"]] = file, reply
-        else:
-            markets = reply.get("markets") or []
-            if ticker := (event := reply.get("event") or reply).get("event_ticker"):
-                markets = markets or event.get("markets") or []
-                self.events[ticker] |= event
-                self.members[ticker].update(market["ticker"] for market in markets)
-            if series := reply.get("series"):
-                listed = series if isinstance(series, list) else [series]
-                self.series |= {one["ticker"]: one for one in listed}
-            inner = [*markets, *(reply.get("events") or []), *(reply.get("trades") or [])]
-            for part in inner + [reply.get("market")] * ("market" in reply):
-                self.add(file, part)
+LONGEST_GAME = 86_400  # seconds from its start to the expected expiry
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Found:
@@ -68,12 +31,13 @@ def read(files: Sequence[File], reading: ReadOptions) -> Found:
     for file, replies, fetched in found.documents(files):
         own = Replies() if fetched else loose
         with found.guarding(None, file.name):
-            for reply in replies:
-                own.add(file.name, reply)
+            own.add(file, replies)
             for ticker, history in (fetched or {}).get("histories", {}).items():
-                own.add(file.name, {"ticker": ticker, **history})
+                own.add(file, history, ticker)
         if fetched:
             _add_all(found, own, reading)
+    with found.guarding(None, files[0].name):
+        loose.name_candles(found)
     _add_all(found, loose, reading)
     return found
 
@@ -87,6 +51,29 @@ def _add_all(found: Found, replies: Replies, reading: ReadOptions) -> None:
         found.excluded["no_market"] += sum(strays)
 
 
+def scheduled_end(market: Any) -> float | None:
+    """An early close overwrites `close_time`, so only the expected expiry is fixed in advance."""
+    fixed = market.get("can_close_early") is False
+    return seconds(market.get("close_time" if fixed else "expected_expiration_time"))
+
+
+def is_sport(record: Any) -> bool:
+    """Whether an event, a series or a milestone is in a category that has games."""
+    return str(record.get("category")).lower() in ("sports", "esports")
+
+
+def _game_start(market: Any, milestones: Iterable[Any]) -> float | None:
+    """Return the start of the one game that decides a market. A season's title has many."""
+    games = [milestone for milestone in milestones if is_sport(milestone)]
+    if len(games) != 1:
+        return None
+    start, end = seconds(games[0].get("start_date")), scheduled_end(market)
+    if not start or not end or not (seconds(market.get("open_time")) or 0) < start < end:
+        return None
+    is_primary = market.get("event_ticker") in (games[0].get("primary_event_tickers") or [])
+    return start if is_primary or end - start <= LONGEST_GAME else None
+
+
 def _market(found: Found, replies: Replies, file: str, market: Any, reading: ReadOptions) -> Market:
     ticker, event_id = market["ticker"], market.get("event_ticker")
     event = replies.events[event_id]
@@ -98,8 +85,6 @@ def _market(found: Found, replies: Replies, file: str, market: Any, reading: Rea
             outcome = result
         else:
             void = "cancelled" if result in ("void", "voided") else "unrecorded"
-    # An early close overwrites `close_time`, so only the expected expiry is fixed in advance.
-    fixed = market.get("can_close_early") is False
     exclusive = event.get("mutually_exclusive", event.get("collateral_return_type") == "MECNET")
     siblings = replies.members[event_id]
     title, label = market.get("title") or event.get("title"), market.get("yes_sub_title")
@@ -111,7 +96,7 @@ def _market(found: Found, replies: Replies, file: str, market: Any, reading: Rea
         outcome,
         void,
         opens=seconds(market.get("open_time")),
-        closes=seconds(market.get("close_time" if fixed else "expected_expiration_time")),
+        closes=_game_start(market, replies.milestones[event_id].values()) or scheduled_end(market),
         ends=seconds(market.get("close_time") or market.get("settlement_ts")) if settled else None,
         prices=_prices(found, replies, ticker, reading),
         event=event_id,
@@ -130,7 +115,7 @@ def _prices(found: Found, replies: Replies, ticker: str, reading: ReadOptions) -
         found.excluded["has_candles"] += len(trades)
         prices = _from_candles(candles, reading.max_spread)
         steps = np.diff(np.unique(prices.time))
-        width = (replies.minutes[ticker] or 0) * 60 or (steps.min() if len(steps) else 0)
+        width = (replies.minutes.get(ticker) or 0) * 60 or (steps.min() if len(steps) else 0)
         kind = f"{width_words(width)} candles" if width else "candles"
         found.sampling[f"{kind}, each counted from its end"] += 1
         return prices

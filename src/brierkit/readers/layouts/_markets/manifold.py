@@ -1,7 +1,8 @@
 """Manifold's markets and bets as markets."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,7 @@ TRADES = "manifold trades"  # the attachment: every bet on a yes/no market
 KINDS = ("BINARY", "MULTIPLE_CHOICE", "MULTI_NUMERIC", "NUMBER", "DATE")
 VOID = {"CANCEL": "cancelled", "MKT": "scalar", "CHOOSE_MULTIPLE": "split"}
 TRADED_SHARE = 0.9  # of the volume; the rest can be orders filled with no change of price
+LONGEST_WAIT = 7 * 86_400  # seconds from closing a market by hand to resolving it
 BET_FIELDS = ("createdTime", "probBefore", "probAfter")
 
 Trades = dict[str, tuple[Floats, int, bool]]  # by market: its bets, bettors, and if it is public
@@ -43,7 +45,7 @@ def read(files: Sequence[File], reading: ReadOptions) -> Found:
     markets: dict[str, tuple[str, Any]] = {}
     bets: dict[str, dict[object, Any]] = defaultdict(dict)
     for file, replies, fetched in found.documents(files):
-        for reply in replies:
+        for reply in replies if fetched else _records(replies):
             with found.guarding(None, file.name):
                 if fetched:
                     own = fetched["histories"][reply["id"]]["bets"]
@@ -64,6 +66,22 @@ def read(files: Sequence[File], reading: ReadOptions) -> Found:
     return found
 
 
+def _records(saved: Any, key: str | None = None) -> Iterator[Any]:
+    """Yield the markets and bets in lists and dicts of them. Bets may be keyed by their market."""
+    if isinstance(saved, list):
+        for part in saved:
+            yield from _records(part, key)
+    elif not isinstance(saved, dict):
+        return
+    elif "probAfter" in saved:
+        yield saved if "contractId" in saved or key is None else saved | {"contractId": key}
+    elif "id" in saved or "outcomeType" in saved:
+        yield saved
+    else:
+        for name, part in saved.items():
+            yield from _records(part, key if name == "bets" else name)
+
+
 def _add(
     found: Found,
     trades: Trades,
@@ -78,17 +96,15 @@ def _add(
             found.remarks["unscorable"] += 1
             found.excluded["unscorable"] += len(bets) or 1
             return
-        resolved = seconds(market.get("resolutionTime"))
-        closes = seconds(market.get("closeTime"))
+        closes, ends = _schedule(market)
         whole = Market(
             market["id"],
             file,
             market.get("question"),
             *_result(market.get("resolution")),
             opens=seconds(market.get("createdTime")),
-            # Resolving early moves the close to that moment, and the planned date is lost.
-            closes=None if closes == resolved else closes,
-            ends=resolved,
+            closes=closes,
+            ends=ends,
             category=category(market.get("groupSlugs") or market.get("tags") or [], asked),
             volume=number(market.get("volume")),
             aliases=[market.get("slug") or str(market.get("url") or "").rpartition("/")[2]],
@@ -109,6 +125,30 @@ def _add(
             parts = _answers(found, whole, market, bets, complete)
         found.markets += parts
         found.sampling["the probability after each bet"] += any(len(one.prices) for one in parts)
+
+
+def _schedule(market: Any) -> tuple[float | None, float | None]:
+    """Return the scheduled and the actual end. Ending a market early overwrites its schedule."""
+    opens, closes, ends, game = (
+        seconds(market.get(key))
+        for key in ("createdTime", "closeTime", "resolutionTime", "sportsStartTimestamp")
+    )
+    if closes and ends and (closes == ends or _was_closed_by_hand(opens or 0, closes, ends)):
+        closes, ends = None, closes
+    if game and (opens or 0) < game < (closes or np.inf):
+        closes = game  # games trade on while they are played
+    return closes, ends
+
+
+def _was_closed_by_hand(opens: float, closes: float, resolved: float) -> bool:
+    """Whether the close is the moment at which someone pressed "Close now".
+
+    A chosen close is a whole second or the last instant of one. A program's default is a whole
+    number of hours after the market's creation.
+    """
+    is_round = round(closes * 1000) % 1000 in (0, 999)
+    is_default = closes - opens > 1_800 and abs(math.remainder(closes - opens, 3_600)) < 10
+    return 0 < resolved - closes <= LONGEST_WAIT and not is_round and not is_default
 
 
 def _result(resolution: str | None) -> tuple[str | None, str | None]:
@@ -143,7 +183,9 @@ def _answers(
                 outcome=outcome,
                 void=void,
                 opens=opens,
-                ends=seconds(answer.get("resolutionTime")) or whole.ends,
+                ends=min(
+                    filter(None, [seconds(answer.get("resolutionTime")), whole.ends]), default=None
+                ),
                 prices=_prices(found, own, opens if complete else None),
                 event=whole.id,
                 volume=number(answer.get("volume")),

@@ -22,7 +22,9 @@ REMARKS = {
     "inferred_outcome": "For {} the winner is inferred from a last price of 0.99 or more.",
     "inferred_end": "For {} no time of closing is given, so the end of the prices is taken for it.",
     "unowned": "The price history of {} does not say whose it is, and is left out. Give it with "
-    "its market's reply, and put the token id, market id or slug in its file's name.",
+    "its market's reply, and put the market's id, ticker, slug or token in its file's name.",
+    "not_due": "Left out {} not yet due when fetched, since those that end early are mostly the "
+    "ones that happened. Fetch again to add those that have fallen due.",
     "partial_bets": "The bets of {} fall short of the volume, so prices start at the first one.",
     "unscorable": "Left out {} of a kind with no probability to score, such as polls.",
     "split_group": "The members of {} are scored as yes/no: a member or a sole winner is missing.",

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,22 +18,33 @@ from brierkit.readers.layouts._markets.records import (
     Prices,
     category,
     column,
+    names_in,
     number,
     seconds,
     width_words,
 )
 
 PENDING = ("requested", "proposed", "disputed", "active", "inactive")
+MARKET_KEYS = {"id", "slug", "tokens", "question", "outcomePrices", "markets", "events"}
+
+
+@dataclass(frozen=True)
+class History:
+    """Prices that were saved apart from their market."""
+
+    points: Floats
+    names: list[str]  # ids that may be its owner's
+    label: str  # its key or its file's name, which may end in the side that is priced
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Found:
     found = Found("polymarket")
     loose: dict[str, tuple[File, Any, Any]] = {}
-    histories: dict[File, Floats] = {}
+    histories: list[History] = []
     for file, replies, fetched in found.documents(files):
         with found.guarding(None, file.name):
-            if not fetched and replies and _is_history(replies[0]):
-                histories[file] = np.hstack([_points(page) for page in replies])
+            if not fetched and (saved := _histories(file, replies)):
+                histories += saved
                 continue
             for market, event in _members(replies):
                 name = str(market.get("id"))
@@ -73,13 +85,27 @@ def _listed(value: Any) -> list[Any]:
     return list((json.loads(value) if isinstance(value, str) and value else value) or [])
 
 
+def _histories(file: File, replies: list[Any]) -> list[History]:
+    """Return a file's price histories, if it holds those and no market."""
+    if not replies:
+        return []
+    stem = file.stem.rpartition("/")[2]
+    pages = [replies] if _is_history(replies) else replies
+    if _is_history(pages[0]):
+        return [History(np.hstack([_points(page) for page in pages]), names_in(file), stem)]
+    if not MARKET_KEYS.isdisjoint(replies[0]):
+        return []
+    by_name = [pair for reply in replies for pair in reply.get("history", reply).items()]
+    if all(_is_history(history) for _, history in by_name):
+        return [History(_points(history), [name], name) for name, history in by_name]
+    return []
+
+
 def _is_history(reply: Any) -> bool:
-    points = reply.get("data", reply.get("history"))
-    return (
-        "id" not in reply
-        and points is not None
-        and all("p" in p or "price" in p for p in points[:1])
-    )
+    """Whether this is a list of prices, bare or in either service's envelope."""
+    if isinstance(reply, dict) and MARKET_KEYS.isdisjoint(reply):
+        reply = reply.get("data", reply.get("history"))
+    return isinstance(reply, list) and all("p" in p or "price" in p for p in reply[:1])
 
 
 def _members(replies: Any) -> Iterator[tuple[Any, Any]]:
@@ -110,6 +136,7 @@ def _as_gamma(market: Any) -> dict[str, Any]:
         "clobTokenIds": [side["token_id"] for side in sides],
         "endDate": market.get("end_date_iso"),
         "gameStartTime": market.get("game_start_time"),
+        "secondsDelay": market.get("seconds_delay"),
         "negRiskMarketID": market.get("neg_risk_market_id"),
         "tags": [{"slug": tag} for tag in market.get("tags") or []],
     }
@@ -136,10 +163,8 @@ def _collected(group: Any) -> dict[str, Any]:
     }
 
 
-def _paired(
-    found: Found, histories: dict[File, Floats], markets: list[Any]
-) -> dict[int, list[Floats]]:
-    """A history does not say whose it is, so its file's name must, unless there is one market."""
+def _paired(found: Found, histories: list[History], markets: list[Any]) -> dict[int, list[Floats]]:
+    """A history does not say whose it is, so its name must, unless there is one market."""
     owners: dict[str, tuple[int, bool]] = {}  # the market's place, and if it is its second side
     second_sides: dict[int, list[str]] = defaultdict(list)
     for place, market in enumerate(markets if histories else []):
@@ -148,11 +173,9 @@ def _paired(
             owners |= {token: (place, side == 1) for side, token in enumerate(tokens(market))}
             second_sides[place] = [str(s).lower() for s in _listed(market.get("outcomes"))[1:]]
     paired: dict[int, list[Floats]] = defaultdict(list)
-    for file, points in histories.items():
-        stem = file.stem.rpartition("/")[2]
-        # Numbers come longest first, since only a token says which side is priced.
-        ids = sorted(re.findall(r"0x\w{64}|\d{5,}", stem), key=len, reverse=True)
-        name = next((n for n in [stem, *ids, *re.split(r"[_. ]", stem)] if n in owners), "")
+    for history in histories:
+        points, stem = history.points, history.label
+        name = next((name for name in history.names if name in owners), "")
         lone = len(markets) == len(histories) == 1 and not re.search(r"\d{20}", stem)
         if not name and not lone:
             found.remarks["unowned"] += 1
@@ -168,12 +191,40 @@ def _paired(
 
 def _points(history: Any) -> Floats:
     """Rows of time, price and the bucket's width, which the older service does not have."""
-    if points := history.get("data"):
-        return np.vstack(
-            [column(points, key) for key in ("timestamp", "price", "resolution_seconds")]
-        )
-    points = history.get("history") or []
+    while isinstance(history, dict):
+        history = history.get("data") or history.get("history")
+    points = history or []
+    if points and "price" in points[0]:
+        keys = ("timestamp", "price", "resolution_seconds")
+        return np.vstack([column(points, key) for key in keys])
     return np.vstack([column(points, "t"), column(points, "p"), np.full(len(points), np.nan)])
+
+
+def scheduled_end(market: Any, event: Any) -> float | None:
+    """Return the end date; or a game's start, since games trade on while they are played.
+
+    Other markets are given a `gameStartTime` too, just before the news that decides them.
+    """
+    start = market.get("gameStartTime")
+    if market.get("sportsMarketType"):
+        start = start or market.get("eventStartTime")
+    if start and _is_game(market, event):
+        return seconds(start) or seconds(market.get("endDate"))
+    return seconds(market.get("endDate"))
+
+
+def _is_game(market: Any, event: Any) -> bool:
+    """Older games are known only by their teams, or by the delay on orders during play."""
+    if market.get("sportsMarketType") or market.get("gameId") or event.get("gameId"):
+        return True
+    sides = {str(side).lower() for side in _listed(market.get("outcomes"))}
+    has_teams = bool(sides - {"yes", "no", "up", "down", ""})
+    tagged = "games" in map(str.lower, _tags(market, event))
+    return has_teams or tagged or bool(number(market.get("secondsDelay")))
+
+
+def _tags(market: Any, event: Any) -> list[str]:
+    return [tag.get("slug") or "" for tag in event.get("tags") or market.get("tags") or []]
 
 
 def _add(
@@ -202,11 +253,7 @@ def _add(
         ends = seconds(market.get("closedTime")) or seconds(market.get("umaEndDate"))
         ends = ends if market.get("closed") else None
         starts = [seconds(market.get(key)) for key in ("startDate", "createdAt")]
-        # Games trade on while they are played, so forecasting stops when they start.
-        game = market.get("gameStartTime") or (
-            market.get("sportsMarketType") and market.get("eventStartTime")
-        )
-        tags = [tag.get("slug") or "" for tag in event.get("tags") or market.get("tags") or []]
+        tags = _tags(market, event)
         siblings = event.get("markets") or []
         title = market.get("question")
         found.markets.append(
@@ -217,7 +264,7 @@ def _add(
                 outcome,
                 void,
                 opens=next((start for start in starts if start and start < (ends or np.inf)), None),
-                closes=seconds(game) or seconds(market.get("endDate")),
+                closes=scheduled_end(market, event),
                 ends=ends,
                 prices=prices,
                 event=event_id or market.get("negRiskMarketID") or None,

@@ -1,5 +1,6 @@
 """What every venue's replies come down to: markets, their prices, and what was left out."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,14 +13,13 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Floats
-from brierkit.errors import BrierkitError, InputError, quote
+from brierkit.errors import BrierkitError, InputError
 from brierkit.readers.files.records import parse_json
 from brierkit.readers.files.sources import File
+from brierkit.readers.layouts._shapes import MALFORMED, ShapeError, explain
 from brierkit.readers.tables import Positions
 
 NEWEST_FORMAT = 1
-# What a reply of the wrong shape raises when it is taken apart.
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 FIRST_SECOND, LAST_SECOND = 5e8, 7e9  # 1985 and 2191; dates outside them mean "none" or "never"
 # Tags have no order, so a market's category is the first of these that it has.
 BROAD = (
@@ -42,7 +42,7 @@ class Prices:
     @classmethod
     def of(cls, time: Floats, p: Floats, liquidity: Floats | float = np.nan) -> Self:
         if ((p < 0) | (p > 1)).any() or not ((time > FIRST_SECOND) & (time < LAST_SECOND)).all():
-            raise ValueError("a price or its time is out of range")
+            raise ShapeError("a price or its time is out of range")
         prices = cls(time, p, np.zeros(len(p)) + liquidity, np.ones(len(p)))
         return (
             prices.take(np.argsort(time, kind="stable")) if (time[1:] < time[:-1]).any() else prices
@@ -90,7 +90,7 @@ class Market:
 
     def __post_init__(self) -> None:
         if not all(isinstance(name, str | None) for name in (self.id, self.group, *self.aliases)):
-            raise TypeError("an id is not text")
+            raise ShapeError("an id is not text")
         self.title, self.label, self.group_title, self.category = (
             # A title that was cut short may end in half an emoji.
             text and str(text).encode(errors="replace").decode()
@@ -110,6 +110,7 @@ class Found:
     sampling: Counter[str] = field(default_factory=Counter)  # markets, by what their prices are
     remarks: Counter[str] = field(default_factory=Counter)  # markets, by the code of a note
     set_aside: dict[str, str] = field(default_factory=dict)  # market: why
+    not_due: set[str] = field(default_factory=set)  # markets that `fetch` left out of a listing
     broken_groups: set[str] = field(default_factory=set)  # those that lost a member
     attachments: dict[str, pl.DataFrame] = field(default_factory=dict)
 
@@ -122,9 +123,8 @@ class Found:
             raise
         except MALFORMED as error:
             self.broken_groups.add(str(group))
-            why = f"{type(error).__name__}: {quote(error)}"
             self.set_aside[str(name or file)] = (
-                f"In {file}, it is not in the documented form ({why})."
+                f"In {file}, it is not in the documented form: {explain(error)}."
             )
 
     def documents(self, files: Sequence[File]) -> Iterator[tuple[File, Any, dict[str, Any] | None]]:
@@ -140,6 +140,7 @@ class Found:
                 self.set_aside |= {
                     name: str(why) for name, why in document.get("failed", {}).items()
                 }
+                self.not_due.update(document.get("not_due", []))
             if isinstance(replies := document.get("replies"), list):
                 yield file, replies, document
 
@@ -157,10 +158,18 @@ def seconds(text: object) -> float | None:
     return value if FIRST_SECOND < value < LAST_SECOND else None
 
 
+def names_in(file: File) -> list[str]:
+    """Return the ids that a file's name may hold, with the likeliest first."""
+    stem = file.stem.rpartition("/")[2]
+    # Numbers come longest first, since only a token says which side is priced.
+    numbers = sorted(re.findall(r"0x\w{64}|\d{5,}", stem), key=len, reverse=True)
+    return [stem, *numbers, *re.split(r"[_ ]", stem), *re.split(r"[_. ]", stem)]
+
+
 def column(records: Sequence[Any], key: str) -> Floats:
     values = np.fromiter(map(itemgetter(key), records), np.float64, len(records))
     if np.isnan(values).any():
-        raise ValueError(f"{key} is missing")
+        raise ShapeError(f"a record has no '{key}'")
     return values
 
 

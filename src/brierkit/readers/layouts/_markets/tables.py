@@ -31,6 +31,7 @@ def export(found: Found, files: Sequence[File], reading: ReadOptions, *, alone: 
             why = "annulled" if market.void else "no_prices" if market.outcome else "unresolved"
             found.excluded[why] += market.id not in found.set_aside
     found.excluded["set_aside"] += len(found.set_aside)
+    found.excluded["not_due"] = found.remarks["not_due"] = len(found.not_due)
     priced = [market for market in markets if len(market.prices)]
     kinds = [[one for one in priced if (one.options is None) == plain] for plain in (True, False)]
     forecasts = [_forecasts(found, some, reading) for some in kinds if some]
