@@ -143,7 +143,7 @@ def test_two_files_reach_a_report_by_keyboard_alone(page, expect):
 
 def test_columns_that_were_not_detected_can_be_chosen(page, expect):
     upload(page, "alpha,beta\n.7,yes\n.4,no\n")
-    page.locator("#columns-error").get_by_role("button", name="--col p=COLUMN").click()
+    page.locator("#columns-error").get_by_role("button", name="“Probability”").click()
     expect(page.locator("#role-p")).to_be_focused()
     page.select_option("#role-p", "alpha")
     expect(page.locator("#columns-error")).to_contain_text("clearly the outcome")
@@ -168,7 +168,7 @@ def test_an_error_leads_to_the_option_that_mends_it(page, expect):
     upload(page, "p,outcome\n.7,yes\n.4,no\nlikely,no\n")
     expect(page.locator("#columns-error")).to_contain_text("mine.csv, row 4")
     expect(page.locator("#remedies [name=skip_invalid]")).to_be_visible()
-    page.get_by_role("button", name="--skip-invalid").click()
+    page.get_by_role("button", name="“Skip invalid”").click()
     page.keyboard.press("Space")
     expect(page.locator("#found")).to_contain_text("2 forecasts")
     expect(page.locator("#found")).to_contain_text("1 invalid")
@@ -231,3 +231,9 @@ def test_nothing_overflows_a_small_phone(page, expect):
     page.click("#make")
     expect(report(page)).to_be_visible()
     assert page.evaluate(overflow) <= 0
+
+
+def test_the_calculator_fits_a_small_phone_in_a_wide_font(page):
+    page.set_viewport_size({"width": 320, "height": 640})
+    page.evaluate("document.documentElement.style.font = '16px/1.5 monospace'")
+    assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0

@@ -114,3 +114,24 @@ def test_baselines_and_groups_come_from_the_file(client):
     choices = post(client, "/page/columns", content).json()["choices"]
     assert choices["reference"]["A column"] == ["market"]
     assert "category" in choices["by"]["A column"]
+
+
+def test_an_error_names_the_requests_fields_or_the_pages_controls(client):
+    content = FOUR + b"likely,no\n"
+    assert "skip_invalid=True" in post(client, content=content).json()["error"]
+    for path in ("/page/columns", "/page/report"):
+        answer = post(client, path, content).json()
+        assert "--" not in answer["error"]
+        assert {"text": "“Skip invalid”", "name": "skip_invalid"} in answer["controls"]
+
+
+def test_a_folder_of_over_a_thousand_files_is_scored(client):
+    files = [("forecasts", (f"{n}.csv", f"question,p,outcome\nq{n},.7,1\n")) for n in range(1001)]
+    answer = client.post("/api/score", files=files).json()
+    assert answer["counts"]["rows_used"] == 1001
+
+
+def test_too_many_files_are_refused_with_the_limit(client, monkeypatch):
+    monkeypatch.setattr("brierkit.web.calls.MOST_FILES", 2)
+    answer = client.post("/api/score", files=[("forecasts", ("a.csv", FOUR))] * 3)
+    assert (answer.status_code, "limit of 2 files" in answer.json()["error"]) == (413, True)

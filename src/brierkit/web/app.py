@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -17,8 +17,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 import brierkit
-from brierkit.errors import BrierkitError, quote
-from brierkit.web import calculator, uploads
+from brierkit.api.wording import keeping_flags, reword_error
+from brierkit.errors import AmbiguousInputError, BrierkitError, quote
+from brierkit.views.spelling import in_python
+from brierkit.web import calculator, controls, uploads
 from brierkit.web.calls import MEGABYTE, Call, body, parsed, received, too_large
 from brierkit.web.guards import REPORT_HEADERS, Guard
 from brierkit.web.pasting import pasted
@@ -29,6 +31,7 @@ ANALYSES = ("score", "calibration", "leaderboard", "compare", "horizons", "repor
 EXAMPLE = files("brierkit") / "demo.csv"
 GRID_BYTES = 2 * MEGABYTE
 
+Sent = TypeVar("Sent")
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -38,7 +41,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
     page = render(
         "page",
         example=calculator.EXAMPLE,
-        fields=uploads.option_fields(),
+        fields=controls.option_fields(),
         max_upload=max_upload,
         too_large=too_large(max_upload),
     )
@@ -53,7 +56,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
     def with_body(work: Callable[[bytes], Any], limit: int) -> Endpoint:
         async def endpoint(request: Request) -> Response:
             content = await body(request, min(limit, max_upload))
-            return await run_in_threadpool(lambda: _response(work(content)))
+            return await run_in_threadpool(_answer, work, lambda: content)
 
         return endpoint
 
@@ -93,15 +96,18 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
 
 
 def _analysis(name: str, call: Call) -> Any:
-    result = call.to(getattr(brierkit, name))
+    """A result is what the command gives. An error names options as a request sends them."""
+    try:
+        result = call.to(getattr(brierkit, name))
+    except BrierkitError as error:
+        reword_error(error, in_python)
+        raise
     return result.html if name == "report" else result.to_dict()
 
 
-def _answer(work: Callable[[Call], Any], call: Callable[[], Call]) -> Response:
-    return _response(work(call()))
-
-
-def _response(answer: Any) -> Response:
+def _answer(work: Callable[[Sent], Any], sent: Callable[[], Sent]) -> Response:
+    with keeping_flags():
+        answer = work(sent())
     if isinstance(answer, str):
         return HTMLResponse(answer, headers=REPORT_HEADERS)
     return JSONResponse(answer)
@@ -120,4 +126,7 @@ async def _failure(request: Request, error: Exception) -> Response:
     elif not isinstance(error, BrierkitError | ClientDisconnect):
         status, message = 500, "brierkit failed on this input. The server's terminal has details."
     problems = [vars(problem) for problem in getattr(error, "problems", ())]
-    return JSONResponse({"error": message, "problems": problems}, status, headers)
+    answer: dict[str, Any] = {"error": message, "problems": problems}
+    if isinstance(error, AmbiguousInputError):
+        answer["readings"] = [controls.offered(reading) for reading in error.readings]
+    return JSONResponse(answer, status, headers)

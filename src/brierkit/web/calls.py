@@ -21,6 +21,7 @@ from brierkit.readers import Upload
 Output = TypeVar("Output")
 
 MEGABYTE = 1_000_000
+MOST_FILES = 50_000  # in one request: a fetched folder has one for each market
 DATA_FIELDS = ("forecasts", "questions")
 PLACES = {"FILE", "FOLDER", "DIR", "PATH", "URL", "ADDRESS"}
 SWITCHES = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
@@ -127,11 +128,14 @@ async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
 
 
 async def _form_fields(request: Request, limit: int) -> Fields:
-    parser = MultiPartParser(request.headers, _chunks(request, limit))
+    parser = MultiPartParser(request.headers, _chunks(request, limit), max_files=MOST_FILES)
     parser.spool_max_size = limit  # so that nothing spills to disk
     try:
         form = await parser.parse()
     except MultiPartException as error:
+        if error.message.startswith("Too many files"):
+            message = f"That is more than the limit of {MOST_FILES:,} files. Zip their folder."
+            raise HTTPException(413, message) from None
         raise InputError(f"The upload cannot be read. {error.message}") from None
     fields: Fields = []
     for name, part in form.multi_items():

@@ -11,6 +11,7 @@ import polars as pl
 
 from brierkit.api.intake import read
 from brierkit.api.report import report
+from brierkit.api.wording import reworded
 from brierkit.data import Forecasts
 from brierkit.engine.groups import PERIODS
 from brierkit.errors import BrierkitError, InputError
@@ -20,25 +21,11 @@ from brierkit.readers.infer.roles import Named, find_roles, is_probability, samp
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
 from brierkit.views.blocks import EXCLUSIONS
 from brierkit.views.formats import formatted
-from brierkit.web.calls import Call, settable
+from brierkit.web.calls import Call
+from brierkit.web.controls import ROLES, failure, on_page, role_label
 from brierkit.web.rendering import render
 
-# The first few are always offered; the others, once they are in use or asked for.
-ROLES = {
-    "p": "Probability",
-    "outcome": "Outcome",
-    "question": "Question",
-    "forecaster": "Forecaster",
-    "time": "Forecast made at",
-    "closes": "Closes at",
-    "resolves": "Resolved at",
-    "option": "Option (not yes/no)",
-    "opens": "Opens at",
-    "until": "Withdrawn at",
-    "title": "Question’s wording",
-}
-ALWAYS_OFFERED = 8
-HEADINGS = {"Protocol": "What is scored", "ReadOptions": "Reading the files"}
+ALWAYS_OFFERED = 8  # of `ROLES`; the others show once they are in use or asked for
 PREVIEW_TABLES, PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 3, 3, 60, 60
 MOST_CHOICES = 200
 DOWNLOADS = ("score", "calibration", "leaderboard", "horizons", "categories", "calls")
@@ -53,41 +40,24 @@ class Role:
     offered: bool
 
 
-def option_fields() -> dict[str, list[dict[str, Any]]]:
-    """Every option of a report, under headings, for the form."""
-    fields: dict[str, list[dict[str, Any]]] = {}
-    for group, name, spec in settable(report):
-        default = group.__dataclass_fields__[name].default
-        fields.setdefault(HEADINGS.get(group.__name__, "The report"), []).append(
-            {
-                "name": name,
-                "flag": group.flag(name),
-                "spec": spec,
-                "default": default or None,
-                "switch": spec.kind is bool,
-                "reading": group is ReadOptions,
-            }
-        )
-    return fields
-
-
 def inspected(call: Call) -> dict[str, Any]:
     """The columns and their roles. Files that cannot be read yet still show theirs."""
-    data, failure, named = None, None, Named({})
+    failed: dict[str, Any] = {"error": None}
+    data, named = None, Named({})
     try:
         options = call.options(report)
         options = {name: options[name] for name in ReadOptions.specs() if name in options}
         named = Named.of(ReadOptions(**options))
         data = read(call.forecasts, **options)
     except BrierkitError as error:
-        failure = str(error)
+        failed = failure(error)
     sheets = [] if data and data.layout else list(islice(_sheets(call), MOST_CHOICES))
     detected = data.roles if data else _guessed(sheets)
     roles = list(_roles(detected, named))
     headers = list(dict.fromkeys(column for sheet in sheets for column in sheet.frame.columns))
     previews = [_preview(sheet, roles) for sheet in sheets[:PREVIEW_TABLES]]
     return {
-        "error": failure,
+        **failed,
         "found": _found(data) if data else "",
         "columns": render("columns", roles=roles, headers=headers, previews=previews),
         "choices": _choices(data) if data else {},
@@ -97,9 +67,9 @@ def inspected(call: Call) -> dict[str, Any]:
 def reported(call: Call) -> dict[str, Any]:
     """The report, and its main results as files to save."""
     try:
-        made = call.to(report)
+        made = reworded(call.to(report), on_page)
     except BrierkitError as error:
-        return {"error": str(error)}
+        return failure(error)
     tables = {
         name: {kind: formatted(made.results[name], kind) + "\n" for kind in ("csv", "json")}
         for name in DOWNLOADS
@@ -133,7 +103,7 @@ def _roles(detected: Mapping[str, str], named: Named) -> Iterator[Role]:
     for place, name in enumerate(names):
         value, chosen = named.given.get(name, detected.get(name, "")), name in named.given
         offered = place < ALWAYS_OFFERED or bool(value) or chosen
-        yield Role(name, ROLES.get(name, name.capitalize()), value, chosen, offered)
+        yield Role(name, role_label(name), value, chosen, offered)
 
 
 def _columns_in(label: str, columns: list[str]) -> list[str]:
@@ -169,7 +139,8 @@ def _found(data: Forecasts) -> str:
         f"{rows:,} {EXCLUSIONS.get(reason, reason.replace('_', ' '))}"
         for reason, rows in data.counts.excluded.items()
     ]
-    return render("found", data=data, resolved=resolved, left_out=", ".join(left_out))
+    notes = [on_page(note.message) for note in data.notes]
+    return render("found", data=data, resolved=resolved, left_out=", ".join(left_out), notes=notes)
 
 
 def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:

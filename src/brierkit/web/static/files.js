@@ -80,8 +80,8 @@ async function inspect() {
   const answer = await send("columns", $("#found"), "Reading…");
   if (!answer) return;
   unreadable = answer.error;
-  showError($("#columns-error"), ...explained(answer.error));
-  offerRemedies(answer.error);
+  showError($("#columns-error"), ...explained(answer));
+  offerRemedies(answer);
   if (answer.columns === undefined) return;
   const focused = $("#columns :focus")?.id;
   $("#found").innerHTML = answer.found;
@@ -101,7 +101,7 @@ async function makeReport() {
   const answer = await send("report", $("#progress"), "Scoring…");
   if (!answer) return;
   if (answer.error && answer.error === unreadable) return $("#columns-error").focus();
-  if (answer.error) return showError($("#report-error"), ...explained(answer.error));
+  if (answer.error) return showError($("#report-error"), ...explained(answer));
   downloads.splice(0).forEach(URL.revokeObjectURL);
   Object.assign($("#save"), link({}, answer.html, "text/html"));
   $("#tables").replaceChildren(

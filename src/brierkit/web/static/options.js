@@ -19,21 +19,37 @@ function reveal(control) {
   control.focus();
 }
 
-/** A message to show: its first lines, and the rest folded away. */
-export function explained(message) {
-  const said = lines(message ?? "").map((line) => element("p", {}, ...withLinkedFlags(line.trim())));
-  if (said.length <= SHOWN_LINES + 1) return said;
-  const rest = said.splice(SHOWN_LINES);
-  return [...said, element("details", {}, element("summary", {}, `${rest.length} more`), ...rest)];
+/** An answer's error: its first lines, the rest folded away, and any readings to choose from. */
+export function explained({ error, controls = [], readings = [] }) {
+  const said = lines(error ?? "").map((line) => element("p", {}, ...linked(line.trim(), controls)));
+  if (said.length > SHOWN_LINES + 1) {
+    const rest = said.splice(SHOWN_LINES);
+    said.push(element("details", {}, element("summary", {}, `${rest.length} more`), ...rest));
+  }
+  return [...said, ...readings.map(readingButton)];
 }
 
-/** Bring the controls that a message names up beside it. Those in use stay there. */
-export function offerRemedies(message) {
-  const named = message?.match(/--[a-z][a-z-]*/g) ?? [];
+function readingButton({ label, options }) {
+  const onclick = () => {
+    for (const [name, value] of Object.entries(options)) {
+      const control = field(name);
+      if (control.type === "checkbox") control.checked = value;
+      else if (Array.isArray(value)) control.value = [...lines(control.value), ...value].join("\n");
+      else control.value = value;
+    }
+    $("#make").focus({ preventScroll: true });
+    reread();
+  };
+  return element("button", { type: "button", className: "reading", onclick }, label);
+}
+
+/** Bring the controls that an error names up beside it. Those in use stay there. */
+export function offerRemedies({ controls = [] }) {
+  const named = controls.map(({ name }) => name);
   const used = new Set(optionEntries().map(([name]) => name));
   for (const label of all("[data-reading]")) {
     const { name } = $("[name]", label);
-    const wanted = name !== "columns" && named.includes(label.dataset.flag);
+    const wanted = name !== "columns" && named.includes(name);
     if (wanted && !homes.has(label)) {
       homes.set(label, document.createTextNode(""));
       label.replaceWith(homes.get(label));
@@ -45,14 +61,13 @@ export function offerRemedies(message) {
   }
 }
 
-/** Each flag leads to its control. */
-function withLinkedFlags(line) {
-  return line.split(/(--col [a-z]+=COLUMN|--[a-z][a-z-]*)/).map((part, at) => {
-    if (at % 2 === 0) return part;
-    const [, role] = part.match(/ (\w+)=/) ?? [];
-    const selector = role ? `#role-${role}` : `[data-flag="${part}"] [name]`;
-    if (!role && !$(selector)) return part;
-    const onclick = () => reveal($(selector) ?? field("columns"));
+/** Each control that a line names becomes a link to it. */
+function linked(line, controls) {
+  return line.split(/(“[^”]*”)/).map((part) => {
+    const control = controls.find(({ text }) => text === part);
+    if (!control) return part;
+    const { name, role } = control;
+    const onclick = () => reveal(document.getElementById(`role-${role}`) ?? field(name) ?? $("#picker"));
     return element("button", { type: "button", className: "link", onclick }, part);
   });
 }

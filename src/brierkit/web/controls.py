@@ -1,0 +1,114 @@
+"""The page's controls: their labels, and messages that name them in place of flags."""
+
+from functools import cache
+from typing import Any
+
+from brierkit.api.report import report
+from brierkit.errors import AmbiguousInputError, BrierkitError, OfferedReading
+from brierkit.readers import ReadOptions
+from brierkit.views.spelling import (
+    Mention,
+    reading_as_json,
+    reading_in_words,
+    respell,
+    unquoted,
+)
+from brierkit.web.calls import settable
+
+ROLES = {
+    "p": "Probability",
+    "outcome": "Outcome",
+    "question": "Question",
+    "forecaster": "Forecaster",
+    "time": "Forecast made at",
+    "closes": "Closes at",
+    "resolves": "Resolved at",
+    "option": "Option (not yes/no)",
+    "opens": "Opens at",
+    "until": "Withdrawn at",
+    "title": "Question’s wording",
+}
+# Any other option is labelled with its own name.
+OPTIONS = {"by": "Group by", "reference": "Compare with", "questions": "Outcomes only"}
+HEADINGS = {"Protocol": "What is scored", "ReadOptions": "Reading the files"}
+# How the lists of columns show what a message writes after `--col ROLE=`.
+COLUMN_CHOICES = {"": "None", "A,B,C": "Several columns…", "A+B": "Several columns…"}
+
+
+def role_label(role: str) -> str:
+    return ROLES.get(role, role.capitalize())
+
+
+def option_label(name: str) -> str:
+    return OPTIONS.get(name, name.replace("_", " ").capitalize())
+
+
+def option_fields() -> dict[str, list[dict[str, Any]]]:
+    """Every option of a report, under headings, for the form."""
+    fields: dict[str, list[dict[str, Any]]] = {}
+    for group, name, spec in settable(report):
+        default = group.__dataclass_fields__[name].default
+        fields.setdefault(HEADINGS.get(group.__name__, "The report"), []).append(
+            {
+                "name": name,
+                "label": option_label(name),
+                "help": on_page(spec.help),
+                "spec": spec,
+                "default": default or None,
+                "switch": spec.kind is bool,
+                "reading": group is ReadOptions,
+            }
+        )
+    return fields
+
+
+def on_page(text: str) -> str:
+    return _with_controls(text)[0]
+
+
+def failure(error: BrierkitError) -> dict[str, Any]:
+    """An error for the page: its message, the controls that it names, and any readings."""
+    message, controls = _with_controls(str(error))
+    readings = [
+        {**offered(reading), "label": reading_in_words(reading)}
+        for reading in (error.readings if isinstance(error, AmbiguousInputError) else ())
+    ]
+    return {"error": message, "controls": controls, "readings": readings}
+
+
+def offered(reading: OfferedReading) -> dict[str, Any]:
+    """A reading as the command gives it, with the `options` to add to a request."""
+    return {**reading_as_json(reading), "options": dict(reading.options)}
+
+
+def _with_controls(text: str) -> tuple[str, list[dict[str, str]]]:
+    """The text with controls' labels for flags; and each label's option, and role if it has one."""
+    controls = []
+
+    def named(label: str, value: str, **control: str) -> str:
+        shown = f"“{label}: {value}”" if value else f"“{label}”"
+        controls.append({"text": shown, **control})
+        return shown
+
+    def spell(mention: Mention) -> str | None:
+        if mention.name not in _names():
+            return None
+        if mention.name == "columns" and mention.roles:
+            return " and ".join(
+                named(role_label(role), _column_choice(column), name="columns", role=role)
+                for role, column in mention.roles.items()
+            )
+        values = [unquoted(value) for value in mention.values if value != mention.spec.metavar]
+        first = named(option_label(mention.name), ", ".join(values), name=mention.name)
+        return first + "".join(f"{joint}“{choice}”" for joint, choice in mention.alternatives)
+
+    return respell(text, spell), controls
+
+
+def _column_choice(column: str) -> str:
+    return "" if column == "COLUMN" else COLUMN_CHOICES.get(column, column)
+
+
+@cache
+def _names() -> set[str]:
+    return {"questions", *(name for _, name, _ in settable(report))}
