@@ -187,7 +187,7 @@ def test_the_api_and_the_page_offer_readings(tie, monkeypatch):
         "score",
         "score --format json",
         "score --format csv",
-        "score --platform fatebook",
+        "score --platform confido",
         "calibration",
         "tidy -o tidied",
         "freeze -o plan.toml",
