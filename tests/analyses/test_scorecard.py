@@ -105,7 +105,8 @@ TIMED = pl.DataFrame(
 @pytest.mark.parametrize(
     ("options", "scores", "weights", "score"),
     [
-        ({}, [0.166, 0.04], [1, 1 / 3], 0.1345),
+        ({}, [0.166, 0.04], [1, 1], 0.103),
+        ({"every": "continuous"}, [0.166, 0.04], [1, 1 / 3], 0.1345),
         ({"after_close": "stop"}, [0.166, 0.04], [1, 1], 0.103),
         ({"every": "1d"}, [0.178, 0.04], [1, 1 / 3], 0.1435),
         ({"every": "1s"}, [0.166, 0.04], [1, 1 / 3], 0.1345),
@@ -123,11 +124,9 @@ def test_the_timing_table(options, scores, weights, score):
 
 def test_the_default_timing_names_the_other_choice():
     result = bk.score(TIMED)
-    assert result.protocol.every == "continuous"
+    assert result.protocol.timing == "answers"
     assert "0.145000" in next(n.message for n in result.notes if n.code == "other_timing")
     assert result.rows["time_coverage"][0] == approx((1 + 3 / 4) / 2)
-    one_shot = TIMED.filter(question="Q2").with_columns(question=pl.lit("Q3"))
-    assert bk.score(pl.concat([TIMED, one_shot])).protocol.at == "first"
 
 
 def test_a_question_with_no_end_runs_to_its_last_forecast():
@@ -137,11 +136,11 @@ def test_a_question_with_no_end_runs_to_its_last_forecast():
         "p": [0.5, 0.9, 0.1],
         "outcome": 1,
     }
-    result = bk.score(pl.DataFrame(data))
+    result = bk.score(pl.DataFrame(data), every="continuous")
     assert result.rows["score"][0] == approx((3 * 0.25 + 0.01) / 4)
     assert "last forecast" in str(result.protocol)
     dates = pl.DataFrame(data | {"time": ["2025-01-01", "2025-01-04", "2025-01-05"]})
-    assert row(dates)["score"] == approx((3 * 0.25 + 0.01 + 0.81) / 5)
+    assert row(dates, every="continuous")["score"] == approx((3 * 0.25 + 0.01 + 0.81) / 5)
     assert row(pl.DataFrame(data).head(1), every="continuous")["score"] == 0.25
 
 

@@ -69,7 +69,9 @@ def test_only_the_sections_that_apply_are_there(case, undrawn):
 
 def test_it_opens_with_the_verdict_and_the_score():
     page = bk.report([{"p": p, "outcome": p > 0.5} for p in (0.7, 0.4, 0.6, 0.3)]).html
-    assert re.search("<h1>Too few questions to tell.*?<b>0.125</b>", page, re.S)
+    assert re.search(
+        "<h1>These forecasts had 50% less error.*?too few questions.*?<b>0.125</b>", page, re.S
+    )
 
 
 def test_its_results_are_those_of_the_library():

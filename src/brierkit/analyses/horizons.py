@@ -57,7 +57,7 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
                 n for n in checks(study, cells) if not (left_out and n.code == "low_coverage")
             ]
         if study is studies[-1]:
-            notes += left_out + score_notes(study, cells, tables[-1], timing_chosen=True) + checked
+            notes += left_out + score_notes(study, cells, tables[-1]) + checked
         del cells
 
     at = pl.Series("at", names).gather(np.repeat(np.arange(len(names)), tables[0].height))

@@ -12,6 +12,7 @@ from brierkit.engine import Cells, Protocol, Scorer, Study
 from brierkit.engine.losses import shown
 
 LIGHT_CELL = 0.01
+MANY_LIGHT = 0.1  # of the answers
 
 
 def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
@@ -22,9 +23,7 @@ def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     return others if others.height else rows
 
 
-def score_notes(
-    study: Study, cells: Cells, rows: pl.DataFrame, timing_chosen: object
-) -> list[Note]:
+def score_notes(study: Study, cells: Cells, rows: pl.DataFrame) -> list[Note]:
     notes = []
     undefined = rows.filter(pl.col("skill").is_null())
     if undefined.height and study.setup.reference.source != "none":
@@ -37,17 +36,18 @@ def score_notes(
             "infinite. Set a --floor, such as 0.001, to bound it."
         )
         notes.append(Note("infinite_score", message))
-    if light := int((cells.own["share"] < LIGHT_CELL).sum()):
+    light = int((cells.own["share"] < LIGHT_CELL).sum())
+    # A few light answers are what prorating is for. Many leave the score resting on the rest.
+    if light > MANY_LIGHT * cells.own.height:
         message = (
             f"{plural(light, 'scored answer')} had under 1% weight: the question ended, or the "
-            "forecast lapsed, long before the scheduled close. --after-close stop counts it fully."
+            "forecast lapsed, long before the scheduled close. --after-close stop weights every "
+            "forecast by time, and counts each question fully."
         )
         notes.append(Note("light_cells", message))
     if study.protocol.multi == "winner":
         message = "--multi winner ignores the losing options, so it rewards overconfidence."
         notes.append(Note("improper_rule", message))
-    if not timing_chosen and study.timed and study.updated_pairs and rows["score"].count():
-        notes.append(_other_timing(study))
     return notes + _mixed_kinds(study, cells.own)
 
 
@@ -74,25 +74,6 @@ def pooled_score(study: Study) -> float:
 def _totals(scorer: Scorer, largest: float) -> tuple[float, float]:
     own, weight = scorer.own, cell_weights(scorer, largest)
     return weighted(scorer.happened(own.mean, own.question), weight).sum(), weight.sum()
-
-
-def _other_timing(study: Study) -> Note:
-    share = (
-        f"{study.updated_pairs / study.pairs:.0%}"
-        if 200 * study.updated_pairs > study.pairs
-        else "Under 1%"
-    )
-    if study.setup.timing.mode == "every":
-        other, how = study.retimed(at="first"), "First forecasts alone (--at first) score"
-    else:
-        other, how = (
-            study.retimed(every="continuous"),
-            "Weighted by time (--every continuous), the score is",
-        )
-    pooled = " over all forecasters" * study.several
-    return Note(
-        "other_timing", f"{share} of answers were updated. {how} {pooled_score(other):.6f}{pooled}."
-    )
 
 
 def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:

@@ -10,6 +10,7 @@ from brierkit.analyses.score_notes import why_undefined, without_rival
 from brierkit.arrays import Ints
 from brierkit.data import plural
 from brierkit.engine import Study
+from brierkit.engine.study import ALL_LATE
 
 NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
 FLATTERED = 0.5  # skill within categories is worth a sentence under this share of the whole
@@ -24,6 +25,8 @@ def score_verdict(
     rows = without_rival(
         rows.with_columns(_row=pl.int_range(pl.len()), _units=units), study.protocol
     )
+    if rows.is_empty() and study.all_late:
+        return f"Nothing to score. {ALL_LATE}"
     if rows.is_empty():
         at_checkpoint = study.protocol.at and not study.setup.timing.picks
         when = f" at {study.protocol.at}" if at_checkpoint else ""

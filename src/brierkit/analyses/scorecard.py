@@ -15,6 +15,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, score_notes
 from brierkit.analyses.score_verdict import score_verdict
 from brierkit.analyses.series import Series, find_series
+from brierkit.analyses.timing_notes import timing_notes, unused_updates
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts
@@ -48,27 +49,35 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
     study = prepare(data, protocol)
     study = study.unrivalled() if options.pooled else study
-    findings = _findings(study, options, timing_chosen=protocol.every or protocol.at)
+    findings = _findings(study, options)
     if findings.rows.height == 1 and not (options.per_question or study.protocol.numeric):
         make_room(study.pairs)  # the cells are gone by now
-        return replace(findings, details={**findings.details, "buckets": simple_buckets(study)})
+        buckets = simple_buckets(study.first_forecasts())
+        return replace(findings, details={**findings.details, "buckets": buckets})
     return findings
 
 
-def _findings(study: Study, options: ScoreOptions, timing_chosen: object) -> Findings:
+def _findings(study: Study, options: ScoreOptions) -> Findings:
     card = Card.of(study, cells := study.cells(), options.pooled)
     # The table's two halves are kept by the card, so the other jobs can run between them.
     jobs = lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
     _, found, _, overall = as_room_allows(cells.own.height, *jobs)
     rows = card.table()
     words = {**study.protocol.words, **evidence_words(study, card.series)}
+    notes = study.notes() + score_notes(study, card.cells, rows)
+    verdict = score_verdict(
+        study, rows, card.matched_units[1].count, card.baselines(), options.pooled
+    )
+    if rows["score"].count():
+        notes += timing_notes(study)
+        verdict = f"{verdict} {unused_updates(study)}".strip()
     return Findings(
         "per_question" if options.per_question else "score",
         card.per_question() if options.per_question else rows,
         replace(study.protocol, words=words),
         cells.counts,
-        study.notes() + score_notes(study, card.cells, rows, timing_chosen) + found,
-        score_verdict(study, rows, card.matched_units[1].count, card.baselines(), options.pooled),
+        notes + found,
+        verdict,
         {"overall": overall},
     )
 

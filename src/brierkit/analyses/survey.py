@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from brierkit.analyses.baselines import category_column
 from brierkit.analyses.calibration.analysis import CalibrationOptions, calibrate, parse_bins
 from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.findings import Findings
@@ -28,7 +29,7 @@ from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol, Scorer, Study, prepare
 from brierkit.engine.cells import ShardCells, score_shard
-from brierkit.engine.groups import Roster, group, question_column
+from brierkit.engine.groups import Roster, group
 from brierkit.engine.room import make_room
 from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import DAY, NEVER
@@ -37,8 +38,6 @@ from brierkit.options import Options, option
 
 Output = TypeVar("Output")
 
-CATEGORY_COLUMNS = ("category", "topic", "tag")
-MOST_CATEGORIES = 25
 HORIZON_HOURS = {
     "1y": 8760,
     "90d": 2160,
@@ -101,17 +100,20 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     attempt("calibration", calibrate, whole, judged, replace(bucketing, pooled=many))
     study = run(prepare, whole, plain)
     found |= run(_pooled_cells, study.unrivalled(), many)
+    # A form's resubmissions are corrections, and no record of opinion through time.
+    updated = study.timed and study.updated_pairs and study.protocol.timing != "form"
     if options.horizons:
         found["horizons"] = asked = run(by_horizon, options.horizons)
         if asked.rows.is_empty():
             message = f"No question has a forecast at every one of --horizons {options.horizons}."
             card.notes.append(Note("no_horizons", message))
-    elif study.timed and study.updated_pairs:  # or else every horizon would score the same
+    elif updated:  # or else every horizon would score the same
         attempt("horizons", _first_that_moves, map(by_horizon, _suited_horizons(study)))
-    if by := protocol.by or _category(data):
+    category = category_column(data)
+    if by := protocol.by or (() if category is None else (category.name,)):
         grouped = replace(card.protocol, by=by, forecaster=protocol.forecaster)
         found["categories"] = run(scorecard, data, grouped, together)
-    if study.timed and study.updated_pairs and found["calls"].rows.height:
+    if updated and found["calls"].rows.height:
         attempt("history", history, study, worst_call(found["calls"])["question"])
     if many:
         ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
@@ -180,18 +182,6 @@ def _own_calls(data: Forecasts, settled: Protocol, names: tuple[str, ...]) -> Fi
     return against(settled.reference, False)
 
 
-def _category(data: Forecasts) -> tuple[str, ...]:
-    for name in CATEGORY_COLUMNS:
-        column = question_column(data, name)
-        if (
-            column is not None
-            and not column.dtype.is_nested()
-            and 1 < column.n_unique() <= MOST_CATEGORIES
-        ):
-            return (column.name,)
-    return ()
-
-
 def _ungrouped(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:
     """Without `--by`. Series that it keeps apart, such as a model's versions, get own names."""
     plain = replace(protocol, by=())
@@ -220,4 +210,6 @@ def _suited_horizons(study: Study) -> list[str]:
     # Far enough out to show a change, and near enough that most forecasters had begun.
     reach = 0.7 * np.median(windows.end - windows.opens) / (DAY / 24)
     near = [name for name, hours in HORIZON_HOURS.items() if hours <= reach][:4]
-    return [",".join(near)] * (len(near) > 1) + ["first,last"]
+    if len(near) > 1:
+        return [",".join(near), "first,last"]
+    return ["first,last"]

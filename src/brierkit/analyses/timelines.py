@@ -10,9 +10,10 @@ from brierkit.arrays import Floats, Ints, dense, marked, sum_by, weighted
 from brierkit.data import TIME
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, labelled
-from brierkit.engine.windows import NEVER
+from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import UsageError, listing, quote
 
+CALENDAR = (-719_161 * DAY, 2_932_896 * DAY)  # 0001-01-02 and 9999-12-31
 MOST_MOMENTS = 200
 MOST_NAMED = 6  # forecasters; more are summed up as a crowd
 
@@ -111,7 +112,8 @@ def entrant_names(grouping: Grouping) -> pl.Series:
 
 
 def _local(time: pl.Expr, study: Study) -> pl.Expr:
-    return time.cast(TIME).dt.convert_time_zone(study.data.timezone)
+    # A placeholder such as 9999-12-31 must stay within the years that Python holds, in any zone.
+    return time.clip(*CALENDAR).cast(TIME).dt.convert_time_zone(study.data.timezone)
 
 
 def _standing(scorer: Scorer, wanted: np.ndarray) -> pl.DataFrame | None:

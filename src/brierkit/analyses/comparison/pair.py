@@ -7,11 +7,14 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.comparison.dependence import in_order, sequential, serial
-from brierkit.analyses.comparison.words import Gates, comparison_notes, comparison_verdict
+from brierkit.analyses.comparison.gates import Gates
+from brierkit.analyses.comparison.words import comparison_notes, comparison_verdict
+from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.gaps import cell_gaps, mean_gap
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.positions import joined_by_position
+from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, ratio, sum_by
 from brierkit.data import Forecasts, plural
@@ -23,6 +26,7 @@ from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError, listing, quote
 from brierkit.options import option
+from brierkit.readers import ReadOptions
 
 # How far from zero, in 95% half-widths, a true gap must lie to be detected four times in five.
 POWER = (1.96 + 0.84) / 1.96
@@ -42,13 +46,20 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
         )
     data = joined_by_position(data)
     names = _names(data, options.pair, protocol.forecaster)
+    named = options.pair or protocol.forecaster
+    if options.gated and not named and _columns_were_guessed(data):
+        raise UsageError(
+            f"A gate must know which of the columns {listing(names)} is the new model (A) and "
+            "which is the baseline (B). Name them with --pair A B."
+        )
     study = prepare(data, replace(protocol, forecaster=names), pair=True)
     a, b = _entrants(study, names)
     due = _due(study) if options.sequential else study.in_play
     cells = study.cells(head_to_head, a, b, due, study.timed)
-    table, widened = _table(study, cells, options, names, (a, b))
+    table, units, widened = _table(study, cells, options, names, (a, b))
     failures = options.failures(table, study.protocol)
-    words = dict(study.protocol.words)
+    series = None if options.sequential else find_series(study)
+    words = {**study.protocol.words, **evidence_words(study, series)}
     if protocol.before_first != "reference":
         del words["reference"]
     words["method"] = _method_words(study, options, widened)
@@ -58,7 +69,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
         replace(study.protocol, words=words),
         cells.counts,
         study.notes() + comparison_notes(study, cells, table, due),
-        comparison_verdict(table, options, failures),
+        comparison_verdict(table, units, options, failures),
         {"questions": _per_question(study, cells)},
         failed=bool(failures),
     )
@@ -85,6 +96,12 @@ def _names(data: Forecasts, pair: tuple[str, ...], shown: tuple[str, ...]) -> tu
     if names[0] == names[1]:
         raise UsageError(f"{flag} names {quote(names[0])} twice. Name two forecasters.")
     return names
+
+
+def _columns_were_guessed(data: Forecasts) -> bool:
+    """Whether the forecasters are columns of one table, in an order that the user did not give."""
+    asked = isinstance(data.reading, ReadOptions) and data.reading.wide
+    return data.roles.get("forecaster") == "the headers" and not asked
 
 
 def _entrants(study: Study, names: tuple[str, ...]) -> tuple[int, int]:
@@ -116,7 +133,7 @@ def _table(
     options: CompareOptions,
     names: tuple[str, ...],
     who: tuple[int, int],
-) -> tuple[pl.DataFrame, bool]:
+) -> tuple[pl.DataFrame, Units, bool]:
     own, matched, protocol = cells.own, cells.matched, study.protocol
     assert matched is not None
     played = np.flatnonzero(study.in_play)
@@ -154,7 +171,7 @@ def _table(
         schema_overrides={"a": pl.String, "b": pl.String},
     ).fill_nan(None)
     table = table.with_columns(pl.col("more_questions").cast(pl.Int64))
-    return labelled(rows.labels.drop("forecaster"), table), widened
+    return labelled(rows.labels.drop("forecaster"), table), units, widened
 
 
 def _test(
@@ -203,4 +220,4 @@ def _method_words(study: Study, options: CompareOptions, widened: bool) -> str:
         return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
     if study.protocol.series or widened:
         return f"{test} The interval allows for dependence between neighbouring questions."
-    return test + " The interval is approximate." * study.protocol.numeric
+    return f"{test} The interval is approximate." if study.protocol.numeric else test

@@ -1,115 +1,87 @@
-"""The comparison in words: its gates, its verdict and its notes."""
+"""The comparison in words: its verdict and its notes."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.checks import checks
+from brierkit.analyses.comparison.gates import Gates
+from brierkit.analyses.evidence import sample_words, shortage
+from brierkit.analyses.units import Units
 from brierkit.arrays import Flags
 from brierkit.data import Note, plural
-from brierkit.engine import Cells, Protocol, Study
-from brierkit.options import Options, option
-
-ROUNDING = 1e-12
+from brierkit.engine import Cells, Study
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gates(Options):
-    fail_if_worse_by: float | None = option(
-        None,
-        "Exit 1 unless A is shown to be no worse than B by more than this, and skips none of "
-        "B's questions.",
-        kind=float,
-    )
-    min_coverage: float | None = option(
-        None,
-        "Exit 1 if A answered under this share of the questions. Allows skips down to that.",
-        kind=float,
-        within=(0, 1),
-    )
-
-    def failures(self, table: pl.DataFrame, protocol: Protocol) -> list[str]:
-        """Why each gate that was not met was not. Under `--by`, every group must meet it."""
-        margin, least = self.fail_if_worse_by, self.min_coverage
-        if table.is_empty():
-            return ["no question is resolved"] * (margin is not None or least is not None)
-        found = []
-        for row in table.to_dicts():
-            where = " and ".join(f"{c} is {row[c]}" for c in table.columns[: len(protocol.by)])
-            where = f" where {where}" * bool(where)
-            if margin is not None and (worse := _worse(row, margin, protocol, where)):
-                found.append(worse)
-            if margin is not None and least is None and row["only_b"]:
-                found.append(
-                    f"{row['a']} skipped {plural(row['only_b'], 'question')} that {row['b']} "
-                    f"answered{where}, which only --min-coverage can allow"
-                )
-            if least is not None and row["coverage_a"] < least - ROUNDING:
-                found.append(
-                    f"{row['a']} answered {math.floor(row['coverage_a'] * 1000) / 10:g}% of the "
-                    f"questions{where}, and {least * 100:g}% is required"
-                )
-        return found
-
-
-def _worse(row: dict[str, Any], margin: float, protocol: Protocol, where: str) -> str | None:
-    a, b = row["a"], row["b"]
-    if row["low"] is None or row["high"] is None:
-        return f"{a} and {b} cannot be compared{where}"
-    sign = -1 if protocol.higher_is_better else 1
-    best, worst = sorted(sign * row[side] for side in ("low", "high"))
-    if worst <= margin + ROUNDING:
-        return None
-    if best > margin:
-        return f"{a} is worse than {b} by at least {best:.3g}{where}, and {margin:g} is allowed"
-    size = "any amount" if math.isinf(worst) else f"up to {worst:.3g}"
-    return (
-        f"{a} may be worse than {b} by {size}{where}, with too few questions to rule that out, "
-        f"and {margin:g} is allowed"
-    )
-
-
-def comparison_verdict(table: pl.DataFrame, gates: Gates, failures: list[str]) -> str:
+def comparison_verdict(table: pl.DataFrame, units: Units, gates: Gates, failures: list[str]) -> str:
+    """One sentence: whether the gates were met or, with none, who is better."""
     if failures:
-        more = f"; and {len(failures) - 2:,} more" * (len(failures) > 2)
+        more = f"; and {len(failures) - 2:,} more" if len(failures) > 2 else ""
         return f"Failed: {'; '.join(failures[:2])}{more}."
     if table.is_empty():
         return "Nothing to compare: no forecast stands on a resolved question."
     first = table.row(0, named=True)
-    found = _one(first) if table.height == 1 else _several(table, first["a"], first["b"])
     passed = []
-    if gates.fail_if_worse_by is not None:
-        passed.append(f"is no worse than {first['b']} by more than {gates.fail_if_worse_by:g}")
+    if gates.margin is not None:
+        passed.append(f"is no worse than {first['b']} by more than {gates.margin}")
     if gates.min_coverage is not None:
         passed.append(f"answered at least {gates.min_coverage * 100:g}% of the questions")
-    return f"Passed: {first['a']} {' and '.join(passed)}." if passed else found
+    if passed:
+        return f"Passed: {first['a']} {' and '.join(passed)}."
+    lacking = list(map(shortage, table["n"], units.count, units.effective_count))
+    if table.height == 1:
+        return _one(first, int(units.count[0]), lacking[0])
+    return _several(table, lacking, first["a"], first["b"])
 
 
-def _one(row: dict[str, Any]) -> str:
-    a, b, shared = row["a"], row["b"], plural(row["n"], "shared question")
+def _one(row: dict[str, Any], units: int, lacking: str | None) -> str:
+    a, b = row["a"], row["b"]
     if not row["n"]:
         return f"Nothing to compare: {a} and {b} never had forecasts standing on the same question."
-    if row["verdict"] != "undecided":
-        winner, loser = (a, b) if row["verdict"] == "a" else (b, a)
-        return f"{winner} is better than {loser}, on {shared}."
+    shared = sample_words(row["n"], units).replace("question", "shared question")
     if row["low"] == row["high"] == 0:
         return f"Nothing tells {a} and {b} apart: their forecasts score alike on {shared}."
-    return f"Too few questions to tell whether {a} or {b} is better, on {shared}."
+    scores = row["score_a"], row["score_b"]
+    if row["verdict"] == "a":
+        return f"{a} is better than {b}, {_against(*scores)}on {shared}."
+    if row["verdict"] == "b":
+        return f"{b} is better than {a}, {_against(*reversed(scores))}on {shared}."
+    if lacking:
+        return (
+            f"{lacking.capitalize()} to tell whether {a} or {b} is better, "
+            f"{_against(*scores)}on {shared}."
+        )
+    return f"No clear difference between {a} and {b}, {_against(*scores)}on {shared}."
 
 
-def _several(table: pl.DataFrame, a: str, b: str) -> str:
-    wins = {side: int((table["verdict"] == side).sum()) for side in ("a", "b", "undecided")}
-    parts = [
-        f"{name} is better in {wins[side]:,}" for side, name in (("a", a), ("b", b)) if wins[side]
-    ]
-    groups = plural(table.height, "group")
-    if not parts:
-        return f"Too few questions to tell whether {a} or {b} is better in any of {groups}."
-    parts += [f"{wins['undecided']:,} had too few questions to tell"] * bool(wins["undecided"])
-    return f"Of {groups}, {', '.join(parts[:-1])}{' and ' * (len(parts) > 1)}{parts[-1]}."
+def _against(one: float | None, other: float | None) -> str:
+    """Two scores with enough digits to tell them apart, or nothing if either is undefined."""
+    if one is None or other is None or not math.isfinite(one + other):
+        return ""
+    digits = next((n for n in (3, 4, 5) if f"{one:.{n}g}" != f"{other:.{n}g}"), 3)
+    spelled = [f"{x:,.0f}" if abs(x) >= 100 else f"{x:#.{digits}g}" for x in (one, other)]
+    return f"scoring {spelled[0]} against {spelled[1]} "
+
+
+def _several(table: pl.DataFrame, lacking: list[str | None], a: str, b: str) -> str:
+    verdicts, groups = table["verdict"].to_list(), plural(table.height, "group")
+    undecided = [why for why, side in zip(lacking, verdicts, strict=True) if side == "undecided"]
+    short = [why for why in undecided if why]
+    cause = short[0] if len(set(short)) == 1 else "too little evidence"
+    if len(short) == table.height:
+        return f"{cause.capitalize()} to tell whether {a} or {b} is better in any of {groups}."
+    if len(undecided) == table.height:
+        return f"No clear difference between {a} and {b} in any of {groups}."
+    counts = {
+        f"{a} is better in {verdicts.count('a'):,}": verdicts.count("a"),
+        f"{b} is better in {verdicts.count('b'):,}": verdicts.count("b"),
+        f"{len(undecided) - len(short):,} showed no clear difference": len(undecided) - len(short),
+        f"{len(short):,} had {cause} to tell": len(short),
+    }
+    *parts, last = (words for words, count in counts.items() if count)
+    return f"Of {groups}, {', '.join(parts)} and {last}." if parts else f"Of {groups}, {last}."
 
 
 def comparison_notes(study: Study, cells: Cells, table: pl.DataFrame, due: Flags) -> list[Note]:
