@@ -1,12 +1,14 @@
 """Writing files: whole or not at all, and never over one that cannot be made again."""
 
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from brierkit.errors import UsageError, quote
+from brierkit.errors import BrierkitError, UsageError, quote
 
 # Reports and charts end with this. Unlike a plan, or a table that may have been edited, they are
 # made again at will.
@@ -35,8 +37,12 @@ def check_target(target: str | os.PathLike[str]) -> Path:
 
 
 def replacing(target: str | os.PathLike[str]) -> AbstractContextManager[Path]:
-    """`staged`, for a path that the user chose."""
-    return staged(check_target(target))
+    """`staged`, for a path that the user chose. A symbolic link is followed, and so kept."""
+    path = check_target(target)
+    with _explained(path):
+        if path.is_symlink():
+            path = Path(os.path.realpath(path))
+    return staged(path)
 
 
 @contextmanager
@@ -47,13 +53,40 @@ def staged(target: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".brierkit-") as folder:
             scratch = Path(folder, target.name)
             yield scratch
-            scratch.replace(target)
+            _put_in_place(scratch, target)
+
+
+def _put_in_place(scratch: Path, target: Path) -> None:
+    """Give the target the new content, and keep its permissions, owner and hard links."""
+    if target.is_file() and not target.is_symlink():
+        old, new = target.stat(), scratch.stat()
+        if old.st_nlink > 1 or (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            shutil.copyfile(scratch, target)  # renaming, though atomic, would lose these
+            return
+        shutil.copystat(target, scratch)
+        os.utime(scratch)
+    scratch.replace(target)
 
 
 @contextmanager
 def _explained(target: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into an error that names the target."""
     try:
         yield
-    except OSError as error:
-        reason = error.strerror or error
+    except BrierkitError:
+        raise
+    except Exception as error:
+        reason = _system_reason(error)
+        if reason is None:
+            raise
         raise UsageError(f"Cannot write {quote(target)}: {reason}. Choose another path.") from error
+
+
+def _system_reason(error: Exception) -> str | None:
+    """What the system said, or None if the error did not come from it."""
+    # Polars wraps the system's error in its own, and keeps the number only in the text.
+    if number := re.search(r"\(os error (\d+)\)", str(error)):
+        return os.strerror(int(number[1]))
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
+    return None

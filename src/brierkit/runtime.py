@@ -84,9 +84,33 @@ def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:
 def _compiled(function: Callable[..., Any]) -> Any:
     import numba
 
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    return cached_on_disk(numba.njit(function, nogil=True, error_model="numpy"))
+
+
+def cached_on_disk(compiled: Any) -> Any:
+    """Keep a Numba function's machine code between runs, as far as the disk allows.
+
+    The cache only saves time. If it is damaged, full or read-only, the function is compiled anew.
+    """
     with suppress(RuntimeError):  # nowhere to write, as in a read-only container
         compiled.enable_caching()
+    # Numba has no public hook for errors in its cache. It does nothing else in these two methods.
+    cache = compiled._cache
+    load, save = cache.load_overload, cache.save_overload
+
+    def load_if_sound(*arguments: Any) -> Any:
+        try:
+            return load(*arguments)
+        except Exception:  # a damaged pickle can raise any error
+            with suppress(OSError):
+                cache.flush()
+            return None
+
+    def save_if_possible(*arguments: Any) -> None:
+        with suppress(Exception):
+            save(*arguments)
+
+    cache.load_overload, cache.save_overload = load_if_sound, save_if_possible
     return compiled
 
 
