@@ -1,22 +1,27 @@
 """Choosing where an input is worked on: in memory, in parts on disk, or on a cluster."""
 
 import functools
-import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from brierkit import readers
+from brierkit.api.forks import check_not_forked
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError
+from brierkit.large.scratch import Folder, remove_abandoned
 from brierkit.options import Options, option
 from brierkit.readers import ReadOptions
 from brierkit.readers.files.sources import expand
 
 if TYPE_CHECKING:
     from brierkit.large.survey import Job
+
+COLUMNAR_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+MOST_ROWS_PER_BYTE = 1000  # in a columnar file. No other has more than one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,15 +42,12 @@ def load(
     **how: bool,
 ) -> Forecasts:
     """Read a source. `how` holds the keywords of `readers.read`."""
-    if _first_process() != os.getpid():
-        raise UsageError(
-            "This process was forked from one that had read forecasts, and Polars would hang in "
-            'it. Start it with multiprocessing.get_context("spawn").'
-        )
+    check_not_forked()
     if isinstance(source, Forecasts):
         for name in reading.changed() | scale.changed():
             raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
         return source
+    _clear_up_once()
     files = expand(source)
     listed = [] if reading.questions is None else expand(reading.questions, "the questions")
     paths = [file.path for file in files + listed if file.path and file.path.is_file()]
@@ -54,8 +56,7 @@ def load(
         raise UsageError(
             "--scheduler reads files that its workers can see. Save the data as Parquet."
         )
-    # No real file has less than a byte for each row, so most are spared a closer look.
-    large = on_disk and sum(path.stat().st_size for path in paths) > scale.rows_in_memory
+    large = on_disk and sum(map(_most_rows, paths)) > scale.rows_in_memory
     data = None
     if large or scale.scheduler is not None:
         from brierkit.large.pieces import Piece
@@ -73,19 +74,36 @@ def load(
 
 
 @functools.cache
-def _first_process() -> int:
-    return os.getpid()
+def _clear_up_once() -> None:
+    remove_abandoned()
+
+
+def _most_rows(path: Path) -> int:
+    """A bound from a file's size alone, which spares most inputs a closer look."""
+    size = path.stat().st_size
+    return size * MOST_ROWS_PER_BYTE if path.suffix.lower() in COLUMNAR_SUFFIXES else size
 
 
 def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:
+    """None if the input is small enough for memory, or cannot be cut."""
+    from brierkit.large.unchanged import Snapshot
+
+    snapshot = Snapshot(job.pieces)
     if sum(piece.size() for piece in job.pieces) <= scale.rows_in_memory:
         return None
-    from brierkit.large.disk import Folder, OnDisk
+    from brierkit.large.disk import OnDisk
     from brierkit.large.reading import read_in_parts
 
+    remove_abandoned()
     folder = Folder()
     try:
-        return read_in_parts(job, OnDisk(folder), scale.rows_in_memory)
+        copies = Folder(within=folder)
+        with snapshot.unchanged():
+            files = [piece.made_seekable(copies) for piece in job.files]
+            job = replace(job, files=files)
+            data = read_in_parts(job, OnDisk(folder), scale.rows_in_memory)
+        copies.remove()
+        return data
     except BaseException:
         folder.remove()
         raise
@@ -94,6 +112,7 @@ def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:
 def _on_cluster(job: "Job", scale: Scale) -> Forecasts:
     from brierkit.large.cluster import Connection, OnCluster
     from brierkit.large.reading import read_as_one_part, read_in_parts
+    from brierkit.large.unchanged import Snapshot
 
-    cluster = OnCluster(Connection(scale.scheduler))
+    cluster = OnCluster(Connection(scale.scheduler, Snapshot(job.pieces)))
     return read_in_parts(job, cluster, scale.rows_in_memory) or read_as_one_part(job, cluster)

@@ -1,35 +1,46 @@
 """Parts on a Dask cluster, which moves them, schedules the work and redoes what a worker loses."""
 
+import logging
 import pickle
+import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, is_dataclass
 from operator import getitem
 from typing import Any, TypeVar
 
 from brierkit.errors import BrierkitError, UsageError, quote
 from brierkit.large.stored import Stored, progress
+from brierkit.large.unchanged import Snapshot
 
 try:
     import distributed
     from dask.delayed import delayed
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
 except ImportError as error:
     raise UsageError('--scheduler needs Dask. In a clone, run: pip install ".[dask]"') from error
 
 Output = TypeVar("Output")
 
 PATIENCE = 10  # seconds to wait for the scheduler, and for a first worker
+RECOVERY = 30  # seconds that a run waits for a silent scheduler, or for a worker once all are gone
+POLL = 1  # seconds between looks at the cluster while a result is awaited
+_SCHEDULER_ERRORS = (TimeoutError, ClosedClientError, CommClosedError)
 
 
 class Connection:
     """A client. One that we opened closes when the last part that uses it goes."""
 
-    def __init__(self, scheduler: object) -> None:
+    def __init__(self, scheduler: object, files: Snapshot) -> None:
+        self.files = files  # which are read again whenever a worker's parts are lost
         self.client: Any = scheduler
+        self._close: Callable[[], object] | None = None
         try:
             if not isinstance(scheduler, distributed.Client):
                 self.client = distributed.Client(scheduler, timeout=PATIENCE, set_as_default=False)
-                weakref.finalize(self, self.client.close)
+                self._close = weakref.finalize(self, _close_quietly, self.client)
         except (OSError, ValueError, TypeError) as error:
             raise UsageError(
                 f"No Dask scheduler answers at {quote(scheduler)}. Start one with `dask scheduler` "
@@ -41,6 +52,59 @@ class Connection:
             raise UsageError(
                 "The scheduler has no workers. Start some with `dask worker`."
             ) from error
+
+    def result(self, future: Any) -> Any:
+        """Wait for a future. Dask alone would wait for ever on a cluster with no workers."""
+        last_worker_seen = time.monotonic()
+        while not _finishes_soon(future):
+            if self.client.nthreads(callback_timeout=RECOVERY):
+                last_worker_seen = time.monotonic()
+            elif time.monotonic() - last_worker_seen > RECOVERY:
+                raise BrierkitError(
+                    f"The cluster lost its last worker, and none joined within {RECOVERY} seconds. "
+                    "Check that workers have memory to spare, start them, and run again."
+                )
+        return future.result()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn Dask's errors into ones that say what to do."""
+        try:
+            yield
+        except BrierkitError:
+            raise
+        except Exception as error:
+            if self.client.status != "running" or isinstance(error, _SCHEDULER_ERRORS):
+                if self._close:
+                    self._close()  # now, or it would go on trying to connect
+                raise BrierkitError(
+                    f"The Dask scheduler has gone, or was silent for {RECOVERY} seconds. "
+                    "Start it and its workers, and run again."
+                ) from error
+            if isinstance(error, distributed.KilledWorker | distributed.CancelledError | OSError):
+                raise BrierkitError(
+                    f"The cluster could not finish: {error}. Check that its workers "
+                    "have memory to spare, this brierkit, and the files at the same paths."
+                ) from error
+            raise
+
+
+def _close_quietly(client: Any) -> None:
+    """Dask logs a traceback when it closes a client that has lost its scheduler."""
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with suppress(OSError):
+            client.close()
+    finally:
+        log.setLevel(level)
+
+
+def _finishes_soon(future: Any) -> bool:
+    with suppress(TimeoutError):
+        future.exception(timeout=POLL)
+    return bool(future.done())
 
 
 @dataclass(frozen=True)
@@ -65,15 +129,10 @@ class OnCluster(Stored):
         self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
     ) -> list[Output]:
         futures, outputs = self.map(function, *arguments, each=each).futures, []
-        with progress(len(futures)) as done:
+        cluster = self.connection
+        with cluster.files.unchanged(), cluster.explained(), progress(len(futures)) as done:
             for future in futures:
-                try:
-                    outputs.append(future.result().value)
-                except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
-                    raise BrierkitError(
-                        f"The cluster could not finish: {error}. Check that its workers "
-                        "have memory to spare, this brierkit, and the files at the same paths."
-                    ) from error
+                outputs.append(cluster.result(future).value)
                 done()
         return outputs
 
@@ -83,10 +142,9 @@ class OnCluster(Stored):
         job, submit = self._lodged((function, arguments)), self.connection.client.submit
         owns = [()] * len(self.futures) if each is None else [(own,) for own in each]
         calls = zip(self.futures, owns, strict=True)
-        return OnCluster(
-            self.connection,
-            [submit(_run, job, item, Sealed(own), pure=False) for item, own in calls],
-        )
+        with self.connection.explained():
+            futures = [submit(_run, job, item, Sealed(own), pure=False) for item, own in calls]
+        return OnCluster(self.connection, futures)
 
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
@@ -96,9 +154,9 @@ class OnCluster(Stored):
         parts = [
             delayed(_joined)(*(delayed(getitem)(shares, n) for shares in cut)) for n in range(count)
         ]
-        return OnCluster(
-            self.connection, self.connection.client.compute(parts, optimize_graph=False)
-        )
+        with self.connection.explained():
+            futures = self.connection.client.compute(parts, optimize_graph=False)
+        return OnCluster(self.connection, futures)
 
     def __getitem__(self, which: slice) -> "OnCluster":
         return OnCluster(self.connection, self.futures[which])
@@ -109,7 +167,8 @@ class OnCluster(Stored):
 
     def _lodged(self, value: Any) -> Any:
         """A task and not scattered data, which could not be made again if its worker died."""
-        return self.connection.client.submit(_unpickled, pickle.dumps(value), pure=False)
+        with self.connection.explained():
+            return self.connection.client.submit(_unpickled, pickle.dumps(value), pure=False)
 
 
 def _unpickled(content: bytes) -> Sealed:

@@ -1,22 +1,15 @@
 """Parts in a private temporary folder, worked on a few at a time."""
 
-import itertools
-import os
 import pickle
-import shutil
-import signal
-import tempfile
-import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from brierkit.errors import BrierkitError
+from brierkit.large.scratch import Folder, explained
 from brierkit.large.stored import Stored, progress
 from brierkit.runtime import in_threads
 
@@ -45,57 +38,14 @@ def _integers(packed: bytes) -> np.ndarray:
     return pl.read_ipc(packed).to_series().to_numpy(writable=True)
 
 
-class Folder:
-    """A temporary folder that goes when the last part in it does, or when the process ends."""
-
-    roots: ClassVar["weakref.WeakSet[Folder]"] = weakref.WeakSet()
-
-    def __init__(self, within: "Folder | None" = None) -> None:
-        with _explained():
-            self.path: Path = Path(
-                tempfile.mkdtemp(None, "brierkit-", within.path if within else None)
-            )
-        self.remove = weakref.finalize(self, _remove, self.path, os.getpid())
-        self.root: Folder | None = within and (within.root or within)
-        self._numbers = itertools.count()
-        if within is None:
-            self.roots.add(self)
-            # `kill` and a closed terminal end Python with no clean-up. They still do, just after.
-            _swap_handlers(signal.SIG_DFL, _end)
-
-    def save(self, items: Sequence[Any]) -> list["Place"]:
-        """Put items one after another in a new file."""
-        path, places = self.path / str(next(self._numbers)), []
-        with _explained(), path.open("wb") as file:
-            for item in items:
-                places.append(Place(path, file.tell()))
-                _Packer(file, pickle.HIGHEST_PROTOCOL).dump(item)
-        return places
-
-
-def _remove(path: Path, owner: int) -> None:
-    if os.getpid() == owner:  # and not a forked child
-        with suppress(OSError):  # so that threads still at work can add nothing
-            path = path.rename(f"{path}-going")
-        shutil.rmtree(path, ignore_errors=True)
-
-
-def _end(number: int, _: object) -> None:
-    for folder in list(Folder.roots):
-        folder.remove()
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
-
-
-def _swap_handlers(old: Any, new: Any) -> None:
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) == old:
-            with suppress(ValueError):  # only the main thread may
-                signal.signal(number, new)
-
-
-if hasattr(os, "register_at_fork"):  # a child has no folders of its own to remove
-    os.register_at_fork(after_in_child=lambda: _swap_handlers(_end, signal.SIG_DFL))
+def _save(folder: Folder, items: Sequence[Any]) -> list["Place"]:
+    """Put items one after another in a new file."""
+    path, places = folder.new_path(), []
+    with explained(), path.open("wb") as file:
+        for item in items:
+            places.append(Place(path, file.tell()))
+            _Packer(file, pickle.HIGHEST_PROTOCOL).dump(item)
+    return places
 
 
 @dataclass(frozen=True)
@@ -104,7 +54,7 @@ class Place:
     offset: int
 
     def load(self) -> Any:
-        with _explained(), self.path.open("rb") as file:
+        with explained(), self.path.open("rb") as file:
             file.seek(self.offset)
             return pickle.load(file)
 
@@ -115,8 +65,8 @@ class OnDisk(Stored):
     places: Sequence[Place | list[Place]] = ()
 
     def holding(self, items: Sequence[Any]) -> "OnDisk":
-        folder = self._new_folder()
-        return OnDisk(folder, folder.save(items))
+        folder = Folder(within=self.folder)
+        return OnDisk(folder, _save(folder, items))
 
     def gather(
         self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
@@ -155,25 +105,11 @@ class OnDisk(Stored):
         arguments: tuple[Any, ...],
         each: Sequence[Any] | None,
     ) -> tuple[Folder, list[list[Place]]]:
-        folder = self._new_folder()
+        folder = Folder(within=self.folder)
         try:
             return folder, self.gather(
-                lambda *given: folder.save(function(*given)), *arguments, each=each
+                lambda *given: _save(folder, function(*given)), *arguments, each=each
             )
         except BaseException:
             folder.remove()
             raise
-
-    def _new_folder(self) -> Folder:
-        return Folder(self.folder.root or self.folder)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise BrierkitError(
-            f"Temporary files in {tempfile.gettempdir()} failed: {error.strerror}. A large input "
-            "needs about 100 bytes of disk for each row. Free some, or set TMPDIR to a larger disk."
-        ) from error

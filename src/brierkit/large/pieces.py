@@ -12,18 +12,19 @@ import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.errors import InputError
+from brierkit.large.columnar import Columnar
+from brierkit.large.scratch import Folder
+from brierkit.large.weights import USUAL_LINE, text_weight
 from brierkit.readers.files.sources import File
 from brierkit.readers.tables import Sheet
 from brierkit.runtime import cached_property, kernel
 
 BLOCK = 2**24
 PEEK = 2**16
-USUAL_COLUMNS = 8  # a wider row counts as several
-USUAL_LINE = 80  # bytes
 GZIP_RATIO = 5
 COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "ipc"}
-# The first line of JSON Lines whose records are one row each.
-FLAT_RECORD = rb"(?!.*\[\s*\{)\{.*\}\s*\n"
+# The first line of JSON Lines whose records are one row each, and hold no list of forecasts.
+FLAT_RECORD = rb'(?!.*"(forecasts|predictions)"\s*:\s*\[\s*\{)\{.*\}\s*\n'
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,26 @@ class Piece:
     stop: int | None = None
     header: int = 0  # bytes to put before a stretch of text
     rows_before: int = 0
+    columnar: Columnar | None = None  # None for any file but Parquet and Arrow
 
     @classmethod
     def whole(cls, file: File) -> "Piece":
         assert file.path is not None
-        return cls(file.name, file.stem, file.path.absolute(), file.member)
+        piece = cls(file.name, file.stem, file.path.absolute(), file.member)
+        if piece._format in COLUMNAR.values():
+            return replace(piece, columnar=Columnar(piece.name, piece.path, str(piece._format)))
+        return piece
+
+    def made_seekable(self, folder: Folder) -> "Piece":
+        """The same file, copied into the folder if its stretches cannot be read alone."""
+        if self.columnar is None:
+            return self
+        return replace(self, columnar=self.columnar.made_seekable(folder))
 
     def file(self, rows: pl.DataFrame | None = None) -> File:
         """The piece as a file of its own, or `rows` under its name."""
-        if rows is None and self.stop is not None and self._is_columnar:
-            rows = self._collected(self._scan().slice(self.start, self.stop - self.start))
+        if rows is None and self.stop is not None and self.columnar:
+            rows = self.columnar.rows(self.start, self.stop)
         if rows is None and self.stop is None:
             file = File(self.name, self.path.read_bytes, path=self.path, member=self.member)
         else:
@@ -67,29 +78,34 @@ class Piece:
 
     def size(self) -> float:
         """About how many rows of the usual width the whole file holds."""
-        if self._is_columnar:
-            return self._height() * max(1, len(self._scan().collect_schema()) / USUAL_COLUMNS)
+        if self.columnar:
+            return self.columnar.height * self.columnar.row_weight
         if not self._format:
             return 0
         size = self.path.stat().st_size * (GZIP_RATIO if self._gzipped else 1)
-        top = self._read(0, PEEK)
-        return size * max(1 / USUAL_LINE, top.count(b"\n") / len(top))
+        top = self._lines(0, PEEK)
+        return size * text_weight(top, self._format == "jsonl") / len(top)
 
     def head(self, rows: int) -> "Piece":
-        """About so many of the first rows."""
-        if self._is_columnar:
-            return replace(self, stop=rows)
+        """About so many of the first rows, or down to a hundredth of them if they are long."""
+        least = rows // 100 + 2
+        if self.columnar:
+            return replace(self, stop=max(least, int(rows / self.columnar.row_weight)))
         if not self._format:
             return self
-        ends = next(self._record_ends(max(PEEK, rows * USUAL_LINE)), np.empty(0))
-        return replace(self, stop=int(ends[-1])) if len(ends) > rows // 100 + 1 else self
+        found = 0
+        for ends in self._record_ends(max(PEEK, rows * USUAL_LINE)):
+            found += len(ends)
+            if found >= least:
+                return replace(self, stop=int(ends[-1]))
+        return self
 
     def cut(self, count: int) -> list["Piece"]:
         """About `count` stretches that make up the whole file."""
         if count < 2 or self._gzipped or not self._format:
             return [self]
-        if self._is_columnar:
-            rows = self._height()
+        if self.columnar:
+            rows = self.columnar.height
             step = -(-rows // count)
             return [
                 replace(self, start=at, stop=at + step, rows_before=at)
@@ -117,18 +133,15 @@ class Piece:
     @cached_property
     def _format(self) -> str | None:
         """One of parquet, ipc, csv and jsonl, by its content. Any other file is read whole."""
-        top = self._read(0, PEEK).removeprefix(b"\xef\xbb\xbf").lstrip()
-        if columnar := COLUMNAR.get(top[:4]) or COLUMNAR.get(top[:6]):
+        magic = self._read(0, 6)
+        if columnar := COLUMNAR.get(magic[:4]) or COLUMNAR.get(magic):
             return None if self._gzipped else columnar
+        top = self._lines(0, PEEK).removeprefix(b"\xef\xbb\xbf").lstrip()
         if b"\n" not in top or b"\0" in top or self.path.suffix.lower() == ".md":
             return None
         if re.match(rb'\[\s*[{\]]|\{\s*"|```', top):
             return "jsonl" if re.match(FLAT_RECORD, top) else None
         return "csv"
-
-    @property
-    def _is_columnar(self) -> bool:
-        return self._format in COLUMNAR.values()
 
     @property
     def _gzipped(self) -> bool:
@@ -137,8 +150,7 @@ class Piece:
     def _record_ends(self, block: int, errors: str = "ignore") -> Iterator[Ints]:
         """Block by block, the position after each newline that is outside quotation marks."""
         quoted, at = False, 0
-        while text := self._read(at, at + block):
-            text = text[: text.rfind(b"\n") + 1] or text
+        while text := self._lines(at, block):
             text.decode(errors=errors)
             data = np.frombuffer(text, np.uint8)
             ends = np.flatnonzero(data == ord("\n"))
@@ -150,7 +162,19 @@ class Piece:
             at += len(data)
 
     def _text(self) -> bytes:
-        return self._read(0, self.header) + self._read(self.start, self.stop or 0)
+        text = self._read(0, self.header) + self._read(self.start, self.stop or 0)
+        if self._format == "jsonl" and b"\n" not in text.strip():
+            return b"[" + text + b"]"  # alone, a record would pass for a document of tables
+        return text
+
+    def _lines(self, start: int, size: int) -> bytes:
+        """The whole lines within so many bytes, or the first line if it is longer."""
+        text = self._read(start, start + size)
+        end = text.rfind(b"\n")
+        if end < 0:
+            text = self._read(start, start + BLOCK)
+            end = text.find(b"\n")
+        return text if end < 0 else text[: end + 1]
 
     def _read(self, start: int, stop: int) -> bytes:
         try:
@@ -163,22 +187,6 @@ class Piece:
             ) from error
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror}.") from None
-
-    def _scan(self) -> pl.LazyFrame:
-        scan = pl.scan_parquet if self._format == "parquet" else pl.scan_ipc
-        return scan(self.path, glob=False, hive_partitioning=False)
-
-    def _height(self) -> int:
-        return int(self._collected(self._scan().select(pl.len())).item())
-
-    def _collected(self, rows: pl.LazyFrame) -> pl.DataFrame:
-        try:
-            return rows.collect(engine="streaming")
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            kind = "Parquet" if self._format == "parquet" else "Arrow"
-            raise InputError(
-                f"{self.name} is a damaged or unfinished {kind} file. Export or copy it again."
-            ) from error
 
 
 def _inside_quotes(data: np.ndarray, quotes: Ints, quoted: bool) -> np.ndarray:

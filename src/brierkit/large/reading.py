@@ -16,6 +16,7 @@ from brierkit.data import Counts, Forecasts, Note
 from brierkit.data.accounts import merged_notes
 from brierkit.errors import InputError, InvalidRowsError, UsageError
 from brierkit.large.evidence import evidence
+from brierkit.large.labels import Labels, with_options, without_shared_options
 from brierkit.large.stored import Stored
 from brierkit.large.survey import Batch, Job, Outline, survey
 from brierkit.readers import ReadOptions, read
@@ -23,6 +24,8 @@ from brierkit.readers.parse.settle import Settled, settle_files
 from brierkit.readers.parse.typed import respelled, spelling_keys, without_totals
 from brierkit.readers.pipeline import apply_where, build_found
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
+
+LONG_TEXT = 1000  # bytes, or characters of a title
 
 Shares = list[dict[int, Table]]  # from each batch, by the table's place in the outline
 Verdicts = list[dict[str, Settled]]  # for each table: one, or one for each file if they disagree
@@ -62,11 +65,12 @@ def _read_whole(job: Job) -> Forecasts:
 def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
     """The whole, from each part's questions, names and counts. Its rows stay where they are."""
     found = parts.gather(_without_rows)
-    heads = [head for head in found if isinstance(head, Forecasts)]
     if invalid := [error for error in found if isinstance(error, InvalidRowsError)]:
         parts.discard()
         problems = [problem for error in invalid for problem in error.problems]
         raise InvalidRowsError(sum(error.count for error in invalid), problems)
+    built = [part for part in found if isinstance(part, tuple)]
+    heads = [head for head, _ in built]
     counts = sum((head.counts for head in heads), Counts())
     notes = merged_notes(note for head in heads for note in head.notes)
     if not counts.rows_used and counts.excluded.get("no_question"):
@@ -80,7 +84,7 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
     return replace(
         heads[0],
         forecasts=stack([head.forecasts for head in filled]),
-        questions=_compact(pl.concat(head.questions for head in heads)),
+        questions=_all_questions(built),
         forecasters=first.filter(first.is_in(names.implode()))
         .append(names)
         .unique(maintain_order=True),
@@ -93,6 +97,14 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
         stored=parts,
         part_sizes=tuple(head.questions.height for head in heads),
     )
+
+
+def _all_questions(built: Sequence[tuple[Forecasts, Labels]]) -> pl.DataFrame:
+    """The parts' questions end to end. Options that all of them share are held once."""
+    lists = {labels for head, labels in built if head.questions.height}
+    if len(lists) == 1:
+        return with_options(_compact(pl.concat(head.questions for head, _ in built)), lists.pop())
+    return _compact(pl.concat(with_options(head.questions, labels) for head, labels in built))
 
 
 def _compact(questions: pl.DataFrame) -> pl.DataFrame:
@@ -141,6 +153,8 @@ def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
         bounds = np.cumsum(np.bincount(owner, minlength=count))[:-1]
         for part, rows in enumerate(np.split(order, bounds)):
             shares[part][number] = table.take(rows)
+        if not job.reading.where:  # nothing else that is settled looks at the input's own columns
+            table = replace(table, own=pl.DataFrame())
         shares[count][number] = evidence(table, job.reading.where)
     return [*shares, notes]
 
@@ -152,15 +166,28 @@ def _completed(sheet: Sheet, schema: pl.Schema) -> Sheet:
 
 
 def _slimmed(table: Table, mentioned: str | None) -> Table:
-    """Store a column that plays a role once, unless an option may want it as it came."""
+    """Drop the input's columns that a role holds already, and long text that plays none.
+
+    A column stays if an option may want it as it came. Titles, which are only shown, are cut short.
+    """
     copies = {name for role, name in table.columns.items() if role not in ("weight", "cluster")}
+    copies.update(table.headers)
     spare = [
-        name
-        for name in table.own.columns
-        if mentioned is not None and name in copies and name.lower() not in mentioned
+        column.name
+        for column in table.own
+        if mentioned is not None
+        and column.name.lower() not in mentioned
+        and (column.name in copies or _is_long_text(column))
     ]
     own = table.own.drop(spare) if len(spare) < table.own.width else pl.DataFrame()
-    return replace(table, cells=table.cells.rechunk(), own=own.rechunk(), recipe=None)
+    cells = table.cells
+    if cells.schema.get("title") == pl.String:
+        cells = cells.with_columns(pl.col("title").str.head(LONG_TEXT))
+    return replace(table, cells=cells.rechunk(), own=own.rechunk(), recipe=None)
+
+
+def _is_long_text(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.estimated_size() > LONG_TEXT * len(column)
 
 
 def _joined(shares: Shares, outline: Outline) -> list[Table]:
@@ -231,12 +258,18 @@ def _build(
     return replace(data, attachments={})
 
 
-def _without_rows(data: Forecasts | InvalidRowsError) -> Forecasts | InvalidRowsError:
+def _without_rows(
+    data: Forecasts | InvalidRowsError,
+) -> tuple[Forecasts, Labels] | InvalidRowsError:
+    """What a part adds to the summary, and the options that all its questions share."""
     if not isinstance(data, Forecasts):
         return data
-    return replace(
+    questions, labels = without_shared_options(data.questions)
+    head = replace(
         data,
         forecasts=data.forecasts.clear(),
+        questions=questions,
         forecast_columns=data.forecast_columns.clear(),
         attachments={},
     )
+    return head, labels

@@ -1,0 +1,115 @@
+"""Parquet and Arrow files: how much their rows weigh, and any stretch of them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from brierkit.errors import InputError
+from brierkit.large.scratch import Folder, explained
+from brierkit.large.weights import row_weight
+from brierkit.runtime import cached_property
+
+WEIGHED_ROWS = 100
+HEAVY_ROW_GROUP = 8_000_000  # usual rows; a heavier one is copied before it is cut
+COPY_WEIGHT = 500_000  # usual rows in each stretch of a copy
+COLUMNS_AT_ONCE = 50  # each holds a page of about 1 MB while it is copied
+
+
+@dataclass(frozen=True)
+class Columnar:
+    name: str
+    path: Path
+    format: str  # parquet or ipc
+    # Arrow files to read in its place. Each group holds some of the columns, stretch by stretch.
+    copies: tuple[tuple[Path, ...], ...] = ()
+    copy_rows: int = 0
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        with self._reading():
+            return self._scan().collect_schema()
+
+    @cached_property
+    def height(self) -> int:
+        with self._reading():
+            return int(self._scan().select(pl.len()).collect().item())
+
+    @cached_property
+    def row_weight(self) -> float:
+        """How many rows of the usual width one of its rows counts as, going by the first ones."""
+        lists = [name for name, dtype in self.schema.items() if dtype.is_nested()]
+        texts = [name for name, dtype in self.schema.items() if dtype in (pl.String, pl.Binary)]
+        return row_weight(len(self.schema), self._row_bytes(lists), self._row_bytes(texts))
+
+    def rows(self, start: int, stop: int) -> pl.DataFrame:
+        if not self.copies:
+            with self._reading():
+                return self._scan().slice(start, stop - start).collect(engine="streaming")
+        first, last = start // self.copy_rows, (stop - 1) // self.copy_rows
+        with explained():
+            groups = [
+                pl.concat(pl.read_ipc(path.read_bytes()) for path in paths[first : last + 1])
+                for paths in self.copies
+            ]
+        side_by_side = pl.concat(groups, how="horizontal")
+        return side_by_side.slice(start - first * self.copy_rows, stop - start)
+
+    def made_seekable(self, folder: Folder) -> Self:
+        """The same, read from a copy in the folder if its row groups are too heavy to cut."""
+        if self.format != "parquet" or self.row_weight == 1:
+            return self
+        from brierkit.large.parquet import largest_row_group
+
+        with self._reading():
+            if largest_row_group(self.path) * self.row_weight <= HEAVY_ROW_GROUP:
+                return self
+        rows, columns = max(1, int(COPY_WEIGHT / self.row_weight)), self.schema.names()
+        copies = []
+        for start in range(0, len(columns), COLUMNS_AT_ONCE):
+            chunks = self._chunks(columns[start : start + COLUMNS_AT_ONCE], rows)
+            copies.append(tuple(_saved(chunk, folder) for chunk in chunks))
+        return replace(self, copies=tuple(copies), copy_rows=rows)
+
+    def _row_bytes(self, columns: list[str]) -> float:
+        if not columns or not self.height:
+            return 0
+        if self.format == "parquet" and self.schema[columns[0]].is_nested():
+            top = next(self._chunks(columns, WEIGHED_ROWS))
+        else:
+            with self._reading():
+                chosen = self._scan().select(pl.selectors.by_name(columns))
+                top = chosen.head(WEIGHED_ROWS).collect(engine="in-memory")
+        # A slice of lists is said to take as much as the whole, so it is copied first.
+        return top[range(top.height)].estimated_size() / top.height
+
+    def _chunks(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+        from brierkit.large.parquet import ReadError, chunks
+
+        with self._reading(ReadError):
+            yield from chunks(self.path, columns, rows)
+
+    def _scan(self) -> pl.LazyFrame:
+        scan = pl.scan_parquet if self.format == "parquet" else pl.scan_ipc
+        return scan(self.path, glob=False, hive_partitioning=False)
+
+    @contextmanager
+    def _reading(self, *errors: type[Exception]) -> Iterator[None]:
+        damage = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors)
+        try:
+            yield
+        except damage as error:
+            kind = "Parquet" if self.format == "parquet" else "Arrow"
+            raise InputError(
+                f"{self.name} is a damaged or unfinished {kind} file. Export or copy it again."
+            ) from error
+
+
+def _saved(rows: pl.DataFrame, folder: Folder) -> Path:
+    path = folder.new_path()
+    with explained():
+        path.write_bytes(rows.write_ipc(None, compression="lz4").getvalue())
+    return path

@@ -1,0 +1,29 @@
+"""Parquet files whose row groups are too large to decode at once.
+
+To give any rows of a list column, Polars decodes the whole row group, which is often the whole
+file. PyArrow reads page by page, so it is loaded for such files alone.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+READ_BUFFER = 2**16  # bytes
+
+ReadError = pa.ArrowException
+
+
+def largest_row_group(path: Path) -> int:
+    """The number of rows in the file's largest row group."""
+    metadata = pq.read_metadata(path)
+    return int(max(metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)))
+
+
+def chunks(path: Path, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+    """These columns from top to bottom, so many rows at a time."""
+    with pq.ParquetFile(path, buffer_size=READ_BUFFER, pre_buffer=False) as file:
+        for batch in file.iter_batches(rows, columns=columns, use_threads=False):
+            yield pl.DataFrame(batch)
