@@ -119,6 +119,12 @@ def test_an_encoding_is_told_from_the_whole_file(tmp_path):
     assert set(read("a.csv").forecasters) == set(bk.read("a.csv").forecasters)
 
 
+def test_a_stated_encoding_applies_to_every_piece(tmp_path):
+    text = PLAIN.with_columns(forecaster=pl.lit("Зоя")).write_csv()
+    (tmp_path / "a.csv").write_bytes(text.encode("koi8-r"))
+    assert read("a.csv", encoding="koi8-r").forecasters.to_list() == ["Зоя"]
+
+
 def test_content_decides_the_format(tmp_path, write):
     PLAIN.write_ipc_stream("stream.arrow")
     PLAIN.write_csv("text.parquet")

@@ -48,8 +48,10 @@ def load(
             raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
         return source
     _clear_up_once()
-    files = expand(source)
-    listed = [] if reading.questions is None else expand(reading.questions, "the questions")
+    files = expand(source, reading=reading)
+    listed = (
+        [] if reading.questions is None else expand(reading.questions, "the questions", reading)
+    )
     paths = [file.path for file in files + listed if file.path and file.path.is_file()]
     on_disk = len(paths) == len(files + listed)
     if scale.scheduler is not None and not on_disk:

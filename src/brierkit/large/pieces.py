@@ -1,6 +1,7 @@
 """Files cut into stretches that can be read apart, each knowing its rows' numbers in the file."""
 
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -11,10 +12,13 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Ints
+from brierkit.data import Note
 from brierkit.errors import InputError
 from brierkit.large.columnar import Columnar
 from brierkit.large.scratch import Folder
 from brierkit.large.weights import USUAL_LINE, text_weight
+from brierkit.readers import ReadOptions
+from brierkit.readers.files.records import read_object
 from brierkit.readers.files.sources import File
 from brierkit.readers.tables import Sheet
 from brierkit.runtime import cached_property, kernel
@@ -23,8 +27,7 @@ BLOCK = 2**24
 PEEK = 2**16
 GZIP_RATIO = 5
 COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "ipc"}
-# The first line of JSON Lines whose records are one row each, and hold no list of forecasts.
-FLAT_RECORD = rb'(?!.*"(forecasts|predictions)"\s*:\s*\[\s*\{)\{.*\}\s*\n'
+READ_WHOLE = (".md", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Piece:
     stem: str
     path: Path
     member: bool
+    loading: ReadOptions  # the options that apply as a file is loaded
     start: int = 0
     stop: int | None = None
     header: int = 0  # bytes to put before a stretch of text
@@ -44,7 +48,8 @@ class Piece:
     @classmethod
     def whole(cls, file: File) -> "Piece":
         assert file.path is not None
-        piece = cls(file.name, file.stem, file.path.absolute(), file.member)
+        loading = ReadOptions(encoding=file.reading.encoding, sheet=file.reading.sheet)
+        piece = cls(file.name, file.stem, file.path.absolute(), file.member, loading)
         if piece._format in COLUMNAR.values():
             return replace(piece, columnar=Columnar(piece.name, piece.path, str(piece._format)))
         return piece
@@ -63,16 +68,20 @@ class Piece:
             file = File(self.name, self.path.read_bytes, path=self.path, member=self.member)
         else:
             file = File(self.name, self._text, member=self.member, data=rows)
-        file.stem = self.stem
+        file.stem, file.reading = self.stem, self.loading
         return file
 
-    def sheets(self) -> list[Sheet]:
+    def sheets(self, notes: list[Note] | None = None) -> list[Sheet]:
+        """Its tables, with rows numbered as in the file. What loading guessed goes to `notes`."""
+        file = self.file()
         try:
-            sheets = self.file().sheets
+            sheets = file.sheets
         except InputError as error:
             place = rf"(?<=^{re.escape(self.name)}, )(row|line) (\d+)"
             text = re.sub(place, lambda at: f"{at[1]} {int(at[2]) + self.rows_before}", str(error))
             raise InputError(text) from None
+        if notes is not None:
+            notes += file.notes
         row = pl.col("row") + self.rows_before
         return [replace(sheet, places=sheet.places.with_columns(row)) for sheet in sheets]
 
@@ -137,10 +146,10 @@ class Piece:
         if columnar := COLUMNAR.get(magic[:4]) or COLUMNAR.get(magic):
             return None if self._gzipped else columnar
         top = self._lines(0, PEEK).removeprefix(b"\xef\xbb\xbf").lstrip()
-        if b"\n" not in top or b"\0" in top or self.path.suffix.lower() == ".md":
+        if b"\n" not in top or b"\0" in top or self.path.suffix.lower() in READ_WHOLE:
             return None
         if re.match(rb'\[\s*[{\]]|\{\s*"|```', top):
-            return "jsonl" if re.match(FLAT_RECORD, top) else None
+            return "jsonl" if _is_one_row(top.partition(b"\n")[0]) else None
         return "csv"
 
     @property
@@ -187,6 +196,17 @@ class Piece:
             ) from error
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror}.") from None
+
+
+def _is_one_row(line: bytes) -> bool:
+    """Whether a line is a JSON record that makes one row, and holds no list of forecasts."""
+    try:
+        record = json.loads(line)
+        columns = read_object("", [record], [])[0].frame.columns
+    except (ValueError, RecursionError):
+        return False
+    # A list of forecasts becomes rows. Any other list stays a column.
+    return all(key in columns for key, value in record.items() if isinstance(value, list))
 
 
 def _inside_quotes(data: np.ndarray, quotes: Ints, quoted: bool) -> np.ndarray:

@@ -132,7 +132,7 @@ def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
     notes: list[Note] = []
     for number, model in enumerate(outline.tables):
         sheets = [
-            _completed(piece.sheets()[0], outline.schemas[piece.name])
+            _completed(piece.sheets(notes)[0], outline.schemas[piece.name])
             for piece in batch
             if outline.table_of.get(piece.name) == number
         ]
