@@ -14,6 +14,8 @@ from brierkit.readers.tables import Table, file_ends, fold
 
 ORDINARY_ROWS = 500
 ODD_VALUES = 20_000  # every date in fifty years
+LONG_ROW = 1000  # bytes, as a long vector of probabilities takes
+LONG_ROWS = 20  # so few of them hold numbers enough
 CHANCES = ("p", "probabilities", "bid", "ask")
 OTHERS = ("quantile", "value", "weight", "liquidity", "outcome", "option")
 
@@ -37,7 +39,8 @@ def _of_each_file(table: Table) -> Ints:
 
 def _telling(cells: pl.DataFrame) -> Ints:
     """Some ordinary rows, the extremes, and the first of each value that could change a verdict."""
-    wanted = [pl.int_range(pl.len().clip(0, ORDINARY_ROWS))]
+    long_rows = "probabilities" in cells and cells.estimated_size() > LONG_ROW * cells.height
+    wanted = [pl.int_range(pl.len().clip(0, LONG_ROWS if long_rows else ORDINARY_ROWS))]
     for role, dtype in cells.schema.items():
         column, is_text = pl.col(role), dtype in (pl.String, pl.Categorical, pl.Enum)
         text = column.cast(pl.String)
@@ -46,6 +49,8 @@ def _telling(cells: pl.DataFrame) -> Ints:
         elif role in CHANCES and isinstance(dtype, pl.List) and dtype.inner.is_numeric():
             between = column.list.eval(pl.element().is_between(0, 1, "none")).list.any()
             wanted += [column.list.max().arg_max(), between.arg_max()]
+        elif long_rows and role in ("probabilities", "outcome") and "option" not in cells:
+            continue  # nearly every row has a new value, and would bring its vector along
         elif role in CHANCES and (is_text or dtype.is_numeric()):
             number = (text if is_text else column).cast(pl.Float64, strict=False)
             odd = pl.when(~number.is_between(0, 1).fill_null(False)).then(column)

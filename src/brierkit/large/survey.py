@@ -20,6 +20,7 @@ from brierkit.readers.tables import Table, identify, stack
 PART_ROWS = 1_000_000
 FEW_PARTS = 50  # past this they are made larger, as dealing takes the square of their number
 SAMPLE_ROWS = 40_000
+SAMPLE_BYTES = 2**25  # makes the sample smaller where rows are long
 FEW_ROWS = 60
 
 Batch = list[Piece]
@@ -71,7 +72,7 @@ def survey(job: Job, store: Stored, rows_in_memory: int) -> tuple[Outline, Store
     if cut is None:
         return None
     batches, count = store.holding(cut[0]), cut[1]
-    samples = batches.shuffle(_samples, 1, job, SAMPLE_ROWS // count)
+    samples = batches.shuffle(_samples, 1, job, SAMPLE_ROWS // count, SAMPLE_BYTES // count)
     try:
         (outline,) = samples.gather(_outline, job)
     finally:
@@ -105,10 +106,11 @@ def _is_export(job: Job) -> bool:
         return True  # only its first rows were offered; reading it whole will tell
 
 
-def _samples(batch: Batch, job: Job, rows: int) -> list[list[Sample]]:
+def _samples(batch: Batch, job: Job, rows: int, most_bytes: int) -> list[list[Sample]]:
     listed = {piece.name for piece in job.question_files}  # any of their rows may show the join
     frames = [(piece.name, frame) for piece in batch if (frame := _only_table(piece)) is not None]
     step = max(1, sum(frame.height for _, frame in frames) // max(rows, FEW_ROWS))
+    step = max(step, int(sum(frame.estimated_size() for _, frame in frames)) // most_bytes)
     return [[(name, _sampled(frame, 1 if name in listed else step)) for name, frame in frames]]
 
 
