@@ -69,7 +69,7 @@ def reword_error(error: BrierkitError, reword: Callable[[str], str]) -> None:
 def reworded(output: Output, reword: Callable[[str], str]) -> Output:
     """What a public function returned, with its sentences rewritten."""
     changes: dict[str, Any] = {}
-    notes = getattr(output, "notes", ())
+    notes: Any = getattr(output, "notes", ())
     if any(reword(note.message) != note.message for note in notes):
         changes["notes"] = type(notes)(replace(n, message=reword(n.message)) for n in notes)
     if isinstance(output, Findings):

@@ -61,7 +61,7 @@ class Bands:
         shown = [f"{edge:,.10g}" for edge in self.edges]
         if len(set(shown)) < len(shown):
             shown = [f"{edge:,}" for edge in self.edges]
-        between = [f"{low} to under {high}" for low, high in pairwise(shown)]
+        between = [f"{low} to {high}" for low, high in pairwise(shown)]
         return [f"under {shown[0]}", *between, f"{shown[-1]} or more"]
 
     def label(self, values: pl.Series) -> pl.Series:
