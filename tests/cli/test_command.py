@@ -21,7 +21,8 @@ def run(*arguments, stdin=None):
 
 def test_the_card_says_what_the_number_means():
     text = " ".join(run("score", "-", stdin=FOUR).stdout.split())
-    assert text.startswith("Too few questions to tell")
+    assert text.startswith("These forecasts had 50% less error than the base rate on 4 questions")
+    assert "too few questions to tell" in text
     for part in [
         "0.1250",
         "0.072 to 0.492",

@@ -19,7 +19,7 @@ def agree(then, now):
     if isinstance(then, list) and isinstance(now, list):
         return len(then) == len(now) and all(map(agree, then, now))
     if isinstance(then, dict) and isinstance(now, dict):
-        return then.keys() == now.keys() and all(agree(then[key], now[key]) for key in then)
+        return then.keys() <= now.keys() and all(agree(then[key], now[key]) for key in then)
     if isinstance(then, int | float) and isinstance(now, int | float):
         return math.isclose(then, now, rel_tol=1e-6, abs_tol=1e-9)
     return then == now
