@@ -22,6 +22,22 @@ QUESTION_ROLES = (
     *("outcome", "opens", "closes", "resolves", "weight", "cluster"),
     *("title", "kind", "options", "ordered", "status"),
 )
+TIME_ROLES = ("time", "until", "opens", "closes", "resolves")
+FORECASTING = ("p", "probabilities", "value", "values", "bid")  # a table of forecasts has one
+FILE_NAME = "the file's name"  # in place of a column's
+HEADERS = "the headers"  # likewise
+
+Roles = dict[str, tuple[str, ...]]  # each role's columns
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What `p` is the chance of, in words. `{}` stands for the row's cell under `subject`."""
+
+    text: str  # such as "{} wins"
+    came_true: str
+    came_false: str
+    derived: bool = False  # the outcome is worked out from other columns
 
 
 @dataclass(frozen=True)
@@ -69,12 +85,15 @@ class Table:
 
     name: str
     # A column for each role, and the sheet's places. Optional: `rows`, how many input rows each
-    # row stands for, and `header`, the column that a wide table's cell came from.
+    # row stands for; `header`, the column that a wide table's cell came from; and `subject`,
+    # for the claim.
     cells: pl.DataFrame
     own: pl.DataFrame  # the input's columns, row for row
     columns: Mapping[str, str]  # for each role, its column as the user knows it
     known: Mapping[str, Any] = field(default_factory=dict)  # reading options that a layout fixes
     headers: tuple[str, ...] = ()  # of the columns that hold one option each
+    aliases: tuple[str, ...] = ()  # what the outcomes call those options
+    claim: Claim | None = None
     # Makes the same table from other rows of the same files. It can be pickled.
     recipe: Callable[[Sheet], "Table"] | None = None
 
