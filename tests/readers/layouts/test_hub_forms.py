@@ -188,3 +188,32 @@ def test_a_config_of_the_wrong_shape_and_a_hub_without_forecasts(tmp_path):
     (hub / "hub-config/admin.json").write_text('{"model_output_dir": "elsewhere"}')
     with pytest.raises(bk.InputError, match="no forecasts in its folder 'elsewhere'"):
         bk.read(hub)
+
+
+@pytest.mark.parametrize(
+    "name", ["model-output/team-a/2025-01-04-team-a.csv", "target-data/oracle-output.csv"]
+)
+def test_a_file_that_a_spreadsheet_restyled(tmp_path, name):
+    path = build_hub(tmp_path) / name
+    header, body = path.read_text().split("\n", 1)
+    path.write_text(header.replace("_", " ").title() + "\n" + body)
+    assert score(tmp_path, "wk deaths", "quantile") == [("team-a", 3)]
+
+    path.write_text(header + "\n" + body.replace("2025-01-04", "1/4/2025"))
+    with pytest.raises(bk.InputError, match=f"{name}, row 2, column 'target_end_date'"):
+        score(tmp_path, "wk deaths", "quantile")
+
+
+def test_a_damaged_submission_is_named(tmp_path):
+    hub = build_hub(tmp_path / "hub")
+    (hub / "model-output/team-a/2025-01-18-team-a.parquet").write_bytes(b"PAR1")
+    notes = bk.read(hub, where="output_type=median").notes
+    assert [note.code for note in notes if "2025-01-18" in note.message] == ["unread_files"]
+
+
+def test_a_scoringutils_table_with_restyled_headers_and_padded_ids(tmp_path):
+    (tmp_path / "long.csv").write_text(
+        "Model,Location,Quantile Level,Predicted,Observed\n"
+        "m, DE ,0.25,52,55\nm,DE,0.5,54,55\nm,DE,0.75,58,55\n"
+    )
+    assert bk.score(tmp_path / "long.csv").rows.select("n", "score").row(0) == approx((1, 4 / 3))

@@ -14,6 +14,7 @@ from brierkit.readers.layouts._hubs.rounds import ROUND_COLUMNS, cluster_role
 from brierkit.readers.layouts._hubs.tasks import (
     files_under,
     folders_below,
+    has_header,
     stack_with_text_ids,
     task_ids,
     with_partitions,
@@ -47,7 +48,7 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     sheet = stack_with_text_ids([_model_output(file, folder) for file in outputs], "value")
     tasks = [name for name in sheet.frame.columns if name not in FIXED]
     choice = _choice(sheet, config, reading)
-    outcome = observed(files, sheet.frame, tasks, choice)
+    outcome = observed(files, sheet, tasks, choice)
 
     round_column = next((n for n in (*config.round_columns, *ROUND_COLUMNS) if n in tasks), None)
     if round_column:
@@ -67,12 +68,15 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     roles |= cluster_role(sheet, rounds, reading)
     table = Table.of(sheet, forecaster="model_id", outcome=outcome, **roles)
     root = f"/{outputs[0].name}".rpartition(f"/{folder}/")[0] + "/"
-    claimed = [file for file in files if file.member and f"/{file.name}".startswith(root)]
+    # What else lies among the forecasts stays unclaimed, so that a note names it.
+    strays = set(files_under(files, folder)) - set(outputs)
+    inside = [file for file in files if file.member and f"/{file.name}".startswith(root)]
+    claimed = [file for file in inside if file not in strays]
     return Export(claimed, [table.knowing(unit="fraction")])
 
 
 def _is_model_output(file: File) -> bool:
-    return "output_type" in file.headers or "/output_type=" in file.name
+    return has_header(file, "output_type") or "/output_type=" in file.name
 
 
 def _model(file: File, folder: str) -> str:
@@ -111,9 +115,10 @@ def _choice(sheet: Sheet, config: Config, reading: ReadOptions) -> Choice:
     if found.height > 1:
         by_target = found["output_type"].is_duplicated().any()
         offers = [_offer(row, by_target) for row in scorable.head(20).iter_rows(named=True)]
-        raise UsageError(
-            "\n  ".join(["This hub has several targets or output types. Choose one:", *offers])
-        )
+        problem = "This hub has several targets or output types."
+        if others := sorted(set(found["output_type"]) - ROLES.keys()):
+            problem += f" There is no rule here for {listing(others)}."
+        raise UsageError("\n  ".join([f"{problem} Choose one:", *offers]))
     target = found.row(0, named=True)
     output_type = target.pop("output_type")
     return Choice(output_type, target, config.order(output_type, target))

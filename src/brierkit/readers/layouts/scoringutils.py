@@ -7,7 +7,12 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._hubs.rounds import cluster_role, table_rounds
-from brierkit.readers.layouts._hubs.tasks import task_ids
+from brierkit.readers.layouts._hubs.tasks import (
+    has_header,
+    snake_case,
+    task_ids,
+    with_standard_headers,
+)
 
 # The column that marks each shape, and the roles that it and `predicted` play.
 SHAPES = {
@@ -29,16 +34,16 @@ def recognises(files: Sequence[File]) -> bool:
 
 
 def _is_long_table(file: File) -> bool:
-    headers = set(file.headers)
+    headers = set(map(snake_case, file.headers))
     return {"observed", "predicted"} <= headers and bool(headers & {*SHAPES, *HUB_COLUMNS})
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
     named = reading.layout is not None
-    mine = [f for f in files if _is_long_table(f) or (named and "predicted" in f.headers)]
+    mine = [f for f in files if _is_long_table(f) or (named and has_header(f, "predicted"))]
     if not mine:
         return Export(mine)
-    sheet = Sheet.stack([file.sheet for file in mine])
+    sheet = Sheet.stack([with_standard_headers(file.sheet) for file in mine])
     # R writes a missing value as NA, which in any other column may be Namibia.
     missing = [
         name

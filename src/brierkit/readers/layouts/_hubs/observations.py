@@ -9,7 +9,9 @@ from brierkit.errors import InputError, listing, quote
 from brierkit.readers.files.sources import File
 from brierkit.readers.layouts._hubs.tasks import (
     MISSING,
+    check_dates,
     files_under,
+    has_header,
     stack_with_text_ids,
     task_ids,
     with_partitions,
@@ -32,11 +34,14 @@ class Choice:
 
 
 def observed(
-    files: Sequence[File], forecasts: pl.DataFrame, tasks: Sequence[str], choice: Choice
+    files: Sequence[File], outputs: Sheet, tasks: Sequence[str], choice: Choice
 ) -> pl.Series:
     """Return what was observed for each forecast row: a number, a category, or yes or no."""
     sheet, value = _target_data(files, choice.output_type)
-    sheet = _with_target_date(sheet, tasks)
+    sheet, forecasts = _with_target_date(sheet, tasks), outputs.frame
+    for name in tasks:
+        if name.endswith("date"):
+            check_dates([outputs, sheet], name)
     _check_targets(sheet, forecasts, choice)
     keys = [name for name in tasks if name in sheet.frame]
     if not keys:
@@ -70,7 +75,7 @@ def _target_data(files: Sequence[File], output_type: str) -> tuple[Sheet, str]:
     data = files_under(files, FOLDER)
     for name, value in sources.items():
         named = [f for f in data if f.stem == name] + files_under(data, name)
-        if some := [file for file in named or data if value in file.headers]:
+        if some := [file for file in named or data if has_header(file, value)]:
             sheet = stack_with_text_ids([with_partitions(file, FOLDER) for file in some], value)
             values = as_text(sheet.frame[value]).replace(MISSING, None)
             return replace(sheet, frame=sheet.frame.with_columns(values)), value

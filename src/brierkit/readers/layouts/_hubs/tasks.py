@@ -7,16 +7,21 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from brierkit.errors import InputError, Problem
 from brierkit.readers.files.sources import File
-from brierkit.readers.tables import Sheet, as_text
+from brierkit.readers.tables import Sheet, as_text, fold, tidy_text
 
 MISSING = "NA"  # as R writes it in a CSV file; in Parquet it is null
 _MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_RESERVED = {
+    *("output_type", "output_type_id", "value", "oracle_value", "observation"),
+    *("observed", "predicted", "quantile_level", "sample_id", "predicted_label"),
+}
 
 
 def task_ids(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """Return an id for each row's question, made of the columns that identify it."""
-    parts = pl.DataFrame([as_text(frame[name]).fill_null(MISSING) for name in columns])
+    parts = pl.DataFrame([tidy_text(frame[name]).fill_null(MISSING) for name in columns])
     joined = pl.concat_str(pl.all(), separator=" / ")
     return parts.select(joined.alias("+".join(columns))).to_series()
 
@@ -31,13 +36,44 @@ def folders_below(file: File, folder: str) -> tuple[str, ...]:
     return PurePosixPath(f"/{file.name}".rpartition(f"/{folder}/")[2]).parts[:-1]
 
 
+def snake_case(header: str) -> str:
+    return fold(header).replace(" ", "_")
+
+
+def has_header(file: File, name: str) -> bool:
+    return name in map(snake_case, file.headers)
+
+
+def with_standard_headers(sheet: Sheet) -> Sheet:
+    """Undo a restyling of the headers, such as "Output Type", if it shows in a reserved one."""
+    names = [snake_case(name) for name in sheet.frame.columns]
+    restyled = _RESERVED.intersection(names).difference(sheet.frame.columns)
+    if not restyled or len(set(names)) < len(names):
+        return sheet
+    return replace(sheet, frame=sheet.frame.rename(snake_case))
+
+
+def check_dates(sheets: Sequence[Sheet], name: str) -> None:
+    """Raise if only some of a column's dates are ISO dates, since the rest would match none."""
+    holders = [sheet for sheet in sheets if name in sheet.frame]
+    values = pl.concat([sheet.frame[name].unique(maintain_order=True) for sheet in holders])
+    is_iso = values.str.contains(r"^\d{4}-\d\d-\d\d")
+    odd = values.filter(~is_iso & (values != MISSING))
+    if odd.is_empty() or not is_iso.any():
+        return
+    rows = (sheet.filter(pl.col(name) == odd[0]).places.select("file", "row") for sheet in holders)
+    file, row = next(found for found in rows if found.height).row(0)
+    problem = Problem(file, row, name, odd[0], "is no ISO date", "Write it like 2025-01-31.")
+    raise InputError("This hub's files write their dates in different ways.", [problem])
+
+
 def with_partitions(file: File, folder: str) -> Sheet:
     """Return a file's rows, with a column for each `key=value` folder on its path."""
-    sheet, columns = file.sheet, {}
+    sheet, columns = with_standard_headers(file.sheet), {}
     for name in folders_below(file, folder):
-        key, equals, value = map(unquote, name.partition("="))
+        key, equals, cell = map(unquote, name.partition("="))
         if equals and key not in sheet.frame:
-            columns[key] = pl.lit(MISSING if value == _MISSING_PARTITION else value)
+            columns[key] = pl.lit(MISSING if cell == _MISSING_PARTITION else cell)
     return replace(sheet, frame=sheet.frame.with_columns(**columns))
 
 
