@@ -7,6 +7,7 @@ one cluster.
 import polars as pl
 
 from brierkit.readers.infer.roles import Named
+from brierkit.readers.layouts._hubs.tasks import run_starts
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet, as_text
 
@@ -59,16 +60,16 @@ def _linked_dates(dates: pl.Series, question: pl.Series) -> pl.Series:
 
     Teams submit the same round on different days.
     """
-    links = pl.DataFrame({"question": question, "date": dates}).drop_nulls().unique()
-    links = links.with_columns(round="date")
+    links = pl.DataFrame({"question": question, "date": dates})
+    links = links.filter(run_starts(links)).drop_nulls().unique().with_columns(round="date")
     while True:
         spread = links.with_columns(pl.col("round").max().over("question"))
         spread = spread.with_columns(pl.col("round").max().over("date"))
         if spread["round"].equals(links["round"]):
             break
         links = spread
-    links = links.unique("date")
-    return dates.replace(links["date"], links["round"])
+    moved = links.filter(pl.col("date") != pl.col("round")).unique("date")
+    return dates.replace(moved["date"], moved["round"]) if moved.height else dates
 
 
 def _rounds_from_horizons(target_dates: pl.Series, horizons: pl.Series) -> pl.Series:

@@ -21,9 +21,18 @@ _RESERVED = {
 
 def task_ids(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """Return an id for each row's question, made of the columns that identify it."""
-    parts = pl.DataFrame([tidy_text(frame[name]).fill_null(MISSING) for name in columns])
-    joined = pl.concat_str(pl.all(), separator=" / ")
-    return parts.select(joined.alias("+".join(columns))).to_series()
+    # A forecast's rows lie together, so each id is spelled once for them all.
+    starts = run_starts(frame.select(columns))
+    first_rows = frame.select(columns).filter(starts)
+    parts = pl.DataFrame([tidy_text(column).fill_null(MISSING) for column in first_rows])
+    ids = parts.select(pl.concat_str(pl.all(), separator=" / ")).to_series()
+    return ids.gather(starts.cum_sum() - 1).alias("+".join(columns))
+
+
+def run_starts(frame: pl.DataFrame) -> pl.Series:
+    """Mark the first row, and each row that differs from the one above."""
+    changed = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+    return frame.select(changed | (pl.int_range(pl.len()) == 0)).to_series()
 
 
 def files_under(files: Sequence[File], folder: str) -> list[File]:
