@@ -58,9 +58,8 @@ def test_bare_percentages_are_noted():
     assert "percent" in codes(data)
 
 
-def test_a_header_can_say_percent_but_percent_cells_stay_fractions():
+def test_a_header_can_say_percent():
     assert chances(5, 10, header="Chance (%)").forecasts["p"].to_list() == [0.05, 0.1]
-    assert chances(0.05, 1, header="Chance (%)").forecasts["p"].to_list() == [0.05, 1]
 
 
 @pytest.mark.parametrize("cells", [(1, 5, 10), (0.5, 70), (0, 1, 50, 101), (1.5, 2.5)])

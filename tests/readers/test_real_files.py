@@ -154,7 +154,10 @@ def test_a_row_for_each_candidate(shared):
 def test_the_finnish_log_is_decoded(shared):
     path = shared / "messy_logs/finnish_contest_2021.csv"
     columns = {"p": "[1-9]*", "forecaster": "Nimi*", "outcome": ""}
-    data = load(path, columns=columns, wide="questions", unit="percent", skip_invalid=True)
+    options = {"columns": columns, "wide": "questions", "unit": "percent", "skip_invalid": True}
+    with pytest.raises(InputError, match="Pelaaja 313"):  # who wrote 0.3 where others wrote 30
+        load(path, **options)
+    data = load(path, under_one="fraction", **options)
     assert data.counts.excluded == {"blank": 145, "invalid": 9}
     assert "käyttöön" in data.questions["question"][0]
 

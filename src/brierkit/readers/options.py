@@ -8,6 +8,7 @@ from brierkit.errors import UsageError, quote
 from brierkit.options import Options, option
 
 ODDS_UNITS = ("decimal-odds", "american-odds", "fractional-odds")
+UNITS = ("fraction", "percent", "cents", *ODDS_UNITS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +38,14 @@ class ReadOptions(Options):
     encoding: str | None = option(
         None, "The encoding of text files, such as cp1250 (default: detected).", metavar="NAME"
     )
-    unit: str | None = option(
+    unit: str | None = option(None, "What bare numbers in the p column are.", choices=UNITS)
+    under_one: str | None = option(
         None,
-        "What bare numbers in the p column are.",
-        choices=("fraction", "percent", "cents", *ODDS_UNITS),
+        "Among percentages, what the numbers of a forecaster who never goes over 1 are.",
+        choices=("fraction", "percent"),
+    )
+    reference_unit: str | None = option(
+        None, "What bare numbers in the --reference column are.", choices=UNITS
     )
     margin: str = option(
         "multiplicative",
@@ -69,6 +74,9 @@ class ReadOptions(Options):
     )
     day_first: bool = option(False, "Read 01/02/2025 as 1 February.")
     month_first: bool = option(False, "Read 01/02/2025 as January 2.")
+    keep_row_order: bool = option(
+        False, "Of two forecasts on one date, take the lower row as the newer in any log."
+    )
     timezone: str = option("UTC", "The zone of times that name none.", metavar="ZONE")
     skip_invalid: bool = option(False, "Count and leave out invalid rows instead of stopping.")
     normalize: bool = option(False, "Rescale the options' probabilities whatever their sum.")

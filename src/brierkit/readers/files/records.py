@@ -39,7 +39,7 @@ def read_object(name: str, data: Any, notes: list[Note]) -> list[Sheet]:
     if isinstance(data, Mapping):
         return _from_mapping(name, data, notes)
     if isinstance(data, list | tuple) and data and _all_mappings(data):
-        if inner := _key_of_inner_records(data[0]):
+        if inner := key_of_inner_records(data[0]):
             data = _flattened(data, inner)
         return [_from_records(name, data, dotted=True)]
     raise InputError(
@@ -147,7 +147,7 @@ def _from_wrapped(name: str, tables: list[tuple[str, Any]], notes: list[Note]) -
     ]
 
 
-def _key_of_inner_records(record: Record) -> str | None:
+def key_of_inner_records(record: Record) -> str | None:
     """The key under which a question, or a model's run, holds its forecasts."""
     for key in _WRAPPING_KEYS:
         if _is_records(held := record.get(key)):

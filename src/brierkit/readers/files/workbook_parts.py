@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
@@ -19,6 +20,10 @@ _FORMULA_CELL = re.compile(
     rb"(?:<v>(?P<value>[^<]*)</v>|<v ?/>)?</c>"
 )
 _OPEN_DOCUMENT_ERROR = re.compile(rb' office:string-value=""(?=[^<>]{0,200}value-type="error")')
+_OPEN_DOCUMENT_PERCENT = re.compile(
+    rb'office:value-type="percentage" office:value="(-?\d{1,20}(?:\.\d+)?(?:[eE][-+]?\d\d?)?)"'
+)
+_BUILT_IN_PERCENT_FORMATS = ("9", "10")
 
 
 @dataclass
@@ -29,6 +34,8 @@ class Parts:
     charts: set[str] = field(default_factory=set)  # sheets that have no cells
     # Cells merged down a column: the column, and the first and last rows, all counted from 0.
     merged: dict[str, list[tuple[int, int, int]]] = field(default_factory=dict)
+    # For each column, the rows whose numbers are shown with a percent sign.
+    percent: dict[str, dict[int, list[int]]] = field(default_factory=dict)
 
 
 def read_parts(name: str, content: bytes) -> Parts:
@@ -46,15 +53,18 @@ def read_parts(name: str, content: bytes) -> Parts:
     changed = {}
     if "content.xml" in members:
         limits.check_workbook(name, *_open_document_cells(members["content.xml"]))
-        changed["content.xml"] = _OPEN_DOCUMENT_ERROR.sub(b"", members["content.xml"])
+        xml = _OPEN_DOCUMENT_ERROR.sub(b"", members["content.xml"])
+        changed["content.xml"] = _OPEN_DOCUMENT_PERCENT.sub(_as_percent_text, xml)
     else:
         for xml in (xml for member, xml in members.items() if member.endswith(".xml")):
             _check_extent(name, xml)
+    styles = _percent_styles(members.get("xl/styles.xml"))
     for title, member in _sheet_members(members).items():
         if "chartsheets" in member:
             parts.charts.add(title)
         elif xml := members.get(member, b""):
             changed[member] = _spelled_out(xml, b"fullCalcOnLoad" in members["xl/workbook.xml"])
+            parts.percent[title] = _cells_in_styles(changed[member], styles)
             parts.merged[title] = [
                 (_column_number(column) - 1, int(first) - 1, int(last) - 1)
                 for column, first, last in _MERGE.findall(xml)
@@ -77,6 +87,36 @@ def _sheet_members(members: dict[str, bytes]) -> dict[str, str]:
         for key, link in sheet.items()
         if key.endswith("}id")
     }
+
+
+def _percent_styles(xml: bytes | None) -> list[int]:
+    """The numbers of the cell styles that show 0.7 as 70%."""
+    if not xml:
+        return []
+    root = ElementTree.fromstring(xml)
+    formats: set[str | None] = set(_BUILT_IN_PERCENT_FORMATS)
+    for custom in root.iterfind("{*}numFmts/{*}numFmt"):
+        # A sign that is quoted or escaped is only text, and scales nothing.
+        if "%" in re.sub(r'"[^"]*"|[\\_*].', "", custom.get("formatCode", "")):
+            formats.add(custom.get("numFmtId"))
+    styles = root.iterfind("{*}cellXfs/{*}xf")
+    return [number for number, style in enumerate(styles) if style.get("numFmtId") in formats]
+
+
+def _cells_in_styles(xml: bytes, styles: list[int]) -> dict[int, list[int]]:
+    """For each column, the rows of the numbers that have one of the styles, all counted from 0."""
+    if not styles:
+        return {}
+    numbers = b"|".join(b"%d" % style for style in styles)
+    pattern = rb'<c r="([A-Z]{1,3})(\d{1,7})"(?: t="n")? s="(?:%s)"(?: t="n")?>' % numbers
+    rows = defaultdict(list)
+    for column, row in re.findall(pattern, xml):
+        rows[column].append(int(row) - 1)
+    return {_column_number(column) - 1: found for column, found in rows.items()}
+
+
+def _as_percent_text(cell: re.Match[bytes]) -> bytes:
+    return b'office:value-type="string" office:string-value="%.15g%%"' % (float(cell[1]) * 100)
 
 
 def _spelled_out(xml: bytes, awaits_calculation: bool) -> bytes:

@@ -12,7 +12,7 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError
 from brierkit.readers.files.grids import HEADER_ROWS, column_names, find_header, without_empty
-from brierkit.readers.files.workbook_parts import read_parts
+from brierkit.readers.files.workbook_parts import Parts, read_parts
 from brierkit.readers.tables import Sheet, as_text
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def read_workbook(name: str, content: bytes, notes: list[Note]) -> list[Sheet]:
         parts = read_parts(name, content)
         book = fastexcel.read_excel(parts.content)
         found = [
-            _read_sheet(book, title, f"{name} ({title})", parts.merged.get(title, ()), notes)
+            _read_sheet(book, title, f"{name} ({title})", parts, notes)
             for title in book.sheet_names
             if title not in parts.charts
         ]
@@ -47,14 +47,14 @@ def _read_sheet(
     book: "fastexcel.ExcelReader",
     title: str,
     name: str,
-    merged: Sequence[tuple[int, int, int]],
+    parts: Parts,
     notes: list[Note],
 ) -> Sheet | None:
     whole = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
     if not whole.width:
         return None
     left = whole.selected_columns[0].absolute_index
-    merged = [(column - left, first, last) for column, first, last in merged]
+    merged = [(column - left, first, last) for column, first, last in parts.merged.get(title, ())]
     grid = _filled_down(pl.DataFrame(whole), merged)
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.any():
@@ -64,7 +64,11 @@ def _read_sheet(
     header = [cell and cell.removesuffix(" 00:00:00") for cell in labels]
     start += skipped
     numbers = pl.DataFrame(book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float"))
-    columns = map(_column, grid[start:], _filled_down(numbers, merged)[start:])
+    numbers = _filled_down(numbers, merged)
+    for column, rows in parts.percent.get(title, {}).items():
+        if 0 <= (position := column - left) < grid.width:
+            grid.replace_column(position, _signed(grid[:, position], numbers[:, position], rows))
+    columns = map(_column, _filled_down(grid, merged)[start:], numbers[start:])
     frame = pl.DataFrame(dict(zip(column_names(name, header), columns, strict=True)))
     return without_empty(Sheet.of(name, frame, start + 1), header)
 
@@ -78,6 +82,13 @@ def _filled_down(grid: pl.DataFrame, merged: Sequence[tuple[int, int, int]]) -> 
                 sources[column] = np.arange(grid.height)
             sources[column][first : last + 1] = first
     return grid.with_columns(grid.to_series(n).gather(rows) for n, rows in sources.items())
+
+
+def _signed(text: pl.Series, numbers: pl.Series, rows: Sequence[int]) -> pl.Series:
+    """Write the numbers in these rows as they are shown, 0.7 as 70%, so they keep their unit."""
+    shown = as_text((numbers * 100).round_sig_figs(15)) + "%"
+    chosen = pl.int_range(len(text), eager=True).is_in(rows) & numbers.is_not_null()
+    return shown.zip_with(chosen, text).rename(text.name)
 
 
 def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:

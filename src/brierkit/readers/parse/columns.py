@@ -7,17 +7,63 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.errors import InputError, Problem, quote
-from brierkit.readers.options import ReadOptions
+from brierkit.readers.infer.headers import says_percent, words
+from brierkit.readers.options import ODDS_UNITS, UNITS, ReadOptions
 from brierkit.readers.parse import cells
+from brierkit.readers.parse.odds import remove_margin
 from brierkit.readers.parse.ragged import Ragged
 from brierkit.readers.parse.rows import NOT_A_PROBABILITY
-from brierkit.readers.parse.settle import settle
+from brierkit.readers.parse.settle import UnsettledError, settle
+from brierkit.readers.parse.units import possible_units
 from brierkit.readers.tables import Sheet, Table, as_text
+
+_ODDS_WORDS = {"odds", "moneyline"}
+_SAMPLE = 10_000  # cells, from which to tell odds
 
 
 def is_percent(column: pl.Series) -> bool:
-    """Whether `parse_probabilities` reads the column's bare numbers as percentages."""
-    return settle(_table("the data", column, None), ReadOptions()).unit == "percent"
+    """Whether a column's own header and cells show its bare numbers to be percentages."""
+    try:
+        return unit_of(column) == "percent"
+    except UnsettledError:
+        return False
+
+
+def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
+    """The unit of another column: the one that --reference-unit gives, or else its own.
+
+    Numbers are odds if they are valid as such, and the header or --unit speaks of odds.
+    """
+    reading = data.reading if data and isinstance(data.reading, ReadOptions) else ReadOptions()
+    if reading.reference_unit:
+        return reading.reference_unit
+    name = data.files[0] if data and data.files else "the data"
+    table = _table(name, column, None)
+    flat = column
+    if "probabilities" in table:
+        flat = cells.number_lists(column).explode(empty_as_null=False, keep_nulls=False)
+    read = cells.numbers(flat.head(_SAMPLE))
+    bare = read.values[cells.is_bare(read.spelling) & ~np.isnan(read.values)]
+    outside = len(bare) > 0 and bool(((bare > 1) | (bare < 0)).all())
+    units = possible_units(column.name, bare) if outside else []
+    of_odds = bool(_ODDS_WORDS.intersection(words(column.name))) or reading.unit in ODDS_UNITS
+    if units and units[0] in ODDS_UNITS and (of_odds or bare.min() < 0):
+        return units[0]
+    try:
+        unit = settle(table, ReadOptions()).unit
+    except UnsettledError as error:
+        units = [str(alternative["unit"]) for alternative in error.alternatives]
+        if reading.unit in units:
+            return str(reading.unit)
+    else:
+        # A long shot at 21 must not make percentages of decimal odds.
+        if unit != "percent" or units[:1] != ["decimal-odds"] or says_percent(column.name):
+            return unit
+    raise UnsettledError(
+        f"In {name}, the unit of {quote(column.name)} is unclear. Say what its numbers are with "
+        f"--reference-unit {' or '.join(units or UNITS)}.",
+        alternatives=[{"reference_unit": unit} for unit in units],
+    )
 
 
 def _table(name: str, column: pl.Series, rows: pl.Series | None) -> Table:
@@ -34,12 +80,12 @@ def parse_probabilities(
 ) -> pl.Series:
     """Another column of the input as probabilities, or as lists of them. Blanks are null.
 
-    Its unit is told from its own cells. `rows` are its cells' row numbers, for messages;
+    Its unit is that of `unit_of`. `rows` are its cells' row numbers, for messages;
     without them it has a cell for each question.
     """
     name = data.files[0] if data.files else "the data"
     table = _table(name, column, rows)
-    unit = settle(table, ReadOptions()).unit
+    unit = unit_of(column, data)
     lists = cells.number_lists(column) if "probabilities" in table else None
     flat = column if lists is None else lists.explode(empty_as_null=False, keep_nulls=False)
     read = cells.probabilities(flat, unit)
@@ -60,4 +106,6 @@ def parse_probabilities(
         return pl.Series(column.name, read.values, nan_to_null=True)
     filled = Ragged(read.values, sizes).any(~np.isnan(read.values))
     vectors = Ragged(np.nan_to_num(read.values), sizes).filter(filled, blank=True)
+    if unit in ODDS_UNITS:
+        vectors.values = remove_margin(vectors.values, vectors.owner, "multiplicative")
     return vectors.series().rename(column.name)

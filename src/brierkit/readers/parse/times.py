@@ -28,6 +28,7 @@ _ZONE_HOURS |= {"PDT": -7, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "BST": 1, "
 _ZONE_HOURS |= {"AEST": 10, "AEDT": 11, "UTC": 0, "GMT": 0, "Z": 0}
 _MOST_FORMATS = 12
 _DAY = 86_400_000_000
+_CALENDAR = (-62_135_596_800_000_000, 253_402_300_799_999_999)  # the years 1 to 9999, as in Python
 
 # How a time was spelled.
 _BLANK, _DATE, _LOCAL, _ZONED, _BAD = range(5)
@@ -83,9 +84,17 @@ def parse_moment(text: str, timezone: str = "UTC") -> datetime | None:
 
 
 def _in_utc(naive: pl.Series, zone: str, end: bool) -> pl.Series:
+    """Local times in UTC, within Python's calendar. With `end`, the last instant of each day."""
+    if zone == "UTC" and not end:
+        return naive.cast(pl.Int64).cast(TIME)
     if end:
-        following = _in_utc((naive.cast(pl.Int64) + _DAY).cast(NAIVE), zone, end=False)
-        return (following.cast(pl.Int64) - 1).cast(TIME)
+        moments = _from_zone((naive.cast(pl.Int64) + _DAY).cast(NAIVE), zone).cast(pl.Int64) - 1
+    else:
+        moments = _from_zone(naive, zone).cast(pl.Int64)
+    return moments.clip(*_CALENDAR).cast(TIME)
+
+
+def _from_zone(naive: pl.Series, zone: str) -> pl.Series:
     if zone == "UTC":
         return naive.cast(pl.Int64).cast(TIME)
     local = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")

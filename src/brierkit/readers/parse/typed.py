@@ -10,13 +10,13 @@ import polars as pl
 
 from brierkit.data import CountedNote, Note
 from brierkit.errors import quote
-from brierkit.readers.infer.roles import Roles, sample
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.tables import (
     FORECAST_ROLES,
     QUESTION_ROLES,
     Positions,
+    Roles,
     Sheet,
     Table,
     as_text,
@@ -29,6 +29,7 @@ from brierkit.readers.tables import (
 Identified = tuple[Positions, pl.Series, Positions]
 
 _LAST_ROWS = 3
+_SAMPLE = 200  # cells, from which to tell whether a column is in percent
 _DIGIT = re.compile(r"\d")
 _SUMMARY = re.compile(
     r"(grand )?(totals?|sum|average|avg|mean|median|overall|(mean )?brier( score)?):?"
@@ -65,7 +66,9 @@ def _is_total(
     if filled.keys() & (names | ({*roles.get("question", ())} - {column})):
         return False
     if _SUMMARY.fullmatch(fold(label)):
-        return label not in as_text(above[column])
+        return label not in as_text(above[column]) and not _is_forecast(
+            filled, above, roles, reading
+        )
     figures = {name: text for name, text in filled.items() if name != column or _DIGIT.search(text)}
     return (
         _is_odd(filled, above, roles)
@@ -74,11 +77,32 @@ def _is_total(
     )
 
 
+def _is_forecast(
+    filled: dict[str, str], above: pl.DataFrame, roles: Roles, reading: ReadOptions
+) -> bool:
+    """Whether a row with a label like Total is a whole forecast, and sums nothing: a bet, say."""
+    chances = [name for name in roles.get("p", ()) if name in filled]
+    if not chances or _is_odd(filled, above, roles):
+        return False
+    for name in roles.get("outcome", ()):
+        said = cells.meaning(filled.get(name), cells.own_words(reading))
+        if said not in (0, 1):
+            return False
+        earlier = cells.meanings(above[name], cells.own_words(reading))
+        earlier = earlier[np.isfinite(earlier)]
+        if not _DIGIT.search(filled[name]) or (said != earlier.sum() and (earlier != said).any()):
+            return True
+    if "outcome" not in roles and fold(next(iter(filled.values()))) != "total":
+        return False
+    return not all(_sums_up(filled[name], above[name], reading) for name in chances)
+
+
 def _is_odd(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
     """Whether a row is unlike a forecast, which may equal the mean of the others by chance."""
     chances = {name: cells.number(filled[name])[0] for name in roles.get("p", ()) if name in filled}
     for name, p in chances.items():
-        if p > 100 or (p > 1 and not (cells.numbers(sample(above[name])).values > 1).any()):
+        others = above[name].drop_nulls().head(_SAMPLE)
+        if p > 100 or (p > 1 and not (cells.numbers(others).values > 1).any()):
             return True
     said = [filled[name] for name in roles.get("outcome", ()) if name in filled]
     return (

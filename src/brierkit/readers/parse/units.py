@@ -1,0 +1,340 @@
+"""What the bare numbers among a table's probabilities are: fractions, percentages or odds."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.data import Note
+from brierkit.errors import Problem, listing, quote
+from brierkit.readers.infer import headers
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.typed import spelling_keys
+from brierkit.readers.parse.unsettled import UnsettledError
+from brierkit.readers.tables import Table, as_text, identify
+
+_ROLES = ("p", "probabilities", "bid", "ask")
+_SAMPLED_VALUES = 500
+_SAMPLED_LISTS = 20  # fewer, as each may bring thousands of numbers along
+
+# The kinds of cell. The first five are bare numbers, and the last two state their own unit.
+_NOT_POSITIVE, _SMALL, _ONE, _WHOLE, _DECIMAL, _SIGNED, _OTHER = range(7)
+_KIND = pl.col("kind")
+_BARE, _OVER_ONE = _KIND <= _DECIMAL, _KIND.is_in([_WHOLE, _DECIMAL])
+
+
+@dataclass(frozen=True)
+class Units:
+    """The unit of a table's bare numbers."""
+
+    unit: str = "fraction"
+    fractions: frozenset[str] = frozenset()  # the keys of forecasters who wrote fractions instead
+    notes: tuple[Note, ...] = ()
+
+
+def telling_rows(table: Table) -> list[pl.Series]:
+    """The rows that `settle_units` looks at."""
+    if not any(role in table for role in _ROLES):
+        return []
+    found = _cells(table)
+    rows = [_telling(table, found)["position"]]
+    if "p" in table and "forecaster" in table:
+        rows.append(_telling_of_each(table, found)["position"])
+    return rows
+
+
+def settle_units(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Units:
+    """The unit of a table's probabilities, or an `UnsettledError`.
+
+    With `outliers`, a few numbers over 1 among fractions are left to be rejected row by row, and
+    a few under 1 among percentages are percentages too.
+    """
+    roles = [role for role in _ROLES if role in table]
+    if not roles or reading.unit == "fraction" or "unit" in table.known:
+        return Units(reading.unit or "fraction")
+    column = table.columns.get(roles[0], roles[0])
+    if reading.unit not in (None, "percent") and reading.under_one is None:
+        return Units(reading.unit or "fraction")
+    doubtful = reading.unit or headers.says_percent(column) or _says_odds(column)
+    if not doubtful and all(_are_plain_fractions(table.cells[role]) for role in roles):
+        return Units()
+    found = _cells(table)
+    telling = _telling(table, found)
+    mixed = _has(telling, _SMALL) and _has(telling, _WHOLE, _DECIMAL, _SIGNED)
+    if mixed and roles == ["p"] and "forecaster" in table:
+        each = _telling_of_each(table, found)
+        if units := _units_by_forecaster(table, column, each, reading):
+            return units
+    if reading.unit:
+        return Units(reading.unit, notes=_odd_cell(table, telling, reading.unit))
+    return _inferred(table, column, telling, outliers)
+
+
+def in_fractions(forecasters: pl.Series, keys: frozenset[str]) -> np.ndarray:
+    """Which rows are those of the forecasters in `Units.fractions`."""
+    codes, names, _ = identify(forecasters)
+    return _keys(names).is_in(list(keys)).fill_null(False).to_numpy().take(codes)
+
+
+def _keys(names: pl.Series) -> pl.Series:
+    """Names without the differences of spelling that the reader may later merge."""
+    return spelling_keys(names).str.to_lowercase()
+
+
+def _says_odds(column: str) -> bool:
+    return "odds" in headers.words(column)
+
+
+def _are_plain_fractions(column: pl.Series) -> bool:
+    """A quick test that spares a clean column any closer look."""
+    if column.dtype.is_numeric():
+        return not (column > 1).any()
+    if column.dtype != pl.String or column.name == "probabilities":
+        return False
+    cell, number = pl.first(), pl.first().cast(pl.Float64, strict=False)
+    marked = cell.str.ends_with("%")
+    odd = (number > 1) | number.is_null() & ~marked & ~cell.str.starts_with("0,")
+    if column.to_frame().select(odd.any()).item():
+        return False
+    return not ((column == "1").any() and column.str.ends_with("%").any())
+
+
+def _cells(table: Table) -> pl.DataFrame:
+    """The `position`, `value` and `kind` of each filled cell. A list counts as its maximum."""
+    found = []
+    for role in (role for role in _ROLES if role in table):
+        column = table.cells[role]
+        if column.dtype.is_nested() or role == "probabilities":
+            column = _largest(column)
+        read = cells.numbers(column)
+        value = pl.col("value")
+        marked = pl.lit(_OTHER)
+        ratio = pl.lit(False)
+        if column.dtype == pl.String:
+            ratio = pl.col("text").str.contains_any(["/", ":"])
+            marked = pl.when(pl.col("text").str.ends_with("%")).then(_SIGNED).otherwise(_OTHER)
+        kind = (
+            pl.when("marked")
+            .then(marked)
+            .when(value > 1 + 1e-12)
+            .then(pl.when(value == value.floor()).then(_WHOLE).otherwise(_DECIMAL))
+            .when(value >= 1)
+            .then(_ONE)
+            .when(value > 0)
+            .then(_SMALL)
+            .otherwise(_NOT_POSITIVE)
+        )
+        frame = pl.DataFrame(
+            {"text": column, "value": read.values, "marked": ~cells.is_bare(read.spelling)}
+        )
+        frame = frame.with_row_index("position").filter(value.is_not_nan())
+        found.append(frame.select("position", "value", kind=kind.cast(pl.UInt8), ratio=ratio))
+    return pl.concat(found)
+
+
+def _largest(column: pl.Series) -> pl.Series:
+    """The largest bare number in each list."""
+    if column.dtype == pl.Struct:
+        return pl.Series(dtype=pl.Float64).clear(len(column))
+    lists = cells.number_lists(column)
+    if isinstance(lists.dtype, pl.List) and lists.dtype.inner.is_numeric():
+        return lists.list.max().cast(pl.Float64)
+    read = cells.numbers(lists.explode(empty_as_null=False, keep_nulls=False))
+    sizes = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+    largest = np.full(len(lists), np.nan)
+    if (filled := sizes > 0).any():
+        bare = np.where(cells.is_bare(read.spelling), read.values, np.nan)
+        largest[filled] = np.fmax.reduceat(bare, (np.cumsum(sizes) - sizes)[filled])
+    return pl.Series(largest)
+
+
+def _telling(table: Table, found: pl.DataFrame) -> pl.DataFrame:
+    """The first cell of each kind, the extremes, and a sample of the distinct bare numbers.
+
+    The sample is the numbers with the least hashes, so that chunks of a table choose the same.
+    """
+    value = pl.col("value")
+    firsts = found.filter((_KIND + 8 * pl.col("ratio").cast(pl.UInt8)).is_first_distinct())
+    bare = found.filter(_BARE).filter(value.is_first_distinct())
+    extremes = bare.filter((value == value.min()) | (value == value.max()))
+    size = _SAMPLED_LISTS if "probabilities" in table else _SAMPLED_VALUES
+    sample = bare.bottom_k(size, by=value.hash(0))
+    return pl.concat([firsts, extremes, sample]).unique().sort("position", "value")
+
+
+def _telling_of_each(table: Table, found: pl.DataFrame) -> pl.DataFrame:
+    """The telling cells, and each forecaster's first two of each kind, with `name` and `key`."""
+    codes, names, _ = identify(table.cells["forecaster"])
+    owners = codes.take(found["position"].to_numpy()).astype(np.int64)
+    groups = pl.Series(owners * 8 + found["kind"].to_numpy())
+    first = groups.is_first_distinct()
+    second = found.filter(~first).filter(groups.filter(~first).is_first_distinct())
+    chosen = (
+        pl.concat([found.filter(first), second, _telling(table, found)]).unique().sort("position")
+    )
+    who = codes.take(chosen["position"].to_numpy())
+    return chosen.with_columns(name=names.gather(who), key=_keys(names).gather(who))
+
+
+def _has(found: pl.DataFrame, *kinds: int) -> bool:
+    return found["kind"].is_in(kinds).any()
+
+
+def _distinct(found: pl.DataFrame, which: pl.Expr) -> pl.Series:
+    return found.filter(which)["value"].unique()
+
+
+def _has_a_column_each(table: Table) -> bool:
+    """Whether the forecasters stood side by side, so that one row of the input holds several."""
+    if "header" not in table or "forecaster" not in table:
+        return False
+    header, forecaster = (
+        as_text(table.cells[role].head(1000)) for role in ("header", "forecaster")
+    )
+    pairs = pl.DataFrame([header, forecaster]).unique()
+    return pairs.height == header.n_unique() == forecaster.n_unique()
+
+
+def _units_by_forecaster(
+    table: Table, column: str, each: pl.DataFrame, reading: ReadOptions
+) -> Units | None:
+    """The units where some forecasters keep between 0 and 1 and the others do not. Else None."""
+    keeps_small = (_KIND == _SMALL).any() & ~_OVER_ONE.any() & (_BARE.sum() > 1)
+    is_small = keeps_small.over("key") & pl.col("key").is_not_null()
+    small, others = each.filter(is_small), each.filter(~is_small)
+    if small.is_empty():
+        return None
+    names = small["name"].unique(maintain_order=True).to_list()
+    own_columns = _has_a_column_each(table)
+    if own_columns:
+        column = ",".join(others["name"].drop_nulls().unique(maintain_order=True))
+    if reading.unit:
+        units = Units(reading.unit)
+        if not _has(others, _WHOLE, _DECIMAL, _SIGNED):
+            return None
+    elif others.filter(_OVER_ONE).height < 2:
+        return None
+    else:
+        try:
+            units = _inferred(table, column, others, outliers=True)
+        except UnsettledError as error:
+            if _has(others, _SMALL):
+                return None
+            both = [{**unit, "under_one": "fraction"} for unit in error.alternatives]
+            message = f"{error.args[0]} Add --under-one fraction for {listing(names, 3)}."
+            raise UnsettledError(message, error.problems, both) from None
+    if units.unit == "fraction":
+        return None
+    choice = reading.under_one
+    if own_columns and not reading.unit and not any(map(headers.says_percent, names)):
+        choice = choice or "fraction"
+    if choice is None:
+        raise UnsettledError(
+            f"{table.name} is in percent, but no answer of {listing(names, 3)} is over 1. Give "
+            "--under-one fraction if their 0.9 means 90%, or --under-one percent if it means 0.9%.",
+            [_problem(table, small.filter(_KIND == _SMALL), "may be a fraction")],
+            [{"under_one": "fraction"}, {"under_one": "percent"}],
+        )
+    if choice != "fraction":
+        return units
+    note = Note("fractions", f"The numbers of {listing(names, 3)} are read as fractions.")
+    return Units(units.unit, frozenset(small["key"]), (*units.notes, note))
+
+
+def _inferred(table: Table, column: str, found: pl.DataFrame, outliers: bool) -> Units:
+    """The unit that a column's header and its telling cells show."""
+    _check_spelling(table, column, found)
+    small, over = _distinct(found, _KIND == _SMALL), _distinct(found, _OVER_ONE)
+    if over.is_empty():
+        return Units()
+    top = over.to_numpy().max()
+    like_percentages = 20 <= top <= 100 and not _says_odds(column)
+    # One who writes 20.5 may write 0.5. Among whole numbers, 0.9 is more likely a slip for 90.
+    finely_given = _has(found, _DECIMAL) or (len(small) == 1 and small[0] <= 0.5)
+    if headers.says_percent(column) and 3 * len(small) < len(over):
+        why = "as its header says"
+    elif like_percentages and small.is_empty():
+        why = f"because they run up to {top:g} and none lies between 0 and 1"
+    elif like_percentages and outliers and finely_given and 4 * len(small) <= len(over):
+        why = f"because they run up to {top:g} and few lie between 0 and 1"
+    elif outliers and len(over) < len(small):
+        return Units()
+    else:
+        bare = _distinct(found, _BARE).to_numpy()
+        raise UnsettledError(
+            f"In {table.name}, the numbers in {quote(column)} run from {bare.min():g} to {top:g}, "
+            "so they are neither fractions nor clearly percentages. Say what they are with "
+            "--unit percent, cents, decimal-odds, american-odds, fractional-odds or fraction.",
+            [_problem(table, found.filter(_OVER_ONE), "is over 1")] if "p" in table else [],
+            [{"unit": unit} for unit in possible_units(column, bare)],
+        )
+    note = Note("percent", f"Numbers in {quote(column)} are read as percent, {why}.")
+    return Units("percent", notes=(note, *_odd_cell(table, found, "percent")))
+
+
+def possible_units(column: str, values: np.ndarray) -> list[str]:
+    """The units in which bare numbers, some outside 0 to 1, are valid. The likeliest is first."""
+    if (np.abs(values) >= 100).all():
+        return ["american-odds"]
+    units = ["percent"] if np.median(values) <= 100 else []
+    if values.min() > 1:
+        like_odds = _says_odds(column) or (values % 1).any()
+        units.insert(0 if like_odds and np.median(values) < 20 else len(units), "decimal-odds")
+    return units
+
+
+def _check_spelling(table: Table, column: str, found: pl.DataFrame) -> None:
+    """Ask about cells that would pass for fractions, though the column suggests otherwise."""
+    if "p" not in table:
+        return
+    if _says_odds(column) and found["ratio"].any():
+        raise UnsettledError(
+            f"In {table.name}, {quote(column)} may hold odds against or chances. Give --unit "
+            "fractional-odds if 1/4 is an 80% chance, or --unit fraction if it is 25%.",
+            alternatives=[{"unit": "fractional-odds"}, {"unit": "fraction"}],
+        )
+    if _has(found, _SIGNED) and _has(found, _ONE) and not _has(found, _SMALL):
+        raise UnsettledError(
+            f"In {table.name}, {quote(column)} has a bare 1 among percentages. Write it as 1% or "
+            "100%, or give --unit percent or --unit fraction.",
+            [_problem(table, found.filter(_KIND == _ONE), "has no percent sign")],
+            [{"unit": "percent"}, {"unit": "fraction"}],
+        )
+    # The headers of a form are its questions, and the sign in "over 3%" is no unit either.
+    names_unit = "header" not in table or _has_a_column_each(table)
+    says_percent = names_unit and headers.says_percent(re.sub(r"(?<!-10)\d ?%", "", column))
+    small = found.filter(_KIND == _SMALL, ~pl.col("ratio"))
+    if says_percent and small.height and not _has(found, _WHOLE, _DECIMAL):
+        raise UnsettledError(
+            f"In {table.name}, the header {quote(column)} says percent, but no number is over 1. "
+            "Give --unit fraction if 0.5 means 50%, or --unit percent if it means 0.5%.",
+            alternatives=[{"unit": "fraction"}, {"unit": "percent"}],
+        )
+
+
+def _odd_cell(table: Table, found: pl.DataFrame, unit: str) -> tuple[Note, ...]:
+    """A note on a bare number that is read as percent, but is unlike the rest of its column."""
+    if unit != "percent" or "p" not in table:
+        return ()
+    small, over = _distinct(found, _KIND == _SMALL), _distinct(found, _OVER_ONE)
+    if _has(found, _SIGNED) and len(small) + len(over) == 1:
+        odd, reason = (_KIND == _SMALL) | _OVER_ONE, "has no percent sign"
+    elif len(over) == 1 and len(small) > 2:
+        odd, reason = _OVER_ONE, "is the only number over 1"
+    elif 0 < len(small) < len(over):
+        odd, reason = _KIND == _SMALL, "is under 1"
+    else:
+        return ()
+    chosen = found.filter(odd)
+    problem = _problem(table, chosen, f"{reason}, and is read as {chosen['value'][0]:g}%")
+    return (Note("odd_cell", str(replace(problem, remedy="Check that this is meant."))),)
+
+
+def _problem(table: Table, found: pl.DataFrame, reason: str) -> Problem:
+    """The first of some cells of `p`, by its place in the input."""
+    row = table.cells.row(found["position"][0], named=True)
+    column = row.get("header") or table.columns.get("p")
+    remedy = "Correct it, or say how to read it."
+    return Problem(row["file"], row["row"], column, str(row["p"]), reason, remedy)
