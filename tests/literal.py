@@ -119,11 +119,13 @@ class Literal:
         anchor="closes",
         max_age=None,
         before_first="skip",
-        after_close="prorate",
+        after_close=None,
         reference="base-rate",
     ):
         vars(self).update(locals())
         self.names = sorted({f.forecaster for f in forecasts})
+        if not (every or at) and (max_age or after_close or before_first != "skip"):
+            self.every = "continuous"
         self.half = not any(q.options for q in questions)
 
     def history(self, q, who):
@@ -139,9 +141,20 @@ class Literal:
         age = hour - f.time + (self.every == "continuous")
         return None if self.max_age and age > int(self.max_age[:-1]) else f
 
+    def by_time(self, q, who):
+        """Whether this answer is weighted by time."""
+        if self.every or self.at:
+            return bool(self.every)
+        own = self.history(q, who)
+        ends = [f.time for f in own[1:]] + [q.end]
+        withdrawn = any(f.until is not None and f.until < ends[i] for i, f in enumerate(own))
+        updated = any(f.chances != own[0].chances for f in own)
+        return q.closes is not None and (updated or withdrawn)
+
     def points(self, q, stop):
-        if self.every:
-            return range(q.opens, stop, 1 if self.every == "continuous" else int(self.every[:-1]))
+        if not self.at:
+            step = 1 if self.every in (None, "continuous") else int(self.every[:-1])
+            return range(q.opens, stop, step)
         deadline = (
             q.resolves if self.anchor == "resolves" and q.resolves else q.closes or q.resolves
         )
@@ -188,23 +201,23 @@ class Literal:
                 "uniform" if filler == "base-rate" and not rates else filler, q, hour, None, rates
             )
 
-        if self.at not in ("first", "last"):
+        if self.by_time(q, who) or self.at not in (None, "first", "last"):
             rows = ((hour, self.standing(q, who, hour)) for hour in self.points(q, q.end))
             found = ((hour, f.chances if f else filled(hour), f) for hour, f in rows)
             return [moment for moment in found if moment[1]]
         own = [(max(f.time, q.opens), f.chances, f) for f in self.history(q, who)]
         found = own or [(hour, p, None) for hour in range(q.opens, q.end) if (p := filled(hour))]
-        return found[:1] if self.at == "first" else found[-1:]
+        return found[-1:] if self.at == "last" else found[:1]
 
-    def weight(self, q, hours):
-        if not self.every or self.after_close == "stop":
+    def weight(self, q, hours, who=None):
+        if not self.by_time(q, who) or self.after_close == "stop":
             return q.weight
         return q.weight * len(hours) / sum(t >= hours[0] for t in self.points(q, q.closes or q.end))
 
-    def mean(self, cells):
+    def mean(self, who, cells):
         """Of cells, each a question and its (hour, chances) pairs."""
         cells = [(q, moments) for q, moments in cells if moments]
-        weights = [self.weight(q, [hour for hour, _ in moments]) for q, moments in cells]
+        weights = [self.weight(q, [hour for hour, _ in moments], who) for q, moments in cells]
         scores = [
             sum(loss(p, q.outcome, self.rule, self.half) for _, p in moments) / len(moments)
             for q, moments in cells
@@ -219,7 +232,7 @@ class Literal:
             totals = [0.0] * width
             for q in alike:
                 if moments := self.moments(q, who, None):
-                    totals[q.outcome] += self.weight(q, [moment[0] for moment in moments])
+                    totals[q.outcome] += self.weight(q, [moment[0] for moment in moments], who)
             informed = sum(totals) and (len(alike) > 1 or not options)
             rates[options] = [t / sum(totals) if informed else 1 / width for t in totals]
         return rates
@@ -237,7 +250,9 @@ class Literal:
             own.append((q, [(hour, p) for hour, p, _ in moments]))
             mine.append((q, [(hour, p) for hour, p, _ in both]))
             theirs.append((q, [(hour, r) for hour, _, r in both]))
-        (score, n), (matched, matched_n), (reference, _) = map(self.mean, (own, mine, theirs))
+        (score, n), (matched, matched_n), (reference, _) = (
+            self.mean(who, cells) for cells in (own, mine, theirs)
+        )
         figures = {"score": score, "n": n, "matched_score": matched, "matched_n": matched_n}
         return figures | {"reference_score": reference}
 

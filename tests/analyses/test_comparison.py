@@ -337,3 +337,36 @@ class TestTwoFiles:
         result = run("p,outcome\n.9,1\n.2,0\n", base)
         assert result.exit_code == 2
         assert "--col question=" in result.stderr
+
+
+def test_a_relative_margin_fails_all_zero_predictions_of_a_rare_event():
+    rng = np.random.default_rng(0)
+    chance = rng.beta(0.1, 9.9, 20_000)
+    outcome = (rng.random(len(chance)) < chance).astype(int)
+    sides = {"zeros": 0 * chance, "old": chance, "same": chance}
+    data = bk.read(
+        pl.concat(
+            pl.DataFrame({"p": p, "outcome": outcome})
+            .with_row_index("question")
+            .with_columns(forecaster=pl.lit(name))
+            for name, p in sides.items()
+        )
+    )
+    assert not bk.compare(data, "zeros", "old", fail_if_worse_by=0.005).failed
+    assert bk.compare(data, "zeros", "old", fail_if_worse_by="2%").failed
+    assert not bk.compare(data, "same", "old", fail_if_worse_by="2%").failed
+    row = bk.compare(data, "zeros", "old").rows.row(0, named=True)
+    needed = 100 * row["high"] / row["score_b"]
+    for scale in ("0-1", "0-2", "confido"):
+        for margin, failed in ((needed - 0.1, True), (needed + 0.1, False)):
+            gate = {"scale": scale, "fail_if_worse_by": f"{margin}%"}
+            assert bk.compare(data, "zeros", "old", **gate).failed == failed
+    with pytest.raises(bk.UsageError, match="such as 2%"):
+        bk.compare(data, "zeros", "old", fail_if_worse_by="a little")
+
+
+def test_plenty_of_questions_and_no_winner_is_no_clear_difference():
+    data = pair([0.6, 0.4] * 100, [0.4, 0.6] * 100)
+    assert bk.compare(data).verdict.startswith("No clear difference between a and b, scoring 0.260")
+    clustered = data.with_columns(cluster=pl.col("question").rank("dense") // 70)
+    assert bk.compare(clustered).verdict.startswith("Too few clusters")

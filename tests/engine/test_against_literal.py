@@ -15,6 +15,8 @@ from brierkit import runtime
 from brierkit.engine import shards
 
 TIMINGS = [
+    {},
+    {"max_age": "5h"},
     {"every": "continuous"},
     {"every": "continuous", "after_close": "stop"},
     {"every": "continuous", "max_age": "5h"},

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from brierkit.analyses.survey import SurveyOptions, survey
+from brierkit.api.forks import check_not_forked
 from brierkit.api.intake import COMMON, intake, takes
 from brierkit.api.leaderboard import rank_as_planned
 from brierkit.api.result import Result
@@ -38,6 +39,7 @@ class Report:
     def html(self) -> str:
         from brierkit.views.report import report_html
 
+        check_not_forked()
         return report_html(self.results, self.title, self.command)
 
     @property
@@ -45,6 +47,7 @@ class Report:
         """The sentence that the page opens with."""
         from brierkit.views.report.summary import headline
 
+        check_not_forked()
         return headline(self.results)
 
     def save(self, path: str | os.PathLike[str]) -> None:

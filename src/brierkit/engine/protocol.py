@@ -89,8 +89,8 @@ class Protocol(Options):
     )
     reference: str = option(
         "base-rate",
-        "The baseline for skill: base-rate, past-rate, uniform, crowd, a probability, a column "
-        "or a forecaster.",
+        "The baseline for skill: base-rate, past-rate, uniform, crowd, a probability, a column, "
+        "an expression or a forecaster.",
         metavar="BASELINE",
     )
     series: bool = option(False, "The questions follow each other in time, and may be dependent.")
@@ -98,7 +98,10 @@ class Protocol(Options):
         (), "Show only this forecaster; the crowd is still everyone.", metavar="NAME"
     )
     by: tuple[str, ...] = option(
-        (), "Group by a column, or by month, quarter or year of resolution.", metavar="COLUMN"
+        (),
+        "Group by a column, an expression, bands (volume:5 or volume:1000,10000), or the "
+        "month, quarter or year of resolution.",
+        metavar="COLUMN",
     )
 
     # Filled in when the protocol is settled.

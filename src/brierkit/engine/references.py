@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
 from brierkit.data import Forecasts
-from brierkit.engine.groups import Grouping, question_column
+from brierkit.engine.groups import Grouping, question_values
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.shards import Shard, matrix
+from brierkit.engine.variables import Variable
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column, is_percent, parse_probabilities
@@ -32,7 +33,7 @@ class Reference:
     # For each question: `p` on yes/no questions and `values` on the others.
     forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)
     rivals: tuple[int, ...] = ()  # entrants
-    column: str | None = None  # of the forecasts table
+    column: Variable | None = None  # with a value for each forecast
 
     @property
     def words(self) -> str:
@@ -47,9 +48,7 @@ class Reference:
         """The columns to put beside the forecasts, if the reference comes in their rows."""
         if self.column is None:
             return []
-        chances = parse_probabilities(
-            data.forecast_columns[self.column], data, data.forecasts["row"]
-        )
+        chances = parse_probabilities(self.column.values(data), data, data.forecasts["row"])
         questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
         return [column.alias(f"beside_{column.name}") for column in _shaped(chances, questions)]
 
@@ -102,14 +101,14 @@ def settle_reference(
 
 def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
     name = protocol.reference.removeprefix("column:")
-    title = f"the column {quote(name)}"
+    if (found := Variable.find(data, name)) is None:
+        return None
+    title = f"the {'column' if isinstance(found.source, str) else 'expression'} {quote(name)}"
     # Where rows have times, a value from one of them must not be carried back to earlier ones.
-    if (column := question_column(data, name, any_row="time" not in data.forecasts)) is not None:
+    if (column := question_values(data, found, any_row="time" not in data.forecasts)) is not None:
         chances = parse_probabilities(column, data, None)
         unit = IN_PERCENT * is_percent(column)
         return Reference("question", title, "supplied", unit, _shaped(chances, data.questions))
-    if (found := find_column(name, data.forecast_columns.columns)) is None:
-        return None
     if protocol.before_first == "reference":
         raise UsageError(
             f"--before-first reference has nothing to fill with: {title} stands only beside a "
@@ -119,8 +118,8 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
     return Reference("row", title, "supplied", f", row by row{unit}", column=found)
 
 
-def _in_percent(data: Forecasts, name: str) -> bool:
-    return is_percent(data.forecast_columns[name])
+def _in_percent(data: Forecasts, variable: Variable) -> bool:
+    return is_percent(variable.values(data))
 
 
 def _constant(text: str, data: Forecasts) -> Reference:

@@ -186,7 +186,8 @@ class Study:
 
     def notes(self) -> list[Note]:
         """What the reader and the first pass have to say."""
-        notes, timing, excluded = list(self.data.notes), self.setup.timing, self.counts.excluded
+        notes = [*self.data.notes, *self.grouping.notes]
+        timing, excluded = self.setup.timing, self.counts.excluded
         if "closes_before_opens" in excluded:
             ids = self.data.questions.filter(pl.col("closes") < pl.col("opens"))["question"]
             message = (

@@ -1,6 +1,8 @@
-"""Plans of format 1, which could leave the timing for the data to settle."""
+"""Plans of format 1, which keep their figures under today's timing and reading."""
 
 from dataclasses import replace
+
+import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, prepare
@@ -22,3 +24,14 @@ def settled_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Prot
     if (comparing and has_ends) or 0 < census.answers.sum() <= 2 * census.updated.sum():
         return replace(protocol, every="continuous")
     return first
+
+
+def with_stored_resolutions(data: Forecasts, both: pl.DataFrame) -> tuple[Forecasts, pl.DataFrame]:
+    """Keep the plan's resolution time where its close is now read as the actual end."""
+    reread = pl.col("closes_now").is_null() & (pl.col("resolves_now") == pl.col("closes"))
+    stored = pl.coalesce(pl.when(reread).then("resolves"), "resolves_now")
+    both = both.with_columns(resolves_now=stored)
+    resolves = pl.col("question").replace_strict(
+        both["id"], both["resolves_now"], default=pl.col("resolves")
+    )
+    return replace(data, questions=data.questions.with_columns(resolves=resolves)), both

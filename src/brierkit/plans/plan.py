@@ -19,6 +19,7 @@ from brierkit.engine.losses import check_rule_options
 from brierkit.engine.timing import parse_deadline, parse_timing
 from brierkit.engine.timing_words import timing_words
 from brierkit.errors import BrokenPlanError, InputError, UsageError, listing, quote
+from brierkit.plans import format_1
 from brierkit.plans.record import latest_time, record
 from brierkit.readers import ReadOptions
 
@@ -154,9 +155,8 @@ class Plan:
         changes = given.changed()
         for name, value in changes.items():
             planned = self.reading.changed().get(name)
-            if value != planned and (
-                name == "where" or (planned and not ReadOptions.specs()[name].repeat)
-            ):
+            fixed = name == "where" or (planned and not ReadOptions.specs()[name].repeat)
+            if fixed and value != planned:
                 raise UsageError(
                     f"The plan fixes {ReadOptions.flag(name)}. Drop it, or drop --plan."
                 )
@@ -171,6 +171,8 @@ class Plan:
             raise UsageError("That --by splits forecasters into series, which the plan does not.")
         now = record(data, self.as_of, self.protocol)
         both = self.questions.join(now, on="id", how="left", suffix="_now", maintain_order="left")
+        if self.format == 1 and data.layout:
+            data, both = format_1.with_stored_resolutions(data, both)
         if breaches := [line for row in both.to_dicts() if (line := self._breach(row, data))]:
             more = [f"and {len(breaches) - 10:,} more"] if len(breaches) > 10 else []
             summary = f"The plan is broken on {plural(len(breaches), 'question')}."

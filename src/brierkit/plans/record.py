@@ -9,8 +9,9 @@ import polars as pl
 from brierkit.data import TIME, Forecasts
 from brierkit.engine import Protocol
 from brierkit.engine.references import KEYWORDS
+from brierkit.engine.variables import Variable
 from brierkit.readers import find_column, parse_probabilities
-from brierkit.readers.infer.drafts import FILE_NAME
+from brierkit.readers.tables import FILE_NAME
 
 DIGEST_LENGTH = 24
 DIGITS = 10  # significant; saving a file in another format may move the later ones
@@ -133,14 +134,14 @@ def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> 
 
 
 def _reference_values(data: Forecasts, name: str) -> list[pl.Series]:
-    """A reference column's value beside each forecast, if there is such a column."""
-    if found := find_column(name, data.question_columns.columns):
-        chances = parse_probabilities(data.question_columns[found], data)
-        chances = chances.gather(data.forecasts["question"])
-    elif found := find_column(name, data.forecast_columns.columns):
-        chances = parse_probabilities(data.forecast_columns[found], data, data.forecasts["row"])
-    else:
+    """The reference's value beside each forecast, if it is a column or an expression."""
+    if (variable := Variable.find(data, name)) is None:
         return []
+    if variable.of_questions:
+        chances = parse_probabilities(variable.values(data), data)
+        chances = chances.gather(data.forecasts["question"])
+    else:
+        chances = parse_probabilities(variable.values(data), data, data.forecasts["row"])
     listed = pl.first().list.eval(_number(pl.element().sort())).list.join(",")
     text = listed if chances.dtype.is_nested() else _number(pl.first())
     return [chances.to_frame().select(reference=text).to_series()]
