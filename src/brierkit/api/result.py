@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from brierkit.analyses.findings import Findings
+from brierkit.api.forks import check_not_forked
 from brierkit.api.wording import for_caller
 from brierkit.data import Forecasts
 from brierkit.errors import UsageError, quote
@@ -50,6 +51,7 @@ class Result(Findings):
         from brierkit.engine import prepare
         from brierkit.views.charts import charts, default_chart
 
+        check_not_forked()
         found, data = charts(self), self.source
         if data is None or self.rows.is_empty():
             return found
@@ -79,6 +81,7 @@ class Result(Findings):
         from brierkit.views.blocks import Text
         from brierkit.views.documents import document
 
+        check_not_forked()
         return [
             replace(block, text=for_caller(block.text)) if isinstance(block, Text) else block
             for block in document(self)
