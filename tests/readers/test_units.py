@@ -16,6 +16,7 @@ import brierkit as bk
 from brierkit.errors import InputError
 from brierkit.large.evidence import evidence
 from brierkit.readers import ReadOptions, Upload, parse_probabilities
+from brierkit.readers.parse.order import oldest_first
 from brierkit.readers.parse.settle import UnsettledError, settle
 from brierkit.readers.tables import Sheet, Table, stack
 
@@ -241,3 +242,22 @@ def test_chunks_of_many_values_choose_the_same_few():
 def test_the_last_date_stays_within_the_calendar_in_any_zone(close):
     data = text(f"p,outcome,closes\n0.7,1,{close}\n", timezone="America/New_York")
     assert data.questions["closes"][0].isoformat() == "9999-12-31T23:59:59.999999+00:00"
+
+
+@pytest.mark.parametrize(
+    ("rows", "standing"),
+    [
+        ("b,03,0.5 a,02,0.9 a,02,0.2 c,01,0.5", 0.9),
+        ("c,01,0.5 a,02,0.9 a,02,0.2 b,03,0.5", 0.2),
+        ("a,02,0.9 a,02,0.2 a,01,0.4 b,03,0.5 b,01,0.5", 0.9),  # newest first in each question
+        ("b,05,0.5 b,06,0.5 a,01,0.4 a,02,0.9 a,02,0.2", 0.2),
+        ("a,02,0.9 a,02,0.2", 0.2),
+    ],
+)
+def test_the_newer_of_two_forecasts_on_one_date_comes_last(rows, standing):
+    lines = [row.replace(",", ",2025-01-", 1) + f",1,{row[-3:]}" for row in rows.split()]
+    data = text("question,time,p,outcome,copy\n" + "\n".join(lines), keep_row_order=True)
+    for found in (oldest_first(data), oldest_first(oldest_first(data))):
+        tied = found.forecasts.filter(pl.col("time").dt.day() == 2)
+        assert tied["p"][-1] == standing
+        assert found.forecast_columns["copy"].cast(float).equals(found.forecasts["p"])

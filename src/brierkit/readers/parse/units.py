@@ -13,14 +13,14 @@ from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.typed import spelling_keys
 from brierkit.readers.parse.unsettled import UnsettledError
-from brierkit.readers.tables import Table, as_text, identify
+from brierkit.readers.tables import Positions, Table, as_text, distinct, identify
 
 _ROLES = ("p", "probabilities", "bid", "ask")
 _SAMPLED_VALUES = 500
 _SAMPLED_LISTS = 20  # fewer, as each may bring thousands of numbers along
 
-# The kinds of cell. The first five are bare numbers, and the last two state their own unit.
-_NOT_POSITIVE, _SMALL, _ONE, _WHOLE, _DECIMAL, _SIGNED, _OTHER = range(7)
+# The kinds of cell. The first five are bare numbers, and the next two state their own unit.
+_NOT_POSITIVE, _SMALL, _ONE, _WHOLE, _DECIMAL, _SIGNED, _OTHER, _BLANK = range(8)
 _KIND = pl.col("kind")
 _BARE, _OVER_ONE = _KIND <= _DECIMAL, _KIND.is_in([_WHOLE, _DECIMAL])
 
@@ -38,11 +38,10 @@ def telling_rows(table: Table) -> list[pl.Series]:
     """The rows that `settle_units` looks at."""
     if not any(role in table for role in _ROLES):
         return []
-    found = _cells(table)
-    rows = [_telling(table, found)["position"]]
-    if "p" in table and "forecaster" in table:
-        rows.append(_telling_of_each(table, found)["position"])
-    return rows
+    telling = _telling(table)
+    if _is_by_forecaster(table):
+        telling = _telling_of_each(table, telling)
+    return [telling["position"]]
 
 
 def settle_units(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Units:
@@ -60,11 +59,10 @@ def settle_units(table: Table, reading: ReadOptions, *, outliers: bool = True) -
     doubtful = reading.unit or headers.says_percent(column) or _says_odds(column)
     if not doubtful and all(_are_plain_fractions(table.cells[role]) for role in roles):
         return Units()
-    found = _cells(table)
-    telling = _telling(table, found)
+    telling = _telling(table)
     mixed = _has(telling, _SMALL) and _has(telling, _WHOLE, _DECIMAL, _SIGNED)
-    if mixed and roles == ["p"] and "forecaster" in table:
-        each = _telling_of_each(table, found)
+    if mixed and _is_by_forecaster(table):
+        each = _telling_of_each(table, telling)
         if units := _units_by_forecaster(table, column, each, reading):
             return units
     if reading.unit:
@@ -81,6 +79,12 @@ def in_fractions(forecasters: pl.Series, keys: frozenset[str]) -> np.ndarray:
 def _keys(names: pl.Series) -> pl.Series:
     """Names without the differences of spelling that the reader may later merge."""
     return spelling_keys(names).str.to_lowercase()
+
+
+def _is_by_forecaster(table: Table) -> bool:
+    """Whether each forecaster may have a unit of their own, as with a single chance in each row."""
+    roles = [role for role in _ROLES if role in table]
+    return roles == ["p"] and "forecaster" in table and not table.cells.schema["p"].is_nested()
 
 
 def _says_odds(column: str) -> bool:
@@ -102,36 +106,39 @@ def _are_plain_fractions(column: pl.Series) -> bool:
 
 
 def _cells(table: Table) -> pl.DataFrame:
-    """The `position`, `value` and `kind` of each filled cell. A list counts as its maximum."""
+    """The first cell of each distinct value, as `_described`. A list counts as its maximum."""
     found = []
     for role in (role for role in _ROLES if role in table):
         column = table.cells[role]
         if column.dtype.is_nested() or role == "probabilities":
             column = _largest(column)
-        read = cells.numbers(column)
-        value = pl.col("value")
-        marked = pl.lit(_OTHER)
-        ratio = pl.lit(False)
-        if column.dtype == pl.String:
-            ratio = pl.col("text").str.contains_any(["/", ":"])
-            marked = pl.when(pl.col("text").str.ends_with("%")).then(_SIGNED).otherwise(_OTHER)
-        kind = (
-            pl.when("marked")
-            .then(marked)
-            .when(value > 1 + 1e-12)
-            .then(pl.when(value == value.floor()).then(_WHOLE).otherwise(_DECIMAL))
-            .when(value >= 1)
-            .then(_ONE)
-            .when(value > 0)
-            .then(_SMALL)
-            .otherwise(_NOT_POSITIVE)
-        )
-        frame = pl.DataFrame(
-            {"text": column, "value": read.values, "marked": ~cells.is_bare(read.spelling)}
-        )
-        frame = frame.with_row_index("position").filter(value.is_not_nan())
-        found.append(frame.select("position", "value", kind=kind.cast(pl.UInt8), ratio=ratio))
+        first = distinct(column)[1]
+        found.append(_described(column.gather(first), first).filter(_KIND != _BLANK))
     return pl.concat(found)
+
+
+def _described(column: pl.Series, positions: Positions) -> pl.DataFrame:
+    """Each cell's `position`, `value` and `kind`, and whether it is a `ratio` such as 1/4."""
+    read = cells.numbers(column)
+    values, marked = read.values, ~cells.is_bare(read.spelling)
+    signed = ratio = np.zeros(len(column), bool)
+    if column.dtype == pl.String:
+        signed = column.str.ends_with("%").fill_null(False).to_numpy()
+        ratio = column.str.contains_any(["/", ":"]).fill_null(False).to_numpy()
+    over = values > 1 + 1e-12
+    tests = {
+        _BLANK: np.isnan(values),
+        _SIGNED: signed,
+        _OTHER: marked,
+        _WHOLE: over & (values == np.floor(values)),
+        _DECIMAL: over,
+        _ONE: values >= 1,
+        _SMALL: values > 0,
+    }
+    kinds = np.select(list(tests.values()), list(tests), _NOT_POSITIVE).astype(np.uint8)
+    return pl.DataFrame(
+        {"position": positions.astype(np.int64), "value": values, "kind": kinds, "ratio": ratio}
+    )
 
 
 def _largest(column: pl.Series) -> pl.Series:
@@ -150,12 +157,12 @@ def _largest(column: pl.Series) -> pl.Series:
     return pl.Series(largest)
 
 
-def _telling(table: Table, found: pl.DataFrame) -> pl.DataFrame:
+def _telling(table: Table) -> pl.DataFrame:
     """The first cell of each kind, the extremes, and a sample of the distinct bare numbers.
 
     The sample is the numbers with the least hashes, so that chunks of a table choose the same.
     """
-    value = pl.col("value")
+    found, value = _cells(table), pl.col("value")
     firsts = found.filter((_KIND + 8 * pl.col("ratio").cast(pl.UInt8)).is_first_distinct())
     bare = found.filter(_BARE).filter(value.is_first_distinct())
     extremes = bare.filter((value == value.min()) | (value == value.max()))
@@ -164,18 +171,25 @@ def _telling(table: Table, found: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([firsts, extremes, sample]).unique().sort("position", "value")
 
 
-def _telling_of_each(table: Table, found: pl.DataFrame) -> pl.DataFrame:
+def _telling_of_each(table: Table, telling: pl.DataFrame) -> pl.DataFrame:
     """The telling cells, and each forecaster's first two of each kind, with `name` and `key`."""
-    codes, names, _ = identify(table.cells["forecaster"])
-    owners = codes.take(found["position"].to_numpy()).astype(np.int64)
-    groups = pl.Series(owners * 8 + found["kind"].to_numpy())
-    first = groups.is_first_distinct()
-    second = found.filter(~first).filter(groups.filter(~first).is_first_distinct())
-    chosen = (
-        pl.concat([found.filter(first), second, _telling(table, found)]).unique().sort("position")
+    column = table.cells["p"]
+    codes, first = distinct(column)
+    kinds = _described(column.gather(first), first)["kind"].to_numpy().take(codes)
+    owners, names, _ = identify(table.cells["forecaster"])
+    groups = owners.astype(np.int64) * (_BLANK + 1) + kinds
+    rows = np.arange(len(groups))
+    leading = np.full((2, len(names) * (_BLANK + 1)), -1)
+    for place in leading:
+        place[groups[::-1]] = rows[::-1]  # the earliest is written last
+        rest = place.take(groups) != rows
+        rows, groups = rows[rest], groups[rest]
+    positions = np.union1d(leading[leading >= 0], telling["position"].to_numpy())
+    chosen = _described(column.gather(positions), positions)
+    who = owners.take(positions)
+    return chosen.with_columns(name=names.gather(who), key=_keys(names).gather(who)).filter(
+        _KIND != _BLANK
     )
-    who = codes.take(chosen["position"].to_numpy())
-    return chosen.with_columns(name=names.gather(who), key=_keys(names).gather(who))
 
 
 def _has(found: pl.DataFrame, *kinds: int) -> bool:
