@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from brierkit.arrays import Flags, marked, run_ends, run_starts
+from brierkit.arrays import Flags, Floats, marked, ratio, run_ends, run_starts
 from brierkit.engine.cells import Scorer, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
@@ -26,10 +26,11 @@ def own_cells(scorer: Scorer) -> ShardCells:
     return ShardCells(own, None, scorer.excluded())
 
 
-def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
+def against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool = False) -> ShardCells:
     """Own cells, and cells matched with the mean or median score of all standing forecasts.
 
     A matched cell's share is that of its question's whole window, so late entry earns less.
+    `with_expected_gap` adds that column; it needs probabilities, and nothing filled in.
     """
     protocol, crowd, line = scorer.setup.protocol, scorer.crowd, scorer.moments.clock
     if protocol.before_first in ("uniform", "reference"):
@@ -38,10 +39,32 @@ def against_crowd(scorer: Scorer, median: bool) -> ShardCells:
     losses = scorer.own_losses if members else scorer.losses(crowd.spans)
     if protocol.rule == "log":
         losses = np.where(np.isinf(losses), UNSEEN_RUIN, losses)
-    both = scorer.against(crowd.median(losses) if median else crowd.mean(losses), members)
+    crowd_losses = crowd.median(losses) if median else crowd.mean(losses)
+    both = scorer.against(crowd_losses, members)
     window = line.ticks if protocol.after_close == "stop" else line.scheduled
     both = replace(both, share=both.ticks / window.take(both.question))
-    return replace(own_cells(scorer), matched=_table(scorer, both, matched=True))
+    matched = _table(scorer, both, matched=True)
+    if with_expected_gap:
+        matched["expected_gap"] = _expected_gap(scorer, crowd_losses)
+    return replace(own_cells(scorer), matched=matched)
+
+
+def _expected_gap(scorer: Scorer, crowd_losses: Steps) -> Floats:
+    """Each matched cell's expected score minus the crowd's, were the median forecast right."""
+    crowd, spans = scorer.crowd, scorer.spans
+    chances = crowd.median(np.atleast_2d(scorer.predictions(crowd.spans))).values
+    if scorer.shard.kind == "binary":
+        chances = np.concatenate([1 - chances, chances])
+    else:
+        total = chances.sum(axis=0)
+        chances = np.where(total > 0, ratio(chances, total), 1 / len(chances))
+    crowd_expects = (chances * crowd_losses.values).sum(axis=0)
+    track = crowd.steps(np.vstack([chances, crowd_expects]))
+    overlap = crowd.over_own_spans(track) if spans is crowd.spans else track.over(spans)
+    losses = np.where(np.isinf(scorer.own_losses), UNSEEN_RUIN, scorer.own_losses)
+    gaps = (losses * overlap.total[:-1]).sum(axis=0) - overlap.total[-1]
+    expected: Floats = scorer.tally((spans, replace(overlap, total=gaps[None]))).mean[0]
+    return expected
 
 
 def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags, timed: bool) -> ShardCells:

@@ -1,4 +1,4 @@
-"""The default method: gaps from the crowd, adjusted for who the crowd was, whole by evidence."""
+"""The default method: scores adjusted for the questions and the crowd, shrunk by evidence."""
 
 from functools import partial
 
@@ -11,11 +11,13 @@ from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, ratio, sum_by
 
 HALF_TRUSTED_AT = 30  # questions' worth of evidence
+FULL_CROWD = 5  # forecasters on a question, from which it counts as whole evidence
 TRIALS, BATCH = 8, 4  # refits that measure thin links: so many batches, of so many
 NEGLIGIBLE = 0.1  # of the variance that comes from an entrant's own cells
 
 
 def adjusted(field: Field) -> Ratings:
+    """Rate by two-way fixed effects, kept to scores that the rule can give."""
     design = field.design
 
     def fitted() -> tuple[Floats, Gap]:
@@ -28,7 +30,8 @@ def adjusted(field: Field) -> Ratings:
         partial(_link_variance, field), fitted, partial(_level, field)
     )
     edge = _widened(field, plain, variance)
-    value = level.value + edge.value
+    value = field.possible(level.value + plain.value)
+    effect = value - level.value
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         correlation = _correlation(field, values, moves)
@@ -38,15 +41,46 @@ def adjusted(field: Field) -> Ratings:
             with np.errstate(invalid="ignore"):
                 both = np.nan_to_num(2 * correlation * one * other)
             reaches.append(np.sqrt(one**2 + other**2 + both))
-        return np.minimum(np.maximum(value - reaches[0], 0), value), value + reaches[1]
+        return field.possible(value - reaches[0]), field.possible(value + reaches[1])
 
-    trust = field.evidence / (field.evidence + HALF_TRUSTED_AT)
-    rating, whole = level.value + trust * edge.value, Gap(value, limits)
+    trust = _trust(field)
+
+    def contribution() -> Floats:
+        clipped = value != level.value + plain.value
+        share = np.where(clipped, ratio(effect, plain.value), 1) * trust
+        return field.parts(values) * share[design.entrant]
+
     # A thin link moves its two sides opposite ways, which no shared question shows.
-    edge_apart = _widened(field, plain, 2 * variance)
-    return Ratings(
-        rating, whole, edge_apart, values, lambda: field.parts(values) * trust[design.entrant]
-    )
+    edge_apart = _moved_to(_widened(field, plain, 2 * variance), effect)
+    rating = field.possible(level.value + trust * effect)
+    return Ratings(rating, Gap(value, limits), edge_apart, values, contribution)
+
+
+def _trust(field: Field) -> Floats:
+    """The share of each row's effect that its rating keeps.
+
+    A gap from the mean of n forecasters carries 1 - 1/n of a question's information. So a question
+    with a small crowd counts for less than the best-attended ones of its group.
+    """
+    design, questions = field.design, field.evidence
+    crowd = np.minimum(field.attendance, FULL_CROWD)
+    full = np.minimum(field.best_attendance, FULL_CROWD)
+    if (crowd < full).any():
+        worth = np.ones(design.questions)
+        worth[field.asked] = (1 - 1 / crowd) / (1 - 1 / full)
+        parts = field.parts(worth[design.question])
+        questions = questions * sum_by(design.entrant, parts, design.entrants)
+    return questions / (questions + HALF_TRUSTED_AT)
+
+
+def _moved_to(gap: Gap, value: Floats) -> Gap:
+    """The same margins about another value."""
+
+    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+        low, high = gap.limits(tail)
+        return low - gap.value + value, high - gap.value + value
+
+    return Gap(value, limits)
 
 
 def _gain(field: Field) -> Floats:
@@ -107,6 +141,7 @@ def _level(field: Field) -> tuple[Gap, Floats]:
         level = mean_gap(units, score)
     else:
         level = mean_gap(units, score, 0 * score, design.question_means(field.worst)[asked])
+    level = field.serial(level, units, score, asked)
     pull = units.weight * (units.merged(score) - level.value[units.row])
     pull = np.nan_to_num(ratio(pull, np.sqrt(units.total(pull**2))[units.row]))
     moves = np.zeros(design.questions)

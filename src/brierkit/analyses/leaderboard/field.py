@@ -1,5 +1,6 @@
 """The field: the cells that a ranking rests on, and what every method makes of them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,12 +10,13 @@ import polars as pl
 
 from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, ratio, sum_by
+from brierkit.arrays import Floats, Ints, count_by, max_by, ratio, sum_by
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 from brierkit.engine.room import as_room_allows
+from brierkit.engine.windows import option_counts
 from brierkit.runtime import cached_property
 
 TIE = 1e-12  # figures this close, against their size, differ only by rounding
@@ -30,6 +32,7 @@ class Field:
     design: Design
     group: Ints  # for each row: shared by the rows that can be ranked against each other
     scale: float  # what the design's weights were divided by
+    kept_share: Floats | None = None  # of each question's weight, if any was discounted
 
     @classmethod
     def of(cls, study: Study, rows: Rows, cells: pl.DataFrame, contested: bool) -> "Field":
@@ -67,6 +70,17 @@ class Field:
         return self.group[self.design.host[self.asked]]
 
     @cached_property
+    def attendance(self) -> Ints:
+        """For each of the `asked` questions, how many forecasters it has."""
+        return count_by(self.design.question, self.design.questions)[self.asked]
+
+    @cached_property
+    def best_attendance(self) -> Floats:
+        """For each of the `asked` questions, the highest attendance in its group."""
+        group = self.question_group
+        return max_by(group, self.attendance.astype(np.float64), self.design.entrants)[group]
+
+    @cached_property
     def evidence(self) -> Floats:
         """Each row's summed weights, where the mean question of its group weighs 1."""
         design = self.design
@@ -80,10 +94,20 @@ class Field:
         """The highest score that each cell could have had."""
         if "worst" in self.cells:
             return self.cells["worst"].to_numpy()
+        return np.broadcast_to(self.highest_score, self.cells.height)
+
+    @cached_property
+    def highest_score(self) -> float:
+        """The highest score that the rule can give, which may be infinite."""
         study = self.study
-        options = study.data.questions["options"].filter(study.in_play).list.len().fill_null(2)
-        bound = worst_loss(study.protocol, int(options.to_numpy().max(initial=2)))
-        return np.broadcast_to(bound or np.inf, self.cells.height)
+        if study.protocol.floor:
+            return -math.log(study.protocol.floor)
+        options = option_counts(study.data.questions)[study.in_play].max(initial=2)
+        return worst_loss(study.protocol, int(options)) or math.inf
+
+    def possible(self, scores: Floats) -> Floats:
+        """Clip estimates of a score to the range of the rule."""
+        return np.clip(scores, 0, self.highest_score)
 
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         return as_room_allows(self.cells.height, *jobs)
@@ -91,7 +115,12 @@ class Field:
     def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""
         known = () if self.study.protocol.numeric else possible
-        return mean_gap(self.units, values, *known, signed=signed)
+        mean = mean_gap(self.units, values, *known, signed=signed)
+        return self.serial(mean, self.units, values, self.design.question)
+
+    def serial(self, mean: Gap, units: Units, values: Floats, question: Ints) -> Gap:
+        """Widen the interval of a mean if the questions form a series."""
+        return mean
 
     def errors(self, values: Floats) -> tuple[Floats, Floats]:
         """Each unit's weighted distance from its row's mean, and each row's root sum of their

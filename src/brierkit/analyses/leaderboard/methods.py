@@ -30,11 +30,15 @@ def _raw(field: Field) -> Ratings:
     score = field.cells["score"].to_numpy()
     mean = field.mean(score, np.zeros_like(score), field.worst, signed=False)
 
+    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+        low, high = mean.limits(tail)
+        return field.possible(low), field.possible(high)
+
     def contribution() -> Floats:
         with np.errstate(invalid="ignore"):
             return field.parts(score - field.group_mean(mean.value)[field.design.entrant])
 
-    return Ratings(mean.value, mean, mean, score, contribution)
+    return Ratings(mean.value, Gap(mean.value, limits), mean, score, contribution)
 
 
 def _summed(field: Field) -> Ratings:

@@ -1,6 +1,6 @@
 """Rank intervals: how many rivals are clearly better than each forecaster, and clearly worse.
 
-Each is paired with every rival or, in a large field, with a panel that stands for the rest.
+Each is paired with every rival or, in a large field, with a sample that stands for the rest.
 """
 
 from collections.abc import Callable
@@ -10,12 +10,15 @@ from scipy import special
 
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.leaderboard.field import Field, Ratings
+from brierkit.analyses.leaderboard.first_place import panel_test
 from brierkit.arrays import Floats, Ints, dense, ratio, run_starts
 from brierkit.engine.effects import sparse_table
 
 PAIRS = 2**18  # in all, unless that would leave a panel under its least size
 PANEL_SIZES = (12, 64)
 RISK = 0.1  # that a forecaster's count of better rivals is too high; likewise of worse ones
+# Where the panel test judges first place too, it takes most of the risk. This is left for pairs.
+FIRST_PLACE_RISK = 0.02
 DOUBT = 2  # questions' worth of belief that two forecasters' luck runs opposite ways
 STEPS = 3
 BLOCK = 2**14  # pairs, to stay in cache
@@ -42,6 +45,7 @@ def clear_rivals(
     figures = np.array([value, *margins, field.units.effective_count])
     panels = figures[:, members]
     risk = RISK / 2 if field.study.protocol.numeric else RISK  # unbounded scores get no padding
+    tested, outclassed = (flags[order] for flags in panel_test(field, order, board))
     better, worse = np.empty((2, len(order)), np.int64)
     for start in range(0, len(order), step := BLOCK // places.shape[1]):
         part = slice(start, start + step)
@@ -51,11 +55,15 @@ def clear_rivals(
         by_z = np.argsort(z, axis=1)
         p = special.ndtr(-np.abs(z := np.sort(z, axis=1)))
         rivals, slots = size[boards] - 1, boards[:, None] * places.shape[1] + by_z
-        better[part] = _true_findings(np.where(z < 0, p, 1), ahead.take(slots), rivals, risk)
+        findings = np.where(z < 0, p, 1), ahead.take(slots), rivals
+        better[part] = _true_findings(*findings, risk)
+        if tested[part].any():
+            could_lead = tested[part] & (_true_findings(*findings, FIRST_PLACE_RISK) == 0)
+            better[part][could_lead & ~outclassed[part]] = 0
         worse[part] = _true_findings(
             np.where(z > 0, p, 1)[:, ::-1], behind.take(slots)[:, ::-1], rivals, risk
         )
-    return better, worse
+    return np.maximum(better, outclassed), worse
 
 
 def _panel(size: Ints, most: int) -> Ints:

@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.leaderboard.discount import discounted
 from brierkit.analyses.leaderboard.field import TIE, Field, Ratings
+from brierkit.analyses.leaderboard.first_place import is_dense
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
@@ -34,7 +36,8 @@ class Standings:
     def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
         method = METHODS[name]
         if method.crowd:
-            cells = study.cells(against_crowd, method.crowd == "median")
+            with_expected_gap = name == "adjusted" and is_dense(study)
+            cells = study.cells(against_crowd, method.crowd == "median", with_expected_gap)
         else:
             cells = study.cells(own_cells)
         rows = study.rows(cells.own)
@@ -45,6 +48,8 @@ class Standings:
                 f"{plural(ruined, 'answer')} gave 0% to what happened, and an infinite log score "
                 "would spoil everyone's rating. Set a --floor, such as 0.001."
             )
+        if name == "adjusted":
+            field = discounted(field)
         return cls(study, method, cells, rows, field, method.rate(field), min_coverage)
 
     @property

@@ -1,0 +1,103 @@
+"""Rule out first place in a dense field, by one test against a panel of typical forecasters.
+
+The best forecaster is no worse than the average of any panel. So whoever is clearly worse than a
+panel is not the best, and one test for each needs no correction for the number of rivals. The
+panel is those nearest the crowd's median forecast, who tend to be good. No outcome chooses them.
+"""
+
+import numpy as np
+
+from brierkit.analyses.gaps import cell_gaps, mean_gap
+from brierkit.analyses.leaderboard.field import Field
+from brierkit.analyses.units import Units
+from brierkit.arrays import Flags, Floats, Ints, dense, marked, ratio, stable_order, sum_by
+from brierkit.engine import Study
+
+PANEL_SIZE = 10
+LEAST_CANDIDATES = 40  # the panel comes from this many of the fullest records, and any as full
+LEAST_UNITS = 10  # questions or clusters
+LEAST_ANSWERED = 0.25  # of all pairs of forecaster and question
+RISK = 0.045  # that a forecaster who equals the panel is ruled out
+# The skew-corrected t test cannot see an upset that has yet to happen, so the padded Beta
+# interval must agree with it, at this looser level.
+PADDED_RISK = 0.1
+
+
+def is_dense(study: Study) -> bool:
+    """Whether enough forecasters answered enough of the same questions to supply a panel."""
+    if study.protocol.numeric or study.protocol.before_first != "skip":
+        return False
+    per_question = study.pairs / max(np.count_nonzero(study.in_play), 1)
+    entrants = study.grouping.entrants.height
+    return bool(entrants >= LEAST_CANDIDATES and per_question >= LEAST_ANSWERED * entrants)
+
+
+def panel_test(field: Field, rows: Ints, board: Ints) -> tuple[Flags, Flags]:
+    """Mark the rows whose board has a panel, and those of them who are clearly worse than it.
+
+    `rows` are the ranked rows, and `board` says for each which ranking it is in.
+    """
+    design = field.design
+    tested, worse = np.zeros((2, design.entrants), np.bool_)
+    if "expected_gap" not in field.cells:
+        return tested, worse
+    large = np.bincount(board)[board] >= LEAST_CANDIDATES
+    board_of_row = np.zeros(design.entrants, np.int64)  # 0 for those who are not tested
+    board_of_row[rows[large]] = board[large] + 1
+    cell_board = board_of_row[design.entrant]
+    boards = np.split(stable_order(cell_board), np.cumsum(np.bincount(cell_board)))
+    key = design.question if field.key is None else field.key
+    for cells in boards[1:]:
+        units, unit = dense(key[cells])
+        if len(units) >= LEAST_UNITS:
+            tested[design.entrant[cells]] = True
+            worse |= _worse_than_panel(field, cells, unit)
+    return tested, worse
+
+
+def _worse_than_panel(field: Field, cells: Ints, unit: Ints) -> Flags:
+    """Test each row of one board, given its cells and their units of evidence."""
+    design = field.design
+    row, question, weight = design.entrant[cells], design.question[cells], design.weight[cells]
+    distance = field.cells["expected_gap"].to_numpy()[cells]
+    members, optimism = _choose_panel(row, unit, weight, distance)
+
+    seats = np.flatnonzero(marked(members, design.entrants)[row])
+    panel_weight = sum_by(question[seats], weight[seats], design.questions)
+
+    def panel_mean(values: Floats) -> Floats:
+        total = sum_by(question[seats], values[seats] * weight[seats], design.questions)
+        return np.nan_to_num(ratio(total, panel_weight), posinf=np.inf)[question]
+
+    gap, least, most = (values[cells] for values in cell_gaps(field.cells))
+    shortfall = gap - panel_mean(gap)
+    key = None if field.key is None else unit
+    paired = Units.of(row, weight * (panel_weight[question] > 0), design.entrants, key)
+    plain = field.serial(mean_gap(paired, shortfall, signed=False), paired, shortfall, question)
+    padded = mean_gap(paired, shortfall, least - panel_mean(most), most - panel_mean(least))
+    worse: Flags = (plain.limits(RISK)[0] > optimism) & (padded.limits(PADDED_RISK)[0] > optimism)
+    return worse
+
+
+def _choose_panel(row: Ints, unit: Ints, weight: Floats, distance: Floats) -> tuple[Ints, float]:
+    """Return the panel's rows, and how much better it looks here than it would on new questions.
+
+    `distance` is each cell's expected gap, were the crowd's median right. Part of being near the
+    median is luck. That part is measured by choosing again without each unit in turn.
+    """
+    answered = np.bincount(row)
+    fullest = answered >= np.sort(answered)[-LEAST_CANDIDATES]
+    cells = np.flatnonzero(fullest[row])
+    candidates, candidate = dense(row[cells])
+    shape = len(candidates), int(unit.max()) + 1
+    slot = candidate * shape[1] + unit[cells]
+    weights = sum_by(slot, weight[cells], shape[0] * shape[1]).reshape(shape)
+    totals = sum_by(slot, (weight * distance)[cells], weights.size).reshape(shape)
+    row_totals, row_weights = totals.sum(axis=1), weights.sum(axis=1)
+
+    panel = np.argsort(row_totals / row_weights, kind="stable")[:PANEL_SIZE]
+    without_unit = ratio(row_totals[:, None] - totals, row_weights[:, None] - weights)
+    chosen = np.argpartition(without_unit, PANEL_SIZE, axis=0)[:PANEL_SIZE], np.arange(shape[1])
+    held_out = ratio(totals[chosen].sum(), weights[chosen].sum())
+    in_sample = row_totals[panel].sum() / row_weights[panel].sum()
+    return candidates[panel], max(float(held_out - in_sample), 0.0)
