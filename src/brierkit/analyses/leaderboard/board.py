@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from brierkit.analyses.checks import checks
+from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.leaderboard.explanation import explanation
 from brierkit.analyses.leaderboard.methods import METHODS, default_method
 from brierkit.analyses.leaderboard.stability import stability
-from brierkit.analyses.leaderboard.standings import Standings
+from brierkit.analyses.leaderboard.standings import Standings, ranks_by_score
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
 from brierkit.analyses.positions import joined_by_position
 from brierkit.data import Forecasts
-from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine import Protocol, prepare
 from brierkit.engine.study import find_forecaster
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
@@ -65,7 +67,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     findings = Findings(
         "leaderboard",
         table[order],
-        _described(study, standings, name, protocol.forecaster),
+        _described(standings, name, table, protocol.forecaster),
         standings.cells.counts,
         study.notes() + board_notes(standings, table) + checked,
         board_verdict(standings, table),
@@ -77,11 +79,19 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     return findings
 
 
-def _described(study: Study, standings: Standings, name: str, shown: tuple[str, ...]) -> Protocol:
+def _described(
+    standings: Standings, name: str, table: pl.DataFrame, shown: tuple[str, ...]
+) -> Protocol:
+    study = standings.study
+    by_score = table["rank"].count() > 0 and ranks_by_score(table)
     words = dict(study.protocol.words)
     if standings.scaled:
         words["reference"] = f"Ratings are scaled so that {study.setup.reference.title} has 1."
     elif study.protocol.before_first != "reference":
         del words["reference"]
-    words["method"] = f"{name}. {standings.method.words}"
+    explained = standings.method.words
+    if name == "adjusted" and by_score:
+        explained = "Everyone answered the same questions, so the ranks follow the scores."
+    words["method"] = f"{name}. {explained}"
+    words |= evidence_words(study, standings.field.series)
     return replace(study.protocol, words=words, forecaster=shown)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.gaps import Gap, mean_gap
+from brierkit.analyses.series import Series, find_series
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, count_by, max_by, ratio, sum_by
+from brierkit.arrays import Floats, Ints, count_by, max_by, ratio, stable_order, sum_by
 from brierkit.engine import Study
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
@@ -18,6 +19,7 @@ from brierkit.engine.losses import worst_loss
 from brierkit.engine.room import as_room_allows
 from brierkit.engine.windows import option_counts
 from brierkit.runtime import cached_property
+from brierkit.stats.autocorrelation import cosine_waves
 
 TIE = 1e-12  # figures this close, against their size, differ only by rounding
 WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
@@ -33,6 +35,7 @@ class Field:
     group: Ints  # for each row: shared by the rows that can be ranked against each other
     scale: float  # what the design's weights were divided by
     kept_share: Floats | None = None  # of each question's weight, if any was discounted
+    block: Ints | None = None  # for each question: its unit of evidence, in place of its cluster
 
     @classmethod
     def of(cls, study: Study, rows: Rows, cells: pl.DataFrame, contested: bool) -> "Field":
@@ -53,7 +56,14 @@ class Field:
         return cls(study, cells, design, design.component if contested else rows.group, scale)
 
     @cached_property
+    def series(self) -> Series | None:
+        return find_series(self.study)
+
+    @cached_property
     def key(self) -> Ints | None:
+        """Each cell's unit of evidence, unless that is simply its question."""
+        if self.block is not None:
+            return self.block[self.design.question]
         return evidence_key(self.study.data.questions, self.design.question)
 
     @cached_property
@@ -120,7 +130,28 @@ class Field:
 
     def serial(self, mean: Gap, units: Units, values: Floats, question: Ints) -> Gap:
         """Widen the interval of a mean if the questions form a series."""
-        return mean
+        return self.series.widened(mean, units, values, question) if self.series else mean
+
+    def in_blocks(self) -> "Field":
+        """The field in which each stretch of a series is one unit; or itself, with no series.
+
+        There is one stretch more than the cosine estimator has degrees of freedom.
+        """
+        if self.series is None:
+            return self
+        asked, group = self.asked, self.question_group
+        key = evidence_key(self.study.data.questions, asked)
+        units = Units.of(group, np.ones(len(asked)), self.design.entrants, key)
+        order = stable_order(units.row, self.series.unit_places(units, asked))
+        position = np.empty_like(order)
+        position[order] = np.arange(len(order))
+        start, count = (np.cumsum(units.count) - units.count)[units.row], units.count[units.row]
+        covered = self.series.covers(units)[units.row]
+        blocks = np.where(covered, np.minimum(cosine_waves(count) + 1, count), count)
+        block = start + (position - start) * blocks // count
+        question_block = np.zeros(self.design.questions, np.int64)
+        question_block[asked] = block if units.of_cell is None else block[units.of_cell]
+        return replace(self, block=question_block)
 
     def errors(self, values: Floats) -> tuple[Floats, Floats]:
         """Each unit's weighted distance from its row's mean, and each row's root sum of their

@@ -38,11 +38,12 @@ def clear_rivals(
     ahead = np.diff(places, prepend=-1)
     behind = np.diff(places, append=size[:, None])
     members, of_row = order[first[:, None] + places], np.repeat(np.arange(len(size)), size)
-    correlations = _correlations(field, ratings.values, order, of_row, members)
+    paired = field.in_blocks()
+    correlations = _correlations(paired, ratings.values, order, of_row, members)
     value = ratings.edge.value
     with np.errstate(invalid="ignore"):
         margins = [np.abs(limit - value) for limit in ratings.edge.limits(TAIL)]
-    figures = np.array([value, *margins, field.units.effective_count])
+    figures = np.array([value, *margins, paired.units.effective_count])
     panels = figures[:, members]
     risk = RISK / 2 if field.study.protocol.numeric else RISK  # unbounded scores get no padding
     tested, outclassed = (flags[order] for flags in panel_test(field, order, board))

@@ -34,7 +34,7 @@ def stability(board: Findings, standings: Standings, asked: Protocol, order: Int
     if not ranks or not standings.ranked.any():
         return replace(board, notes=board.notes + notes)
     table = pl.DataFrame(ranks)
-    first = standings.ranked & (standings.rank == 1)
+    first = standings.in_main_group & (standings.rank == 1)
     upset = [column.name for column in table.filter(first) if not column.eq_missing(1).all()]
     if np.count_nonzero(first) == 1:
         leader = rows.labels["forecaster"].filter(first)[0]
@@ -76,7 +76,7 @@ def _variants(base: Standings, asked: Protocol) -> Iterator[tuple[str, Callable[
         plain = replace(asked, scale=None, multi=None, floor=None)
         for rule, floor in (("brier", None), ("log", LOG_FLOOR), ("spherical", None)):
             if rule != protocol.rule:
-                label = f"--rule {rule}" + f" --floor {floor}" * bool(floor)
+                label = f"--rule {rule} --floor {floor}" if floor else f"--rule {rule}"
                 yield label, ruled(replace(plain, rule=rule, floor=floor))
     windows = study.windows.take(np.flatnonzero(study.in_play))
     scheduled = windows.closes < NEVER

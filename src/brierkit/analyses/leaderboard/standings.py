@@ -12,7 +12,7 @@ from brierkit.analyses.leaderboard.first_place import is_dense
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
-from brierkit.arrays import Flags, Floats, Ints, dense, run_starts
+from brierkit.arrays import Flags, Floats, Ints, dense, max_by, run_starts
 from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
@@ -20,6 +20,23 @@ from brierkit.engine.losses import shown
 from brierkit.engine.relative import against_crowd, own_cells
 from brierkit.errors import UsageError
 from brierkit.runtime import cached_property
+
+UNSEEN_DIFFERENCE = 5e-5  # scores are shown to four decimals
+
+
+def ranks_by_score(rows: pl.DataFrame) -> bool:
+    """Whether one ranking's rating and adjusted score say nothing that the raw score does not.
+
+    That is so where everyone answered the same questions at the same moments.
+    """
+    rated = rows.drop_nulls("rating")
+    adjusted, rating, score, evidence = (
+        rated[name].to_numpy() for name in ("adjusted", "rating", "score", "evidence")
+    )
+    if not np.allclose(adjusted, score, rtol=0, atol=UNSEEN_DIFFERENCE):
+        return False
+    same_shrinkage = np.allclose(evidence, evidence[:1], rtol=UNSEEN_DIFFERENCE, atol=0)
+    return same_shrinkage or np.array_equal(rating, adjusted)
 
 
 @dataclass(frozen=True)
@@ -78,6 +95,14 @@ class Standings:
     def board(self) -> Ints:
         """For each row, a number shared by those that it is ranked among."""
         return dense(self.rows.group * len(self.rows) + self.field.group)[1]
+
+    @cached_property
+    def in_main_group(self) -> Flags:
+        """The ranked rows of the lowest-numbered group that has any, within each `--by` group."""
+        by, number = self.rows.group, self._group_number()
+        lowest = -max_by(by[self.ranked], -1.0 * number[self.ranked], len(by))
+        main: Flags = self.ranked & (number == lowest[by])
+        return main
 
     @cached_property
     def rank(self) -> Ints:

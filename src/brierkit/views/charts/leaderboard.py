@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.leaderboard import ranks_by_score
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, GREY, Chart, marks
 from brierkit.views.charts.shapes import MOST_DOTS, dot_plot, first_of, named, score_title
@@ -24,28 +25,32 @@ def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
         color=pl.when("could_be_first").then(pl.lit(BLUE)).otherwise(pl.lit(GREY)),
     )
     caption, measure, ties = "Bars are 95% intervals.", score_title(protocol), {}
-    if method == "adjusted":
+    by_score = ranks_by_score(ranked)
+    shrunk = method == "adjusted" and not by_score
+    if shrunk:
         caption = (
             "Each bar is the 95% interval of the adjusted score, which the tick marks. The "
             "dot is the rating: that score, pulled towards the average."
         )
     elif method == "pairwise":
         measure, ties = "Relative skill (lower is better)", {"Average": 1.0}
-    elif method != "score":
+    elif method not in ("adjusted", "score"):
         measure, ties = f"Sum against the crowd ({protocol.direction})", {"The crowd": 0.0}
     chart = dot_plot(
         "The leaders" if ranked.height > most else "The ranking",
         caption + first_of(ranked, most=most),
         rows,
         measure,
-        ("rating", "low", "high"),
+        ("score" if by_score else "rating", "low", "high"),
         lines_at=ties,
     )
     colours = {"Could be the best": BLUE, "Clearly is not": GREY}
     key = {name: (colour, "circle") for name, colour in colours.items() if GREY in rows["color"]}
+    if not shrunk:
+        return replace(chart, key=key)
     tick = {"orient": "vertical", "size": 11, "thickness": 1.5, "opacity": 1}
     ticks = marks("tick", rows, tick, x="adjusted", y=pl.int_range(pl.len()), color="color")
-    return replace(chart, key=key, layers=[ticks] * (method == "adjusted") + [*chart.layers])
+    return replace(chart, key=key, layers=[ticks, *chart.layers])
 
 
 def _ranked(findings: Findings) -> pl.DataFrame:

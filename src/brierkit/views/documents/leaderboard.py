@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.leaderboard import ranks_by_score
 from brierkit.views.blocks import (
     Block,
     Column,
@@ -40,34 +41,49 @@ def _groups(findings: Findings, rows: pl.DataFrame) -> list[tuple[str, pl.DataFr
     """The rows that were ranked together, under a title."""
     by = findings.rows.columns[: len(findings.protocol.by)]
     apart = (rows["group"] > 1).any()
+    keys = [*by, "group"] if apart else by
     found = []
-    for part in rows.partition_by(*by, *["group"] * apart) if by or apart else [rows]:
+    for part in rows.partition_by(keys) if keys else [rows]:
         first = part.row(0, named=True)
         words = [f"{c.header}: {c.cell(first)}" for c in labels(findings)[: len(by)]]
-        words += [f"Group {first['group']}" if first["group"] else "Not ranked"] * apart
+        if apart:
+            words.append(f"Group {first['group']}" if first["group"] else "Not ranked")
         found.append((", ".join(words), part))
     return found
 
 
 def _boards(findings: Findings, rows: pl.DataFrame) -> list[Block]:
-    shrunk = findings.protocol.words["method"].startswith("adjusted")
-    limits = Column("95% range", _margin)
-    columns = [
+    by = findings.rows.columns[: len(findings.protocol.by)]
+    if rows.n_unique([*by, "group"]) <= MOST_TABLES:
+        parts = _groups(findings, rows)
+        return [Table(part, _columns(findings, part), title) for title, part in parts]
+    columns = labels(findings)[: len(by)]
+    if (rows["group"] > 1).any():
+        columns.append(count("Group", "group"))
+    return [Table(rows, columns + _columns(findings, rows))]
+
+
+def _columns(findings: Findings, rows: pl.DataFrame) -> list[Column]:
+    limits = replace(interval("low", "high"), spare=True)
+    if ranks_by_score(rows):
+        figures = [figure("Score", "score", precise), limits]
+    elif findings.protocol.words["method"].startswith("adjusted"):
+        figures = [
+            figure("Rating", "rating", precise),
+            replace(figure("Adjusted", "adjusted"), spare=True),
+            Column("95% range", _margin, spare=True),
+            figure("Score", "score"),
+        ]
+    else:
+        figures = [figure("Rating", "rating", precise), limits, figure("Score", "score")]
+    return [
         count("Rank", "rank"),
         Column("Could be", _rank_range),
         label("forecaster", "Forecaster"),
-        figure("Rating", "rating", precise),
-        *[replace(figure("Adjusted", "adjusted"), spare=True)] * shrunk,
-        replace(limits if shrunk else interval("low", "high"), spare=True),
-        figure("Score", "score"),
+        *figures,
         count("N", "n"),
         figure("Coverage", "coverage", percent),
     ]
-    by = findings.rows.columns[: len(findings.protocol.by)]
-    if rows.n_unique([*by, "group"]) > MOST_TABLES:
-        group = [count("Group", "group")] * bool((rows["group"] > 1).any())
-        return [Table(rows, [*labels(findings)[: len(by)], *group, *columns])]
-    return [Table(part, columns, title) for title, part in _groups(findings, rows)]
 
 
 def _rank_range(row: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from brierkit.analyses.leaderboard import ranks_by_score
 from brierkit.analyses.survey import standings
 from brierkit.views.blocks import (
     Column,
@@ -38,23 +39,29 @@ def leaderboard_section(results: Results) -> Section:
         )
     words = board.protocol.words
     method, _, explanation = words["method"].partition(". ")
+    limits = replace(interval("low", "high"), spare=True)
+    places = Column("Could rank", _places)
+    rating, score = figure("Rating", "rating", precise), figure("Score", "score")
+    if ranks_by_score(rows):
+        figures, explained = [figure("Score", "score", precise), places, limits], {}
+    elif method == "adjusted":
+        adjusted = replace(figure("Adjusted", "adjusted"), spare=True)
+        figures, explained = [rating, places, adjusted, limits, score], terms("Rating", "Adjusted")
+    else:
+        figures, explained = [rating, places, limits, score], {"Rating": explanation}
     columns = [
-        *[count("Group", "group")] * (board.rows["group"] > 1).any(),
         count("Rank", "rank"),
         label("forecaster", "Forecaster"),
-        figure("Rating", "rating", precise),
-        Column("Could rank", _places),
-        *[replace(figure("Adjusted", "adjusted"), spare=True)] * (method == "adjusted"),
-        replace(interval("low", "high"), spare=True),
-        figure("Score", "score"),
+        *figures,
         count("N", "n"),
         replace(figure("Coverage", "coverage", percent), spare=True),
     ]
+    if (rows["group"] > 1).any():
+        columns.insert(0, count("Group", "group"))
     parts: list[Part] = [
         leaders(board, MOST_DRAWN),
         roster(Table(rows, columns), results),
     ]
-    explained = terms("Rating", "Adjusted") if method == "adjusted" else {"Rating": explanation}
     explained |= terms("Could rank", "N", "Coverage")
     if words["timing"] != card.protocol.words["timing"]:
         explained["Score"] = f"The raw score, timed to compare like with like. {words['timing']}"

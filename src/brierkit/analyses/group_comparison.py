@@ -1,0 +1,244 @@
+"""Compare groups of forecasters, such as teams or the arms of an experiment.
+
+Each group is set against the others on the questions that they share. The difference would change
+with other questions and with other people, so its interval allows for both.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from brierkit.analyses.evidence import sample_words, shortage
+from brierkit.analyses.gaps import Gap, mean_gap
+from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.series import find_series
+from brierkit.analyses.units import Units, evidence_key
+from brierkit.arrays import Floats, Ints, count_by, dense, ratio, sum_by
+from brierkit.engine import Study
+from brierkit.engine.groups import Rows
+from brierkit.engine.losses import shown
+
+FEW_FORECASTERS = 10  # in a group
+
+
+@dataclass(frozen=True)
+class GroupComparison:
+    columns: pl.DataFrame  # a row for each row of the pooled scorecard
+    verdict: str
+
+
+@dataclass(frozen=True)
+class _Matched:
+    """The cells on questions that two or more groups answered, gathered into *entries*.
+
+    An entry is one group's answers to one question.
+    """
+
+    cells: pl.DataFrame
+    entry: Ints  # for each cell
+    share: Floats  # each cell's part of its entry's weight
+    row: Ints  # for each entry
+    question: Ints  # for each entry
+    groups: Ints  # for each entry, how many groups answered its question
+    weight: Floats  # for each entry: the mean of its question's cells, so the same for every group
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame, row: Ints, rows: int) -> "_Matched":
+        question = cells["question"].to_numpy().astype(np.int64)
+        counted = cells["weight"].to_numpy() > 0
+        key = question * rows + row
+        answered = dense(key[counted])[0] // rows
+        groups = count_by(answered, int(question.max()) + 1)
+        counted &= groups[question] > 1
+        keys, entry = dense(key[counted])
+        cells = cells.filter(counted)
+        asked, entry_row = np.divmod(keys, rows)
+        weight = cells["weight"].to_numpy() / cells["weight"].to_numpy().max(initial=0)
+        share = weight / sum_by(entry, weight, len(keys))[entry]
+        mean_weight = ratio(np.bincount(asked[entry], weight), np.bincount(asked[entry]))
+        return cls(cells, entry, share, entry_row, asked, groups[asked], mean_weight[asked])
+
+    def mean(self, values: Floats) -> Floats:
+        """Each entry's mean of its cells' values."""
+        return sum_by(self.entry, values * self.share, len(self.row))
+
+    def others(self, values: Floats) -> Floats:
+        """For each entry, the mean of the other groups' values on its question."""
+        total = np.bincount(self.question, values)[self.question]
+        return ratio(total - values, self.groups - 1)
+
+
+@dataclass(frozen=True)
+class _People:
+    """The members of the groups. Someone who is in two groups is a member of each."""
+
+    member: Ints  # for each cell
+    row: Ints  # for each member
+    person: Ints  # for each member: shared by one forecaster's places in the compared groups
+    count: Ints  # for each row
+
+    @classmethod
+    def of(cls, study: Study, matched: _Matched, rows: Rows) -> "_People":
+        size = len(rows)
+        names = study.grouping.entrants["name"].rank("dense").fill_null(0).cast(pl.Int64)
+        name = names.to_numpy()[matched.cells["entrant"].to_numpy()]
+        members, member = dense(name * size + matched.row[matched.entry])
+        member_name, row = np.divmod(members, size)
+        _, person = dense(rows.question_group[row] * (len(names) + 1) + member_name)
+        return cls(member, row, person, count_by(row, size))
+
+    def per_member(self, values: Floats) -> Floats:
+        return sum_by(self.member, values, len(self.row))
+
+    def per_row(self, values: Floats) -> Floats:
+        return sum_by(self.row, values, len(self.count))
+
+
+def compare_groups(study: Study, cells: pl.DataFrame, rows: Rows) -> GroupComparison | None:
+    """Compare the pooled `rows` of these cells, if `--by` puts forecasters into groups."""
+    if np.bincount(rows.question_group).max(initial=0) < 2:
+        return None
+    with np.errstate(invalid="ignore"):
+        matched = _Matched.of(cells, rows.code, len(rows))
+        key = evidence_key(study.data.questions, matched.question)
+        units = Units.of(matched.row, matched.weight, len(rows), key)
+        own = matched.mean(matched.cells["score"].to_numpy())
+        others = matched.others(own)
+        by_question = _over_questions(study, matched, units, own - others)
+        # One forecaster's own variants, such as a model's versions, are no sample of people.
+        people = _People.of(study, matched, rows) if len(study.data.forecasters) > 1 else None
+        difference = _over_people_too(matched, rows, people, by_question) if people else by_question
+        low, high = difference.limits(TAIL)
+        shared_score, others_score = (units.mean(units.merged(side)) for side in (own, others))
+
+    protocol = study.protocol
+    origin = shown(0.0, protocol)
+    if protocol.higher_is_better:
+        low, high = high, low
+    members = dense(cells["entrant"].to_numpy().astype(np.int64) * len(rows) + rows.code)[0]
+    columns = pl.DataFrame(
+        {
+            "forecasters": count_by(members % len(rows), len(rows)),
+            "shared_n": count_by(matched.row, len(rows)),
+            "shared_score": shown(shared_score, protocol),
+            "others_score": shown(others_score, protocol),
+            "difference": shown(difference.value, protocol) - origin,
+            "difference_low": shown(low, protocol) - origin,
+            "difference_high": shown(high, protocol) - origin,
+        },
+        nan_to_null=True,
+    )
+    return GroupComparison(columns, _verdict(rows, columns, units, difference, people))
+
+
+def _over_questions(study: Study, matched: _Matched, units: Units, gaps: Floats) -> Gap:
+    """The mean of the entries' gaps, with the question or its cluster as the unit."""
+    possible = [] if study.protocol.numeric else _possible_gaps(matched, gaps)
+    mean = mean_gap(units, gaps, *possible)
+    series = find_series(study)
+    return series.widened(mean, units, gaps, matched.question) if series else mean
+
+
+def _possible_gaps(matched: _Matched, gaps: Floats) -> list[Floats]:
+    """The least and the most that each entry's gap could have been under another outcome."""
+    cells = matched.cells
+    one, other = (matched.mean(cells[name].to_numpy()) for name in ("score_1", "score_2"))
+    # Of two outcomes, these are the scores under each. Of more, they are each cell's extremes.
+    paired = matched.mean(((cells["outcome_1"] != 0) | (cells["outcome_2"] != 1)).to_numpy()) == 0
+    paired &= matched.others(paired.astype(np.float64)) == 1
+    exact = one - matched.others(one), other - matched.others(other)
+    low, high = np.minimum(one, other), np.maximum(one, other)
+    least = np.where(paired, np.minimum(*exact), low - matched.others(high))
+    most = np.where(paired, np.maximum(*exact), high - matched.others(low))
+    return [np.minimum(least, gaps), np.maximum(most, gaps)]
+
+
+def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Gap) -> Gap:
+    """Widen an interval over questions by the spread between people: two-way clustering.
+
+    The noise of single answers is in both spreads, so it is taken out of the second.
+    """
+    size, entry, score = len(rows), matched.entry, matched.cells["score"].to_numpy()
+    row, own = matched.row[entry], matched.mean(score)
+    total_weight = sum_by(matched.row, matched.weight, size)
+    leverage = matched.share * (matched.weight / total_weight[matched.row])[entry]
+
+    def over_rivals(values: Floats) -> Floats:
+        return np.bincount(rows.question_group, values)[rows.question_group] - values
+
+    rivals = np.maximum(over_rivals(1.0 * (people.count > 0)), 1)
+
+    def of_difference(variance: Floats) -> Floats:
+        return variance + ratio(over_rivals(variance), rivals**2)
+
+    # A member pulls the group's mean towards themselves, which shrinks their own residual.
+    residual = score - matched.others(own)[entry] - gap.value[row]
+    part = people.per_member(leverage)
+    influence = ratio(people.per_member(leverage * residual), np.sqrt(1 - part))
+    influence[people.count[people.row] == 1] = 0
+    between = people.per_row(influence**2)
+    in_other_groups = np.bincount(people.person, influence)[people.person] - influence
+    variance = of_difference(between) - 2 * people.per_row(influence * in_other_groups) / rivals
+
+    answers = ratio((leverage * (score - own[entry])) ** 2, 1 - matched.share)
+    noise = of_difference(sum_by(row, np.where(matched.share < 1, answers, 0), size))
+
+    # Welch's degrees of freedom, from each group's effective number of people.
+    effective = np.maximum(ratio(np.ones(size), people.per_row(part**2)), 2)
+    doubt = between**2 / (effective - 1)
+    freedom = ratio(of_difference(between) ** 2, doubt + over_rivals(doubt) / rivals**4)
+    freedom = np.fmax(freedom, 1)
+
+    lone = people.count == 1  # who shows nothing of how people vary
+    unknown = lone | (over_rivals(1.0 * lone) == rivals)
+
+    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+        extra = special.stdtrit(freedom, tail) ** 2 * variance - special.ndtri(tail) ** 2 * noise
+        extra = np.where(unknown, np.inf, np.fmax(extra, 0))
+        with np.errstate(invalid="ignore"):
+            below, above = (np.sqrt((side - gap.value) ** 2 + extra) for side in gap.limits(tail))
+            return gap.value - below, gap.value + above
+
+    return Gap(gap.value, limits)
+
+
+def _verdict(
+    rows: Rows, columns: pl.DataFrame, units: Units, gap: Gap, people: _People | None
+) -> str:
+    """Describe the group that did best against the others, allowing for having picked it."""
+    compared = np.flatnonzero(~np.isnan(gap.value))
+    if not columns["shared_n"].sum():
+        return "The groups share no question, so their scores cannot be compared."
+    if not len(compared):
+        return "The groups cannot be compared, since their scores are infinite."
+    best = int(compared[np.argmin(gap.value[compared])])
+    rivals = compared[
+        (rows.question_group[compared] == rows.question_group[best]) & (compared != best)
+    ]
+    figures = columns.row(best, named=True)
+    others = _group_name(rows, int(rivals[0])) if len(rivals) == 1 else "the other groups"
+    sample = sample_words(figures["shared_n"], int(units.count[best]))
+    estimate = (
+        f"On the {sample} that they share, {_group_name(rows, best)} scored "
+        f"{figures['shared_score']:z#.3g} against {figures['others_score']:z#.3g} for {others}"
+    )
+    # Each group could have been the best, so the risk is shared out (Bonferroni).
+    if gap.limits(2 * TAIL / max(len(compared), 2))[1][best] < 0:
+        return f"{estimate}: clearly better."
+    lack = shortage(figures["shared_n"], int(units.count[best]), units.effective_count[best])
+    if (
+        people
+        and not lack
+        and min(people.count[best], people.count[rivals].sum()) < FEW_FORECASTERS
+    ):
+        lack = "too few forecasters"
+    if lack:
+        return f"{estimate}: no clear difference, and {lack} to rule one out."
+    return f"{estimate}: no clear difference."
+
+
+def _group_name(rows: Rows, row: int) -> str:
+    values = rows.labels.drop("forecaster").row(row, named=True)
+    return ", ".join(f"{column} {'(blank)' if v is None else v}" for column, v in values.items())
