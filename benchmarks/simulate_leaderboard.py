@@ -1,10 +1,11 @@
-"""The figures in docs/leaderboard.md: `simulate_leaderboard.py [coverage|tracking]`."""
+"""The figures in docs/leaderboard.md: `simulate_leaderboard.py [coverage|dense|obliging|tracking]`."""
 
 import sys
 from itertools import product
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 from scipy.special import expit, logit, ndtr
 from scipy.stats import spearmanr
 
@@ -35,12 +36,26 @@ def answered(rng, design, trials, size, questions):
     return draw < {"complete": 1, "sparse": 0.25, "partial": 0.6}[design]
 
 
+def drifting(rng, *shape):
+    """Standard normal noise with an autocorrelation of 0.7 along its last axis."""
+    start = 0.7 * rng.normal(size=(*shape[:-1], 1))
+    return lfilter([0.51**0.5], [1, -0.7], rng.normal(size=shape), zi=start)[0]
+
+
 def coverage_of(
-    questions, size=10, design="partial", near_certain=False, spread=0, tied=False, method=None
+    questions,
+    size=10,
+    design="partial",
+    near_certain=False,
+    spread=0,
+    tied=False,
+    method=None,
+    series=False,
+    trials=None,
 ):
     """How often the interval holds the expected score, and the rank interval the true rank."""
     rng = np.random.default_rng(0)
-    trials = max(4000 // size, 20) // (2 if questions > 100 else 1)
+    trials = trials or max(4000 // size, 20) // (2 if questions > 100 else 1)
     noise = np.full(size, 0.7) if tied else np.linspace(0.2, 1.5, size)
     many, error = chances(rng, 400_000, near_certain), rng.normal(size=400_000)
     truth = np.array(
@@ -50,16 +65,23 @@ def coverage_of(
         truth /= np.exp(np.log(truth).mean())
     chance = chances(rng, (trials, questions), near_certain)
     trial, who, question = np.nonzero(answered(rng, design, trials, size, questions))
+    if series:
+        error = drifting(rng, trials, size, questions)[trial, who, question]
+        luck = ndtr(drifting(rng, trials, questions))
+    else:
+        error, luck = rng.normal(size=len(who)), rng.random(chance.shape)
     data = pl.DataFrame(
         {
             "trial": trial,
             "question": trial * questions + question,
             "forecaster": who,
-            "p": expit(logit(chance[trial, question]) + noise[who] * rng.normal(size=len(who))),
-            "outcome": (rng.random(chance.shape) < chance)[trial, question],
+            "p": expit(logit(chance[trial, question]) + noise[who] * error),
+            "outcome": (luck < chance)[trial, question],
             "weight": rng.lognormal(0, spread, chance.shape)[trial, question],
         }
     )
+    if series:  # one question a day is found to be a series
+        data = data.with_columns(resolves=pl.Series(20_000 + question).cast(pl.Date))
     rows = bk.leaderboard(data, by="trial", method=method).rows.drop_nulls("rank")
     # Ties are broken by number, which no data can reveal: the hardest case for a rank interval.
     who = pl.col("forecaster").cast(pl.Int64)
@@ -85,6 +107,13 @@ def coverage():
         "60 tied forecasters answer 25%": {"size": 60, "design": "sparse", "tied": True},
         "Three tied answer everything": {"size": 3, "design": "complete", "tied": True},
         "500 tied forecasters answer 25%": {"size": 500, "design": "sparse", "tied": True},
+        "A daily series": {"series": True},
+        "A daily series, three tied": {
+            "series": True,
+            "size": 3,
+            "design": "complete",
+            "tied": True,
+        },
         "`pairwise`, on the first field": {"method": "pairwise"},
         "`pairwise`, near-certain": {"method": "pairwise", "near_certain": True},
     }
@@ -93,6 +122,55 @@ def coverage():
         figures = zip(*(coverage_of(size, **case) for size in (30, 100, 1000)), strict=True)
         cells = (" / ".join(f"{100 * x:.0f}" for x in figure) for figure in figures)
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def dense():
+    """How often the best could be first, in fields that are large enough to have a panel."""
+    complete = {"size": 60, "design": "complete"}
+    cases = {
+        "60 answer everything": complete | {"trials": 400},
+        "60 tied answer everything": complete | {"tied": True},
+        "60 tied answer 60%": {"size": 60, "tied": True},
+        "60 tied, near-certain questions": complete | {"tied": True, "near_certain": True},
+        "60 tied, very unequal weights": complete | {"tied": True, "spread": 2},
+        "60 tied, a daily series": complete | {"tied": True, "series": True},
+        "500 tied answer everything": complete | {"size": 500, "tied": True, "trials": 30},
+    }
+    print("| Dense field | 30 | 50 | 200 |\n|---|---:|---:|---:|")
+    for name, case in cases.items():
+        kept = (coverage_of(size, **{"trials": 150} | case)[2] for size in (30, 50, 200))
+        print(f"| {name} | {' | '.join(f'{100 * x:.1f}' for x in kept)} |", flush=True)
+
+
+def obliging():
+    """How often the tenth of 20 wins, when one rival answers extra questions badly beside them."""
+    rng, trials, size, questions = np.random.default_rng(0), 200, 20, 50
+    trial, who, question = np.indices((trials, size, questions)).reshape(3, -1)
+    chance = rng.beta(2, 2, (trials, questions))
+    error = np.linspace(0.2, 1.5, size)[who] * rng.normal(size=len(who))
+    contest = pl.DataFrame(
+        {
+            "trial": trial.astype(str),
+            "forecaster": who.astype(str),
+            "question": (trial * questions + question).astype(str),
+            "p": expit(logit(chance[trial, question]) + error),
+            "outcome": (rng.random(chance.shape) < chance)[trial, question],
+        }
+    )
+    before = bk.leaderboard(contest, by="trial").rows
+    helped = before.filter(rank=10).select("trial", "forecaster")
+    thrower = before.filter(rank=16).select("trial", "forecaster")
+    print("| The two say | 5 extra questions | 20 | 100 |\n|---|---:|---:|---:|")
+    for good, bad in ((0.99, 0.01), (0.9, 0.3), (0.7, 0.5)):
+        pair = pl.concat([helped.with_columns(p=good), thrower.with_columns(p=bad)])
+        wins = []
+        for extra in (5, 20, 100):
+            thrown = pair.join(pl.DataFrame({"number": range(extra)}), how="cross").with_columns(
+                question=pl.format("{}-{}", "trial", "number"), outcome=True
+            )
+            after = bk.leaderboard(pl.concat([contest, thrown[contest.columns]]), by="trial").rows
+            wins.append((after.join(helped, on=helped.columns)["rank"] == 1).mean())
+        print(f"| {good:.0%} and {bad:.0%} | {' | '.join(f'{x:.0%}' for x in wins)} |", flush=True)
 
 
 def tournament(rng, design, model, updates, spread):
@@ -164,5 +242,6 @@ def tracking():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("coverage", "tracking"):
-        {"coverage": coverage, "tracking": tracking}[part]()
+    parts = {part.__name__: part for part in (coverage, dense, obliging, tracking)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

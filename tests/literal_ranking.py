@@ -63,9 +63,13 @@ class LiteralRanking(Literal):
             effect = np.linalg.lstsq(dummies * root[:, None], (own - crowd) * root)[0][: len(names)]
             evidence = weight @ dummies[:, : len(names)]
             effect -= np.average(effect, weights=evidence)
-            level, (a, n) = np.average(own, weights=weight), (effect, evidence)
-            i = names.index(start)
-            found[start] = level + a[i] * n[i] / (n[i] + 30), level + a[i], n[i]
+            level, i = np.average(own, weights=weight), names.index(start)
+            highest = {"log": math.inf, "spherical": 1}.get(self.rule, 1 if self.half else 2)
+            adjusted = min(max(level + effect[i], 0), highest)
+            # A question with under five forecasters carries less information than a full one.
+            crowd = np.array([min(sum(c[0] is q for c in cells), 5) for q, *_ in cells])
+            n = weight * (1 - 1 / crowd) / (1 - 1 / crowd.max()) @ dummies[:, i]
+            found[start] = level + (adjusted - level) * n / (n + 30), adjusted, evidence[i]
         return found
 
     def own_cells(self, who):

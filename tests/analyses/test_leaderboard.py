@@ -119,12 +119,19 @@ def test_two_lucky_answers_do_not_win():
 
 def test_the_verdict_names_a_winner_only_when_one_is_clear():
     clear = bk.leaderboard(contest([0.0, 0.4, 0.4], 1500))
-    assert clear.verdict == "f0 is clearly the best of 3 forecasters."
+    best, second = clear.rows["score"].head(2)
+    assert clear.verdict == (
+        f"f0 is clearly the best of 3 forecasters, with a score of {best:.3f} on 1,500 questions "
+        f"(next: {second:.3f})."
+    )
     assert column(clear, "could_be_first") == {"f0": True, "f1": False, "f2": False}
     assert column(clear, "rank_low")["f2"] == 2
     close = bk.leaderboard(contest([0.1, 0.1, 0.1], 20))
     assert "too few questions to tell" in close.verdict
     assert close.rows["could_be_first"].all()
+    plenty = bk.leaderboard(contest([0.1, 0.1, 0.1], 2000, seed=1))
+    assert "no clear difference" in plenty.verdict
+    assert "too few" not in plenty.verdict
 
 
 def repeated(trials, noises, questions, numeric=False, **options):

@@ -10,7 +10,7 @@ from brierkit.arrays import Flags, count_by, marked
 from brierkit.data import Forecasts, Note, plural
 from brierkit.errors import listing
 
-LEAST_NOTED_DISCOUNT = 3  # questions' worth
+NOTED_DISCOUNT = 0.4  # questions that keep less of their weight than this get a note
 LAYOUTS_WITH_ROUNDS = ("hubverse", "scoringutils")
 
 
@@ -50,16 +50,15 @@ def _one_ranking(standings: Standings, table: pl.DataFrame, members: Flags) -> s
         questions = int(np.count_nonzero(standings.field.design.entrant == row))
         sample = sample_words(questions, int(standings.field.units.count[row]))
         sample = sample.replace("cluster", _cluster_noun(standings.study.data))
-        estimate = f"with a {measure} of {first} on {sample} against {second} for the next"
+        estimate = f"with a {measure} of {first} on {sample} (next: {second})"
         if ranked["could_be_first"].sum() == 1:
             return f"{leader} is clearly the best of {field_size}, {estimate}."
         lead = f"{leader} ranks first of {field_size}, {estimate}"
 
     contenders = members & table["could_be_first"].fill_null(False).to_numpy()
     count = int(np.count_nonzero(contenders))
-    if count < ranked.height:
-        who = f"{count:,}"
-    else:
+    who = f"{count:,}"
+    if count == ranked.height:
         who = "either" if count == 2 else "any of them"
     if lack := _lacking(standings, contenders):
         return f"{lead}, but there are {lack} to tell who is best: {who} could be first."
@@ -161,9 +160,8 @@ def board_notes(standings: Standings, table: pl.DataFrame) -> list[Note]:
 
 def _discount_notes(standings: Standings) -> list[Note]:
     field = standings.field
-    if field.kept_share is None or (1 - field.kept_share).sum() < LEAST_NOTED_DISCOUNT:
+    if field.kept_share is None or not (discounted := field.kept_share < NOTED_DISCOUNT).any():
         return []
-    discounted = field.kept_share < 1
     rows = marked(field.design.entrant[discounted[field.design.question]], len(standings.rows))
     names = standings.rows.labels["forecaster"].filter(rows).unique(maintain_order=True).to_list()
     message = (
