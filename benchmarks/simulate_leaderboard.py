@@ -1,4 +1,4 @@
-"""The figures in docs/leaderboard.md: `simulate_leaderboard.py [coverage|dense|obliging|tracking]`."""
+"""The figures in docs/leaderboard.md. Arguments choose: coverage, dense, obliging or tracking."""
 
 import sys
 from itertools import product

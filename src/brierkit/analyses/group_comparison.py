@@ -15,7 +15,7 @@ from brierkit.analyses.gaps import Gap, mean_gap
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, count_by, dense, ratio, sum_by
+from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, sum_by
 from brierkit.engine import Study
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
@@ -165,10 +165,11 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Gap) -
     total_weight = sum_by(matched.row, matched.weight, size)
     leverage = matched.share * (matched.weight / total_weight[matched.row])[entry]
 
-    def over_rivals(values: Floats) -> Floats:
-        return np.bincount(rows.question_group, values)[rows.question_group] - values
+    def over_rivals(values: Floats | Flags) -> Floats:
+        total: Floats = np.bincount(rows.question_group, values)[rows.question_group]
+        return total - values
 
-    rivals = np.maximum(over_rivals(1.0 * (people.count > 0)), 1)
+    rivals = np.maximum(over_rivals(people.count > 0), 1)
 
     def of_difference(variance: Floats) -> Floats:
         return variance + ratio(over_rivals(variance), rivals**2)
@@ -192,7 +193,7 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Gap) -
     freedom = np.fmax(freedom, 1)
 
     lone = people.count == 1  # who shows nothing of how people vary
-    unknown = lone | (over_rivals(1.0 * lone) == rivals)
+    unknown = lone | (over_rivals(lone) == rivals)
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         extra = special.stdtrit(freedom, tail) ** 2 * variance - special.ndtri(tail) ** 2 * noise
@@ -241,4 +242,4 @@ def _verdict(
 
 def _group_name(rows: Rows, row: int) -> str:
     values = rows.labels.drop("forecaster").row(row, named=True)
-    return ", ".join(f"{column} {'(blank)' if v is None else v}" for column, v in values.items())
+    return ", ".join(f"{column}={'(blank)' if v is None else v}" for column, v in values.items())

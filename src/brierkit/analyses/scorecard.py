@@ -12,6 +12,7 @@ from brierkit.analyses.buckets import simple_buckets
 from brierkit.analyses.checks import checks
 from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.group_comparison import compare_groups
 from brierkit.analyses.score_notes import poolable, score_notes
 from brierkit.analyses.score_verdict import score_verdict
 from brierkit.analyses.series import Series, find_series
@@ -68,6 +69,8 @@ def _findings(study: Study, options: ScoreOptions) -> Findings:
     verdict = score_verdict(
         study, rows, card.matched_units[1].count, card.baselines(), options.pooled
     )
+    if options.pooled and (groups := compare_groups(study, cells.own, card.rows)):
+        rows, verdict = labelled(rows, groups.columns), f"{groups.verdict} {verdict}"
     if rows["score"].count():
         notes += timing_notes(study)
         verdict = f"{verdict} {unused_updates(study)}".strip()

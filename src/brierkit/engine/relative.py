@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, marked, ratio, run_ends, run_starts
-from brierkit.engine.cells import Scorer, ShardCells, Tally
+from brierkit.engine.cells import Scorer, Setup, ShardCells, Tally
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
 from brierkit.engine.shards import Columns
@@ -26,11 +26,25 @@ def own_cells(scorer: Scorer) -> ShardCells:
     return ShardCells(own, None, scorer.excluded())
 
 
-def against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool = False) -> ShardCells:
-    """Own cells, and cells matched with the mean or median score of all standing forecasts.
+def ranking_cells(
+    scorer: Scorer, as_scored: Setup, crowd: str | None, with_expected_gap: bool
+) -> ShardCells:
+    """Own cells as `score` times them, and as matched cells those that a rating rests on.
+
+    The latter are matched with the crowd's "mean" or "median" score, or else stand alone.
+    `with_expected_gap` adds that column to them; it needs probabilities, and nothing filled in.
+    """
+    same_timing = as_scored.timing == scorer.setup.timing
+    cells = own_cells(scorer if same_timing else Scorer(scorer.shard, as_scored))
+    if crowd is None:
+        return cells if same_timing else replace(cells, matched=_table(scorer, scorer.own))
+    return replace(cells, matched=_against_crowd(scorer, crowd == "median", with_expected_gap))
+
+
+def _against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool) -> Columns:
+    """Cells matched with the mean or median score of all standing forecasts.
 
     A matched cell's share is that of its question's whole window, so late entry earns less.
-    `with_expected_gap` adds that column; it needs probabilities, and nothing filled in.
     """
     protocol, crowd, line = scorer.setup.protocol, scorer.crowd, scorer.moments.clock
     if protocol.before_first in ("uniform", "reference"):
@@ -46,7 +60,7 @@ def against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool = False)
     matched = _table(scorer, both, matched=True)
     if with_expected_gap:
         matched["expected_gap"] = _expected_gap(scorer, crowd_losses)
-    return replace(own_cells(scorer), matched=matched)
+    return matched
 
 
 def _expected_gap(scorer: Scorer, crowd_losses: Steps) -> Floats:

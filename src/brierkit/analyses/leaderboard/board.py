@@ -52,7 +52,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     name = options.method or default_method(study.protocol)
     standings = Standings.of(study, name, options.min_coverage)
     table, checked = standings.field.together(
-        standings.table, partial(checks, study, standings.cells)
+        standings.table, partial(checks, standings.scored, standings.cells)
     )
     order = np.lexsort(
         (
@@ -85,6 +85,8 @@ def _described(
     study = standings.study
     by_score = table["rank"].count() > 0 and ranks_by_score(table)
     words = dict(study.protocol.words)
+    if name == "score":
+        words["timing"] = standings.scored.protocol.words["timing"]
     if standings.scaled:
         words["reference"] = f"Ratings are scaled so that {study.setup.reference.title} has 1."
     elif study.protocol.before_first != "reference":

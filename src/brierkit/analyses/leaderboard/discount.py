@@ -17,7 +17,8 @@ from brierkit.arrays import Floats, Ints, count_by, dense, max_by, ratio, sum_by
 
 LARGEST_LINEUP = 5  # forecasters. In a larger crowd one opponent moves the mean too little.
 ALLOWED_ERRORS = 3  # standard errors by which a line-up may differ before it loses weight
-REFITS = 3  # a large line-up pulls the fit towards itself, which hides part of its residual
+REFITS = 3
+MOST_ABSORBED = 0.75  # the leverage is only approximate, so it may at most double a z-score
 
 
 def discounted(field: Field) -> Field:
@@ -75,12 +76,26 @@ def _kept_share(field: Field, fitted: Field, lineup: Ints) -> Floats:
 
     lineups = int(lineup.max()) + 1
     opponents_share = 1 - 1 / count_by(member_lineup, lineups)[member_lineup]
-    luck = variance[member_row] * opponents_share / units.effective_count
+    absorbed = _absorbed(fitted, cells, member, member_row, member_lineup)
+    luck = variance[member_row] * opponents_share / units.effective_count * (1 - absorbed)
     z_squared = ratio(units.mean(units.merged(residuals[cells])) ** 2, luck)
     excess = np.clip(np.nan_to_num(z_squared / ALLOWED_ERRORS**2), 1, units.effective_count)
     kept = np.ones(design.questions)
     kept[question] = 1 / np.maximum(max_by(member_lineup, excess, lineups)[lineup[question]], 1)
     return kept
+
+
+def _absorbed(field: Field, cells: Ints, member: Ints, row: Ints, lineup: Ints) -> Floats:
+    """Return, for each member, about how much of their line-up's luck the fit takes up.
+
+    This is its leverage, which is high where the line-up makes up much of its members' records.
+    `member` is given for each of the `cells`; `row` and `lineup` for each member.
+    """
+    design = field.design
+    inside = sum_by(member, design.weight[cells], len(row))
+    odds = ratio(inside, np.maximum(design.entrant_weight[row] - inside, 0))
+    pull = np.bincount(lineup, odds)[lineup] / (np.bincount(lineup)[lineup] - 1)
+    return np.minimum(1 - 1 / (1 + pull), MOST_ABSORBED)
 
 
 def _residuals(field: Field) -> tuple[Floats, Floats]:

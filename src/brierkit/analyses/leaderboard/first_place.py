@@ -13,11 +13,11 @@ from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, dense, marked, ratio, stable_order, sum_by
 from brierkit.engine import Study
 
-PANEL_SIZE = 10
+PANEL_SIZE = 8
 LEAST_CANDIDATES = 40  # the panel comes from this many of the fullest records, and any as full
 LEAST_UNITS = 10  # questions or clusters
 LEAST_ANSWERED = 0.25  # of all pairs of forecaster and question
-RISK = 0.045  # that a forecaster who equals the panel is ruled out
+RISK = 0.04  # that a forecaster who equals the panel is ruled out
 # The skew-corrected t test cannot see an upset that has yet to happen, so the padded Beta
 # interval must agree with it, at this looser level.
 PADDED_RISK = 0.1
@@ -27,7 +27,7 @@ def is_dense(study: Study) -> bool:
     """Whether enough forecasters answered enough of the same questions to supply a panel."""
     if study.protocol.numeric or study.protocol.before_first != "skip":
         return False
-    per_question = study.pairs / max(np.count_nonzero(study.in_play), 1)
+    per_question = study.pairs / max(int(np.count_nonzero(study.in_play)), 1)
     entrants = study.grouping.entrants.height
     return bool(entrants >= LEAST_CANDIDATES and per_question >= LEAST_ANSWERED * entrants)
 

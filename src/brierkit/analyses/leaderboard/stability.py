@@ -80,20 +80,20 @@ def _variants(base: Standings, asked: Protocol) -> Iterator[tuple[str, Callable[
                 yield label, ruled(replace(plain, rule=rule, floor=floor))
     windows = study.windows.take(np.flatnonzero(study.in_play))
     scheduled = windows.closes < NEVER
+    # A form's entries and repeated samples do not stand through time.
+    timed = study.timed and protocol.timing not in ("form", "samples")
+    every = protocol.every or ("continuous" if timed and not protocol.at else None)
     timings: list[tuple[dict[str, str], object]] = [
-        ({"every": "continuous"}, study.timed),
-        ({"at": "first"}, study.timed or study.updated_pairs),
-        ({"at": "50%"}, study.timed and scheduled.any()),
+        ({"every": "continuous"}, timed),
+        ({"at": "first"}, timed or study.updated_pairs),
+        ({"at": "50%"}, timed and scheduled.any()),
         ({"at": "last"}, study.updated_pairs),
-        (
-            {"after_close": "stop"},
-            protocol.every and (windows.end < windows.closes)[scheduled].any(),
-        ),
+        ({"after_close": "stop"}, every and (windows.end < windows.closes)[scheduled].any()),
     ]
     for change, matters in timings:
         [(key, value)] = change.items()
         if matters and getattr(protocol, key) != value:
-            kept = {"every": protocol.every} if key == "after_close" else {}
+            kept = {"every": every} if key == "after_close" else {}
             yield (
                 f"{Protocol.flag(key)} {value}",
                 under(partial(study.retimed, None, **kept | change)),

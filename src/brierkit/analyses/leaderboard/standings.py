@@ -17,7 +17,7 @@ from brierkit.data import plural
 from brierkit.engine import Cells, Study
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
-from brierkit.engine.relative import against_crowd, own_cells
+from brierkit.engine.relative import own_cells, ranking_cells
 from brierkit.errors import UsageError
 from brierkit.runtime import cached_property
 
@@ -41,7 +41,8 @@ def ranks_by_score(rows: pl.DataFrame) -> bool:
 
 @dataclass(frozen=True)
 class Standings:
-    study: Study
+    study: Study  # timed to compare forecasters
+    scored: Study  # timed as `score` times them, which gives the own cells
     method: Method
     cells: Cells
     rows: Rows
@@ -52,11 +53,12 @@ class Standings:
     @classmethod
     def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
         method = METHODS[name]
-        if method.crowd:
-            with_expected_gap = name == "adjusted" and is_dense(study)
-            cells = study.cells(against_crowd, method.crowd == "median", with_expected_gap)
+        scored = study.as_scored()
+        if name == "score":
+            cells = scored.cells(own_cells)
         else:
-            cells = study.cells(own_cells)
+            with_expected_gap = name == "adjusted" and is_dense(study)
+            cells = study.cells(ranking_cells, scored.setup, method.crowd, with_expected_gap)
         rows = study.rows(cells.own)
         basis = cells.own if cells.matched is None else cells.matched
         field = Field.of(study, rows, basis, contested=name != "score")
@@ -67,7 +69,7 @@ class Standings:
             )
         if name == "adjusted":
             field = discounted(field)
-        return cls(study, method, cells, rows, field, method.rate(field), min_coverage)
+        return cls(study, scored, method, cells, rows, field, method.rate(field), min_coverage)
 
     @property
     def scaled(self) -> bool:
@@ -100,7 +102,7 @@ class Standings:
     def in_main_group(self) -> Flags:
         """The ranked rows of the lowest-numbered group that has any, within each `--by` group."""
         by, number = self.rows.group, self._group_number()
-        lowest = -max_by(by[self.ranked], -1.0 * number[self.ranked], len(by))
+        lowest = -max_by(by[self.ranked], -number[self.ranked].astype(np.float64), len(by))
         main: Flags = self.ranked & (number == lowest[by])
         return main
 

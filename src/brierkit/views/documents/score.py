@@ -23,6 +23,7 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
+from brierkit.views.documents.groups import group_table
 
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
 
@@ -46,10 +47,11 @@ def body(findings: Findings) -> list[Block]:
     best_first = pl.col("score") * (-1 if findings.protocol.higher_is_better else 1)
     rows = rows.sort(*["_group"] * bool(by), best_first, nulls_last=True, maintain_order=True)
     questions = plural(overall["questions"], "question") + _yes_share(overall["yes_share"])
-    blocks: list[Block] = [
-        Table(rows, [*labels(findings), *score_columns(rows)]),
-        Facts([("In all", questions), *_no_skill(overall)]),
-    ]
+    table = Table(rows, [*labels(findings), *score_columns(rows)])
+    blocks: list[Block] = [table]
+    if "shared_n" in rows and rows["shared_n"].sum():
+        blocks = [group_table(findings), replace(table, title="On each group's own answers:")]
+    blocks.append(Facts([("In all", questions), *_no_skill(overall)]))
     if rows["forecaster"].n_unique() > 1 and (rows["coverage"] < 1).any():
         blocks.append(
             Text("They answered different questions: `brierkit leaderboard` ranks fairly.")
