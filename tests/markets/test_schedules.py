@@ -1,5 +1,7 @@
 """Which date is a market's scheduled end, and which markets a listing may take."""
 
+from pathlib import Path
+
 import pytest
 from replies import day, kalshi, manifold, notes, samples, saved, score
 from venues import DAY, candle, gamma_event, gamma_market, iso, kalshi_market, ms
@@ -150,3 +152,15 @@ def test_until_does_not_choose_the_markets_that_ended_early(fetch, server):
     server.kalshi_markets[1]["expected_expiration_time"] = iso(50)
     data = bk.read(fetch("kalshi", until="2025-01-20"))
     assert data.questions["question"].to_list() == ["KXS0-E4-A"]
+
+
+def test_a_plan_of_format_1_keeps_the_closes_that_it_froze():
+    """It froze day 4 as both closes, so two days before them the prices were 0.6 and 0.4."""
+    stored = Path(__file__).with_name("format_1_plan")
+    card = bk.score(stored / "markets", plan=stored / "plan.toml")
+    assert dict(card.rows.select("forecaster", "score").rows()) == pytest.approx(
+        {"manifold": 0.16, "polymarket": 0.36}
+    )
+    assert any("close" in note.message and "plan" in note.message for note in card.notes)
+    today = bk.read(stored / "markets").questions
+    assert dict(today.select("question", "closes").rows()) == {"H": None, "8": day(10)}
