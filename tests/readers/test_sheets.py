@@ -153,6 +153,7 @@ def test_a_table_with_no_header_keeps_every_row(content):
         "Spieler,1,2,3\nAnn,0.7,0.2,1\nBob,0.5,0.1,0\n",
         "Spieler,10,12,15\nAnn,70,20,40\nBob,50,10,30\n",
         "station,0.1,0.5,0.9\nx,700,800,950\ny,7,8,9\n",
+        "city,0.1,0.5,0.9\nx,17,18,21\ny,7,8,9\n",
         "state,2016,2020\nAK,0.2,0.3\nAL,0.1,0.2\n",
         "0,1\n0.3,0.7\n0.4,0.6\n",
         "state,538,won\nAK,0.2,0\nAL,0.1,1\n",

@@ -109,7 +109,9 @@ def _is_record(row: Row, below: Sequence[Row]) -> bool:
         if kind == "percent" and others == {"fraction"}:
             return False
         has_outcome |= _are_outcomes([row[position], *column])
-    return has_decimals or has_outcome
+    values = [value for value, _ in map(cells.number, row) if value == value]
+    like_levels = len(values) > 1 and all(a < b for a, b in pairwise(values))  # of quantiles
+    return has_outcome or (has_decimals and not like_levels)
 
 
 def _are_outcomes(column: Row) -> bool:

@@ -42,7 +42,7 @@ def is_markdown(suffix: str, content: bytes) -> bool:
     if rule := next((n for n, line in enumerate(lines) if _RULE.fullmatch(line)), 0):
         return not "".join(lines[:rule]).count('"') % 2  # a CSV file may quote a table in a cell
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
-    return bool(lines) and all(_BULLET.match(line) for line in lines)
+    return suffix != ".csv" and bool(lines) and all(_BULLET.match(line) for line in lines)
 
 
 def read_markdown(name: str, text: str, chosen: str | None, notes: list[Note]) -> list[Sheet]:
