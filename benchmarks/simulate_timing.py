@@ -25,7 +25,7 @@ TIMINGS = {
     "Default": {},
 }
 CHANCES = (0.1, 0.3, 0.5, 0.7, 0.9)  # of happening within the 100 days
-SHIFTS = np.arange(-12, 13) / 10  # in log-odds
+SHIFTS = np.arange(-15, 16) / 10  # in log-odds
 ENDINGS = 400  # evenly spaced quantiles of the day on which it happens, which give the expectation
 
 
@@ -57,21 +57,25 @@ def shifted(honest, name, shift):
     return honest.with_columns(forecaster=pl.lit(name), p=p)
 
 
-def shading_gains(days):
-    """The most that shifting every forecast, or only the first, gains: (timings, chances)."""
+def shading_gains(days, options):
+    """The most that shifting every forecast, or only the first, gains in expected Brier score.
+
+    The first figure is for one shift on a mix of questions, whose chances are weighted as in
+    Beta(2, 2). The second is for questions that all start at the most rewarding chance.
+    """
     chance, luck = np.meshgrid(CHANCES, (np.arange(ENDINGS) + 0.5) / ENDINGS)
     honest = record(chance.ravel(), luck.ravel(), days)
+    honest = honest.with_columns(weight=pl.col("start") * (1 - pl.col("start")))
     first = (honest["turn"] == 0).to_numpy()
-    found = {name: [] for name in TIMINGS}
+    scores = []
     for shift in SHIFTS:
         both = [shifted(honest, "every", shift), shifted(honest, "first", shift * first)]
         data = bk.read(pl.concat(both).drop("turn"))
-        for name, options in TIMINGS.items():
-            rows = bk.score(data, by="start", **options).rows
-            best = rows.group_by("start").agg(pl.col("score").min()).sort("start")
-            found[name].append(best["score"].to_numpy())
-    unshifted = np.flatnonzero(SHIFTS == 0)[0]
-    return np.array([scores[unshifted] - np.min(scores, axis=0) for scores in found.values()])
+        apart = bk.score(data, by="start", **options).rows
+        best = apart.group_by("start").agg(pl.col("score").min()).sort("start")["score"]
+        scores.append([bk.score(data, **options).rows["score"].min(), *best])
+    gains = np.array(scores)[SHIFTS == 0][0] - np.min(scores, axis=0)
+    return gains[0], gains[1:].max()
 
 
 def false_alarms(rng, days, questions, trials):
@@ -90,11 +94,11 @@ def false_alarms(rng, days, questions, trials):
 
 
 def main():
-    print("Gains at an even chance, and in brackets the most at any of", CHANCES)
     print(f"| Forecasts made | {' | '.join(TIMINGS)} |\n|---|---|---|---|")
     for name, days in HABITS.items():
-        gains = " | ".join(f"{gain[2]:.3f} ({gain.max():.3f})" for gain in shading_gains(days))
-        print(f"| {name} | {gains} |", flush=True)
+        gains = (shading_gains(days, options) for options in TIMINGS.values())
+        cells = " | ".join(f"{mixed:.3f} ({worst:.3f})" for mixed, worst in gains)
+        print(f"| {name} | {cells} |", flush=True)
     print("\n| Forecasts made | False alarms at 30 / 100 / 300 questions (%) |\n|---|---|")
     rng, batches, trials = np.random.default_rng(0), 10, 100
     for name, days in HABITS.items():

@@ -96,3 +96,16 @@ def test_an_expression_used_as_the_reference_is_sealed(dated):
     assert bk.score(rows, plan=plan).rows["reference_score"][0] == approx(0.16)
     with pytest.raises(bk.BrokenPlanError, match="edited"):
         bk.score([rows[0] | {"dry": 0.9}, rows[1]], plan=plan)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+@pytest.mark.parametrize("never", ["9999-12-31", "9999-12-31T23:59:59Z"])
+def test_a_placeholder_close_can_be_frozen_and_reported_in_any_zone(tmp_path, zone, never):
+    rows = [
+        {"question": q, "time": "2025-01-01", "p": 0.7, "closes": never, "outcome": y}
+        for q, y in (("a", 1), ("b", 0))
+    ]
+    bk.freeze(rows, tmp_path / "plan.toml", timezone=zone)
+    report = bk.report(rows, plan=tmp_path / "plan.toml")
+    assert report.results["score"].rows["score"][0] == approx(0.29)
+    assert "0.290" in report.html

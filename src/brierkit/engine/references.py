@@ -16,12 +16,13 @@ from brierkit.engine.shards import Shard, matrix
 from brierkit.engine.variables import Variable
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
-from brierkit.readers import find_column, is_percent, parse_probabilities
+from brierkit.readers import find_column, parse_probabilities
+from brierkit.readers.options import ODDS_UNITS
+from brierkit.readers.parse.columns import unit_of
 from brierkit.rules.probability import rounding_slack
 from brierkit.runtime import in_threads
 
 KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
-IN_PERCENT = ", read as percent"
 
 
 @dataclass(frozen=True)
@@ -107,19 +108,29 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
     # Where rows have times, a value from one of them must not be carried back to earlier ones.
     if (column := question_values(data, found, any_row="time" not in data.forecasts)) is not None:
         chances = parse_probabilities(column, data, None)
-        unit = IN_PERCENT * is_percent(column)
+        unit = _unit_words(column, data)
         return Reference("question", title, "supplied", unit, _shaped(chances, data.questions))
     if protocol.before_first == "reference":
         raise UsageError(
             f"--before-first reference has nothing to fill with: {title} stands only beside a "
             "forecast. Use --before-first uniform or crowd."
         )
-    unit = IN_PERCENT * any(data.parts.gather(_in_percent, found))
+    unit = max(data.parts.gather(_row_unit_words, found))
     return Reference("row", title, "supplied", f", row by row{unit}", column=found)
 
 
-def _in_percent(data: Forecasts, variable: Variable) -> bool:
-    return is_percent(variable.values(data))
+def _row_unit_words(data: Forecasts, variable: Variable) -> str:
+    return _unit_words(variable.values(data), data)
+
+
+def _unit_words(column: pl.Series, data: Forecasts) -> str:
+    """How a reference column's numbers were read, unless it was as plain probabilities."""
+    unit = unit_of(column, data)
+    if unit == "fraction":
+        return ""
+    # One side's odds do not show the bookmaker's margin, so it cannot be taken out.
+    one_sided = unit in ODDS_UNITS and (data.questions["kind"] == "binary").all()
+    return f", read as {unit.replace('-', ' ')}{' with their margin' if one_sided else ''}"
 
 
 def _constant(text: str, data: Forecasts) -> Reference:

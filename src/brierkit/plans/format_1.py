@@ -7,6 +7,13 @@ import polars as pl
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, prepare
 from brierkit.engine.windows import NEVER
+from brierkit.readers import ReadOptions
+
+
+def stored_reading(reading: ReadOptions) -> ReadOptions:
+    """Spell out the choices that the reader of format 1 made without asking."""
+    under_one = "percent" if reading.unit == "percent" else reading.under_one
+    return replace(reading, keep_row_order=True, under_one=under_one)
 
 
 def settled_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Protocol:

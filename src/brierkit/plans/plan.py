@@ -115,9 +115,10 @@ class Plan:
             columns = {name: [row.get(name) for row in rows] for name in QUESTION_FIELDS}
             questions = pl.DataFrame(columns, QUESTION_FIELDS)
             as_of = pl.Series([content.get("as_of")], dtype=TIME).item()
+            reading = ReadOptions(**content.get("reading", {}))
             return cls(
                 Protocol(**content["protocol"]),
-                ReadOptions(**content.get("reading", {})),
+                format_1.stored_reading(reading) if content["format"] == 1 else reading,
                 as_of,
                 questions,
                 {name: content["ranking"].get(name) for name in ("method", "min_coverage")},
