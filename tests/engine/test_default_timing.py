@@ -73,7 +73,9 @@ def test_every_analysis_gives_the_same_score(seed):
     expected = approx(scores(bk.score(data)))
     report = bk.report(data).results
     assert scores(bk.calibration(data)) == expected
+    assert scores(bk.leaderboard(data)) == expected
     assert scores(report["score"]) == expected
+    assert scores(report["leaderboard"]) == expected
 
 
 @few
