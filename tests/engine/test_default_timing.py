@@ -299,3 +299,20 @@ def test_a_backtest_is_told_how_to_ignore_its_times():
 def test_timing_options_that_cannot_hold_are_refused(options, words):
     with pytest.raises(bk.UsageError, match=words):
         bk.score(answers(("m", 0, 0.7)), **options)
+
+
+def test_samples_with_no_rival_beside_them_are_all_counted_as_not_shared():
+    rows = answers(("m", 0, 0.1), ("m", 0, 0.3), ("other", 0, 0.5))
+    rows += [row | {"question": "alone"} for row in rows[:2]]
+    assert bk.compare(rows, timing="samples").counts.excluded == {"not_shared": 2}
+
+
+def test_entrants_who_each_answered_once_rank_in_the_order_of_their_scores():
+    rng = np.random.default_rng(0)
+    rows = [
+        {"question": q, "forecaster": who, "time": day(rng.uniform(0, 9)), "p": rng.random()}
+        | {"outcome": q % 2, "resolves": day(10 + 50 * q)}
+        for q in range(7)
+        for who in "abcdefgh"
+    ]
+    assert bk.leaderboard(rows).rows["score"].is_sorted()

@@ -214,7 +214,7 @@ def test_the_planned_ranking_is_used_and_may_be_repeated(run, tmp_path):
     )
     assert run("leaderboard", "--plan", "plan.toml", "--min-coverage", ".90").exit_code == 0
     data = bk.read("f.csv", questions="q.csv")
-    expected = bk.leaderboard(data, **ranking).rows
+    expected = bk.leaderboard(data, every="continuous", **ranking).rows
     assert not expected.equals(bk.leaderboard(data).rows)
     assert bk.leaderboard(data, plan="plan.toml").rows.equals(expected)
     assert bk.report(data, plan="plan.toml").results["leaderboard"].rows.equals(expected)

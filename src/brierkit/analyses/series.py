@@ -101,6 +101,8 @@ def residuals(units: Units, values: Floats) -> Floats:
 def find_series(study: Study) -> Series | None:
     """The questions' order, under --series or where there is one a date at regular steps."""
     declared = study.protocol.series
+    if not (declared or study.protocol.infer_series):
+        return None
     if not declared and (study.data.unsure_dates or study.data.questions["cluster"].count()):
         return None
     dates = question_dates(study)

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from brierkit.arrays import Flags, Floats, Ints, count_by, marked, run_ends, sum_by
+from brierkit.arrays import Flags, Floats, Ints, marked, run_ends, sum_by
 from brierkit.data import RECORD
 from brierkit.engine.shards import Shard
 from brierkit.engine.windows import NEVER
@@ -42,10 +42,14 @@ class Answers:
         first = np.flatnonzero(shard.first)
         size = np.diff(first, append=len(shard.first))
         question = shard.question.take(first)
-        updated = changed = np.logical_or.reduceat(shard.update, first)
+
+        def anywhere(flags: Flags) -> Flags:
+            return flags if len(first) == len(flags) else np.logical_or.reduceat(flags, first)
+
+        updated = changed = anywhere(shard.update)
         if shard.until is not None:
             withdrawn = shard.until < shard.following(shard.time, shard.windows.end)
-            changed = updated | np.logical_or.reduceat(withdrawn, first)
+            changed = updated | anywhere(withdrawn)
         scheduled = (shard.windows.closes < NEVER).take(question) & shard.timed
         treatment = np.where(updated, Treatment.FIRST, Treatment.SINGLE)
         treatment[changed & scheduled] = Treatment.BY_TIME
@@ -97,9 +101,9 @@ class Census:
             chosen = entrants.take(shard.entrant.take(answers.first))
             treatment, updated, forecasts = treatment[chosen], updated[chosen], forecasts[chosen]
         return cls(
-            count_by(treatment, size),
-            count_by(treatment[updated], size),
-            sum_by(treatment, forecasts, size).astype(np.int64),
+            np.bincount(treatment, minlength=size),
+            np.bincount(treatment[updated], minlength=size),
+            np.bincount(treatment, forecasts, size).astype(np.int64),
         )
 
     @classmethod

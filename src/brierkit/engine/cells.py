@@ -26,6 +26,7 @@ from brierkit.engine.references import CROWD, UNIFORM, Reference
 from brierkit.engine.shards import Columns, Shard
 from brierkit.engine.steps import Overlap, Runs, Spans, Steps, alone
 from brierkit.engine.timing import Timing, window_clock
+from brierkit.engine.windows import NEVER
 from brierkit.runtime import cached_property
 
 Part = tuple[Spans, Overlap]
@@ -211,10 +212,12 @@ class Scorer:
         clock = window_clock(timing, shard.windows)
         if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks.take(own.question)
-        by_time = self.moments.by_time
-        if by_time is not None and by_time.all() and not self.filled:
-            return own.ticks / self.moments.clock.ticks.take(own.question)
         pair = np.cumsum(shard.first) - 1
+        if shard.until is None and timing.max_age == NEVER and not self.filled:
+            # Nothing lapses, so an answer stands from its first forecast to the end.
+            began = shard.time[shard.first].take(pair.take(own.forecast))
+            left = clock.bounds[1:].take(own.question) - clock.tick(own.question, began)
+            return ratio(left, clock.ticks.take(own.question))
         spans = standing(shard, Timing("every", clock.step, timing.max_age), clock)
         ticks = np.append(sum_by(pair[spans.forecast], spans.end - spans.start, len(pair)), np.nan)
         return ratio(ticks[np.append(pair, -1)[own.forecast]], clock.ticks[own.question])

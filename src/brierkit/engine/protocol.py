@@ -104,6 +104,8 @@ class Protocol(Options):
         metavar="COLUMN",
     )
 
+    infer_series: bool = True  # from regular dates; a plan of format 1 knew of no such unit
+
     # Filled in when the protocol is settled.
     reference_label: str | None = None
     rival: str | None = None  # the forecaster who is the reference

@@ -94,9 +94,9 @@ def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags, timed: bool) ->
     lost = np.zeros((2, len(scorer.shard.question)), dtype=np.bool_)
     for who, rival in ((a, tracks[1]), (b, tracks[0])):
         mine = spans.where(spans.entrant == who)
-        lost[0, mine.forecast] = ~due[mine.question]
+        lost[0] |= scorer.used(mine.where(~due[mine.question]))
         shared = (rival.over(mine).ticks > 0) & wanted[mine.question]
-        lost[1, mine.forecast] = ~shared & due[mine.question]
+        lost[1] |= scorer.used(mine.where(~shared & due[mine.question]))
     held, unshared = map(scorer.shard.count_rows, lost)
     cells.excluded.update(not_yet_due=held, not_shared=unshared)
     both = scorer.against(tracks[1])

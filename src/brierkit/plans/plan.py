@@ -115,10 +115,14 @@ class Plan:
             columns = {name: [row.get(name) for row in rows] for name in QUESTION_FIELDS}
             questions = pl.DataFrame(columns, QUESTION_FIELDS)
             as_of = pl.Series([content.get("as_of")], dtype=TIME).item()
+            protocol = Protocol(**content["protocol"])
             reading = ReadOptions(**content.get("reading", {}))
+            if content["format"] == 1:
+                protocol = replace(protocol, infer_series=False)
+                reading = format_1.stored_reading(reading)
             return cls(
-                Protocol(**content["protocol"]),
-                format_1.stored_reading(reading) if content["format"] == 1 else reading,
+                protocol,
+                reading,
                 as_of,
                 questions,
                 {name: content["ranking"].get(name) for name in ("method", "min_coverage")},
