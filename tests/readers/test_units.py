@@ -62,6 +62,10 @@ def test_a_doubtful_unit_comes_with_the_alternatives(header, cells, units):
     assert alternatives(table(**{header: cells})) == [{"unit": unit} for unit in units]
 
 
+def test_under_one_answers_a_header_that_says_percent():
+    assert chances(table(**{"Chance (%)": [0.1, 0.5]}), under_one="fraction") == [0.1, 0.5]
+
+
 def test_a_percent_sign_in_a_threshold_is_no_unit():
     assert chances(table(**{"P(over 3%)": [0.1, 0.5]})) == [0.1, 0.5]
 

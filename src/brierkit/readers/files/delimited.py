@@ -247,10 +247,11 @@ def _read_spaced(name: str, text: str, notes: list[Note]) -> Sheet:
     lines = text.splitlines()
     rows = [_spaced_cells(line) for line in lines]
     first = next(n for n, row in enumerate(rows) if row)
-    # NumPy writes the header as the last comment.
-    commented = lines[first - 1].lstrip("# ").split() if first else []
-    if len(commented) == len(rows[first]) and known_names(commented) > known_names(rows[first]):
-        rows[first - 1] = commented
+    for position in reversed(range(first)):  # NumPy writes the header as a comment
+        labels = lines[position].lstrip("# ").split()
+        if len(labels) == len(rows[first]) and known_names(labels) > known_names(rows[first]):
+            rows[position] = labels
+            break
     header, start = grids.find_header(name, rows, notes)
     # With a cell missing, nothing tells which column each of the others belongs to.
     for number, row in enumerate(rows[start:], start + 1):

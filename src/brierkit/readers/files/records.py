@@ -12,7 +12,6 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, listing
 from brierkit.readers import limits
-from brierkit.readers.files.documents import parse_json as parse_json
 from brierkit.readers.files.frames import sheet_of_columns
 from brierkit.readers.infer.headers import is_known, ranks
 from brierkit.readers.tables import Sheet
@@ -41,19 +40,15 @@ def read_object(name: str, data: Any, notes: list[Note]) -> list[Sheet]:
     if isinstance(data, list | tuple) and data and _all_mappings(data):
         if inner := key_of_inner_records(data[0]):
             data = _flattened(data, inner)
-        return [_from_records(name, data, dotted=True)]
+        return [sheet_of_records(name, data, dotted=True)]
     raise InputError(
         f"{name} holds no table. It needs a list of records, such as "
         '[{"question": "Rain?", "p": 0.7, "outcome": 1}].'
     )
 
 
-def sheets_of(name: str, records: Sequence[Record]) -> list[Sheet]:
-    """Records as one sheet with a column for each key, whatever its values hold."""
-    return [_from_records(name, records, dotted=False)]
-
-
-def _from_records(name: str, records: Sequence[Record], *, dotted: bool) -> Sheet:
+def sheet_of_records(name: str, records: Sequence[Record], *, dotted: bool) -> Sheet:
+    """A sheet with a column for each key, and with `dotted`, for each field of an object."""
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     limits.check_columns(name, len(keys))
     limits.check_grid(name, len(keys) * len(records), sum(map(len, records)))

@@ -8,7 +8,7 @@ import polars as pl
 
 from brierkit.data import Note, plural
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, quote
-from brierkit.readers.files.records import sheets_of
+from brierkit.readers.files.records import sheet_of_records
 from brierkit.readers.files.sources import File
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
@@ -79,9 +79,8 @@ def sheet_of(name: str, items: Sequence[Mapping[str, Any]], keys: Sequence[str])
     """Some keys of JSON records, as columns of text."""
     if not items:
         return Sheet.of(name, pl.DataFrame(schema=dict.fromkeys(keys, pl.String)))
-    return shaped(
-        sheets_of(name, [{key: item.get(key) for key in keys} for item in items])[0], keys
-    )
+    chosen = [{key: item.get(key) for key in keys} for item in items]
+    return shaped(sheet_of_records(name, chosen, dotted=False), keys)
 
 
 @dataclass(frozen=True)

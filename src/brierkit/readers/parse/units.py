@@ -65,6 +65,8 @@ def settle_units(table: Table, reading: ReadOptions, *, outliers: bool = True) -
         each = _telling_of_each(table, telling)
         if units := _units_by_forecaster(table, column, each, reading):
             return units
+    if reading.under_one == "fraction" and not reading.unit and not _has(telling, _WHOLE, _DECIMAL):
+        return Units()
     if reading.unit:
         return Units(reading.unit, notes=_odd_cell(table, telling, reading.unit))
     return _inferred(table, column, telling, outliers)

@@ -14,7 +14,7 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats
 from brierkit.errors import BrierkitError, InputError
-from brierkit.readers.files.records import parse_json
+from brierkit.readers.files.documents import parse_json
 from brierkit.readers.files.sources import File
 from brierkit.readers.layouts._shapes import MALFORMED, ShapeError, explain
 from brierkit.readers.tables import Positions
