@@ -12,7 +12,13 @@ POPULATION = 4_000_000  # questions, from which the true values come
 
 
 def chances(rng, kind, shape):
-    """True chances. Nine in ten near-certain ones lie about 2 points from 0 or 1."""
+    """True chances. Rare ones lie about 2 points from 0; nine in ten near-certain ones that far
+    from 0 or 1.
+    """
+    if kind == "wide":
+        return rng.uniform(0.01, 0.99, shape)
+    if kind == "rare":
+        return rng.beta(1, 49, shape)
     balanced = rng.beta(2, 2, shape)
     if kind == "balanced":
         return balanced

@@ -31,6 +31,12 @@ def test_coverage_includes_the_ends_and_follows_the_weights():
     assert ranks["share"].to_list() == approx([0, 0.25 * 25 / 45, 0.75 + 0.25 * 20 / 45])
 
 
+def test_ranks_are_no_finer_than_the_quantiles_given():
+    rows = [r for q, y in enumerate([0, 5, 5, 5]) for r in quantiles(q, y, [1, 9], [0.05, 0.95])]
+    ranks = bk.calibration(rows).details["ranks"].drop("row")
+    assert ranks.to_numpy() == approx(np.array([[0, 0.05, 0.25], [0.05, 0.95, 0.75], [0.95, 1, 0]]))
+
+
 def test_true_quantiles_of_small_counts_are_not_called_too_wide():
     counts = np.random.default_rng(0).poisson(1, 200).tolist()
     rows = [row for n, y in enumerate(counts) for row in quantiles(f"q{n}", y, [0, 0, 1, 2, 3])]
@@ -54,7 +60,8 @@ def test_updates_are_weighted_by_time():
             "a", 5, values, time=datetime(2025, 1, date), closes=datetime(2025, 1, 11)
         )
     ]
-    assert coverage(rows) == approx({0.5: 0.7, 0.9: 1})
+    assert coverage(rows, every="continuous") == approx({0.5: 0.7, 0.9: 1})
+    assert coverage(rows) == {0.5: 0, 0.9: 1}, "by default, the first forecast is judged"
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,21 @@ def test_the_evidence_names_clusters_and_is_silent_on_plain_questions():
     )
 
 
+def test_autocorrelated_errors_raise_few_false_alarms_of_miscalibration():
+    table = weather(130, 400)
+    rows = bk.calibration(table, by="station").rows
+    assert (rows["p_value"] < 0.05).mean() <= 0.07
+    assert ((rows["slope_low"] < 1) & (rows["slope_high"] > 1)).mean() >= 0.93
+    undated = bk.calibration(table.drop("resolves"), by="station").rows
+    assert (undated["p_value"] < 0.05).mean() > 0.2
+
+
+def test_a_series_that_is_far_off_is_still_flagged():
+    result = bk.calibration(weather(365).with_columns(pl.col("p") / 3))
+    assert result.rows["finding"][0] == "too low"
+    assert "a series" in result.protocol.words["evidence"]
+
+
 def test_autocorrelated_errors_keep_the_scores_coverage():
     table = weather(150, 1_000)
     truth = table.select((pl.col("p") * (1 - pl.col("p"))).mean()).item()

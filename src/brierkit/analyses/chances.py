@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, ratio, stable_order
 from brierkit.engine import Protocol, Scorer
+from brierkit.engine.answers import Answers, Treatment
 from brierkit.engine.steps import Spans
 
 
@@ -23,7 +24,11 @@ class Stated:
     @classmethod
     def of(cls, scorer: Scorer, largest_weight: float) -> "Stated":
         own, spans = scorer.own, scorer.spans
-        values, ticks = np.atleast_2d(scorer.predictions(spans)), spans.end - spans.start
+        values = np.atleast_2d(scorer.predictions(spans))
+        ticks: NDArray[Any] = spans.end - spans.start
+        if samples := scorer.moments.samples:
+            spans, ticks = _every_sample(samples, spans)
+            values = np.atleast_2d(scorer.predictions(spans))
         if scorer.setup.protocol.before_first != "skip":
             missing, more_ticks, more_values = _stand_ins(scorer)
             spans = Spans(*map(np.append, vars(spans).values(), vars(missing).values()))
@@ -75,6 +80,21 @@ def event_weight(protocol: Protocol, width: int) -> float:
     if protocol.rule == "brier":
         return 1 / width if protocol.multi else 0.5
     return 1 / (width - 1) if protocol.rule == "rps-normalized" else 1.0
+
+
+def _every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:
+    """A span for each of an answer's repeated samples, where one stood for all, and its share of
+    that one's ticks.
+    """
+    answer = np.searchsorted(answers.first, spans.forecast, "right") - 1
+    sampled = answers.treated(Treatment.SAMPLES)[answer]
+    copies = np.where(sampled, answers.size[answer], 1)
+    first = np.where(sampled, answers.first[answer], spans.forecast)
+    forecast = np.arange(copies.sum()) + np.repeat(first - (np.cumsum(copies) - copies), copies)
+    repeated = Spans(*(np.repeat(column, copies) for column in vars(spans).values()))
+    return replace(repeated, forecast=forecast), np.repeat(
+        (spans.end - spans.start) / copies, copies
+    )
 
 
 def _stand_ins(scorer: Scorer) -> tuple[Spans, Ints, Floats]:

@@ -143,7 +143,8 @@ def _is_regular(study: Study, dates: Ints) -> bool:
     dates, group = dates[study.in_play], study.grouping.question_group[study.in_play]
     if len(dates) < SHORTEST:
         return False
-    if _are_regular_steps(np.diff(np.sort(dates))):
+    ordered = np.sort(dates)
+    if _are_regular_steps(ordered[1:] - ordered[:-1]):
         return True
     if not group.any() or np.bincount(group).max() < SHORTEST:
         return False

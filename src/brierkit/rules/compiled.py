@@ -1,6 +1,5 @@
 """Formulas as compiled loops. Importing this loads Numba, so only large inputs do."""
 
-import contextlib
 import functools
 import inspect
 import threading
@@ -13,6 +12,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from brierkit.rules.cases import FORMULAS, Verdict
+from brierkit.runtime import cached_on_disk
 
 # Nothing here allocates, and counting references to each row would cost more than scoring it.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "fastmath": False}
@@ -73,8 +73,4 @@ def _loop(verdict: Callable[..., Verdict]) -> Callable[..., tuple[float, bool]]:
         return total, faulty
 
     loop.__qualname__ = verdict.__name__
-    result = numba.njit(loop, nogil=True, **ANY_ORDER)
-    # With nowhere to write, as on a read-only system, each process compiles for itself.
-    with contextlib.suppress(RuntimeError):
-        result.enable_caching()
-    return result  # type: ignore[no-any-return]
+    return cached_on_disk(numba.njit(loop, nogil=True, **ANY_ORDER))  # type: ignore[no-any-return]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from brierkit.arrays import Floats, Ints, ratio
-from brierkit.stats.sandwich import Clustering
+from brierkit.arrays import Flags, Floats, Ints, ratio
 
 NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
 COLLINEAR = 1e-10  # an eigenvalue that is only rounding, relative to the largest
+MOST_EXCESS = 1.5  # of the items' variance that is taken out of the units'; chosen by simulation
 STRETCHED = 1.25  # times the variance of χ², up to which that is left as it is
 
 
@@ -48,12 +48,18 @@ class Standardised:
         """From χ², which takes the errors to be independent."""
         return np.asarray(special.chdtrc(np.maximum(self.rank, 1), self.statistic))
 
-    def robust_p_value(self, by_unit: Floats, by_item: Floats, units: Clustering) -> Floats:
+    def robust_p_value(
+        self, by_unit: Floats, by_item: Floats, freedom: Ints, centred: Flags
+    ) -> Floats:
         """From Hotelling's T², with the covariance that is seen among clusters or over time.
 
-        `by_unit` is that covariance, and `by_item` what it would be were each item its own unit.
-        Near-certain forecasts often show no upset, and then too little spread. So wherever the
-        items vary less than the forecasts imply, the covariance is scaled up to make that good.
+        `by_unit` is that covariance, on `freedom` degrees of freedom and `centred` or not.
+        `by_item` is what it would be were each item its own unit.
+
+        The covariance is rescaled as if the items varied just as the forecasts imply (after Rao and
+        Scott). Near-certain forecasts often show no upset, and would otherwise seem to have too
+        little spread. Overconfident ones show too much, which would hide their fault. That excess
+        is taken out only in part, and not at all from a `centred` covariance.
         """
         identity = np.eye(self.z.shape[1])
         by_unit = _within(self.transform, np.nan_to_num(by_unit))
@@ -63,13 +69,13 @@ class Standardised:
         kept = vectors * varies[:, None]
         by_item = _within(self.transform @ kept, by_item) + identity * ~varies[:, None]
         values, vectors = np.linalg.eigh(by_item)
-        shrink = (vectors * np.sqrt(values.clip(0, 1))[:, None]) @ vectors.mT
-        z = _along(kept @ shrink, self.z)
+        values = values.clip(0, np.where(centred, 1, MOST_EXCESS)[:, None])
+        z = _along(kept @ (vectors * np.sqrt(values)[:, None]) @ vectors.mT, self.z)
         by_unit = _within(kept, by_unit) + identity * np.maximum(values[:, -1:, None], 1) * 1e-12
         statistic = (z * np.linalg.solve(by_unit, z[:, :, None])[:, :, 0]).sum(axis=1)
         # Both forms of T², centred and not, give the share of a Beta variable.
-        rank, freedom = np.maximum(varies.sum(axis=1), 1), units.freedom
-        share = ratio(statistic, freedom + np.where(units.serial, statistic, 1))
+        rank = np.maximum(varies.sum(axis=1), 1)
+        share = ratio(statistic, freedom + np.where(centred, statistic, 1))
         tail = special.betaincc(rank / 2, (freedom + 1 - rank) / 2, share.clip(0, 1))
         return np.where(freedom >= rank, tail, 1.0)
 

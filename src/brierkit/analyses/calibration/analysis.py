@@ -3,28 +3,30 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from brierkit.analyses.buckets import Bins, largest_weight
 from brierkit.analyses.calibration import words
+from brierkit.analyses.calibration.diagnosis import diagnose
 from brierkit.analyses.calibration.gather import Gathered, distinct_values
 from brierkit.analyses.calibration.judged import Judged, nested
 from brierkit.analyses.calibration.numeric import Coverage
-from brierkit.analyses.calibration.points import Points
-from brierkit.analyses.calibration.slope import slopes
+from brierkit.analyses.calibration.probabilities import Chunk, map_chunks, sort_by_row
+from brierkit.analyses.calibration.slope import FIGURES, slopes
 from brierkit.analyses.checks import checks
+from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
-from brierkit.analyses.units import Units
-from brierkit.arrays import ratio
+from brierkit.analyses.series import Series, find_series
+from brierkit.analyses.units import Units, evidence_key
+from brierkit.arrays import Floats
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, Study, prepare
-from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
 
 MOST_BINS = 10_000
 MOST_RANK_BINS = 100
-Z = 1.959963984540054
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +43,15 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
     bins = parse_bins(options.bins)
     study = prepare(data, protocol)
     analyse = _numbers if study.protocol.numeric else _probabilities
-    findings = analyse(study, bins, options.pooled, timing_chosen=bool(protocol.every))
-    said = dict(study.protocol.words)
+    findings = analyse(study, bins, options.pooled)
+    said = dict(findings.protocol.words)
     if protocol.before_first != "reference":
         del said["reference"]  # it plays no part here
     notes = study.notes() + findings.notes
     return replace(findings, protocol=replace(study.protocol, words=said), notes=notes)
 
 
-def _numbers(study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool) -> Findings:
+def _numbers(study: Study, bins: Bins | None, pooled: bool) -> Findings:
     if bins is None or len(bins) > MOST_RANK_BINS:
         raise UsageError(
             f"For numeric forecasts --bins takes a count up to {MOST_RANK_BINS}, or edges."
@@ -57,23 +59,27 @@ def _numbers(study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool)
     cells = study.cells()
     own, labels = cells.own, study.rows(cells.own, pooled)
     size = len(labels)
-    found = Coverage.of(study, labels, pooled, bins, largest_weight(study))
+    series, question = find_series(study), own["question"].to_numpy()
+    found = Coverage.of(study.first_forecasts(), labels, pooled, bins, series)
+    key = evidence_key(study.data.questions, question, pooled)
+    units = Units.of(labels.code, own["weight"].to_numpy(), size, key)
     rows = labels.table(
-        score=Units.of(labels.code, own["weight"].to_numpy(), size).mean(own["score"].to_numpy()),
-        n=labels.question_counts(own["question"].to_numpy(), labels.code, pooled),
+        score=units.mean(units.merged(own["score"].to_numpy())),
+        n=labels.question_counts(question, labels.code, pooled),
         interval_coverage_50=found.at(0.5, size),
         interval_coverage_90=found.at(0.9, size),
         finding=words.interval_findings(found.misses(size)),
         intervals=nested(found.coverage, size),
         ranks=nested(found.ranks, size),
     )
-    verdict = words.verdict(rows, study.protocol, market=False)
-    notes = words.interval_notes(study.protocol) + checks(study, cells)
+    verdict = words.verdict(rows, units.count, study.protocol, market=False)
+    notes = words.interval_notes(study) + checks(study, cells)
     details = {"coverage": found.coverage, "ranks": found.ranks}
-    return Findings("calibration", rows, study.protocol, cells.counts, notes, verdict, details)
+    protocol = _with_evidence(study, series)
+    return Findings("calibration", rows, protocol, cells.counts, notes, verdict, details)
 
 
-def _probabilities(study: Study, bins: Bins | None, pooled: bool, timing_chosen: bool) -> Findings:
+def _probabilities(study: Study, bins: Bins | None, pooled: bool) -> Findings:
     data = study.data
     if study.protocol.rule == "spherical" and (data.questions["kind"] == "options").any():
         raise UsageError(
@@ -81,41 +87,57 @@ def _probabilities(study: Study, bins: Bins | None, pooled: bool, timing_chosen:
             "Use --rule brier, log or rps."
         )
     bins = _distinct_bins(study) if bins is None else bins
-    scored = judged = Judged.of(study, bins, pooled)
-    leaky = _weights_follow_outcomes(study)
-    if leaky and not timing_chosen:
-        first = Judged.of(study.retimed(at="first"), bins, pooled, checked=False)
-        judged = first if np.array_equal(first.rows.keys, scored.rows.keys) else scored
-    figures = judged.fits.figures
-    reach = Z * np.sqrt(figures["variance"] * judged.inflation)
+    first = study.first_forecasts()
+    scored = judged = Judged.of(study, bins, pooled, tested=first is study)
+    if first is not study:
+        judged = Judged.of(first, bins, pooled, checked=False)
+        if not np.array_equal(judged.rows.keys, scored.rows.keys):
+            scored = judged = Judged.of(study, bins, pooled)
+    figures, diagnosis = judged.fits.figures, diagnose(study, judged)
     rows = scored.rows.table(
         **scored.decomposition,
-        p_value=judged.test["p_value"],
-        finding=words.findings(judged.test, data.priced),
-        bias=ratio(figures["bias"], figures["stated"]).round(14) + 0.0,
-        slope=figures["slope"],
-        slope_low=figures["slope"] - reach,
-        slope_high=figures["slope"] + reach,
-        intercept=figures["intercept"],
+        p_value=diagnosis["p_value"],
+        finding=diagnosis["finding"],
+        bias=(figures["said"] - figures["happened"]).round(14) + 0.0,
+        **{name: figures[name] for name in FIGURES},
         auc=figures["auc"],
+        option=diagnosis["option"],
         buckets=judged.buckets,
     )
-    notes = words.notes(study, scored, judged, rows, leaky) + scored.notes
-    verdict = words.verdict(rows, study.protocol, data.priced)
-    tables = judged.fits.tables
-    return Findings("calibration", rows, study.protocol, scored.counts, notes, verdict, tables)
+    notes = words.notes(study, scored, judged, rows) + scored.notes
+    units = judged.dependence.units
+    verdict = words.verdict(rows, units, study.protocol, data.priced, judged.fits.figures)
+    protocol = _with_evidence(study, judged.series)
+    return Findings(
+        "calibration", rows, protocol, scored.counts, notes, verdict, judged.fits.tables
+    )
+
+
+def _with_evidence(study: Study, series: Series | None) -> Protocol:
+    return replace(study.protocol, words={**study.protocol.words, **evidence_words(study, series)})
 
 
 def pooled_slope(study: Study) -> tuple[float, float, float]:
     """The slope and its 95% limits, over all forecasters and groups. NaN where there is none."""
-    gathered = Gathered.of(study, Bins.equal(1), pooled=True)
+    grouping = study.grouping
+    ungrouped = replace(
+        grouping,
+        by=(),
+        question_group=np.zeros_like(grouping.question_group),
+        entrants=grouping.entrants.with_columns(group=pl.lit(0, pl.Int64)),
+    )
+    gathered = Gathered.of(replace(study, grouping=ungrouped), Bins.equal(1), pooled=True)
+    if not len(gathered.rows):
+        return np.nan, np.nan, np.nan
     gathered.errors.clear()
-    inflation = gathered.inflation(np.zeros(len(gathered.cells["score"]), np.int64), 1)
-    one = np.zeros(len(gathered.values["p"]), np.int64)
-    columns = (gathered.values.pop(name) for name in ("p", "weight", "yes", "squares"))
-    line = slopes(Points.sorted(1, one, one, *columns).distinct())
-    slope, reach = float(line["slope"][0]), float(Z * np.sqrt(line["variance"] * inflation)[0])
-    return slope, slope - reach, slope + reach
+
+    def fit(chunk: Chunk) -> dict[str, Floats]:
+        distinct = chunk.stated.distinct().together()
+        return slopes(chunk.stated, distinct, chunk.dependence, chunk.unit)
+
+    lengths = sort_by_row(gathered)
+    (line,) = map_chunks(fit, gathered, lengths, lengths)
+    return float(line["slope"][0]), float(line["slope_low"][0]), float(line["slope_high"][0])
 
 
 def parse_bins(text: str) -> Bins | None:
@@ -148,13 +170,3 @@ def _distinct_bins(study: Study) -> Bins:
             f"--bins distinct would make over {MOST_BINS:,} buckets. Give a count or edges."
         )
     return Bins(values, values) if len(values) else Bins.equal(1)
-
-
-def _weights_follow_outcomes(study: Study) -> bool:
-    """Whether updates are weighted by how long their questions turned out to run."""
-    windows = study.windows
-    unplanned = windows.closes == NEVER
-    if study.protocol.after_close == "stop":
-        unplanned |= windows.resolves < windows.closes
-    timed = study.setup.timing.mode == "every" and study.updated_pairs > 0
-    return timed and bool(unplanned[study.in_play].any())

@@ -9,16 +9,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.analyses.buckets import Bins, Buckets, bucket_sums, largest_weight
-from brierkit.analyses.calibration.significance import ERRORS, cell_sums
+from brierkit.analyses.calibration.dependence import Dependence, number_units
+from brierkit.analyses.calibration.significance import ERRORS, cell_sums, top_label
 from brierkit.analyses.chances import Chances, Stated, cell_weights, event_weight, happened
+from brierkit.analyses.series import Series, find_series
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, dense, sum_by
+from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.data import Counts
 from brierkit.engine import Scorer, Study
 from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
 from brierkit.engine.room import CROWDED, Stack, make_room
 from brierkit.engine.shards import Columns
+from brierkit.rules.isotonic import snap_ties
 from brierkit.runtime import cached_property
 
 EXACT_UP_TO = 10_000_000  # rows or options; past that, close forecasts are merged as they arrive
@@ -26,7 +29,7 @@ MOST_LINES = 1_000_000  # of merged values, unless that would leave a row under 
 STEPS = (200, 10_000)
 ROOM, COARSEST = 5_000_000, 20  # lines and steps: in a huge field, memory comes before those
 TURN = 8_000_000  # of the cells' buckets: how many are held at a time
-DECIMALS = 12  # forecasts that agree this far are the same: 0.1 + 0.2 is 0.3
+MANY_OPTIONS = 5  # from which the top label gets a test of its own
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Plan:
     largest_weight: float
     series: int  # how many there can be
     apart: bool  # the questions share their options, so that each option is judged on its own
+    top_label: bool  # some question has many options
     grouping: Grouping
     pooled: bool
     steps: int | None  # on a large input: how many each row's forecasts are merged into
@@ -56,7 +60,8 @@ class Plan:
         apart = len(np.unique(sets[sets > 0])) == 1
         series = 1 + (widest if apart else min(widest, 1))
         sizes = steps, bool(steps or lines > CROWDED), questions["cluster"].count() > 0, lines
-        return cls(bins, largest_weight(study), series, apart, grouping, pooled, *sizes)
+        top = widest >= MANY_OPTIONS
+        return cls(bins, largest_weight(study), series, apart, top, grouping, pooled, *sizes)
 
     def rows(self, cells: Columns) -> Rows:
         return self.grouping.rows(cells["question"], cells["entrant"], self.pooled)
@@ -82,6 +87,7 @@ class Gathered:
     plan: Plan
     cells: Columns
     errors: Columns  # each cell's `cell_sums`
+    top_errors: Columns  # the same for the top label, if the plan asks for them
     values: Columns
     sums: Columns  # each cell's buckets, unless the input is large
     filled: int  # how many of those there are
@@ -114,9 +120,10 @@ class Gathered:
             make_room(offset)
         own, counts = cells.columns(), study.counts.excluding(**excluded)
         errors = {name: own.pop(name) for name in ERRORS}
+        top = {name: own.pop(f"top_{name}") for name in ERRORS if plan.top_label}
         stated = merged[0] if merged else values.columns()
         stated.pop("slot", None)
-        return cls(study, plan, own, errors, stated, sums.columns(), filled, finished, counts)
+        return cls(study, plan, own, errors, top, stated, sums.columns(), filled, finished, counts)
 
     @cached_property
     def rows(self) -> Rows:
@@ -135,16 +142,21 @@ class Gathered:
         return sum_by(self.rows.code, values, len(self.rows))
 
     @cached_property
-    def independent(self) -> Flags:
-        """The rows in which each series has one chance for each unit of evidence."""
-        return np.equal(self.total(self.cells["chances"]), self.units.count)
+    def series(self) -> Series | None:
+        return find_series(self.study)
 
-    def inflation(self, row: Ints, size: int) -> Floats:
-        """The most by which shared outcomes can raise a variance that was summed over cells."""
-        weight = self.cells["weight"]
-        apart, units = Units.of(row, weight, size), Units.of(row, weight, size, self.key)
-        overlap = apart.mean(self.cells["overlap"])
-        return overlap * apart.effective_count / units.effective_count
+    @cached_property
+    def dependence(self) -> Dependence:
+        return Dependence.of(self.cells, self.rows.code, self.units, self.series)
+
+    @cached_property
+    def unit(self) -> Ints | None:
+        """Each cell's unit, if some row's covariance can be estimated from its units."""
+        dependence = self.dependence
+        shared = ~dependence.independent | (dependence.overlap > 1)
+        if not (dependence.serial | dependence.many_units & shared).any():
+            return None
+        return number_units(self.units, self.cells["question"], self.series)
 
     def buckets(self) -> pl.DataFrame:
         if self.sums:
@@ -171,7 +183,7 @@ class Gathered:
 def distinct_values(scorer: Scorer, largest: float, most: int) -> Floats:
     """The chances that were stated, or enough of them to show that there are over `most`."""
     chances = Chances.of(scorer, Stated.of(scorer, largest), _ranked(scorer))
-    return np.unique(chances.p.round(DECIMALS))[: most + 1]
+    return np.unique(snap_ties(chances.p))[: most + 1]
 
 
 def _ranked(scorer: Scorer) -> bool:
@@ -204,6 +216,7 @@ def _shard(scorer: Scorer, plan: Plan) -> _Part:
     cell_weight, width = cell_weights(scorer, plan.largest_weight), len(stated.values)
     events, question = max(width - _ranked(scorer), 1), scorer.shard.windows.id[own.question]
     forecasts = np.bincount(stated.cell, minlength=len(question))
+    y = happened(scorer, stated)
     cells: Columns = {
         "question": question,
         "entrant": own.entrant.astype(np.int32),
@@ -214,9 +227,12 @@ def _shard(scorer: Scorer, plan: Plan) -> _Part:
         "chances": (forecasts * (1 if plan.apart else events)).astype(np.uint32),
         # Splits rise and fall together. Options exclude each other, which at most doubles.
         "overlap": np.full(len(question), events if _ranked(scorer) else min(events, 2), np.uint32),
-        **cell_sums(stated, happened(scorer, stated), cell_weight),
+        **cell_sums(stated, y, cell_weight),
     }
-    share, p = event_weight(scorer.setup.protocol, width), chances.p.round(DECIMALS)
+    if plan.top_label:
+        top = cell_sums(*top_label(stated, y), cell_weight)
+        cells |= {f"top_{name}": sums for name, sums in top.items()}
+    share, p = event_weight(scorer.setup.protocol, width), snap_ties(chances.p)
     values: Columns = {
         "cell": chances.cell,
         "series": (chances.event * plan.apart + (scorer.shard.kind != "binary")).astype(np.int32),
@@ -251,7 +267,7 @@ def _merged(tables: list[Columns]) -> Columns:
     example, weight = np.empty_like(slot), taken("weight")
     example[code] = np.arange(len(code))
     total = sum_by(code, weight, len(slot))
-    p = (sum_by(code, taken("p") * weight, len(slot)) / total).round(DECIMALS)
+    p = snap_ties(np.minimum(sum_by(code, taken("p") * weight, len(slot)) / total, 1))
     sums = {name: sum_by(code, taken(name), len(slot)) for name in ("yes", "squares")}
     names = {name: taken(name)[example] for name in ("cell", "series")}
     return {"slot": slot, "p": p, "weight": total, **sums, **names}

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.buckets import Bins
+from brierkit.analyses.calibration.dependence import Dependence
 from brierkit.analyses.calibration.gather import Gathered, Plan
 from brierkit.analyses.calibration.parts import parts
 from brierkit.analyses.calibration.probabilities import Fits
-from brierkit.analyses.calibration.significance import two_part_test
+from brierkit.analyses.calibration.significance import robust_two_part_test, two_part_test
 from brierkit.analyses.checks import checks
+from brierkit.analyses.series import Series
 from brierkit.arrays import Flags, Floats, ratio
 from brierkit.data import Counts, Note
 from brierkit.engine import Cells, Study
@@ -20,6 +22,7 @@ from brierkit.engine.room import as_room_allows
 from brierkit.engine.shards import Columns
 
 LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
+LOOSE_BOUND = 1.25  # the inflation from which estimating it gains more than it costs
 
 
 @dataclass(frozen=True)
@@ -27,36 +30,60 @@ class Judged:
     plan: Plan
     rows: Rows
     counts: Counts
-    independent: Flags
+    series: Series | None
+    dependence: Dependence
     decomposition: Columns  # the score, the number of questions, and the score's parts
-    test: dict[str, Floats]
-    inflation: Floats
+    test: dict[str, Floats]  # the two-part test; that of the top label has names that start top_
     buckets: pl.Series
     fits: Fits
     notes: list[Note]  # from the checks
 
     @classmethod
-    def of(cls, study: Study, bins: Bins, pooled: bool, checked: bool = True) -> "Judged":
+    def of(
+        cls, study: Study, bins: Bins, pooled: bool, checked: bool = True, tested: bool = True
+    ) -> "Judged":
+        """Unless `checked` there are no notes, and unless `tested` only the score and its parts."""
         gathered = Gathered.of(study, bins, pooled)
         cells, rows, units, counts = gathered.cells, gathered.rows, gathered.units, gathered.counts
-        test, buckets, notes, (inflation, score, n, weight, independent) = as_room_allows(
+        dependence, _ = gathered.dependence, gathered.unit  # both need the cells
+        test, buckets, notes, (score, n, weight) = as_room_allows(
             len(rows.code),
-            lambda: two_part_test(gathered.errors, units),
-            lambda: nested(gathered.buckets(), len(rows)),
+            lambda: _tests(gathered) if tested else {},
+            lambda: nested(gathered.buckets(), len(rows)) if tested else pl.Series(),
             lambda: checks(study, Cells(pl.DataFrame(cells), None, counts)) if checked else [],
             lambda: (
-                gathered.inflation(rows.code, len(rows)),
                 units.mean(units.merged(cells["score"])),
                 rows.question_counts(cells["question"], rows.code, pooled),
                 gathered.total(cells["weight"]),
-                gathered.independent,
             ),
         )
         cells.clear()
-        fits = Fits.of(gathered)
-        split = {"score": score, "n": n} | _decomposition(study, score, weight, independent, fits)
-        plan = gathered.plan
-        return cls(plan, rows, counts, independent, split, test, inflation, buckets, fits, notes)
+        fits = Fits.of(gathered, parts_only=not tested)
+        split = _decomposition(study, score, weight, dependence.independent, fits)
+        figures = {"score": score, "n": n} | split
+        plan, series = gathered.plan, gathered.series
+        return cls(plan, rows, counts, series, dependence, figures, test, buckets, fits, notes)
+
+
+def _tests(gathered: Gathered) -> dict[str, Floats]:
+    """The two-part test of the forecasts, and of their top labels where the plan has them."""
+    dependence, row, weight = gathered.dependence, gathered.rows.code, gathered.cells["weight"]
+    clustered = (
+        dependence.many_units & (dependence.inflation > LOOSE_BOUND) & gathered.plan.clustered
+    )
+    estimated = clustered | dependence.serial
+
+    def test(errors: Columns) -> dict[str, Floats]:
+        robust = np.full(len(clustered), np.nan)
+        if gathered.unit is not None and estimated.any():
+            found = robust_two_part_test(errors, row, weight, dependence, gathered.unit)
+            robust[estimated] = found[estimated]
+        return two_part_test(errors, gathered.units, robust, clustered)
+
+    figures = test(gathered.errors)
+    if gathered.plan.top_label:
+        figures |= {f"top_{name}": value for name, value in test(gathered.top_errors).items()}
+    return figures
 
 
 def nested(table: pl.DataFrame, size: int) -> pl.Series:

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses import intervals
-from brierkit.analyses.buckets import Bins
+from brierkit.analyses.buckets import Bins, largest_weight
+from brierkit.analyses.series import Series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, ratio
 from brierkit.engine import Scorer, Study
@@ -27,14 +28,18 @@ class Coverage:
     inside_low: Floats  # beside `coverage`: the lower limit of the share strictly between the ends
 
     @classmethod
-    def of(cls, study: Study, rows: Rows, pooled: bool, bins: Bins, largest: float) -> "Coverage":
-        levels = np.unique(np.concatenate(study.map(_levels)))
+    def of(
+        cls, study: Study, rows: Rows, pooled: bool, bins: Bins, series: Series | None
+    ) -> "Coverage":
+        central, quantiles = zip(*study.map(_levels), strict=True)
+        levels = np.unique(np.concatenate(central))
+        bins = _rank_bins(bins, np.unique(np.concatenate(quantiles)))
         if len(levels) > MOST_LEVELS:
             levels = levels[
                 np.isin(levels, (np.arange(1, MOST_LEVELS) / MOST_LEVELS).round(DIGITS))
                 | (levels == 0.95)
             ]
-        parts = study.map(_cells, levels, bins, largest)
+        parts = study.map(_cells, levels, bins, largest_weight(study))
         question, entrant, weight, means = (
             np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)
         )
@@ -44,10 +49,10 @@ class Coverage:
         for i in range(len(levels)):
             units = Units.of(row, weight * given[i], len(rows), key)
             found, strict = (
-                intervals.bounded_mean(units, units.merged(np.nan_to_num(share)), 0.0, 1.0)
-                for share in (ratio(held[i], given[i]), ratio(inside[i], given[i]))
+                _share(units, np.nan_to_num(ratio(part[i], given[i])), question, series)
+                for part in (held, inside)
             )
-            figures[:, i] = found.value, found.low, found.high, strict.low
+            figures[:, i] = *found, strict[1]
         at, level = np.nonzero(~np.isnan(figures[0].T))
         names = "observed", "observed_low", "observed_high"
         coverage = {"row": at, "level": levels[level]}
@@ -83,14 +88,34 @@ class Coverage:
         return found
 
 
-def _levels(scorer: Scorer) -> Floats:
-    """The central intervals that some forecast has both ends of."""
+def _share(
+    units: Units, shares: Floats, question: Ints, series: Series | None
+) -> tuple[Floats, Floats, Floats]:
+    """Each row's mean of the cells' shares, and its 95% limits."""
+    found = intervals.bounded_mean(units, units.merged(shares), 0.0, 1.0)
+    if series is None:
+        return found.value, found.low, found.high
+    margin = series.margin(units, shares, question)
+    low, high = np.fmin(found.low, found.value - margin), np.fmax(found.high, found.value + margin)
+    return found.value, low.clip(0, 1), high.clip(0, 1)
+
+
+def _levels(scorer: Scorer) -> tuple[Floats, Floats]:
+    """The central intervals that some forecast has both ends of, and all quantile levels given."""
     shard = scorer.shard
     if shard.kind != "quantile" or shard.levels is None:
-        return USUAL_LEVELS
+        return USUAL_LEVELS, np.empty(0)
     given = pl.Series(shard.levels.ravel()).unique().to_numpy().round(DIGITS)
     lower = given[(given > 0) & (given < 0.5) & np.isin((1 - given).round(DIGITS), given)]
-    return np.asarray(1 - 2 * lower, np.float64).round(DIGITS)
+    return np.asarray(1 - 2 * lower, np.float64).round(DIGITS), given[(given > 0) & (given < 1)]
+
+
+def _rank_bins(bins: Bins, quantiles: Floats) -> Bins:
+    """Move each edge to the nearest quantile level. Between two, an outcome's rank is unknown."""
+    if not len(quantiles):
+        return bins
+    nearest = quantiles[np.abs(bins.low[1:, None] - quantiles).argmin(axis=1)]
+    return Bins.between(np.union1d(nearest, [0.0, 1.0]))
 
 
 def _cells(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.analyses.calibration.gather import DECIMALS
 from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, weighted
 from brierkit.engine import Protocol
 from brierkit.engine.losses import probability_losses
@@ -14,7 +13,7 @@ from brierkit.runtime import cached_property
 
 def value_order(row: Ints, series: Ints, p: Floats) -> Ints:
     keys = (row, series.astype(np.int64)) if series.any() else (row,)
-    return stable_order(*keys, np.rint(p * 10**DECIMALS).astype(np.int64))
+    return stable_order(*keys, p.view(np.int64))  # a probability's bits sort as it does
 
 
 @dataclass(frozen=True)
@@ -66,6 +65,13 @@ class Points:
     @cached_property
     def row_starts(self) -> Ints:
         return np.flatnonzero(run_starts(self.row))
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Each row's points."""
+        counts = np.zeros(self.size, np.int64)
+        counts[self.row[self.row_starts]] = np.diff(self.row_starts, append=len(self))
+        return counts
 
     def each(self, figures: Floats) -> Floats:
         """Repeat the figures of the rows that have points, to line up with the points."""

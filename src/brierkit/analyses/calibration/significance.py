@@ -1,22 +1,26 @@
 """The two-part score test: are the forecasts too high or low, or too bold or timid?
 
 With x = (1, 1 − 2p), U = Σ w·x·(y − p) has mean 0 for a calibrated forecaster. Its variance V
-follows from the forecasts alone.
+follows from the forecasts alone, or is estimated where there are many clusters or a series.
 """
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from brierkit.analyses.calibration.dependence import Dependence
 from brierkit.analyses.chances import Stated
 from brierkit.analyses.units import Units
-from brierkit.arrays import Floats, ratio, run_starts, sum_by
+from brierkit.arrays import Flags, Floats, Ints, ratio, run_starts, sum_by
 from brierkit.engine.shards import Columns
+from brierkit.stats.sandwich import cross_products
+from brierkit.stats.score_tests import NEGLIGIBLE, Standardised, upset_p_value
 
 PAIRS = {"v11": (0, 0), "v12": (0, 1), "v22": (1, 1)}
 ERRORS = ("u1", "u2", *PAIRS, "certain_misses", "doubt")
 LEVEL = 0.05
-STRETCHED = 1.25  # times the variance of χ², up to which that is left as it is
-NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
+FURTHER_SHARE = 0.2  # of the level, for each further test that a row gets
 
 
 def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> Columns:
@@ -55,11 +59,53 @@ def cell_sums(stated: Stated, y: Floats, cell_weight: Floats) -> Columns:
     return sums | {"certain_misses": sums["certain_misses"] > 0}
 
 
-def two_part_test(errors: Columns, units: Units) -> dict[str, Floats]:
+def top_label(stated: Stated, y: Floats) -> tuple[Stated, Floats]:
+    """Each forecast as the yes/no claim that its likeliest option wins, and whether that did."""
+    if len(y) == 1:
+        p = stated.values
+        return replace(stated, values=np.maximum(p, 1 - p)), np.where(p >= 0.5, y, 1 - y)
+    top = stated.values.argmax(axis=0)[None]
+    return replace(stated, values=np.take_along_axis(stated.values, top, 0)), np.take_along_axis(
+        y, top, 0
+    )
+
+
+def combined_p_value(two_part: Floats, *further: Floats) -> Floats:
+    """One p-value for each row, by a weighted Bonferroni rule.
+
+    Each further test has a fifth of the level where it was run, and is NaN elsewhere. The two-part
+    test has the rest.
+    """
+    rest = 1 - FURTHER_SHARE * np.count_nonzero(~np.isnan(further), axis=0)
+    least = np.fmin.reduce(further) / FURTHER_SHARE
+    return np.asarray(np.minimum(np.minimum(two_part / rest, np.nan_to_num(least, nan=1)), 1))
+
+
+def robust_two_part_test(
+    errors: Columns, row: Ints, weight: Floats, dependence: Dependence, unit: Ints
+) -> Floats:
+    """Each row's p-value with the covariance that is seen among its units.
+
+    `row`, `weight` and `unit` are those of the cells, beside their `errors`.
+    """
+    size, units, squares = len(dependence.units), dependence.clustering(unit), weight**2
+    terms = np.array([errors["u1"], errors["u2"]]) * weight
+    variance = np.empty((size, 2, 2))
+    for name, (i, j) in PAIRS.items():
+        variance[:, i, j] = variance[:, j, i] = sum_by(row, errors[name] * squares, size)
+    test = Standardised.of(sum_by(row, terms, size).T, variance, sum_by(row, squares, size))
+    by_cell = cross_products(row, terms, size)
+    return test.robust_p_value(units.covariance(terms), by_cell, units.freedom, units.serial)
+
+
+def two_part_test(
+    errors: Columns, units: Units, robust: Floats, clustered: Flags
+) -> dict[str, Floats]:
     """Each row's `p_value`, and the z of its two parts: positive for too high and for too bold.
 
     Cells of one unit, such as several people's answers to a question, are taken to move together.
-    That is the most that their variance can be. `errors`, the `cell_sums`, are used up.
+    That is the most that their variance can be. In `clustered` rows, the `robust` p-value is used
+    instead, and elsewhere the larger, unless it is NaN. `errors`, the `cell_sums`, are used up.
     """
     u1, u2 = (units.total(units.weighted(units.merged(errors.pop(u)))) for u in ("u1", "u2"))
     parts = [units.weighted(units.weighted(units.merged(errors.pop(name)))) for name in PAIRS]
@@ -82,31 +128,11 @@ def two_part_test(errors: Columns, units: Units) -> dict[str, Floats]:
         inverse = first + along**2 * second, -2 * along * second, second
         shares = np.asarray(sum(units.each(entry) * parts.pop(0) for entry in inverse))
         doubt = units.merged(errors["doubt"])
-        luck = np.fmax(
-            _one_upset(units, shares, doubt, statistic),
-            _few_upsets(units, shares, doubt, statistic),
-        )
+        luck = upset_p_value(units.total, shares, doubt, statistic, units.each)
         p_value = np.where(rejected, np.maximum(p_value, luck), p_value)
+    p_value = np.where(clustered, robust, np.fmax(p_value, robust))
     refuted = units.total(units.merged(errors["certain_misses"])) > 0
     errors.clear()
     only = refuted & (p_value >= LEVEL)  # otherwise the two parts say more about what is wrong
     p_value = np.where(refuted, 0, np.where(units.total_weight > 0, p_value, np.nan))
     return {"p_value": p_value, "z_high": z_high, "z_bold": z_bold, "only_refuted": only}
-
-
-def _few_upsets(units: Units, shares: Floats, doubt: Floats, statistic: Floats) -> Floats:
-    """The tail of a χ² that is stretched to the variance which rare upsets give the statistic."""
-    kurtosis = np.where(doubt > 0, ratio(np.ones(1), doubt * (1 - doubt)) - 6, 0)
-    mean = units.total(shares)
-    scale = 2 + ratio(units.total(shares**2 * kurtosis), mean)
-    tail = special.gammaincc(ratio(mean, scale), ratio(statistic, scale))
-    return np.where(scale > 2 * STRETCHED, tail, 0)
-
-
-def _one_upset(units: Units, shares: Floats, doubt: Floats, statistic: Floats) -> Floats:
-    """The chance of an upset that would make the statistic this large by itself.
-
-    Among a few near-certain forecasts that is likelier than the χ² distribution allows.
-    """
-    enough = shares * (1 - doubt) >= units.each(statistic) * doubt * (1 - 1e-9)
-    return np.asarray(-np.expm1(units.total(np.log1p(-doubt * (enough & (shares > 0))))))

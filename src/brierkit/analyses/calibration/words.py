@@ -1,21 +1,23 @@
-"""Calibration in words: each row's finding, the verdict and the notes."""
+"""Calibration in words: the verdict and the notes."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.calibration import redraws
+from brierkit.analyses.calibration.diagnosis import CLEAR, first_that_holds, is_one_sided
 from brierkit.analyses.calibration.judged import Judged
-from brierkit.analyses.calibration.significance import LEVEL
-from brierkit.analyses.calibration.slope import CLIP
-from brierkit.arrays import Flags, Floats
+from brierkit.analyses.evidence import FEW_CLUSTERS, sample_words, shortage
+from brierkit.arrays import Floats, Ints
 from brierkit.data import Note, plural
 from brierkit.engine import Protocol, Study
+from brierkit.engine.windows import NEVER
+from brierkit.errors import quote
 
-FEW = 30  # questions, under which finding nothing says little
-CLEAR = "no clear miscalibration"
+FIRST_FORECASTS = "each answer's first forecast, since one left standing goes stale."
 # Each finding, and how it completes "These forecasts ...".
 MEANINGS = {
-    CLEAR: "",
     "too high": "run too high: things happened less often than forecast",
     "too low": "run too low: things happened more often than forecast",
     "overconfident": "are overconfident: they should sit further from 0% and 100%",
@@ -24,6 +26,7 @@ MEANINGS = {
     "priced, and favourites more often",
     "reverse longshot bias": "show a reverse favourite-longshot bias: longshots won more often "
     "than priced, and favourites less often",
+    "curved": "are miscalibrated in places: too high at some chances and too low at others",
     "certain and wrong": "are not calibrated: something given 0% happened, or something given "
     "100% did not",
     "too narrow": "are overconfident: their intervals held the outcome less often than stated",
@@ -31,25 +34,8 @@ MEANINGS = {
 }
 
 
-def findings(test: dict[str, Floats], market: bool) -> pl.Series:
-    """Name the larger of the test's two parts, in the rows where it rejects."""
-    high, bold = test["z_high"], test["z_bold"]
-    spread = np.abs(bold) >= np.abs(high)
-    return _first_that_holds(
-        {
-            None: np.isnan(test["p_value"]),
-            CLEAR: test["p_value"] >= LEVEL,
-            "certain and wrong": test["only_refuted"] > 0,
-            "reverse longshot bias" if market else "overconfident": spread & (bold > 0),
-            "favourite-longshot bias" if market else "underconfident": spread,
-            "too high": high > 0,
-            "too low": high <= 0,
-        }
-    )
-
-
 def interval_findings(misses: Floats) -> pl.Series:
-    return _first_that_holds(
+    return first_that_holds(
         {
             None: np.isnan(misses),
             CLEAR: misses == 0,
@@ -59,11 +45,14 @@ def interval_findings(misses: Floats) -> pl.Series:
     )
 
 
-def _first_that_holds(cases: dict[str | None, Flags]) -> pl.Series:
-    return pl.Series(list(cases)).gather(np.argmax(list(cases.values()), axis=0))
-
-
-def verdict(rows: pl.DataFrame, protocol: Protocol, market: bool) -> str:
+def verdict(
+    rows: pl.DataFrame,
+    units: Ints,
+    protocol: Protocol,
+    market: bool,
+    figures: Mapping[str, Floats] | None = None,
+) -> str:
+    """`units` counts each row's units of evidence, and `figures` are those of its `Fits`."""
     tested = rows.drop_nulls("finding")
     if tested.is_empty() and not rows["score"].is_null().all():
         return "No forecast has both ends of a central interval, so there is no coverage to check."
@@ -71,12 +60,8 @@ def verdict(rows: pl.DataFrame, protocol: Protocol, market: bool) -> str:
         return "Nothing to check: no forecast with any weight stands on a resolved question."
     subject = "prices" if market else "forecasts"
     if rows.height == 1:
-        finding, n = rows["finding"][0], rows["n"][0]
-        if finding != CLEAR:
-            return f"On {plural(n, 'question')}, these {subject} {MEANINGS[finding]}."
-        if n < FEW:
-            return f"Too few questions ({n}) to tell whether these {subject} are calibrated."
-        return f"On {plural(n, 'question')}, these {subject} show no clear sign of miscalibration."
+        row = {name: values[0] for name, values in (figures or {}).items()}
+        return _one_row(row | rows.row(0, named=True), int(units[0]), subject)
     whole = plural(tested.height, row_noun(rows, protocol))
     flagged = tested.filter(pl.col("finding") != CLEAR)["finding"]
     if flagged.is_empty():
@@ -89,48 +74,95 @@ def verdict(rows: pl.DataFrame, protocol: Protocol, market: bool) -> str:
     )
 
 
+def _one_row(row: dict[str, Any], units: int, subject: str) -> str:
+    finding, sample = row["finding"], sample_words(row["n"], units)
+    lead = f"On {sample}, these {subject}"
+    if finding == CLEAR:
+        if lack := shortage(row["n"], units):
+            return f"{lack.capitalize()} ({sample}) to tell whether these {subject} are calibrated."
+        return f"{lead} show no clear sign of miscalibration."
+    if finding.startswith("option"):
+        return f"{lead} put {_option_words(row)}."
+    sentence = f"{lead} {MEANINGS[finding]}{_size_words(row)}."
+    return f"{sentence} They also put {_option_words(row)}." if row.get("option") else sentence
+
+
+def _option_words(row: dict[str, Any]) -> str:
+    side = "high" if row["option_z"] > 0 else "low"
+    rates = _rates(row["option_said"], row["option_happened"])
+    return f"the option {quote(row['option'])} too {side} {rates}"
+
+
+def _size_words(row: dict[str, Any]) -> str:
+    """The estimate behind a finding, in brackets after a space. Empty if there is none."""
+    if "said" not in row or row["finding"] in ("curved", "certain and wrong"):
+        return ""
+    if row["finding"] in ("too high", "too low") or row["slope"] is None:
+        return f" {_rates(row['said'], row['happened'])}"
+    if is_one_sided(row["under_half"], row["said"]) and abs(row["bias"]) >= 0.01:
+        return f" {_rates(row['said'], row['happened'])}"
+    return f" (slope {row['slope']:.2f}, where 1 is right)"
+
+
+def _rates(said: float, happened: float) -> str:
+    """With digits enough to tell the two apart."""
+    digits = int(np.clip(np.ceil(-np.log10(abs(said - happened) + 1e-12)) - 1, 0, 6))
+    if abs(said - happened) >= 0.02:
+        digits = 0
+    return f"({said:.{digits}%} forecast on average, {happened:.{digits}%} happened)"
+
+
 def row_noun(rows: pl.DataFrame, protocol: Protocol) -> str:
     if not protocol.by:
         return "forecaster"
     return "group" if rows["forecaster"].n_unique() == 1 else "result"
 
 
-def interval_notes(protocol: Protocol) -> list[Note]:
-    message = "Coverage and ranks leave out the forecasts that stand in for missing ones."
-    return [Note("stand_ins", message)] * (protocol.before_first != "skip")
+def interval_notes(study: Study) -> list[Note]:
+    """The notes on the calibration of numeric forecasts."""
+    found = []
+    if study.first_forecasts() is not study:
+        found.append(Note("first_forecasts", f"Coverage and ranks use {FIRST_FORECASTS}"))
+    if study.protocol.before_first != "skip":
+        message = "Coverage and ranks leave out the forecasts that stand in for missing ones."
+        found.append(Note("stand_ins", message))
+    return found
 
 
-def notes(
-    study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame, leaky: bool
-) -> list[Note]:
+def _weights_follow_durations(study: Study) -> bool:
+    """Whether updates are weighted by how long their questions turned out to run."""
+    windows = study.windows
+    unplanned = windows.closes == NEVER
+    if study.protocol.after_close == "stop":
+        unplanned |= windows.resolves < windows.closes
+    by_time = study.setup.timing.mode == "every" and study.updated_pairs > 0
+    return (
+        by_time and study.protocol.after_close != "longest" and bool(unplanned[study.in_play].any())
+    )
+
+
+def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> list[Note]:
     protocol, fits, options = study.protocol, judged.fits, scored.fits.options
 
     def where(count: int) -> str:
-        return f" in {plural(count, 'row')}" * (rows.height > 1)
+        return f" in {plural(count, 'row')}" if rows.height > 1 else ""
 
-    dependent = int(np.count_nonzero(~scored.independent))
-    unfitted = int((rows["slope"].is_null() & rows["score"].is_not_null()).sum())
-    clipped = int(fits.figures["clipped"][~np.isnan(fits.figures["slope"])].sum())
+    units = judged.dependence.units
+    weak = int(np.count_nonzero((units < FEW_CLUSTERS) & (units < rows["n"].to_numpy() / 2)))
+    certain = int(fits.figures["certain"][~np.isnan(fits.figures["slope"])].sum())
     messages = {
         "first_forecasts": judged is not scored
-        and "Updates are weighted by how long each question turned out to run, which depends on "
-        "its outcome and would make honest forecasts look miscalibrated. So the buckets, curve, "
-        "test and slope use first forecasts; the score and its parts use all. Give --every "
-        "continuous to weight them all by time.",
-        "weights_follow_durations": (leaky and judged is scored)
+        and f"The buckets, curve, test and slope use {FIRST_FORECASTS} The score and its parts "
+        "weight updates by time, as everything does under --every continuous.",
+        "weights_follow_durations": _weights_follow_durations(study)
         and "Updates are weighted by how long each question turned out to run. If questions end "
         "early when they happen, honest forecasts look too low. Check with --at first.",
-        "no_chance_level": dependent
-        and f"There is no chance level{where(dependent)}: it needs one forecast per question, and "
-        "here updates, forecasters, options or clustered questions share an outcome. The test "
-        "and the intervals allow for that.",
-        "options_as_events": options
-        and (
-            "Each split of the ordered options is judged as a yes/no event: this option or an "
-            "earlier one."
-            if (protocol.rule or "").startswith("rps")
-            else "Each option is judged as a yes/no event of its own."
-        ),
+        "weak_test": weak
+        and f"With under {FEW_CLUSTERS} clusters{where(weak)}, the test takes each to move as one, "
+        "and can miss even a large fault.",
+        "options_as_events": (options and (protocol.rule or "").startswith("rps"))
+        and "Each split of the ordered options is judged as a yes/no event: this option or an "
+        "earlier one.",
         "options_pooled": (options and not scored.plan.apart)
         and "The questions differ in their options, so all options are pooled, and uncertainty is "
         "the score of giving every option the same chance.",
@@ -143,19 +175,13 @@ def notes(
         "infinite_score": rows["score"].is_infinite().any()
         and "A forecast gave 0% to what happened, so the log score and its miscalibration are "
         "infinite. Set a --floor, such as 0.001, to bound them.",
-        "no_slope": unfitted
-        and f"There is no slope{where(unfitted)}: it needs both outcomes, with forecasts that "
-        "overlap and are not all the same.",
-        "slope_clipped": clipped
-        and f"For the slope alone, {plural(clipped, 'forecast')} beyond {CLIP:.1%} or "
-        f"{1 - CLIP:.1%} moved in to there.",
-        "curve_on_grid": (fits.lengths > redraws.GRID).any()
-        and f"With over {redraws.GRID:,} forecasts, the drawn curve and any redraws use a "
-        f"grid of {1 / redraws.GRID:g}.",
+        "slope_clipped": certain
+        and f"For the slope alone, {plural(certain, 'forecast')} of exactly 0% or 100% moved just "
+        "inside the most extreme of the others.",
         "parts_on_grid": scored.plan.steps
         and f"On an input this large, each row's forecasts are merged into {scored.plan.steps:,} "
-        "steps for the parts, curves and slope. The score, buckets and test are exact.",
-        "few_redraws": (fits.draws < 99 and judged.independent.any())
+        "steps for the parts, curves, slope and further tests. The score and buckets are exact.",
+        "few_redraws": (fits.draws < 99 and judged.dependence.independent.any())
         and f"With so many forecasts, each chance level rests on {fits.draws} redraws and is "
         "rough. --forecaster NAME gives a finer one.",
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.analyses.calibration.words import CLEAR
+from brierkit.analyses.calibration.diagnosis import CLEAR
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import (
     Block,
@@ -23,10 +23,19 @@ from brierkit.views.blocks import (
 )
 from brierkit.views.documents.score import buckets_table, precise
 
-FINDING = Column("Finding", lambda row: (row["finding"] or "").replace(CLEAR, "-"), True)
 HINT = Text("For one in detail, give --forecaster NAME, --where or --pooled.")
 LONGSHOTS = "1 is fair, more means that longshots were priced too high"
 BAR = 30  # characters, for the fullest bin
+
+
+def _finding(row: dict[str, Any]) -> str:
+    finding = row["finding"] or ""
+    if finding.startswith("option"):
+        return f"{row['option']}{finding.removeprefix('option')}"
+    return "-" if finding == CLEAR else finding
+
+
+FINDING = Column("Finding", _finding, True)
 
 
 def body(findings: Findings) -> list[Block]:
@@ -96,6 +105,7 @@ def _numeric_card(findings: Findings) -> list[Block]:
     height = pl.col("share") / (pl.col("high") - pl.col("low"))
     ranked = [
         Column("Rank", lambda line: f"{line['low'] * 100:.4g}-{line['high'] * 100:.4g}%"),
+        Column("Expected", lambda line: percent(line["high"] - line["low"])),
         figure("Outcomes", "share", percent),
         Column("", lambda line: "#" * round(BAR * line["height"]), True),
     ]
