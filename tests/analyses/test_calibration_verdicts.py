@@ -49,7 +49,7 @@ def test_clusters_of_long_shots_that_all_lose_are_no_sign_of_anything():
 
 def test_few_clusters_are_said_to_make_the_test_weak():
     result = bk.calibration(counted((0.5, 600, 330)) | {"cluster": np.arange(600) % 3})
-    assert result.verdict.startswith("Too few clusters (600 questions in 3 clusters)")
+    assert result.verdict.startswith("Too few clusters (3) to tell")
     assert "weak_test" in {note.code for note in result.notes}
 
 

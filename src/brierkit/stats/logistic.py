@@ -13,8 +13,8 @@ from brierkit.arrays import Flags, Floats
 from brierkit.stats.segments import Segments
 
 MOST_STEPS = 200
-FIT_TOLERANCE = 1e-7  # of a step, in standard errors
-LIMIT_TOLERANCE = 1e-3  # likewise. The step is still taken, which leaves about its square.
+# A search ends on a step this short, in standard errors. It is still taken, so far less is left.
+FIT_TOLERANCE, LIMIT_TOLERANCE = 3e-4, 2e-2
 LONGEST_STEP = 2.0  # of an intercept, in log-odds
 CERTAINTY_CLIP = 0.005
 
@@ -89,7 +89,8 @@ def fit_firth(samples: Samples) -> Fit:
             if not going.any():
                 break
             samples, active = samples.select(going), active[going]
-    return Fit(line, likelihood, information)
+    settled = _length(step, information) <= FIT_TOLERANCE
+    return Fit(line + np.where(settled, step, 0), likelihood, information)
 
 
 def profile_limit(samples: Samples, fit: Fit, z: Floats) -> Floats:

@@ -17,7 +17,7 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
-from brierkit.analyses.series import Series, find_series
+from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats
 from brierkit.data import Forecasts
@@ -75,7 +75,7 @@ def _numbers(study: Study, bins: Bins | None, pooled: bool) -> Findings:
     verdict = words.verdict(rows, units.count, study.protocol, market=False)
     notes = words.interval_notes(study) + checks(study, cells)
     details = {"coverage": found.coverage, "ranks": found.ranks}
-    protocol = _with_evidence(study, series)
+    protocol = _with_words(study, evidence_words(study, series))
     return Findings("calibration", rows, protocol, cells.counts, notes, verdict, details)
 
 
@@ -107,14 +107,16 @@ def _probabilities(study: Study, bins: Bins | None, pooled: bool) -> Findings:
     notes = words.notes(study, scored, judged, rows) + scored.notes
     units = judged.dependence.units
     verdict = words.verdict(rows, units, study.protocol, data.priced, judged.fits.figures)
-    protocol = _with_evidence(study, judged.series)
+    protocol = _with_words(
+        study, evidence_words(study, judged.series) | words.method_words(study, scored)
+    )
     return Findings(
         "calibration", rows, protocol, scored.counts, notes, verdict, judged.fits.tables
     )
 
 
-def _with_evidence(study: Study, series: Series | None) -> Protocol:
-    return replace(study.protocol, words={**study.protocol.words, **evidence_words(study, series)})
+def _with_words(study: Study, more: dict[str, str]) -> Protocol:
+    return replace(study.protocol, words={**study.protocol.words, **more})
 
 
 def pooled_slope(study: Study) -> tuple[float, float, float]:

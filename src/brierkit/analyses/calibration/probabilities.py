@@ -140,7 +140,7 @@ class _Fitter:
             "said": ratio(points.total(points.weight * points.p), weight),
             "happened": ratio(points.total(points.yes), weight),
             "under_half": ratio(points.total(points.weight * (points.p < 0.5)), weight),
-            "certain": stated.total((stated.p == 0) | (stated.p == 1)),
+            "certain_misses": stated.total(np.abs(stated.rate - stated.p) == 1),
         }
         if gathered.plan.apart:
             figures |= option_test(stated, dependence, unit, gathered.plan.series - 1)

@@ -8,7 +8,7 @@ import polars as pl
 
 from brierkit.analyses.calibration.diagnosis import CLEAR, first_that_holds, is_one_sided
 from brierkit.analyses.calibration.judged import Judged
-from brierkit.analyses.evidence import FEW_CLUSTERS, sample_words, shortage
+from brierkit.analyses.evidence import FEW_CLUSTERS, FEW_QUESTIONS, sample_words, shortage
 from brierkit.arrays import Floats, Ints
 from brierkit.data import Note, plural
 from brierkit.engine import Protocol, Study
@@ -79,7 +79,8 @@ def _one_row(row: dict[str, Any], units: int, subject: str) -> str:
     lead = f"On {sample}, these {subject}"
     if finding == CLEAR:
         if lack := shortage(row["n"], units):
-            return f"{lack.capitalize()} ({sample}) to tell whether these {subject} are calibrated."
+            count = units if units < row["n"] and row["n"] >= FEW_QUESTIONS else row["n"]
+            return f"{lack.capitalize()} ({count}) to tell whether these {subject} are calibrated."
         return f"{lead} show no clear sign of miscalibration."
     if finding.startswith("option"):
         return f"{lead} put {_option_words(row)}."
@@ -141,15 +142,33 @@ def _weights_follow_durations(study: Study) -> bool:
     )
 
 
+def method_words(study: Study, scored: Judged) -> dict[str, str]:
+    """The protocol's entries on how options and prices are judged."""
+    found = {}
+    if scored.fits.options and (study.protocol.rule or "").startswith("rps"):
+        found["splits"] = "Each is judged as a yes/no event: this option or an earlier one."
+    if scored.fits.options and not scored.plan.apart:
+        found["options"] = (
+            "The questions differ in their options, so all options are pooled, and uncertainty is "
+            "the score of giving every option the same chance."
+        )
+    if study.data.priced:
+        found["prices"] = (
+            "The slope measures favourite-longshot bias: above 1, longshots were priced too high "
+            "and favourites too low."
+        )
+    return found
+
+
 def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> list[Note]:
-    protocol, fits, options = study.protocol, judged.fits, scored.fits.options
+    protocol, fits = study.protocol, judged.fits
 
     def where(count: int) -> str:
         return f" in {plural(count, 'row')}" if rows.height > 1 else ""
 
     units = judged.dependence.units
     weak = int(np.count_nonzero((units < FEW_CLUSTERS) & (units < rows["n"].to_numpy() / 2)))
-    certain = int(fits.figures["certain"][~np.isnan(fits.figures["slope"])].sum())
+    certain = int(fits.figures["certain_misses"][~np.isnan(fits.figures["slope"])].sum())
     messages = {
         "first_forecasts": judged is not scored
         and f"The buckets, curve, test and slope use {FIRST_FORECASTS} The score and its parts "
@@ -160,15 +179,6 @@ def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> l
         "weak_test": weak
         and f"With under {FEW_CLUSTERS} clusters{where(weak)}, the test takes each to move as one, "
         "and can miss even a large fault.",
-        "options_as_events": (options and (protocol.rule or "").startswith("rps"))
-        and "Each split of the ordered options is judged as a yes/no event: this option or an "
-        "earlier one.",
-        "options_pooled": (options and not scored.plan.apart)
-        and "The questions differ in their options, so all options are pooled, and uncertainty is "
-        "the score of giving every option the same chance.",
-        "favourite_longshot": study.data.priced
-        and "These are prices, so the slope measures favourite-longshot bias: above 1, longshots "
-        "were priced too high and favourites too low.",
         "stand_ins": protocol.before_first != "skip"
         and "The forecasts that stand in for missing ones are judged too, each at its mean over "
         "the gap that it fills.",
@@ -176,8 +186,8 @@ def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> l
         and "A forecast gave 0% to what happened, so the log score and its miscalibration are "
         "infinite. Set a --floor, such as 0.001, to bound them.",
         "slope_clipped": certain
-        and f"For the slope alone, {plural(certain, 'forecast')} of exactly 0% or 100% moved just "
-        "inside the most extreme of the others.",
+        and f"{plural(certain, 'forecast')} of exactly 0% or 100% missed. For the slope alone, "
+        "such forecasts are moved just inside certainty, and it is sensitive to how far.",
         "parts_on_grid": scored.plan.steps
         and f"On an input this large, each row's forecasts are merged into {scored.plan.steps:,} "
         "steps for the parts, curves, slope and further tests. The score and buckets are exact.",

@@ -48,35 +48,30 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else number(value)
 
 
-def _noted(findings: Findings, code: str) -> bool:
-    return any(note.code == code for note in findings.notes)
-
-
 def _two(value: float | None) -> str:
     return number(value, 2)
 
 
 def _table(findings: Findings) -> list[Block]:
-    rows, market = findings.rows, _noted(findings, "favourite_longshot")
-    chance = [figure("Chance", "chance_miscalibration", number)]
-    chance *= not rows["chance_miscalibration"].is_null().all()
+    rows, market = findings.rows, "prices" in findings.protocol.words
     columns = [
         *labels(findings),
         count("N", "n"),
         figure("Score", "score"),
         figure("Miscal.", "miscalibration"),
-        *chance,
-        figure("Slope", "slope", _two) if market else figure("Discr.", "discrimination"),
-        FINDING,
     ]
-    key = [
-        ("Miscal.", "What the score loses because the chances given were off."),
-        *[("Chance", "What a calibrated forecaster would lose by luck alone.")] * len(chance),
-        ("Slope", f"The favourite-longshot slope: {LONGSHOTS}.")
-        if market
-        else ("Discr.", "What the score gains by telling likely from unlikely."),
-        ("Finding", "Given where the test of calibration has p under 0.05."),
-    ]
+    key = [("Miscal.", "What the score loses because the chances given were off.")]
+    if rows["chance_miscalibration"].count():
+        columns.append(figure("Chance", "chance_miscalibration", number))
+        key.append(("Chance", "What a calibrated forecaster would lose by luck alone."))
+    if market:
+        columns.append(figure("Slope", "slope", _two))
+        key.append(("Slope", f"The favourite-longshot slope: {LONGSHOTS}."))
+    else:
+        columns.append(figure("Discr.", "discrimination"))
+        key.append(("Discr.", "What the score gains by telling likely from unlikely."))
+    columns.append(FINDING)
+    key.append(("Finding", "Given where the test of calibration has p under 0.05."))
     return [Table(rows, columns), Facts(key), HINT]
 
 
@@ -133,7 +128,7 @@ def _card(findings: Findings) -> list[Block]:
 
 
 def _parts(row: dict[str, Any], findings: Findings) -> Table:
-    pooled = _noted(findings, "options_pooled")
+    pooled = "options" in findings.protocol.words
     plain = "one chance for every option" if pooled else "always saying the base rate"
     chance = row["chance_miscalibration"]
     luck = "" if chance is None else f"; luck alone gives {precise(chance)}"
@@ -158,14 +153,15 @@ def _parts(row: dict[str, Any], findings: Findings) -> Table:
 
 def _checks(row: dict[str, Any], findings: Findings) -> list[tuple[str, str]]:
     test = p_value(row["p_value"])
-    facts = [("Test", f"p {'= ' * (test[0] != '<')}{test}; under 0.05 is a sign of miscalibration")]
+    test = test if test.startswith("<") else f"= {test}"
+    facts = [("Test", f"p {test}; under 0.05 is a sign of miscalibration")]
     if abs(points := 100 * row["bias"]) >= 0.05:
         side = "above" if points > 0 else "below"
         facts.append(("Bias", f"On average {abs(points):.1f} points {side} what happened"))
     if row["slope"] is not None:
         limits = span(row["slope_low"], row["slope_high"], _two)
         meaning = "1 is right, less is too bold, more is too timid"
-        if _noted(findings, "favourite_longshot"):
+        if "prices" in findings.protocol.words:
             meaning = f"the favourite-longshot slope: {LONGSHOTS}"
         facts.append(("Slope", f"{_two(row['slope'])} (95% interval {limits}); {meaning}"))
     if row["auc"] is not None:
