@@ -129,3 +129,19 @@ def test_certainty_of_both_outcomes_is_suspect_but_of_rare_events_is_not():
 def test_a_good_classifier_is_not_suspected_of_knowing_the_answers():
     outcome = [0, 1] * 200
     assert found({"p": [abs(y - 0.005) for y in outcome], "outcome": outcome}) == {}
+
+
+def test_options_that_share_a_questions_weight_do_not_look_like_hindsight():
+    rows = [
+        {"question": f"{event}-{option}", "cluster": event, "weight": 1 / size}
+        | {"p": 1 / size, "outcome": int(option == 0)}
+        for event, size in enumerate([2, 3, 10] * 30)
+        for option in range(size)
+    ]
+    assert found(rows) == {}
+
+
+def test_a_paired_comparison_is_not_warned_about_raw_scores():
+    data = clean().filter((pl.col("forecaster") != "a") | ((pl.col("p") - 0.5).abs() > 0.33))
+    assert {"low_coverage", "selection"} <= found(data).keys()
+    assert not CHECKS & {note.code for note in bk.compare(data, "a", "b").notes}

@@ -159,6 +159,11 @@ class _Evidence:
         )
         if association(weight, outcome == 1) >= SIGNIFICANT:
             return None
+        # Options that share one question's weight are light and mostly lose, through no hindsight.
+        if (key := evidence_key(self.study.data.questions, self.binary)) is not None:
+            whole = (weight * np.bincount(key)[key]).astype(np.float32).astype(np.float64)
+            if association(whole, outcome == 1) >= SIGNIFICANT:
+                return None
         return (
             f"Weights go with outcomes: {outcome.mean():.0%} of questions resolved yes, but they "
             f"carry {np.average(outcome, weights=weight / weight.max()):.0%} of the weight. "
@@ -208,7 +213,7 @@ class _Evidence:
             return None
         return (
             f"{early.sum():,} of the {plural(len(early), 'scored question')} resolved ahead of "
-            f"schedule, while {pending.sum():,} still wait. Early resolutions are mostly things "
+            f"schedule, with {pending.sum():,} still open. Early resolutions are mostly things "
             "that happened, so the score will move as the rest come in."
         )
 
@@ -233,12 +238,13 @@ class _Evidence:
             suspect, why = right >= common, ", and only in the last tenth of the question's time"
         if not suspect.any():
             return None
-        who = f" by {self._names(np.flatnonzero(suspect).tolist())}" * (size > 1)
+        who = f" by {self._names(np.flatnonzero(suspect).tolist())}" if size > 1 else ""
+        advice = ", as final prices do: score an earlier moment with --at" if study.timed else ""
         answers = plural(self.answered[suspect].sum(), "scored answer")
         return (
             f"{right[suspect].sum():,.0f} of {answers}"
             f"{who} gave {SURE:.0%} or more to what happened{why}. They may have known the "
-            f"answer{', as final prices do: score an earlier moment with --at' * study.timed}."
+            f"answer{advice}."
         )
 
     def _names(self, entrants: list[int]) -> str:

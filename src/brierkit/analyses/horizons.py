@@ -138,10 +138,10 @@ def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> 
     several = study.setup.shown.sum() > 1
     noun = "answer" if several else "question"
     counts = ", ".join(f"{count:,} at {name}" for name, count in zip(names, each, strict=True))
+    whole = f" ({plural(questions, 'question')} altogether)" if several and questions else ""
     message = (
         f"To keep the rows comparable, this leaves out {missing:,} of {plural(pairs, noun)}"
-        + f" ({plural(questions, 'question')} altogether)" * bool(several and questions)
-        + f" for lack of a forecast at some horizon. Each horizon alone has {counts}."
+        f"{whole} for lack of a forecast at some horizon. Each horizon alone has {counts}."
     )
     return [Note("horizons_matched", message)]
 
@@ -162,7 +162,7 @@ def _longshots(studies: list[Study], names: list[str]) -> list[Note]:
         "The favourite-longshot slope, on all questions open at each horizon, is "
         f"{', '.join(figures)}. Above 1, longshots were priced too high and favourites too low."
     )
-    return [Note("favourite_longshot", message)] * bool(figures)
+    return [Note("favourite_longshot", message)] if figures else []
 
 
 def _verdict(study: Study, names: list[str], means: list[float], questions: int) -> str:
@@ -173,6 +173,6 @@ def _verdict(study: Study, names: list[str], means: list[float], questions: int)
     change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
     if len(names) > 1 and len(set(means)) == 1:
         change = f"was {means[0]:.4f} throughout, as no forecast changed"
-    overall = "overall " * bool(study.several or study.protocol.by)
+    overall = "overall " if study.several or study.protocol.by else ""
     same = plural(questions, "question")
     return f"On the same {same}, the {overall}score {change} ({study.protocol.direction})."

@@ -73,6 +73,6 @@ def report(source: object, **options: Any) -> Report:
     title, own = Titling.take(options).title, SurveyOptions.take(options)
     found = survey(*intake(source, options), own)
     names = [name for name in file_names(source) if name not in ("-", PLACEHOLDER)]
-    title = title or ": ".join(["Forecast report", *names * (len(names) == 1)])
+    title = title or (f"Forecast report: {names[0]}" if len(names) == 1 else "Forecast report")
     results = {name: Result.of(findings) for name, findings in found.items()}
     return Report(results, title, command)

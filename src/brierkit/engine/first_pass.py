@@ -150,6 +150,8 @@ def _shards(
 ) -> list[Shard]:
     table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
     if record is not None:
+        if "record" not in table:  # a part of a large input may hold plain answers alone
+            table = table.with_columns(record=pl.lit("answers", RECORD))
         table = table.with_columns(record=record)
     return deal(table, *questions)
 

@@ -56,14 +56,15 @@ def _entries(scorer: Scorer) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _resubmissions(study: "Study", changes: pl.DataFrame) -> str:
+    titles = study.data.questions["question"].gather(changes["question"])
+    changes = changes.with_columns(question=titles)
     entrants = changes["entrant"].unique().sort()
     lines = []
     for entrant in entrants.head(MOST_ENTRANTS):
         theirs, listed = changes.filter(entrant=entrant).sort("question"), []
         for _, question, before, after in theirs.head(MOST_CHANGES).iter_rows():
-            title = quote(study.data.questions["question"][question])
             moved = "" if before is None else f" from {before * 100:.4g}% to {after * 100:.4g}%"
-            listed.append(title + moved)
+            listed.append(quote(question) + moved)
         if theirs.height > MOST_CHANGES:
             listed.append(f"and {theirs.height - MOST_CHANGES:,} more")
         name = study.grouping.entrants["name"][entrant] or "The entrant"

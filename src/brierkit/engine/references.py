@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
 from brierkit.data import Forecasts
-from brierkit.engine.groups import Grouping, question_values
+from brierkit.engine.groups import Grouping
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.shards import Shard, matrix
-from brierkit.engine.variables import Variable
+from brierkit.engine.variables import Variable, question_values
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column, parse_probabilities
@@ -43,7 +43,8 @@ class Reference:
             if self.rivals
             else self.title[0].upper() + self.title[1:]
         )
-        return f"{title}{f' ({self.label})' * bool(self.label)}{self.explanation}."
+        label = f" ({self.label})" if self.label else ""
+        return f"{title}{label}{self.explanation}."
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
         """The columns to put beside the forecasts, if the reference comes in their rows."""
@@ -140,7 +141,7 @@ def _constant(text: str, data: Forecasts) -> Reference:
     except ValueError:
         known = data.spare_columns
         names = data.forecasters.drop_nulls().to_list()
-        columns, people = (f" ({listing(some)})" * bool(some) for some in (known, names))
+        columns, people = (f" ({listing(some)})" if some else "" for some in (known, names))
         raise UsageError(
             f"--reference {quote(text)} is not {', '.join(KEYWORDS)}, a probability, a column"
             f"{columns} or a forecaster{people}."

@@ -131,7 +131,8 @@ def reproduced(
     differences = differences.select("question", "forecaster", "figure", "exported", "computed")
     total, differing = checked.height, differences.height
     message = f"Reproduced {total - differing:,} of the export's {plural(total + beyond, 'score')}."
-    message += f" It lacks the forecasts behind {beyond:,} of them." * bool(beyond)
+    if beyond:
+        message += f" It lacks the forecasts behind {beyond:,} of them."
     notes = [Note("reproduced", message)]
     if differing:
         shown = [
@@ -141,6 +142,6 @@ def reproduced(
             for row in differences.head(LISTED_DIFFERENCES).to_dicts()
         ]
         more = differing - len(shown)
-        rest = f"; and {more:,} more, marked under --per-question" * bool(more)
+        rest = f"; and {more:,} more, marked under --per-question" if more else ""
         notes.append(Note("scores_differ", f"These differ: {'; '.join(shown)}{rest}."))
     return notes, {"differences": differences}

@@ -127,9 +127,11 @@ def _verdict(title: str, headline: Figure, table: pl.DataFrame, listed: bool) ->
     what = f"{title}'s {headline.title} ({headline.scale}; {direction})"
     if table.height == 1 and (value := table[headline.column][0]) is not None:
         name = table["forecaster"][0]
-        return f"{what} is {value:,.4f}{f' for {quote(name)}' * bool(name)}."
+        whose = f" for {quote(name)}" if name else ""
+        return f"{what} is {value:,.4f}{whose}."
     verdict = f"{what} for {plural(table['forecaster'].n_unique(), 'forecaster')}."
     if "rank" in table and table.select("_group", pl.col("^board$")).n_unique() == 1:
         first = table.filter(pl.all_horizontal(pl.col("rank") == 1, pl.col("^ranked$")))
-        verdict += f" First: {listing(first['forecaster'].to_list(), 3)}." * bool(first.height)
+        if first.height:
+            verdict += f" First: {listing(first['forecaster'].to_list(), 3)}."
     return verdict

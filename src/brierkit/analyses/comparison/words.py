@@ -107,4 +107,5 @@ def comparison_notes(study: Study, cells: Cells, table: pl.DataFrame, due: Flags
     if protocol.reference != "base-rate" and protocol.before_first != "reference":
         message = "--reference plays no part here: the two are measured against each other."
         notes.append(Note("reference_unused", message))
-    return notes + checks(study, cells)
+    # Only shared questions are compared, so what skipping does to a raw score is beside the point.
+    return notes + [n for n in checks(study, cells) if n.code not in ("low_coverage", "selection")]

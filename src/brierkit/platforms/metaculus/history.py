@@ -19,7 +19,7 @@ def history(data: Forecasts, setting: Setting) -> tuple[pl.DataFrame, Counts]:
     """A row for each method and stretch of time. Open questions have one too."""
     if "time" not in data.forecasts or "metaculus aggregates" in data.attachments:
         raise Unsupported("The community prediction needs everyone's forecasts, with their times.")
-    known = ["binary", "options", *["cdf"] * (data.layout == "metaculus")]
+    known = ["binary", "options", "cdf"] if data.layout == "metaculus" else ["binary", "options"]
     data = reshape.without(data, ~data.questions["kind"].is_in(known).to_numpy(), "other_kind")
     data = reshape.as_resolved(data)
     kinds, parts = set(data.questions["kind"].gather(data.forecasts["question"].unique())), []

@@ -109,7 +109,7 @@ def as_probabilities(data: Forecasts) -> tuple[Forecasts, list[Note]]:
             columns["values"], moved = table.select(kept).to_series(), moved + count
     message = f"Metaculus takes 0.1% to 99.9%, which moves {plural(moved, 'forecast')} inside."
     limited_data = replace(data, forecasts=table.with_columns(**columns))
-    return limited_data, [Note("input_limits", message)] * bool(moved)
+    return limited_data, [Note("input_limits", message)] if moved else []
 
 
 def _truths(column: pl.Series | None, size: int) -> Flags:

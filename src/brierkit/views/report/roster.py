@@ -36,7 +36,7 @@ def roster(table: Table, results: Results) -> Roster:
         "calls": {
             "titles": ["Best calls", "Worst calls"],
             "headers": [column.header for column in columns],
-            "styles": ["text" * column.text for column in columns],
+            "styles": ["text" if column.text else "" for column in columns],
             "texts": texts,
         },
         "unlisted": f"The last {unlisted:,} are not in this file; see brierkit leaderboard."

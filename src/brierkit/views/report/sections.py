@@ -42,7 +42,8 @@ def _scorecard(results: Results) -> Section:
         if number(row["matched_score"]) != number(row["score"]):
             lead += f", or {number(row['matched_score'])} where the reference also stood"
         lead += f". {reference_name(card)} scored {number(row['reference_score'])}"
-        names += ["Reference", *["Base rate"] * ("rate" in card.protocol.reference), "Skill"]
+        of_rate = "rate" in card.protocol.reference
+        names += ["Reference", "Base rate", "Skill"] if of_rate else ["Reference", "Skill"]
     lead += f"; {card.protocol.direction}."
     parts: list[Part] = [default_chart(card)]
     if not many and card.protocol.before_first == "skip" and (row["time_coverage"] or 1) < 0.995:
@@ -90,7 +91,7 @@ def _calls(results: Results) -> Section:
         "The questions on which the forecasts gained and lost the most against the reference."
         if compared
         else "The questions with the best and the worst scores."
-    ) + " Figures are averages over all who answered." * many
+    ) + (" Figures are averages over all who answered." if many else "")
     call = worst_call(found)
     told = f"said {said(call)}; the outcome was {shown(outcome(call))}"
     if call["kind"] == "options":

@@ -21,7 +21,8 @@ def scope(results: Results) -> str:
     who = f"{shown(who)} on " if who else ""
     times = results["running"].rows["time"]
     first, last = (f"{time.day} {time:%b %Y}" if time else "" for time in (times[0], times[-1]))
-    return f"{who}{questions}{f' that ended from {first} to {last}' * (first != last)}."
+    period = f" that ended from {first} to {last}" if first != last else ""
+    return f"{who}{questions}{period}."
 
 
 def headline(results: Results) -> str:
@@ -41,10 +42,11 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
         return []
     row: dict[str, Any] = results["pooled"].rows.row(0, named=True)
     protocol, many = card.protocol, card.rows.height > 1
-    scale = f"{protocol.scale}, " * bool(protocol.scale)
+    scale = f"{protocol.scale}, " if protocol.scale else ""
+    overall = ", overall" if many else ""
     figures = [
         (
-            NAMES[protocol.rule or "brier"] + ", overall" * many,
+            NAMES[protocol.rule or "brier"] + overall,
             number(row["score"]),
             f"{scale}{protocol.direction}\n95%: {span(row['low'], row['high'])}",
         )
@@ -54,12 +56,12 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
         figures += [
             ("Reference's score", number(row["reference_score"]), reference_words(results)),
             (
-                "Skill" + ", overall" * many,
+                "Skill" + overall,
                 signed(row["skill"]),
                 f"0 is a tie, 1 is perfect\n95%: {limits}",
             ),
         ]
-    about = [f"{percent(row['yes_share'])} resolved yes"] * (row["yes_share"] is not None)
+    about = [] if row["yes_share"] is None else [f"{percent(row['yes_share'])} resolved yes"]
     if 0 < (worth := round(row["effective_n"] or 0)) < 0.9 * row["n"]:
         about.append(f"worth {worth:,} separate ones of equal weight")
     return [*figures, ("Questions", f"{row['n']:,}", "\n".join(about))]
@@ -70,4 +72,6 @@ def reference_words(results: Results) -> str:
     row, name = pooled.rows.row(0, named=True), reference_name(pooled)
     if number(row["matched_score"]) != number(row["score"]):
         return f"{name}, against {number(row['matched_score'])} where both had a forecast"
-    return name + ", known in hindsight" * (pooled.protocol.reference_label == "hindsight")
+    if pooled.protocol.reference_label == "hindsight":
+        return f"{name}, known in hindsight"
+    return name
