@@ -66,7 +66,9 @@ def test_each_horizon_is_the_literal_score_on_the_common_questions(seed, shape, 
             q for q in questions if all(each.moments(q, who, None) for each in literal.values())
         ]
         for name, each in literal.items():
-            score, n = each.mean([(q, [m[:2] for m in each.moments(q, who, None)]) for q in common])
+            score, n = each.mean(
+                who, [(q, [m[:2] for m in each.moments(q, who, None)]) for q in common]
+            )
             expected += [(who, name, approx(score), n)] * bool(n)
     assert result.rows.select("forecaster", "at", "score", "n").rows() == expected
 
