@@ -12,7 +12,7 @@ from brierkit.readers import ReadOptions
 
 def stored_reading(reading: ReadOptions) -> ReadOptions:
     """Spell out the choices that the reader of format 1 made without asking."""
-    under_one = "percent" if reading.unit == "percent" else reading.under_one
+    under_one = {"percent": "percent", None: "fraction"}.get(reading.unit)
     return replace(reading, keep_row_order=True, under_one=under_one)
 
 
