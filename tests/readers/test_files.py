@@ -12,7 +12,7 @@ import pytest
 from readers.support import brier, load, text, upload, workbook, zipped
 
 from brierkit.errors import InputError
-from brierkit.readers import ReadOptions, Upload, read
+from brierkit.readers import Purpose, ReadOptions, Upload, read
 from brierkit.readers.files.delimited import in_utf8
 
 TABLE = pl.DataFrame(
@@ -129,7 +129,7 @@ def test_a_folder_with_a_table_of_questions(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.csv").write_text(TABLE.drop("outcome").write_csv(), "utf-8")
     TABLE.rename({"p": "market_prob"}).write_csv(tmp_path / "key.csv")
-    data = read(tmp_path, ReadOptions(), name_by_file=True)
+    data = read(tmp_path, ReadOptions(), Purpose(name_by_file=True))
     assert data.forecasters.to_list() == ["a", "b"]
     assert data.question_columns["market_prob"].len() == 4
     assert brier(data) == pytest.approx(0.125)

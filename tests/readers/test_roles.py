@@ -4,7 +4,7 @@ import pytest
 from readers.support import load, text, upload
 
 from brierkit.errors import InputError, UsageError
-from brierkit.readers import ReadOptions, read
+from brierkit.readers import Purpose, ReadOptions, read
 
 
 @pytest.mark.parametrize(
@@ -140,10 +140,13 @@ def test_where():
 
 
 def test_an_unfinished_input_may_be_questions_alone():
-    data = read(upload("question,weight\na,2\nb,\n"), ReadOptions(), unfinished=True)
+    data = read(upload("question,weight\na,2\nb,\n"), ReadOptions(), Purpose(unfinished=True))
     assert data.questions["weight"].to_list() == [2, 1]
     assert data.forecasts.is_empty()
-    assert read(upload("question,p\na,.2\n"), ReadOptions(), unfinished=True).forecasts.height == 1
+    assert (
+        read(upload("question,p\na,.2\n"), ReadOptions(), Purpose(unfinished=True)).forecasts.height
+        == 1
+    )
 
 
 def test_rows_without_ids_in_two_files_are_different_questions():

@@ -99,7 +99,8 @@ def intake(
     protocol = plan.protocol_with(options)
     if not isinstance(source, Forecasts):
         reading = plan.reading_with(reading)
-    data = load(source, reading, scale, protocol, name_by_file=name_by_file)
+    by_names = plan.format == 1
+    data = load(source, reading, scale, protocol, name_by_file=name_by_file, by_names=by_names)
     data = plan.hold(data, protocol)
     if plan.format == 1:
         from brierkit.plans.format_1 import settled_timing

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from brierkit import readers
 from brierkit.api.forks import check_not_forked
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError
 from brierkit.large.scratch import Folder, remove_abandoned
 from brierkit.options import Options, option
-from brierkit.readers import ReadOptions
-from brierkit.readers.files.sources import expand
+from brierkit.readers import Purpose, ReadOptions
+from brierkit.readers.files.sources import File, expand
+from brierkit.readers.offers import read_or_offer
+from brierkit.readers.pipeline import read_in_memory
 
 if TYPE_CHECKING:
     from brierkit.large.survey import Job
@@ -41,7 +42,7 @@ def load(
     protocol: Protocol | None = None,
     **how: bool,
 ) -> Forecasts:
-    """Read a source. `how` holds the keywords of `readers.read`."""
+    """Read a source. `how` holds fields of `Purpose`."""
     check_not_forked()
     if isinstance(source, Forecasts):
         for name in reading.changed() | scale.changed():
@@ -59,20 +60,34 @@ def load(
             "--scheduler reads files that its workers can see. Save the data as Parquet."
         )
     large = on_disk and sum(map(_most_rows, paths)) > scale.rows_in_memory
-    data = None
-    if large or scale.scheduler is not None:
-        from brierkit.large.pieces import Piece
-        from brierkit.large.survey import Job
+    purpose = Purpose(**how, reference=protocol and protocol.reference.removeprefix("column:"))
 
-        mentioned = None
-        if protocol:
-            mentioned = " ".join([*reading.where, *protocol.by, protocol.reference]).lower()
-        whole, questions = (list(map(Piece.whole, some)) for some in (files, listed))
-        plain = replace(reading, questions=None)
-        job = Job(whole, questions, plain, how, mentioned, pl.__version__)
-        data = _on_disk(job, scale) if scale.scheduler is None else _on_cluster(job, scale)
-    data = data or readers.read(files, replace(reading, questions=listed or None), **how)
-    return replace(data, reading=replace(reading, questions=None))
+    def read(options: ReadOptions) -> Forecasts:
+        data = None
+        if large or scale.scheduler is not None:
+            job = _job(files, listed, options, purpose, protocol)
+            data = _on_disk(job, scale) if scale.scheduler is None else _on_cluster(job, scale)
+        return data or read_in_memory(files, replace(options, questions=listed or None), purpose)
+
+    reading = replace(reading, questions=None)
+    return replace(read_or_offer(read, reading), reading=reading)
+
+
+def _job(
+    files: list[File],
+    listed: list[File],
+    options: ReadOptions,
+    purpose: Purpose,
+    protocol: Protocol | None,
+) -> "Job":
+    from brierkit.large.pieces import Piece
+    from brierkit.large.survey import Job
+
+    mentioned = None
+    if protocol:
+        mentioned = " ".join([*options.where, *protocol.by, protocol.reference]).lower()
+    whole, questions = (list(map(Piece.whole, some)) for some in (files, listed))
+    return Job(whole, questions, options, purpose, mentioned, pl.__version__)
 
 
 @functools.cache

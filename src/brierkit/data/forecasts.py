@@ -72,6 +72,7 @@ class Forecasts:
     question_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     roles: Mapping[str, str] = field(default_factory=dict)  # which column played which role
     example: str = ""  # a real row in words, such as "Row 2: 70% that Elm wins; Elm won"
+    example_row: int = 0  # by which the parts of a large input choose the same example
     notes: tuple[Note, ...] = ()
     files: tuple[str, ...] = ()  # names only, for messages
     timezone: str = "UTC"  # of times that came without a zone

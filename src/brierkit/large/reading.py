@@ -19,10 +19,10 @@ from brierkit.large.evidence import evidence
 from brierkit.large.labels import Labels, with_options, without_shared_options
 from brierkit.large.stored import Stored
 from brierkit.large.survey import Batch, Job, Outline, survey
-from brierkit.readers import ReadOptions, read
+from brierkit.readers import ReadOptions
 from brierkit.readers.parse.settle import Settled, settle_files
 from brierkit.readers.parse.typed import respelled, spelling_keys, without_totals
-from brierkit.readers.pipeline import apply_where, build_found
+from brierkit.readers.pipeline import apply_where, build_found, read_in_memory
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
 
 LONG_TEXT = 1000  # bytes, or characters of a title
@@ -59,7 +59,7 @@ def read_as_one_part(job: Job, store: Stored) -> Forecasts:
 
 def _read_whole(job: Job) -> Forecasts:
     files, reading = job.opened(piece.file() for piece in job.pieces)
-    return read(files, reading, **job.how)
+    return read_in_memory(files, reading, job.purpose)
 
 
 def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
@@ -92,6 +92,7 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
         forecast_columns=stack([head.forecast_columns for head in filled]),
         question_columns=stack([head.question_columns for head in heads]),
         notes=notes,
+        example=min(filled, key=lambda head: head.example_row).example,
         priced=any(head.priced for head in heads),
         bare_dates=bool(timed) and all(head.bare_dates for head in timed),
         stored=parts,

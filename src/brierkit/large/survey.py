@@ -11,7 +11,7 @@ import polars as pl
 from brierkit.errors import BrierkitError, InputError
 from brierkit.large.pieces import Piece
 from brierkit.large.stored import Stored
-from brierkit.readers import ReadOptions, layouts
+from brierkit.readers import Purpose, ReadOptions, layouts
 from brierkit.readers.files.sources import File
 from brierkit.readers.infer import headers
 from brierkit.readers.pipeline import Found, find_tables
@@ -34,7 +34,7 @@ class Job:
     files: list[Piece]
     question_files: list[Piece]
     reading: ReadOptions  # without the questions
-    how: dict[str, bool]  # the keywords of `readers.read`
+    purpose: Purpose
     mentioned: str | None  # the options that may name a column, if they are known yet
     polars: str  # its version, on which hashes depend
 
@@ -146,11 +146,11 @@ def _outline(batches: list[list[Sample]], job: Job) -> Outline | None:
         by_name.setdefault(name, []).append(frame)
     frames = {name: stack(some) for name, some in by_name.items()}
     files, reading = job.opened(piece.file(frames.get(piece.name)) for piece in job.pieces)
-    found = find_tables(files, replace(reading, layout="table"), **job.how)
+    found = find_tables(files, replace(reading, layout="table"), job.purpose)
     notes = [note for note in found.notes if note.code != "summary"]  # found again when dealing
     tables = found.forecasts + found.questions
     table_of = {name: n for n, table in enumerate(tables) for name in table.cells["file"].unique()}
-    if table_of.keys() - frames.keys():
+    if table_of.keys() - frames.keys() or any(table.recipe is None for table in tables):
         return None
     named = [table.cells["forecaster"] for table in found.forecasts if "forecaster" in table]
     names = [name for column in named for name in identify(column)[1]]

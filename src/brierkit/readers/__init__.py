@@ -1,13 +1,15 @@
 """Files, frames and exports, as people really save them, to checked `Forecasts`.
 
-sources     whatever was given -> files     (delimited, records, workbooks: a file -> sheets)
-layouts     recognised exports -> tables
-plain       other sheets -> tables          (headers, roles, doubts, shapes)
-settle      what only a whole table can tell, such as its unit
-build       tables -> Forecasts             (rows, questions, vectors; cells, times)
+pipeline    drives the stages below, for an input in memory or each part of a large one
+files       whatever was given -> sheets
+layouts     the sheets of recognised exports -> tables
+infer       other sheets -> a reading -> tables
+parse       tables -> Forecasts
+offers      the readings to choose from, where the input is ambiguous
 """
 
 from brierkit.readers.files.sources import Upload
+from brierkit.readers.infer.plain import Purpose
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.columns import is_percent, parse_probabilities
 from brierkit.readers.parse.times import parse_moment
@@ -15,6 +17,7 @@ from brierkit.readers.pipeline import read
 from brierkit.readers.tables import find_column
 
 __all__ = [
+    "Purpose",
     "ReadOptions",
     "Upload",
     "find_column",

@@ -4,9 +4,8 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.readers.infer.headers import UNUSED, ZONE
-from brierkit.readers.infer.roles import could_play
 from brierkit.readers.parse.finish import EXCLUDED, EXCLUDED_COLUMNS
-from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, as_text, find_column
+from brierkit.readers.tables import FORECAST_ROLES, HEADERS, QUESTION_ROLES, as_text, find_column
 
 
 def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:
@@ -58,20 +57,22 @@ def _filled(table: pl.DataFrame, *always: str) -> pl.DataFrame:
 def _with_own(
     table: pl.DataFrame, own: pl.DataFrame, data: Forecasts, roles: tuple[str, ...]
 ) -> pl.DataFrame:
-    """Add the input's other columns. Any that would be taken for a role is marked as unused."""
-    sources = {name for label in data.roles.values() for name in (label, *label.split(" or "))}
+    """Add the input's other columns. Any that has a role's own name is marked as unused."""
+    labels = [
+        label for role, label in data.roles.items() if role != "sample" or "value" in data.roles
+    ]
+    sources = {name for label in labels for name in (label, *label.split(" or "))}
     sources |= {
         name
         for role in ("probabilities", "outcome")
         for name in data.roles.get(role, "").split(",")
     }
-    sources |= {role for role, label in data.roles.items() if label == "the headers"}
+    sources |= {role for role, label in data.roles.items() if label == HEADERS}
     sources.add(ZONE)
-    vacant = [role for role in roles if role not in table]
     for column in own:
         if column.name not in sources:
             name = column.name
-            taken = find_column(name, table.columns) or could_play(column, vacant)
+            taken = bool(find_column(name, [*table.columns, *roles]))
             while taken:
                 name = f"{UNUSED} {name}"
                 taken = name in table or name in own

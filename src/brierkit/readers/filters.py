@@ -43,6 +43,11 @@ def kept_rows(tables: Sequence[Table], where: Sequence[str], strict: bool = True
     return kept
 
 
+def passing_rows(frame: pl.DataFrame, where: Sequence[str]) -> Flags:
+    """Return the rows of a frame that pass the conditions on its own columns."""
+    return kept_rows([Table("", frame, frame, {})], where, strict=False)[0]
+
+
 def _keep_passing(
     tables: Sequence[Table], kept: list[Flags], condition: str, known: list[str], strict: bool
 ) -> None:

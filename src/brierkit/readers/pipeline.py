@@ -11,13 +11,17 @@ import polars as pl
 
 from brierkit.data import Counts, Forecasts, Note
 from brierkit.errors import InputError, Problem, UsageError, listing
+from brierkit.readers.files.sources import expand
 from brierkit.readers.filters import kept_rows
 from brierkit.readers.found import Found, find_tables
+from brierkit.readers.infer.plain import Purpose
+from brierkit.readers.offers import read_or_offer
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.build import build
 from brierkit.readers.parse.finish import EXCLUDED, listed_rows
 from brierkit.readers.parse.ledger import Part
-from brierkit.readers.parse.settle import Settled, settle_files
+from brierkit.readers.parse.order import oldest_first
+from brierkit.readers.parse.settle import DATE_ORDERS, Settled, UnsettledError, settle_files
 from brierkit.readers.tables import Table, stack, tidy_text
 
 __all__ = ["Found", "build_found", "find_tables", "read"]
@@ -26,19 +30,20 @@ _PRICE_LAYOUTS = ("football", "kalshi", "manifold", "polymarket")
 
 
 def read(
-    source: Any,
-    reading: ReadOptions | None = None,
-    *,
-    name_by_file: bool = False,
-    unfinished: bool = False,
+    source: Any, reading: ReadOptions | None = None, purpose: Purpose | None = None
 ) -> Forecasts:
-    """Read and check forecasts. `name_by_file` calls an unnamed forecaster by their file.
-
-    An `unfinished` input needs no outcomes, and may be a table of questions alone.
-    """
+    """Read and check forecasts in memory. Where the input is ambiguous, offer its readings."""
     reading = reading or ReadOptions()
-    found = find_tables(source, reading, name_by_file=name_by_file, unfinished=unfinished)
-    return build_found(found, reading)
+    # Opened once, so that each reading that is tried finds the files loaded.
+    files = expand(source, reading=reading)
+    if reading.questions is not None:
+        reading = replace(reading, questions=expand(reading.questions, "the questions", reading))
+    return read_or_offer(lambda options: read_in_memory(files, options, purpose), reading)
+
+
+def read_in_memory(source: Any, options: ReadOptions, purpose: Purpose | None) -> Forecasts:
+    """Read a source in one way. Raise `UnsettledError` if that leaves something in doubt."""
+    return build_found(find_tables(source, options, purpose), options)
 
 
 def build_found(
@@ -61,6 +66,8 @@ def build_found(
         build, reading=reading, filtered=filtered_ids, typed=whole and not found.exports
     )
     data = built(*parts)
+    if not found.exports and not reading.keep_row_order:
+        data = oldest_first(data)
     notes = [*found.notes, *(note for how in settled for note in how.notes), *data.notes]
     if unsure := next((how.unsure_date for how in settled if how.unsure_date), None):
         notes.append(_unsure_dates(data, parts, built, unsure))
@@ -79,6 +86,7 @@ def build_found(
         roles=_roles(found),
         notes=tuple(dict.fromkeys(notes)),
         files=found.files,
+        reading=replace(reading, questions=None),
         timezone=settled[0].reading.timezone,
         layout=next(iter(found.exports), None),
         attachments=attachments,
@@ -134,7 +142,11 @@ def _unsure_dates(
         for some in parts
     ]
     if not _order_of_events(data).equals(_order_of_events(built(*flipped))):
-        raise InputError("The order of day and month cannot be told, and it matters here.", [date])
+        raise UnsettledError(
+            "The order of day and month cannot be told, and it matters here.",
+            [date],
+            DATE_ORDERS,
+        )
     return Note("date_order", f"No date tells day from month; the month is taken as first. {date}")
 
 

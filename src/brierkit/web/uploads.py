@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -17,7 +16,9 @@ from brierkit.engine.groups import PERIODS
 from brierkit.errors import BrierkitError, InputError
 from brierkit.readers import ReadOptions
 from brierkit.readers.files.sources import expand
-from brierkit.readers.infer.roles import Named, find_roles, is_probability, sample
+from brierkit.readers.infer.columns import holds_chances
+from brierkit.readers.infer.given import GivenColumns
+from brierkit.readers.infer.readings import likely_roles
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
 from brierkit.views.blocks import EXCLUSIONS
 from brierkit.views.formats import formatted
@@ -43,11 +44,11 @@ class Role:
 def inspected(call: Call) -> dict[str, Any]:
     """The columns and their roles. Files that cannot be read yet still show theirs."""
     failed: dict[str, Any] = {"error": None}
-    data, named = None, Named({})
+    data, named = None, GivenColumns({})
     try:
         options = call.options(report)
         options = {name: options[name] for name in ReadOptions.specs() if name in options}
-        named = Named.of(ReadOptions(**options))
+        named = GivenColumns.of(ReadOptions(**options))
         data = read(call.forecasts, **options)
     except BrierkitError as error:
         failed = failure(error)
@@ -91,14 +92,11 @@ def _guessed(sheets: list[Sheet]) -> dict[str, str]:
     """What detection makes of each table alone."""
     roles: dict[str, str] = {}
     for sheet in sheets:
-        # Rival columns of probabilities should not hide the other roles.
-        for reading in (ReadOptions(columns=("p=",)), ReadOptions()):
-            with suppress(InputError):
-                roles = {r: "+".join(c) for r, c in find_roles(sheet, reading).items()} | roles
+        roles = likely_roles(sheet, ReadOptions()) | roles
     return roles
 
 
-def _roles(detected: Mapping[str, str], named: Named) -> Iterator[Role]:
+def _roles(detected: Mapping[str, str], named: GivenColumns) -> Iterator[Role]:
     names = dict.fromkeys([*ROLES, *FORECAST_ROLES, *QUESTION_ROLES])
     for place, name in enumerate(names):
         value, chosen = named.given.get(name, detected.get(name, "")), name in named.given
@@ -156,13 +154,8 @@ def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:
     return {
         "reference": {
             "The others": ["crowd"] * (len(names) > 1),
-            "A column": [name for name, column in spare.items() if _holds_chances(column)],
+            "A column": [name for name, column in spare.items() if holds_chances(column)],
             "A forecaster": names * (len(names) > 1),
         },
         "by": {"A column": list(spare)[:MOST_CHOICES], "When it resolved": list(PERIODS) * dated},
     }
-
-
-def _holds_chances(column: pl.Series) -> bool:
-    texts = as_text(sample(column)).drop_nulls().to_list()
-    return column.dtype.is_nested() or is_probability(texts, ReadOptions())

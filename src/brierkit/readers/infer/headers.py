@@ -1,7 +1,8 @@
-"""What a column's name suggests about its role."""
+"""What a column's name suggests: its role, and whose chance or result it holds."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 # For each role, names from the most telling to the least; its own name comes before them all.
@@ -21,7 +22,7 @@ _NAMES = {
         "forecaster name, user name, username, model name",
         "forecaster id, user, user id, model, model id, predictor, participant, participant id, "
         "entrant, player, person, analyst, expert, respondent, who, agent, bookmaker",
-        "author, name, your name, member",
+        "author, name, your name, member, full name, llm, classifier, nickname",
         "email, email address, e mail",
     ),
     "time": (
@@ -41,8 +42,9 @@ _NAMES = {
         "wahrscheinlichkeit, kans, probabilite, probabilidad, probabilidade, probabilita",
         "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
         "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, "
-        "how sure *",
-        "price, yes price, last price, percent, percentage, pct, odds, value",
+        "how sure *, * probabilities *, * probs *, * conf *, * certainty *, * phat *, y hat, "
+        "prediction score, pred score, predicted score, risk score, * risk",
+        "price, yes price, last price, percent, percentage, pct, odds, value, score",
     ),
     "option": ("answer option, option name, option label, choice",),
     "probabilities": ("probs, probability vector, distribution", "p, probability, forecast"),
@@ -65,8 +67,11 @@ _NAMES = {
         "ergebnis, eingetreten, uitkomst, resultat, resultado, risultato, esito",
         "correct, right, was i right, was correct, is correct, verdict, label, true, true false, "
         "won, win, answer, correct answer, * outcome *, * happen *, * happened *, * result *, "
-        "did *, * correct, right wrong, right or wrong",
-        "resolved, status, target",
+        "did *, * correct, right wrong, right or wrong, target, true label, true class, "
+        "actual label, actual class, actual winner, gold label, gold, gt, y test, y val, labels",
+        "resolved, status, class, hit, success, actual *, * actual, true *, * true, gold *, "
+        "correct *, * label *, * target *, * winner *, * won *, * win *, * wins *, * truth *, "
+        "* resolution *, * observed *, y *, * hit",
     ),
     "opens": (
         "open time, open date, opens at, opened, opened at, open at, date start, start date, "
@@ -84,18 +89,68 @@ _NAMES = {
         "actual resolve time, date closed, outcome date, settled at",
         "resolved, closed at, closed",
     ),
-    "weight": ("question weight",),
+    "weight": ("question weight, sample weight",),
     "cluster": ("cluster id",),
     "kind": (),
     "record": (),
     "options": ("choices, option labels, labels",),
     "ordered": (),
-    "status": ("q status, question status",),
+    "status": ("q status, question status", "state, * status"),
+    "email": ("email address, e mail",),
 }
 _NOT_PROBABILITIES = {"log", "logit", "brier", "error", "interval", "value", "diff"}
 _OF_NO = re.compile(r"(?i)(?<![^\W_])(no|not|false)(?![^\W_])|^[a-z]+[ _(]*0\)?$")
+
+
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Words that say what kind of thing a column holds, wherever they stand in its name.
+CONFIDENCE = _vocabulary("confidence confident conf certainty sure")
 # A probability so named is likely to stand beside the forecast, for comparison.
-_OTHERS = {"market", "crowd", "community", "consensus", "baseline", "base", "prior", "implied"}
+BENCHMARK = _vocabulary("market crowd community consensus baseline base prior implied")
+# Figures that may lie between 0 and 1 and are no forecast.
+STATISTIC = _vocabulary(
+    "brier loss logloss error err residual edge ev kelly stake size fee spread vig margin diff "
+    "delta std sd se var variance entropy rank percentile threshold cutoff weight weights logit "
+    "log lower upper low high min max ci accuracy acc auc f1 pnl profit roi return temperature "
+    "latency cost seconds pit fraction ratio share importance improvement sensitivity"
+)
+PREDICTED = _vocabulary(
+    "pred preds predicted prediction predictions predict proj projected forecast expected "
+    "hat yhat guess guessed call chosen choice selected tip"
+)
+BET = _vocabulary("pick picked side action bet position direction selection decision lean")
+IDENTIFIER = _vocabulary("id idx index key number no nr num row unnamed uuid ticker slug fold")
+PERIOD = _vocabulary("year season month week round date day cycle")
+POINTS = _vocabulary("score goals points pts runs")
+TRIAL = _vocabulary("sample run seed trial repeat rep repetition replicate attempt")
+# What one question may be put under, for the sake of comparison.
+VARIANT = _vocabulary(
+    "condition prompt variant method strategy approach config setting arm treatment temperature "
+    "mode source provider system engine algorithm type"
+)
+DRAW = _vocabulary("draw tie tied drawn d x")
+MATCH_RESULTS = ("home", "draw", "away")
+# The two sides of a contest, as headers and cells call them.
+SIDES = (
+    (_vocabulary("home h"), _vocabulary("away visitor visiting road a")),
+    (_vocabulary("1"), _vocabulary("2")),
+    (_vocabulary("a"), _vocabulary("b")),
+    (_vocabulary("red"), _vocabulary("blue")),
+    (_vocabulary("white"), _vocabulary("black")),
+)
+# Words that do not say what a chance or a result is of.
+_GENERAL = (
+    CONFIDENCE
+    | PREDICTED
+    | _vocabulary(
+        "p prob probs proba probability probabilities chance likelihood credence risk score pct "
+        "percent model my your of the is did it was y actual true label class target outcome "
+        "result resolution resolved correct observed final text numeric name column winner"
+    )
+)
 
 UNUSED = "unused"  # a header that starts with this word has no role
 ZONE = "brierkit_timezone"  # the column in which `tidy` keeps --timezone
@@ -113,11 +168,43 @@ for _role, _ranks in _NAMES.items():
 _EXACT["question"]["question"] = 2
 
 
+@lru_cache(maxsize=4096)
+def all_words(text: str) -> tuple[str, ...]:
+    """Return the words of a header or a label: "homeTeam_2" gives home, team, 2."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text[:200]))
+    plain = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower()
+    plain = re.sub(r"\b(home|away)(?=team|win|score|goals)|\b(prob)(?=tie|draw)", r"\g<0> ", plain)
+    return tuple(re.findall(r"[^\W\d_]+|\d+", plain))
+
+
 def words(header: str) -> list[str]:
-    """A header's words, without a remark in brackets: "myProb (%)" gives my, prob."""
-    plain = re.sub(r"(?<=\w\w)\s*[(\[].*| \(column \d+\)", "", header[:200])
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", plain))
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain).lower())
+    """Return a header's words without a remark in brackets: "myProb (%)" gives my, prob."""
+    return list(all_words(re.sub(r"(?<=\w\w)\s*[(\[].*| \(column \d+\)", "", header[:200])))
+
+
+def subject(header: str) -> frozenset[str]:
+    """Return the words that say what a chance or a result is of: "p_home_elo" gives home, elo."""
+    found = all_words(header)
+    return frozenset() if found[:1] == ("column",) else frozenset(found) - _GENERAL
+
+
+def side(found: Iterable[str], sides: tuple[frozenset[str], frozenset[str]]) -> int | None:
+    """Return which of two sides these words name, if they name exactly one."""
+    first, second = (not names.isdisjoint(found) for names in sides)
+    return None if first == second else int(second)
+
+
+def match_result(found: Iterable[str]) -> str | None:
+    """Return home, draw or away, if these words are one of the usual names for it."""
+    named = set(found) - {"win", "wins", "team", "prob", "p"}
+    if len(named) != 1:
+        return None
+    if named <= DRAW:
+        return "draw"
+    for sides in SIDES[:2]:
+        if (place := side(named, sides)) is not None:
+            return ("home", "away")[place]
+    return None
 
 
 @lru_cache(maxsize=4096)
@@ -136,8 +223,10 @@ def ranks(header: str) -> dict[str, int]:
         )
         if fits and not (role == "p" and _NOT_PROBABILITIES.intersection(parts)):
             found.setdefault(role, rank)
-    if _OF_NO.search(header) and "yes" not in header.lower():  # such as Probability (No)
+    if is_of_no(header):
         found.pop("p", None)
+    if found.get("outcome", 0) > 1 and PREDICTED.intersection(parts) and not is_verdict(header):
+        del found["outcome"]  # such as predicted_label
     return found
 
 
@@ -145,18 +234,16 @@ def is_known(header: str) -> bool:
     return "".join(words(header)) in _EXACT
 
 
+def is_of_no(header: str) -> bool:
+    """Say whether it names the chance of no, as "Probability (No)" and "prob_0" do."""
+    return bool(_OF_NO.search(header)) and "yes" not in header.lower()
+
+
 def is_verdict(header: str) -> bool:
-    """Whether it says that the forecast was right, which need not be that the event happened."""
+    """Say whether it tells that the forecast was right, rather than that the event happened."""
     parts = set(words(header))
-    return bool(parts & {"correct", "right", "verdict"}) and not parts & {"answer", "option"}
-
-
-def is_confidence(header: str) -> bool:
-    return not {"confidence", "confident", "certainty", "sure"}.isdisjoint(words(header))
-
-
-def is_anothers(header: str) -> bool:
-    return not _OTHERS.isdisjoint(words(header))
+    answers = {"answer", "option", "label", "letter", "choice", "index", "class"}
+    return bool(parts & {"correct", "right", "verdict"}) and not parts & answers
 
 
 def is_resolved_flag(header: str) -> bool:

@@ -1,33 +1,50 @@
-"""Files of no known export: which hold forecasts, and which hold questions."""
+"""Files of no known export, from their sheets to tables under the roles' names."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 
 import polars as pl
 
 from brierkit.data import Note
-from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers.files.sources import File
-from brierkit.readers.infer.doubts import check_rivals, check_unnamed_question, wording_as_title
-from brierkit.readers.infer.drafts import (
-    FILE_NAME,
-    Draft,
-    find_wide,
-    join,
+from brierkit.readers.infer import forms, joins
+from brierkit.readers.infer.given import GivenColumns, expressions_in
+from brierkit.readers.infer.headers import ZONE
+from brierkit.readers.infer.readings import (
+    Context,
+    Reading,
+    choose_pair,
     no_forecasts,
-    unread_dates,
-    with_file_names,
+    read_forecasts,
+    read_questions,
+    unused_columns,
 )
-from brierkit.readers.infer.headers import ZONE, ranks
-from brierkit.readers.infer.roles import FORECASTING, Named, Roles, find_roles
 from brierkit.readers.infer.shapes import shape
+from brierkit.readers.infer.sheets import Source, sort_sources, stacked
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.typed import without_totals
-from brierkit.readers.tables import Sheet, Table, find_column, stack
+from brierkit.readers.tables import FILE_NAME, FORECASTING, Sheet, Table, as_text, stack
 
-_QUESTION_FILES = re.compile(r"(?i)question|outcome|resolution|answers|results")
+# A file so named holds a period or a part of one forecaster's record.
+_PART_OF_A_RECORD = re.compile(
+    r"(?i)\d{4}|(?<![a-z])(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|"
+    r"sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?|week|day|month|q\d|part|fold|split|chunk|"
+    r"batch|updates?|snapshot|train|test|val)(?![a-z])"
+)
+FEWEST_MATCHING_OUTCOMES = 4
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What the caller will do with the forecasts, as far as that bears on reading them."""
+
+    name_by_file: bool = False  # call a forecaster who has no name by their file
+    unfinished: bool = False  # no outcomes are needed, and there may be only questions
+    reference: str | None = None  # a column to score against, which is no forecaster
+    by_names: bool = False  # see `Context`
 
 
 @dataclass
@@ -41,158 +58,220 @@ class Plain:
 def read_plain(
     files: Sequence[File],
     question_files: Sequence[File],
-    reading: ReadOptions,
+    options: ReadOptions,
     exported: Sequence[Table],
-    name_by_file: bool,
-    unfinished: bool,
+    purpose: Purpose,
 ) -> Plain:
-    """`exported` are the tables of recognised exports, whose questions these files may name."""
-    plain = Plain()
-    given = _stacked(files, reading, plain.notes, questions=False)
-    listed = _stacked(question_files, reading, plain.notes, questions=True)
-    plain.sheets = [sheet for sheet, _ in given + listed]
+    """Read the files. `exported` are the tables of exports, whose questions these may name."""
+    notes: list[Note] = []
+    tidy = any(file.is_tidy_questions for file in question_files)
+    given = stacked(files, options, notes, questions=False, tidy=tidy)
+    listed = stacked(question_files, options, notes, questions=True, tidy=tidy)
+    sheets = [source.sheet for source in given + listed]
     if not exported:  # a misspelt --col is the likely cause of whatever else would go wrong
-        Named.of(reading).check(plain.sheets)
-    found = [Draft(sheet, find_roles(sheet, reading), reading, stems) for sheet, stems in given]
-    others = [sheet for sheet, _ in listed]
-    lacking = not listed and any("outcome" not in one.roles for one in found)
-    forecasts = [one for one in found if not _lists_questions(one, lacking)]
-    if forecasts or unfinished or exported:  # or else they may be wide, with outcomes beside them
-        others += [one.sheet for one in found if _lists_questions(one, lacking)]
-        found = forecasts
-    if unfinished and not others and not any(one.forecasting for one in found) and not exported:
-        others, found = [one.sheet for one in found], []
-    if not (found or unfinished or any(role in t for t in exported for role in FORECASTING)):
-        raise no_forecasts(others[0], reading)
-    questions = [Draft(s, find_roles(s, reading, questions=True), reading) for s in others]
-    for one in found:
-        check_rivals(one.sheet, one.roles, reading)
-        if not one.forecasting:
-            find_wide(one, others)
-        if not (questions or exported):
-            check_unnamed_question(one.sheet, one.roles, reading)
-            one.roles = wording_as_title(one.sheet, one.roles, reading)
-    for one in questions:
-        if found or exported:
-            join(one, found, exported)
-    plain.notes += [note for one in found + questions for note in unread_dates(one)]
-    plain.questions = [_shaped(one, False, False) for one in questions]
-    several = sum(len(one.stems) for one in found) > 1
-    named = name_by_file or any("forecaster" in table for table in exported)
-    named |= any("forecaster" in one.roles for one in found)
-    if several and not named and (named := _files_clash(found)):
-        text = "The files forecast the same questions, so each is taken as one forecaster's."
-        plain.notes.append(Note("named_by_file", text))
-    plain.forecasts = [
-        without_totals(_shaped(one, several, named), one.sheet, one.roles, reading, plain.notes)
-        for one in found
+        GivenColumns.of(options).check(sheets[0].name, [sheet.frame.columns for sheet in sheets])
+    has_exported = any(role in table for table in exported for role in FORECASTING)
+    needs_forecasts = not (purpose.unfinished or has_exported)
+    sources, keys = sort_sources(given, listed, notes, needs_forecasts)
+    if not sources and needs_forecasts:
+        raise no_forecasts(keys[0].sample)
+
+    context = Context(
+        outcome_optional=purpose.unfinished
+        or "outcome" in GivenColumns.of(options).given
+        or any("outcome" in table for table in exported),
+        joined=bool(keys or exported),
+        reference=purpose.reference,
+        by_names=purpose.by_names,
+    )
+    key_readings = [read_questions(key.sample) for key in keys]
+    readings = []
+    for source in sources:
+        own = replace(context, by_names=context.by_names or source.sample.tidy)
+        if any(other.names_outcome for other in sources if other is not source):
+            own = replace(own, outcome_optional=own.outcome_optional or not source.names_outcome)
+        readings.append(_read_source(source, own, keys, key_readings, notes))
+    if keys and (sources or exported):
+        key_readings = _joined(keys, key_readings, sources, readings, exported)
+    notes += [note for reading in readings + key_readings for note in reading.notes]
+
+    options = replace(options, questions=None)
+    questions = [_table_of(*key, options) for key in zip(keys, key_readings, strict=True)]
+    name_rows, name_by_file = _naming(sources, readings, exported, purpose, options, notes)
+    forecasts = [
+        without_totals(
+            _table_of(source, reading, options, name_rows, name_by_file),
+            source.sheet,
+            _in_sheet(reading, source.sheet),
+            options,
+            notes,
+        )
+        for source, reading in zip(sources, readings, strict=True)
     ]
-    return plain
+    return Plain(forecasts, questions, notes, sheets)
 
 
-def _shaped(one: Draft, name_rows: bool, name_by_file: bool) -> Table:
-    reading = replace(one.reading, questions=None)
-    recipe = partial(_table, one.roles, reading, name_rows, one.stems, name_by_file)
-    return replace(recipe(one.sheet), recipe=recipe)
+def _read_source(
+    source: Source,
+    context: Context,
+    keys: list[Source],
+    key_readings: list[Reading],
+    notes: list[Note],
+) -> Reading:
+    """Return the reading of one sheet of forecasts.
+
+    A form renames its key's questions, and a class derives the key's outcome. Those changes are
+    made in `keys` and `key_readings`.
+    """
+    if not keys:
+        return read_forecasts(choose_pair(source.sample, context), context, None)
+    if not source.names_outcome and (form := forms.match_form(source.sample, keys[0].sheet)):
+        context = replace(context, form=form.columns)
+    else:
+        form = None
+    place = next((n for n, reading in enumerate(key_readings) if "outcome" in reading.roles), None)
+    if place is not None:
+        outcome = keys[place].sample[key_readings[place].roles["outcome"][0]]
+        single = len(key_readings[place].roles["outcome"]) == 1
+        context = replace(context, key=outcome if single else None, outcome_optional=True)
+    pair = choose_pair(source.sample, context)
+    if place is not None and pair.outcome.elsewhere and pair.outcome.derivation == "class":
+        roles = key_readings[place].roles | {"outcome": pair.outcome.source}
+        expressions = expressions_in(roles, keys[place].sample.frame)
+        key_readings[place] = replace(key_readings[place], roles=roles, expressions=expressions)
+    if pair.forecast.shape == "questions":
+        if form and not pair.forecast.given:
+            notes += form.notes
+        if form and form.key is not keys[0].sheet:
+            keys[0] = keys[0].rewrite(form.key)
+        return read_forecasts(pair, context, None)
+    question = source.sample.given.get("question") or joins.key_of_forecasts(
+        source.sheet,
+        unused_columns(pair),
+        source.stems,
+        keys[0].sheet,
+        joins.key_columns(keys[0].sample, key_readings[0]),
+    )
+    return read_forecasts(pair, context, question)
 
 
-def _table(
-    roles: Roles,
-    reading: ReadOptions,
+def _joined(
+    keys: Sequence[Source],
+    key_readings: Sequence[Reading],
+    sources: Sequence[Source],
+    readings: Sequence[Reading],
+    exported: Sequence[Table],
+) -> list[Reading]:
+    """Return the questions tables' readings, each with the columns that the forecasts name."""
+    named = [r.roles.get("question", ()) for r in readings if r.wide != "question"]
+
+    def ids() -> list[pl.Series]:
+        found = [as_text(table.cells["question"].unique()) for table in exported]
+        for source, reading in zip(sources, readings, strict=True):
+            sheet = joins.with_file_names(source.sheet, reading, source.stems)
+            found.append(joins.question_ids(sheet, reading))
+        return found
+
+    return [
+        joins.joined(key.sample, reading, named, ids)
+        for key, reading in zip(keys, key_readings, strict=True)
+    ]
+
+
+def _in_sheet(reading: Reading, sheet: Sheet) -> dict[str, tuple[str, ...]]:
+    """Return the roles' columns that are the sheet's own, and no expressions."""
+    roles = reading.roles.items()
+    return {role: tuple(name for name in names if name in sheet.frame) for role, names in roles}
+
+
+def _naming(
+    sources: Sequence[Source],
+    readings: Sequence[Reading],
+    exported: Sequence[Table],
+    purpose: Purpose,
+    options: ReadOptions,
+    notes: list[Note],
+) -> tuple[bool, bool]:
+    """Say whether the ids of rows need their file's name, and whether forecasters take it."""
+    named = purpose.name_by_file or any("forecaster" in table for table in exported)
+    named |= any("forecaster" in r.roles or r.wide == "forecaster" for r in readings)
+    stems = [stem for source in sources for stem in source.stems.values()]
+    if len(stems) < 2:
+        return False, named
+    if any(reading.wide or reading.roles.get("question") == (FILE_NAME,) for reading in readings):
+        return True, named
+    people = not purpose.by_names and not any(map(_PART_OF_A_RECORD.search, _own_parts(stems)))
+    tables = [shape(s.sheet, r, options) for s, r in zip(sources, readings, strict=True)]
+    if all("question" in reading.roles for reading in readings):
+        same_cases, same_questions = False, not named and _share_questions(tables, people)
+    else:
+        same_cases = same_questions = (people or purpose.name_by_file) and _list_same_cases(tables)
+    if same_questions and not named:
+        text = "The files forecast the same questions, so each is taken as one forecaster's."
+        notes.append(Note("named_by_file", text))
+    return not same_cases, named or same_questions
+
+
+def _own_parts(stems: Sequence[str]) -> list[str]:
+    """Return the files' names without the words that they all have."""
+    words = [re.split(r"[\W_]+", stem) for stem in stems]
+    common = set.intersection(*map(set, words))
+    own = [" ".join(word for word in some if word not in common) for some in words]
+    numbered = all(part.replace(" ", "").isdigit() for part in own)
+    return list(stems) if numbered else own
+
+
+def _share_questions(tables: Sequence[Table], people: bool) -> bool:
+    """Say whether two files forecast one question at one time, which one forecaster would not.
+
+    If the files may be `people`, it is enough that they share most of their questions.
+    """
+    keys = stack([t.cells.select(pl.col("^(question|time|file)$")) for t in tables])
+    keys = keys.drop_nulls("question").unique()
+    if keys.drop("file").is_duplicated().any():
+        return True
+    asked = keys.select("question", "file").unique()
+    return people and 2 * int(asked["question"].is_duplicated().sum()) > asked.height
+
+
+def _list_same_cases(tables: Sequence[Table]) -> bool:
+    """Say whether the files have the same outcomes, row for row, and so the same cases."""
+    if not all("outcome" in table for table in tables):
+        return False
+    rows = stack([table.cells.select("file", "row", "outcome") for table in tables])
+    files = [file.drop("file") for file in rows.partition_by("file", maintain_order=True)]
+    telling = files[0].height >= FEWEST_MATCHING_OUTCOMES and files[0]["outcome"].n_unique() > 1
+    return telling and all(one.equals(other) for one, other in pairwise(files))
+
+
+def _table_of(
+    source: Source,
+    reading: Reading,
+    options: ReadOptions,
+    name_rows: bool = False,
+    name_by_file: bool = False,
+) -> Table:
+    """Shape a source. The table has a recipe if any part of its files can be shaped alone."""
+    recipe = partial(_shaped, reading, options, name_rows, source.stems, name_by_file)
+    whole = source.rewritten or "email" in reading.roles
+    return replace(recipe(source.sheet), recipe=None if whole else recipe)
+
+
+def _shaped(
+    reading: Reading,
+    options: ReadOptions,
     name_rows: bool,
     stems: dict[str, str],
     name_by_file: bool,
     sheet: Sheet,
 ) -> Table:
-    table = shape(with_file_names(sheet, roles, stems), roles, reading, name_rows=name_rows)
-    if ZONE in sheet.frame and reading.timezone == "UTC":
+    table = shape(
+        joins.with_file_names(sheet, reading, stems), reading, options, name_rows=name_rows
+    )
+    if ZONE in sheet.frame and options.timezone == "UTC":
         table = table.knowing(timezone=str(sheet.frame[ZONE].drop_nulls().first() or "UTC"))
-    if not name_by_file or "forecaster" in table or roles.get("question") == (FILE_NAME,):
+    if not name_by_file or "forecaster" in table or reading.roles.get("question") == (FILE_NAME,):
         return table
     names = table.cells["file"].replace_strict(stems, return_dtype=pl.String)
     columns = {**table.columns, "forecaster": FILE_NAME}
     return replace(table, cells=table.cells.with_columns(forecaster=names), columns=columns)
-
-
-def _files_clash(found: Sequence[Draft]) -> bool:
-    """Whether two files forecast one question at one time, which one forecaster would not."""
-    keys = []
-    for one in found:
-        if "question" not in one.roles or one.reading.wide:
-            return False
-        roles: Roles = {role: one.roles[role] for role in ("question", "time") if role in one.roles}
-        keys.append(shape(one.sheet, roles, one.reading).cells.select(*roles, "file"))
-    return bool(stack(keys).drop_nulls("question").unique().drop("file").is_duplicated().any())
-
-
-def _lists_questions(one: Draft, outcomes_lacking: bool) -> bool:
-    """A table of questions may have a column like market_prob, which makes it no forecaster."""
-    if not one.forecasting:
-        return bool(one.roles.keys() & {"outcome", "closes", "resolves"})
-    if not outcomes_lacking or "outcome" not in one.roles or "forecaster" in one.roles:
-        return False
-    guessed = "p" in one.roles and ranks(one.roles["p"][0]).get("p", 0) > 1
-    return guessed or all(map(_QUESTION_FILES.match, one.stems.values()))
-
-
-def _stacked(
-    files: Sequence[File], reading: ReadOptions, notes: list[Note], *, questions: bool
-) -> list[tuple[Sheet, dict[str, str]]]:
-    """One sheet for each set of headers, and the stems of the files in it."""
-    groups: dict[frozenset[str], list[Sheet]] = {}
-    stems: dict[frozenset[str], dict[str, str]] = {}
-    for file in files:
-        if file.member and _is_prose(file):
-            continue
-        for sheet in _chosen_sheets(file, reading, notes, questions):
-            key = frozenset(sheet.frame.columns)
-            groups.setdefault(key, []).append(sheet)
-            stems.setdefault(key, {})[sheet.name] = file.stem
-    if files and not groups:
-        raise InputError(f"There is no table in {listing([file.name for file in files])}.")
-    return [(Sheet.stack(groups[key]), stems[key]) for key in groups]
-
-
-def _is_prose(file: File) -> bool:
-    notes = re.match(r"(?i)readme|licen[cs]e|notes|changelog", file.stem)
-    return file.suffix in (".md", ".txt") and (bool(notes) or len(file.headers) < 2)
-
-
-def _chosen_sheets(
-    file: File, reading: ReadOptions, notes: list[Note], questions: bool
-) -> list[Sheet]:
-    """Of a file's several tables, the one with forecasts and the one with their questions."""
-    sheets = file.sheets
-    titles = [sheet.name.removeprefix(file.name)[2:-1] for sheet in sheets]
-    named = find_column(reading.sheet, titles) if reading.sheet else None
-    if reading.sheet and any(titles) and not (named or questions):
-        raise UsageError(
-            f"{file.name} has no sheet {quote(reading.sheet)}, only {listing(titles)}."
-        )
-    if len(sheets) == 1:
-        return sheets
-    roles = [_likely_roles(sheet, reading) for sheet in sheets]
-    forecasts = [n for n, found in enumerate(roles) if found.keys() & FORECASTING]
-    facts = [n for n, found in enumerate(roles) if n not in forecasts and "outcome" in found]
-    main = facts if questions else forecasts
-    if named and (not questions or titles.index(named) in facts):
-        main = [titles.index(named)]
-    if len(main) != 1:
-        raise InputError(
-            f"{file.name} has several tables: {listing(titles, 20)}. Choose one with --sheet."
-        )
-    lacking = not questions and reading.questions is None and "outcome" not in roles[main[0]]
-    if lacking and len(facts) == 1 and facts != main:
-        main = main + facts
-    if len(main) < len(sheets) and not named and not questions:
-        others = listing([title for n, title in enumerate(titles) if n not in main])
-        notes.append(Note("sheets", f"In {file.name}, {others} went unread. --sheet chooses."))
-    return [sheets[n] for n in main]
-
-
-def _likely_roles(sheet: Sheet, reading: ReadOptions) -> Roles:
-    """A sheet whose roles are ambiguous is a candidate; its error can wait until it is chosen."""
-    try:
-        return find_roles(sheet, reading)
-    except InputError:
-        return {"p": (), "outcome": ()}

@@ -1,4 +1,4 @@
-"""From a sheet and its roles to a table with one forecast, or one option of it, in each row."""
+"""From a sheet and its reading to a table with one forecast, or one option of it, in each row."""
 
 import json
 import re
@@ -11,54 +11,113 @@ import polars as pl
 
 from brierkit.data import RECORD
 from brierkit.errors import UsageError, listing
-from brierkit.readers.infer.roles import TIME_ROLES, Named, Roles, sample
+from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expressions
+from brierkit.readers.infer.readings import Reading
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.tables import Sheet, Table, as_text, distinct, stack, tidy_text
+from brierkit.readers.tables import (
+    HEADERS,
+    TIME_ROLES,
+    Roles,
+    Sheet,
+    Table,
+    as_text,
+    distinct,
+    stack,
+    tidy_text,
+)
 
 POSITION = "\x1f"  # before a number, in an outcome: the option at that position
-WIDE_ROLES = {"forecasters": "forecaster", "questions": "question", "times": "time"}
 
 
-def shape(sheet: Sheet, roles: Roles, reading: ReadOptions, *, name_rows: bool = False) -> Table:
-    """`name_rows` puts the file's name into the ids of rows that have no question."""
-    frame, roles = sheet.frame, dict(roles)
-    columns = {role: _label(role, names) for role, names in roles.items()}
-    wide = WIDE_ROLES.get(reading.wide or "") if "p" in roles else None
-    spread = roles.pop("p") if wide else ()
+def shape(
+    sheet: Sheet, reading: Reading, options: ReadOptions, *, name_rows: bool = False
+) -> Table:
+    """Lay a sheet out under its roles.
+
+    `name_rows` puts the file's name into the ids of rows that have no question.
+    """
+    frame = with_expressions(sheet.frame, reading.expressions)
+    roles = dict(reading.roles)
+    labels = {role: _label(role, names) for role, names in roles.items()}
+    record = _record(roles, reading.wide)
+    spread = roles.pop("p") if reading.wide else ()
+    own_outcomes = roles.pop("outcome") if len(roles.get("outcome", ())) == len(spread) > 1 else ()
     if len(roles.get("p", ())) > 1:
-        roles["probabilities"], columns["probabilities"] = roles.pop("p"), columns.pop("p")
+        roles["probabilities"] = _in_order_of(options.labels, roles.pop("p"))
+        labels["probabilities"] = labels.pop("p")
+    if "value" not in roles:
+        roles.pop("sample", None)  # it has told the kind of record, and has no more to say
+    email = roles.pop("email", ())
     chosen = {role: _joined(role, [frame[c] for c in names]) for role, names in roles.items()}
+    if email:
+        chosen["forecaster"] = _names_by_address(chosen["forecaster"], frame[email[0]])
+        del labels["email"]
+    place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
     if "question" not in chosen:
-        place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
         chosen["question"] = sheet.places.select(place).to_series()
-    if "record" not in chosen and (record := _record(roles, wide)):
+    is_form = reading.wide == "question" and not own_outcomes
+    if is_form and "forecaster" not in chosen and frame.height > 1:
+        chosen["forecaster"] = sheet.places.select("row " + place.cast(pl.String)).to_series()
+    if record and "record" not in chosen and not own_outcomes:
         chosen["record"] = pl.repeat(record, frame.height, dtype=RECORD, eager=True)
+    if reading.subject:
+        chosen["subject"] = frame[reading.subject]
     # Unlike hstack, this leaves the columns in the chunks that they were read in, uncopied.
     placed = pl.concat([pl.DataFrame(chosen), sheet.places], how="horizontal")
-    table = Table(sheet.name, placed, frame, columns)
+    table = Table(sheet.name, placed, sheet.frame, labels, claim=reading.claim)
+    if reading.verdict and not options.verdict:
+        table = table.knowing(verdict=reading.verdict)
     if len(headers := roles.get("probabilities", ())) > 1:
-        if reading.labels and len(reading.labels) != len(headers):
+        if options.labels and len(options.labels) != len(headers):
             raise UsageError(f"--options needs a label for each of the columns {listing(headers)}.")
-        return replace(table, headers=headers)
-    return _lengthened(table, spread, wide) if wide else _unpacked(table)
+        return replace(table, headers=headers, aliases=reading.aliases)
+    if reading.wide:
+        return _lengthened(table, frame, spread, reading.wide, own_outcomes)
+    return _unpacked(table)
 
 
 def _record(roles: Roles, wide: str | None) -> str | None:
-    """The kind of record that a table's shape shows it to be, unless it is plain answers."""
+    """Return the kind of record that a table's shape shows it to be, unless it is plain answers."""
     if wide == "time" or "bid" in roles or "ask" in roles:
         return "prices"
-    if wide == "question" and "forecaster" in roles:
+    if wide == "question":
         return "form"
+    if "sample" in roles and "value" not in roles:
+        return "samples"
     return None
 
 
+def _in_order_of(labels: Sequence[str], headers: tuple[str, ...]) -> tuple[str, ...]:
+    """Put the options' columns in the order of --options, if their headers are its labels."""
+    known = aliases(headers)
+    places = [known.get(cells.word_key(label), -1) for label in labels]
+    if sorted(places) == list(range(len(headers))):
+        return tuple(headers[place] for place in places)
+    return headers
+
+
+def _names_by_address(names: pl.Series, addresses: pl.Series) -> pl.Series:
+    """Give each e-mail address the first name that it came with, and number any namesakes."""
+    rows = pl.DataFrame({"name": tidy_text(names), "address": tidy_text(addresses)})
+    name, address = pl.col("name"), pl.col("address").str.to_lowercase()
+    # An entry with no address is from the first person of that name.
+    rows = rows.with_columns(
+        address=pl.coalesce(address, address.drop_nulls().first().over(name), name)
+    )
+    people = rows.group_by("address", maintain_order=True).agg(name.drop_nulls().first())
+    number = pl.int_range(1, pl.len() + 1).over(name.str.to_lowercase())
+    shown = pl.when(number > 1).then(pl.format("{} ({})", name, number)).otherwise(name)
+    people = people.select("address", shown=pl.coalesce(shown, "address"))
+    return rows.join(people, "address", "left", maintain_order="left")["shown"]
+
+
 def recast(
-    forecasts: Sequence[Table], questions: Sequence[Table], reading: ReadOptions
+    forecasts: Sequence[Table], questions: Sequence[Table], options: ReadOptions
 ) -> tuple[list[Table], list[Table]]:
-    """An export's tables with the roles that --col gives to their own columns."""
-    named, tables = Named.of(reading), [*forecasts, *questions]
-    found = [named.in_sheet(Sheet(table.name, table.own, table.cells)) for table in tables]
+    """Return an export's tables with the roles that --col gives to their own columns."""
+    given, tables = GivenColumns.of(options), [*forecasts, *questions]
+    found = [given.roles_in(table.own.columns) for table in tables]
     moved = {role for roles in found for role in roles} - {"p"}
     if "question" in moved and not all(roles.get("question") for roles in found):
         moved.remove("question")  # an export's tables must go on naming questions alike
@@ -68,7 +127,8 @@ def recast(
 
 def _recast(table: Table, roles: Roles, moved: set[str]) -> Table:
     roles = {role: names for role, names in roles.items() if names and role in moved}
-    given = {role: _joined(role, [table.own[c] for c in names]) for role, names in roles.items()}
+    own = with_expressions(table.own, expressions_in(roles, table.own))
+    given = {role: _joined(role, [own[c] for c in names]) for role, names in roles.items()}
     columns = {role: label for role, label in table.columns.items() if role not in moved}
     return replace(
         table,
@@ -118,16 +178,30 @@ def _one_hot(columns: list[pl.Series]) -> pl.Series:
     ).to_series()
 
 
-def _lengthened(table: Table, headers: Sequence[str], role: str) -> Table:
-    """A row for each cell of the columns whose headers are forecasters, questions or times."""
+def _lengthened(
+    table: Table, frame: pl.DataFrame, headers: Sequence[str], role: str, outcomes: Sequence[str]
+) -> Table:
+    """Give a row to each cell of the columns whose headers are forecasters, questions or times.
+
+    With `outcomes`, each column has its own outcome column, so each cell is its own question.
+    """
     height, width = len(table), len(headers)
     rows, places = np.divmod(np.arange(height * width, dtype=np.uint32), np.uint32(width))
-    p = stack([table.own[header].rename("p").to_frame() for header in headers])["p"]
+
+    def stacked(names: Sequence[str]) -> pl.Series:
+        column = stack([frame[name].rename("cell").to_frame() for name in names])["cell"]
+        return column.gather(places * height + rows)
+
     names = pl.Series(headers, dtype=pl.Enum(headers)).gather(places)
-    long = replace(table, own=table.own.drop(headers)).take(rows)
-    added = {"p": p.gather(places * height + rows), role: names, "header": names}
+    long = replace(table, own=table.own.drop(*headers, *outcomes, strict=False)).take(rows)
+    added = {"p": stacked(headers), role: names, "header": names}
+    if outcomes:
+        row = as_text(long.cells["question"])
+        added |= {"outcome": stacked(outcomes), "question": row + " | " + as_text(names)}
+        if role == "forecaster" and "cluster" not in long:
+            added["cluster"] = row
     own = long.own if role in long.own else pl.DataFrame([*long.own, as_text(names).rename(role)])
-    columns = {**table.columns, role: "the headers"}
+    columns = {**table.columns, role: HEADERS}
     return replace(long, cells=long.cells.with_columns(**added), own=own, columns=columns)
 
 
@@ -150,7 +224,7 @@ def _unpacked(table: Table) -> Table:
     table, vectors = replace(table, cells=given, columns=columns), given["probabilities"]
     if vectors.dtype == pl.Struct:
         vectors = vectors.struct.json_encode()
-    if vectors.dtype != pl.String or not _starts(sample(vectors), "{").any():
+    if vectors.dtype != pl.String or not _starts(vectors, "{").any():
         return table
     codes, first = distinct(vectors)
     entries = [_entries(text) for text in vectors.gather(first)]

@@ -59,7 +59,7 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.readers.files.sources import File
-from brierkit.readers.infer.roles import Named, resolve
+from brierkit.readers.infer.given import GivenColumns, resolve
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet, Table
 
@@ -78,6 +78,8 @@ class Export:
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     # From the names by which users' own tables call its questions, such as URLs, to its ids.
     link: Callable[[pl.Series], pl.Series] | None = None
+    # From the rows of a user's own table that has no ids, to its ids; None if they cannot be told.
+    identify: Callable[[pl.DataFrame], pl.Series | None] | None = None
     applied: Sequence[str] = ()  # the reading options that the layout has applied itself
 
 
@@ -112,7 +114,7 @@ def claim(files: Sequence[File], reading: ReadOptions) -> dict[str, Export]:
 
 def _named_by_hand(files: Sequence[File], reading: ReadOptions) -> set[File]:
     """The files that have the column which --col p= names, or all that the user listed."""
-    if (named := Named.of(reading).given.get("p")) is None:
+    if (named := GivenColumns.of(reading).given.get("p")) is None:
         return set()
     loose = {file for file in files if not file.member}
     return {file for file in loose if resolve(named, file.headers)} or loose

@@ -12,12 +12,14 @@ from brierkit.errors import InvalidRowsError, listing
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.choices import Vectors
 from brierkit.readers.parse.finish import finish, forecast_questions
-from brierkit.readers.parse.ledger import Ledger, Part
+from brierkit.readers.parse.ledger import INVALID, Ledger, Part
 from brierkit.readers.parse.outcomes import check_verdicts, read_outcomes
 from brierkit.readers.parse.questions import BINARY, Facts, positions_in
 from brierkit.readers.parse.rows import Rows, read_details, read_forecasts
 from brierkit.readers.parse.vectors import assemble
 from brierkit.readers.tables import Positions
+
+FEW_ROWS = 5  # may be left out of any table without spoiling its score
 
 
 def build(
@@ -43,7 +45,7 @@ def build(
     vectors = assemble(ledger, rows, facts, reading)
     _reject_untimed(ledger, rows, vectors.leader)
     facts.require(forecast_questions(ledger, rows, facts))
-    read_outcomes(facts, vectors, [table.headers for table, _ in forecasts if table.headers])
+    read_outcomes(facts, vectors, [table for table, _ in forecasts if table.headers])
     _exclude_questions(ledger, rows, facts)
     if not reading.skip_invalid:
         _stop_if_invalid(facts.ledger, ledger)
@@ -84,10 +86,16 @@ def _reject_untimed(ledger: Ledger, rows: Rows, leader: Positions | None) -> Non
     ledger.reject(untimed & several, "time", reason, "Fill it in.")
 
 
-def _stop_if_invalid(*ledgers: Ledger) -> None:
+def _stop_if_invalid(questions: Ledger, forecasts: Ledger) -> None:
+    ledgers = questions, forecasts
     if count := sum(len(found.rows) for ledger in ledgers for found in ledger.rejections):
         problems = [problem for ledger in ledgers for problem in ledger.problems()]
-        raise InvalidRowsError(count, problems)
+        lost, kept = (
+            np.count_nonzero(forecasts.reasons == INVALID),
+            np.count_nonzero(forecasts.live),
+        )
+        mostly = bool(lost > max(FEW_ROWS, kept / 4) or not kept)
+        raise InvalidRowsError(count, problems, mostly=mostly)
 
 
 def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Flags:

@@ -9,6 +9,7 @@ from brierkit.arrays import Flags, count_by, marked, stable_order
 from brierkit.data import FORECAST_SCHEMA, RECORD, CountedNote, Counts, Forecasts
 from brierkit.readers.codes import differs
 from brierkit.readers.parse.choices import Vectors
+from brierkit.readers.parse.example import with_example
 from brierkit.readers.parse.ledger import INVALID, REASONS, Ledger
 from brierkit.readers.parse.questions import BINARY, Facts
 from brierkit.readers.parse.ragged import as_lists
@@ -94,6 +95,7 @@ def finish(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Foreca
         notes=tuple(rows.notes),
         bare_dates=rows.bare_dates and "time" in frame,
     )
+    data = with_example(data, ledger, keep)
     return data if live.all() else _with_exclusions(data, ledger, rows, facts, sizes)
 
 

@@ -118,7 +118,10 @@ class Ledger:
         )
 
     def probabilities(self, role: str) -> cells.Numbers:
-        return self.numbers(role, lambda c, how: cells.probabilities(c, how.unit, how.decimal))
+        found = [settled.probabilities(table, role) for table, settled in self.parts]
+        return cells.Numbers(
+            joined([part.values for part in found]), joined([part.spelling for part in found])
+        )
 
     def checked_numbers(self, role: str) -> Floats:
         read = self.numbers(role)

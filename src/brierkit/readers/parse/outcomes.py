@@ -6,20 +6,22 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Floats
-from brierkit.errors import InputError, Problem, listing
+from brierkit.errors import Problem, listing
 from brierkit.readers.infer import headers, shapes
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.cells import ANNULLED, UNKNOWN
 from brierkit.readers.parse.choices import Vectors
 from brierkit.readers.parse.ledger import Ledger
 from brierkit.readers.parse.questions import BINARY, OPTIONS, QUANTILE, Facts
-from brierkit.readers.tables import as_text, distinct, tidy_text
+from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.tables import Table, as_text, distinct, tidy_text
 
 Words = Mapping[str, float]
+Aliases = Mapping[str, int]  # an option's position, by each name that an outcome may give it
 
 
-def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, ...]]) -> None:
-    """`columns` are the headers of each table that has a column for each option."""
+def read_outcomes(facts: Facts, vectors: Vectors, wide: Sequence[Table]) -> None:
+    """Read each question's outcome. `wide` are the tables that have a column for each option."""
     ledger = facts.ledger
     if not len(ledger) or not ("outcome" in ledger or "status" in ledger):
         return
@@ -41,11 +43,17 @@ def read_outcomes(facts: Facts, vectors: Vectors, columns: Sequence[tuple[str, .
     if (binary := kind == BINARY).any():
         found = cells.meanings(column if binary.all() else column.filter(binary), words)
         remedy = "Say what it means with --yes, --no or --annulled, or correct it."
+        if len(set(as_text(column.filter(binary).head(100)).cast(pl.Float64, strict=False))) > 5:
+            remedy = "Say what p is the chance of, as in --col 'outcome=COLUMN > 0'."
         store(binary, found, "is neither yes nor no", remedy)
     if (chosen := kind == OPTIONS).any():
-        named = {facts.reading.labels or some: some for some in columns}
+        named = {
+            facts.reading.labels or table.headers: shapes.aliases(table.headers)
+            | {label: place for place, label in enumerate(table.aliases)}
+            for table in wide
+        }
         remedy = "Correct it, or give the options' labels in order with --options, or --annulled."
-        if any(len(some) == 2 for some in named.values()) and not facts.reading.labels:
+        if any(len(some) == 2 for some in named) and not facts.reading.labels:
             remedy += " If 1 means the first of two columns, give --options 1,0."
         store(
             chosen,
@@ -67,7 +75,9 @@ def _apply_status(ledger: Ledger, outcomes: Floats, binary: Flags, words: Words)
     flagged = ledger.per_row(lambda t, _: headers.is_resolved_flag(t.columns.get("status", "")))
     waiting = text.is_in(cells.OPEN).to_numpy() | (flagged & (cells.meanings(status, {}) == 0))
     reason, remedy = "stands beside the outcome yes", "Correct it, or give --col status=."
-    ledger.reject(waiting & binary & (outcomes == 1), "status", reason, remedy)
+    # A side that leads a match in play has not won it, and that is nobody's mistake.
+    stated = ledger.per_row(lambda table, _: not (table.claim and table.claim.derived))
+    ledger.reject(waiting & binary & stated & (outcomes == 1), "status", reason, remedy)
     outcomes[waiting] = np.nan
     void = [*cells.VOID, *(word for word, means in words.items() if means == ANNULLED)]
     outcomes[text.is_in(void).to_numpy()] = ANNULLED
@@ -89,7 +99,7 @@ def _positions(
     outcomes: pl.Series,
     question: np.ndarray,
     vectors: Vectors,
-    named: Mapping[tuple[str, ...], tuple[str, ...]],
+    named: Mapping[tuple[str, ...], Aliases],
     words: Words,
 ) -> Floats:
     """Each outcome's position among its question's options, found once for each distinct case."""
@@ -111,9 +121,9 @@ def _positions(
 
 
 def _position(
-    text: str, labels: list[str], ordered: bool, columns: tuple[str, ...] | None, words: Words
+    text: str, labels: list[str], ordered: bool, aliases: Aliases | None, words: Words
 ) -> float:
-    """`columns` are the headers of the options' columns, if the options came as columns."""
+    """Return an outcome's position. There are `aliases` if the options came as columns."""
     if text.startswith(shapes.POSITION) and text[1:].isdecimal() and len(text) < 9:
         return int(text[1:]) if ordered and int(text[1:]) < len(labels) else UNKNOWN
     key = cells.word_key(text)
@@ -124,14 +134,14 @@ def _position(
     keys = [cells.word_key(label or "") for label in labels]
     if key and key in keys:
         return keys.index(key)
-    if columns and key in (aliases := shapes.aliases(columns)):
+    if aliases and key in aliases:
         return aliases[key]
     said = cells.meaning(key, words)
     if sorted(keys) == ["no", "yes"] and np.isfinite(said) and not (ordered and key.isdecimal()):
         return keys.index("yes" if said else "no")
     if key.isdecimal() and len(key) < 9 and ordered and not any(map(str.isdecimal, keys)):
         # With two columns, 1 could be the second of them or "yes, the first".
-        clear = not (columns and len(columns) == 2)
+        clear = not (aliases and len(labels) == 2)
         return int(key) if clear and int(key) < len(labels) else UNKNOWN
     # Among three or more options a draw is likely to be one of them, under another label.
     return UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status(key, words)
@@ -140,7 +150,7 @@ def _position(
 def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
     """On a 10% forecast, "right" may mean that the event happened or that it did not."""
     ledger = facts.ledger
-    if facts.reading.verdict or "outcome" not in ledger:
+    if all(how.reading.verdict for _, how in ledger.parts) or "outcome" not in ledger:
         return
     column = ledger.column("outcome")
     headed = ledger.per_row(lambda table, _: headers.is_verdict(table.columns.get("outcome", "")))
@@ -153,7 +163,8 @@ def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
     # Beside a pick, a win is the pick's.
     verdicts = [*cells.VERDICTS, *(cells.WINS + cells.LOSSES) * facts.sided]
     judged = np.array([key in verdicts for key in keys], bool).take(codes)
-    unsure = (judged | headed) & ~own & ledger.live
+    unsettled = ledger.per_row(lambda _, how: not how.reading.verdict)
+    unsure = (judged | headed) & ~own & unsettled & ledger.live
     if unsure.any():
         unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no().take(facts.question)
     if unsure.any():
@@ -163,7 +174,8 @@ def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
             "Give --verdict happened if it says that the event took place, or --verdict correct "
             "if it says that the forecast leaned the right way."
         )
-        raise InputError(
+        raise UnsettledError(
             "Right and wrong can mean two things where a forecast is under 50%.",
             [Problem(*place, as_text(cell["outcome"])[0], "judges such a forecast", remedy)],
+            [{"verdict": "happened"}, {"verdict": "correct"}],
         )

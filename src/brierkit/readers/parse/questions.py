@@ -32,7 +32,7 @@ class Facts:
         parts, codes = [], []
         for (table, how), start in zip(forecasts.parts, forecasts.starts, strict=False):
             question = rows.question[start : start + len(table)]
-            table = _with_plain_outcomes(table, how.flags, rows, int(start), reading)
+            table = _with_plain_outcomes(table, how.flags, rows, int(start), how.reading)
             first = rows.first if len(forecasts.parts) == 1 else None
             if len(telling := _telling_rows(table, question, len(rows.ids), first)):
                 roles = [role for role in (*QUESTION_ROLES, "file", "row") if role in table]

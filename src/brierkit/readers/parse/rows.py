@@ -17,7 +17,7 @@ from brierkit.readers.parse.typed import respelled
 from brierkit.readers.tables import Positions, Table, identify
 from brierkit.runtime import together
 
-NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%, or give --unit."
+NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%."
 _NOT_ODDS = "is not valid in this --unit", "Correct it, or give another --unit."
 
 
@@ -125,6 +125,13 @@ def reject_overflow(ledger: Ledger) -> None:
             "overflow",
             "lies past the last column, so the row's cells may have shifted",
             "Put quotation marks around any cell that holds the separator, or add a header.",
+        )
+    if "cut" in ledger:
+        ledger.reject(
+            ledger.column("cut").is_not_null().to_numpy(),
+            "cut",
+            "has too few cells and no line end, so the file may have been cut off",
+            "Copy the file again, or if the row is whole, end it with a new line.",
         )
 
 

@@ -6,7 +6,7 @@ one cluster.
 
 import polars as pl
 
-from brierkit.readers.infer.roles import Named
+from brierkit.readers.infer.given import GivenColumns
 from brierkit.readers.layouts._hubs.tasks import run_starts
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet, as_text
@@ -22,7 +22,7 @@ def cluster_role(
 
     Such questions are clustered by the date that they are about, if that helps to identify them.
     """
-    named = Named.of(reading).in_sheet(sheet).get("question")
+    named = GivenColumns.of(reading).roles_in(sheet.frame.columns).get("question")
     if rounds is None:
         return {}
     if not named or _same_within(rounds, sheet.frame.select(named)):

@@ -1,0 +1,292 @@
+"""What a column holds, judged from a bounded sample of rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Flags, Floats
+from brierkit.readers.infer import headers
+from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expressions
+from brierkit.readers.options import ODDS_UNITS, ReadOptions
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.times import NO_DATE, times
+from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
+from brierkit.runtime import cached_property
+
+SAMPLE_ROWS = 1_000
+SAMPLE_CELLS = 200_000  # a very wide table gives fewer rows
+FEW_ROWS = 60
+LONGEST_LABEL = 200
+MOST_CLASSES = 20  # in a column that is read word by word
+UNNAMED = 9  # the rank of a header that does not suggest the role
+
+
+class Column:
+    """One column of a sample. Each fact about it is worked out when it is first wanted."""
+
+    def __init__(self, series: pl.Series, options: ReadOptions, meanings: Mapping[str, float]):
+        self.name = series.name
+        self.series = series
+        self.words = frozenset(headers.all_words(self.name))
+        self._options = options
+        self._own_meanings = meanings
+
+    def __repr__(self) -> str:
+        return f"Column({self.name!r})"
+
+    # Its header
+
+    def rank(self, role: str) -> int:
+        """Return how surely its header names a role: 0 is surest."""
+        return headers.ranks(self.name).get(role, UNNAMED)
+
+    def says(self, vocabulary: frozenset[str]) -> bool:
+        return not self.words.isdisjoint(vocabulary)
+
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        return headers.subject(self.name)
+
+    # Its cells as text
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each cell as labels are compared. A blank is an empty text."""
+        texts = as_text(self.series).str.head(LONGEST_LABEL).to_list()
+        keys = {text: cells.word_key(text or "") for text in set(texts)}
+        return ["" if keys[text] in cells.BLANKS else keys[text] for text in texts]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """How often each label occurs, blanks aside."""
+        return Counter(filter(None, self.labels))
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Its labels, but for those that say that a result is open or void."""
+        return [label for label in self.counts if label not in (*cells.OPEN, *cells.VOID, "tbd")]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.is_numeric and not self.counts
+
+    def equals(self, label: str) -> Flags:
+        return np.array([cell == label for cell in self.labels], bool)
+
+    @cached_property
+    def is_lists(self) -> bool:
+        if self.series.dtype.is_nested():
+            return True
+        if self.series.dtype != pl.String or self.is_numeric:
+            return False
+        return bool(self.counts) and all(label[0] in "[{" for label in self.counts)
+
+    @cached_property
+    def has_lists(self) -> bool:
+        if self.series.dtype != pl.String:
+            return self.series.dtype.is_nested()
+        return bool(self._numbers.bad.any()) and any(label[0] in "[{" for label in self.counts)
+
+    @cached_property
+    def is_clock(self) -> bool:
+        clock = r"(1899-12-3\d )?\d\d?:\d\d[\d:.]* ?([ap]m)?"
+        return bool(self.counts) and all(re.fullmatch(clock, label) for label in self.counts)
+
+    @cached_property
+    def is_dates(self) -> bool:
+        """Whether some of its first cells are whole dates."""
+        if self.series.dtype in (pl.Date, pl.Datetime):
+            return True
+        if self.is_clock or all(label in NO_DATE for label in self.counts):
+            return False
+        some = self.series.filter(pl.Series(self.labels).is_in(NO_DATE).not_()).head(8)
+        return any(
+            times(some, "UTC", day_first=day_first).values.is_not_null().any()
+            for day_first in (False, True)
+        )
+
+    # Its cells as yes and no
+
+    @cached_property
+    def meanings(self) -> Floats:
+        """Each cell as an outcome: 1, 0, unresolved, annulled or unknown."""
+        if self.series.dtype.is_numeric() and not self._own_meanings:
+            values = self.values
+            known = np.isin(values, (0, 1)) | np.isnan(values)
+            return np.where(known, values, np.where(values == 0.5, cells.ANNULLED, cells.UNKNOWN))
+        common = [label for label, _ in self.counts.most_common(MOST_CLASSES)]
+        found = {label: cells.meaning(label, self._own_meanings) for label in ["", *common]}
+        return np.array([found.get(label, cells.UNKNOWN) for label in self.labels], np.float64)
+
+    @cached_property
+    def answers(self) -> Floats:
+        """1 for yes, 0 for no, and NaN for anything else."""
+        return np.where(np.isfinite(self.meanings), self.meanings, np.nan)
+
+    @cached_property
+    def is_yes_no(self) -> bool:
+        """Whether it holds yes and no, apart from a few mistakes."""
+        decided = np.count_nonzero(np.isfinite(self.meanings))
+        unknown = np.count_nonzero(self.meanings == cells.UNKNOWN)
+        if not unknown or not decided:
+            return bool(decided)
+        if self.is_numeric and (len(self.classes) == 2 or self.largest > 1):
+            return bool(50 * unknown <= decided)  # such as 1 and 2, or classes 0 to 9
+        return bool(decided >= unknown)
+
+    # Its cells as numbers
+
+    @cached_property
+    def _numbers(self) -> cells.Numbers:
+        series = self.series
+        if series.dtype.is_nested() or series.dtype.is_temporal() or not self._starts_with_numbers:
+            return cells.Numbers(np.full(len(series), np.nan), np.full(len(series), cells.BAD))
+        return cells.numbers(series, unit=self._options.unit)
+
+    @property
+    def _starts_with_numbers(self) -> bool:
+        """Spare a column of text the cost of parsing each cell."""
+        if self.series.dtype.is_numeric():
+            return True
+        some = as_text(self.series.drop_nulls().head(12)).to_list()
+        return any(cells.number(text, unit=self._options.unit)[1] != cells.BAD for text in some)
+
+    @property
+    def values(self) -> Floats:
+        """Each cell's number, or NaN."""
+        return self._numbers.values
+
+    @cached_property
+    def filled(self) -> Floats:
+        """The numbers alone."""
+        return self.values[~np.isnan(self.values)]
+
+    @cached_property
+    def largest(self) -> float:
+        return float(self.filled.max(initial=-np.inf))
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Whether most of its filled cells are numbers."""
+        return len(self.filled) > np.count_nonzero(self._numbers.bad)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.is_numeric and not (self.filled % 1).any()
+
+    @cached_property
+    def is_fractions(self) -> bool:
+        """Whether it holds numbers from 0 to 1, other than just the 0, 1 and 0.5 of outcomes."""
+        if not self.is_numeric:
+            return False
+        inside = (self.filled >= 0) & (self.filled <= 1 + 1e-9)
+        graded = inside & (self.filled % 0.5 != 0)
+        marked = self._numbers.spelling == cells.MARKED
+        return bool(inside.mean() >= 0.9 and (graded.any() or marked.any()))
+
+    @cached_property
+    def is_calls(self) -> bool:
+        """Whether it holds small whole numbers: hard calls or classes rather than chances."""
+        return self.is_whole and self.largest < 20 and not self.is_fractions
+
+    @cached_property
+    def could_be_chances(self) -> bool:
+        """Whether its cells could be probabilities in some unit, and most are no mere bounds."""
+        most = np.inf if self._options.unit in ODDS_UNITS else 100
+        fitting = np.count_nonzero(np.abs(self.filled) <= most)
+        cells_filled = len(self.filled) + np.count_nonzero(self._numbers.bad)
+        bounds = np.count_nonzero(np.abs(self._numbers.spelling) == cells.BOUND)
+        # "Prediction" may as well hold the question, so it needs more than a half.
+        share = 0.8 if self.rank("question") < UNNAMED else 0.5
+        enough = fitting >= share * cells_filled > 0
+        return bool(enough and (2 * bounds <= cells_filled or cells_filled < 3))
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Its numbers as probabilities, taking bare ones for percentages if many are over 1."""
+        bare = cells.is_bare(self._numbers.spelling)
+        if 10 * np.count_nonzero(self.filled > 1) > len(self.filled):
+            return np.where(bare, self.values / 100, self.values)
+        return self.values
+
+    @cached_property
+    def counts_rows(self) -> bool:
+        top = self.values[:20]
+        return len(top) > 1 and top[0] in (0, 1) and bool((np.diff(top) == 1).all())
+
+    @cached_property
+    def is_measurement(self) -> bool:
+        """Whether it is a quantity such as age, as a model's features are."""
+        known = headers.STATISTIC | headers.IDENTIFIER | headers.PERIOD | headers.POINTS
+        if self.says(known | headers.TRIAL) or headers.ranks(self.name) or not self.is_numeric:
+            return False
+        return not (self.is_fractions or self.is_yes_no or self.counts_rows or self.is_dates)
+
+
+class Sample:
+    """Rows from all along a sheet, with a column for each expression in --col."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions, *, tidy: bool = False) -> None:
+        """In a `tidy` table, only a column with a role's own name plays that role."""
+        self.tidy = tidy
+        self.sheet = sheet
+        self.options = options
+        named = GivenColumns.of(options)
+        self.given = named.roles_in(sheet.frame.columns)
+        self.given_anywhere = frozenset(named.given)
+        self.frame = _sampled(sheet.frame)
+        self.expressions = expressions_in(self.given, self.frame)
+        self._meanings = cells.own_words(options)
+        frame = with_expressions(self.frame, self.expressions)
+        self._columns = {series.name: self.profile(series) for series in frame}
+
+    def profile(self, series: pl.Series) -> Column:
+        return Column(series, self.options, self._meanings)
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Iterator[Column]:
+        """Go through the sheet's own columns that may play a role."""
+        for name in self.frame.columns:
+            if not self.tidy or name in (*FORECAST_ROLES, *QUESTION_ROLES):
+                yield self._columns[name]
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @cached_property
+    def free(self) -> list[Column]:
+        """The columns to which --col gives no role."""
+        taken = {name for names in self.given.values() for name in names}
+        return [column for column in self if column.name not in taken]
+
+    @cached_property
+    def measurements(self) -> list[Column]:
+        return [column for column in self.free if column.is_measurement]
+
+
+def holds_chances(series: pl.Series) -> bool:
+    """Say whether a column could be read as probabilities, or as lists of them."""
+    column = Column(_sampled(series.to_frame()).to_series(), ReadOptions(), {})
+    return column.is_lists or column.could_be_chances
+
+
+def _sampled(frame: pl.DataFrame) -> pl.DataFrame:
+    """Take the first rows, rows from all along, and some filled cells of each sparse column."""
+    size = max(FEW_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(frame.width, 1)))
+    if frame.height <= size:
+        return frame
+    # Random steps, since even ones could fall on the same member of each group of rows.
+    spread = np.random.default_rng(0).integers(0, frame.height, size - size // 5)
+    rows = [np.arange(size // 5), spread]
+    sparse = [c for c in frame if 10 * c.null_count() > 9 * frame.height]
+    for column in sparse[:FEW_ROWS]:
+        rows.append(column.is_not_null().arg_true().head(FEW_ROWS).to_numpy())
+    return frame[np.unique(np.concatenate(rows))]

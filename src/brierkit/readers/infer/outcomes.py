@@ -1,0 +1,420 @@
+"""The ways in which a sheet could say what happened, for a given candidate for the forecasts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from brierkit.readers.expressions import column_sql, literal_sql
+from brierkit.readers.infer import headers, picks
+from brierkit.readers.infer.columns import MOST_CLASSES, UNNAMED, Column, Sample
+from brierkit.readers.infer.forecasts import Forecast
+from brierkit.readers.parse import cells
+
+MOST_RESULTS = 12
+MOST_PICKS = 12
+WON_OR_LOST = (*cells.WINS, *cells.LOSSES)
+
+Derivation = Literal[
+    "column",  # a column says yes or no, an option or a number
+    "columns",  # a column for each column of `p`
+    "class",  # a column has the label that `p` is the chance of
+    "equality",  # a true label is the predicted one, or the winner is a team
+    "side",  # a column says yes or no, and `p` is confidence in a pick of yes or no
+    "bet",  # a column says whether a pick won, and `p` is the chance of one answer
+    "scores",  # one side's score is the higher
+    "margin",  # a margin is over 0
+    "absent",
+]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A candidate for the outcome."""
+
+    derivation: Derivation
+    source: tuple[str, ...] = ()  # the role's columns, or an expression
+    result: Column | None = None  # the column that tells what happened
+    pick: Column | None = None
+    label: str | None = None  # the class that `p` is the chance of
+    labels: tuple[str, ...] = ()  # what `result` calls each option
+    side: str | None = None  # the column or expression for the role `side`
+    team: Column | None = None  # whose chance of winning `p` is
+    elsewhere: bool = False  # `result` is in the questions table
+
+
+def outcome_candidates(
+    sample: Sample, forecast: Forecast, key: Column | None, optional: bool
+) -> list[Outcome]:
+    """List the candidates.
+
+    `key` is the outcome column of a questions table. With `optional`, the sheet need not hold
+    the outcome, so only a column named for it is taken.
+    """
+    given = sample.given.get("outcome")
+    if given is not None and len(given) != 1:
+        return [Outcome("columns" if given else "absent", given)]
+    used = {column.name for column in forecast.columns}
+    used.update(name for names in forecast.other_roles.values() for name in names)
+    free = [column for column in sample.free if column.name not in used]
+    if given:
+        results = [sample[given[0]]]
+    elif "outcome" in sample.given_anywhere:
+        results = []
+    else:
+        results = _results(free, forecast, named_only=optional or not forecast.columns)
+    found = [o for result in results for o in _from_result(sample, forecast, result, free)]
+    if not given and not optional and "outcome" not in sample.given_anywhere:
+        found += _from_several(forecast, free)
+    if not found and key is not None:
+        found = _from_key(forecast, key)
+    return found or [Outcome("absent")]
+
+
+def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> list[Column]:
+    """Return the columns that may tell what happened, those named for it first."""
+    named = [c for c in free if c.rank("outcome") < UNNAMED and _could_be_result(c)]
+    named.sort(key=lambda column: column.rank("outcome"))
+    if named_only:
+        return [column for column in named if column.rank("outcome") <= 1 or column.is_yes_no]
+    if named and named[0].rank("outcome") <= 1 and named[0].is_yes_no:
+        return named[:MOST_RESULTS]
+    unnamed = [
+        column
+        for column in free
+        if column.rank("outcome") == UNNAMED
+        and not column.says(headers.PREDICTED | headers.BET | headers.IDENTIFIER | headers.TRIAL)
+        and _could_be_result(column)
+        and (len(column.classes) > 1 or len(column.series) <= 2)
+        and (column.is_yes_no or _has_named_class(forecast, column))
+    ]
+    unnamed.sort(key=lambda column: forecast.subject.isdisjoint(column.subject))
+    return (named + unnamed)[:MOST_RESULTS]
+
+
+def _could_be_result(column: Column) -> bool:
+    if column.rank("outcome") <= 1:
+        return True
+    return not (column.is_empty or column.is_fractions or column.is_lists)
+
+
+def _has_named_class(forecast: Forecast, column: Column) -> bool:
+    if forecast.shape == "options":
+        return bool(option_labels(forecast, column))
+    return not column.is_numeric and _named_class(forecast, column) is not None
+
+
+def _from_result(
+    sample: Sample, forecast: Forecast, result: Column, free: Sequence[Column]
+) -> Iterator[Outcome]:
+    """Yield the outcomes that one column gives, alone or against a pick."""
+    given = "outcome" in sample.given
+    if forecast.shape == "options":
+        labels = () if sample.options.labels else option_labels(forecast, result)
+        if labels or given or result.rank("outcome") <= 1 or _holds_positions(forecast, result):
+            yield Outcome("column", (result.name,), result, labels=labels)
+        if not labels:
+            yield from _winner_of_three(forecast, result, free)
+        return
+    if (size := _list_size(sample, forecast)) > 2 and result.is_whole and result.filled.min() >= 1:
+        for first in (0, 1):
+            labels = tuple(str(place) for place in range(first, first + size))
+            yield Outcome("column", (result.name,), result, labels=labels)
+        return
+    if result.is_yes_no or given or result.rank("outcome") <= 1:
+        yield Outcome("column", (result.name,), result)
+    if not forecast.is_binary or result.name not in sample.frame:
+        return
+    options = sample.options
+    if "side" in sample.given_anywhere and result.is_yes_no:
+        return
+    if (options.yes or options.no) and result.is_yes_no:
+        return
+    others = [column for column in free if column is not result]
+    if not (given and forecast.given and result.is_yes_no):
+        yield from _classes(forecast, result, others)
+    for pick in picks_for(result, others):
+        yield from _against_pick(forecast, result, pick, others, options.verdict)
+    is_margin = "margin" in result.words and result.is_numeric and (result.filled < 0).any()
+    if is_margin and not result.is_yes_no:
+        away = headers.side(forecast.words, headers.SIDES[0]) == 1 and "away" not in result.words
+        yield Outcome("margin", (f"{column_sql(result.name)} {'<' if away else '>'} 0",), result)
+
+
+def _list_size(sample: Sample, forecast: Forecast) -> int:
+    """Return how many chances each list has, if several rows leave their options unnamed."""
+    named = sample.options.labels or any(column.rank("options") < UNNAMED for column in sample)
+    if forecast.shape != "other" or "probabilities" not in forecast.other_roles:
+        return 0
+    column = sample[forecast.other_roles["probabilities"][0]]
+    if named or len(sample) < 2 or any(label[0] == "{" for label in column.counts):
+        return 0
+    if column.series.dtype == pl.Struct:
+        return 0
+    sizes = cells.number_lists(column.series).list.len().drop_nulls().unique()
+    return int(sizes[0]) if len(sizes) == 1 else 0
+
+
+def _classes(forecast: Forecast, result: Column, others: Sequence[Column]) -> Iterator[Outcome]:
+    """Yield "the result is this label" for each label that `p` may be the chance of."""
+    if result.is_yes_no:
+        no = picks.yes_and_no(result)[1]
+        calls = [column for column in others if picks.is_pick(column) and column.is_yes_no]
+        opposed = any(picks.threshold_label(forecast, call) == no for call in calls[:MOST_PICKS])
+        of_no = all(headers.is_of_no(column.name) for column in forecast.columns)
+        labels = [no] if no is not None and (of_no or opposed) else []
+    elif named := _named_class(forecast, result):
+        labels = [named]
+    else:
+        labels = result.classes if _has_two_classes(result) else []
+    for label in labels:
+        text = f"{column_sql(result.name)} = {literal_sql(label)}"
+        yield Outcome("class", (text,), result, label=label)
+
+
+def _has_two_classes(result: Column) -> bool:
+    """Say whether a column has two labels, rather than yes or no and a mistake."""
+    if len(result.classes) != 2:
+        return False
+    if result.is_whole:
+        return min(result.counts[label] for label in result.classes) > 1
+    return not np.isfinite(result.meanings).any()
+
+
+def _named_class(forecast: Forecast, result: Column) -> str | None:
+    """Return the label that the header of `p` names. In p_not_spam, that is not_spam, not spam."""
+    if len(result.classes) > MOST_CLASSES:
+        return None
+    named = [label for label in result.classes if picks.names_label(forecast, label)]
+    return max(named, key=len, default=None)
+
+
+def picks_for(result: Column, others: Sequence[Column]) -> list[Column]:
+    """Return the columns that a result could be compared with, or could be the verdict on."""
+    if result.is_yes_no:
+        # Beside a target, a column "Label" is the model's.
+        found = [c for c in others if picks.is_pick(c) or (c.words == {"label"} and c.is_yes_no)]
+        found = [column for column in found if _is_filled_beside(column, result)]
+    elif result.is_numeric:
+        found = [column for column in others if picks.is_pick(column) and column.is_numeric]
+    else:
+        found = [column for column in others if not column.is_numeric and column.classes]
+        found = [column for column in found if shares_labels(result, column)]
+    return sorted(found, key=lambda column: not picks.is_pick(column))[:MOST_PICKS]
+
+
+def _is_filled_beside(pick: Column, result: Column) -> bool:
+    """Say whether most rows with a result have a pick."""
+    if len(pick.labels) != len(result.labels):
+        return True
+    filled = [bool(label) for label, given in zip(pick.labels, result.labels, strict=True) if given]
+    return 2 * sum(filled) >= len(filled)
+
+
+def shares_labels(result: Column, other: Column) -> bool:
+    """Say whether two columns draw on the same labels."""
+    pairs = [(a, b) for a, b in zip(result.labels, other.labels, strict=True) if a and b]
+    if not pairs or result.is_numeric != other.is_numeric:
+        return False
+    common = set(result.classes) & set(other.classes)
+    same = sum(a == b for a, b in pairs)
+    return 2 * len(common) >= len(other.classes) or 10 * same >= len(pairs)
+
+
+def judges_pick(result: Column, pick: Column) -> bool:
+    """Say whether a yes/no column tells if the pick was right, rather than what happened."""
+    if is_verdict(result):
+        return True
+    won = result.says(frozenset({"win", "won", "hit"})) and result.subject <= {"win", "won", "hit"}
+    won |= any(label in WON_OR_LOST for label in result.classes)
+    return won and (pick.says(headers.BET) or not pick.is_yes_no)
+
+
+def is_verdict(result: Column) -> bool:
+    return headers.is_verdict(result.name) or not cells.VERDICTS.keys().isdisjoint(result.classes)
+
+
+def _against_pick(
+    forecast: Forecast, result: Column, pick: Column, others: Sequence[Column], verdict: str | None
+) -> Iterator[Outcome]:
+    if not result.is_yes_no:
+        if shares_labels(result, pick):
+            text = f"{column_sql(result.name)} = {column_sql(pick.name)}"
+            team = pick if counterpart(pick, others) else None
+            yield Outcome("equality", (text,), result, pick, team=team)
+        return
+    yes, no = picks.yes_and_no(pick)
+    confident = picks.is_confidence_in(forecast, pick) or forecast.never_under_half
+    if no is not None and confident:
+        side = pick.name if pick.is_yes_no else picks.says_sql(pick, yes, no)
+        yield Outcome("side", (result.name,), result, pick, side=side)
+    if verdict is not None or not judges_pick(result, pick):
+        return
+    won = picks.says_sql(result, *picks.yes_and_no(result))
+    label = picks.threshold_label(forecast, pick)
+    label = next((one for one in pick.classes if picks.names_label(forecast, one)), label)
+    if no is not None:
+        yield Outcome("bet", (f"({picks.says_sql(pick, yes, no)}) = ({won})",), result, pick)
+    elif label is not None and len(pick.classes) == 2:
+        text = f"({picks.says_sql(pick, label, None)}) = ({won})"
+        yield Outcome("bet", (text,), result, pick, label=label)
+    for team in others:
+        if side_of_forecast(forecast, team, others) and shares_labels(pick, team):
+            text = f"({column_sql(pick.name)} = {column_sql(team.name)}) = ({won})"
+            yield Outcome("bet", (text,), result, pick, team=team)
+
+
+def counterpart(column: Column, others: Sequence[Column]) -> Column | None:
+    """Return the column that is named alike for the other side, as away_team is to home_team."""
+    for sides in headers.SIDES:
+        if (side := headers.side(column.words, sides)) is not None:
+            rest = column.words - sides[side]
+            for other in others:
+                opposite = headers.side(other.words, sides) == 1 - side
+                if opposite and other.words - sides[1 - side] == rest:
+                    return other
+    return None
+
+
+def side_of_forecast(forecast: Forecast, column: Column, others: Sequence[Column]) -> bool | None:
+    """Say whether `p` is the chance of this column's side. None if the headers do not tell."""
+    if (other := counterpart(column, others)) is None:
+        return None
+    for sides in headers.SIDES:
+        own, opposite = (headers.side(one.words, sides) for one in (column, other))
+        if own is not None and opposite == 1 - own:
+            named = headers.side(forecast.words, sides)
+            return None if named is None else named == own
+    return None
+
+
+def _from_several(forecast: Forecast, free: Sequence[Column]) -> Iterator[Outcome]:
+    """Yield the outcomes that take two scores, or a column for each column of `p`."""
+    if forecast.shape in ("options", "forecasters") and (paired := _paired(forecast, free)):
+        yield Outcome("columns", tuple(column.name for column in paired), paired[0])
+    scores = [column for column in free if _is_score(column)]
+    for score in scores:
+        other = counterpart(score, scores)
+        if other is None:
+            continue
+        own, opposite = column_sql(score.name), column_sql(other.name)
+        if forecast.is_binary and side_of_forecast(forecast, score, scores) is not False:
+            team = _team_beside(score, other, free)
+            yield Outcome("scores", (f"{own} > {opposite}",), score, team=team)
+        if (order := _win_draw_loss(forecast, score, scores)) is not None:
+            win, draw, loss = order
+            text = (
+                f"case sign({own} - {opposite}) when 1 then {win} when 0 then {draw} "
+                f"when -1 then {loss} end"
+            )
+            yield Outcome("scores", (text,), score)
+            return
+
+
+def _is_score(column: Column) -> bool:
+    guessed = column.says(headers.PREDICTED | headers.STATISTIC | {"adj", "half", "ht", "avg"})
+    return column.says(headers.POINTS) and column.is_whole and not guessed
+
+
+def _team_beside(score: Column, other: Column, free: Sequence[Column]) -> Column | None:
+    side = score.words - other.words
+    names = [c for c in free if side <= c.words and c.words - side <= {"team", "name", "player"}]
+    return next((column for column in names if not column.is_numeric), None)
+
+
+def _win_draw_loss(
+    forecast: Forecast, column: Column, others: Sequence[Column]
+) -> tuple[int, int, int] | None:
+    """Return the positions of the options that a column's side wins, draws and loses."""
+    if forecast.shape != "options" or len(forecast.columns) != 3:
+        return None
+    places: dict[bool | None, int] = {}
+    for place, option in enumerate(forecast.columns):
+        side = side_of_forecast(Forecast("single", (option,)), column, others)
+        if side is not None or option.says(headers.DRAW):
+            places[side] = place
+    return (places[True], places[None], places[False]) if len(places) == 3 else None
+
+
+def _winner_of_three(
+    forecast: Forecast, result: Column, free: Sequence[Column]
+) -> Iterator[Outcome]:
+    """Yield the outcome of a match that may be drawn, from the winner's name."""
+    if result.is_numeric or len(forecast.columns) != 3:
+        return
+    for team in free:
+        order, other = _win_draw_loss(forecast, team, free), counterpart(team, free)
+        if order and other and team is not result and names_winner(result, team, other):
+            draws = [label for label in result.classes if label in headers.DRAW]
+            cases = [(column_sql(team.name), order[0]), (column_sql(other.name), order[2])]
+            cases += [(literal_sql(label), order[1]) for label in draws]
+            whens = " ".join(f"when {value} then {place}" for value, place in cases)
+            yield Outcome("equality", (f"case {column_sql(result.name)} {whens} end",), result)
+            return
+
+
+def names_winner(result: Column, team: Column, other: Column) -> bool:
+    """Say whether each result is one of its row's two teams, or a draw."""
+    classes = set(result.classes) - headers.DRAW
+    rows = zip(result.labels, team.labels, other.labels, strict=True)
+    return all(winner in teams for winner, *teams in rows if winner in classes)
+
+
+def _paired(forecast: Forecast, free: Sequence[Column]) -> list[Column]:
+    """Return for each column of `p` the yes/no column that is named after it, if all have one."""
+    if len(forecast.columns) > MOST_CLASSES:
+        return []
+    results = [c for c in free if not picks.is_pick(c) and c.subject and c.is_yes_no]
+    paired = []
+    for column in forecast.columns:
+        own = column.subject - forecast.subject
+        matches = [result for result in results if own and own <= result.subject]
+        if not matches:
+            return []
+        paired.append(min(matches, key=lambda c: (c.rank("outcome"), len(c.subject))))
+    return paired if len(set(paired)) == len(paired) else []
+
+
+def option_labels(forecast: Forecast, result: Column) -> tuple[str, ...]:
+    """Return what a column calls each option, if every one of its labels names one of them."""
+    shared = forecast.words
+    own = [tuple(w for w in headers.all_words(c.name) if w not in shared) for c in forecast.columns]
+    by_words = {found: place for place, found in enumerate(own)}
+    by_words |= {headers.all_words(c.name): place for place, c in enumerate(forecast.columns)}
+    numbered = all(len(found) == 1 and found[0].isdigit() for found in own)
+    by_result = {headers.match_result(found): place for place, found in enumerate(own)}
+    if len(own) != 3 or by_result.keys() != set(headers.MATCH_RESULTS):
+        by_result = {}
+    if result.is_numeric and not numbered:
+        return ()
+    labels = [
+        " ".join(found) or column.name for found, column in zip(own, forecast.columns, strict=True)
+    ]
+    matched: set[int] = set()
+    for label in result.classes:
+        found = headers.all_words(label)
+        place = by_words.get(found, by_result.get(headers.match_result(found)))
+        if place is None or place in matched or label.startswith("-"):
+            return ()
+        matched.add(place)
+        labels[place] = label
+    return tuple(labels) if matched and len(set(labels)) == len(labels) else ()
+
+
+def _holds_positions(forecast: Forecast, result: Column) -> bool:
+    positions = np.arange(len(forecast.columns))
+    return result.is_whole and bool(np.isin(result.filled, positions).all()) and result.largest > 1
+
+
+def _from_key(forecast: Forecast, key: Column) -> list[Outcome]:
+    """Return the outcome that a questions table gives, whose rows are not the sheet's."""
+    if forecast.shape == "options":
+        return [
+            Outcome("column", (key.name,), key, labels=option_labels(forecast, key), elsewhere=True)
+        ]
+    if forecast.is_binary and not key.is_yes_no and (label := _named_class(forecast, key)):
+        text = f"{column_sql(key.name)} = {literal_sql(label)}"
+        return [Outcome("class", (text,), key, label=label, elsewhere=True)]
+    return [Outcome("column", (key.name,), key, elsewhere=True)]

@@ -1,0 +1,74 @@
+"""Asking once: where an input is ambiguous, try each way to read it and offer those that work."""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from brierkit.data import Forecasts
+from brierkit.errors import AmbiguousInputError, BrierkitError, InputError, OfferedReading
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.settle import UnsettledError
+
+MOST_OFFERS = 3
+MOST_TRIES = 12
+
+Keywords = Mapping[str, Any]
+
+
+def read_or_offer(read: Callable[[ReadOptions], Forecasts], options: ReadOptions) -> Forecasts:
+    """Return `read(options)`, or raise `AmbiguousInputError` if that leaves something in doubt."""
+    try:
+        return read(options)
+    except UnsettledError as doubt:
+        offers, failure = _working(read, options, doubt)
+        if offers:
+            raise AmbiguousInputError(str(doubt), offers) from None
+        if failure is None:
+            raise InputError(str(doubt)) from None
+        raise InputError(f"{doubt}\nRead in the likeliest way, it fails: {failure}") from None
+
+
+def _working(
+    read: Callable[[ReadOptions], Forecasts], options: ReadOptions, doubt: UnsettledError
+) -> tuple[list[OfferedReading], BrierkitError | None]:
+    """Return the alternatives that work, and the first error of one that does not.
+
+    An alternative that meets a second doubt is tried with each answer to that, so that every
+    offer is a whole one.
+    """
+    waiting: deque[Keywords] = deque(doubt.alternatives)
+    offers: list[OfferedReading] = []
+    failure = None
+    for _ in range(MOST_TRIES):
+        if not waiting or len(offers) == MOST_OFFERS:
+            break
+        added = waiting.popleft()
+        try:
+            data = read(replace(options, **_merged({"columns": options.columns}, added)))
+        except UnsettledError as further:
+            longer = [_merged(added, more) for more in further.alternatives]
+            waiting.extendleft(longer[:1])
+            waiting.extend(longer[1:])
+        except BrierkitError as error:
+            failure = failure or error
+        else:
+            if data.counts.rows_used:
+                offers.append(OfferedReading(added, data.example, _resolved_forecasts(data)))
+    return offers, failure
+
+
+def _merged(first: Keywords, second: Keywords) -> dict[str, Any]:
+    """Return both sets of options. The second's --col comes after the first's, and so wins."""
+    columns = (*first.get("columns", ()), *second.get("columns", ()))
+    merged = {**first, **second, "columns": columns}
+    return {name: value for name, value in merged.items() if value != ()}
+
+
+def _resolved_forecasts(data: Forecasts) -> int:
+    return sum(data.parts.gather(_count_resolved))
+
+
+def _count_resolved(part: Forecasts) -> int:
+    resolved = part.questions["status"] == "resolved"
+    return int(resolved.gather(part.forecasts["question"]).sum())
