@@ -12,20 +12,14 @@ from brierkit.readers import Upload
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        ("Prediction,Confidence,outcome\nno,90%,no\nno,45%,no", "--col side="),
-        ("prediction,prob_yes,outcome\n1,.9,1\n0,.55,0", "--col side="),
         ("Prediction,Confidence,outcome\nyes,80%,no\nno,90%,no\nunsure,50%,no", "'unsure'"),
-        ("Pick,Confidence,Result\nYes,80%,Win\nNo,90%,Win", "--verdict"),
         ("p,Right/Wrong\n.2,Wrong", "--verdict"),
         ("p,outcome,Status\n.7,yes,Open", "--col status="),
-        ("p,Resolved?,Ended as\n.7,yes,no\n.4,no,", "could be outcome"),
         ("p,outcome\n70%,1\n1,0", "1% or 100%"),
         ("odds,outcome\n25,1\n1.5,0", "--unit"),
         ("odds,outcome\n1/2,1\n4/6,0", "--unit fractional-odds"),
         ("Probability (No),outcome\n.3,1", "--col p="),
         ("prob_0,outcome\n.3,1", "--col p="),
-        ("Mine,Market probability,outcome\n.7,.3,1", "could be p"),
-        ("Prob of event,Confidence,outcome\n70,90,1", "could be p"),
         ("p,outcome,date\n.7,1,25-01-13\n.2,0,25-02-14", "start with the year"),
         ("p,outcome,time\n.7,1,Sat 01/02/2025", "2025-01-31"),
     ],
@@ -40,6 +34,11 @@ def test_an_ambiguous_table_is_refused(log, message):
     [
         ("Yes/No,Confidence,outcome\nyes,70%,yes\nno,60%,no", {}),
         ("prediction,p,outcome\n1,.7,1\n0,.4,0", {}),
+        ("Pick,Confidence,Result\nYes,70%,Win\nNo,60%,Win", {}),
+        ("Prediction,Confidence,outcome\nno,70%,no\nno,40%,yes", {}),
+        ("prediction,prob_yes,outcome\n1,.7,1\n0,.6,1", {}),
+        ("p,Resolved?,Ended as\n.3,yes,no\n.6,yes,yes\n.4,no,", {}),
+        ("Prob of event,Confidence,outcome\n70,90,1\n40,80,0", {}),
         ("Pick,Confidence,Result\nYes,70%,Win\nNo,60%,Win", {"verdict": "correct"}),
         (
             "Pick,p,Result\nYes,70%,Win\nYes,40%,Loss",

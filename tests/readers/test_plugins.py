@@ -55,7 +55,7 @@ def test_columns_override_an_exports_roles():
 
 
 def test_detection_can_be_overridden():
-    with pytest.raises(InputError, match="clearly the probability"):
+    with pytest.raises(InputError, match="clearly the outcome"):
         load(upload(EXPORT), layout="table")
     with pytest.raises(UsageError, match="table, made-up"):
         load(upload(EXPORT), layout="other")

@@ -50,7 +50,7 @@ def test_headers_as_typed(log, roles):
     assert text(log).roles == roles
 
 
-@pytest.mark.parametrize("header", ["Probability,Confidence", "prob1,prob2", "p,p"])
+@pytest.mark.parametrize("header", ["Probability,Credence", "p,p"])
 def test_two_plausible_columns_are_listed(header):
     first = header.split(",")[0]
     with pytest.raises(InputError, match=f"could be p: .*'{first}'"):
@@ -69,8 +69,8 @@ def test_unknown_columns_and_roles():
         text("prob,outcome\n.7,1", columns={"p": "prb"})
     with pytest.raises(UsageError, match="ROLE=COLUMN"):
         text("prob,outcome\n.7,1", columns="chance=prob")
-    with pytest.raises(InputError, match=r"--col p=COLUMN; 'Tipp'"):
-        text("Frage,Tipp,outcome\nRegen,70%,yes")
+    with pytest.raises(InputError, match="--col p=COLUMN"):
+        text("Frage,Tipp,outcome\nRegen,wohl,yes")
     with pytest.raises(InputError, match="--col outcome=COLUMN"):
         text("question,p,Ende\nRegen,70%,ja")
 

@@ -12,10 +12,9 @@ def prices(name):
     ]
 
 
-def test_updates_under_an_unknown_header_are_not_taken_for_questions():
+def test_updates_under_an_unknown_header_are_one_piece_of_evidence():
     rows = prices(lambda bet, day: f"bet {bet}")
-    with pytest.raises(bk.InputError, match="--col question='Name of bet'"):
-        bk.score(rows)
+    assert bk.read(rows).roles["cluster"] == "Name of bet"
     assert bk.score(rows, columns={"question": "Name of bet"}).rows["n"][0] == 4
     assert bk.score(rows, columns={"question": ""}).rows["n"][0] == 32
 
@@ -30,6 +29,7 @@ def test_updates_under_an_unknown_header_are_not_taken_for_questions():
 )
 def test_a_topic_or_the_outcome_over_again_is_no_question(name):
     assert bk.score(prices(name)).rows["n"][0] == 32
+    assert "cluster" not in bk.read(prices(name)).roles
 
 
 @pytest.mark.parametrize("options", [{}, {"rows_in_memory": 2}])

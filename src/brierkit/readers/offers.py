@@ -6,7 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from brierkit.data import Forecasts
-from brierkit.errors import AmbiguousInputError, BrierkitError, InputError, OfferedReading
+from brierkit.errors import (
+    AmbiguousInputError,
+    BrierkitError,
+    InputError,
+    InvalidRowsError,
+    OfferedReading,
+)
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.settle import UnsettledError
 
@@ -35,7 +41,7 @@ def _working(
     """Return the alternatives that work, and the first error of one that does not.
 
     An alternative that meets a second doubt is tried with each answer to that, so that every
-    offer is a whole one.
+    offer is a whole one. The likeliest is not lost for a few bad rows.
     """
     waiting: deque[Keywords] = deque(doubt.alternatives)
     offers: list[OfferedReading] = []
@@ -52,6 +58,8 @@ def _working(
             waiting.extend(longer[1:])
         except BrierkitError as error:
             failure = failure or error
+            if isinstance(error, InvalidRowsError) and not error.mostly and error is failure:
+                waiting.append({**added, "skip_invalid": True})
         else:
             if data.counts.rows_used:
                 offers.append(OfferedReading(added, data.example, _resolved_forecasts(data)))

@@ -133,6 +133,8 @@ class Column:
         unknown = np.count_nonzero(self.meanings == cells.UNKNOWN)
         if not unknown or not decided:
             return bool(decided)
+        if self.is_fractions:
+            return False
         if self.is_numeric and (len(self.classes) == 2 or self.largest > 1):
             return bool(50 * unknown <= decided)  # such as 1 and 2, or classes 0 to 9
         return bool(decided >= unknown)

@@ -121,6 +121,8 @@ def _is_named_chance(column: Column) -> bool:
     rank = column.rank("p")
     if rank == UNNAMED or (rank > 1 and column.says(headers.STATISTIC - {"max", "margin"})):
         return False
+    if rank > 1 and column.rank("outcome") < UNNAMED and column.is_yes_no:
+        return False  # such as prob1_outcome
     if rank == 0 or column.is_empty:
         return rank <= 1
     if column.words <= {"score", "risk"} or "score" in column.words:

@@ -33,6 +33,7 @@ class Keys:
     time: Names
     one_row_each: bool  # a row is a whole forecast, rather than an option or a quantile of one
     own_outcomes: bool  # the outcome says whether the row's own pick was right
+    picked: bool  # a column has that pick
     binary: bool
     has_ends: bool  # the sheet says when its questions close or resolve
     roles: Roles = field(default_factory=dict)
@@ -322,6 +323,9 @@ class Keys:
             question = next(iter(strong + distinct), shared or tuple(c.name for c in ids[:1]))
         self.roles |= {"question": question, "forecaster": forecaster}
         if not question or groups.is_unique(question):
+            return
+        if not self.picked and not groups.contradicted(question):
+            self._find_with_id(question, ids, forecaster, fixed=True)
             return
         trials = self._trials((*question, *forecaster))
         forecaster += self._variants((*question, *forecaster, *trials))

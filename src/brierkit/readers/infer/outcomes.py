@@ -196,13 +196,20 @@ def picks_for(result: Column, others: Sequence[Column]) -> list[Column]:
     if result.is_yes_no:
         # Beside a target, a column "Label" is the model's.
         found = [c for c in others if picks.is_pick(c) or (c.words == {"label"} and c.is_yes_no)]
-        found = [column for column in found if _is_filled_beside(column, result)]
+        found = [c for c in found if _is_filled_beside(c, result) and not _may_be_wording(c)]
     elif result.is_numeric:
         found = [column for column in others if picks.is_pick(column) and column.is_numeric]
     else:
         found = [column for column in others if not column.is_numeric and column.classes]
         found = [column for column in found if shares_labels(result, column)]
     return sorted(found, key=lambda column: not picks.is_pick(column))[:MOST_PICKS]
+
+
+def _may_be_wording(column: Column) -> bool:
+    """Say whether a column such as "Prediction" may state each question, rather than answer it."""
+    if column.rank("question") == UNNAMED or picks.says_yes_or_no(column):
+        return False
+    return any(len(label) > 2 for label in column.classes)
 
 
 def _is_filled_beside(pick: Column, result: Column) -> bool:

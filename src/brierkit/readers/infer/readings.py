@@ -226,6 +226,7 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
         time=roles.get("time", ()),
         one_row_each=not (in_rows or context.by_names or wide == "time" or len(outcome.source) > 1),
         own_outcomes=own_outcomes,
+        picked=own_outcomes and bool(pair.picks),
         binary=forecast.is_binary and outcome.side is None,
         has_ends=bool(roles.keys() & {"closes", "resolves"}),
     )
@@ -322,7 +323,7 @@ def _rivals(pair: Pair, reference: str | None) -> list[Note]:
         for column in unused
         if column.rank("p") <= vaguest
         and (column.is_fractions or (column.rank("p") <= 2 and column.could_be_chances))
-        and not (column.is_calls or column.says(headers.STATISTIC))
+        and not (column.is_calls or column.is_yes_no or column.says(headers.STATISTIC))
         and not are_opposed(forecast.first, column)
         and not evidence.agree(column.chances, forecast.first.chances)
     ]

@@ -21,7 +21,8 @@ FORECAST_FACTS = ("until", "time", "record")
 
 
 def _is_separated(column: Column) -> bool:
-    return any(re.search(r"[|;]", label) for label in column.counts)
+    separated = sum(bool(re.search(r"[|;]", label)) for label in column.counts)
+    return 2 * separated >= len(column.counts)
 
 
 def _is_wording_or_id(column: Column) -> bool:
@@ -46,7 +47,7 @@ _FITS: dict[str, Callable[[Column], bool]] = {
         or c.is_lists
         or (c.rank("probabilities") == 1 and _is_separated(c))
     ),
-    "options": lambda c: c.has_lists or (c.rank("options") == 0 and _is_separated(c)),
+    "options": lambda c: c.is_lists or (c.rank("options") == 0 and _is_separated(c)),
     "ordered": lambda c: c.is_yes_no,
     "weight": lambda c: len(c.filled) > 0 and not re.search(r"[(\[]", c.name),  # not Weight (kg)
     "kind": lambda c: set(c.counts) <= set(KIND.categories),

@@ -20,7 +20,9 @@ def with_example(data: Forecasts, ledger: Ledger, kept: Flags) -> Forecasts:
     """Describe the first forecast on a resolved question. `kept` marks the ledger's used rows."""
     if data.forecasts.is_empty():
         return data
-    place = _first_resolved(data)
+    # What "right" means shows only on a forecast under 50%.
+    judged = any(how.reading.verdict and not table.claim for table, how in ledger.parts)
+    place = _first_resolved(data, under_half=judged and "p" in data.forecasts)
     early = np.flatnonzero(kept[: 2 * FIRST_ROWS])
     table, cell = ledger.locate(int((early if place < len(early) else np.flatnonzero(kept))[place]))
     forecast = data.forecasts.row(place, named=True)
@@ -37,11 +39,13 @@ def with_example(data: Forecasts, ledger: Ledger, kept: Flags) -> Forecasts:
     return replace(data, example=f"{start}: {words}", example_row=order)
 
 
-def _first_resolved(data: Forecasts) -> int:
-    for questions in (data.forecasts["question"].head(FIRST_ROWS), data.forecasts["question"]):
-        found = (data.questions["status"].gather(questions) == "resolved").arg_true()
-        if len(found):
-            return int(found[0])
+def _first_resolved(data: Forecasts, under_half: bool) -> int:
+    for forecasts in (data.forecasts.head(FIRST_ROWS), data.forecasts):
+        wanted = data.questions["status"].gather(forecasts["question"]) == "resolved"
+        if under_half and (low := wanted & (forecasts["p"] < 0.5)).any():
+            wanted = low
+        if wanted.any():
+            return int(wanted.arg_true()[0])
     return 0
 
 
