@@ -90,10 +90,9 @@ def test_keys_that_only_some_records_have(write):
 
 
 def test_late_rows_show_that_a_column_is_no_side():
-    confidence = pl.when(NUMBER > 2500).then(0.2).otherwise(0.8)
-    PLAIN.drop("p").with_columns(prediction=pl.lit("no"), confidence=confidence).write_csv("a.csv")
-    with pytest.raises(bk.InputError, match="--col side"):
-        read("a.csv")
+    p = pl.when(NUMBER > 2500).then(0.2).otherwise(0.8)
+    PLAIN.with_columns(prediction=pl.lit("no"), p=p).write_csv("a.csv")
+    assert "side" not in read("a.csv").roles
 
 
 def test_files_on_the_same_questions_are_forecasters_in_any_order(tmp_path):

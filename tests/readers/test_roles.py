@@ -72,7 +72,7 @@ def test_unknown_columns_and_roles():
     with pytest.raises(InputError, match="--col p=COLUMN"):
         text("Frage,Tipp,outcome\nRegen,wohl,yes")
     with pytest.raises(InputError, match="--col outcome=COLUMN"):
-        text("question,p,Ende\nRegen,70%,ja")
+        text("question,p,Ende\nRegen,70%,bald")
 
 
 def test_repeated_wording_with_no_times_is_two_questions():

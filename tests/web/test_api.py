@@ -100,7 +100,7 @@ def test_only_analyses_are_served(client):
 
 
 def test_columns_that_are_not_detected_are_still_offered(client):
-    content = b"alpha,beta\n.7,yes\n.4,no\n"
+    content = b"alpha,beta\n70,yes\n40,no\n"
     answer = post(client, "/page/columns", content).json()
     assert "probability" in answer["error"]
     assert '<option value="alpha"' in answer["columns"]

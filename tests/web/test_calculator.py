@@ -97,7 +97,7 @@ def test_a_malformed_or_long_grid_is_refused(client, rows):
         ("Rain\t0.7\tTRUE\nSun\t0.2\t", [["Rain", "0.7", "TRUE"], ["Sun", "0.2", ""]]),
         ("Result,Claim,Credence\nyes,Rain,0.7", [["Rain", "0.7", "yes"]]),
         ("p\toutcome\n0.7\t1", [["", "0.7", "1"]]),
-        ("odd,words\n.7,1\n.2,0", [["", "odd,words", ""], ["", ".7", "1"], ["", ".2", "0"]]),
+        ("odd,words\n.7,1\n.2,0", [["", ".7", "1"], ["", ".2", "0"]]),
         ("0,7\n\n0,4", [["0,7"], [""], ["0,4"]]),
         ("Peace by 2030\nRain", [["Peace by 2030"], ["Rain"]]),
     ],

@@ -1,7 +1,7 @@
 """Asking once: where an input is ambiguous, try each way to read it and offer those that work."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from brierkit.errors import (
     OfferedReading,
 )
 from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.build import too_many_invalid
 from brierkit.readers.parse.settle import UnsettledError
 
 MOST_OFFERS = 3
@@ -27,7 +28,10 @@ def read_or_offer(read: Callable[[ReadOptions], Forecasts], options: ReadOptions
     try:
         return read(options)
     except UnsettledError as doubt:
-        offers, failure = _working(read, options, doubt)
+        offers, failure = _working(read, options, doubt.alternatives)
+        if not offers and isinstance(failure, InvalidRowsError) and not failure.mostly:
+            lenient = [{**added, "skip_invalid": True} for added in doubt.alternatives]
+            offers, _ = _working(read, options, lenient)
         if offers:
             raise AmbiguousInputError(str(doubt), offers) from None
         if failure is None:
@@ -36,16 +40,17 @@ def read_or_offer(read: Callable[[ReadOptions], Forecasts], options: ReadOptions
 
 
 def _working(
-    read: Callable[[ReadOptions], Forecasts], options: ReadOptions, doubt: UnsettledError
+    read: Callable[[ReadOptions], Forecasts], options: ReadOptions, alternatives: Sequence[Keywords]
 ) -> tuple[list[OfferedReading], BrierkitError | None]:
     """Return the alternatives that work, and the first error of one that does not.
 
     An alternative that meets a second doubt is tried with each answer to that, so that every
-    offer is a whole one. The likeliest is not lost for a few bad rows.
+    offer is a whole one.
     """
-    waiting: deque[Keywords] = deque(doubt.alternatives)
+    waiting: deque[Keywords] = deque(alternatives)
     offers: list[OfferedReading] = []
     failure = None
+    seen: list[Mapping[str, str]] = []
     for _ in range(MOST_TRIES):
         if not waiting or len(offers) == MOST_OFFERS:
             break
@@ -58,10 +63,12 @@ def _working(
             waiting.extend(longer[1:])
         except BrierkitError as error:
             failure = failure or error
-            if isinstance(error, InvalidRowsError) and not error.mostly and error is failure:
-                waiting.append({**added, "skip_invalid": True})
         else:
-            if data.counts.rows_used:
+            invalid = data.counts.excluded.get("invalid", 0)
+            # Two alternatives may come to the same columns.
+            is_new = added.keys() != {"columns"} or data.roles not in seen
+            if is_new and not too_many_invalid(invalid, data.counts.rows_used):
+                seen.append(data.roles)
                 offers.append(OfferedReading(added, data.example, _resolved_forecasts(data)))
     return offers, failure
 

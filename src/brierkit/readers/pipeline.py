@@ -156,8 +156,12 @@ def _order_of_events(data: Forecasts) -> pl.DataFrame:
     events = ends[data.forecasts["question"]].hstack(data.forecasts)
     events = events.with_columns(time=pl.col("time") if "time" in events else pl.col("opens"))
     updated = pl.struct("question", "forecaster").is_duplicated()
+    when = pl.col("time").to_physical()
+    if "record" in events:  # a form or samples depend only on the order of an answer's rows
+        turn = when.rank("ordinal").over("question", "forecaster").cast(pl.Int64)
+        when = pl.when(pl.col("record").is_in(["form", "samples"])).then(turn).otherwise(when)
     return events.select(
         late=pl.col("time") >= pl.col("end"),
         backwards=pl.col("opens") >= pl.col("end"),
-        updates=pl.when(updated).then("time"),
+        updates=pl.when(updated).then(when),
     )

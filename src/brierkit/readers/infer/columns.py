@@ -30,7 +30,9 @@ class Column:
     def __init__(self, series: pl.Series, options: ReadOptions, meanings: Mapping[str, float]):
         self.name = series.name
         self.series = series
-        self.words = frozenset(headers.all_words(self.name))
+        self.words = frozenset(
+            () if headers.is_made_up(self.name) else headers.all_words(self.name)
+        )
         self._options = options
         self._own_meanings = meanings
 

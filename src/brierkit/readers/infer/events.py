@@ -27,9 +27,14 @@ def label_columns(columns: Sequence[Column]) -> list[str]:
                 column.says(headers.IDENTIFIER | headers.PERIOD) or not column.subject
             ):
                 found.append(column.name)
-        elif len(column.counts) > 1 and not picks.is_pick(column):
+        elif len(column.counts) > 1 and not _is_answer(column):
             found.append(column.name)
     return found[:MOST_LABELS]
+
+
+def _is_answer(column: Column) -> bool:
+    """Say whether a column is a pick, rather than the name of a bet."""
+    return picks.is_pick(column) and "name" not in column.words
 
 
 def keys_of(labels: Sequence[str], longest: int = 2) -> Iterator[tuple[str, ...]]:
@@ -61,9 +66,11 @@ def race_key(groups: Groups, labels: Sequence[str], snapshots: Sequence[str]) ->
             key.append(name)
     if not key or share_balanced(key, 1) < 0.8 or 1.5 * groups.count(key) > len(groups):
         return ()
-    runners = [name for name in labels if name not in key and groups.varies([name], key)]
-    runners.sort(key=lambda name: (-groups.count([*key, name]), groups.count([name])))
-    return _without_snapshots(groups, key, runners[:1], snapshots)
+    # What names a runner recurs with the race, unlike the id of a row.
+    runner = [
+        name for name in labels if groups.varies([name], key) and not groups.is_unique([name])
+    ]
+    return _without_snapshots(groups, key, runner, snapshots)
 
 
 def _without_snapshots(
@@ -74,7 +81,7 @@ def _without_snapshots(
     for name in sorted(fewest_first, key=lambda name: name not in snapshots):
         rest = [other for other in key if other != name]
         before, after = groups.count([*key, *runner]), groups.count([*rest, *runner])
-        if rest and 1.2 * after <= before and groups.contradicted([*rest, *runner]) <= 0.02:
+        if rest and 1.2 * after <= before and not groups.contradicted([*rest, *runner]):
             key = rest
     for name in fewest_first:
         rest = [other for other in key if other != name]

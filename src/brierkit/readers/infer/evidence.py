@@ -143,7 +143,11 @@ def is_a_hard_call(pair: Pair) -> bool:
     named = [c for c in others if c.rank("p") <= 2 and c.could_be_chances and not c.is_calls]
     if column.is_calls or column.is_empty:
         return bool(named) or any(other.is_fractions for other in others)
-    may_be_an_amount = column.words <= headers.PREDICTED | {"estimate", "value", "y"}
+    may_be_an_amount = bool(column.words) and column.words <= headers.PREDICTED | {
+        "estimate",
+        "value",
+        "y",
+    }
     return may_be_an_amount and any(c.is_fractions and not c.says(headers.BENCHMARK) for c in named)
 
 
@@ -278,6 +282,8 @@ def names_disagree(pair: Pair) -> bool:
     forecast = pair.forecast
     if pair.outcome.derivation != "column" or not pair.result.is_yes_no:
         return False
+    if pair.sample.expressions and pair.outcome.source == pair.sample.given.get("outcome"):
+        return False  # the user has said what `p` is the chance of
     if all(headers.is_of_no(column.name) for column in forecast.columns):
         return not headers.is_of_no(pair.result.name)
     for sides in headers.SIDES:

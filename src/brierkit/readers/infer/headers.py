@@ -184,8 +184,7 @@ def words(header: str) -> list[str]:
 
 def subject(header: str) -> frozenset[str]:
     """Return the words that say what a chance or a result is of: "p_home_elo" gives home, elo."""
-    found = all_words(header)
-    return frozenset() if found[:1] == ("column",) else frozenset(found) - _GENERAL
+    return frozenset() if is_made_up(header) else frozenset(all_words(header)) - _GENERAL
 
 
 def side(found: Iterable[str], sides: tuple[frozenset[str], frozenset[str]]) -> int | None:
@@ -232,6 +231,11 @@ def ranks(header: str) -> dict[str, int]:
 
 def is_known(header: str) -> bool:
     return "".join(words(header)) in _EXACT
+
+
+def is_made_up(header: str) -> bool:
+    """Say whether the reader named a column, for want of a header."""
+    return bool(re.fullmatch(r"column \d+|row name", header))
 
 
 def is_of_no(header: str) -> bool:

@@ -47,7 +47,7 @@ class Keys:
         """
         ids = named_for("question", self.free) if question is None else []
         guess = tuple(column.name for column in ids[:1]) if question is None else question
-        forecaster = () if by_headers == "forecaster" else self._forecaster(guess)
+        forecaster = () if by_headers == "forecaster" else self._forecaster(guess, by_headers)
         if by_headers == "question":
             self.roles["forecaster"] = forecaster or self._entrant()
             return
@@ -74,7 +74,7 @@ class Keys:
 
     # The forecaster
 
-    def _forecaster(self, question: Names) -> Names:
+    def _forecaster(self, question: Names, by_headers: str | None) -> Names:
         """Return the forecaster's columns. A guess that names no forecaster gives way."""
         if "forecaster" in self.sample.given:
             return self.sample.given["forecaster"]
@@ -83,7 +83,7 @@ class Keys:
             return ()
         first, groups = best[0], self.groups
         names = (first.name, *(c.name for c in best[1:] if groups.varies([c.name], [first.name])))
-        if first.rank("forecaster") == 0 or self.sample.options.wide or "p" not in groups.roles:
+        if first.rank("forecaster") == 0 or by_headers or "p" not in groups.roles:
             return names
         if not self.one_row_each or question == (FILE_NAME,):
             return names
@@ -119,7 +119,8 @@ class Keys:
         """Return a form's first column of text in which most rows differ."""
         if "forecaster" in self.sample.given:
             return ()
-        texts = [c for c in self.free if not (c.is_numeric or c.is_empty or c.is_dates)]
+        texts = [c for c in self.free if _is_text(c)]
+        texts = [c for c in texts if not all(label[0].isdigit() for label in c.counts)]
         return tuple(c.name for c in texts if 2 * len(c.counts) > len(self.sample))[:1]
 
     def _name_as_question(self) -> Names:
@@ -352,4 +353,9 @@ class Keys:
             titles = [
                 column for column in ids if not column.is_numeric and "id" not in column.words
             ]
+            titles += [c for c in spare if headers.is_made_up(c.name) and _is_text(c)]
         self.roles["title"] = tuple(column.name for column in titles[:1])
+
+
+def _is_text(column: Column) -> bool:
+    return not (column.is_numeric or column.is_empty or column.is_dates)

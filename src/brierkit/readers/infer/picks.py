@@ -17,7 +17,12 @@ TELLING_ROWS = 12
 def is_pick(column: Column) -> bool:
     """Say whether a column is named like a pick, and holds labels."""
     named = column.rank("side") < UNNAMED or column.says(headers.PREDICTED | headers.BET)
-    other = headers.POINTS | headers.PERIOD | headers.VARIANT | {"id", "time", "at", "version"}
+    other = (
+        headers.POINTS
+        | headers.PERIOD
+        | headers.VARIANT
+        | {"id", "time", "at", "version", "margin"}
+    )
     if not named or headers.is_verdict(column.name) or column.says(other):
         return False
     if column.is_numeric:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from brierkit.data import Note
+from brierkit.readers.infer.headers import all_words
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.parse.cells import BLANKS
 from brierkit.readers.parse.times import times
@@ -48,7 +50,42 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
             _odds(file.sheet, matches.cells["question"], prefix, columns)
             for prefix, columns in _bookmakers(file.headers).items()
         ]
-    return Export(list(mine), forecasts, questions, _notes(forecasts) if mine else [])
+    notes = _notes(forecasts) if mine else []
+    identify = partial(_match_ids, questions, list(mine.values()))
+    return Export(list(mine), forecasts, questions, notes, identify=identify)
+
+
+def _match_ids(
+    matches: Sequence[Table], names: Sequence[list[str]], own: pl.DataFrame
+) -> pl.Series | None:
+    """Return the match in each row of a user's table, from its date and its teams.
+
+    A row that fits no match keeps its own words, and so is counted as having no question.
+    """
+    columns = [_column_for(own, words) for words in ("home", "away", "date")]
+    if not all(columns):
+        return None
+    home, away, date = (tidy_text(own[name]) for name in columns)
+    ids: dict[tuple[object, ...], str] = {}
+    for table, (_, *teams, _, _) in zip(matches, names, strict=True):
+        days = table.cells["question"].str.extract(r" (\d{4}-\d\d-\d\d) ")
+        keys = (tidy_text(table.own[team]).str.to_lowercase() for team in teams)
+        ids.update(zip(zip(days, *keys, strict=True), table.cells["question"], strict=True))
+    candidates = []
+    for day_first in (True, False):  # the right order is the one that finds the matches
+        days = times(date, "UTC", day_first=day_first).values.dt.strftime("%Y-%m-%d")
+        rows = zip(days, home.str.to_lowercase(), away.str.to_lowercase(), strict=True)
+        candidates.append(pl.Series([ids.get(row) for row in rows], dtype=pl.String))
+    found = min(candidates, key=pl.Series.null_count)
+    return found.fill_null(date + " " + home + " v " + away).rename("+".join(columns))
+
+
+def _column_for(own: pl.DataFrame, word: str) -> str:
+    """Return the column called so, perhaps with "team" or "match" added, or else an empty text."""
+    for name in own.columns:
+        if set(all_words(name)) - {"team", "match", "game", "name"} == {word}:
+            return name
+    return ""
 
 
 def _matches(sheet: Sheet, names: list[str], reading: ReadOptions) -> Table:

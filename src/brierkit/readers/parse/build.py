@@ -47,9 +47,9 @@ def build(
     facts.require(forecast_questions(ledger, rows, facts))
     read_outcomes(facts, vectors, [table for table, _ in forecasts if table.headers])
     _exclude_questions(ledger, rows, facts)
+    check_verdicts(facts, lambda: _leaning_no(ledger, rows, facts, vectors))
     if not reading.skip_invalid:
         _stop_if_invalid(facts.ledger, ledger)
-    check_verdicts(facts, lambda: _leaning_no(ledger, rows, facts, vectors))
     return finish(ledger, rows, facts, vectors)
 
 
@@ -94,8 +94,12 @@ def _stop_if_invalid(questions: Ledger, forecasts: Ledger) -> None:
             np.count_nonzero(forecasts.reasons == INVALID),
             np.count_nonzero(forecasts.live),
         )
-        mostly = bool(lost > max(FEW_ROWS, kept / 4) or not kept)
-        raise InvalidRowsError(count, problems, mostly=mostly)
+        raise InvalidRowsError(count, problems, mostly=too_many_invalid(int(lost), int(kept)))
+
+
+def too_many_invalid(invalid: int, used: int) -> bool:
+    """Say whether so many rows are invalid that the rest would give a misleading score."""
+    return invalid > max(FEW_ROWS, used / 4) or not used
 
 
 def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Flags:
