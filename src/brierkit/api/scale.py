@@ -60,7 +60,8 @@ def load(
             "--scheduler reads files that its workers can see. Save the data as Parquet."
         )
     large = on_disk and sum(map(_most_rows, paths)) > scale.rows_in_memory
-    purpose = Purpose(**how, reference=protocol and protocol.reference.removeprefix("column:"))
+    reference = protocol.reference.removeprefix("column:") if protocol else None
+    purpose = Purpose(**how, reference=reference)
 
     def read(options: ReadOptions) -> Forecasts:
         data = None

@@ -175,7 +175,7 @@ class Column:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether most of its filled cells are numbers."""
-        return len(self.filled) > np.count_nonzero(self._numbers.bad)
+        return len(self.filled) > int(np.count_nonzero(self._numbers.bad))
 
     @cached_property
     def is_whole(self) -> bool:

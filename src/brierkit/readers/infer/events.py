@@ -81,7 +81,9 @@ def _without_snapshots(
     for name in sorted(fewest_first, key=lambda name: name not in snapshots):
         rest = [other for other in key if other != name]
         before, after = groups.count([*key, *runner]), groups.count([*rest, *runner])
-        if rest and 1.2 * after <= before and not groups.contradicted([*rest, *runner]):
+        # A few races may have namesakes, but that is no reason to tell a race's dates apart.
+        allowed = 0.1 if name in snapshots else 0
+        if rest and 1.2 * after <= before and groups.contradicted([*rest, *runner]) <= allowed:
             key = rest
     for name in fewest_first:
         rest = [other for other in key if other != name]

@@ -22,6 +22,11 @@ SUM_TOLERANCE = 0.031
 # One column of chances; a column for each option, forecaster, question or date; or other roles,
 # such as quantiles and their values.
 Shape = Literal["single", "options", "forecasters", "questions", "times", "other"]
+WIDE_SHAPES: dict[str, Shape] = {
+    "forecasters": "forecasters",
+    "questions": "questions",
+    "times": "times",
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ def forecast_candidates(
     `other_roles` are the roles that give forecasts another form, such as `quantile`. `reference`
     is a column that the caller will score against. `form` are the columns that a key names.
     """
-    wide = sample.options.wide
+    wide = WIDE_SHAPES.get(sample.options.wide or "")
     if "p" in sample.given:
         return [_given(sample, other_roles)]
     taken = {name for names in other_roles.values() for name in names}
@@ -90,7 +95,7 @@ def forecast_candidates(
         return [Forecast("questions", tuple(form))]
     if not named and wide in (None, "times") and (dated := _dated(free)):
         return [Forecast("times", dated)]
-    if wide in ("forecasters", "questions", "times"):
+    if wide:
         likely = tuple(c for c in free if _could_be_forecasts(c) and c.rank("outcome") > 2)
         return [Forecast(wide, likely, given=True)] if likely else []
     if named and named[0].rank("p") == 0 and not named[0].is_calls:
@@ -107,10 +112,9 @@ def forecast_candidates(
 
 def _given(sample: Sample, other_roles: Roles) -> Forecast:
     columns = tuple(sample[name] for name in sample.given["p"])
-    wide = sample.options.wide
     if not columns:
         return Forecast("other", given=True, other_roles=other_roles)
-    if wide in ("forecasters", "questions", "times"):
+    if wide := WIDE_SHAPES.get(sample.options.wide or ""):
         return Forecast(wide, columns, True, other_roles)
     return Forecast("options" if len(columns) > 1 else "single", columns, True, other_roles)
 

@@ -93,8 +93,8 @@ def match_form(sample: Sample, key: Sheet) -> Form | None:
         return None
     best: dict[str, Column] = {}
     ids = pl.Series(dtype=pl.String)
-    for column in key.frame.head(20_000):
-        these = tidy_text(column)
+    for series in key.frame.head(20_000):
+        these = tidy_text(series)
         if len(found := _matches(free, these.drop_nulls().to_list())) > max(1, len(best)):
             best, ids = found, these
     if not any(column.could_be_chances for column in best.values()):

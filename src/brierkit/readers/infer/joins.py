@@ -53,9 +53,13 @@ def key_of_forecasts(
     unused = [c.name for c in free if c.rank("forecaster") > 3 and c.rank("time") > 3]
     shared = tuple(name for name in unused if find_column(name, keys))
     if guesses:
-        numbers = (["id"], ["no"], ["nr"], ["number"], [])
-        ids = tuple(name for name in shared if headers.words(name) in numbers)
-        return ids if len(ids) == 1 and "id" not in headers.words(guesses[0]) else (guesses[0],)
+        numbers = {"id", "no", "nr", "number"}
+        numbering = tuple(name for name in shared if set(headers.words(name)) <= numbers)
+        return (
+            numbering
+            if len(numbering) == 1 and "id" not in headers.words(guesses[0])
+            else (guesses[0],)
+        )
     if shared := shared or tuple(c.name for c in free if find_column(c.name, keys)):
         return shared
     words = known.filter(known.cast(pl.Float64, strict=False).is_null())
