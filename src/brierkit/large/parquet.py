@@ -4,10 +4,15 @@ To give any rows of a list column, Polars decodes the whole row group, which is 
 file. PyArrow reads page by page, so it is loaded for such files alone.
 """
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
+
+# Arrow's own allocator reserves 1 GB at once, which a limit such as `ulimit -d` counts as used.
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
