@@ -1,4 +1,4 @@
-"""Every command on every kind of data gives an answer or a clear refusal, in every format."""
+"""Every command on every kind of data gives its answer, in every format, or its own refusal."""
 
 import csv
 import io
@@ -42,40 +42,73 @@ TABLES = {
     "header-only": ("p,outcome\n", None),
     "empty": ("", None),
 }
-ANALYSES = [
-    "score",
-    "score --per-question",
-    "score --pooled --rule log --reference crowd",
-    "score --platform all",
-    "calibration",
-    "leaderboard --stability",
-    "leaderboard --platform metaculus",
-    "compare",
-    "horizons",
-]
-WRITERS = [
-    "report -o {}/r.html",
-    "tidy -o {}/tidy",
-    "freeze -o {}/plan.toml",
-    "score --plot {}/c.html",
-]
+ANALYSES = {
+    "score": "score",
+    "questions": "score --per-question",
+    "crowd": "score --pooled --rule log --reference crowd",
+    "platforms": "score --platform all",
+    "calibration": "calibration",
+    "leaderboard": "leaderboard --stability",
+    "metaculus": "leaderboard --platform metaculus",
+    "compare": "compare",
+    "horizons": "horizons",
+}
+# Each command, and the file that it writes.
+WRITERS = {
+    "report": ("report -o out/r.html", "r.html"),
+    "tidy": ("tidy -o out/tidy", "tidy/forecasts.csv"),
+    "freeze": ("freeze -o out/plan.toml", "plan.toml"),
+    "plot": ("score --plot out/c.html", "c.html"),
+}
+
+# The commands that refuse such input, and words of the reason. Every other must succeed.
+NUMBERS = {"crowd": "log does not suit", "metaculus": "needs probabilities"}
+ALONE = {"crowd": "two or more forecasters", "compare": "only one forecaster"}
+MANY = {"compare": "Choose two of the"}
+UNTIMED = {"horizons": "when each forecast was made"}
+OWN_HORIZONS = {"horizons": "give their own horizons"}
+NO_CHART = {"plot": "has no chart"}
+REFUSALS = {
+    "quantiles": NUMBERS,
+    "samples": NUMBERS,
+    "all-unresolved": NO_CHART,
+    "all-annulled": NO_CHART,
+    "all-late": NO_CHART,
+    "all-blank": NO_CHART | {"metaculus": "needs probabilities"},
+    "one-row": ALONE | UNTIMED,
+    "header-only": dict.fromkeys(ANALYSES | WRITERS, "There are no forecasts"),
+    "empty": dict.fromkeys(ANALYSES | WRITERS, "is empty"),
+}
+# Two forecasters answer three questions, and there are three horizons.
+ROWS = {
+    "score": 2,
+    "questions": 6,
+    "crowd": 1,
+    "calibration": 2,
+    "leaderboard": 2,
+    "compare": 1,
+    "horizons": 6,
+}
+
+# Each source, its number of forecasters, and its refusals.
+BUNDLED = [("markets", 1, ALONE), ("season.csv", 2, UNTIMED)]
 SHARED = [
-    ["metaculus-download"],
-    ["fatebook-export/fatebook-forecasts.csv"],
-    ["gjp/survey_fcasts_yr1_week1.csv", "gjp/ifps.csv", "--skip-invalid", "--where=cond=1"],
-    ["forecastbench/synthetic/llm-a.json", "forecastbench/2024-07-21_resolution_set.json"],
-    ["hubverse/hub", "--where=output_type=sample"],
-    ["scoringutils/example_nominal.csv"],
-    ["polymarket"],
-    ["kalshi/pair_market.json", "kalshi/pair_candles_1min.json"],
-    ["manifold/market_yes_with_bets.json"],
-    ["odds/E0_2324.csv"],
+    ("metaculus-download", 25, MANY),
+    ("fatebook-export/fatebook-forecasts.csv", 6, MANY),
+    ("gjp/survey_fcasts_yr1_week1.csv gjp/ifps.csv --skip-invalid --where=cond=1", 215, MANY),
+    ("forecastbench/synthetic/llm-a.json forecastbench/2024-07-21_resolution_set.json", 1, ALONE),
+    ("hubverse/hub --where=output_type=sample", 3, NUMBERS | MANY | OWN_HORIZONS),
+    ("scoringutils/example_nominal.csv", 4, MANY | OWN_HORIZONS),
+    ("polymarket", 1, ALONE),
+    ("kalshi/pair_market.json kalshi/pair_candles_1min.json", 1, ALONE),
+    ("manifold/market_yes_with_bets.json", 1, ALONE),
+    ("odds/E0_2324.csv", 16, MANY | UNTIMED),
 ]
 
 
 @pytest.fixture
 def run_all(tmp_path, monkeypatch):
-    """Run each command once, and show its result in every format. Gives each one's JSON or None."""
+    """Run each command once, and show its result in every format. Gives each analysis's rows."""
 
     def in_every_format(result, *_, **__):
         shown = {format: formatted(result, format) for format in FORMATS}
@@ -83,46 +116,70 @@ def run_all(tmp_path, monkeypatch):
         assert shown["markdown"] and shown["table"]
         return shown["json"]
 
-    def run(*source):
+    def run(source, refusals):
         found = {}
-        for line in ANALYSES + WRITERS:
-            arguments = [word.format(tmp_path) for word in line.split()] + list(map(str, source))
+        for name, line in (ANALYSES | {name: line for name, (line, _) in WRITERS.items()}).items():
+            arguments = [*line.split(), *map(str, source)]
             result = CliRunner().invoke(main, arguments, catch_exceptions=False)
-            assert result.exit_code in (0, 2), line
-            if result.exit_code:
-                assert result.stderr.startswith("Error: "), line
-            elif line in ANALYSES:
-                found[line] = json.loads(result.stdout, parse_constant=pytest.fail)
-                counts = found[line]["counts"]
-                assert (
-                    0
-                    <= counts["rows_used"]
-                    == counts["rows_read"] - sum(counts["excluded"].values())
-                )
+            if name in refusals:
+                assert (result.exit_code, result.stdout) == (2, ""), line
+                assert result.stderr.startswith("Error: ") and refusals[name] in result.stderr, line
+            else:
+                assert result.exit_code == 0, f"{line}\n{result.stderr}"
+            if name in WRITERS:
+                assert Path("out", WRITERS[name][1]).is_file() == (name not in refusals), line
+            elif name not in refusals:
+                found[name] = checked_rows(result.stdout)
         return found
 
     monkeypatch.setattr("brierkit.cli.output.formatted", in_every_format)
+    monkeypatch.chdir(tmp_path)
     return run
 
 
+def checked_rows(text):
+    """The rows of a result's JSON, which must have no NaN and account for every input row."""
+    document = json.loads(text, parse_constant=pytest.fail)
+    counts = document["counts"]
+    assert 0 <= counts["rows_used"] == counts["rows_read"] - sum(counts["excluded"].values())
+    return document["rows"]
+
+
 @pytest.mark.parametrize("name", TABLES)
-def test_each_kind_of_table(run_all, tmp_path, name):
+def test_each_kind_of_table(run_all, name):
     text, score = TABLES[name]
-    (tmp_path / "table.csv").write_text(text)
-    found = run_all(tmp_path / "table.csv")
-    assert score is None or found["score"]["rows"]
-    for line in {"score", "calibration", "horizons"} & found.keys():
-        for row in found[line]["rows"]:
-            assert row["score"] == pytest.approx(score), line
+    Path("table.csv").write_text(text)
+    found = run_all(["table.csv"], REFUSALS.get(name, {}))
+    if score is None:
+        # A question of no weight has its own score, and platforms have their own rules on weight.
+        spared = {"questions", "platforms", "metaculus"} if name == "no-weight" else set()
+        for command in found.keys() - spared:
+            figures = {row.get(key) for row in found[command] for key in ("score", "difference")}
+            assert figures <= {None}, command
+        return
+    for command in ROWS.keys() & found.keys():
+        assert len(found[command]) == (1 if name == "one-row" else ROWS[command]), command
+    for command in {"score", "calibration", "leaderboard", "horizons"} & found.keys():
+        for row in found[command]:
+            assert row["score"] == pytest.approx(score), command
+    for row in found.get("compare", []):
+        assert (row["score_a"], row["score_b"]) == pytest.approx((score, score))
 
 
-@pytest.mark.parametrize("name", ["markets", "season.csv"])
-def test_bundled_exports(run_all, name):
-    assert run_all(EXAMPLES / name)["score"]["rows"]
+def assert_everyone_is_scored(found, forecasters):
+    for command in ("score", "calibration", "leaderboard"):
+        assert len(found[command]) == forecasters, command
+    assert None not in [row["score"] for row in found["score"]]
 
 
-@pytest.mark.parametrize("source", SHARED, ids=lambda source: source[0])
-def test_real_exports(run_all, shared, source):
-    assert "score" in run_all(
-        *(part if part.startswith("--") else shared / part for part in source)
-    )
+@pytest.mark.parametrize(("name", "forecasters", "refusals"), BUNDLED)
+def test_bundled_exports(run_all, name, forecasters, refusals):
+    assert_everyone_is_scored(run_all([EXAMPLES / name], refusals), forecasters)
+
+
+@pytest.mark.parametrize(
+    ("line", "forecasters", "refusals"), SHARED, ids=[line.split()[0] for line, *_ in SHARED]
+)
+def test_real_exports(run_all, shared, line, forecasters, refusals):
+    source = [word if word.startswith("--") else shared / word for word in line.split()]
+    assert_everyone_is_scored(run_all(source, refusals), forecasters)

@@ -150,9 +150,15 @@ def test_a_plan_holds_across_parts(data, parquet):
 
 
 @pytest.mark.parametrize(
-    "trouble", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")]
+    ("trouble", "raised", "message"),
+    [
+        (KeyboardInterrupt(), KeyboardInterrupt, None),
+        (OSError(errno.ENOSPC, "No space left on device"), bk.BrierkitError, "No space.*TMPDIR"),
+    ],
 )
-def test_temporary_files_go_whatever_happens(parquet, scratch, monkeypatch, trouble):
+def test_temporary_files_go_whatever_happens(
+    parquet, scratch, monkeypatch, trouble, raised, message
+):
     bk.score(parquet, **SMALL)
     gc.collect()
     assert not list(scratch.iterdir())
@@ -164,9 +170,8 @@ def test_temporary_files_go_whatever_happens(parquet, scratch, monkeypatch, trou
         dump(*arguments)
 
     monkeypatch.setattr(disk._Packer, "dump", failing)
-    with pytest.raises((KeyboardInterrupt, bk.BrierkitError)) as caught:
+    with pytest.raises(raised, match=message):
         bk.score(parquet, **SMALL)
-    assert caught.value is trouble or "TMPDIR" in str(caught.value)
     assert not list(scratch.iterdir())
 
 
