@@ -52,6 +52,13 @@ def test_a_fork_after_polars_alone_was_used_is_refused(tmp_path):
     assert "spawn" in said
 
 
+def test_a_forked_child_cannot_show_its_parents_results(tmp_path):
+    parent = f"import brierkit as bk; result = bk.score({LOG}); report = bk.report({LOG})"
+    uses = ["result.plot()", "repr(result)", "result._repr_html_()", "report.html"]
+    said = in_forked_children(parent, uses, tmp_path)
+    assert ["spawn" in line for line in said] == [True] * len(uses)
+
+
 def test_a_fork_before_polars_was_used_can_score(tmp_path):
     (said,) = in_forked_children("import polars", [f"bk.score({LOG}).rows['score'][0]"], tmp_path)
     assert float(said) == pytest.approx((0.3**2 + 0.4**2) / 2)

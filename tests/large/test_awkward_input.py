@@ -124,6 +124,12 @@ def test_a_stated_encoding_applies_to_every_piece(tmp_path):
     assert read("a.csv", encoding="koi8-r").forecasters.to_list() == ["Зоя"]
 
 
+def test_a_table_with_no_header_loses_no_row(write):
+    path, columns = write("a.csv", ["0.7,1", *["0,1"] * ROWS]), ["p=column 1", "outcome=column 2"]
+    data = bk.read(path, columns=columns, rows_in_memory=1000)
+    assert (data.counts.rows_read, data.counts.rows_used) == (ROWS + 1, ROWS + 1)
+
+
 def test_content_decides_the_format(tmp_path, write):
     PLAIN.write_ipc_stream("stream.arrow")
     PLAIN.write_csv("text.parquet")

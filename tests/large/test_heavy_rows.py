@@ -10,7 +10,7 @@ import brierkit as bk
 from brierkit.large import columnar, pieces
 from brierkit.readers.files import sources
 
-ROWS, CLASSES = 300, 200
+ROWS, CLASSES = 150, 110
 ROOM = {"rows_in_memory": 10_000}  # far more than the rows, but less than they weigh
 
 

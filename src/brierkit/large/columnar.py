@@ -1,5 +1,6 @@
 """Parquet and Arrow files: how much their rows weigh, and any stretch of them."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from brierkit.runtime import cached_property
 
 WEIGHED_ROWS = 100
 HEAVY_ROW_GROUP = 8_000_000  # usual rows; a heavier one is copied before it is cut
-COPY_WEIGHT = 500_000  # usual rows in each stretch of a copy
+COPY_WEIGHT = 1_000_000  # usual rows in each stretch of a copy
 COLUMNS_AT_ONCE = 50  # each holds a page of about 1 MB while it is copied
 
 
@@ -102,6 +103,8 @@ class Columnar:
         try:
             yield
         except damage as error:
+            if f"(os error {errno.ENOMEM})" in str(error):  # Polars maps the file into memory
+                raise MemoryError(str(error)) from error
             kind = "Parquet" if self.format == "parquet" else "Arrow"
             raise InputError(
                 f"{self.name} is a damaged or unfinished {kind} file. Export or copy it again."

@@ -18,7 +18,7 @@ from brierkit.large.columnar import Columnar
 from brierkit.large.scratch import Folder
 from brierkit.large.weights import USUAL_LINE, text_weight
 from brierkit.readers import ReadOptions
-from brierkit.readers.files.records import read_object
+from brierkit.readers.files.records import key_of_inner_records
 from brierkit.readers.files.sources import File
 from brierkit.readers.tables import Sheet
 from brierkit.runtime import cached_property, kernel
@@ -126,7 +126,11 @@ class Piece:
             return [self]
 
     def _stretches(self, count: int) -> list["Piece"]:
-        above = int(self.head(1000).sheets()[0].places["row"][0]) - 1  # the header, and any title
+        notes: list[Note] = []
+        (top, *_) = self.head(1000).sheets(notes)
+        if any(note.code == "no_header" for note in notes):
+            return [self]  # each stretch could take its first row for a header
+        above = int(top.places["row"][0]) - 1  # the header, and any title
         size, passed = self.path.stat().st_size, 0
         pieces: list[Piece] = []
         for ends in self._record_ends(min(BLOCK, max(PEEK, size // count)), "strict"):
@@ -202,11 +206,9 @@ def _is_one_row(line: bytes) -> bool:
     """Whether a line is a JSON record that makes one row, and holds no list of forecasts."""
     try:
         record = json.loads(line)
-        columns = read_object("", [record], [])[0].frame.columns
     except (ValueError, RecursionError):
         return False
-    # A list of forecasts becomes rows. Any other list stays a column.
-    return all(key in columns for key, value in record.items() if isinstance(value, list))
+    return isinstance(record, dict) and key_of_inner_records(record) is None
 
 
 def _inside_quotes(data: np.ndarray, quotes: Ints, quoted: bool) -> np.ndarray:

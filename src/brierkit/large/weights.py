@@ -1,23 +1,27 @@
 """How much memory an input takes to read, counted in rows of the usual width.
 
-A usual row, of eight short cells, peaks at about 150 bytes. The figures below are measured against
-it, and need only be right to a factor of two.
+A usual row has eight short cells. The figures below are rough: they only decide when an input goes
+through disk, and how large its parts are.
 """
 
 USUAL_COLUMNS = 8
 USUAL_LINE = 80  # bytes
 JSON_LINE = 20  # bytes that count as a usual row, since each becomes part of a Python object
-MANY_COLUMNS = 100  # more are taken to be a vector, such as a probability for each class
-VECTOR_ITEM = 0.5  # usual rows: an item is copied several times, and gets a label
+LIST_ITEM = 0.5  # usual rows: an item is copied several times, and gets a label
+# More items or columns than this are taken to be a probability for each class. They count for
+# more, because Polars reserves far more for their labels than it uses.
+LONG_VECTOR = 100
+LONG_VECTOR_ITEM = 2
 NUMBER_BYTES = 8
 
 
 def row_weight(columns: float, list_bytes: float, text_bytes: float) -> float:
     """How many usual rows a row counts as, by its columns and the bytes of its lists and text."""
     items = list_bytes / NUMBER_BYTES
-    if columns > MANY_COLUMNS:
+    if columns > LONG_VECTOR:
         items += columns
-    return max(1, columns / USUAL_COLUMNS, items * VECTOR_ITEM, text_bytes / USUAL_LINE)
+    per_item = LONG_VECTOR_ITEM if items > LONG_VECTOR else LIST_ITEM
+    return max(1, columns / USUAL_COLUMNS, items * per_item, text_bytes / USUAL_LINE)
 
 
 def text_weight(lines: bytes, is_json: bool) -> float:
