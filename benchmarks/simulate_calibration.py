@@ -87,6 +87,18 @@ def clustered(rng, shape, kind="balanced", truth=np.asarray, size=5, correlation
     )
 
 
+def races(rng, shape):
+    """Both candidates of each race, as forecast on several days by a model that barely moves."""
+    race, side = np.arange(shape[1]) // 5, np.array([1, -1])
+    lead = rng.normal(0, 3, (*shape, 1))
+    won = (rng.random(lead.shape) < special.expit(lead))[:, race]
+    p = special.expit(side * lead[:, race] + rng.normal(0, 0.02, (*shape, 2)))
+    cluster = race[:, None] + shape[1] * np.arange(len(p))[:, None, None]
+    return frame(p, won == (side > 0), cluster=cluster).with_columns(
+        question=pl.int_range(pl.len())
+    )
+
+
 def daily(rng, shape, truth=np.asarray, correlation=0.7, shift=0):
     """A question a day. Both the forecasts and their luck are autocorrelated."""
     noise = rng.normal(size=(2, shape[0], shape[1] + 30, 1))
@@ -121,6 +133,7 @@ ALARMS = {
     "Near-certain clusters of 5, correlation 0.7": (clustered, NEAR | {"correlation": 0.7}),
     "Near-certain clusters of 5 copies": (clustered, NEAR | COPIES),
     "Rare clusters of 5 copies": (clustered, {"kind": "rare"} | COPIES),
+    "Both sides of races, 5 times each": (races, {}),
     "3 options": (options, {}),
     "20 options": (options, {"prior": CLASSES}),
 }

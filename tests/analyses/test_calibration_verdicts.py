@@ -64,6 +64,34 @@ def test_the_robust_test_is_hotellings_where_the_errors_vary_as_forecast():
     assert found[0] == approx(stats.f.sf(t2 * 28 / (2 * 29), 2, 28))
 
 
+@pytest.mark.parametrize(
+    ("file", "race"),
+    [
+        ("fivethirtyeight/governors_elections.csv.gz", "year+state"),
+        ("fivethirtyeight/president_election_night.csv.gz", "year+state+district"),
+        ("messy_logs/senate_2008_2012.csv", "year+state"),
+    ],
+)
+def test_elections_show_no_miscalibration_by_race(shared, file, race):
+    data = bk.read(shared / file, columns={"cluster": race})
+    assert row(data)["p_value"] > 0.1
+    if "governors" in file:
+        assert bk.score(data).rows.select("low", "high").row(0) == approx((0.022, 0.074), abs=1e-3)
+
+
+def test_both_sides_of_many_races_raise_few_false_alarms():
+    """The two candidates' errors nearly cancel, which leaves the covariance all but singular."""
+    rng = np.random.default_rng(0)
+    lead = rng.normal(0, 3, (200, 40, 1, 1))
+    won = rng.random(lead.shape) < special.expit(lead)
+    side = np.array([1, -1])
+    p = special.expit(side * lead + rng.normal(0, 0.02, (200, 40, 3, 2)))
+    race = np.arange(p.size) // 6
+    outcome = np.broadcast_to(won == (side > 0), p.shape).ravel()
+    table = {"p": p.ravel(), "outcome": outcome, "cluster": race, "batch": race // 40}
+    assert (bk.calibration(table, by="batch").rows["p_value"] < 0.05).mean() <= 0.07
+
+
 def test_doubled_log_odds_are_overconfident_by_season_too(shared):
     games = pl.read_csv(shared / "fivethirtyeight/nfl_elo_games.csv.gz")
     games = games.filter(pl.col("result1") != 0.5)

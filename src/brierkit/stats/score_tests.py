@@ -56,27 +56,32 @@ class Standardised:
         `by_unit` is that covariance, on `freedom` degrees of freedom and `centred` or not.
         `by_item` is what it would be were each item its own unit.
 
-        The covariance is rescaled as if the items varied just as the forecasts imply (after Rao and
-        Scott). Near-certain forecasts often show no upset, and would otherwise seem to have too
-        little spread. Overconfident ones show too much, which would hide their fault. That excess
-        is taken out only in part, and not at all from a `centred` covariance.
+        The covariance is corrected as if the items varied just as the forecasts imply (after Rao
+        and Scott). Near-certain forecasts often show no upset, and so too little spread: what is
+        missing is added, times the design effect. Overconfident ones show too much, which would
+        hide their fault: that is taken out in part, unless the covariance is `centred`.
         """
-        identity = np.eye(self.z.shape[1])
-        by_unit = _within(self.transform, np.nan_to_num(by_unit))
-        # Leave out the directions in which errors cancel within each unit, as those of options do.
-        values, vectors = np.linalg.eigh(by_unit + self.z[:, :, None] * self.z[:, None])
-        varies = values > COLLINEAR * np.maximum(values[:, -1:], 1e-6)
-        kept = vectors * varies[:, None]
-        by_item = _within(self.transform @ kept, by_item) + identity * ~varies[:, None]
-        values, vectors = np.linalg.eigh(by_item)
-        values = values.clip(0, np.where(centred, 1, MOST_EXCESS)[:, None])
-        z = _along(kept @ (vectors * np.sqrt(values)[:, None]) @ vectors.mT, self.z)
-        by_unit = _within(kept, by_unit) + identity * np.maximum(values[:, -1:, None], 1) * 1e-12
-        statistic = (z * np.linalg.solve(by_unit, z[:, :, None])[:, :, 0]).sum(axis=1)
-        # Both forms of T², centred and not, give the share of a Beta variable.
-        rank = np.maximum(varies.sum(axis=1), 1)
-        share = ratio(statistic, freedom + np.where(centred, statistic, 1))
-        tail = special.betaincc(rank / 2, (freedom + 1 - rank) / 2, share.clip(0, 1))
+        by_unit, by_item = (_within(self.transform, np.nan_to_num(m)) for m in (by_unit, by_item))
+        # Errors may cancel within each unit in some directions, as those of options do.
+        moments = np.linalg.eigvalsh(by_unit + self.z[:, :, None] * self.z[:, None])
+        rounding = COLLINEAR * np.maximum(moments[:, -1:], 1e-6)
+        rank = np.maximum(np.count_nonzero(moments > rounding, axis=1), 1)
+
+        seen, axes = np.linalg.eigh(by_item)
+        missing = (axes * (1 - seen).clip(0)[:, None]) @ axes.mT
+        # The design effect is read in the direction in which the units vary most.
+        spread, axes = np.linalg.eigh(by_unit)
+        design_effect = np.nan_to_num(ratio(spread[:, -1], _within(axes, by_item)[:, -1, -1]))
+        spread, axes = np.linalg.eigh(by_unit + design_effect[:, None, None] * missing)
+        parts = np.square(_along(axes, self.z)) / np.maximum(spread, rounding)
+        statistic = parts.sum(axis=1)
+        excess = np.linalg.diagonal(_within(axes, by_item)).clip(1, MOST_EXCESS)
+        gain = np.fmax(ratio((parts * excess).sum(axis=1), statistic), 1)
+        # Both forms of T² give a Beta variable. The uncentred one cannot pass the number of units,
+        # so the gain is applied as a power, which keeps it within that bound.
+        uncentred = 1 - (1 - statistic / np.maximum(freedom + 1, 1)).clip(0, 1) ** gain
+        share = np.where(centred, ratio(statistic, freedom + statistic), uncentred)
+        tail = special.betaincc(rank / 2, (freedom + 1 - rank) / 2, share)
         return np.where(freedom >= rank, tail, 1.0)
 
 
