@@ -222,7 +222,7 @@ def form(tmp_path):
     (tmp_path / "form.csv").write_text(FORM)
     (tmp_path / "key.csv").write_text("question,outcome\nRain?,yes\nSnow?,no\n")
     (tmp_path / "blank.csv").write_text("question,outcome\nRain?,\nSnow?,\n")
-    return {"source": tmp_path / "form.csv", "questions": tmp_path / "key.csv", "wide": "questions"}
+    return {"source": tmp_path / "form.csv", "questions": tmp_path / "key.csv"}
 
 
 def test_a_form_counts_the_last_entry_and_a_blank_keeps_the_earlier_answer(form):
@@ -273,6 +273,20 @@ def test_repeated_samples_are_one_answer(seconds):
     assert (compared.rows["score_a"][0], compared.counts.rows_used) == (approx(mean), 4)
     against = bk.score(table, timing="samples", reference="m", forecaster="other")
     assert against.rows["reference_score"][0] == approx(mean)
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_a_sample_column_is_enough_under_a_plan_and_in_a_tidy_folder(tmp_path, timed):
+    rows = answers(*(("m", s / 86_400, p) for s, p in enumerate((0.1, 0.1, 0.9))), closes=30)
+    table = pl.DataFrame(rows).with_row_index("sample")
+    table = table if timed else table.drop("time")
+    bk.tidy(table, tmp_path / "tidy")
+    for card in (
+        bk.score(table),
+        bk.score(table, plan=bk.freeze(table)),
+        bk.score(tmp_path / "tidy"),
+    ):
+        assert card.rows["score", "n"].row(0) == approx((1.63 / 3, 1))
 
 
 def test_a_late_sample_stays_late():

@@ -109,3 +109,12 @@ def test_a_placeholder_close_can_be_frozen_and_reported_in_any_zone(tmp_path, zo
     report = bk.report(rows, plan=tmp_path / "plan.toml")
     assert report.results["score"].rows["score"][0] == approx(0.29)
     assert "0.290" in report.html
+
+
+def test_inferred_clusters_are_stored_by_a_new_plan_and_by_tidy(tmp_path):
+    races = pl.read_csv(FOLDER / "races.csv")
+    bk.tidy(races, tmp_path / "tidy")
+    early = bk.freeze(races.with_columns(outcome=pl.lit(None, pl.Int64)))
+    cards = [bk.score(races), bk.score(tmp_path / "tidy")]
+    cards += [bk.score(races, plan=plan) for plan in (bk.freeze(races), early)]
+    assert [card.rows["effective_n"][0] for card in cards] == approx([3] * 4)

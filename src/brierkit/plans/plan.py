@@ -219,6 +219,10 @@ class Plan:
         questions, notes = data.questions, []
         for fact in FIXED:
             differing = both.filter(pl.col(fact).ne_missing(pl.col(f"{fact}_now")))
+            if fact == "cluster" and self.format > 1:
+                # A race shows only once it has a winner, which the freeze may have come before.
+                known = pl.col("cluster").is_not_null() | (pl.col("status") != "unresolved")
+                differing = differing.filter(known)
             if differing.is_empty():
                 continue
             places = questions.select("question").with_row_index()
