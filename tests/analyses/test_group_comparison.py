@@ -136,3 +136,16 @@ def test_an_infinite_log_score_is_no_crash(certain):
     assert "clearly better" not in result.verdict
     assert "nan" not in repr(result)
     json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_equal_forecasts_differ_by_nothing():
+    result = compared(teams([[0] * 7, [0] * 11, [0] * 13], 40, answered=0.8).with_columns(p=0.5))
+    assert result.rows["difference"].to_list() == [0, 0, 0]
+    assert "clearly better" not in result.verdict
+
+
+def test_numbers_are_compared_too():
+    data = teams([[0.05] * 12, [0.3] * 12], 200).rename({"p": "value"})
+    result = compared(data.with_columns(quantile=0.5, outcome=pl.col("outcome") * 1.5 - 0.25))
+    assert result.rows["shared_score"].to_list() == approx(result.rows["score"].to_list())
+    assert result.rows["difference_low"][0] < result.rows["difference"][0]

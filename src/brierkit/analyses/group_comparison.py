@@ -21,6 +21,7 @@ from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 
 FEW_FORECASTERS = 10  # in a group
+ROUNDING = 1e-12  # of a score. The sign of a smaller gap must not pass for evidence.
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,8 @@ def compare_groups(study: Study, cells: pl.DataFrame, rows: Rows) -> GroupCompar
         units = Units.of(matched.row, matched.weight, len(rows), key)
         own = matched.mean(matched.cells["score"].to_numpy())
         others = matched.others(own)
-        by_question = _over_questions(study, matched, units, own - others)
+        gaps = np.where(np.abs(own - others) < ROUNDING * own, 0, own - others)
+        by_question = _over_questions(study, matched, units, gaps)
         # One forecaster's own variants, such as a model's versions, are no sample of people.
         people = _People.of(study, matched, rows) if len(study.data.forecasters) > 1 else None
         difference = _over_people_too(matched, rows, people, by_question) if people else by_question
@@ -215,9 +217,8 @@ def _verdict(
     if not len(compared):
         return "The groups cannot be compared, since their scores are infinite."
     best = int(compared[np.argmin(gap.value[compared])])
-    rivals = compared[
-        (rows.question_group[compared] == rows.question_group[best]) & (compared != best)
-    ]
+    same_questions = rows.question_group[compared] == rows.question_group[best]
+    rivals = compared[same_questions & (compared != best)]
     figures = columns.row(best, named=True)
     others = _group_name(rows, int(rivals[0])) if len(rivals) == 1 else "the other groups"
     sample = sample_words(figures["shared_n"], int(units.count[best]))
@@ -229,12 +230,8 @@ def _verdict(
     if gap.limits(2 * TAIL / max(len(compared), 2))[1][best] < 0:
         return f"{estimate}: clearly better."
     lack = shortage(figures["shared_n"], int(units.count[best]), units.effective_count[best])
-    if (
-        people
-        and not lack
-        and min(people.count[best], people.count[rivals].sum()) < FEW_FORECASTERS
-    ):
-        lack = "too few forecasters"
+    if people and min(people.count[best], people.count[rivals].sum()) < FEW_FORECASTERS:
+        lack = lack or "too few forecasters"
     if lack:
         return f"{estimate}: no clear difference, and {lack} to rule one out."
     return f"{estimate}: no clear difference."

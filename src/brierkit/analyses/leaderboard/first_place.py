@@ -17,6 +17,7 @@ PANEL_SIZE = 8
 LEAST_CANDIDATES = 40  # the panel comes from this many of the fullest records, and any as full
 LEAST_UNITS = 10  # questions or clusters
 LEAST_ANSWERED = 0.25  # of all pairs of forecaster and question
+MOST_QUESTIONS_EACH = 5  # for each forecaster. With more, the pairwise tests do well enough.
 RISK = 0.04  # that a forecaster who equals the panel is ruled out
 # The skew-corrected t test cannot see an upset that has yet to happen, so the padded Beta
 # interval must agree with it, at this looser level.
@@ -24,12 +25,13 @@ PADDED_RISK = 0.1
 
 
 def is_dense(study: Study) -> bool:
-    """Whether enough forecasters answered enough of the same questions to supply a panel."""
+    """Whether the field is large for its questions, and answered enough of them to need a panel."""
     if study.protocol.numeric or study.protocol.before_first != "skip":
         return False
-    per_question = study.pairs / max(int(np.count_nonzero(study.in_play)), 1)
-    entrants = study.grouping.entrants.height
-    return bool(entrants >= LEAST_CANDIDATES and per_question >= LEAST_ANSWERED * entrants)
+    entrants, group = study.grouping.entrants.height, study.grouping.question_group[study.in_play]
+    per_ranking = np.bincount(group).max(initial=0)
+    large = entrants >= max(LEAST_CANDIDATES, int(per_ranking) / MOST_QUESTIONS_EACH)
+    return large and study.pairs >= LEAST_ANSWERED * entrants * len(group)
 
 
 def panel_test(field: Field, rows: Ints, board: Ints) -> tuple[Flags, Flags]:
