@@ -134,7 +134,7 @@ def dense():
         "60 tied, near-certain questions": complete | {"tied": True, "near_certain": True},
         "60 tied, very unequal weights": complete | {"tied": True, "spread": 2},
         "60 tied, a daily series": complete | {"tied": True, "series": True},
-        "500 tied answer everything": complete | {"size": 500, "tied": True, "trials": 30},
+        "250 tied answer everything": complete | {"size": 250, "tied": True},
     }
     print("| Dense field | 30 | 50 | 200 |\n|---|---:|---:|---:|")
     for name, case in cases.items():

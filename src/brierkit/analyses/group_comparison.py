@@ -168,8 +168,8 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Gap) -
     leverage = matched.share * (matched.weight / total_weight[matched.row])[entry]
 
     def over_rivals(values: Floats | Flags) -> Floats:
-        total: Floats = np.bincount(rows.question_group, values)[rows.question_group]
-        return total - values
+        total = sum_by(rows.question_group, values, rows.question_group.max() + 1)
+        return total[rows.question_group] - values.astype(np.float64)
 
     rivals = np.maximum(over_rivals(people.count > 0), 1)
 

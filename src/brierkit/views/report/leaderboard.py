@@ -24,7 +24,7 @@ MOST_DRAWN = 12  # the table has the rest
 
 
 def leaderboard_section(results: Results) -> Section:
-    board, card, rows = results.get("leaderboard"), results["score"], standings(results)
+    board, rows = results.get("leaderboard"), standings(results)
     if board is None or "rank" not in rows:
         table = Table(rows, [label("forecaster", "Forecaster"), *score_columns(rows)])
         lead = f"{board.verdict} " if board else ""
@@ -37,8 +37,7 @@ def leaderboard_section(results: Results) -> Section:
             [roster(table, results)],
             terms("N", "Coverage"),
         )
-    words = board.protocol.words
-    method, _, explanation = words["method"].partition(". ")
+    method, _, explanation = board.protocol.words["method"].partition(". ")
     limits = replace(interval("low", "high"), spare=True)
     places = Column("Could rank", _places)
     rating, score = figure("Rating", "rating", precise), figure("Score", "score")
@@ -63,8 +62,6 @@ def leaderboard_section(results: Results) -> Section:
         roster(Table(rows, columns), results),
     ]
     explained |= terms("Could rank", "N", "Coverage")
-    if words["timing"] != card.protocol.words["timing"]:
-        explained["Score"] = f"The raw score, timed to compare like with like. {words['timing']}"
     return Section("leaderboard", "Leaderboard", board.verdict, board.verdict, parts, explained)
 
 
