@@ -24,7 +24,7 @@ class LiteralRanking(Literal):
         cells = []
         for q in self.questions:
             real = [self.held(q, who, filled=False) for who in self.names]
-            stop = q.closes or q.end if self.after_close == "prorate" else q.end
+            stop = q.end if self.after_close == "stop" else q.closes or q.end
             window = len(self.points(q, stop)) if self.every else 1
             least = 1 if self.before_first == "uniform" else 2
             for who in self.names:

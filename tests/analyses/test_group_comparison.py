@@ -36,7 +36,7 @@ def teams(noises, questions, seed=0, answered=1.0):
 
 
 def compared(data, **options):
-    return bk.score(data, by="team", pooled=True, **options)
+    return bk.score(data, by="team", pooled=True, columns={"forecaster": "forecaster"}, **options)
 
 
 def test_one_more_answer_on_a_hard_question_makes_no_difference():

@@ -309,14 +309,19 @@ def test_pairwise_refuses_past_its_limit(monkeypatch):
     [
         [row | {"outcome": None} for row in answers(a={1: 0.5}, b={1: 0.6})],
         [row | {"weight": 0} for row in answers(a={1: 0.5}, b={1: 0.6})],
-        answers(a={1: 0.5}, b={2: 0.6}),
         [{"p": 0.3, "outcome": 1}],
     ],
 )
 def test_fields_with_no_contest_say_so(method, data):
     result = bk.leaderboard(data, method=method, stability=True)
-    assert result.verdict.startswith("Nobody to rank") or method == "score"
-    assert result.verdict.split()[0] in repr(result)
+    assert result.verdict.startswith("Nobody to rank")
+    assert "Nobody to rank" in repr(result)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_only_raw_scores_rank_forecasters_who_never_met(method):
+    result = bk.leaderboard(answers(a={1: 0.5}, b={2: 0.6}), method=method)
+    assert result.verdict.startswith("b ranks first" if method == "score" else "Nobody to rank")
 
 
 @pytest.mark.parametrize("method", METHODS)

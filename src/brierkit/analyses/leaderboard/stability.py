@@ -31,7 +31,7 @@ def stability(board: Findings, standings: Standings, asked: Protocol, order: Int
         found = dict(zip(other.rows.keys[other.ranked], other.rank[other.ranked], strict=True))
         if found:
             ranks[variant] = pl.Series([found.get(key) for key in rows.keys], dtype=pl.Int64)
-    if not ranks or not standings.ranked.any():
+    if not ranks or np.count_nonzero(standings.ranked) < 2:
         return replace(board, notes=board.notes + notes)
     table = pl.DataFrame(ranks)
     first = standings.in_main_group & (standings.rank == 1)

@@ -23,6 +23,8 @@ def board_verdict(standings: Standings, table: pl.DataFrame) -> str:
         return "Nobody to rank: no forecast stands on a resolved question."
     if table["rating"].is_null().all():
         return "Nobody to rank: no two forecasters had a forecast standing on the same question."
+    if table.height == 1:
+        return "Nobody to rank: there is only one forecaster."
     if not standings.ranked.any():
         return f"Nobody to rank: nobody answered {standings.min_coverage:.0%} of the questions."
     main = standings.in_main_group
