@@ -72,7 +72,7 @@ def test_scores_match_the_literal_definition_from_either_side(seed, options, wid
     if one["n"]:
         mirrored = (-other["difference"], -other["high"], -other["low"], other["p_value"])
         assert (one["difference"], one["low"], one["high"], one["p_value"]) == approx(mirrored)
-    assert result.counts.rows_used >= 0
+    assert 0 <= result.counts.rows_used <= result.counts.rows_read == len(made)
     json.dumps(result.to_dict(), allow_nan=False)
     assert max(map(len, repr(result).splitlines())) <= 80
 

@@ -74,7 +74,7 @@ REFUSALS = {
     "all-unresolved": NO_CHART,
     "all-annulled": NO_CHART,
     "all-late": NO_CHART,
-    "all-blank": NO_CHART | {"metaculus": "needs probabilities"},
+    "all-blank": NO_CHART,
     "one-row": ALONE | UNTIMED,
     "header-only": dict.fromkeys(ANALYSES | WRITERS, "There are no forecasts"),
     "empty": dict.fromkeys(ANALYSES | WRITERS, "is empty"),

@@ -14,6 +14,8 @@ from brierkit.platforms import NAMES
 from brierkit.platforms.scores import Unsupported
 
 EXPORTS = sorted(Path(__file__).with_name("exports").iterdir())
+# These exports lack the times that Fatebook and Good Judgment need.
+UNTIMED = {"confido.csv", "predictionbook.csv"}
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +31,12 @@ def test_every_export_under_every_platform(export):
     data = bk.read(export)
     assert "under every convention" in repr(bk.score(data, platform="all"))
     for platform in NAMES:
-        try:
-            results = [bk.score(data, platform=platform, per_question=per) for per in (False, True)]
-            results.append(bk.leaderboard(data, platform=platform))
-        except Unsupported as error:
-            assert " needs " in str(error)
+        if export.name in UNTIMED and platform in ("fatebook", "good-judgment"):
+            with pytest.raises(Unsupported, match="needs the time"):
+                bk.score(data, platform=platform)
             continue
+        results = [bk.score(data, platform=platform, per_question=per) for per in (False, True)]
+        results.append(bk.leaderboard(data, platform=platform))
         for result in results:
             assert json.dumps(result.to_dict(), allow_nan=False)
             assert "Rule" in repr(result)

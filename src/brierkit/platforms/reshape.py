@@ -23,7 +23,8 @@ YES_SIDE = pl.when(TWO_OPTIONS).then((_LOWER.list.last() == "yes").cast(pl.Int64
 
 def study_of(data: Forecasts, title: str, **protocol: str | None) -> Study:
     """Reshaped forecasts made ready. With no times, each stands for its whole question."""
-    if not data.questions["kind"].is_in(["binary", "options"]).any():
+    kinds = data.questions["kind"]
+    if len(kinds) and not kinds.is_in(["binary", "options"]).any():
         raise Unsupported(f"{title} needs probabilities, and these are forecasts of numbers.")
     if "time" not in data.forecasts:
         protocol["every"] = None
