@@ -3,10 +3,10 @@
 import json
 import os
 import pickle
+import re
 import shlex
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from serving import hosting
 
 import brierkit as bk
-from brierkit import readers
 from brierkit.analyses.addresses import Shortener
 from brierkit.api.wording import keeping_flags
 from brierkit.cli import main
@@ -24,14 +23,10 @@ from brierkit.views.spelling import in_python, shell_word
 from brierkit.web.app import create_app
 from brierkit.web.controls import on_page
 
-TABLE = "first,it's second,won\n70,20,1\n40,90,0\n"
-SECOND = (0.8**2 + 0.9**2) / 2
-READINGS = [
-    OfferedReading({"columns": ("p=first",), "unit": "percent"}, "Row 2: 70%; yes", 2),
-    OfferedReading({"columns": ("p=it's second",), "skip_invalid": True}, "Row 2: 20%; yes", 2),
-]
+# "Percent" with no number over 1 has two readings.
+TABLE = "question,percent,won\nann@example.org,0.2,1\nb,0.9,0\n"
+AS_PERCENT = (0.998**2 + 0.009**2) / 2
 SCORE = ["score", "my log.csv", "--col", "outcome=won"]
-EXAMPLE = "Row 2: ann@example.org said 70%; yes"
 
 
 @pytest.fixture(autouse=True)
@@ -40,19 +35,6 @@ def as_in_a_program(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with keeping_flags(False):
         yield
-
-
-@pytest.fixture
-def tie(monkeypatch):
-    """The reader offers `READINGS` until a column is named for p."""
-    read = readers.read
-
-    def asking(source, reading, **how):
-        if not any(entry.startswith("p=") for entry in reading.columns):
-            raise bk.AmbiguousInputError("Two columns could be the probability.", READINGS)
-        return replace(read(source, reading, **how), example=EXAMPLE)
-
-    monkeypatch.setattr(readers, "read", asking)
 
 
 def run(*arguments, typed=None):
@@ -110,61 +92,73 @@ def test_the_command_names_flags():
     assert "--floor" in result.stdout
 
 
-def test_the_library_offers_calls_that_work(tie):
+def test_the_library_offers_calls_that_work():
     with pytest.raises(bk.AmbiguousInputError) as raised:
         bk.score("my log.csv", columns={"outcome": "won"})
     *_, example, call = str(raised.value).splitlines()
-    assert example.strip() == "Row 2: 20%; yes (2 forecasts)"
-    assert eval(call).rows["score"][0] == pytest.approx(SECOND)
+    assert re.fullmatch(r"  Row 2: 0.2% .* \(2 forecasts\)", example)
+    assert eval(call).rows["score"][0] == pytest.approx(AS_PERCENT)
 
 
-def test_the_command_offers_commands_that_work(tie):
+def test_the_command_offers_commands_that_work():
     result = run(*SCORE)
     assert (result.exit_code, result.stdout) == (2, "")
-    assert "2. Row 2: 20%; yes (2 forecasts)" in result.stderr
+    assert re.search(r"2\. Row 2: 0.2% .* \(2 forecasts\)", result.stderr)
     name, *arguments = shlex.split(result.stderr.splitlines()[-1])
     assert name == "brierkit"
-    assert f"{SECOND:.4f}" in run(*arguments).stdout
+    assert f"{AS_PERCENT:.4f}" in run(*arguments).stdout
 
 
-def test_options_are_offered_before_a_double_dash(tie):
+def test_options_are_offered_before_a_double_dash():
     offered = run("score", "--", "my log.csv").stderr
-    assert "brierkit score --col p=first --unit percent -- 'my log.csv'" in offered
+    assert "brierkit score --unit percent -- 'my log.csv'" in offered
 
 
-def test_json_lists_each_readings_arguments(tie):
+def test_json_lists_each_readings_arguments():
     result = run(*SCORE, "--format", "json")
     printed = json.loads(result.stdout)
     assert (result.exit_code, list(printed)) == (2, ["error", "readings"])
-    assert printed["readings"][1] == {
-        "arguments": ["--col", "p=it's second", "--skip-invalid"],
-        "example": "Row 2: 20%; yes",
-        "n": 2,
-    }
+    second = printed["readings"][1]
+    assert second.pop("example").startswith("Row 2: 0.2%")
+    assert second == {"arguments": ["--unit", "percent"], "n": 2}
 
 
-def test_a_terminal_picks_by_number(tie, monkeypatch):
+def test_offered_columns_follow_those_given(monkeypatch):
+    def ask(*_, **__):
+        options = {"columns": ("outcome=won = 'Elm'",), "skip_invalid": True}
+        raise bk.AmbiguousInputError("Choose.", [OfferedReading(options, "Row 2", 2)])
+
+    monkeypatch.setattr("brierkit.api.intake.load", ask)
+    offered = """--col outcome=won --col "outcome=won = 'Elm'" --skip-invalid"""
+    assert run(*SCORE).stderr.rstrip().endswith(offered)
+    with pytest.raises(bk.AmbiguousInputError) as raised:
+        bk.score([{"p": 0.7}], columns={"p": "p", "outcome": "won"})
+    offered = """(data, columns={"p": "p", "outcome": "won = 'Elm'"}, skip_invalid=True)"""
+    assert str(raised.value).endswith(offered)
+
+
+def test_a_terminal_picks_by_number(monkeypatch):
     monkeypatch.setattr("brierkit.cli.streams.is_interactive", lambda: True)
     picked = run(*SCORE, typed="7\n2\n")
     assert picked.exit_code == 0
     assert picked.stderr.count("Which is right?") == 2
-    assert picked.stderr.rstrip().endswith("--skip-invalid")
-    assert f"{SECOND:.4f}" in picked.stdout
+    assert picked.stderr.rstrip().endswith("--unit percent")
+    assert f"{AS_PERCENT:.4f}" in picked.stdout
     assert run(*SCORE, typed="\n").exit_code == 2
     assert "Which is right?" not in run("score", "-", typed=TABLE).stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs bash")
 def test_a_shell_reads_back_any_word():
-    words = ["p=it's", "p=two\nlines", "$(true) `true` \\", "\x1b[2J'é\\1", ""]
+    words = ["p=it's", "p=two\nlines", "$(true) `true` \\", "'$HOME'", "\x1b[2J'é\\1", ""]
     line = " ".join(map(shell_word, words))
     assert line.isprintable()
     printed = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {line}"])
     assert os.fsdecode(printed).split("\0")[:-1] == words
 
 
-def test_the_api_and_the_page_offer_readings(tie, monkeypatch):
-    async def in_this_process(_, function, *arguments):
+def test_the_api_and_the_page_offer_readings(monkeypatch):
+    async def in_this_process(_, function, *arguments):  # spares starting a worker
         return function(*arguments)
 
     monkeypatch.setattr("brierkit.web.workers.Workers.run", in_this_process)
@@ -173,12 +167,13 @@ def test_the_api_and_the_page_offer_readings(tie, monkeypatch):
         refused = client.post("/api/score", files=files)
         assert refused.status_code == 400
         options = refused.json()["readings"][1]["options"]
-        options["columns"].append("outcome=won")
         scored = client.post("/api/score", files=files, data=options).json()
-        assert scored["rows"][0]["score"] == pytest.approx(SECOND)
+        assert scored["rows"][0]["score"] == pytest.approx(AS_PERCENT)
         choices = client.post("/page/columns", files=files).json()["readings"]
-        assert choices[0]["label"] == "Row 2: 70%; yes (2 forecasts)"
-        assert EXAMPLE in client.post("/page/columns", files=files, data=options).json()["found"]
+        assert choices[0]["label"].startswith("Row 2: 20%")
+        assert (
+            "Row 2: 0.2%" in client.post("/page/columns", files=files, data=options).json()["found"]
+        )
 
 
 @pytest.mark.parametrize(
@@ -193,15 +188,15 @@ def test_the_api_and_the_page_offer_readings(tie, monkeypatch):
         "freeze -o plan.toml",
     ],
 )
-def test_every_result_shows_its_example_row(tie, command):
-    result = run(*command.split(), *SCORE[1:], "--col", "p=first")
-    assert EXAMPLE in " ".join(result.output.split())
+def test_every_result_shows_its_example_row(command):
+    result = run(*command.split(), *SCORE[1:], "--unit", "fraction")
+    assert "Row 2: 20% chance of yes" in " ".join(result.output.split())
 
 
 @pytest.mark.parametrize("command", ["score --format markdown", "report -o -"])
-def test_an_example_row_is_published_without_its_address(tie, command):
-    shown = run(*command.split(), *SCORE[1:], "--col", "p=first").stdout
-    assert "Row 2: ann@… said 70%" in shown
+def test_an_example_row_is_published_without_its_address(command):
+    shown = run(*command.split(), *SCORE[1:], "--unit", "fraction").stdout
+    assert re.search("Row 2: 20%.*ann@…", shown)
     assert "example.org" not in shown
 
 

@@ -174,6 +174,16 @@ def test_an_error_leads_to_the_option_that_mends_it(page, expect):
     expect(page.locator("#found")).to_contain_text("1 invalid")
 
 
+def test_a_reading_is_chosen_with_a_click(page, expect):
+    upload(page, "home,away,prob,winner\nElm,Oak,0.7,Elm\nAsh,Elm,0.4,Elm\nOak,Ash,0.5,Ash\n")
+    page.locator("#columns-error .reading", has_text="winner = home").click()
+    expect(page.locator("#example-row")).to_contain_text("Row 2: 70%")
+    expect(page.locator("#columns-error")).to_be_hidden()
+    page.click("#make")
+    expect(report(page)).to_be_visible()
+    assert saved_scores(page)["rows"][0]["score"] == pytest.approx((0.09 + 0.16 + 0.25) / 3)
+
+
 def test_a_file_over_the_limit_leaves_the_others_in_place(page, expect):
     upload(page, "p,outcome\n.7,yes\n")
     expect(page.locator("#found")).to_contain_text("1 forecast")

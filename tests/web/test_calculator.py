@@ -119,8 +119,9 @@ def test_two_pasted_columns_start_where_they_belong():
         "question,forecaster,p,outcome\na,x,.7,1\nb,y,.9,1",
         "p,outcome\n" + ".7,1\n" * (MOST_ROWS + 1),
         "a\tb\tc\td\n1\t2\t3\t4",
+        "home,away,prob,winner\nElm,Oak,0.7,Elm\nAsh,Elm,0.4,Elm\nOak,Ash,0.55,Ash",
     ],
-    ids=["weights", "updates", "forecasters", "long", "wide"],
+    ids=["weights", "updates", "forecasters", "long", "wide", "several readings"],
 )
 def test_a_paste_that_a_plain_mean_would_misscore_becomes_a_file(text):
     assert pasted(text.encode()) == {"file": True}

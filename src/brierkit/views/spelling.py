@@ -125,6 +125,8 @@ def reading_as_json(reading: OfferedReading) -> dict[str, object]:
 def shell_word(word: str) -> str:
     """A word quoted for a shell, with nothing in it that a terminal would act on."""
     if word.isprintable():
+        if "'" in word and not re.search(r'["$`\\!]', word):
+            return f'"{word}"'  # easier to read than what shlex makes of an apostrophe
         return shlex.quote(word)
     escaped = (
         character

@@ -6,6 +6,7 @@ from typing import Any
 from brierkit.errors import BrierkitError
 from brierkit.readers import ReadOptions, Upload
 from brierkit.readers.found import Found, find_tables
+from brierkit.readers.parse.unsettled import UnsettledError
 from brierkit.readers.tables import as_text
 from brierkit.web.calculator import COLUMNS, MOST_ROWS, check_length
 
@@ -17,10 +18,21 @@ AS_FILE = {"file": True}
 
 def pasted(content: bytes) -> dict[str, Any]:
     """`rows` for the grid from its `first` column, or `file` if the grid cannot hold the text."""
+    lines = content.decode(errors="replace").rstrip("\r\n").splitlines()
     try:
-        return _under_header(find_tables(Upload("pasted", content), ReadOptions()))
+        found = find_tables(Upload("pasted", content), ReadOptions())
+        if not any(note.code == "no_header" for note in found.notes):
+            return _under_header(found)
+    except UnsettledError:
+        # A table with a header is asked about as a file would be.
+        if not re.search(r"\d", lines[0]):
+            return AS_FILE
     except BrierkitError:
-        lines = content.decode(errors="replace").rstrip("\r\n").splitlines()
+        pass
+    return _from_lines(lines)
+
+
+def _from_lines(lines: list[str]) -> dict[str, Any]:
     check_length(lines)
     if any("\t" in line for line in lines):
         rows = [[cell.strip() for cell in line.split("\t")] for line in lines]
