@@ -16,6 +16,7 @@ from serving import hosting
 
 import brierkit as bk
 from brierkit.analyses.addresses import Shortener
+from brierkit.api.intake import option_groups
 from brierkit.api.wording import keeping_flags
 from brierkit.cli import main
 from brierkit.errors import OfferedReading, quote
@@ -85,6 +86,15 @@ def test_the_librarys_errors_and_notes_name_keywords():
     result = bk.score({"p": [0.0, 0.4], "outcome": [1, 0]}, rule="log")
     assert any("floor=" in note.message for note in result.notes)
     assert "--" not in repr(result)
+
+
+@pytest.mark.parametrize(
+    "name", ["score", "calibration", "leaderboard", "compare", "horizons", "report", "freeze"]
+)
+def test_every_declared_flag_has_its_keyword(name):
+    for group in option_groups(getattr(bk, name)):
+        for keyword in group.specs():
+            assert in_python(f"Give {group.flag(keyword)}.").startswith(f"Give {keyword}=")
 
 
 def test_the_command_names_flags():

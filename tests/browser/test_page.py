@@ -142,12 +142,12 @@ def test_two_files_reach_a_report_by_keyboard_alone(page, expect):
 
 
 def test_columns_that_were_not_detected_can_be_chosen(page, expect):
-    upload(page, "alpha,beta\n.7,yes\n.4,no\n")
+    upload(page, "alpha,beta\n70,yes\n40,no\n")
     page.locator("#columns-error").get_by_role("button", name="“Probability”").click()
     expect(page.locator("#role-p")).to_be_focused()
     page.select_option("#role-p", "alpha")
-    expect(page.locator("#columns-error")).to_contain_text("clearly the outcome")
-    page.select_option("#role-outcome", "beta")
+    expect(page.locator("#found")).to_contain_text("2 forecasts")
+    expect(page.locator("#role-outcome")).to_have_value("beta")
     page.click("#make")
     expect(report(page)).to_be_visible()
     assert saved_scores(page)["rows"][0]["score"] == pytest.approx(0.125)

@@ -141,9 +141,15 @@ def declared(preferred: Groups = ()) -> dict[str, tuple[str, Spec]]:
     """The keyword and declaration behind each flag, of all the groups of options loaded."""
     return {
         group.flag(name): (name, spec)
-        for group in (*Options.__subclasses__(), *preferred)
+        for group in (*_descendants(Options), *preferred)
         for name, spec in group.specs().items()
     }
+
+
+def _descendants(group: type[Options]) -> Iterator[type[Options]]:
+    for child in group.__subclasses__():
+        yield child
+        yield from _descendants(child)
 
 
 def _mentions(
