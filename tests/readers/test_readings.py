@@ -50,6 +50,11 @@ READ_AS_USUAL = {
     ),
     "two scores": table(p_home=P, home_score="10 1 3 2", away_score="9 2 0 2"),
     "a margin": table(win_probability=P, predicted_margin="5 -3 -1 2", actual_margin="4 -1 2 -9"),
+    "a return": table(prob_up=P, actual_return=".02 -.01 .03 -.04"),
+    "a line": table(prob_under=P + " .5", line="9.5 9.5 4 4 4", actual="7 12 3 5 4"),
+    "a truth under no name": table(
+        mood="glad sad sad glad", predicted="glad sad glad sad", confidence=SURE
+    ),
     "two columns that sum to one": table(prob_0=".1 .8 .7 .4", prob_1=P, label=Y),
     "the chance of no alone": table(prob_0=".1 .8 .7 .4", y=Y),
     "two classes by name": table(p_ham=".1 .8 .7 .4", p_spam=P, label="spam ham spam ham"),
@@ -213,6 +218,19 @@ def test_a_guess_between_scores_is_asked_about_once(content, expected):
     results = [bk.score(upload(content), **offer.options) for offer in offers]
     assert sorted(result.rows["score"][0] for result in results) == approx(sorted(expected))
     assert [offer.n for offer in offers] == [result.rows["n"][0] for result in results]
+
+
+def test_bets_on_the_edge_show_that_p_is_the_chance_of_yes():
+    bets = table(model_prob=P, price=".95 .1 .2 .7", side="no yes yes no", won="0 0 1 1")
+    assert brier(text(bets + bets.partition("\n")[2])) == approx(USUAL)
+
+
+def test_a_pick_in_other_words_than_the_truth_is_asked_about():
+    cases = table(true=Y, Prediction="High Low Low High", Confidence=SURE)
+    content = cases + cases.partition("\n")[2] * 2
+    with pytest.raises(AmbiguousInputError) as asked:
+        text(content)
+    assert approx(USUAL) in [brier(text(content, **one.options)) for one in asked.value.readings]
 
 
 def test_two_doubts_are_asked_about_together():

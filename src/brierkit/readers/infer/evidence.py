@@ -233,6 +233,8 @@ def is_an_unnamed_flag(pair: Pair) -> bool:
         return False
     if outcome.derivation in ("scores", "columns") or outcomes.is_verdict(pair.result):
         return False
+    if outcome.derivation == "equality" and judges_a_pick(pair):
+        return False
     if names_agree(pair) or any(label in outcomes.WON_OR_LOST for label in pair.result.classes):
         return False
     named = [c for c in pair.sample.free if c.rank("outcome") <= 2 and not c.is_fractions]
@@ -261,7 +263,7 @@ def names_agree(pair: Pair) -> bool:
     if outcome.derivation == "scores":
         return bool(outcomes.side_of_forecast(forecast, pair.result, free))
     if outcome.derivation == "margin":
-        return bool(forecast.words & {"win", "wins", "winprob", "probwin"})
+        return not forecast.words.isdisjoint(headers.RISE | headers.FALL)
     if outcome.team is not None:
         assert outcome.pick is not None
         other = outcomes.counterpart(outcome.team, free)
@@ -274,7 +276,8 @@ def names_agree(pair: Pair) -> bool:
         return named_label or (of_no and headers.is_of_no(forecast.first.name))
     if outcome.derivation != "column" or names_disagree(pair):
         return False
-    return not forecast.subject.isdisjoint(pair.result.subject - {"win", "won"})
+    says_yes = "yes" in forecast.subject and not pair.judges_pick
+    return says_yes or not forecast.subject.isdisjoint(pair.result.subject - {"win", "won"})
 
 
 def names_disagree(pair: Pair) -> bool:
@@ -325,6 +328,15 @@ def follows_a_call(pair: Pair) -> bool:
     return plain and "yes" in _threshold_labels(pair)
 
 
+def bets_on_the_edge(pair: Pair) -> bool:
+    """The bet is on yes wherever `p` is over a price, so both are chances of yes."""
+    pick, forecast = pair.outcome.pick, pair.forecast
+    if pair.outcome.derivation != "bet" or pick is None or not picks.says_yes_or_no(pick):
+        return False
+    prices = [c for c in pair.sample.free if c.is_fractions and c is not forecast.first]
+    return any(picks.follows(forecast.first.chances - price.chances, pick) for price in prices[:10])
+
+
 def contradicts_a_call(pair: Pair) -> bool:
     """A call is a threshold on `p`, and says that `p` is the chance of something else."""
     if pair.outcome.derivation != "column" or follows_a_call(pair):
@@ -350,7 +362,8 @@ def judges_a_pick(pair: Pair) -> bool:
     if outcome.derivation in ("side", "equality"):
         assert outcome.pick is not None
         named = picks.is_pick(outcome.pick) or outcome.pick.words == {"label"}
-        return named and picks.is_confidence_in(forecast, outcome.pick)
+        clear = outcome.derivation == "equality" or picks.says_yes_or_no(outcome.pick)
+        return named and clear and picks.is_confidence_in(forecast, outcome.pick)
     if not pair.judges_pick or any(picks.yes_and_no(pick)[1] for pick in pair.picks):
         return False  # beside a pick of yes or no, that is the reading with a side
     if not pair.picks:
@@ -367,6 +380,8 @@ def ignores_pick(pair: Pair) -> bool:
         return False
     for pick in pair.picks:
         rival_answer = picks.yes_and_no(pick)[1] if pair.result.is_yes_no else picks.is_pick(pick)
+        if pair.result.is_yes_no and outcomes.is_in_other_words(pair.forecast, pair.result, pick):
+            return True
         repeats_result = pick.labels == pair.result.labels and not pick.says(headers.PREDICTED)
         if repeats_result and not pair.forecast.is_confidence:
             continue
@@ -389,7 +404,7 @@ def is_an_unexplained_derivation(pair: Pair) -> bool:
     if pair.outcome.derivation in ("column", "columns"):
         return False
     explained = names_agree(pair) or follows_a_call(pair) or judges_a_pick(pair)
-    return not (explained or is_a_usual_positive(pair))
+    return not (explained or is_a_usual_positive(pair) or bets_on_the_edge(pair))
 
 
 def brier_column_agrees(pair: Pair) -> bool:
@@ -444,6 +459,7 @@ CLUES = (
     Clue(names_disagree, -8, "the probability seems to be of another outcome"),
     Clue(singles_out_one_column, -8, "the outcome seems to be that of only some columns"),
     Clue(follows_a_call, +4),
+    Clue(bets_on_the_edge, +4),
     Clue(contradicts_a_call, -8, "the picks do not follow the probability"),
     Clue(is_a_usual_positive, +3),
     Clue(judges_a_pick, +4),

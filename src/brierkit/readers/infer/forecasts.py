@@ -231,10 +231,16 @@ def _alike(chances: Sequence[Column], sample: Sample) -> list[tuple[Column, ...]
     if best <= 1:
         return []
     if not names_own_chance and (best == UNNAMED or not sample.measurements):
-        members = graded
+        members = [column for column in graded if column.is_fractions or column in members]
+    if best == UNNAMED and not sample.options.unit:
+        members = [c for c in members if c.is_fractions or not c.is_whole or _spans_percent(c)]
     if len(members) > 1 and not _disagree(members):
         return [tuple(members)]
     return [some for some in _sharing_a_word(members)[:MOST_SINGLES] if not _disagree(some)]
+
+
+def _spans_percent(column: Column) -> bool:
+    return headers.says_percent(column.name) or column.largest > 50
 
 
 def _disagree(columns: Sequence[Column]) -> bool:

@@ -43,7 +43,7 @@ _NAMES = {
         "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
         "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, "
         "how sure *, * probabilities *, * probs *, * conf *, * certainty *, * phat *, y hat, "
-        "prediction score, pred score, predicted score, risk score, * risk",
+        "prediction score, pred score, predicted score, risk score, * risk, pop",
         "price, yes price, last price, percent, percentage, pct, odds, value, score",
     ),
     "option": ("answer option, option name, option label, choice",),
@@ -131,6 +131,10 @@ VARIANT = _vocabulary(
     "condition prompt variant method strategy approach config setting arm treatment temperature "
     "mode source provider system engine algorithm type"
 )
+# A result whose sign is the outcome, and the words for a chance that it is over or under 0.
+MARGIN = _vocabulary("margin return change")
+RISE = _vocabulary("win wins winprob probwin up over")
+FALL = _vocabulary("down under")
 DRAW = _vocabulary("draw tie tied drawn d x")
 MATCH_RESULTS = ("home", "draw", "away")
 # The two sides of a contest, as headers and cells call them.

@@ -88,7 +88,7 @@ def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> li
         and not column.says(headers.PREDICTED | headers.BET | headers.IDENTIFIER | headers.TRIAL)
         and _could_be_result(column)
         and (len(column.classes) > 1 or len(column.series) <= 2)
-        and (column.is_yes_no or _has_named_class(forecast, column))
+        and (column.is_yes_no or _has_named_class(forecast, column) or _is_predicted(column, free))
     ]
     unnamed.sort(key=lambda column: forecast.subject.isdisjoint(column.subject))
     return (named + unnamed)[:MOST_RESULTS]
@@ -98,6 +98,14 @@ def _could_be_result(column: Column) -> bool:
     if column.rank("outcome") <= 1:
         return True
     return not (column.is_empty or column.is_fractions or column.is_lists)
+
+
+def _is_predicted(column: Column, free: Sequence[Column]) -> bool:
+    """Say whether a column of text has the labels that another column predicts."""
+    if column.is_numeric or counterpart(column, free) is not None:
+        return False
+    predicted = [c for c in free if c.says(headers.PREDICTED) and picks.is_pick(c)]
+    return any(set(pick.classes) <= set(column.classes) for pick in predicted[:MOST_PICKS])
 
 
 def _has_named_class(forecast: Forecast, column: Column) -> bool:
@@ -137,10 +145,27 @@ def _from_result(
         yield from _classes(forecast, result, others)
     for pick in picks_for(result, others):
         yield from _against_pick(forecast, result, pick, others, options.verdict)
-    is_margin = "margin" in result.words and result.is_numeric and (result.filled < 0).any()
-    if is_margin and not result.is_yes_no:
-        away = headers.side(forecast.words, headers.SIDES[0]) == 1 and "away" not in result.words
-        yield Outcome("margin", (f"{column_sql(result.name)} {'<' if away else '>'} 0",), result)
+    yield from _margins(forecast, result, others)
+
+
+def _margins(forecast: Forecast, result: Column, others: Sequence[Column]) -> Iterator[Outcome]:
+    """Yield the outcome that a number gives by being over 0, or over a bookmaker's line."""
+    if not result.is_numeric or result.is_yes_no:
+        return
+    name = column_sql(result.name)
+    away = headers.side(forecast.words, headers.SIDES[0]) == 1 and "away" not in result.words
+    falls = away or not forecast.words.isdisjoint(headers.FALL)
+    if result.says(headers.MARGIN) and (result.filled < 0).any():
+        yield Outcome("margin", (f"{name} {'<' if falls else '>'} 0",), result)
+    elif not forecast.words.isdisjoint({"over", "under"}):
+        for line in (column for column in others if "line" in column.words and column.is_numeric):
+            gap = (
+                f"{column_sql(line.name)} - {name}"
+                if falls
+                else f"{name} - {column_sql(line.name)}"
+            )
+            # A result on the line comes to 0.5, which annuls the bet.
+            yield Outcome("margin", (f"(sign({gap}) + 1) / 2",), result)
 
 
 def _list_size(sample: Sample, forecast: Forecast) -> int:
@@ -207,9 +232,20 @@ def picks_for(result: Column, others: Sequence[Column]) -> list[Column]:
 
 def _may_be_wording(column: Column) -> bool:
     """Say whether a column such as "Prediction" may state each question, rather than answer it."""
-    if column.rank("question") == UNNAMED or picks.says_yes_or_no(column):
+    if column.rank("question") == UNNAMED or picks.says_yes_or_no(column) or is_two_way(column):
         return False
     return any(len(label) > 2 for label in column.classes)
+
+
+def is_two_way(pick: Column) -> bool:
+    return len(pick.classes) == 2 and pick.counts.total() >= picks.TELLING_ROWS
+
+
+def is_in_other_words(forecast: Forecast, result: Column, pick: Column) -> bool:
+    """Say whether a classifier names its two classes otherwise than its truth does."""
+    truth = result.says(frozenset({"true", "truth", "actual", "label", "target", "y", "gt"}))
+    worded = pick.says(headers.PREDICTED) and is_two_way(pick) and not picks.says_yes_or_no(pick)
+    return truth and worded and forecast.never_under_half and not judges_pick(result, pick)
 
 
 def _is_filled_beside(pick: Column, result: Column) -> bool:
@@ -257,6 +293,11 @@ def _against_pick(
     if no is not None and confident:
         side = pick.name if pick.is_yes_no else picks.says_sql(pick, yes, no)
         yield Outcome("side", (result.name,), result, pick, side=side)
+    if is_in_other_words(forecast, result, pick):
+        for one in pick.classes:
+            yield Outcome(
+                "side", (result.name,), result, pick, side=picks.says_sql(pick, one, None)
+            )
     if verdict is not None or not judges_pick(result, pick):
         return
     won = picks.says_sql(result, *picks.yes_and_no(result))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from brierkit.arrays import Floats
 from brierkit.readers.expressions import column_sql, literal_sql
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import UNNAMED, Column
@@ -78,6 +79,14 @@ def threshold_label(forecast: Forecast, pick: Column) -> str | None:
     return None
 
 
+def follows(values: Floats, pick: Column) -> bool:
+    """Say whether a pick is yes where some values are over 0, and no where they are under."""
+    yes, no = (values[pick.equals(label or "?")] for label in yes_and_no(pick))
+    if min(len(yes), len(no)) < TELLING_ROWS / 4:
+        return False
+    return bool(np.r_[yes >= 0, no <= 0].mean() >= THRESHOLD_AGREEMENT)
+
+
 def is_confidence_in(forecast: Forecast, pick: Column) -> bool:
     """Say whether `p` is the chance that the pick is right."""
     if threshold_label(forecast, pick) is not None or names_one_answer(forecast, pick):
@@ -107,7 +116,7 @@ def names_label(forecast: Forecast, label: str) -> bool:
     )
 
 
-def _share_higher(first: np.ndarray, second: np.ndarray) -> float:
+def _share_higher(first: Floats, second: Floats) -> float:
     """Return the share of pairs in which the first value is higher. Ties count half."""
     if not len(first) or not len(second):
         return 0.5

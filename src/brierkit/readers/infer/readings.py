@@ -29,6 +29,7 @@ from brierkit.readers.parse.settle import UnsettledError
 from brierkit.readers.tables import Claim, Roles, Sheet, fold
 
 MOST_ALTERNATIVES = 6
+PLAUSIBLE_GAP = 6  # in points, between the best pair and any other that is offered
 MOST_RIVALS = 5
 WIDE_ROLES = {"forecasters": "forecaster", "questions": "question", "times": "time"}
 
@@ -93,7 +94,8 @@ def choose_pair(sample: Sample, context: Context) -> Pair:
     if not rivals and (context.by_names or not best.doubts):
         return best
     different: list[Pair] = []
-    for pair in pairs if best.doubts else [best, *rivals]:
+    plausible = [pair for pair in pairs if best.points - pair.points <= PLAUSIBLE_GAP]
+    for pair in plausible if best.doubts else [best, *rivals]:
         if len(different) < MOST_ALTERNATIVES and not any(
             _scores_alike(p, pair) for p in different
         ):
