@@ -11,7 +11,7 @@ offers      the readings to choose from, where the input is ambiguous
 from brierkit.readers.files.sources import Upload
 from brierkit.readers.infer.plain import Purpose
 from brierkit.readers.options import ReadOptions
-from brierkit.readers.parse.columns import is_percent, parse_probabilities
+from brierkit.readers.parse.columns import parse_probabilities
 from brierkit.readers.parse.times import parse_moment
 from brierkit.readers.pipeline import read
 from brierkit.readers.tables import find_column
@@ -21,7 +21,6 @@ __all__ = [
     "ReadOptions",
     "Upload",
     "find_column",
-    "is_percent",
     "parse_moment",
     "parse_probabilities",
     "read",

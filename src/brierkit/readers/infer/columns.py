@@ -13,12 +13,13 @@ from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expr
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.times import NO_DATE, times
-from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
+from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text, fold
 from brierkit.runtime import cached_property
 
 SAMPLE_ROWS = 1_000
 SAMPLE_CELLS = 200_000  # a very wide table gives fewer rows
 FEW_ROWS = 60
+FIRST_CELLS = 8
 LONGEST_LABEL = 200
 MOST_CLASSES = 20  # in a column that is read word by word
 UNNAMED = 9  # the rank of a header that does not suggest the role
@@ -71,9 +72,15 @@ class Column:
         """Its labels, but for those that say that a result is open or void."""
         return [label for label in self.counts if label not in (*cells.OPEN, *cells.VOID, "tbd")]
 
+    @cached_property
+    def first_cells(self) -> list[str]:
+        """Its first few filled cells, which settle most questions at little cost."""
+        texts = as_text(self.series.drop_nulls().head(FIRST_CELLS)).to_list()
+        return [text for text in texts if text and fold(text[:LONGEST_LABEL]) not in NO_DATE]
+
     @property
     def is_empty(self) -> bool:
-        return not self.is_numeric and not self.counts
+        return not self.first_cells and not self.counts
 
     def equals(self, label: str) -> Flags:
         return np.array([cell == label for cell in self.labels], bool)
@@ -82,7 +89,7 @@ class Column:
     def is_lists(self) -> bool:
         if self.series.dtype.is_nested():
             return True
-        if self.series.dtype != pl.String or self.is_numeric:
+        if not all(text.lstrip()[0] in "[{" for text in self.first_cells):
             return False
         return bool(self.counts) and all(label[0] in "[{" for label in self.counts)
 
@@ -95,16 +102,19 @@ class Column:
     @cached_property
     def is_clock(self) -> bool:
         clock = r"(1899-12-3\d )?\d\d?:\d\d[\d:.]* ?([ap]m)?"
-        return bool(self.counts) and all(re.fullmatch(clock, label) for label in self.counts)
+        return bool(self.first_cells) and all(
+            re.fullmatch(clock, fold(t)) for t in self.first_cells
+        )
 
     @cached_property
     def is_dates(self) -> bool:
         """Whether some of its first cells are whole dates."""
         if self.series.dtype in (pl.Date, pl.Datetime):
             return True
-        if self.is_clock or all(label in NO_DATE for label in self.counts):
+        texts = self.first_cells or [label for label in self.counts if label not in NO_DATE]
+        if self.is_clock or not texts:
             return False
-        some = self.series.filter(pl.Series(self.labels).is_in(NO_DATE).not_()).head(8)
+        some = pl.Series(texts[:FIRST_CELLS])
         return any(
             times(some, "UTC", day_first=day_first).values.is_not_null().any()
             for day_first in (False, True)
@@ -155,8 +165,8 @@ class Column:
         """Spare a column of text the cost of parsing each cell."""
         if self.series.dtype.is_numeric():
             return True
-        some = as_text(self.series.drop_nulls().head(12)).to_list()
-        return any(cells.number(text, unit=self._options.unit)[1] != cells.BAD for text in some)
+        spellings = (cells.number(text, unit=self._options.unit)[1] for text in self.first_cells)
+        return not self.first_cells or any(spelling != cells.BAD for spelling in spellings)
 
     @property
     def values(self) -> Floats:
@@ -225,7 +235,11 @@ class Column:
     def is_measurement(self) -> bool:
         """Whether it is a quantity such as age, as a model's features are."""
         known = headers.STATISTIC | headers.IDENTIFIER | headers.PERIOD | headers.POINTS
-        if self.says(known | headers.TRIAL) or headers.ranks(self.name) or not self.is_numeric:
+        if (
+            self.says(known | headers.TRIAL | {"line", "odds"})
+            or headers.ranks(self.name)
+            or not self.is_numeric
+        ):
             return False
         return not (self.is_fractions or self.is_yes_no or self.counts_rows or self.is_dates)
 

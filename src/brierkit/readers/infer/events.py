@@ -12,6 +12,7 @@ from brierkit.readers.infer.groups import Groups
 MOST_LABELS = 12  # columns that are tried as parts of a key
 TELLING_REPEATS = 10  # of each of two outcomes, which chance seldom gives
 FEWEST_RACES = 3
+MOST_RUNNERS = 30  # on average
 SUM_TOLERANCE = 0.05
 
 
@@ -27,7 +28,7 @@ def label_columns(columns: Sequence[Column]) -> list[str]:
                 column.says(headers.IDENTIFIER | headers.PERIOD) or not column.subject
             ):
                 found.append(column.name)
-        elif len(column.counts) > 1 and not _is_answer(column):
+        elif column.series.n_unique() > 1 and not _is_answer(column):
             found.append(column.name)
     return found[:MOST_LABELS]
 

@@ -229,7 +229,7 @@ class Keys:
             return ()
         timed = (*answer, *self.time)
         chances = groups.roles.get("p", ())[:1]
-        if groups.is_unique(answer) or not chances or not groups.varies(chances, answer):
+        if not self._spare(answer) or not chances or not groups.varies(chances, answer):
             return ()
         same_time = groups.varies(chances, timed)
         candidates = [
@@ -298,12 +298,16 @@ class Keys:
         if not self.binary or "cluster" in groups.roles or "cluster" in self.sample.given_anywhere:
             return
         snapshots = (*self.roles.get("forecaster", ()), *self.time[:1])
+        question = self.roles.get("question", ())
         labels = events.label_columns([c for c in self.free if c.name not in snapshots])
-        if len(labels) > len(self.roles.get("question", ())[:1]):
-            key = events.race_key(groups, labels, snapshots)
-            question = self.roles.get("question")
-            if key and not (question and groups.varies(key, question)):
-                self._cluster(key, "have chances that sum to 1, and one winner")
+        # A race has only a few rows, so that a handful of topics cannot name all the races.
+        parts = [name for name in labels if (name,) != question]
+        runners = groups.count(question) if question else 0
+        if not parts or events.MOST_RUNNERS * groups.count(parts) < runners:
+            return
+        key = events.race_key(groups, labels, snapshots)
+        if key and not (question and groups.varies(key, question)):
+            self._cluster(key, "have chances that sum to 1, and one winner")
 
     def _cluster(self, key: Names, why: str) -> None:
         if "cluster" not in self.sample.given_anywhere:

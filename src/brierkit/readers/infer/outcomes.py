@@ -38,7 +38,7 @@ class Outcome:
     source: tuple[str, ...] = ()  # the role's columns, or an expression
     result: Column | None = None  # the column that tells what happened
     pick: Column | None = None
-    label: str | None = None  # the class that `p` is the chance of
+    label: str | None = None  # the class that `p` is the chance of, or a margin in words
     labels: tuple[str, ...] = ()  # what `result` calls each option
     side: str | None = None  # the column or expression for the role `side`
     team: Column | None = None  # whose chance of winning `p` is
@@ -164,8 +164,9 @@ def _margins(forecast: Forecast, result: Column, others: Sequence[Column]) -> It
                 if falls
                 else f"{name} - {column_sql(line.name)}"
             )
+            claim = f"{result.name} is {'under' if falls else 'over'} {line.name}"
             # A result on the line comes to 0.5, which annuls the bet.
-            yield Outcome("margin", (f"(sign({gap}) + 1) / 2",), result)
+            yield Outcome("margin", (f"(sign({gap}) + 1) / 2",), result, label=claim)
 
 
 def _list_size(sample: Sample, forecast: Forecast) -> int:

@@ -307,7 +307,9 @@ def _claim(pair: Pair) -> tuple[Claim | None, str | None]:
         return Claim(f"the answer is {quote(outcome.label)}", "it was", "it was not", True), None
     in_a_column = outcome.elsewhere or outcome.source[0] in pair.sample.frame
     if not in_a_column:
-        return Claim(outcome.source[0], "that came true", "that was not so", derived=True), None
+        return Claim(
+            outcome.label or outcome.source[0], "that came true", "that was not so", derived=True
+        ), None
     return None, None
 
 

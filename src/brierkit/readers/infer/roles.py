@@ -71,7 +71,7 @@ def fits(role: str, column: Column) -> bool:
     if role not in TIME_ROLES:
         return _FITS.get(role, lambda _: True)(column)
     if exact and not column.is_clock:
-        return not all(label in NO_DATE for label in column.counts)
+        return bool(column.first_cells) or not all(label in NO_DATE for label in column.counts)
     return column.is_dates
 
 
@@ -223,8 +223,9 @@ class OptionalRoles:
             self.notes.append(Note("role_dropped", f"{text} Choose with --col {role}=COLUMN."))
             self.free = [column for column in self.free if column not in found]
             return []
-        if role == "time" and found and times(found[0].series, "UTC").bare:
-            return found + [c for c in self.free if c.rank("time") < UNNAMED and c.is_clock][:1]
+        clocks = [c for c in self.free if c.rank("time") < UNNAMED and c.is_clock]
+        if role == "time" and found and clocks and times(found[0].series, "UTC").bare:
+            return [*found, clocks[0]]
         return found
 
     def _dates_matter(self) -> bool:

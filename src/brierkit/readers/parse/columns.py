@@ -21,14 +21,6 @@ _ODDS_WORDS = {"odds", "moneyline"}
 _SAMPLE = 10_000  # cells, from which to tell odds
 
 
-def is_percent(column: pl.Series) -> bool:
-    """Whether a column's own header and cells show its bare numbers to be percentages."""
-    try:
-        return unit_of(column) == "percent"
-    except UnsettledError:
-        return False
-
-
 def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
     """The unit of another column: the one that --reference-unit gives, or else its own.
 

@@ -9,6 +9,7 @@ import polars as pl
 from brierkit.arrays import Flags
 from brierkit.data import Forecasts, plural
 from brierkit.errors import quote
+from brierkit.readers.parse import cells
 from brierkit.readers.parse.ledger import Ledger
 from brierkit.readers.tables import HEADERS, Table, as_text
 
@@ -77,6 +78,8 @@ def _binary(p: float, question: dict[str, Any], table: Table, cell: pl.DataFrame
     column = table.columns.get("outcome", HEADERS)
     if not (named := _on(question, table, " on ")) and column != HEADERS:
         named = f" for {quote(column)}"
+    if "side" in cell and cells.meaning(as_text(cell["side"])[0], {}) == 0:
+        return f"{_percent(1 - p)} sure of no{named}; {_outcome(question)}"
     return f"{_percent(p)} chance of yes{named}; {_outcome(question)}"
 
 
