@@ -66,6 +66,26 @@ def test_each_model_is_right_or_wrong_by_itself():
     assert data.questions["cluster"].to_list() == ["1", "1", "2", "2"]
 
 
+def test_models_with_their_own_outcomes_are_compared_case_by_case(tmp_path):
+    rows = [
+        {"question": case, "model": model, "confidence": sure, "correct": case % every == 0}
+        for model, sure, every in (("a", 0.5, 2), ("b", 0.9, 4))
+        for case in range(40)
+    ]
+    a, b = 0.25, 0.25 * 0.01 + 0.75 * 0.81
+    bk.tidy(rows, tmp_path)
+    for source in (rows, tmp_path):
+        assert bk.score(source).rows.select("score", "coverage").rows() == [(a, 1), (approx(b), 1)]
+        assert bk.compare(source).rows.select("difference", "n").row(0) == (approx(a - b), 40)
+        ranked = bk.leaderboard(source).rows.select("rank", "forecaster", "score")
+        assert ranked.rows() == [(1, "a", a), (2, "b", approx(b))]
+
+
+def test_a_column_to_group_by_makes_no_forecasters():
+    log = "question,user,team,p,outcome\nq,x,a,.6,1\nq,x,b,.8,1\nr,x,a,.4,0\nr,x,b,.1,0\n"
+    assert bk.score(upload(log), by="team").rows["forecaster"].to_list() == ["x", "x"]
+
+
 def test_each_trial_of_a_pick_counts():
     data = text("question_id,trial,answer,confidence,correct\nq,0,A,.9,1\nq,1,B,.6,0\nr,0,C,.8,1\n")
     assert brier(data) == approx((0.01 + 0.36 + 0.04) / 3)

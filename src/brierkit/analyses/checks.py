@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from brierkit.analyses.own_outcomes import has_own_outcomes
 from brierkit.analyses.score_notes import pooled_score
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, Ints, blocks, count_by, marked, ratio, sum_by
@@ -86,6 +87,8 @@ class _Evidence:
         )
 
     def low_coverage(self) -> str | None:
+        if has_own_outcomes(self.study.data):
+            return None
         coverage = self.answered * self.study.unrivalled().setup.shown / self.study.in_play.sum()
         low = np.flatnonzero((coverage > 0) & (coverage < LOW_COVERAGE))
         if not len(low):

@@ -13,6 +13,7 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.group_comparison import compare_groups
+from brierkit.analyses.own_outcomes import has_own_outcomes
 from brierkit.analyses.score_notes import poolable, score_notes
 from brierkit.analyses.score_verdict import score_verdict
 from brierkit.analyses.series import Series, find_series
@@ -146,6 +147,8 @@ class Card:
             self.study.grouping.question_group[self.study.in_play],
             minlength=self.rows.question_group.max(initial=0) + 1,
         )
+        if has_own_outcomes(self.study.data):
+            own_n, offered = self._cases(question, row), self._cases_offered(len(offered))
         binary = (self.study.data.questions["kind"] == "binary").to_numpy()
         yes = binary & (self.study.windows.outcome == 1)
         yes_or_no = n if binary.all() else sum_by(asked_row, binary.take(asked), size)
@@ -157,6 +160,16 @@ class Card:
             else np.full(size, np.nan),
             "yes_share": ratio(sum_by(asked_row, yes.take(asked), size), yes_or_no),
         }
+
+    def _cases(self, question: Ints, row: Ints, size: int | None = None) -> Ints:
+        """Count each row's distinct clusters, which are the cases where outcomes are one's own."""
+        clusters = self.study.data.questions["cluster"].gather(question)
+        pairs = pl.DataFrame({"row": row, "cluster": clusters}).unique()
+        return count_by(pairs["row"].to_numpy(), size or len(self.rows))
+
+    def _cases_offered(self, groups: int) -> Ints:
+        played = np.flatnonzero(self.study.in_play)
+        return self._cases(played, self.study.grouping.question_group[played], groups)
 
     def per_question(self) -> pl.DataFrame:
         """A row for each cell. The weighted mean of `score` is the forecaster's score."""

@@ -40,9 +40,12 @@ def load(
     reading: ReadOptions,
     scale: Scale,
     protocol: Protocol | None = None,
-    **how: bool,
+    *,
+    name_by_file: bool = False,
+    unfinished: bool = False,
+    by_names: bool = False,
 ) -> Forecasts:
-    """Read a source. `how` holds fields of `Purpose`."""
+    """Read a source. The last three keywords are those of `Purpose`."""
     check_not_forked()
     if isinstance(source, Forecasts):
         for name in reading.changed() | scale.changed():
@@ -60,8 +63,10 @@ def load(
             "--scheduler reads files that its workers can see. Save the data as Parquet."
         )
     large = on_disk and sum(map(_most_rows, paths)) > scale.rows_in_memory
-    reference = protocol.reference.removeprefix("column:") if protocol else None
-    purpose = Purpose(**how, reference=reference)
+    purpose = Purpose(name_by_file, unfinished, by_names=by_names)
+    if protocol:
+        reference = protocol.reference.removeprefix("column:")
+        purpose = replace(purpose, reference=reference, by=protocol.by)
 
     def read(options: ReadOptions) -> Forecasts:
         data = None

@@ -13,6 +13,7 @@ from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.gaps import cell_gaps, mean_gap
 from brierkit.analyses.intervals import TAIL
+from brierkit.analyses.own_outcomes import joined_by_case
 from brierkit.analyses.positions import joined_by_position
 from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
@@ -44,7 +45,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
             "--sequential takes questions to be independent, and a series is not. "
             "Give one of them, or name related questions with --col cluster=COLUMN."
         )
-    data = joined_by_position(data)
+    data = joined_by_case(joined_by_position(data))
     names = _names(data, options.pair, protocol.forecaster)
     named = options.pair or protocol.forecaster
     if options.gated and not named and _columns_were_guessed(data):

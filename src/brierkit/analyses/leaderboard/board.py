@@ -14,6 +14,7 @@ from brierkit.analyses.leaderboard.methods import METHODS, default_method
 from brierkit.analyses.leaderboard.stability import stability
 from brierkit.analyses.leaderboard.standings import Standings, ranks_by_score
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
+from brierkit.analyses.own_outcomes import joined_by_case
 from brierkit.analyses.positions import joined_by_position
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, prepare
@@ -45,7 +46,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
         find_forecaster(data.forecasters, name, "--forecaster") for name in protocol.forecaster
     ]
     explained = options.explain and find_forecaster(data.forecasters, options.explain, "--explain")
-    data = joined_by_position(data)
+    data = joined_by_case(joined_by_position(data))
     # Everyone is rated, whoever is shown.
     everyone = replace(protocol, forecaster=())
     study = prepare(data, everyone, comparing=True)

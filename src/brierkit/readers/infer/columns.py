@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -247,8 +247,14 @@ class Column:
 class Sample:
     """Rows from all along a sheet, with a column for each expression in --col."""
 
-    def __init__(self, sheet: Sheet, options: ReadOptions, *, tidy: bool = False) -> None:
-        """In a `tidy` table, only a column with a role's own name plays that role."""
+    def __init__(
+        self, sheet: Sheet, options: ReadOptions, *, tidy: bool = False, by: Sequence[str] = ()
+    ) -> None:
+        """In a `tidy` table, only a column with a role's own name plays that role.
+
+        `by` are the columns that the caller will group by, whose purpose is therefore known.
+        """
+        self.by = {fold(name.partition(":")[0]) for text in by for name in (text, *text.split(","))}
         self.tidy = tidy
         self.sheet = sheet
         self.options = options
@@ -287,7 +293,7 @@ class Sample:
 
     @cached_property
     def measurements(self) -> list[Column]:
-        return [column for column in self.free if column.is_measurement]
+        return [c for c in self.free if c.is_measurement and fold(c.name) not in self.by]
 
 
 def holds_chances(series: pl.Series) -> bool:

@@ -14,7 +14,7 @@ from brierkit.readers.infer.groups import Groups
 from brierkit.readers.infer.roles import among_features, named_for, surest
 from brierkit.readers.parse.settle import UnsettledError
 from brierkit.readers.parse.times import times
-from brierkit.readers.tables import FILE_NAME, Roles
+from brierkit.readers.tables import FILE_NAME, Roles, fold
 
 # An id whose outcomes differ less often than this has typing mistakes, which are reported.
 REUSED_ID = 0.2
@@ -237,6 +237,7 @@ class Keys:
             for column in self._spare(answer)
             if (column.says(headers.VARIANT) or (same_time and not column.is_numeric))
             and column.rank("outcome") == UNNAMED
+            and fold(column.name) not in self.sample.by
             and not column.is_dates
             and column.counts.total() == len(self.sample)
             # Each of its values must cover a good part of the questions.

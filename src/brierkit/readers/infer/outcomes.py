@@ -15,6 +15,7 @@ from brierkit.readers.parse import cells
 
 MOST_RESULTS = 12
 MOST_PICKS = 12
+_NO_RESULT = headers.PREDICTED | headers.BET | headers.IDENTIFIER | headers.TRIAL | headers.POINTS
 WON_OR_LOST = (*cells.WINS, *cells.LOSSES)
 
 Derivation = Literal[
@@ -85,7 +86,7 @@ def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> li
         column
         for column in free
         if column.rank("outcome") == UNNAMED
-        and not column.says(headers.PREDICTED | headers.BET | headers.IDENTIFIER | headers.TRIAL)
+        and not column.says(_NO_RESULT)
         and _could_be_result(column)
         and (len(column.classes) > 1 or len(column.series) <= 2)
         and (column.is_yes_no or _has_named_class(forecast, column) or _is_predicted(column, free))

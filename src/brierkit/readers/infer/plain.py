@@ -44,6 +44,7 @@ class Purpose:
     name_by_file: bool = False  # call a forecaster who has no name by their file
     unfinished: bool = False  # no outcomes are needed, and there may be only questions
     reference: str | None = None  # a column to score against, which is no forecaster
+    by: tuple[str, ...] = ()  # the columns to group by
     by_names: bool = False  # see `Context`
 
 
@@ -65,8 +66,8 @@ def read_plain(
     """Read the files. `exported` are the tables of exports, whose questions these may name."""
     notes: list[Note] = []
     tidy = any(file.is_tidy_questions for file in question_files)
-    given = stacked(files, options, notes, questions=False, tidy=tidy)
-    listed = stacked(question_files, options, notes, questions=True, tidy=tidy)
+    given = stacked(files, options, notes, questions=False, tidy=tidy, by=purpose.by)
+    listed = stacked(question_files, options, notes, questions=True, tidy=tidy, by=purpose.by)
     sheets = [source.sheet for source in given + listed]
     if not exported:  # a misspelt --col is the likely cause of whatever else would go wrong
         GivenColumns.of(options).check(sheets[0].name, [sheet.frame.columns for sheet in sheets])

@@ -261,7 +261,8 @@ class OptionalRoles:
 def among_features(sample: Sample) -> bool:
     """Say whether a sheet looks like a classifier's cases with their measurements."""
     of_questions = "question" in sample.given or any("question" in c.words for c in sample)
-    return not of_questions and bool(sample.measurements)
+    found = sample.measurements if not of_questions else []
+    return len(found) > 1 or any("age" in column.words for column in found)
 
 
 def _has_bad_dates(column: Column) -> bool:

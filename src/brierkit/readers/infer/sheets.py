@@ -67,7 +67,13 @@ class Source:
 
 
 def stacked(
-    files: Sequence[File], options: ReadOptions, notes: list[Note], *, questions: bool, tidy: bool
+    files: Sequence[File],
+    options: ReadOptions,
+    notes: list[Note],
+    *,
+    questions: bool,
+    tidy: bool,
+    by: Sequence[str],
 ) -> list[Source]:
     """Return a source for each set of headers among the files' chosen sheets."""
     groups: dict[frozenset[str], list[Sheet]] = {}
@@ -89,7 +95,7 @@ def stacked(
         for some in filter(None, ([s for s in sheets if not keys or s is not keys[0]], keys)):
             own = {sheet.name: stems[headers][sheet.name] for sheet in some}
             is_tidy = tidy and set(own.values()) <= {"forecasts", "questions"}
-            found.append(Source(Sample(Sheet.stack(some), options, tidy=is_tidy), own))
+            found.append(Source(Sample(Sheet.stack(some), options, tidy=is_tidy, by=by), own))
     return found
 
 

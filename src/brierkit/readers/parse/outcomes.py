@@ -1,5 +1,6 @@
 """What each question's outcome means, which depends on the kind of its forecasts."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -103,25 +104,26 @@ def _positions(
     words: Words,
 ) -> Floats:
     """Each outcome's position among its question's options, found once for each distinct case."""
-    option_set = distinct(vectors.options.list.join("\0"))[0].astype(np.int64)
-    setting = (option_set * 2 + vectors.by_position).take(question)
+    option_set, examples = distinct(vectors.options.list.join("\0"))
+    label_sets = [tuple(labels or ()) for labels in vectors.options.gather(examples).to_list()]
+    setting = (option_set.astype(np.int64) * 2 + vectors.by_position).take(question)
     spelled, spellings = distinct(outcomes)
     codes, first = distinct(pl.Series(setting * len(spellings) + spelled))
     cases = zip(
         as_text(outcomes.gather(first)),
-        vectors.options.gather(question[first]).to_list(),
+        [label_sets[number] for number in option_set[question[first]]],
         vectors.by_position[question[first]],
         strict=True,
     )
     found = [
-        _position(text or "", labels or [], ordered, named.get(tuple(labels or ())), words)
+        _position(text or "", labels, ordered, named.get(labels), words)
         for text, labels, ordered in cases
     ]
     return np.array(found, np.float64).take(codes)
 
 
 def _position(
-    text: str, labels: list[str], ordered: bool, aliases: Aliases | None, words: Words
+    text: str, labels: tuple[str, ...], ordered: bool, aliases: Aliases | None, words: Words
 ) -> float:
     """Return an outcome's position. There are `aliases` if the options came as columns."""
     if text.startswith(shapes.POSITION) and text[1:].isdecimal() and len(text) < 9:
@@ -131,7 +133,7 @@ def _position(
         return ANNULLED
     if text and text in labels:
         return labels.index(text)
-    keys = [cells.word_key(label or "") for label in labels]
+    keys = _label_keys(labels)
     if key and key in keys:
         return keys.index(key)
     if aliases and key in aliases:
@@ -145,6 +147,12 @@ def _position(
         return int(key) if clear and int(key) < len(labels) else UNKNOWN
     # Among three or more options a draw is likely to be one of them, under another label.
     return UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status(key, words)
+
+
+@functools.lru_cache(maxsize=8)
+def _label_keys(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """The labels as they are compared. A thousand classes have as many outcomes to look up."""
+    return tuple(cells.word_key(label or "") for label in labels)
 
 
 def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
