@@ -186,7 +186,8 @@ def results(design, settings, size):
     timing = {"every": "continuous"} if design is updating else {}
     for _ in range(-(-repeats // batch)):
         table = design(rng, (batch, size), **settings)
-        found.append(bk.calibration(table, by="repeat", pooled=True, **timing).rows)
+        roles = {role: role for role in ("weight", "cluster") if role in table}
+        found.append(bk.calibration(table, columns=roles, by="repeat", pooled=True, **timing).rows)
     return pl.concat(found)
 
 

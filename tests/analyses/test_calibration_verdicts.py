@@ -10,6 +10,8 @@ import brierkit as bk
 from brierkit.stats.sandwich import Clustering, cross_products
 from brierkit.stats.score_tests import Standardised
 
+CLUSTERED = {"cluster": "cluster"}
+
 
 def row(source, **options):
     return bk.calibration(source, **options).rows.row(0, named=True)
@@ -27,7 +29,7 @@ def flagged(truth, cluster_size=1, correlation=0.0, repeats=200, size=300):
     p, shared, own = rng.uniform(0.01, 0.99, len(cluster)), *rng.normal(size=(2, len(cluster)))
     luck = special.ndtr(correlation**0.5 * shared[cluster] + (1 - correlation) ** 0.5 * own)
     table = {"p": p, "outcome": luck < truth(p), "batch": np.arange(len(p)) // size}
-    rows = bk.calibration(table | {"cluster": cluster}, by="batch").rows
+    rows = bk.calibration(table | {"cluster": cluster}, by="batch", columns=CLUSTERED).rows
     return (rows["p_value"] < 0.05).mean(), rows["finding"].mode()[0]
 
 
@@ -65,15 +67,16 @@ def test_the_robust_test_is_hotellings_where_the_errors_vary_as_forecast():
 
 
 @pytest.mark.parametrize(
-    ("file", "race"),
+    "file",
     [
-        ("fivethirtyeight/governors_elections.csv.gz", "year+state"),
-        ("fivethirtyeight/president_election_night.csv.gz", "year+state+district"),
-        ("messy_logs/senate_2008_2012.csv", "year+state"),
+        "fivethirtyeight/governors_elections.csv.gz",
+        "fivethirtyeight/president_election_night.csv.gz",
+        "messy_logs/senate_2008_2012.csv",
     ],
 )
-def test_elections_show_no_miscalibration_by_race(shared, file, race):
-    data = bk.read(shared / file, columns={"cluster": race})
+def test_elections_are_judged_by_race_with_no_flag(shared, file):
+    data = bk.read(shared / file)
+    assert bk.score(data).rows["effective_n"][0] < 110
     assert row(data)["p_value"] > 0.1
     if "governors" in file:
         assert bk.score(data).rows.select("low", "high").row(0) == approx((0.022, 0.074), abs=1e-3)
@@ -89,7 +92,9 @@ def test_both_sides_of_many_races_raise_few_false_alarms():
     race = np.arange(p.size) // 6
     outcome = np.broadcast_to(won == (side > 0), p.shape).ravel()
     table = {"p": p.ravel(), "outcome": outcome, "cluster": race, "batch": race // 40}
-    assert (bk.calibration(table, by="batch").rows["p_value"] < 0.05).mean() <= 0.07
+    assert (
+        bk.calibration(table, by="batch", columns=CLUSTERED).rows["p_value"] < 0.05
+    ).mean() <= 0.07
 
 
 def test_doubled_log_odds_are_overconfident_by_season_too(shared):

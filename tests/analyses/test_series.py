@@ -81,6 +81,11 @@ def test_autocorrelated_errors_raise_few_false_alarms_of_miscalibration():
     assert (undated["p_value"] < 0.05).mean() > 0.2
 
 
+def test_a_short_series_is_said_to_make_the_test_weak():
+    notes = [{note.code for note in bk.calibration(weather(days)).notes} for days in (40, 365)]
+    assert notes == [{"short_series"}, set()]
+
+
 def test_a_series_that_is_far_off_is_still_flagged():
     result = bk.calibration(weather(365).with_columns(pl.col("p") / 3))
     assert result.rows["finding"][0] == "too low"

@@ -15,6 +15,7 @@ from brierkit.engine import Protocol, Study
 from brierkit.engine.windows import NEVER
 from brierkit.errors import quote
 
+SHORT_SERIES = 60  # dates, which give the cosine estimator 6 degrees of freedom
 FIRST_FORECASTS = "each answer's first forecast, since one left standing goes stale."
 # Each finding, and how it completes "These forecasts ...".
 MEANINGS = {
@@ -65,6 +66,10 @@ def verdict(
     whole = plural(tested.height, row_noun(rows, protocol))
     flagged = tested.filter(pl.col("finding") != CLEAR)["finding"]
     if flagged.is_empty():
+        lacks = set(map(shortage, rows["n"], units))
+        if None not in lacks:
+            lack = max(map(str, lacks))
+            return f"None of the {whole} looks miscalibrated, but each has {lack} to tell."
         return f"None of the {whole} shows a clear sign of miscalibration."
     common, times = flagged.value_counts().sort("count", "finding", descending=True).row(0)
     how = common if times == len(flagged) else f"most often {common}"
@@ -167,7 +172,10 @@ def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> l
         return f" in {plural(count, 'row')}" if rows.height > 1 else ""
 
     units = judged.dependence.units
-    weak = int(np.count_nonzero((units < FEW_CLUSTERS) & (units < rows["n"].to_numpy() / 2)))
+    clear = (rows["finding"] == CLEAR).fill_null(False).to_numpy()
+    few_clusters = (units < FEW_CLUSTERS) & (units < rows["n"].to_numpy() / 2)
+    weak = int(np.count_nonzero(clear & few_clusters))
+    short = int(np.count_nonzero(clear & judged.dependence.serial & (units < SHORT_SERIES)))
     certain = int(fits.figures["certain_misses"][~np.isnan(fits.figures["slope"])].sum())
     messages = {
         "first_forecasts": judged is not scored
@@ -179,6 +187,9 @@ def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> l
         "weak_test": weak
         and f"With under {FEW_CLUSTERS} clusters{where(weak)}, the test takes each to move as one, "
         "and can miss even a large fault.",
+        "short_series": short
+        and f"With a series of under {SHORT_SERIES} dates{where(short)}, the test can miss even a "
+        "large fault.",
         "stand_ins": protocol.before_first != "skip"
         and "The forecasts that stand in for missing ones are judged too, each at its mean over "
         "the gap that it fills.",
