@@ -130,6 +130,14 @@ def test_a_table_with_no_header_loses_no_row(write):
     assert (data.counts.rows_read, data.counts.rows_used) == (ROWS + 1, ROWS + 1)
 
 
+@pytest.mark.parametrize("rows_in_memory", [1000, 10**6])
+def test_a_single_class_0_shows_that_classes_count_from_0(rows_in_memory):
+    outcome = pl.when(NUMBER == 2777).then(0).otherwise(1)
+    PLAIN.with_columns(p=pl.lit([0.0, 1.0, 0.0]), outcome=outcome).write_parquet("a.parquet")
+    result = bk.score("a.parquet", rows_in_memory=rows_in_memory)
+    assert result.rows["score"].item() == pytest.approx(2 / ROWS)
+
+
 def test_content_decides_the_format(tmp_path, write):
     PLAIN.write_ipc_stream("stream.arrow")
     PLAIN.write_csv("text.parquet")

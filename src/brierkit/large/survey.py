@@ -14,6 +14,7 @@ from brierkit.large.stored import Stored
 from brierkit.readers import Purpose, ReadOptions, layouts
 from brierkit.readers.files.sources import File
 from brierkit.readers.infer import headers
+from brierkit.readers.infer.columns import first_zeros
 from brierkit.readers.pipeline import Found, find_tables
 from brierkit.readers.tables import Table, identify, stack
 
@@ -131,7 +132,7 @@ def _sampled(frame: pl.DataFrame, step: int) -> pl.DataFrame:
     if step == 1 or frame.height <= FEW_ROWS:
         return frame
     count = frame.height // step // 4 + FEW_ROWS // 2
-    rows = [np.arange(count), np.arange(0, frame.height, step)]
+    rows = [np.arange(count), np.arange(0, frame.height, step), first_zeros(frame)]
     for column in frame:
         if column.has_nulls():
             rows.append(column.is_not_null().arg_true().head(FEW_ROWS).to_numpy())

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats
+from brierkit.arrays import Flags, Floats, Ints
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expressions
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
@@ -302,6 +302,21 @@ def holds_chances(series: pl.Series) -> bool:
     return column.is_lists or column.could_be_chances
 
 
+def first_zeros(frame: pl.DataFrame) -> Ints:
+    """Find the first 0 in each column that may hold classes, which shows that they count from 0.
+
+    Among a thousand classes, a sample could well miss it.
+    """
+    has_lists = any(dtype.is_nested() for dtype in frame.dtypes)
+    rows: list[int] = []
+    for name, dtype in frame.schema.items():
+        named = "outcome" in headers.ranks(name) and (dtype.is_numeric() or dtype == pl.String)
+        if named or (has_lists and dtype.is_integer()):
+            zero = "0" if dtype == pl.String else 0
+            rows.append((frame[name] == zero).arg_max() or 0)
+    return np.array(rows, np.int64)
+
+
 def _sampled(frame: pl.DataFrame) -> pl.DataFrame:
     """Take the first rows, rows from all along, and some filled cells of each sparse column."""
     size = max(FEW_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(frame.width, 1)))
@@ -309,7 +324,7 @@ def _sampled(frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     # Random steps, since even ones could fall on the same member of each group of rows.
     spread = np.random.default_rng(0).integers(0, frame.height, size - size // 5)
-    rows = [np.arange(size // 5), spread]
+    rows = [np.arange(size // 5), spread, first_zeros(frame)]
     sparse = [c for c in frame if 10 * c.null_count() > 9 * frame.height]
     for column in sparse[:FEW_ROWS]:
         rows.append(column.is_not_null().arg_true().head(FEW_ROWS).to_numpy())
