@@ -34,7 +34,7 @@ def tidy(
     record, which sets the timing, and the clusters.
     """
     if format not in FORMATS:
-        raise UsageError(f"--format cannot be {quote(format)}. Choose from {', '.join(FORMATS)}.")
+        raise UsageError(f"format= cannot be {quote(format)}. Choose from {', '.join(FORMATS)}.")
     folder, given = Path(output).expanduser(), [source, options.get("questions")]
     flat = [item for s in given for item in (s if isinstance(s, list | tuple) else [s])]
     inputs = [Path(item).expanduser() for item in flat if isinstance(item, str | os.PathLike)]
