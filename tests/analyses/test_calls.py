@@ -4,13 +4,13 @@ from pytest import approx
 
 import brierkit as bk
 from brierkit.analyses.calls import calls
-from brierkit.analyses.scorecard import Card
+from brierkit.analyses.scorecard import Scorecard
 from brierkit.engine import Protocol, prepare
 
 
 def found(rows, most=5, pooled=False, **options):
-    study = prepare(bk.read(pl.DataFrame(rows)), Protocol(**options))
-    return calls(Card.of(study, study.cells(), pooled), most).rows
+    prepared = prepare(bk.read(pl.DataFrame(rows)), Protocol(**options))
+    return calls(Scorecard.of(prepared, prepared.cells(), pooled), most).rows
 
 
 LOG = {

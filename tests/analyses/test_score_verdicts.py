@@ -8,7 +8,7 @@ from scipy import stats
 
 import brierkit as bk
 from brierkit.analyses.calls import calls
-from brierkit.analyses.scorecard import Card
+from brierkit.analyses.scorecard import Scorecard
 from brierkit.engine import prepare
 from brierkit.views.documents.score import signed
 
@@ -77,8 +77,8 @@ def test_a_log_of_claims_is_set_against_a_coin_too():
 def test_a_wrong_call_is_never_a_best_one():
     # Each miss at 60% gains more on the base rate of 80% than any hit does.
     log = {"p": [0.6] * 10 + [0.95] * 40, "outcome": [0] * 10 + [1] * 40}
-    study = prepare(bk.read(log), bk.Protocol())
-    best = calls(Card.of(study, study.cells())).rows.filter(call="best")
+    prepared = prepare(bk.read(log), bk.Protocol())
+    best = calls(Scorecard.of(prepared, prepared.cells())).rows.filter(call="best")
     assert best["outcome"].to_list() == ["yes"] * 5
 
 

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import brierkit as bk
-from brierkit.analyses.scorecard import Card
+from brierkit.analyses.scorecard import Scorecard
 from brierkit.analyses.timelines import history, running_score
 from brierkit.engine import Protocol, prepare
 
@@ -20,8 +20,8 @@ def study_of(source, **options):
 
 
 def running(source, **options):
-    study = study_of(source, **options)
-    return running_score(Card.of(study, study.cells())).rows
+    prepared = study_of(source, **options)
+    return running_score(Scorecard.of(prepared, prepared.cells())).rows
 
 
 def test_the_running_score_follows_resolution_dates_and_weights():

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import brierkit as bk
 from brierkit import runtime
-from brierkit.engine import shards
+from brierkit.engine import batches
 
 TIMINGS = [
     {},
@@ -108,7 +108,7 @@ def test_three_shards_give_what_one_does(seed, shape, protocol):
     questions, forecasts = tournament(seed, shape, questions=9)
     whole = score(questions, forecasts, **protocol)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shards, "SHARD_SIZE", len(forecasts) // 4)
+        patch.setattr(batches, "BATCH_SIZE", len(forecasts) // 4)
         patch.setattr("brierkit.arrays.BLOCK", 7)
         parts = score(questions, forecasts, **protocol)
     assert_same(whole, parts)

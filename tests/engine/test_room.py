@@ -4,7 +4,7 @@ from brierkit.engine import room
 
 
 def test_a_stack_outgrows_its_room():
-    stack = room.Stack(3)
+    stack = room.ColumnBuffer(3)
     stack.extend([{"x": np.array([1, 2])}])
     stack.extend([])
     stack.extend([{"x": np.array([3])}, {"x": np.array([4, 5])}])

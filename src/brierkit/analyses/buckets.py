@@ -9,9 +9,9 @@ from brierkit.analyses import intervals
 from brierkit.analyses.chances import Chances, Stated
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, dense, sum_by
-from brierkit.engine import Scorer, Study
-from brierkit.engine.room import Stack
-from brierkit.engine.shards import Columns
+from brierkit.engine import BatchScorer, Prepared
+from brierkit.engine.batches import Columns
+from brierkit.engine.room import ColumnBuffer
 
 EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
 
@@ -96,24 +96,24 @@ class Buckets:
         return pl.DataFrame(columns)
 
 
-def simple_buckets(study: Study, count: int = 10) -> pl.DataFrame:
+def simple_buckets(prepared: Prepared, count: int = 10) -> pl.DataFrame:
     """Equal-width buckets over all of a study's scored forecasts."""
     bins = Bins.equal(count)
-    stack = Stack(len(study.windows))
-    for batch in study.batches(_question_sums, bins, largest_weight(study)):
-        stack.extend(batch)
+    stack = ColumnBuffer(len(prepared.windows))
+    for outputs in prepared.stream(_question_sums, bins, largest_weight(prepared)):
+        stack.extend(outputs)
     sums = stack.columns()
     question = sums["owner"]
-    key, row = evidence_key(study.data.questions, question), np.zeros_like(question)
+    key, row = evidence_key(prepared.data.questions, question), np.zeros_like(question)
     return Buckets.of(sums, bins, row, None, key).table(bins, row[:1]).drop("row")
 
 
-def largest_weight(study: Study) -> float:
+def largest_weight(prepared: Prepared) -> float:
     """What question weights are divided by, so that huge ones do not overflow."""
-    return float(study.windows.weight[study.in_play].max(initial=0)) or 1.0
+    return float(prepared.windows.weight[prepared.in_play].max(initial=0)) or 1.0
 
 
-def _question_sums(scorer: Scorer, bins: Bins, largest: float) -> Columns:
+def _question_sums(scorer: BatchScorer, bins: Bins, largest: float) -> Columns:
     chances = Chances.of(scorer, Stated.of(scorer, largest))
     sums = bucket_sums(chances, scorer.own.question[chances.cell], bins)
-    return sums | {"owner": scorer.shard.windows.id[sums["owner"]]}
+    return sums | {"owner": scorer.batch.windows.id[sums["owner"]]}

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.scorecard import Card, on_scale
+from brierkit.analyses.scorecard import Scorecard, on_scale
 from brierkit.arrays import Floats, Ints
-from brierkit.engine import Scorer
+from brierkit.engine import BatchScorer
 from brierkit.engine.groups import labelled
 from brierkit.engine.steps import alone
 
@@ -18,14 +18,14 @@ PLACE, SIZE = pl.int_range(pl.len()).over("row"), pl.len().over("row")
 WRONG = pl.col("margin") < -1e-12  # another outcome was thought likelier than the one that came
 
 
-def calls(card: Card, most: int = 5) -> Findings:
+def calls(card: Scorecard, most: int = 5) -> Findings:
     """Up to `most` of each row's best and worst questions. None is on both lists, and a
     wrong call is never among the best, though the reference did even worse.
 
     `said` is the forecast (see `stated`), averaged as the score is.
     """
-    study, own, matched = card.study, card.cells.own, card.cells.matched
-    said = pl.concat(study.map(_said), rechunk=False)
+    prepared, own, matched = card.prepared, card.cells.own, card.cells.matched
+    said = pl.concat(prepared.map(_said), rechunk=False)
     cells = pl.DataFrame() if matched is None else _candidates(card, matched, said, most)
     if not (compared := not cells.is_empty()):
         cells = _candidates(card, own, said, most)
@@ -44,7 +44,7 @@ def calls(card: Card, most: int = 5) -> Findings:
         .drop_nulls("call")
         .sort("row", "call", "place")
     )
-    questions = described(study.data.questions[chosen["question"]])
+    questions = described(prepared.data.questions[chosen["question"]])
     figures = chosen.select(
         "call",
         *questions,
@@ -52,8 +52,8 @@ def calls(card: Card, most: int = 5) -> Findings:
         "score",
         reference_score="reference" if compared else pl.lit(None, pl.Float64),
     )
-    rows = labelled(card.rows.labels[chosen["row"]], on_scale(figures, study.protocol))
-    return Findings("calls", rows, study.protocol, card.cells.counts, [])
+    rows = labelled(card.rows.labels[chosen["row"]], on_scale(figures, prepared.protocol))
+    return Findings("calls", rows, prepared.protocol, card.cells.counts, [])
 
 
 def worst_call(found: Findings) -> dict[str, Any]:
@@ -61,7 +61,9 @@ def worst_call(found: Findings) -> dict[str, Any]:
     return found.rows.sort(pl.col("call") == "best", maintain_order=True).row(0, named=True)
 
 
-def _candidates(card: Card, cells: pl.DataFrame, said: pl.DataFrame, most: int) -> pl.DataFrame:
+def _candidates(
+    card: Scorecard, cells: pl.DataFrame, said: pl.DataFrame, most: int
+) -> pl.DataFrame:
     """The `most` questions at each end of each row, best first. They are sought in a block of
     questions at a time, so that no large table is joined or sorted.
     """
@@ -70,7 +72,7 @@ def _candidates(card: Card, cells: pl.DataFrame, said: pl.DataFrame, most: int) 
     gain = (pl.col("reference") if "reference" in cells else 0) - pl.col("score")
     if "reference" in cells:
         gain = pl.when(WRONG & (gain > 0)).then(0).otherwise(gain)
-    edges = np.linspace(0, len(card.study.windows), cells.height // BLOCK + 2).astype(np.int64)
+    edges = np.linspace(0, len(card.prepared.windows), cells.height // BLOCK + 2).astype(np.int64)
     found: list[pl.DataFrame] = []
     for start, stop in pairwise(edges):
         within = pl.col("question").is_between(start, stop, closed="left")
@@ -102,17 +104,17 @@ def described(questions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def stated(scorer: Scorer, forecast: Ints) -> Floats:
+def stated(scorer: BatchScorer, forecast: Ints) -> Floats:
     """A forecast as one number: the chance of yes or of the option that won, or the median."""
-    shard = scorer.shard
-    values = shard.prediction.take(forecast, axis=-1)
-    if shard.kind == "binary":
+    batch = scorer.batch
+    values = batch.prediction.take(forecast, axis=-1)
+    if batch.kind == "binary":
         return values
-    if shard.kind == "options":
-        return scorer.happened(values, shard.question[forecast])
-    if shard.levels is None:
+    if batch.kind == "options":
+        return scorer.happened(values, batch.question[forecast])
+    if batch.levels is None:
         return np.asarray(np.nanmedian(values, axis=0))
-    levels, column = shard.levels.take(forecast, axis=-1), np.arange(len(forecast))
+    levels, column = batch.levels.take(forecast, axis=-1), np.arange(len(forecast))
     below = np.maximum((levels <= 0.5).sum(axis=0) - 1, 0), column
     above = np.minimum((levels < 0.5).sum(axis=0), (levels >= 0).sum(axis=0) - 1), column
     gap = levels[above] - levels[below]
@@ -120,22 +122,22 @@ def stated(scorer: Scorer, forecast: Ints) -> Floats:
     return np.asarray(values[below] + part * (values[above] - values[below]))
 
 
-def _margin(scorer: Scorer, forecast: Ints) -> Floats:
+def _margin(scorer: BatchScorer, forecast: Ints) -> Floats:
     """The chance given to what happened, less the most given to another outcome. 0 for numbers."""
-    shard = scorer.shard
+    batch = scorer.batch
     if scorer.setup.protocol.numeric:
         return np.zeros(len(forecast))
-    chances = shard.prediction.take(forecast, axis=-1)
-    if shard.kind == "binary":
+    chances = batch.prediction.take(forecast, axis=-1)
+    if batch.kind == "binary":
         chances = np.array([1 - chances, chances])
-    given = scorer.happened(chances, shard.question[forecast])
-    others = np.arange(len(chances))[:, None] != scorer.outcome(shard.question[forecast])
+    given = scorer.happened(chances, batch.question[forecast])
+    others = np.arange(len(chances))[:, None] != scorer.outcome(batch.question[forecast])
     return np.asarray(given - (chances * others).max(axis=0))
 
 
-def _said(scorer: Scorer) -> pl.DataFrame:
+def _said(scorer: BatchScorer) -> pl.DataFrame:
     spans = scorer.spans
     figures = np.array([stated(scorer, spans.forecast), _margin(scorer, spans.forecast)])
     cells = scorer.tally((spans, alone(spans, figures)))
-    keys = {"question": scorer.shard.windows.id[cells.question], "entrant": cells.entrant}
+    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
     return pl.DataFrame(keys | {"said": cells.mean[0], "margin": cells.mean[1]})

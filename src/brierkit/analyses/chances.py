@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, ratio, stable_order
-from brierkit.engine import Protocol, Scorer
+from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.answers import Answers, Treatment
 from brierkit.engine.steps import Spans
 
@@ -22,7 +22,7 @@ class Stated:
     values: Floats  # (1, forecasts) for yes/no; otherwise (width, forecasts)
 
     @classmethod
-    def of(cls, scorer: Scorer, largest_weight: float) -> "Stated":
+    def of(cls, scorer: BatchScorer, largest_weight: float) -> "Stated":
         own, spans = scorer.own, scorer.spans
         values = np.atleast_2d(scorer.predictions(spans))
         ticks: NDArray[Any] = spans.end - spans.start
@@ -53,23 +53,23 @@ class Chances:
     weight: Floats
 
     @classmethod
-    def of(cls, scorer: Scorer, stated: Stated, splits: bool = False) -> "Chances":
+    def of(cls, scorer: BatchScorer, stated: Stated, splits: bool = False) -> "Chances":
         """With `splits`, the events are "this option or an earlier one", as ranked rules score."""
         p, y = stated.values, happened(scorer, stated)
-        if splits and scorer.shard.kind != "binary":
+        if splits and scorer.batch.kind != "binary":
             p, y = np.minimum(np.cumsum(p[:-1], axis=0), 1), np.cumsum(y[:-1], axis=0)
         weight = stated.weight * event_weight(scorer.setup.protocol, len(stated.values))
         columns: tuple[NDArray[Any], ...] = (stated.cell, np.arange(len(p))[:, None], p, y, weight)
         return cls(*(np.broadcast_to(column, p.shape).ravel() for column in columns))
 
 
-def cell_weights(scorer: Scorer, largest_weight: float) -> Floats:
-    return scorer.own.share * (scorer.shard.windows.weight / largest_weight)[scorer.own.question]
+def cell_weights(scorer: BatchScorer, largest_weight: float) -> Floats:
+    return scorer.own.share * (scorer.batch.windows.weight / largest_weight)[scorer.own.question]
 
 
-def happened(scorer: Scorer, stated: Stated) -> Floats:
+def happened(scorer: BatchScorer, stated: Stated) -> Floats:
     """1 or 0 beside each of `stated.values`."""
-    options = np.arange(len(stated.values))[:, None] + (scorer.shard.kind == "binary")
+    options = np.arange(len(stated.values))[:, None] + (scorer.batch.kind == "binary")
     return np.asarray(scorer.outcome(stated.question) == options, np.float64)
 
 
@@ -97,14 +97,14 @@ def _every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:
     )
 
 
-def _stand_ins(scorer: Scorer) -> tuple[Spans, Ints, Floats]:
+def _stand_ins(scorer: BatchScorer) -> tuple[Spans, Ints, Floats]:
     """The gaps that are filled, their scored ticks, and the mean forecast that fills each."""
     # The engine tracks a filler's losses. Under this rule they give its probabilities back.
     protocol = replace(scorer.setup.protocol, rule="brier", multi="winner", scale="0-1")
     filled = replace(scorer, setup=replace(scorer.setup, protocol=protocol)).filled
     assert filled is not None
     missing, filler = filled
-    chances = 1 - np.sqrt(filler.values[int(scorer.shard.kind == "binary") :])
+    chances = 1 - np.sqrt(filler.values[int(scorer.batch.kind == "binary") :])
     overlap = replace(filler, values=chances).over(missing)
     stands = overlap.ticks > 0
     means = np.clip(ratio(overlap.total, overlap.ticks), 0, 1)

@@ -11,7 +11,7 @@ from brierkit.analyses.score_notes import pooled_score
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, Ints, blocks, count_by, marked, ratio, sum_by
 from brierkit.data import Note, plural
-from brierkit.engine import Cells, Scorer, Study
+from brierkit.engine import BatchScorer, Cells, Prepared
 from brierkit.engine.association import SIGNIFICANT, association
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.windows import DAY, NEVER, Windows
@@ -25,10 +25,10 @@ SURE = 0.98  # a chance given to what happened
 LAST_MINUTE = 0.1  # of a question's window
 
 
-def checks(study: Study, cells: Cells) -> list[Note]:
+def checks(prepared: Prepared, cells: Cells) -> list[Note]:
     if cells.own.is_empty():
         return []
-    evidence = _Evidence(study, cells.own)
+    evidence = _Evidence(prepared, cells.own)
     found = {
         "few_questions": evidence.few_questions(),
         "few_clusters": evidence.few_clusters(),
@@ -45,7 +45,7 @@ def checks(study: Study, cells: Cells) -> list[Note]:
 
 @dataclass(frozen=True)
 class _Evidence:
-    study: Study
+    prepared: Prepared
     cells: pl.DataFrame
 
     @cached_property
@@ -55,20 +55,20 @@ class _Evidence:
 
     @cached_property
     def answered(self) -> Ints:
-        return count_by(self.own[1], len(self.study.setup.shown))
+        return count_by(self.own[1], len(self.prepared.setup.shown))
 
     @cached_property
     def scored(self) -> Ints:
-        return np.flatnonzero(marked(self.cells["question"].to_numpy(), len(self.study.windows)))
+        return np.flatnonzero(marked(self.cells["question"].to_numpy(), len(self.prepared.windows)))
 
     @cached_property
     def binary(self) -> Ints:
-        binary: Flags = (self.study.data.questions["kind"] == "binary").to_numpy()
+        binary: Flags = (self.prepared.data.questions["kind"] == "binary").to_numpy()
         return self.scored[binary[self.scored]]
 
     def few_questions(self) -> str | None:
         if len(self.scored) >= FEW_QUESTIONS:
-            weight = self.study.windows.weight[self.scored]
+            weight = self.prepared.windows.weight[self.scored]
             worth = Units.of(np.zeros_like(self.scored), weight, 1).effective_count[0]
             message = f"Unequal weights make the {len(weight):,} questions worth about {worth:.0f}."
             return message if worth < FEW_CLUSTERS else None
@@ -78,7 +78,7 @@ class _Evidence:
         )
 
     def few_clusters(self) -> str | None:
-        key = evidence_key(self.study.data.questions, self.scored)
+        key = evidence_key(self.prepared.data.questions, self.scored)
         if key is None or not (clusters := len(np.unique(key))) < min(FEW_CLUSTERS, len(key)):
             return None
         return (
@@ -87,9 +87,13 @@ class _Evidence:
         )
 
     def low_coverage(self) -> str | None:
-        if has_own_outcomes(self.study.data):
+        if has_own_outcomes(self.prepared.data):
             return None
-        coverage = self.answered * self.study.unrivalled().setup.shown / self.study.in_play.sum()
+        coverage = (
+            self.answered
+            * self.prepared.without_reference().setup.shown
+            / self.prepared.in_play.sum()
+        )
         low = np.flatnonzero((coverage > 0) & (coverage < LOW_COVERAGE))
         if not len(low):
             return None
@@ -105,17 +109,17 @@ class _Evidence:
 
     def selection(self) -> str | None:
         """Were the questions that someone skipped harder for everyone else?"""
-        study, shown = self.study, self.study.setup.shown
+        prepared, shown = self.prepared, self.prepared.setup.shown
         (question, entrant, score), answered = self.own, self.answered
         if len(shown) < 2:
             return None
         if not shown.all():
-            everyone = replace(study, setup=replace(study.setup, shown=np.ones_like(shown)))
+            everyone = replace(prepared, setup=replace(prepared.setup, shown=np.ones_like(shown)))
             question, entrant, score = _answers(everyone.cells().own)
             answered = count_by(entrant, len(shown))
-        if study.protocol.rule == "log":
+        if prepared.protocol.rule == "log":
             score = np.minimum(score, -math.log(1 - SURE))
-        size = len(study.windows)
+        size = len(prepared.windows)
         count = count_by(question, size)
         skipped = np.count_nonzero(count) - answered
         if count.max(initial=0) < 2 or skipped.max() < 5:
@@ -157,13 +161,13 @@ class _Evidence:
 
     def weights_follow_outcomes(self) -> str | None:
         weight, outcome = (
-            self.study.windows.weight[self.binary],
-            self.study.windows.outcome[self.binary],
+            self.prepared.windows.weight[self.binary],
+            self.prepared.windows.outcome[self.binary],
         )
         if association(weight, outcome == 1) >= SIGNIFICANT:
             return None
         # Options that share one question's weight are light and mostly lose, through no hindsight.
-        if (key := evidence_key(self.study.data.questions, self.binary)) is not None:
+        if (key := evidence_key(self.prepared.data.questions, self.binary)) is not None:
             whole = (weight * np.bincount(key)[key]).astype(np.float32).astype(np.float64)
             if association(whole, outcome == 1) >= SIGNIFICANT:
                 return None
@@ -174,27 +178,27 @@ class _Evidence:
         )
 
     def durations_follow_outcomes(self) -> str | None:
-        study = self.study
-        timing = study.setup.timing
+        prepared = self.prepared
+        timing = prepared.setup.timing
         # The default and `--after-close longest` already allow for it, as does a first forecast.
-        if not study.timed or timing.by_answer or timing.schedule or timing.mode == "first":
+        if not prepared.timed or timing.by_answer or timing.schedule or timing.mode == "first":
             return None
-        if not (days := _telling_runs(study.windows, self.binary)):
+        if not (days := _telling_runs(prepared.windows, self.binary)):
             return None
         effect = "This timing therefore depends on the outcome."
         if timing.mode == "every":
             effect = "Exaggerating therefore pays, unless you give --after-close longest."
-        everyone = " over all forecasters" if study.several else ""
+        everyone = " over all forecasters" if prepared.several else ""
         return (
             f"With no scheduled close, questions that resolved yes ran a median of {days[0]:,.1f} "
             f"days and the others {days[1]:,.1f}. {effect} First forecasts (--at first) score "
-            f"{pooled_score(study.retimed(at='first')):.6f}{everyone}."
+            f"{pooled_score(prepared.retimed(at='first')):.6f}{everyone}."
         )
 
     def mixed_levels(self) -> str | None:
-        if self.study.protocol.rule not in ("wis", "quantile") or self.study.protocol.level:
+        if self.prepared.protocol.rule not in ("wis", "quantile") or self.prepared.protocol.level:
             return None
-        sets = set().union(*self.study.map(_level_sets))
+        sets = set().union(*self.prepared.map(_level_sets))
         sizes = sorted({len(levels) for levels in sets})
         return (
             f"The forecasts use {len(sets):,} different sets of quantile levels (of "
@@ -205,8 +209,8 @@ class _Evidence:
         )
 
     def early_resolutions(self) -> str | None:
-        windows = self.study.windows
-        pending = (self.study.data.questions["status"] == "unresolved").to_numpy()
+        windows = self.prepared.windows
+        pending = (self.prepared.data.questions["status"] == "unresolved").to_numpy()
         if 9 * pending.sum() < len(self.scored):
             return None
         closes, resolves = windows.closes[self.scored], windows.resolves[self.scored]
@@ -221,28 +225,28 @@ class _Evidence:
         )
 
     def knows_the_answer(self) -> str | None:
-        study, (question, entrant, score) = self.study, self.own
+        prepared, (question, entrant, score) = self.prepared, self.own
         # With no times, a sure and right answer is simply what a good classifier gives.
-        if study.protocol.numeric or not (study.timed or study.data.priced):
+        if prepared.protocol.numeric or not (prepared.timed or prepared.data.priced):
             return None
-        limit = float(probability_losses(study.protocol, np.array([SURE]))[1, 0]) + 1e-12
+        limit = float(probability_losses(prepared.protocol, np.array([SURE]))[1, 0]) + 1e-12
         sure, size = np.flatnonzero(score <= limit), len(self.answered)
         if not len(sure):
             return None
         question, entrant = question.take(sure), entrant.take(sure)
         right = count_by(entrant, size)
         # Always being sure of one outcome can be right without knowledge. Of both, it seldom is.
-        first_option = sum_by(entrant, study.windows.outcome.take(question) == 0, size)
+        first_option = sum_by(entrant, prepared.windows.outcome.take(question) == 0, size)
         both = np.minimum(first_option, right - first_option) >= np.maximum(0.1 * right, 1)
         suspect, why = both & (right >= np.maximum(0.9 * self.answered, 10)), ""
         common = np.maximum(0.2 * self.answered, 1 if size == 1 else 5)
-        if not suspect.any() and study.timed and (right >= common).any():
-            right = np.sum(study.map(_sudden_certainty, limit), axis=0)
+        if not suspect.any() and prepared.timed and (right >= common).any():
+            right = np.sum(prepared.map(_sudden_certainty, limit), axis=0)
             suspect, why = right >= common, ", and only in the last tenth of the question's time"
         if not suspect.any():
             return None
         who = f" by {self._names(np.flatnonzero(suspect).tolist())}" if size > 1 else ""
-        advice = ", as final prices do: score an earlier moment with --at" if study.timed else ""
+        advice = ", as final prices do: score an earlier moment with --at" if prepared.timed else ""
         answers = plural(self.answered[suspect].sum(), "scored answer")
         return (
             f"{right[suspect].sum():,.0f} of {answers}"
@@ -251,7 +255,7 @@ class _Evidence:
         )
 
     def _names(self, entrants: list[int]) -> str:
-        names = self.study.grouping.entrants["name"].gather(entrants).to_list()
+        names = self.prepared.grouping.entrants["name"].gather(entrants).to_list()
         return quote(names[0]) if len(names) == 1 else listing(names, 3)
 
 
@@ -274,20 +278,20 @@ def _telling_runs(windows: Windows, binary: Ints) -> tuple[float, float] | None:
     return float(np.median(days[yes])), float(np.median(days[~yes]))
 
 
-def _level_sets(scorer: Scorer) -> set[tuple[float, ...]]:
+def _level_sets(scorer: BatchScorer) -> set[tuple[float, ...]]:
     from brierkit.engine.numeric import level_sets
 
-    found = () if scorer.shard.levels is None else level_sets(scorer.shard.levels)
+    found = () if scorer.batch.levels is None else level_sets(scorer.batch.levels)
     return {tuple(levels) for _, levels in found}
 
 
-def _sudden_certainty(scorer: Scorer, limit: float) -> Floats:
+def _sudden_certainty(scorer: BatchScorer, limit: float) -> Floats:
     """For each entrant, the cells that became right and sure at the last minute."""
-    shard, own, windows = scorer.shard, scorer.own, scorer.shard.windows
-    everything = probability_losses(scorer.setup.protocol, shard.prediction)
-    sure = scorer.happened(everything, shard.question) <= limit
+    batch, own, windows = scorer.batch, scorer.own, scorer.batch.windows
+    everything = probability_losses(scorer.setup.protocol, batch.prediction)
+    sure = scorer.happened(everything, batch.question) <= limit
     # Each forecast points to the one that began its run of certainty.
-    began = np.maximum.accumulate(np.arange(len(sure)) * (shard.first | ~np.roll(sure, 1)))
+    began = np.maximum.accumulate(np.arange(len(sure)) * (batch.first | ~np.roll(sure, 1)))
     cutoff = windows.end - LAST_MINUTE * (windows.horizon - windows.opens)
-    sudden = sure & (shard.time[began] >= np.floor(cutoff)[shard.question])
+    sudden = sure & (batch.time[began] >= np.floor(cutoff)[batch.question])
     return sum_by(own.entrant, (own.forecast >= 0) & sudden[own.forecast], len(scorer.setup.shown))

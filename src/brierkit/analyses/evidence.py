@@ -5,7 +5,7 @@ import numpy as np
 from brierkit.analyses.series import Series
 from brierkit.analyses.units import evidence_key
 from brierkit.data import plural
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 
 FEW_QUESTIONS = 30
 FEW_CLUSTERS = 20
@@ -34,10 +34,10 @@ def sample_words(questions: int, units: int) -> str:
     return plural(questions, "question")
 
 
-def evidence_words(study: Study, series: Series | None) -> dict[str, str]:
+def evidence_words(prepared: Prepared, series: Series | None) -> dict[str, str]:
     """The protocol's entry on the unit of evidence. It is empty where that is simply a question."""
-    data, sentences = study.data, []
-    played = np.flatnonzero(study.in_play)
+    data, sentences = prepared.data, []
+    played = np.flatnonzero(prepared.in_play)
     key = evidence_key(data.questions, played)
     clusters = len(played) if key is None else np.count_nonzero(np.bincount(key))
     if clusters < len(played):
@@ -46,7 +46,7 @@ def evidence_words(study: Study, series: Series | None) -> dict[str, str]:
             f"The {len(played):,} questions form {plural(int(clusters), 'cluster')}{source}, "
             "each counted as one piece of evidence."
         )
-    elif series is None and len(played) > 1 and _row_per_question(study):
+    elif series is None and len(played) > 1 and _row_per_question(prepared):
         sentences.append(
             "Each row is taken as a separate question. If some share an outcome, name what they "
             "share with --col cluster=COLUMN."
@@ -57,9 +57,9 @@ def evidence_words(study: Study, series: Series | None) -> dict[str, str]:
     return {"evidence": " ".join(sentences)} if sentences else {}
 
 
-def _row_per_question(study: Study) -> bool:
+def _row_per_question(prepared: Prepared) -> bool:
     """Whether the input had no ids, so that the reader numbered its rows."""
-    data = study.data
+    data = prepared.data
     if "question" in data.roles or data.layout is not None:
         return False
     return bool(data.questions["question"].head(1).str.contains(r"(^|:)\d+$").all())

@@ -25,6 +25,8 @@ class Findings:
     verdict: str = ""  # one plain sentence
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further tables, for views
     failed: bool = False  # a gate that the user set was not met
+    # The analysis's own record of what it found, from which its view words the verdict.
+    facts: object = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that make strict JSON: undefined is None and infinite is "inf"."""

@@ -14,7 +14,7 @@ Limits = Callable[[Floats | float], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
-class Gap:
+class Estimate:
     """A figure for each row. `limits(tail)` leaves that much probability out on each side."""
 
     value: Floats
@@ -38,13 +38,15 @@ def cell_gaps(cells: pl.DataFrame) -> list[Floats]:
     return [column.to_numpy() for column in gaps]
 
 
-def mean_gap(units: Units, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
+def mean_gap(units: Units, values: Floats, *possible: Floats, signed: bool = True) -> Estimate:
     """The mean of the cells' values, given the least and the most that each could be, if known."""
     with np.errstate(invalid="ignore"):
         values = units.merged(values)
         if not possible:
             estimate = intervals.unbounded_mean(units, values, signed)
-            return Gap(estimate.value, lambda tail: _open(*estimate.limits(tail), estimate.value))
+            return Estimate(
+                estimate.value, lambda tail: _open(*estimate.limits(tail), estimate.value)
+            )
         reaches = [units.merged(-possible[0]), units.merged(possible[1])]
     if not units.weight.all():
         reaches = [np.where(units.weight > 0, reach, -np.inf) for reach in reaches]
@@ -70,7 +72,7 @@ def mean_gap(units: Units, values: Floats, *possible: Floats, signed: bool = Tru
         low, high = (np.where(np.isfinite(value), side, value) for side in sides)
         return np.where(opened[0], -np.inf, low), np.where(opened[1], np.inf, high)
 
-    return Gap(value, limits)
+    return Estimate(value, limits)
 
 
 def _open(low: Floats, high: Floats, mean: Floats) -> tuple[Floats, Floats]:

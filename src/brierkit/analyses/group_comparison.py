@@ -11,12 +11,12 @@ import polars as pl
 from scipy import special
 
 from brierkit.analyses.evidence import sample_words, shortage
-from brierkit.analyses.gaps import Gap, mean_gap
+from brierkit.analyses.gaps import Estimate, mean_gap
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, sum_by
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 
@@ -81,9 +81,9 @@ class _People:
     count: Ints  # for each row
 
     @classmethod
-    def of(cls, study: Study, matched: _Matched, rows: Rows) -> "_People":
+    def of(cls, prepared: Prepared, matched: _Matched, rows: Rows) -> "_People":
         size = len(rows)
-        names = study.grouping.entrants["name"].rank("dense").fill_null(0).cast(pl.Int64)
+        names = prepared.grouping.entrants["name"].rank("dense").fill_null(0).cast(pl.Int64)
         name = names.to_numpy()[matched.cells["entrant"].to_numpy()]
         members, member = dense(name * size + matched.row[matched.entry])
         member_name, row = np.divmod(members, size)
@@ -97,25 +97,25 @@ class _People:
         return sum_by(self.row, values, len(self.count))
 
 
-def compare_groups(study: Study, cells: pl.DataFrame, rows: Rows) -> GroupComparison | None:
+def compare_groups(prepared: Prepared, cells: pl.DataFrame, rows: Rows) -> GroupComparison | None:
     """Compare the pooled `rows` of these cells, if `--by` puts forecasters into groups."""
     if np.bincount(rows.question_group).max(initial=0) < 2:
         return None
     with np.errstate(invalid="ignore"):
         matched = _Matched.of(cells, rows.code, len(rows))
-        key = evidence_key(study.data.questions, matched.question)
+        key = evidence_key(prepared.data.questions, matched.question)
         units = Units.of(matched.row, matched.weight, len(rows), key)
         own = matched.mean(matched.cells["score"].to_numpy())
         others = matched.others(own)
         gaps = np.where(np.abs(own - others) < ROUNDING * own, 0, own - others)
-        by_question = _over_questions(study, matched, units, gaps)
+        by_question = _over_questions(prepared, matched, units, gaps)
         # One forecaster's own variants, such as a model's versions, are no sample of people.
-        people = _People.of(study, matched, rows) if len(study.data.forecasters) > 1 else None
+        people = _People.of(prepared, matched, rows) if len(prepared.data.forecasters) > 1 else None
         difference = _over_people_too(matched, rows, people, by_question) if people else by_question
         low, high = difference.limits(TAIL)
         shared_score, others_score = (units.mean(units.merged(side)) for side in (own, others))
 
-    protocol = study.protocol
+    protocol = prepared.protocol
     origin = shown(0.0, protocol)
     if protocol.higher_is_better:
         low, high = high, low
@@ -135,11 +135,11 @@ def compare_groups(study: Study, cells: pl.DataFrame, rows: Rows) -> GroupCompar
     return GroupComparison(columns, _verdict(rows, columns, units, difference, people))
 
 
-def _over_questions(study: Study, matched: _Matched, units: Units, gaps: Floats) -> Gap:
+def _over_questions(prepared: Prepared, matched: _Matched, units: Units, gaps: Floats) -> Estimate:
     """The mean of the entries' gaps, with the question or its cluster as the unit."""
-    possible = [] if study.protocol.numeric else _possible_gaps(matched, gaps)
+    possible = [] if prepared.protocol.numeric else _possible_gaps(matched, gaps)
     mean = mean_gap(units, gaps, *possible)
-    series = find_series(study)
+    series = find_series(prepared)
     return series.widened(mean, units, gaps, matched.question) if series else mean
 
 
@@ -157,7 +157,7 @@ def _possible_gaps(matched: _Matched, gaps: Floats) -> list[Floats]:
     return [np.minimum(least, gaps), np.maximum(most, gaps)]
 
 
-def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Gap) -> Gap:
+def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Estimate) -> Estimate:
     """Widen an interval over questions by the spread between people: two-way clustering.
 
     The noise of single answers is in both spreads, so it is taken out of the second.
@@ -204,11 +204,11 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Gap) -
             below, above = (np.sqrt((side - gap.value) ** 2 + extra) for side in gap.limits(tail))
             return gap.value - below, gap.value + above
 
-    return Gap(gap.value, limits)
+    return Estimate(gap.value, limits)
 
 
 def _verdict(
-    rows: Rows, columns: pl.DataFrame, units: Units, gap: Gap, people: _People | None
+    rows: Rows, columns: pl.DataFrame, units: Units, gap: Estimate, people: _People | None
 ) -> str:
     """Describe the group that did best against the others, allowing for having picked it."""
     compared = np.flatnonzero(~np.isnan(gap.value))

@@ -10,11 +10,11 @@ import polars as pl
 from brierkit.analyses.checks import checks
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, pooled_mean, score_notes
-from brierkit.analyses.scorecard import Card, Pooling
+from brierkit.analyses.scorecard import Pooling, Scorecard
 from brierkit.arrays import Flags, Ints
 from brierkit.data import Forecasts, Note, plural
-from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
-from brierkit.engine.cells import Setup, ShardCells, score_shard
+from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
+from brierkit.engine.cells import BatchCells, Setup, score_batch
 from brierkit.engine.groups import labelled
 from brierkit.engine.timing_words import timing_words
 from brierkit.errors import UsageError
@@ -33,31 +33,31 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     if "time" not in data.forecasts and "horizon" in data.spare_columns:
         raise UsageError("These forecasts give their own horizons. Use `score --by horizon`.")
     first = prepare(data, replace(protocol, at=names[0]))
-    first = first.unrivalled() if options.pooled else first
+    first = first.without_reference() if options.pooled else first
     studies = [first.retimed(at=name) for name in names]
-    matches = first.map(_match, [study.setup for study in studies])
+    matches = first.map(_match, [prepared.setup for prepared in studies])
     available = np.sum([match.available for match in matches], axis=0)
     reached = [name for name, count in zip(names, available[1:], strict=True) if count]
     if not protocol.at and 0 < len(reached) < len(names):
         return horizons(data, replace(protocol, at=",".join(reached)), options)
 
-    notes = list(dict.fromkeys(note for study in studies for note in study.notes()))
+    notes = list(dict.fromkeys(note for prepared in studies for note in prepared.notes()))
     notes += _longshots(studies, names)
     tables, means = [], []
     # One horizon's cells at a time, as they may fill much of memory.
-    for number, study in enumerate(studies):
-        cells = _matched_cells(study, matches, number)
-        tables.append(Card.of(study, cells, options.pooled).table())
-        means.append(pooled_mean(study, cells.own))
+    for number, prepared in enumerate(studies):
+        cells = _matched_cells(prepared, matches, number)
+        tables.append(Scorecard.of(prepared, cells, options.pooled).table())
+        means.append(pooled_mean(prepared, cells.own))
         if number == 0:
-            counts, questions = cells.counts, poolable(study, cells.own)["question"].n_unique()
-            left_out = _left_out(study, cells, names, available)
+            counts, questions = cells.counts, poolable(prepared, cells.own)["question"].n_unique()
+            left_out = _left_out(prepared, cells, names, available)
             # Certainty at the first horizon is a warning; at the last it is only to be expected.
             checked = [
-                n for n in checks(study, cells) if not (left_out and n.code == "low_coverage")
+                n for n in checks(prepared, cells) if not (left_out and n.code == "low_coverage")
             ]
-        if study is studies[-1]:
-            notes += left_out + score_notes(study, cells, tables[-1]) + checked
+        if prepared is studies[-1]:
+            notes += left_out + score_notes(prepared, cells, tables[-1]) + checked
         del cells
 
     at = pl.Series("at", names).gather(np.repeat(np.arange(len(names)), tables[0].height))
@@ -81,24 +81,24 @@ class _Match:
     available: Ints  # the pairs of question and entrant, then each horizon's cells
 
 
-def _match(scorer: Scorer, setups: list[Setup]) -> _Match:
-    shard, entrants = scorer.shard, len(scorer.setup.shown)
+def _match(scorer: BatchScorer, setups: list[Setup]) -> _Match:
+    batch, entrants = scorer.batch, len(scorer.setup.shown)
     own, matched = [], []
-    unused = np.ones(len(shard.question), np.bool_)
-    for each in (Scorer(shard, setup) for setup in setups):
+    unused = np.ones(len(batch.question), np.bool_)
+    for each in (BatchScorer(batch, setup) for setup in setups):
         own.append(each.own.question * entrants + each.own.entrant)
         if both := each.matched():
             matched.append(both.question * entrants + both.entrant)
         unused[each.spans.forecast] = False
     own_masks = _in_all(own)
-    kept = _among(shard.question * entrants + shard.entrant, own[0][own_masks[0]])
-    shown = scorer.setup.shown[shard.entrant]
-    excluded = Counter(shard.excluded) + Counter(
-        other_forecaster=shard.count_rows(~shown),
-        missing_a_horizon=shard.count_rows(shown & ~kept),
-        not_at_scored_time=shard.count_rows(kept & unused),
+    kept = _among(batch.question * entrants + batch.entrant, own[0][own_masks[0]])
+    shown = scorer.setup.shown[batch.entrant]
+    excluded = Counter(batch.excluded) + Counter(
+        other_forecaster=batch.count_rows(~shown),
+        missing_a_horizon=batch.count_rows(shown & ~kept),
+        not_at_scored_time=batch.count_rows(kept & unused),
     )
-    available = np.array([np.count_nonzero(shard.first & shown), *map(len, own)])
+    available = np.array([np.count_nonzero(batch.first & shown), *map(len, own)])
     return _Match(own_masks, _in_all(matched) if matched else [], excluded, available)
 
 
@@ -111,31 +111,33 @@ def _among(keys: Ints, ascending: Ints) -> Flags:
     return np.asarray(np.append(ascending, -1)[np.searchsorted(ascending, keys)] == keys)
 
 
-def _matched_cells(study: Study, matches: list[_Match], horizon: int) -> Cells:
+def _matched_cells(prepared: Prepared, matches: list[_Match], horizon: int) -> Cells:
     remaining = iter(matches)
 
-    def kept(part: ShardCells) -> ShardCells:
+    def kept(part: BatchCells) -> BatchCells:
         match = next(remaining)
         own = {name: values[match.own[horizon]] for name, values in part.own.items()}
         both = part.matched and {n: v[match.matched[horizon]] for n, v in part.matched.items()}
-        return ShardCells(own, both, match.excluded)
+        return BatchCells(own, both, match.excluded)
 
-    return Cells.merge(study, ([*map(kept, batch)] for batch in study.batches(score_shard)))
+    return Cells.merge(
+        prepared, ([*map(kept, outputs)] for outputs in prepared.stream(score_batch))
+    )
 
 
-def _words(names: list[str], studies: list[Study]) -> str:
-    if len({study.setup.timing.mode for study in studies}) > 1:
-        return " ".join(study.protocol.words["timing"] for study in studies)
+def _words(names: list[str], studies: list[Prepared]) -> str:
+    if len({prepared.setup.timing.mode for prepared in studies}) > 1:
+        return " ".join(prepared.protocol.words["timing"] for prepared in studies)
     listed = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
     return timing_words(replace(studies[0].protocol, at=listed), studies[0].setup.timing)
 
 
-def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> list[Note]:
+def _left_out(prepared: Prepared, cells: Cells, names: list[str], available: Ints) -> list[Note]:
     pairs, *each = (int(count) for count in available)
     if (missing := pairs - cells.own.height) <= 0:
         return []
-    questions = int(study.in_play.sum()) - cells.own["question"].n_unique()
-    several = study.setup.shown.sum() > 1
+    questions = int(prepared.in_play.sum()) - cells.own["question"].n_unique()
+    several = prepared.setup.shown.sum() > 1
     noun = "answer" if several else "question"
     counts = ", ".join(f"{count:,} at {name}" for name, count in zip(names, each, strict=True))
     whole = f" ({plural(questions, 'question')} altogether)" if several and questions else ""
@@ -146,13 +148,13 @@ def _left_out(study: Study, cells: Cells, names: list[str], available: Ints) -> 
     return [Note("horizons_matched", message)]
 
 
-def _longshots(studies: list[Study], names: list[str]) -> list[Note]:
+def _longshots(studies: list[Prepared], names: list[str]) -> list[Note]:
     """For prices, the calibration slope at each horizon."""
     if not studies[0].data.priced or studies[0].protocol.numeric:
         return []
     from brierkit.analyses.calibration.analysis import pooled_slope
 
-    slopes = [(name, pooled_slope(study)) for name, study in zip(names, studies, strict=True)]
+    slopes = [(name, pooled_slope(prepared)) for name, prepared in zip(names, studies, strict=True)]
     figures = [
         f"{slope:.2f} ({low:.2f} to {high:.2f}) at {name}"
         for name, (slope, low, high) in slopes
@@ -165,7 +167,7 @@ def _longshots(studies: list[Study], names: list[str]) -> list[Note]:
     return [Note("favourite_longshot", message)] if figures else []
 
 
-def _verdict(study: Study, names: list[str], means: list[float], questions: int) -> str:
+def _verdict(prepared: Prepared, names: list[str], means: list[float], questions: int) -> str:
     if not questions:
         return "No question has a forecast at every horizon. List nearer ones with --at."
     when = [f"on {at} forecasts" if at in ("first", "last") else f"at {at}" for at in names]
@@ -173,6 +175,6 @@ def _verdict(study: Study, names: list[str], means: list[float], questions: int)
     change = f"went from {ends[0]} to {ends[1]}" if len(names) > 1 else f"was {ends[0]}"
     if len(names) > 1 and len(set(means)) == 1:
         change = f"was {means[0]:.4f} throughout, as no forecast changed"
-    overall = "overall " if study.several or study.protocol.by else ""
+    overall = "overall " if prepared.several or prepared.protocol.by else ""
     same = plural(questions, "question")
-    return f"On the same {same}, the {overall}score {change} ({study.protocol.direction})."
+    return f"On the same {same}, the {overall}score {change} ({prepared.protocol.direction})."

@@ -8,7 +8,7 @@ from brierkit.analyses.chances import cell_weights
 from brierkit.analyses.units import Units
 from brierkit.arrays import ratio, weighted
 from brierkit.data import Note, plural
-from brierkit.engine import Cells, Protocol, Scorer, Study
+from brierkit.engine import BatchScorer, Cells, Prepared, Protocol
 from brierkit.engine.losses import shown
 
 LIGHT_CELL = 0.01
@@ -23,12 +23,12 @@ def without_rival(rows: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
     return others if others.height else rows
 
 
-def score_notes(study: Study, cells: Cells, rows: pl.DataFrame) -> list[Note]:
+def score_notes(prepared: Prepared, cells: Cells, rows: pl.DataFrame) -> list[Note]:
     notes = []
     undefined = rows.filter(pl.col("skill").is_null())
-    if undefined.height and study.setup.reference.source != "none":
+    if undefined.height and prepared.setup.reference.source != "none":
         where = f" in {plural(undefined.height, 'row')}" if rows.height > 1 else ""
-        message = f"Skill is undefined{where}: {why_undefined(study, undefined)}."
+        message = f"Skill is undefined{where}: {why_undefined(prepared, undefined)}."
         notes.append(Note("skill_undefined", message))
     if infinite := int(np.isinf(cells.own["score"].to_numpy()).sum()):
         message = (
@@ -45,40 +45,42 @@ def score_notes(study: Study, cells: Cells, rows: pl.DataFrame) -> list[Note]:
             "forecast by time, and counts each question fully."
         )
         notes.append(Note("light_cells", message))
-    if study.protocol.multi == "winner":
+    if prepared.protocol.multi == "winner":
         message = "--multi winner ignores the losing options, so it rewards overconfidence."
         notes.append(Note("improper_rule", message))
-    return notes + _mixed_kinds(study, cells.own)
+    return notes + _mixed_kinds(prepared, cells.own)
 
 
-def poolable(study: Study, cells: pl.DataFrame) -> pl.DataFrame:
+def poolable(prepared: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
     """The cells without those of a forecaster who is the reference."""
-    if not study.protocol.rival:
+    if not prepared.protocol.rival:
         return cells
-    return cells.filter(study.unrivalled().setup.shown[cells["entrant"].to_numpy()])
+    return cells.filter(prepared.without_reference().setup.shown[cells["entrant"].to_numpy()])
 
 
-def pooled_mean(study: Study, cells: pl.DataFrame) -> float:
+def pooled_mean(prepared: Prepared, cells: pl.DataFrame) -> float:
     """The score over these cells, on the scale that is shown."""
-    cells, protocol = poolable(study, cells), study.protocol
+    cells, protocol = poolable(prepared, cells), prepared.protocol
     units = Units.of(np.zeros(cells.height, np.int64), cells["weight"].to_numpy(), 1)
     return float(shown(units.mean(cells["score"].to_numpy()), protocol)[0])
 
 
-def pooled_score(study: Study) -> float:
+def pooled_score(prepared: Prepared) -> float:
     """`pooled_mean` of a study's cells, without the cost of keeping them."""
-    total, weight = np.sum(study.unrivalled().map(_totals, largest_weight(study)), axis=0)
-    return shown(float(ratio(total, weight)), study.protocol)
+    total, weight = np.sum(
+        prepared.without_reference().map(_totals, largest_weight(prepared)), axis=0
+    )
+    return shown(float(ratio(total, weight)), prepared.protocol)
 
 
-def _totals(scorer: Scorer, largest: float) -> tuple[float, float]:
+def _totals(scorer: BatchScorer, largest: float) -> tuple[float, float]:
     own, weight = scorer.own, cell_weights(scorer, largest)
     return weighted(scorer.happened(own.mean, own.question), weight).sum(), weight.sum()
 
 
-def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
-    kinds = study.data.questions["kind"]
-    if study.protocol.scale != "0-2" or not (kinds == "options").any():
+def _mixed_kinds(prepared: Prepared, own: pl.DataFrame) -> list[Note]:
+    kinds = prepared.data.questions["kind"]
+    if prepared.protocol.scale != "0-2" or not (kinds == "options").any():
         return []
     binary = own.filter((kinds == "binary").gather(own["question"]))
     if binary.height in (0, own.height):
@@ -86,16 +88,16 @@ def _mixed_kinds(study: Study, own: pl.DataFrame) -> list[Note]:
     message = (
         "Yes/no questions count both sides here, like the others. Alone, on the 0-1 scale, the "
         f"{plural(binary['question'].n_unique(), 'yes/no question')} score "
-        f"{pooled_mean(study, binary) / 2:.6f}."
+        f"{pooled_mean(prepared, binary) / 2:.6f}."
     )
     return [Note("mixed_kinds", message)]
 
 
-def why_undefined(study: Study, rows: pl.DataFrame) -> str:
+def why_undefined(prepared: Prepared, rows: pl.DataFrame) -> str:
     """Explain why these rows have no skill."""
-    reference = study.setup.reference
+    reference = prepared.setup.reference
     scores = rows.select(
-        shown(pl.lit(0.0), study.protocol) == pl.col("reference_score")
+        shown(pl.lit(0.0), prepared.protocol) == pl.col("reference_score")
     ).to_series()
     why = " (every question had the same outcome)" if reference.label == "hindsight" else ""
     reasons = {

@@ -9,8 +9,8 @@ from brierkit.analyses.evidence import sample_words, shortage
 from brierkit.analyses.score_notes import why_undefined, without_rival
 from brierkit.arrays import Ints
 from brierkit.data import plural
-from brierkit.engine import Study
-from brierkit.engine.study import ALL_LATE
+from brierkit.engine import Prepared
+from brierkit.engine.prepared import ALL_LATE
 
 NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
 FLATTERED = 0.5  # skill within categories is worth a sentence under this share of the whole
@@ -19,30 +19,33 @@ _BETTER, _WORSE = pl.col("skill_low") > 0, pl.col("skill_high") < 0
 
 
 def score_verdict(
-    study: Study, rows: pl.DataFrame, units: Ints, baselines: Baselines, pooled: bool
+    prepared: Prepared, rows: pl.DataFrame, units: Ints, baselines: Baselines, pooled: bool
 ) -> str:
     """`units` counts each row's units of evidence among the questions matched to the reference."""
     rows = without_rival(
-        rows.with_columns(_row=pl.int_range(pl.len()), _units=units), study.protocol
+        rows.with_columns(_row=pl.int_range(pl.len()), _units=units), prepared.protocol
     )
-    if rows.is_empty() and study.all_late:
+    if rows.is_empty() and prepared.all_late:
         return f"Nothing to score. {ALL_LATE}"
     if rows.is_empty():
-        at_checkpoint = study.protocol.at and not study.setup.timing.picks
-        when = f" at {study.protocol.at}" if at_checkpoint else ""
+        at_checkpoint = prepared.protocol.at and not prepared.setup.timing.picks
+        when = f" at {prepared.protocol.at}" if at_checkpoint else ""
         return f"Nothing to score: no forecast stands on a resolved question{when}."
-    if study.setup.reference.source == "none":
+    if prepared.setup.reference.source == "none":
         if rows.height == 1 and rows["score"].count():
             return f"The score is {rows['score'][0]:,.6g}, with no reference to beat."
         return "These scores are in the targets' units, so they compare only on the same questions."
     if rows["skill"].is_null().all():
-        return f"There is no skill to report: {why_undefined(study, rows)}."
+        return f"There is no skill to report: {why_undefined(prepared, rows)}."
     rows = rows.filter(pl.col("matched_n") > 0)
     if rows.height == 1:
         row = rows.row(0, named=True)
-        sentences = [_one_row(study, row), *_one_row_baselines(study, row, baselines)]
+        sentences = [_one_row(prepared, row), *_one_row_baselines(prepared, row, baselines)]
     else:
-        sentences = [_many_rows(study, rows, pooled), *_many_baselines(study, rows, baselines)]
+        sentences = [
+            _many_rows(prepared, rows, pooled),
+            *_many_baselines(prepared, rows, baselines),
+        ]
     return " ".join(sentences)
 
 
@@ -62,8 +65,8 @@ def _shortage(row: dict[str, Any]) -> str | None:
     return shortage(row["matched_n"], row["_units"], row["effective_n"])
 
 
-def _one_row(study: Study, row: dict[str, Any]) -> str:
-    title, sample = study.setup.reference.title, sample_words(row["matched_n"], row["_units"])
+def _one_row(prepared: Prepared, row: dict[str, Any]) -> str:
+    title, sample = prepared.setup.reference.title, sample_words(row["matched_n"], row["_units"])
     skill, low, high = row["skill"], row["skill_low"], row["skill_high"]
     if low > 0 or high < 0:
         verb = "beat" if low > 0 else "did worse than"
@@ -80,11 +83,13 @@ def _one_row(study: Study, row: dict[str, Any]) -> str:
     return f"{estimate}: no clear difference."
 
 
-def _one_row_baselines(study: Study, row: dict[str, Any], baselines: Baselines) -> list[str]:
+def _one_row_baselines(prepared: Prepared, row: dict[str, Any], baselines: Baselines) -> list[str]:
     if row["skill_low"] <= 0 and baselines.uniform is not None:
         uniform = baselines.uniform.row(row["_row"], named=True)
         if uniform["skill_low"] > 0:
-            return [f"They did beat {_coin(study)}, with {_error_words(uniform['skill'])} error."]
+            return [
+                f"They did beat {_coin(prepared)}, with {_error_words(uniform['skill'])} error."
+            ]
     if row["skill_low"] > 0 and baselines.within_category is not None:
         within = baselines.within_category.row(row["_row"], named=True)
         if not within["skill"] >= FLATTERED * row["skill"]:
@@ -95,9 +100,9 @@ def _one_row_baselines(study: Study, row: dict[str, Any], baselines: Baselines) 
     return []
 
 
-def _many_rows(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
-    title, noun = study.setup.reference.title, "forecaster"
-    if pooled or study.protocol.by:
+def _many_rows(prepared: Prepared, rows: pl.DataFrame, pooled: bool) -> str:
+    title, noun = prepared.setup.reference.title, "forecaster"
+    if pooled or prepared.protocol.by:
         noun = "group" if pooled or rows["forecaster"].n_unique() == 1 else "result"
     whole = plural(rows.height, noun)
     better, worse = rows.filter(_BETTER).height, rows.filter(_WORSE).height
@@ -126,12 +131,12 @@ def _many_rows(study: Study, rows: pl.DataFrame, pooled: bool) -> str:
     return f"Of {whole}, {', '.join(parts[:-1])} and {parts[-1]}."
 
 
-def _many_baselines(study: Study, rows: pl.DataFrame, baselines: Baselines) -> list[str]:
+def _many_baselines(prepared: Prepared, rows: pl.DataFrame, baselines: Baselines) -> list[str]:
     sentences, better = [], rows.filter(_BETTER)
     if baselines.uniform is not None:
         beat_coin = baselines.uniform[rows["_row"]].filter(_BETTER).height
         if beat_coin > better.height:
-            sentences.append(f"Against {_coin(study)}, {beat_coin:,} clearly did better.")
+            sentences.append(f"Against {_coin(prepared)}, {beat_coin:,} clearly did better.")
     if baselines.within_category is not None and better.height:
         within = baselines.within_category[better["_row"]]
         flattered = ~_BETTER & (pl.col("skill") < FLATTERED * better["skill"])
@@ -143,5 +148,5 @@ def _many_baselines(study: Study, rows: pl.DataFrame, baselines: Baselines) -> l
     return sentences
 
 
-def _coin(study: Study) -> str:
-    return "a coin" if (study.data.questions["kind"] == "binary").all() else "equal chances"
+def _coin(prepared: Prepared) -> str:
+    return "a coin" if (prepared.data.questions["kind"] == "binary").all() else "equal chances"

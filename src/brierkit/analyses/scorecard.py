@@ -21,7 +21,7 @@ from brierkit.analyses.timing_notes import timing_notes, unused_updates
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts
-from brierkit.engine import Cells, Protocol, Scorer, Study, prepare
+from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled
 from brierkit.engine.losses import shown, worst_loss
 from brierkit.engine.references import BaseRates
@@ -49,36 +49,36 @@ class ScoreOptions(Pooling):
 def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Findings:
     if options.pooled and options.per_question:
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
-    study = prepare(data, protocol)
-    study = study.unrivalled() if options.pooled else study
-    findings = _findings(study, options)
-    if findings.rows.height == 1 and not (options.per_question or study.protocol.numeric):
-        make_room(study.pairs)  # the cells are gone by now
-        buckets = simple_buckets(study.first_forecasts())
+    prepared = prepare(data, protocol)
+    prepared = prepared.without_reference() if options.pooled else prepared
+    findings = _findings(prepared, options)
+    if findings.rows.height == 1 and not (options.per_question or prepared.protocol.numeric):
+        make_room(prepared.pairs)  # the cells are gone by now
+        buckets = simple_buckets(prepared.first_forecasts())
         return replace(findings, details={**findings.details, "buckets": buckets})
     return findings
 
 
-def _findings(study: Study, options: ScoreOptions) -> Findings:
-    card = Card.of(study, cells := study.cells(), options.pooled)
+def _findings(prepared: Prepared, options: ScoreOptions) -> Findings:
+    card = Scorecard.of(prepared, cells := prepared.cells(), options.pooled)
     # The table's two halves are kept by the card, so the other jobs can run between them.
-    jobs = lambda: card.skill, lambda: checks(study, cells), lambda: card.scores, card.overall
+    jobs = lambda: card.skill, lambda: checks(prepared, cells), lambda: card.scores, card.overall
     _, found, _, overall = as_room_allows(cells.own.height, *jobs)
     rows = card.table()
-    words = {**study.protocol.words, **evidence_words(study, card.series)}
-    notes = study.notes() + score_notes(study, card.cells, rows)
+    words = {**prepared.protocol.words, **evidence_words(prepared, card.series)}
+    notes = prepared.notes() + score_notes(prepared, card.cells, rows)
     verdict = score_verdict(
-        study, rows, card.matched_units[1].count, card.baselines(), options.pooled
+        prepared, rows, card.matched_units[1].count, card.baselines(), options.pooled
     )
-    if options.pooled and (groups := compare_groups(study, cells.own, card.rows)):
+    if options.pooled and (groups := compare_groups(prepared, cells.own, card.rows)):
         rows, verdict = labelled(rows, groups.columns), f"{groups.verdict} {verdict}"
     if rows["score"].count():
-        notes += timing_notes(study)
-        verdict = f"{verdict} {unused_updates(study)}".strip()
+        notes += timing_notes(prepared)
+        verdict = f"{verdict} {unused_updates(prepared)}".strip()
     return Findings(
         "per_question" if options.per_question else "score",
         card.per_question() if options.per_question else rows,
-        replace(study.protocol, words=words),
+        replace(prepared.protocol, words=words),
         cells.counts,
         notes + found,
         verdict,
@@ -87,37 +87,37 @@ def _findings(study: Study, options: ScoreOptions) -> Findings:
 
 
 @dataclass(frozen=True)
-class Card:
+class Scorecard:
     """Cells gathered into result rows."""
 
-    study: Study
+    prepared: Prepared
     cells: Cells
     rows: Rows
     pooled: bool
 
     @classmethod
-    def of(cls, study: Study, cells: Cells, pooled: bool = False) -> "Card":
-        rows = study.rows(cells.own, pooled)
-        if study.setup.reference.source == "base-rate":
-            rates = BaseRates(study.data.questions, cells.own, rows.code)
-            cells = replace(cells, matched=rates.matched(cells.own, study.protocol))
-        return cls(study, cells, rows, pooled)
+    def of(cls, prepared: Prepared, cells: Cells, pooled: bool = False) -> "Scorecard":
+        rows = prepared.rows(cells.own, pooled)
+        if prepared.setup.reference.source == "base-rate":
+            rates = BaseRates(prepared.data.questions, cells.own, rows.code)
+            cells = replace(cells, matched=rates.matched(cells.own, prepared.protocol))
+        return cls(prepared, cells, rows, pooled)
 
     def table(self) -> pl.DataFrame:
         skill, scores = as_room_allows(len(self.rows.code), lambda: self.skill, lambda: self.scores)
         cells = {"cells": count_by(self.rows.code, len(self.rows))} if self.pooled else {}
         table = self.rows.table(**scores, **skill, **self._wis_parts(self.own_units), **cells)
-        return on_scale(table, self.study.protocol)
+        return on_scale(table, self.prepared.protocol)
 
     @cached_property
     def series(self) -> Series | None:
-        return find_series(self.study)
+        return find_series(self.prepared)
 
     @cached_property
     def matched_units(self) -> tuple[Ints, Units]:
         """The row of each cell that is matched with the reference, and their units."""
         matched = self.cells.matched
-        if matched is None or self.study.setup.reference.source == "base-rate":
+        if matched is None or self.prepared.setup.reference.source == "base-rate":
             return self.rows.code, self.own_units
         row = self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
         return row, self.units(matched, row)
@@ -144,32 +144,32 @@ class Card:
             question, row, covered = question[~filled], row[~filled], covered[~filled]
             answers, own_n = count_by(row, size), self._count(question, row)
         offered = np.bincount(
-            self.study.grouping.question_group[self.study.in_play],
+            self.prepared.grouping.question_group[self.prepared.in_play],
             minlength=self.rows.question_group.max(initial=0) + 1,
         )
-        if has_own_outcomes(self.study.data):
+        if has_own_outcomes(self.prepared.data):
             own_n, offered = self._cases(question, row), self._cases_offered(len(offered))
-        binary = (self.study.data.questions["kind"] == "binary").to_numpy()
-        yes = binary & (self.study.windows.outcome == 1)
+        binary = (self.prepared.data.questions["kind"] == "binary").to_numpy()
+        yes = binary & (self.prepared.windows.outcome == 1)
         yes_or_no = n if binary.all() else sum_by(asked_row, binary.take(asked), size)
         return {
             "n": n,
             "coverage": ratio(own_n, offered[self.rows.question_group]),
             "time_coverage": ratio(sum_by(row, covered, size), answers)
-            if self.study.timed
+            if self.prepared.timed
             else np.full(size, np.nan),
             "yes_share": ratio(sum_by(asked_row, yes.take(asked), size), yes_or_no),
         }
 
     def _cases(self, question: Ints, row: Ints, size: int | None = None) -> Ints:
         """Count each row's distinct clusters, which are the cases where outcomes are one's own."""
-        clusters = self.study.data.questions["cluster"].gather(question)
+        clusters = self.prepared.data.questions["cluster"].gather(question)
         pairs = pl.DataFrame({"row": row, "cluster": clusters}).unique()
         return count_by(pairs["row"].to_numpy(), size or len(self.rows))
 
     def _cases_offered(self, groups: int) -> Ints:
-        played = np.flatnonzero(self.study.in_play)
-        return self._cases(played, self.study.grouping.question_group[played], groups)
+        played = np.flatnonzero(self.prepared.in_play)
+        return self._cases(played, self.prepared.grouping.question_group[played], groups)
 
     def per_question(self) -> pl.DataFrame:
         """A row for each cell. The weighted mean of `score` is the forecaster's score."""
@@ -182,7 +182,7 @@ class Card:
                 "question", "entrant", matched_score="score", reference_score="reference"
             )
             cells = cells.join(matched, on=["question", "entrant"], how="left")
-        questions, labels = self.study.data.questions, self.rows.labels
+        questions, labels = self.prepared.data.questions, self.rows.labels
         cells = cells.with_columns(question=questions["question"].gather(cells["question"]))
         cells = cells.sort("row", "question")
         figures = cells.select(
@@ -192,20 +192,20 @@ class Card:
         )
         groups = labels.drop("forecaster")
         table = labelled(groups[cells["row"]], figures) if groups.width else figures
-        return on_scale(table, self.study.protocol)
+        return on_scale(table, self.prepared.protocol)
 
     def overall(self) -> pl.DataFrame:
         """One row on all the scored questions: how they resolved, and what no skill scores."""
-        study, own = self.study, poolable(self.study, self.cells.own)
-        questions, question = study.data.questions, own["question"].to_numpy()
+        prepared, own = self.prepared, poolable(self.prepared, self.cells.own)
+        questions, question = prepared.data.questions, own["question"].to_numpy()
         scored = np.flatnonzero(marked(question, questions.height))
-        outcome = study.windows.outcome[scored]
+        outcome = prepared.windows.outcome[scored]
         binary = (questions["kind"] == "binary").to_numpy()[scored]
         figures = {
             "questions": len(scored),
             "yes_share": ratio(outcome[binary].sum(), binary.sum()),
         }
-        if len(scored) and not study.protocol.numeric:
+        if len(scored) and not prepared.protocol.numeric:
             weight = sum_by(question, own["weight"].to_numpy(), questions.height)[scored]
             outcome = outcome.astype(np.int64)
             cells = pl.DataFrame({"question": scored, "weight": weight, "outcome": outcome})
@@ -213,39 +213,39 @@ class Card:
             rates = BaseRates(questions, cells, units.row)
             slots = rates.slots(outcome)
             for name, chances in (("uniform", rates.equal), ("base_rate", rates.rates)):
-                losses = rates.losses(study.protocol, chances).take(slots)
-                figures[f"{name}_score"] = shown(units.mean(losses), study.protocol)[0]
+                losses = rates.losses(prepared.protocol, chances).take(slots)
+                figures[f"{name}_score"] = shown(units.mean(losses), prepared.protocol)[0]
         return pl.DataFrame({k: np.array([v]) for k, v in figures.items()}, nan_to_null=True)
 
     def units(self, cells: pl.DataFrame, row: Ints) -> Units:
-        key = evidence_key(self.study.data.questions, cells["question"].to_numpy(), self.pooled)
+        key = evidence_key(self.prepared.data.questions, cells["question"].to_numpy(), self.pooled)
         return Units.of(row, cells["weight"].to_numpy(), len(self.rows), key)
 
     def baselines(self) -> Baselines:
         """Skill against equal chances where the base rate was not beaten, and against each
         category's own rate where it was.
         """
-        study, own = self.study, self.cells.own
-        if study.setup.reference.source != "base-rate" or own.is_empty():
+        prepared, own = self.prepared, self.cells.own
+        if prepared.setup.reference.source != "base-rate" or own.is_empty():
             return Baselines()
 
         def skill_against(rates: BaseRates) -> pl.DataFrame:
-            return pl.DataFrame(self._skill(rates.matched(own, study.protocol), self.own_units))
+            return pl.DataFrame(self._skill(rates.matched(own, prepared.protocol), self.own_units))
 
         found, beaten = Baselines(), self.skill["skill_low"] > 0
         if not beaten.all():
-            uniform = BaseRates(study.data.questions, own, self.rows.code)
+            uniform = BaseRates(prepared.data.questions, own, self.rows.code)
             uniform.rates = uniform.equal
             found = replace(found, uniform=skill_against(uniform))
-        if beaten.any() and (category := category_column(study.data)) is not None:
+        if beaten.any() and (category := category_column(prepared.data)) is not None:
             pool = category_pools(category, own["question"].to_numpy(), self.rows.code)
             if pool is not None:
-                within = skill_against(BaseRates(study.data.questions, own, pool))
+                within = skill_against(BaseRates(prepared.data.questions, own, pool))
                 found = replace(found, within_category=within, category=category.name)
         return found
 
     def _score(self, units: Units) -> intervals.Estimate:
-        own, protocol = self.cells.own, self.study.protocol
+        own, protocol = self.cells.own, self.prepared.protocol
         scores = own["score"].to_numpy()
         worst: Floats | float = np.inf
         if protocol.numeric:
@@ -264,8 +264,8 @@ class Card:
     def _worst_score(self) -> Floats | float:
         """The rule's bound, or else the worst that any of a row's forecasts could have scored."""
         own = self.cells.own
-        options = option_counts(self.study.data.questions)[self.study.in_play].max(initial=2)
-        if (worst := worst_loss(self.study.protocol, int(options))) is not None:
+        options = option_counts(self.prepared.data.questions)[self.prepared.in_play].max(initial=2)
+        if (worst := worst_loss(self.prepared.protocol, int(options))) is not None:
             return worst
         extreme = own.select(pl.max_horizontal("score_1", "score_2")).to_series().to_numpy()
         counted = own["weight"].to_numpy() > 0
@@ -289,7 +289,7 @@ class Card:
         )
         actual = units.merged(own), units.merged(theirs)
         means = units.mean(actual[0]), units.mean(actual[1])
-        if self.study.protocol.numeric:
+        if self.prepared.protocol.numeric:
             question = matched["question"].to_numpy()
             serial = partial(self.series.covariance, units, question) if self.series else None
             skill = intervals.unbounded_skill(units, actual, serial)
@@ -309,11 +309,15 @@ class Card:
         return dict(zip(SKILL_COLUMNS, (*means, *skill), strict=True))
 
     def _wis_parts(self, units: Units) -> dict[str, Floats]:
-        study, own = self.study, self.cells.own
-        if study.protocol.rule != "wis" or study.protocol.before_first != "skip" or own.is_empty():
+        prepared, own = self.prepared, self.cells.own
+        if (
+            prepared.protocol.rule != "wis"
+            or prepared.protocol.before_first != "skip"
+            or own.is_empty()
+        ):
             return {}
         parts = own.select("question", "entrant").join(
-            pl.concat(study.map(_cell_parts)), on=["question", "entrant"], maintain_order="left"
+            pl.concat(prepared.map(_cell_parts)), on=["question", "entrant"], maintain_order="left"
         )
         return {part.name: units.mean(units.merged(part.to_numpy())) for part in parts[:, 2:]}
 
@@ -321,14 +325,14 @@ class Card:
         return self.rows.question_counts(question, row, self.pooled)
 
 
-def _cell_parts(scorer: Scorer) -> pl.DataFrame:
+def _cell_parts(scorer: BatchScorer) -> pl.DataFrame:
     from brierkit.engine.numeric import WIS_PARTS, wis_parts
 
     spans = scorer.spans
     ticks = spans.end - spans.start
-    parts = wis_parts(scorer.setup.protocol, scorer.shard, spans.forecast)
+    parts = wis_parts(scorer.setup.protocol, scorer.batch, spans.forecast)
     cells = scorer.tally((spans, Overlap(ticks, spans.start, parts * ticks)))
-    keys = {"question": scorer.shard.windows.id[cells.question], "entrant": cells.entrant}
+    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
     return pl.DataFrame(keys | dict(zip(WIS_PARTS, cells.mean, strict=True)))
 
 

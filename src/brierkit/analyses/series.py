@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from brierkit.analyses.gaps import Gap
+from brierkit.analyses.gaps import Estimate
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, ratio, stable_order
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 from brierkit.engine.windows import DAY, NEVER, microseconds
 from brierkit.stats.autocorrelation import cosine_covariance, cosine_waves
 
@@ -66,8 +66,13 @@ class Series:
         return error, freedom
 
     def widened(
-        self, mean: Gap, units: Units, values: Floats, question: Ints, rows: Flags | None = None
-    ) -> Gap:
+        self,
+        mean: Estimate,
+        units: Units,
+        values: Floats,
+        question: Ints,
+        rows: Flags | None = None,
+    ) -> Estimate:
         """The interval of a mean, widened to the cosine estimator's where that is wider.
 
         `rows` may mark the only rows to widen. The usual interval is kept as a floor, since only
@@ -83,7 +88,7 @@ class Series:
                 reach = -special.stdtrit(freedom, tail) * error
                 return np.fmin(low, mean.value - reach), np.fmax(high, mean.value + reach)
 
-        return Gap(mean.value, limits)
+        return Estimate(mean.value, limits)
 
     def margin(self, units: Units, values: Floats, question: Ints) -> Floats:
         """Half the width of the cosine estimator's 95% interval. NaN in the rows not covered."""
@@ -98,27 +103,27 @@ def residuals(units: Units, values: Floats) -> Floats:
         return units.weighted(merged - units.each(units.mean(merged)))
 
 
-def find_series(study: Study) -> Series | None:
+def find_series(prepared: Prepared) -> Series | None:
     """The questions' order, under --series or where there is one a date at regular steps."""
-    declared = study.protocol.series
-    if not (declared or study.protocol.infer_series):
+    declared = prepared.protocol.series
+    if not (declared or prepared.protocol.infer_series):
         return None
-    if not declared and (study.data.unsure_dates or study.data.questions["cluster"].count()):
+    if not declared and (prepared.data.unsure_dates or prepared.data.questions["cluster"].count()):
         return None
-    dates = question_dates(study)
-    if not declared and (dates is None or not _is_regular(study, dates)):
+    dates = question_dates(prepared)
+    if not declared and (dates is None or not _is_regular(prepared, dates)):
         return None
-    return Series(question_places(study, dates), declared)
+    return Series(question_places(prepared, dates), declared)
 
 
-def question_dates(study: Study) -> Ints | None:
+def question_dates(prepared: Prepared) -> Ints | None:
     """Each question's date in microseconds, or None if the questions have no dates.
 
     It is the scheduled close, or failing that the resolution, the opening or first forecast, or a
     date with which the question's id starts.
     """
-    questions, windows = study.data.questions, study.windows
-    if study.timed or any(questions[name].count() for name in ("closes", "resolves", "opens")):
+    questions, windows = prepared.data.questions, prepared.windows
+    if prepared.timed or any(questions[name].count() for name in ("closes", "resolves", "opens")):
         ended = np.where(windows.closes < NEVER, windows.closes, windows.resolves)
         return np.where(ended < NEVER, ended, windows.opens)
     ids = questions["question"]
@@ -128,19 +133,19 @@ def question_dates(study: Study) -> Ints | None:
     return None if dates.has_nulls() else microseconds(dates)
 
 
-def question_places(study: Study, dates: Ints | None) -> Ints:
+def question_places(prepared: Prepared, dates: Ints | None) -> Ints:
     """Each question's rank by date and then id. With no dates, its place in the input."""
     if dates is None:
-        return study.windows.id
-    study.data.require_dates()
-    table = pl.DataFrame({"date": dates, "question": study.data.questions["question"]})
+        return prepared.windows.id
+    prepared.data.require_dates()
+    table = pl.DataFrame({"date": dates, "question": prepared.data.questions["question"]})
     place = pl.arg_sort_by("date", "question").arg_sort().cast(pl.Int64)
     return table.select(place).to_series().to_numpy()
 
 
-def _is_regular(study: Study, dates: Ints) -> bool:
+def _is_regular(prepared: Prepared, dates: Ints) -> bool:
     """Whether there is one question a date at regular steps, in all or in each `--by` group."""
-    dates, group = dates[study.in_play], study.grouping.question_group[study.in_play]
+    dates, group = dates[prepared.in_play], prepared.grouping.question_group[prepared.in_play]
     if len(dates) < SHORTEST:
         return False
     ordered = np.sort(dates)

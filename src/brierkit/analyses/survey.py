@@ -24,14 +24,14 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
 from brierkit.analyses.score_notes import without_rival
-from brierkit.analyses.scorecard import Card, Pooling, ScoreOptions, scorecard
+from brierkit.analyses.scorecard import Pooling, Scorecard, ScoreOptions, scorecard
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
-from brierkit.engine import Protocol, Scorer, Study, prepare
-from brierkit.engine.cells import ShardCells, score_shard
+from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
+from brierkit.engine.cells import BatchCells, score_batch
 from brierkit.engine.groups import Roster, group
+from brierkit.engine.prepared import find_forecaster
 from brierkit.engine.room import make_room
-from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import BrierkitError
 from brierkit.options import Options, option
@@ -98,23 +98,23 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     judged = replace(plain, forecaster=tuple(names)) if card.protocol.rival else plain
     bucketing = CalibrationOptions(bins=options.bins)
     attempt("calibration", calibrate, whole, judged, replace(bucketing, pooled=many))
-    study = run(prepare, whole, plain)
-    found |= run(_pooled_cells, study.unrivalled(), many)
+    prepared = run(prepare, whole, plain)
+    found |= run(_pooled_cells, prepared.without_reference(), many)
     # A form's resubmissions are corrections, and no record of opinion through time.
-    updated = study.timed and study.updated_pairs and study.protocol.timing != "form"
+    updated = prepared.timed and prepared.updated_pairs and prepared.protocol.timing != "form"
     if options.horizons:
         found["horizons"] = asked = run(by_horizon, options.horizons)
         if asked.rows.is_empty():
             message = f"No question has a forecast at every one of --horizons {options.horizons}."
             card.notes.append(Note("no_horizons", message))
     elif updated:  # or else every horizon would score the same
-        attempt("horizons", _first_that_moves, map(by_horizon, _suited_horizons(study)))
+        attempt("horizons", _first_that_moves, map(by_horizon, _suited_horizons(prepared)))
     category = category_column(data)
     if by := protocol.by or (() if category is None else (category.name,)):
         grouped = replace(card.protocol, by=by, forecaster=protocol.forecaster)
         found["categories"] = run(scorecard, data, grouped, together)
     if updated and found["calls"].rows.height:
-        attempt("history", history, study, worst_call(found["calls"])["question"])
+        attempt("history", history, prepared, worst_call(found["calls"])["question"])
     if many:
         ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
         attempt("leaderboard", leaderboard, whole, plain, ranking)
@@ -125,18 +125,18 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     return {name: findings for name, findings in found.items() if findings.rows.height}
 
 
-def _pooled_cells(study: Study, pooled: bool) -> dict[str, Findings]:
-    card = _slim_card(study, pooled)
+def _pooled_cells(prepared: Prepared, pooled: bool) -> dict[str, Findings]:
+    card = _slim_card(prepared, pooled)
     return {"running": running_score(card), "calls": calls(card)}
 
 
-def _slim_card(study: Study, pooled: bool = False) -> Card:
-    return Card.of(study, study.cells(_slim_cells), pooled)
+def _slim_card(prepared: Prepared, pooled: bool = False) -> Scorecard:
+    return Scorecard.of(prepared, prepared.cells(_slim_cells), pooled)
 
 
-def _slim_cells(scorer: Scorer) -> ShardCells:
+def _slim_cells(scorer: BatchScorer) -> BatchCells:
     """Without the columns that only intervals and coverage need, which are half of the bytes."""
-    cells = score_shard(scorer)
+    cells = score_batch(scorer)
     for name in ("share", "covered", "score_1", "score_2", "reference_1", "reference_2"):
         for table in (cells.own, cells.matched or {}):
             table.pop(name, None)
@@ -173,8 +173,8 @@ def _own_calls(data: Forecasts, settled: Protocol, names: tuple[str, ...]) -> Fi
 
     def against(reference: str, comparing: bool) -> Findings:
         protocol = replace(settled, reference=reference, forecaster=names)
-        study = prepare(data, protocol, comparing=comparing)
-        return calls(_slim_card(study), OWN_CALLS)
+        prepared = prepare(data, protocol, comparing=comparing)
+        return calls(_slim_card(prepared), OWN_CALLS)
 
     easy = settled.reference_label == "hindsight" and settled.before_first != "reference"
     if easy and (found := against("crowd", True)).rows.height:
@@ -202,9 +202,11 @@ def _renamed(data: Forecasts, roster: Roster, names: pl.Series) -> Forecasts:
     return replace(data, forecasts=forecasts, forecasters=names)
 
 
-def _suited_horizons(study: Study) -> list[str]:
+def _suited_horizons(prepared: Prepared) -> list[str]:
     """Lists of horizons to try in turn."""
-    windows = study.windows.take(np.flatnonzero(study.in_play & (study.windows.end < NEVER)))
+    windows = prepared.windows.take(
+        np.flatnonzero(prepared.in_play & (prepared.windows.end < NEVER))
+    )
     if not len(windows):
         return ["first,last"]
     # Far enough out to show a change, and near enough that most forecasters had begun.

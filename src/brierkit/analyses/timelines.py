@@ -5,10 +5,10 @@ import polars as pl
 
 from brierkit.analyses.calls import described, stated
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.scorecard import Card, on_scale
+from brierkit.analyses.scorecard import Scorecard, on_scale
 from brierkit.arrays import Floats, Ints, dense, marked, sum_by, weighted
 from brierkit.data import TIME
-from brierkit.engine import Scorer, Study
+from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.groups import Grouping, labelled
 from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import UsageError, listing, quote
@@ -18,19 +18,19 @@ MOST_MOMENTS = 200
 MOST_NAMED = 6  # forecasters; more are summed up as a crowd
 
 
-def running_score(card: Card) -> Findings:
+def running_score(card: Scorecard) -> Findings:
     """Each row's score on the questions ended so far. The last figure is the scorecard's.
 
     Without dates `time` is null, and questions come in the order of the input.
     """
-    study, windows = card.study, card.study.windows
+    prepared, windows = card.prepared, card.prepared.windows
     ended = np.where(windows.resolves == NEVER, windows.end, windows.resolves)
-    if study.timed:
+    if prepared.timed:
         ended = np.where(ended == NEVER, windows.horizon, ended)
     own, matched, row = card.cells.own, card.cells.matched, card.rows.code
     question = own["question"].to_numpy()
     scored = marked(question, len(windows))
-    unsure = study.data.unsure_dates is not None
+    unsure = prepared.data.unsure_dates is not None
     dated = not unsure and bool((ended[scored] < NEVER).all())
     order = ended if dated else windows.id
     moments, moment = dense(order - order.min(initial=0))
@@ -59,44 +59,44 @@ def running_score(card: Card) -> Findings:
         both = point_of(asked, card.rows.of(asked, matched["entrant"].to_numpy()))
     firsts = point_of(*card.rows.questions(question, row, True)) if card.pooled else point
     figures = points.select(
-        time=_local(pl.when(dated).then("order"), study),
+        time=_local(pl.when(dated).then("order"), prepared),
         n=so_far(np.bincount(firsts, minlength=len(keys))).cast(pl.Int32),
         score=mean(own, "score", point),
         matched_score=mean(matched, "score", both),
         reference_score=mean(matched, "reference", both),
     )
-    rows = labelled(card.rows.labels[points["row"]], on_scale(figures, study.protocol))
-    return Findings("running_score", rows, study.protocol, card.cells.counts, [])
+    rows = labelled(card.rows.labels[points["row"]], on_scale(figures, prepared.protocol))
+    return Findings("running_score", rows, prepared.protocol, card.cells.counts, [])
 
 
-def history(study: Study, question: str) -> Findings:
+def history(prepared: Prepared, question: str) -> Findings:
     """What stood on one resolved question, each time that it changed (or at even steps).
 
     `said` is as in `calls`. For a crowd it is the median, and `low` to `high` the middle half.
     """
-    if not study.timed:
+    if not prepared.timed:
         raise UsageError(
             "A question's chart needs to know when each forecast was made, and no column says. "
             "Name one with --col time=COLUMN."
         )
-    study.data.require_dates()
-    questions = study.data.questions
+    prepared.data.require_dates()
+    questions = prepared.data.questions
     named = [(questions[name] == question).fill_null(False) for name in ("question", "title")]
-    found = np.concatenate([np.flatnonzero(each.to_numpy() & study.in_play) for each in named])
-    parts = [part for part in study.map(_standing, found[:1]) if part is not None]
+    found = np.concatenate([np.flatnonzero(each.to_numpy() & prepared.in_play) for each in named])
+    parts = [part for part in prepared.map(_standing, found[:1]) if part is not None]
     if not parts:
-        known = questions["question"].filter(study.in_play).to_list()
+        known = questions["question"].filter(prepared.in_play).to_list()
         raise UsageError(
             f"{quote(question)} is not a resolved question with a forecast made in time. "
             f"Choose from {listing(known)}."
         )
-    names = entrant_names(study.grouping).gather(parts[0]["entrant"])
+    names = entrant_names(prepared.grouping).gather(parts[0]["entrant"])
     rows = parts[0].select(
-        names.alias("forecaster"), _local(pl.col("time"), study), "said", "low", "high"
+        names.alias("forecaster"), _local(pl.col("time"), prepared), "said", "low", "high"
     )
     about = questions[found[:1]]
     details = {"question": described(about).with_columns(value=about["outcome"])}
-    return Findings("history", rows, study.protocol, study.counts, [], details=details)
+    return Findings("history", rows, prepared.protocol, prepared.counts, [], details=details)
 
 
 def entrant_names(grouping: Grouping) -> pl.Series:
@@ -111,19 +111,19 @@ def entrant_names(grouping: Grouping) -> pl.Series:
     return entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
 
 
-def _local(time: pl.Expr, study: Study) -> pl.Expr:
+def _local(time: pl.Expr, prepared: Prepared) -> pl.Expr:
     # A placeholder such as 9999-12-31 must stay within the years that Python holds, in any zone.
-    return time.clip(*CALENDAR).cast(TIME).dt.convert_time_zone(study.data.timezone)
+    return time.clip(*CALENDAR).cast(TIME).dt.convert_time_zone(prepared.data.timezone)
 
 
-def _standing(scorer: Scorer, wanted: np.ndarray) -> pl.DataFrame | None:
-    shard, windows = scorer.shard, scorer.shard.windows
+def _standing(scorer: BatchScorer, wanted: np.ndarray) -> pl.DataFrame | None:
+    batch, windows = scorer.batch, scorer.batch.windows
     asked = np.isin(windows.id, wanted)
-    own = np.flatnonzero(asked[shard.question] & scorer.setup.shown[shard.entrant])
+    own = np.flatnonzero(asked[batch.question] & scorer.setup.shown[batch.entrant])
     if not len(own):
         return None
-    said, entrant, start = stated(scorer, own), shard.entrant[own], shard.time[own]
-    stop = np.minimum(shard.stop[own], start + scorer.setup.timing.max_age)
+    said, entrant, start = stated(scorer, own), batch.entrant[own], batch.time[own]
+    stop = np.minimum(batch.stop[own], start + scorer.setup.timing.max_age)
     end = max(windows.horizon[asked][0] - 1, start.max())
     moments = np.unique(np.concatenate([start, stop[stop < end], [end]]))
     if len(moments) > MOST_MOMENTS:

@@ -6,7 +6,7 @@ from brierkit import readers
 from brierkit.analyses.leaderboard import LeaderboardOptions
 from brierkit.analyses.leaderboard.methods import default_method
 from brierkit.api.intake import takes
-from brierkit.api.scale import Scale, load
+from brierkit.api.scale import ExecutionOptions, load
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import replacing
@@ -26,7 +26,7 @@ class FreezeOptions(Options):
     min_coverage: float = option(0.0, **vars(LeaderboardOptions.specs()["min_coverage"]))
 
 
-@takes(FreezeOptions, Protocol, ReadOptions, Scale)
+@takes(FreezeOptions, Protocol, ReadOptions, ExecutionOptions)
 def freeze(source: object, output: str | os.PathLike[str] | None = None, **options: Any) -> Plan:
     """Freeze the rules, questions and forecasts so far in a plan, to score under with --plan."""
     own, protocol, reading = (
@@ -34,7 +34,7 @@ def freeze(source: object, output: str | os.PathLike[str] | None = None, **optio
         Protocol.take(options),
         ReadOptions.take(options),
     )
-    data = load(source, reading, Scale.take(options), protocol, unfinished=True)
+    data = load(source, reading, ExecutionOptions.take(options), protocol, unfinished=True)
     as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
     if own.as_of is not None and as_of is None:
         raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from brierkit.api.scale import Scale, load
+from brierkit.api.scale import ExecutionOptions, load
 from brierkit.api.wording import call_from_python
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
@@ -30,7 +30,7 @@ class Planning(Options):
 
 
 # What `intake` consumes.
-COMMON: tuple[type[Options], ...] = (Planning, Protocol, ReadOptions, Scale)
+COMMON: tuple[type[Options], ...] = (Planning, Protocol, ReadOptions, ExecutionOptions)
 
 
 def takes(
@@ -71,14 +71,14 @@ def option_groups(function: Callable[..., object]) -> tuple[type[Options], ...]:
     return groups
 
 
-@takes(ReadOptions, Scale)
+@takes(ReadOptions, ExecutionOptions)
 def read(source: object, **options: Any) -> Forecasts:
     """Read and check forecasts once, to pass to any number of analyses.
 
     `source` is a path, "-" for standard input, a Polars, pandas or Arrow frame, a list of dicts,
     or a list of paths or frames.
     """
-    return load(source, ReadOptions.take(options), Scale.take(options))
+    return load(source, ReadOptions.take(options), ExecutionOptions.take(options))
 
 
 def intake(
@@ -88,7 +88,7 @@ def intake(
     given, reading, scale = (
         Planning.take(options).plan,
         ReadOptions.take(options),
-        Scale.take(options),
+        ExecutionOptions.take(options),
     )
     if given is None:
         protocol = Protocol.take(options)

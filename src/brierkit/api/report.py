@@ -11,7 +11,7 @@ from brierkit.api.forks import check_not_forked
 from brierkit.api.intake import COMMON, intake, takes
 from brierkit.api.leaderboard import rank_as_planned
 from brierkit.api.result import Result
-from brierkit.api.scale import Scale
+from brierkit.api.scale import ExecutionOptions
 from brierkit.files import replacing
 from brierkit.options import Options, option
 from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
@@ -68,7 +68,9 @@ class Report:
 def report(source: object, **options: Any) -> Report:
     """Make one self-contained web page: the verdict, charts, a leaderboard and the checks."""
     # Where the work ran changes no figure, and a cluster's address is private.
-    command = command_line(source, options, [group for group in GROUPS if group is not Scale])
+    command = command_line(
+        source, options, [group for group in GROUPS if group is not ExecutionOptions]
+    )
     rank_as_planned(options)
     title, own = Titling.take(options).title, SurveyOptions.take(options)
     found = survey(*intake(source, options), own)

@@ -25,7 +25,9 @@ class Result(Findings):
 
     @classmethod
     def of(cls, findings: Findings, source: Forecasts | None = None) -> Self:
-        return replace(cls(**vars(findings)), source=source)
+        from brierkit.views.documents import described
+
+        return replace(cls(**vars(described(findings))), source=source)
 
     @property
     def charts(self) -> list[str]:
@@ -46,7 +48,7 @@ class Result(Findings):
         return charts[name]()
 
     def _charts(self, question: str) -> dict[str, Callable[[], "Chart"]]:
-        from brierkit.analyses.scorecard import Card
+        from brierkit.analyses.scorecard import Scorecard
         from brierkit.analyses.timelines import history, running_score
         from brierkit.engine import prepare
         from brierkit.views.charts import charts, default_chart
@@ -57,9 +59,9 @@ class Result(Findings):
             return found
 
         def running() -> "Chart":
-            study, pooled = prepare(data, self.protocol), self.rows["forecaster"].is_null().all()
-            study = study.unrivalled() if pooled else study
-            return default_chart(running_score(Card.of(study, study.cells(), pooled)))
+            prepared, pooled = prepare(data, self.protocol), self.rows["forecaster"].is_null().all()
+            prepared = prepared.without_reference() if pooled else prepared
+            return default_chart(running_score(Scorecard.of(prepared, prepared.cells(), pooled)))
 
         def one_question() -> "Chart":
             return default_chart(history(prepare(data, self.protocol), question))

@@ -26,7 +26,7 @@ MOST_ROWS_PER_BYTE = 1000  # in a columnar file. No other has more than one.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scale(Options):
+class ExecutionOptions(Options):
     scheduler: object = option(
         None, "Work on this Dask cluster, such as tcp://host:8786.", kind=object, metavar="ADDRESS"
     )
@@ -38,7 +38,7 @@ class Scale(Options):
 def load(
     source: object,
     reading: ReadOptions,
-    scale: Scale,
+    scale: ExecutionOptions,
     protocol: Protocol | None = None,
     *,
     name_by_file: bool = False,
@@ -107,7 +107,7 @@ def _most_rows(path: Path) -> int:
     return size * MOST_ROWS_PER_BYTE if path.suffix.lower() in COLUMNAR_SUFFIXES else size
 
 
-def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:
+def _on_disk(job: "Job", scale: ExecutionOptions) -> Forecasts | None:
     """None if the input is small enough for memory, or cannot be cut."""
     from brierkit.large.unchanged import Snapshot
 
@@ -132,7 +132,7 @@ def _on_disk(job: "Job", scale: Scale) -> Forecasts | None:
         raise
 
 
-def _on_cluster(job: "Job", scale: Scale) -> Forecasts:
+def _on_cluster(job: "Job", scale: ExecutionOptions) -> Forecasts:
     from brierkit.large.cluster import Connection, OnCluster
     from brierkit.large.reading import read_as_one_part, read_in_parts
     from brierkit.large.unchanged import Snapshot

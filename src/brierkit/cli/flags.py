@@ -16,7 +16,7 @@ HEADINGS = {
     "Protocol": "What is scored",
     "ReadOptions": "Reading the input",
     "PlatformOptions": "A platform's own rules",
-    "Scale": "Large input",
+    "ExecutionOptions": "Large input",
 }
 
 

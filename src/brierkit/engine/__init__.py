@@ -1,8 +1,8 @@
 """Forecasts and a protocol become cells."""
 
-from brierkit.engine.cells import Scorer
-from brierkit.engine.first_pass import prepare
+from brierkit.engine.cells import BatchScorer
+from brierkit.engine.preparation import prepare
+from brierkit.engine.prepared import Cells, Prepared
 from brierkit.engine.protocol import Protocol
-from brierkit.engine.study import Cells, Study
 
-__all__ = ["Cells", "Protocol", "Scorer", "Study", "prepare"]
+__all__ = ["BatchScorer", "Cells", "Prepared", "Protocol", "prepare"]

@@ -11,7 +11,7 @@ import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints, marked, run_ends, sum_by
 from brierkit.data import RECORD
-from brierkit.engine.shards import Shard
+from brierkit.engine.batches import Batch
 from brierkit.engine.windows import NEVER
 
 RECORDS: tuple[str, ...] = tuple(RECORD.categories)
@@ -30,7 +30,7 @@ class Treatment(IntEnum):
 class Answers:
     """A shard's answers. Each array has an entry for each answer."""
 
-    shard: Shard
+    batch: Batch
     first: Ints  # the position of its first forecast
     size: Ints  # how many forecasts it has
     question: Ints
@@ -38,27 +38,27 @@ class Answers:
     treatment: Ints
 
     @classmethod
-    def of(cls, shard: Shard) -> "Answers":
-        first = np.flatnonzero(shard.first)
-        size = np.diff(first, append=len(shard.first))
-        question = shard.question.take(first)
+    def of(cls, batch: Batch) -> "Answers":
+        first = np.flatnonzero(batch.first)
+        size = np.diff(first, append=len(batch.first))
+        question = batch.question.take(first)
 
         def anywhere(flags: Flags) -> Flags:
             return flags if len(first) == len(flags) else np.logical_or.reduceat(flags, first)
 
-        updated = changed = anywhere(shard.update)
-        if shard.until is not None:
-            withdrawn = shard.until < shard.following(shard.time, shard.windows.end)
+        updated = changed = anywhere(batch.update)
+        if batch.until is not None:
+            withdrawn = batch.until < batch.following(batch.time, batch.windows.end)
             changed = updated | anywhere(withdrawn)
-        scheduled = (shard.windows.closes < NEVER).take(question) & shard.timed
+        scheduled = (batch.windows.closes < NEVER).take(question) & batch.timed
         treatment = np.where(updated, Treatment.FIRST, Treatment.SINGLE)
         treatment[changed & scheduled] = Treatment.BY_TIME
-        if shard.record is not None:
-            record = shard.record.take(first)
+        if batch.record is not None:
+            record = batch.record.take(first)
             for name in RECORDS[1:]:
                 treatment[record == RECORDS.index(name)] = Treatment[name.upper()]
             updated = updated & (treatment != Treatment.SAMPLES)
-        return cls(shard, first, size, question, updated, treatment)
+        return cls(batch, first, size, question, updated, treatment)
 
     def treated(self, *treatments: Treatment) -> Flags:
         """Mark the answers that get any of these treatments."""
@@ -70,11 +70,11 @@ class Answers:
 
     def by_question(self, chosen: Flags) -> Flags:
         """Mark the questions that have any of the chosen answers."""
-        return marked(self.question[chosen], len(self.shard.windows))
+        return marked(self.question[chosen], len(self.batch.windows))
 
     def last_entries(self) -> Flags:
         """Mark the last forecast of each answer on a form."""
-        return self.by_forecast(self.treated(Treatment.FORM)) & run_ends(self.shard.first)
+        return self.by_forecast(self.treated(Treatment.FORM)) & run_ends(self.batch.first)
 
     def sample_means(self, values: Floats) -> Floats:
         """Replace each sample's values, shaped (..., forecasts), by the mean over its answer."""
@@ -93,12 +93,12 @@ class Census:
     forecasts: Ints
 
     @classmethod
-    def of(cls, shard: Shard, entrants: Flags | None = None) -> "Census":
+    def of(cls, batch: Batch, entrants: Flags | None = None) -> "Census":
         """Count a shard's answers: everyone's, or those of the marked entrants."""
-        answers, size = Answers.of(shard), len(Treatment)
+        answers, size = Answers.of(batch), len(Treatment)
         treatment, updated, forecasts = answers.treatment, answers.updated, answers.size
         if entrants is not None:
-            chosen = entrants.take(shard.entrant.take(answers.first))
+            chosen = entrants.take(batch.entrant.take(answers.first))
             treatment, updated, forecasts = treatment[chosen], updated[chosen], forecasts[chosen]
         return cls(
             np.bincount(treatment, minlength=size),

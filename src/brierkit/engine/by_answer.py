@@ -17,7 +17,7 @@ from brierkit.engine.windows import NEVER
 
 def answer_clock(answers: Answers, timing: Timing) -> Clock:
     """Continuous time through each question's window."""
-    windows = answers.shard.windows
+    windows = answers.batch.windows
     line = window_clock(timing, windows)
     if not (endless := windows.end == NEVER).any():
         return line
@@ -42,7 +42,7 @@ def standing_spans(answers: Answers, line: Clock, spans: Spans) -> Spans:
     start = np.where(entries, latest.take(spans.question), spans.start)
     start[samples] = np.repeat(start.take(answers.first), answers.size)[samples]
     end = np.where(answers.by_forecast(whole), start, spans.end)
-    stands = entries | (samples & answers.shard.first)
+    stands = entries | (samples & answers.batch.first)
     end[stands] = line.bounds[1:].take(spans.question[stands])
     return replace(spans, start=start, end=end)
 
@@ -54,16 +54,16 @@ def scored_alone(
 
     `spans` comes from `standing_spans`. Any other answer is scored at a single tick.
     """
-    shard = answers.shard
+    batch = answers.batch
     timed = [Treatment.PRICES] if timing.first_only else [Treatment.PRICES, Treatment.BY_TIME]
     by_time = answers.by_forecast(answers.treated(*timed))
     if by_time.all():
         return spans.where(spans.end > spans.start), by_time
-    picked = shard.first
-    if shard.until is not None:  # a forecast that was withdrawn at once never stood
-        stood = np.flatnonzero(shard.stop > shard.time)
-        picked = marked(stood[run_starts(shard.pair.take(stood))], len(spans))
-    if shard.record is not None:
+    picked = batch.first
+    if batch.until is not None:  # a forecast that was withdrawn at once never stood
+        stood = np.flatnonzero(batch.stop > batch.time)
+        picked = marked(stood[run_starts(batch.pair.take(stood))], len(spans))
+    if batch.record is not None:
         picked = picked & ~answers.by_forecast(answers.treated(Treatment.FORM))
         picked |= answers.last_entries() | answers.by_forecast(answers.treated(Treatment.SAMPLES))
     if not line.ticks.all():
@@ -84,7 +84,7 @@ def scored_together(
         by_time, moments = _pair_moments(answers, timing.pair, line, spans)
     else:
         by_time, moments = _field_moments(answers, line, spans)
-    flags = by_time.take(answers.shard.question)
+    flags = by_time.take(answers.batch.question)
     if by_time.all():
         return line, spans, flags
     before = np.searchsorted(moments, line.bounds)
@@ -111,9 +111,9 @@ def _field_moments(answers: Answers, line: Clock, spans: Spans) -> tuple[Flags, 
     Those are the ticks at which an entrant joins someone else. Where nobody changed a forecast,
     the last of them says all that the others do.
     """
-    shard, prices = answers.shard, answers.treated(Treatment.PRICES)
+    batch, prices = answers.batch, answers.treated(Treatment.PRICES)
     through_time = answers.by_question(~answers.treated(Treatment.FORM, Treatment.SAMPLES))
-    scheduled = (shard.windows.closes < NEVER) & shard.timed
+    scheduled = (batch.windows.closes < NEVER) & batch.timed
     by_time = (scheduled & through_time) | ~answers.by_question(~prices)
     if by_time.all():
         return by_time, spans.start[:0]
@@ -122,7 +122,7 @@ def _field_moments(answers: Answers, line: Clock, spans: Spans) -> tuple[Flags, 
     earliest = run_starts(question)
     cut_short = spans.end < line.bounds[1:].take(spans.question)
     moving = answers.by_question(answers.treated(Treatment.FIRST, Treatment.PRICES))
-    if shard.until is not None:
+    if batch.until is not None:
         moving |= marked(spans.question[cut_short], len(moving))
     kept = np.roll(earliest, -1) | (moving.take(question) & ~earliest)
     return by_time, np.unique(ticks[kept])
@@ -135,7 +135,7 @@ def _pair_moments(
 
     That is the first tick at which both stand. Where they never meet, each keeps their own first.
     """
-    theirs = np.isin(answers.shard.entrant.take(answers.first), pair)
+    theirs = np.isin(answers.batch.entrant.take(answers.first), pair)
     by_time = answers.by_question(theirs & answers.treated(Treatment.BY_TIME))
     by_time |= ~answers.by_question(theirs & ~answers.treated(Treatment.PRICES))
     if by_time.all():

@@ -18,12 +18,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio, stable_order, sum_by, weighted
+from brierkit.engine.batches import Batch, Columns
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing
 from brierkit.engine.protocol import PROBABILITY_KINDS, Protocol
 from brierkit.engine.references import CROWD, UNIFORM, Reference
-from brierkit.engine.shards import Columns, Shard
 from brierkit.engine.steps import Overlap, Runs, Spans, Steps, alone
 from brierkit.engine.timing import Timing, window_clock
 from brierkit.engine.windows import NEVER
@@ -43,15 +43,15 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Scorer:
+class BatchScorer:
     """One shard under one setup. Each stage is worked out when it is first asked for."""
 
-    shard: Shard
+    batch: Batch
     setup: Setup
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments.of(self.shard, self.setup.timing)
+        return Moments.of(self.batch, self.setup.timing)
 
     @cached_property
     def spans(self) -> Spans:
@@ -68,9 +68,9 @@ class Scorer:
         return Crowd(self.moments.clock, self.moments.standing)
 
     def predictions(self, spans: Spans) -> Floats:
-        everything = len(spans) == len(self.shard.time) and spans is self.moments.scored
+        everything = len(spans) == len(self.batch.time) and spans is self.moments.scored
         return (
-            self.shard.prediction if everything else self.shard.prediction.take(spans.forecast, -1)
+            self.batch.prediction if everything else self.batch.prediction.take(spans.forecast, -1)
         )
 
     def losses(self, spans: Spans) -> Floats:
@@ -79,22 +79,22 @@ class Scorer:
         A repeated sample has the mean loss of its answer's samples.
         """
         if samples := self.moments.samples:
-            everything = self._losses(self.shard.prediction, np.arange(len(self.shard.time)))
+            everything = self._losses(self.batch.prediction, np.arange(len(self.batch.time)))
             return samples.sample_means(everything).take(spans.forecast, axis=-1)
         return self._losses(self.predictions(spans), spans.forecast)
 
     def _losses(self, predictions: Floats, forecast: Ints) -> Floats:
-        if self.shard.kind in PROBABILITY_KINDS:
+        if self.batch.kind in PROBABILITY_KINDS:
             return probability_losses(self.setup.protocol, predictions)
         from brierkit.engine.numeric import numeric_losses
 
-        return numeric_losses(self.setup.protocol, self.shard, forecast)
+        return numeric_losses(self.setup.protocol, self.batch, forecast)
 
     def outcome(self, question: Ints) -> Ints:
         """Which line of `losses` came about. A numeric forecast has only that line."""
         if self.setup.protocol.numeric:
             return np.zeros_like(question)
-        return self.shard.windows.outcome.astype(np.int64).take(question)
+        return self.batch.windows.outcome.astype(np.int64).take(question)
 
     def happened(self, losses: Floats, question: Ints) -> Floats:
         """Each column's loss under the outcome that came about."""
@@ -109,18 +109,18 @@ class Scorer:
         if reference.source != "crowd":
             return Steps.constant(clock, self._constant(reference))
         if samples := self.moments.samples:
-            said = samples.sample_means(self.shard.prediction).take(self.crowd.spans.forecast, -1)
+            said = samples.sample_means(self.batch.prediction).take(self.crowd.spans.forecast, -1)
         else:
             said = self.predictions(self.crowd.spans)
         median = self.crowd.median(np.atleast_2d(said)).values
-        if self.shard.kind == "binary":
+        if self.batch.kind == "binary":
             return self.crowd.steps(probability_losses(protocol, median[0]))
         total = median.sum(axis=0)
         rescaled = np.where(total > 0, ratio(median, total), 1 / len(median))
         return self.crowd.steps(probability_losses(protocol, rescaled))
 
     @cached_property
-    def own(self) -> "Tally":
+    def own(self) -> "CellMeans":
         """Each entrant's losses over their scored time, filled in as the protocol asks."""
         parts = [(self.spans, alone(self.spans, self.own_losses))]
         if self.filled:
@@ -128,7 +128,7 @@ class Scorer:
             parts.append((missing, filler.over(missing)))
         return self.tally(*parts)
 
-    def matched(self) -> "Tally | None":
+    def matched(self) -> "CellMeans | None":
         """Own losses above the reference's, over only the moments at which both stand."""
         reference, spans = self.setup.reference, self.spans
         if reference.source in ("none", "base-rate"):
@@ -136,14 +136,14 @@ class Scorer:
         if reference.source in ("uniform", "question"):
             return self.own.beside(self._constant(reference)[:, self.own.question])
         if reference.source == "row":
-            assert self.shard.beside is not None
-            given = self.shard.beside.take(spans.forecast, axis=-1)
+            assert self.batch.beside is not None
+            given = self.batch.beside.take(spans.forecast, axis=-1)
             return self.tally(
                 self._with(alone(spans, probability_losses(self.setup.protocol, given)))
             )
         return self.against(self.track(reference), members=reference.source == "crowd")
 
-    def against(self, track: Steps, members: bool = False) -> "Tally":
+    def against(self, track: Steps, members: bool = False) -> "CellMeans":
         """Own losses above a track's. `members` says that `self.crowd` made the track."""
         known = members and self.spans is self.crowd.spans
         parts = [self._with(self.crowd.over_own_spans(track) if known else track.over(self.spans))]
@@ -158,7 +158,7 @@ class Scorer:
         both[len(theirs.total) :] = theirs.total
         return self.spans, Overlap(theirs.ticks, theirs.first, both)
 
-    def tally(self, *parts: Part) -> "Tally":
+    def tally(self, *parts: Part) -> "CellMeans":
         """Average any values over each cell's ticks, and weight the cell as the protocol says."""
         spans, overlap = parts[0] if len(parts) == 1 else _merged(parts)
         ticks, first, total = overlap.ticks, overlap.first, overlap.total
@@ -180,11 +180,11 @@ class Scorer:
         if np.any(prorated):
             closes = clock.bounds[:-1] + clock.scheduled
             np.divide(ticks, closes.take(question) - cells.first(first), out=share, where=prorated)
-        return Tally(question, entrant, forecast, ticks, share, cells.total(total) / ticks)
+        return CellMeans(question, entrant, forecast, ticks, share, cells.total(total) / ticks)
 
-    def table(self, tally: "Tally", matched: bool = False) -> Columns:
+    def table(self, tally: "CellMeans", matched: bool = False) -> Columns:
         """A tally of losses as a table of cells."""
-        windows, size = self.shard.windows, len(tally.question)
+        windows, size = self.batch.windows, len(tally.question)
         own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
         happened = self.outcome(tally.question)
         picks: dict[str, Ints | int] = {"": happened, "_1": 0, "_2": len(own) - 1}
@@ -208,43 +208,43 @@ class Scorer:
 
     def covered(self) -> Floats:
         """For each own cell, the share of the window with the entrant's forecast standing."""
-        shard, timing, own = self.shard, self.setup.timing, self.own
-        clock = window_clock(timing, shard.windows)
+        batch, timing, own = self.batch, self.setup.timing, self.own
+        clock = window_clock(timing, batch.windows)
         if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks.take(own.question)
-        pair = np.cumsum(shard.first) - 1
-        if shard.until is None and timing.max_age == NEVER and not self.filled:
+        pair = np.cumsum(batch.first) - 1
+        if batch.until is None and timing.max_age == NEVER and not self.filled:
             # Nothing lapses, so an answer stands from its first forecast to the end.
-            began = shard.time[shard.first].take(pair.take(own.forecast))
+            began = batch.time[batch.first].take(pair.take(own.forecast))
             left = clock.bounds[1:].take(own.question) - clock.tick(own.question, began)
             return ratio(left, clock.ticks.take(own.question))
-        spans = standing(shard, Timing("every", clock.step, timing.max_age), clock)
+        spans = standing(batch, Timing("every", clock.step, timing.max_age), clock)
         ticks = np.append(sum_by(pair[spans.forecast], spans.end - spans.start, len(pair)), np.nan)
         return ratio(ticks[np.append(pair, -1)[own.forecast]], clock.ticks[own.question])
 
     def used(self, spans: Spans) -> Flags:
         """Mark the forecasts behind these spans. One sample stands for all of its answer's."""
-        used = marked(spans.forecast, len(self.shard.time))
+        used = marked(spans.forecast, len(self.batch.time))
         samples = self.moments.samples
         return samples.sample_means(used.astype(np.float64)) > 0 if samples else used
 
     def excluded(self) -> Counter[str]:
         """Why the rows that were not scored were not."""
-        shard, timing = self.shard, self.setup.timing
-        reasons = Counter(shard.excluded)
+        batch, timing = self.batch, self.setup.timing
+        reasons = Counter(batch.excluded)
         shown, ticks = self.setup.shown, self.moments.clock.ticks
         checkpoint = timing.checkpoint
-        if shown.all() and not checkpoint and shard.rows is None and not self.moments.samples:
-            return reasons + Counter(not_at_scored_time=len(shard.time) - len(self.spans))
+        if shown.all() and not checkpoint and batch.rows is None and not self.moments.samples:
+            return reasons + Counter(not_at_scored_time=len(batch.time) - len(self.spans))
         left = ~self.used(self.spans)
         for reason, fine, code in (
-            ("other_forecaster", shown, shard.entrant),
-            ("not_open_at_checkpoint", (ticks > 0) | (not checkpoint), shard.question),
+            ("other_forecaster", shown, batch.entrant),
+            ("not_open_at_checkpoint", (ticks > 0) | (not checkpoint), batch.question),
         ):
             if not fine.all():
                 holds = left & ~fine.take(code)
-                reasons[reason], left = shard.count_rows(holds), left ^ holds
-        return reasons + Counter(not_at_scored_time=shard.count_rows(left))
+                reasons[reason], left = batch.count_rows(holds), left ^ holds
+        return reasons + Counter(not_at_scored_time=batch.count_rows(left))
 
     @cached_property
     def own_losses(self) -> Floats:
@@ -259,11 +259,11 @@ class Scorer:
         return gaps(self.spans, np.flatnonzero(self.setup.shown), self.setup.timing, filler), filler
 
     def _constant(self, reference: Reference) -> Floats:
-        return probability_losses(self.setup.protocol, reference.by_question(self.shard))
+        return probability_losses(self.setup.protocol, reference.by_question(self.batch))
 
 
 @dataclass(frozen=True)
-class Tally:
+class CellMeans:
     """A shard's cells as arrays."""
 
     question: Ints
@@ -273,24 +273,24 @@ class Tally:
     share: Floats  # the cell's weight before its question's
     mean: Floats  # (values, cells)
 
-    def beside(self, values: Floats) -> "Tally":
+    def beside(self, values: Floats) -> "CellMeans":
         """The cells that have these further values, which are NaN in the others."""
         both = replace(self, mean=np.concatenate([self.mean, values]))
         given = ~np.isnan(values[0])
-        return both if given.all() else Tally(*(a[..., given] for a in vars(both).values()))
+        return both if given.all() else CellMeans(*(a[..., given] for a in vars(both).values()))
 
 
 @dataclass(frozen=True)
-class ShardCells:
+class BatchCells:
     own: Columns
     matched: Columns | None
     excluded: Counter[str]
 
 
-def score_shard(scorer: Scorer) -> ShardCells:
+def score_batch(scorer: BatchScorer) -> BatchCells:
     own = scorer.table(scorer.own) | {"covered": scorer.covered()}
     both = scorer.matched()
-    return ShardCells(own, scorer.table(both, matched=True) if both else None, scorer.excluded())
+    return BatchCells(own, scorer.table(both, matched=True) if both else None, scorer.excluded())
 
 
 def _merged(parts: tuple[Part, ...]) -> Part:

@@ -7,56 +7,56 @@ import polars as pl
 
 from brierkit.data import TIME, Note, plural
 from brierkit.engine.answers import Answers, Treatment
-from brierkit.engine.cells import Scorer
+from brierkit.engine.cells import BatchScorer
 from brierkit.errors import quote
 
 if TYPE_CHECKING:
-    from brierkit.engine.study import Study
+    from brierkit.engine.prepared import Prepared
 
 MOST_ENTRANTS, MOST_CHANGES = 10, 5  # listed in a note; the changes are for each entrant
 
 
-def form_notes(study: "Study") -> list[Note]:
+def form_notes(prepared: "Prepared") -> list[Note]:
     """The span of the entries' times, unless a deadline closed the form, and the resubmissions."""
-    spans, changes = (pl.concat(tables) for tables in zip(*study.map(_entries), strict=True))
+    spans, changes = (pl.concat(tables) for tables in zip(*prepared.map(_entries), strict=True))
     notes = []
-    times = spans["time"].cast(TIME).dt.convert_time_zone(study.data.timezone)
-    if study.timed and not study.protocol.deadline and times.n_unique() > 1:
+    times = spans["time"].cast(TIME).dt.convert_time_zone(prepared.data.timezone)
+    if prepared.timed and not prepared.protocol.deadline and times.n_unique() > 1:
         spelled = times.sort().dt.strftime(
-            "%Y-%m-%d" if study.data.bare_dates else "%Y-%m-%d %H:%M"
+            "%Y-%m-%d" if prepared.data.bare_dates else "%Y-%m-%d %H:%M"
         )
         message = (
-            f"Entries came in from {spelled[0]} to {spelled[-1]} ({study.data.timezone}), and "
+            f"Entries came in from {spelled[0]} to {spelled[-1]} ({prepared.data.timezone}), and "
             "count as made together. If later ones could have known more, close the form with "
             "--deadline."
         )
         notes.append(Note("form_span", message))
     if changes.height:
-        notes.append(Note("resubmitted", _resubmissions(study, changes)))
+        notes.append(Note("resubmitted", _resubmissions(prepared, changes)))
     return notes
 
 
-def _entries(scorer: Scorer) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _entries(scorer: BatchScorer) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A shard's earliest and latest entry times, and the answers that a later entry changed."""
-    shard, answers = scorer.shard, Answers.of(scorer.shard)
+    batch, answers = scorer.batch, Answers.of(scorer.batch)
     on_form = answers.treated(Treatment.FORM)
-    times = shard.time[answers.by_forecast(on_form)]
+    times = batch.time[answers.by_forecast(on_form)]
     ends = np.array([times.min(), times.max()]) if len(times) else times
-    changed = on_form & answers.updated & scorer.setup.shown[shard.entrant[answers.first]]
+    changed = on_form & answers.updated & scorer.setup.shown[batch.entrant[answers.first]]
     first = answers.first[changed]
     last = first + answers.size[changed] - 1
-    chances = shard.prediction if shard.kind == "binary" else np.full(len(shard.time), np.nan)
+    chances = batch.prediction if batch.kind == "binary" else np.full(len(batch.time), np.nan)
     changes = {
-        "entrant": shard.entrant[first],
-        "question": shard.windows.id[shard.question[first]],
+        "entrant": batch.entrant[first],
+        "question": batch.windows.id[batch.question[first]],
         "before": chances[first],
         "after": chances[last],
     }
     return pl.DataFrame({"time": ends}), pl.DataFrame(changes, nan_to_null=True)
 
 
-def _resubmissions(study: "Study", changes: pl.DataFrame) -> str:
-    titles = study.data.questions["question"].gather(changes["question"])
+def _resubmissions(prepared: "Prepared", changes: pl.DataFrame) -> str:
+    titles = prepared.data.questions["question"].gather(changes["question"])
     changes = changes.with_columns(question=titles)
     entrants = changes["entrant"].unique().sort()
     lines = []
@@ -67,7 +67,7 @@ def _resubmissions(study: "Study", changes: pl.DataFrame) -> str:
             listed.append(quote(question) + moved)
         if theirs.height > MOST_CHANGES:
             listed.append(f"and {theirs.height - MOST_CHANGES:,} more")
-        name = study.grouping.entrants["name"][entrant] or "The entrant"
+        name = prepared.grouping.entrants["name"][entrant] or "The entrant"
         lines.append(f"{name} changed {', '.join(listed)}.")
     if len(entrants) > MOST_ENTRANTS:
         lines.append(f"{len(entrants) - MOST_ENTRANTS:,} more are not listed.")

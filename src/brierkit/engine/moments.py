@@ -7,19 +7,19 @@ import numpy as np
 
 from brierkit.arrays import Flags, Ints, run_ends, stable_order
 from brierkit.engine.answers import Answers, Treatment
+from brierkit.engine.batches import Batch
 from brierkit.engine.by_answer import answer_clock, scored_alone, scored_together, standing_spans
-from brierkit.engine.shards import Shard
 from brierkit.engine.steps import Spans, Steps
 from brierkit.engine.timing import Clock, Timing, clock
 from brierkit.engine.windows import NEVER
 from brierkit.runtime import cached_property
 
 
-def standing(shard: Shard, timing: Timing, line: Clock) -> Spans:
+def standing(batch: Batch, timing: Timing, line: Clock) -> Spans:
     """Each forecast over the ticks at which it stands: what the crowd and rivals are made of."""
     if timing.picks and timing.together:
-        return _picked(shard, timing, line)
-    spans = _until_replaced(shard, timing, line)
+        return _picked(batch, timing, line)
+    spans = _until_replaced(batch, timing, line)
     return spans.where(spans.end > spans.start)
 
 
@@ -34,21 +34,21 @@ class Moments:
     samples: Answers | None = None  # by answer, if some answers are repeated samples
 
     @classmethod
-    def of(cls, shard: Shard, timing: Timing) -> "Moments":
+    def of(cls, batch: Batch, timing: Timing) -> "Moments":
         if timing.by_answer:
-            return cls._by_answer(shard, timing)
-        line = clock(timing, shard.windows)
+            return cls._by_answer(batch, timing)
+        line = clock(timing, batch.windows)
         if timing.picks:
-            return cls(line, _picked(shard, timing, line), lambda: standing(shard, timing, line))
-        spans = standing(shard, timing, line)
+            return cls(line, _picked(batch, timing, line), lambda: standing(batch, timing, line))
+        spans = standing(batch, timing, line)
         return cls(line, spans, lambda: spans)
 
     @classmethod
-    def _by_answer(cls, shard: Shard, timing: Timing) -> "Moments":
-        answers = Answers.of(shard)
+    def _by_answer(cls, batch: Batch, timing: Timing) -> "Moments":
+        answers = Answers.of(batch)
         samples = answers if answers.treated(Treatment.SAMPLES).any() else None
         line = answer_clock(answers, timing)
-        spans = standing_spans(answers, line, _until_replaced(shard, timing, line))
+        spans = standing_spans(answers, line, _until_replaced(batch, timing, line))
 
         def stood() -> Spans:
             return spans.where(spans.end > spans.start)
@@ -65,32 +65,32 @@ class Moments:
         return self.stood()
 
 
-def _until_replaced(shard: Shard, timing: Timing, line: Clock) -> Spans:
+def _until_replaced(batch: Batch, timing: Timing, line: Clock) -> Spans:
     """A span for every forecast, which is empty if it stands at no tick."""
-    start = line.tick(shard.question, shard.time)
-    if shard.until is None and timing.max_age == NEVER:
-        end = shard.following(start, line.bounds[1:])
+    start = line.tick(batch.question, batch.time)
+    if batch.until is None and timing.max_age == NEVER:
+        end = batch.following(start, line.bounds[1:])
     else:
-        end = line.tick(shard.question, _lapse(shard, timing))
-    return Spans(shard.question, shard.entrant, start, end, np.arange(len(start)))
+        end = line.tick(batch.question, _lapse(batch, timing))
+    return Spans(batch.question, batch.entrant, start, end, np.arange(len(start)))
 
 
-def _lapse(shard: Shard, timing: Timing) -> Ints:
+def _lapse(batch: Batch, timing: Timing) -> Ints:
     if timing.max_age == NEVER:
-        return shard.stop
+        return batch.stop
     # At a tick, a forecast exactly as old as the limit still stands.
-    return np.minimum(shard.stop, shard.time + timing.max_age + (not timing.continuous))
+    return np.minimum(batch.stop, batch.time + timing.max_age + (not timing.continuous))
 
 
-def _picked(shard: Shard, timing: Timing, line: Clock) -> Spans:
+def _picked(batch: Batch, timing: Timing, line: Clock) -> Spans:
     """Each entrant's first or last forecast, at the tick when it was made."""
-    made = shard.time
+    made = batch.time
     if timing.mode == "last":
         # Posting a standing forecast again does not move the moment it was made.
-        fresh = shard.first | shard.update | (np.roll(_lapse(shard, timing), 1) < made)
+        fresh = batch.first | batch.update | (np.roll(_lapse(batch, timing), 1) < made)
         made = made[np.maximum.accumulate(np.arange(len(made)) * fresh)]
-    spans = Spans(shard.question, shard.entrant, made, made, np.arange(len(made)))
-    spans = spans.where(shard.stop > shard.time)
+    spans = Spans(batch.question, batch.entrant, made, made, np.arange(len(made)))
+    spans = spans.where(batch.stop > batch.time)
     starts = spans.cell_starts()
     spans = spans.where(run_ends(starts) if timing.mode == "last" else starts)
     start = (

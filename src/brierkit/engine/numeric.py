@@ -7,8 +7,8 @@ import polars as pl
 
 from brierkit import rules
 from brierkit.arrays import Floats, Ints
+from brierkit.engine.batches import Batch
 from brierkit.engine.protocol import Protocol
-from brierkit.engine.shards import Shard
 from brierkit.errors import InputError, UsageError
 from brierkit.rules.quantiles import LEVEL_TOLERANCE
 
@@ -18,21 +18,21 @@ WIS_PARTS = ("dispersion", "underprediction", "overprediction")
 QuantileRule = Callable[[Floats, Floats, Floats], Floats]
 
 
-def numeric_losses(protocol: Protocol, shard: Shard, forecast: Ints) -> Floats:
+def numeric_losses(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
     """The loss of each of these forecasts, shaped (1, forecasts)."""
-    if shard.kind == "quantile":
-        return _by_levels(_quantile_rule(protocol), 1, protocol, shard, forecast)
-    y, values = _transformed(protocol, shard, forecast)
+    if batch.kind == "quantile":
+        return _by_levels(_quantile_rule(protocol), 1, protocol, batch, forecast)
+    y, values = _transformed(protocol, batch, forecast)
     if not len(y):
         return np.empty((1, 0))
-    if shard.levels is None:
+    if batch.levels is None:
         return rules.crps_ensemble(y, values)[None]
     # Repeating a CDF's last knot adds nothing to its score.
-    knots, cdf = (np.fmax.accumulate(a, axis=1) for a in (values, shard.levels.T[forecast]))
+    knots, cdf = (np.fmax.accumulate(a, axis=1) for a in (values, batch.levels.T[forecast]))
     return rules.crps_cdf(y, knots, cdf)[None]
 
 
-def wis_parts(protocol: Protocol, shard: Shard, forecast: Ints) -> Floats:
+def wis_parts(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
     """The three `WIS_PARTS` of each forecast; NaN where its levels do not pair up."""
 
     def parts(y: Floats, values: Floats, levels: Floats) -> Floats:
@@ -41,7 +41,7 @@ def wis_parts(protocol: Protocol, shard: Shard, forecast: Ints) -> Floats:
         found = rules.wis(y, values, levels, parts=True, allow_crossing=True)
         return np.stack([getattr(found, name) for name in WIS_PARTS])
 
-    return _by_levels(parts, len(WIS_PARTS), protocol, shard, forecast)
+    return _by_levels(parts, len(WIS_PARTS), protocol, batch, forecast)
 
 
 def _quantile_rule(protocol: Protocol) -> QuantileRule:
@@ -68,13 +68,13 @@ def _quantile_rule(protocol: Protocol) -> QuantileRule:
 
 
 def _by_levels(
-    rule: QuantileRule, lines: int, protocol: Protocol, shard: Shard, forecast: Ints
+    rule: QuantileRule, lines: int, protocol: Protocol, batch: Batch, forecast: Ints
 ) -> Floats:
-    if shard.levels is None:  # an empty shard
+    if batch.levels is None:  # an empty shard
         return np.empty((lines, 0))
-    y, values = _transformed(protocol, shard, forecast)
+    y, values = _transformed(protocol, batch, forecast)
     losses = np.empty((lines, len(y)))
-    for cases, levels in level_sets(shard.levels[:, forecast]):
+    for cases, levels in level_sets(batch.levels[:, forecast]):
         losses[:, cases] = rule(y[cases], values[cases, : len(levels)], levels)
     return losses
 
@@ -90,8 +90,8 @@ def level_sets(levels: Floats) -> Iterator[tuple[Ints, Floats]]:
             yield members.to_numpy(), own[~np.isnan(own)]
 
 
-def _transformed(protocol: Protocol, shard: Shard, forecast: Ints) -> tuple[Floats, Floats]:
-    y, values = shard.windows.outcome[shard.question[forecast]], shard.prediction.T[forecast]
+def _transformed(protocol: Protocol, batch: Batch, forecast: Ints) -> tuple[Floats, Floats]:
+    y, values = batch.windows.outcome[batch.question[forecast]], batch.prediction.T[forecast]
     if not protocol.transform:
         return y, values
     if (least := np.nanmin(values, initial=0)) <= -1:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
 from brierkit.data import Forecasts
+from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.groups import Grouping
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.protocol import Protocol
-from brierkit.engine.shards import Shard, matrix
 from brierkit.engine.variables import Variable, question_values
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
@@ -54,13 +54,13 @@ class Reference:
         questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
         return [column.alias(f"beside_{column.name}") for column in _shaped(chances, questions)]
 
-    def by_question(self, shard: Shard) -> Floats:
+    def by_question(self, batch: Batch) -> Floats:
         """The forecast that holds throughout each of the shard's questions."""
-        binary, width = shard.kind == "binary", len(shard.prediction)
+        binary, width = batch.kind == "binary", len(batch.prediction)
         if self.source != "question":
-            size = len(shard.windows)
+            size = len(batch.windows)
             return np.full(size, 0.5) if binary else np.full((width, size), 1 / width)
-        column = self.forecasts["p" if binary else "values"].gather(shard.windows.id)
+        column = self.forecasts["p" if binary else "values"].gather(batch.windows.id)
         return column.to_numpy() if binary else matrix(column, width)
 
 

@@ -10,38 +10,38 @@ from dataclasses import replace
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, marked, ratio, run_ends, run_starts
-from brierkit.engine.cells import Scorer, Setup, ShardCells, Tally
+from brierkit.engine.batches import Columns
+from brierkit.engine.cells import BatchCells, BatchScorer, CellMeans, Setup
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
-from brierkit.engine.shards import Columns
 from brierkit.engine.steps import Steps
 from brierkit.engine.timing import clock
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
-UNSEEN_RUIN = 6.9
+LOG_LOSS_CAP = 6.9
 
 
-def own_cells(scorer: Scorer) -> ShardCells:
+def own_cells(scorer: BatchScorer) -> BatchCells:
     own = _table(scorer, scorer.own) | {"covered": scorer.covered().astype(np.float32)}
-    return ShardCells(own, None, scorer.excluded())
+    return BatchCells(own, None, scorer.excluded())
 
 
 def ranking_cells(
-    scorer: Scorer, as_scored: Setup, crowd: str | None, with_expected_gap: bool
-) -> ShardCells:
+    scorer: BatchScorer, as_scored: Setup, crowd: str | None, with_expected_gap: bool
+) -> BatchCells:
     """Own cells as `score` times them, and as matched cells those that a rating rests on.
 
     The latter are matched with the crowd's "mean" or "median" score, or else stand alone.
     `with_expected_gap` adds that column to them; it needs probabilities, and nothing filled in.
     """
     same_timing = as_scored.timing == scorer.setup.timing
-    cells = own_cells(scorer if same_timing else Scorer(scorer.shard, as_scored))
+    cells = own_cells(scorer if same_timing else BatchScorer(scorer.batch, as_scored))
     if crowd is None:
         return cells if same_timing else replace(cells, matched=_table(scorer, scorer.own))
     return replace(cells, matched=_against_crowd(scorer, crowd == "median", with_expected_gap))
 
 
-def _against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool) -> Columns:
+def _against_crowd(scorer: BatchScorer, median: bool, with_expected_gap: bool) -> Columns:
     """Cells matched with the mean or median score of all standing forecasts.
 
     A matched cell's share is that of its question's whole window, so late entry earns less.
@@ -52,7 +52,7 @@ def _against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool) -> Col
     members = scorer.spans is crowd.spans
     losses = scorer.own_losses if members else scorer.losses(crowd.spans)
     if protocol.rule == "log":
-        losses = np.where(np.isinf(losses), UNSEEN_RUIN, losses)
+        losses = np.where(np.isinf(losses), LOG_LOSS_CAP, losses)
     crowd_losses = crowd.median(losses) if median else crowd.mean(losses)
     both = scorer.against(crowd_losses, members)
     window = line.ticks if protocol.after_close == "stop" else line.scheduled
@@ -63,11 +63,11 @@ def _against_crowd(scorer: Scorer, median: bool, with_expected_gap: bool) -> Col
     return matched
 
 
-def _expected_gap(scorer: Scorer, crowd_losses: Steps) -> Floats:
+def _expected_gap(scorer: BatchScorer, crowd_losses: Steps) -> Floats:
     """Each matched cell's expected score minus the crowd's, were the median forecast right."""
     crowd, spans = scorer.crowd, scorer.spans
     chances = crowd.median(np.atleast_2d(scorer.predictions(crowd.spans))).values
-    if scorer.shard.kind == "binary":
+    if scorer.batch.kind == "binary":
         chances = np.concatenate([1 - chances, chances])
     else:
         total = chances.sum(axis=0)
@@ -75,15 +75,15 @@ def _expected_gap(scorer: Scorer, crowd_losses: Steps) -> Floats:
     crowd_expects = (chances * crowd_losses.values).sum(axis=0)
     track = crowd.steps(np.vstack([chances, crowd_expects]))
     overlap = crowd.over_own_spans(track) if spans is crowd.spans else track.over(spans)
-    losses = np.where(np.isinf(scorer.own_losses), UNSEEN_RUIN, scorer.own_losses)
+    losses = np.where(np.isinf(scorer.own_losses), LOG_LOSS_CAP, scorer.own_losses)
     gaps = (losses * overlap.total[:-1]).sum(axis=0) - overlap.total[-1]
     expected: Floats = scorer.tally((spans, replace(overlap, total=gaps[None]))).mean[0]
     return expected
 
 
-def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags, timed: bool) -> ShardCells:
+def head_to_head(scorer: BatchScorer, a: int, b: int, counted: Flags, timed: bool) -> BatchCells:
     """Own cells, and a's matched with b's on the `counted` questions. Both are filled in alike."""
-    due = wanted = counted[scorer.shard.windows.id]
+    due = wanted = counted[scorer.batch.windows.id]
     if timed and scorer.setup.timing.picks:
         scorer, apart = _at_one_moment(scorer, a, b)
         wanted = due & ~apart
@@ -91,46 +91,46 @@ def head_to_head(scorer: Scorer, a: int, b: int, counted: Flags, timed: bool) ->
     tracks = [scorer.track(Reference("rival", rivals=(who,))) for who in (a, b)]
     if scorer.filled:
         tracks = [track.otherwise(scorer.filled[1]) for track in tracks]
-    lost = np.zeros((2, len(scorer.shard.question)), dtype=np.bool_)
+    lost = np.zeros((2, len(scorer.batch.question)), dtype=np.bool_)
     for who, rival in ((a, tracks[1]), (b, tracks[0])):
         mine = spans.where(spans.entrant == who)
         lost[0] |= scorer.used(mine.where(~due[mine.question]))
         shared = (rival.over(mine).ticks > 0) & wanted[mine.question]
         lost[1] |= scorer.used(mine.where(~shared & due[mine.question]))
-    held, unshared = map(scorer.shard.count_rows, lost)
+    held, unshared = map(scorer.batch.count_rows, lost)
     cells.excluded.update(not_yet_due=held, not_shared=unshared)
     both = scorer.against(tracks[1])
     kept = (both.entrant == a) & wanted[both.question]
-    both = Tally(*(values[..., kept] for values in vars(both).values()))
+    both = CellMeans(*(values[..., kept] for values in vars(both).values()))
     return replace(cells, matched=_table(scorer, both, matched=True))
 
 
-def _at_one_moment(scorer: Scorer, a: int, b: int) -> tuple[Scorer, Flags]:
+def _at_one_moment(scorer: BatchScorer, a: int, b: int) -> tuple[BatchScorer, Flags]:
     """Keep only the forecasts that stood at the first or last moment at which both had one.
 
     The flags mark the questions that both answered, but never at the same time.
     """
-    shard, timing = scorer.shard, replace(scorer.setup.timing, together=False)
-    line = clock(timing, shard.windows)
-    spans = standing(shard, timing, line)
+    batch, timing = scorer.batch, replace(scorer.setup.timing, together=False)
+    line = clock(timing, batch.windows)
+    spans = standing(batch, timing, line)
     sides = [spans.where(spans.entrant == who) for who in (a, b)]
     one, other = (Steps.of(line, side, np.array([side.forecast], np.float64)) for side in sides)
     both = one.beside(other)
     forecasts = both.values[:, both.stands].astype(np.int64)
-    starts = run_starts(shard.question[forecasts[0]])
+    starts = run_starts(batch.question[forecasts[0]])
     chosen = forecasts[:, starts if timing.mode == "first" else run_ends(starts)].ravel()
     met, *answered = (
-        marked(question, len(shard.windows))
-        for question in (shard.question[chosen], *(side.question for side in sides))
+        marked(question, len(batch.windows))
+        for question in (batch.question[chosen], *(side.question for side in sides))
     )
-    dropped = met[shard.question] & np.isin(shard.entrant, (a, b))
+    dropped = met[batch.question] & np.isin(batch.entrant, (a, b))
     dropped[chosen] = False
-    shard = replace(shard, until=np.where(dropped, shard.time, shard.stop))
-    return replace(scorer, shard=shard), answered[0] & answered[1] & ~met
+    batch = replace(batch, until=np.where(dropped, batch.time, batch.stop))
+    return replace(scorer, batch=batch), answered[0] & answered[1] & ~met
 
 
-def _table(scorer: Scorer, tally: Tally, matched: bool = False) -> Columns:
-    windows, question = scorer.shard.windows, tally.question
+def _table(scorer: BatchScorer, tally: CellMeans, matched: bool = False) -> Columns:
+    windows, question = scorer.batch.windows, tally.question
     own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
     happened = scorer.outcome(question) * len(question) + np.arange(len(question))
     columns: Columns = {

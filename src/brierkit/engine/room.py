@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from brierkit.engine.shards import Columns
+from brierkit.engine.batches import Columns
 from brierkit.runtime import in_threads, together
 
 CROWDED = 2_000_000  # items
@@ -38,7 +38,7 @@ def as_room_allows(size: int, *jobs: Callable[[], Any]) -> list[Any]:
     return outputs
 
 
-class Stack:
+class ColumnBuffer:
     """Tables laid end to end, in room that is set aside once and costs nothing until it is used."""
 
     def __init__(self, room: int) -> None:

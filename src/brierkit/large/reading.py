@@ -18,7 +18,7 @@ from brierkit.errors import InputError, InvalidRowsError, UsageError
 from brierkit.large.evidence import evidence
 from brierkit.large.labels import Labels, with_options, without_shared_options
 from brierkit.large.stored import Stored
-from brierkit.large.survey import Batch, Job, Outline, survey
+from brierkit.large.survey import ChunkGroup, Job, Outline, survey
 from brierkit.readers import ReadOptions
 from brierkit.readers.parse.settle import Settled, settle_files
 from brierkit.readers.parse.typed import respelled, spelling_keys, without_totals
@@ -122,7 +122,7 @@ def _compact(questions: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([compact(column) for column in questions])
 
 
-def _deal(batch: Batch, outline: Outline, job: Job, count: int) -> list[Any]:
+def _deal(batch: ChunkGroup, outline: Outline, job: Job, count: int) -> list[Any]:
     """A share of each table for each part, then the evidence for settling them, then notes."""
     if pl.__version__ != job.polars:
         raise UsageError(

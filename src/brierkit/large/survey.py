@@ -24,7 +24,7 @@ SAMPLE_ROWS = 40_000
 SAMPLE_BYTES = 2**25  # makes the sample smaller where rows are long
 FEW_ROWS = 60
 
-Batch = list[Piece]
+ChunkGroup = list[Piece]
 Sample = tuple[str, pl.DataFrame]  # a file's name, and rows of one of its pieces
 
 
@@ -81,12 +81,12 @@ def survey(job: Job, store: Stored, rows_in_memory: int) -> tuple[Outline, Store
     return None if outline is None else (outline, batches, count)
 
 
-def _cut(job: Job, rows_in_memory: int) -> tuple[list[Batch], int] | None:
+def _cut(job: Job, rows_in_memory: int) -> tuple[list[ChunkGroup], int] | None:
     if _is_export(job):
         return None
     sizes = [piece.size() for piece in job.pieces]
     part_rows = max(min(PART_ROWS, rows_in_memory), min(2 * PART_ROWS, sum(sizes) / FEW_PARTS))
-    batches: list[Batch] = []
+    batches: list[ChunkGroup] = []
     room = 0.0
     for whole, size in zip(job.pieces, sizes, strict=True):
         cut = whole.cut(math.ceil(size / part_rows))
@@ -107,7 +107,7 @@ def _is_export(job: Job) -> bool:
         return True  # only its first rows were offered; reading it whole will tell
 
 
-def _samples(batch: Batch, job: Job, rows: int, most_bytes: int) -> list[list[Sample]]:
+def _samples(batch: ChunkGroup, job: Job, rows: int, most_bytes: int) -> list[list[Sample]]:
     listed = {piece.name for piece in job.question_files}  # any of their rows may show the join
     frames = [(piece.name, frame) for piece in batch if (frame := _only_table(piece)) is not None]
     step = max(1, sum(frame.height for _, frame in frames) // max(rows, FEW_ROWS))

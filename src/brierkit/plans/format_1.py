@@ -25,9 +25,9 @@ def settled_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Prot
     if protocol.every or protocol.at or "time" not in data.forecasts:
         return protocol
     first = replace(protocol, at="first")
-    study = prepare(data, replace(first, forecaster=()))
-    census = study.census if comparing else study.shown_census()
-    has_ends = (study.windows.end[study.in_play] < NEVER).any()
+    prepared = prepare(data, replace(first, forecaster=()))
+    census = prepared.census if comparing else prepared.shown_census()
+    has_ends = (prepared.windows.end[prepared.in_play] < NEVER).any()
     if (comparing and has_ends) or 0 < census.answers.sum() <= 2 * census.updated.sum():
         return replace(protocol, every="continuous")
     return first

@@ -287,17 +287,17 @@ def _settled(data: Forecasts, asked: Protocol) -> Protocol:
         pl.col("outcome").fill_null(0), status=pl.lit("resolved", STATUS)
     )
     several = len(data.forecasters) > 1
-    study = prepare(replace(data, questions=resolved), asked, comparing=several)
-    protocol, census = study.protocol, study.census
+    prepared = prepare(replace(data, questions=resolved), asked, comparing=several)
+    protocol, census = prepared.protocol, prepared.census
     own_rules = census.has(Treatment.FORM, Treatment.SAMPLES) or census.only(Treatment.PRICES)
-    if several and study.timed and not (own_rules or asked.timing or protocol.every or asked.at):
+    if several and prepared.timed and not (own_rules or asked.timing or protocol.every or asked.at):
         # Prizes need a timing that no pattern of updates can exploit.
         protocol = replace(protocol, timing=None, every="continuous")
         return replace(protocol, after_close=_after_close(data.questions, asked))
     if protocol.every:
         waiting = data.questions.filter(status="unresolved")
         return replace(protocol, after_close=_after_close(waiting, asked))
-    return study.as_scored().protocol
+    return prepared.as_scored().protocol
 
 
 def _before_any_forecast(data: Forecasts, protocol: Protocol) -> Protocol:

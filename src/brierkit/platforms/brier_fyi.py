@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, stable_order, sum_by
 from brierkit.data import Forecasts, Note, plural
-from brierkit.engine import Scorer
+from brierkit.engine import BatchScorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.moments import standing
 from brierkit.engine.steps import Spans
@@ -65,8 +65,8 @@ def score(request: Request) -> Scores:
     data = _as_markets(request.data)
     names = data.forecasters.str.to_lowercase()
     cut_short = names.is_in(END_AT_LAST_PRICE).fill_null(False).to_numpy()
-    study = reshape.study_of(data, TITLE, every="continuous", scale="0-1")
-    cells, counts = sweep(study, _cells, rule, criterion, cut_short & study.timed)
+    prepared = reshape.study_of(data, TITLE, every="continuous", scale="0-1")
+    cells, counts = sweep(prepared, _cells, rule, criterion, cut_short & prepared.timed)
 
     def graded(table: pl.DataFrame) -> pl.DataFrame:
         return table.with_columns(
@@ -91,9 +91,12 @@ def score(request: Request) -> Scores:
     headline = FIGURES[bool(compared and cells["relative"].is_not_null().any())]
     if rule != "brier":
         headline = replace(headline, scale=rule, higher_is_better=True)
-    notes, dates = study_notes(study, "probabilities"), request.data.questions["closes", "resolves"]
-    endless = dates.filter(study.in_play, pl.all_horizontal(pl.all().is_null())).height
-    if endless and study.timed:
+    notes, dates = (
+        study_notes(prepared, "probabilities"),
+        request.data.questions["closes", "resolves"],
+    )
+    endless = dates.filter(prepared.in_play, pl.all_horizontal(pl.all().is_null())).height
+    if endless and prepared.timed:
         message = f"With no end given, the last forecast closes {plural(endless, 'question')}."
         notes.append(Note("end_assumed", message))
     return Scores(
@@ -112,10 +115,10 @@ def _as_markets(data: Forecasts) -> Forecasts:
     return reshape.with_windows(data, opens, end)
 
 
-def _cells(scorer: Scorer, rule: str, criterion: str, cut_short: Flags) -> Part:
-    shard, timing = scorer.shard, Timing("every")
-    line = window_clock(timing, shard.windows)
-    spans = standing(shard, timing, line)
+def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> Part:
+    batch, timing = scorer.batch, Timing("every")
+    line = window_clock(timing, batch.windows)
+    spans = standing(batch, timing, line)
     if cut_short.any():
         spans = spans.where(~(run_ends(spans.cell_starts()) & cut_short[spans.entrant]))
     starts = spans.cell_starts()
@@ -126,10 +129,10 @@ def _cells(scorer: Scorer, rule: str, criterion: str, cut_short: Flags) -> Part:
 
     first = np.flatnonzero(spans.cell_starts())
     question, p = spans.question[first], scorer.predictions(spans)
-    chosen, outcome = _criterion(criterion, spans, p), shard.windows.outcome
+    chosen, outcome = _criterion(criterion, spans, p), batch.windows.outcome
     relative, days = _relative(rule, Days.of(line, spans, p), outcome)
     cells, unscored = part(
-        shard,
+        batch,
         np.concatenate([spans.forecast, with_gaps]),
         question,
         spans.entrant[first],
@@ -138,7 +141,7 @@ def _cells(scorer: Scorer, rule: str, criterion: str, cut_short: Flags) -> Part:
         relative=relative,
         days=days,
     )
-    unscored["gap_in_market"] = shard.count_rows(np.isin(np.arange(len(shard.first)), with_gaps))
+    unscored["gap_in_market"] = batch.count_rows(np.isin(np.arange(len(batch.first)), with_gaps))
     return cells, unscored
 
 

@@ -55,8 +55,8 @@ def score(request: Request) -> Scores:
         notes.append(Note("score_time", message))
     # With no times, only the user can say which of two forecasts is the later.
     at = pick if "time" in data.forecasts else request.protocol.at
-    study = reshape.study_of(data, TITLE, at=at, scale="0-1")
-    cells = study.cells()
+    prepared = reshape.study_of(data, TITLE, at=at, scale="0-1")
+    cells = prepared.cells()
     points = cells.own.select(
         "question",
         forecaster="entrant",
@@ -64,7 +64,7 @@ def score(request: Request) -> Scores:
         relative=pl.lit(None, pl.Float64),
     )
     checks, details = reproduced(_checked(request))
-    notes = [*checks, *study_notes(study, "yes/no questions"), *notes]
+    notes = [*checks, *study_notes(prepared, "yes/no questions"), *notes]
     totals = {"score": pl.col("score").sum(), "mean_score": pl.col("score").mean(), "n": pl.len()}
     return Scores(
         points, data.forecasters, cells.counts, notes, words, totals, FIGURES[0], details=details

@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.arrays import Flags, run_ends
 from brierkit.data import Forecasts, Note
-from brierkit.engine import Scorer
+from brierkit.engine import BatchScorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.windows import DAY, microseconds
 from brierkit.errors import UsageError, quote
@@ -72,8 +72,8 @@ def score(request: Request) -> Scores:
     )
     shared = np.zeros(data.questions.height, dtype=np.bool_)
     shared[people.filter("shared")["question"]] = True
-    study = reshape.study_of(data, TITLE, every="continuous")
-    cells, counts = sweep(study, _cells, shared)
+    prepared = reshape.study_of(data, TITLE, every="continuous")
+    cells, counts = sweep(prepared, _cells, shared)
 
     # The site breaks a tie in favour of whoever came first.
     place = pl.arg_sort_by(pl.col("relative").round(12), "_joined").arg_sort() + 1
@@ -95,7 +95,7 @@ def score(request: Request) -> Scores:
         "n": pl.len(),
     }
     recency = f"Recent figures cover the questions resolved in the 91 days to {as_of:%Y-%m-%d}."
-    notes = [*checks, *study_notes(study, "probabilities"), Note("recent", recency)]
+    notes = [*checks, *study_notes(prepared, "probabilities"), Note("recent", recency)]
     headline = TOURNAMENT if request.ranked and shared.any() else FIGURES[0]
     return Scores(cells, data.forecasters, counts, notes, WORDS, totals, headline, details=details)
 
@@ -142,8 +142,8 @@ def _settled(data: Forecasts, labels: pl.DataFrame) -> tuple[Forecasts, pl.DataF
     return replace(data, questions=table), labels.with_columns(questions["_scored"])
 
 
-def _cells(scorer: Scorer, shared: Flags) -> Part:
-    shard, line, stood = scorer.shard, scorer.moments.clock, scorer.spans
+def _cells(scorer: BatchScorer, shared: Flags) -> Part:
+    batch, line, stood = scorer.batch, scorer.moments.clock, scorer.spans
     days = Days.of(line, stood, scorer.predictions(stood), backdate=True)
     spans, crowd = days.spans, Crowd(days.clock, days.spans, least=1)
     losses = scorer.happened(probability.brier(days.p), spans.question)
@@ -161,12 +161,12 @@ def _cells(scorer: Scorer, shared: Flags) -> Part:
     last_excess = losses[last] - median.values[0, crowd.pieces[2][last] - 1]
     relative = np.add.reduceat(excess, first) - unused * last_excess
     return part(
-        shard,
+        batch,
         stood.forecast,
         question,
         spans.entrant[first],
         score=absolute / length,
-        relative=np.where(shared[shard.windows.id[question]], relative / length, np.nan),
+        relative=np.where(shared[batch.windows.id[question]], relative / length, np.nan),
         _joined=stood.start[stood.cell_starts()],
     )
 

@@ -8,7 +8,7 @@ import polars as pl
 from brierkit.arrays import dense
 from brierkit.data import Forecasts, Note
 from brierkit.engine.effects import Design
-from brierkit.engine.study import find_forecaster
+from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError, listing, quote
 from brierkit.platforms import reshape
 from brierkit.platforms.scores import Figure, Request, Scores, Unsupported, study_notes
@@ -54,12 +54,12 @@ brier, kind = pl.col("score"), pl.col("_kind")
 
 def score(request: Request) -> Scores:
     data = reshape.yes_no_only(request.data, TITLE)
-    study = reshape.study_of(
+    prepared = reshape.study_of(
         data, TITLE, at="first" if "time" in data.forecasts else None, scale="0-1"
     )
-    scored, notes = study.cells(), study_notes(study, "yes/no questions")
+    scored, notes = prepared.cells(), study_notes(prepared, "yes/no questions")
     given = scored.own.select("question", "score", forecaster="entrant")
-    items, sets = _items(data, study.in_play), _sets(data, request.options.released)
+    items, sets = _items(data, prepared.in_play), _sets(data, request.options.released)
     sets, discarded = _complete(sets, items, given, data)
     if len(discarded) and given.height:
         names = data.forecasters.gather(discarded).to_list()

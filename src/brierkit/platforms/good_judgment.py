@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.arrays import Flags
 from brierkit.data import TIME, Forecasts, Note, plural
-from brierkit.engine import Scorer
+from brierkit.engine import BatchScorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import DAY, NEVER, microseconds
@@ -54,11 +54,11 @@ def score(request: Request) -> Scores:
     # Knowing the options' order does not make a question an ordered one on the site.
     ordered = (questions["ordered"] & (questions["options"].list.len() > 2)).fill_null(False)
     stated = options.ordinal or "ordered" in data.roles
-    study = reshape.study_of(data, TITLE, every="1d", scale="0-2")
-    cells, counts = sweep(study, _cells, ordered.to_numpy() & stated)
+    prepared = reshape.study_of(data, TITLE, every="1d", scale="0-2")
+    cells, counts = sweep(prepared, _cells, ordered.to_numpy() & stated)
 
     checks, details = reproduced(_checked(cells, request.data))
-    notes = [*checks, *study_notes(study, "probabilities")]
+    notes = [*checks, *study_notes(prepared, "probabilities")]
     if not stated and ordered.any():
         message = (
             f"The options of {plural(int(ordered.sum()), 'question')} are scored as unordered. "
@@ -127,10 +127,10 @@ def _first_of_day(data: Forecasts) -> Forecasts:
     return replace(data, forecasts=data.forecasts.with_columns(**moved))
 
 
-def _cells(scorer: Scorer, ordered: Flags) -> Part:
-    shard, spans, clock = scorer.shard, scorer.spans, scorer.moments.clock
+def _cells(scorer: BatchScorer, ordered: Flags) -> Part:
+    batch, spans, clock = scorer.batch, scorer.spans, scorer.moments.clock
     losses = scorer.happened(scorer.losses(spans), spans.question)
-    if (in_order := ordered[shard.windows.id][spans.question]).any():
+    if (in_order := ordered[batch.windows.id][spans.question]).any():
         splits = probability.rps(scorer.predictions(spans))
         ranked = scorer.happened(splits, spans.question) * 2 / (len(splits) - 1)
         losses = np.where(in_order, ranked, losses)
@@ -139,7 +139,7 @@ def _cells(scorer: Scorer, ordered: Flags) -> Part:
     tally = scorer.tally((spans, Overlap(days, spans.start, np.stack([losses * days, medians]))))
     (own, median), participation = tally.mean, tally.ticks / clock.ticks[tally.question]
     return part(
-        shard,
+        batch,
         spans.forecast,
         tally.question,
         tally.entrant,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.data import Counts, Forecasts, Note, plural
-from brierkit.engine import Scorer
+from brierkit.engine import BatchScorer
 from brierkit.platforms import reshape
 from brierkit.platforms.scores import (
     Figure,
@@ -48,23 +48,23 @@ def score(request: Request) -> Scores:
     if (trades := request.data.attachments.get("manifold trades")) is not None:
         return _from_trades(request.data, trades)
     data = reshape.yes_no_only(request.data, TITLE)
-    study = reshape.study_of(data, TITLE, at="last", scale="0-1")  # any timing keeps every row
-    cells, counts = sweep(study, _from_forecasts)
+    prepared = reshape.study_of(data, TITLE, at="last", scale="0-1")  # any timing keeps every row
+    cells, counts = sweep(prepared, _from_forecasts)
     timing = "These are no Manifold trades, so each forecast made in time counts once, as one."
-    notes, words = study_notes(study, "yes/no questions"), WORDS | {"timing": timing}
+    notes, words = study_notes(prepared, "yes/no questions"), WORDS | {"timing": timing}
     return Scores(cells, data.forecasters, counts, notes, words, TOTALS, FIGURES[0])
 
 
-def _from_forecasts(scorer: Scorer) -> Part:
-    shard = scorer.shard
-    first, outcome = np.flatnonzero(shard.first), shard.windows.outcome[shard.question]
+def _from_forecasts(scorer: BatchScorer) -> Part:
+    batch = scorer.batch
+    first, outcome = np.flatnonzero(batch.first), batch.windows.outcome[batch.question]
     trades = np.diff(first, append=len(outcome))
     return part(
-        shard,
+        batch,
         np.arange(len(outcome)),
-        shard.question[first],
-        shard.entrant[first],
-        score=np.add.reduceat(np.square(shard.prediction - outcome), first) / trades,
+        batch.question[first],
+        batch.entrant[first],
+        score=np.add.reduceat(np.square(batch.prediction - outcome), first) / trades,
         relative=np.full(len(first), np.nan),
         trades=trades,
         _outcome=outcome[first],

@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.arrays import Flags, Ints
 from brierkit.data import KIND, STATUS, TIME, Forecasts
-from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.groups import question_column
 from brierkit.engine.windows import NEVER, Windows, activity, microseconds, windows
 from brierkit.platforms.scores import Unsupported
@@ -21,7 +21,7 @@ YES_AND_NO = TWO_OPTIONS & _LOWER.list.contains("yes") & _LOWER.list.contains("n
 YES_SIDE = pl.when(TWO_OPTIONS).then((_LOWER.list.last() == "yes").cast(pl.Int64))
 
 
-def study_of(data: Forecasts, title: str, **protocol: str | None) -> Study:
+def study_of(data: Forecasts, title: str, **protocol: str | None) -> Prepared:
     """Reshaped forecasts made ready. With no times, each stands for its whole question."""
     kinds = data.questions["kind"]
     if len(kinds) and not kinds.is_in(["binary", "options"]).any():

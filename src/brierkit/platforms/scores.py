@@ -10,8 +10,8 @@ import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.data import Counts, Forecasts, Note, plural
-from brierkit.engine import Protocol, Study
-from brierkit.engine.shards import Shard
+from brierkit.engine import Prepared, Protocol
+from brierkit.engine.batches import Batch
 from brierkit.errors import UsageError, quote
 from brierkit.platforms import PlatformOptions
 
@@ -73,31 +73,31 @@ class Scores:
 
 
 def sweep(
-    study: Study, function: Callable[..., Part], *arguments: Any
+    prepared: Prepared, function: Callable[..., Part], *arguments: Any
 ) -> tuple[pl.DataFrame, Counts]:
     """Every shard's cells, merged, and the account of the input's rows."""
-    parts = study.map(function, *arguments)
+    parts = prepared.map(function, *arguments)
     excluded = sum((unscored for _, unscored in parts), Counter[str]())
-    return pl.concat([cells for cells, _ in parts]), study.counts.excluding(**excluded)
+    return pl.concat([cells for cells, _ in parts]), prepared.counts.excluding(**excluded)
 
 
-def part(shard: Shard, used: Ints, question: Ints, entrant: Ints, /, **figures: Any) -> Part:
+def part(batch: Batch, used: Ints, question: Ints, entrant: Ints, /, **figures: Any) -> Part:
     """A shard's cells, given which of its forecasts were used. NaN is no figure."""
-    keys = {"question": shard.windows.id[question], "forecaster": entrant}
-    return pl.DataFrame(keys | figures, nan_to_null=True), unused(shard, used, "not_at_scored_time")
+    keys = {"question": batch.windows.id[question], "forecaster": entrant}
+    return pl.DataFrame(keys | figures, nan_to_null=True), unused(batch, used, "not_at_scored_time")
 
 
-def unused(shard: Shard, used: Ints, reason: str) -> Counter[str]:
+def unused(batch: Batch, used: Ints, reason: str) -> Counter[str]:
     """The rows that a shard had left out, and under `reason` those of its other forecasts."""
-    left = np.ones(len(shard.question), dtype=np.bool_)
+    left = np.ones(len(batch.question), dtype=np.bool_)
     left[used] = False
-    return Counter(shard.excluded) + Counter({reason: shard.count_rows(left)})
+    return Counter(batch.excluded) + Counter({reason: batch.count_rows(left)})
 
 
-def study_notes(study: Study, scored: str) -> list[Note]:
+def study_notes(prepared: Prepared, scored: str) -> list[Note]:
     """The study's notes, less those that speak of our own rules or are reworded here."""
-    notes = [note for note in study.notes() if note.code not in OUR_NOTES]
-    if rows := study.counts.excluded.get("other_kind"):
+    notes = [note for note in prepared.notes() if note.code not in OUR_NOTES]
+    if rows := prepared.counts.excluded.get("other_kind"):
         message = f"This platform scores {scored}, which leaves out {plural(rows, 'row')}."
         notes.append(Note("other_kind", message))
     return notes

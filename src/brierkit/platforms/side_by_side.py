@@ -9,7 +9,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import ScoreOptions, scorecard
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol
-from brierkit.engine.study import find_forecaster
+from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import quote
 from brierkit.platforms import NAMES, PlatformOptions
 from brierkit.platforms.scores import Figure, Request, Unsupported

@@ -12,7 +12,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.data import Forecasts, plural
 from brierkit.engine import Protocol
 from brierkit.engine.groups import Grouping, group, labelled
-from brierkit.engine.study import find_forecaster
+from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError, listing, quote
 from brierkit.platforms import PlatformOptions
 from brierkit.platforms.scores import Figure, Request, Scores

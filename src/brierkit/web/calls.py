@@ -13,7 +13,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from brierkit.api.intake import option_groups
-from brierkit.api.scale import Scale
+from brierkit.api.scale import ExecutionOptions
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.options import Options, Spec
 from brierkit.readers import Upload
@@ -33,7 +33,11 @@ def settable(function: Callable[..., object]) -> Iterator[tuple[type[Options], s
     """The options that a request may set: none that concerns the server's disk or network."""
     for group in option_groups(function):
         for name, spec in group.specs().items():
-            if group is not Scale and spec.kind is not object and spec.metavar not in PLACES:
+            if (
+                group is not ExecutionOptions
+                and spec.kind is not object
+                and spec.metavar not in PLACES
+            ):
                 yield group, name, spec
 
 

@@ -21,7 +21,7 @@ from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats
 from brierkit.data import Forecasts
-from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
 
@@ -41,27 +41,27 @@ class CalibrationOptions(Pooling):
 
 def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) -> Findings:
     bins = parse_bins(options.bins)
-    study = prepare(data, protocol)
-    analyse = _numbers if study.protocol.numeric else _probabilities
-    findings = analyse(study, bins, options.pooled)
+    prepared = prepare(data, protocol)
+    analyse = _numbers if prepared.protocol.numeric else _probabilities
+    findings = analyse(prepared, bins, options.pooled)
     said = dict(findings.protocol.words)
     if protocol.before_first != "reference":
         del said["reference"]  # it plays no part here
-    notes = study.notes() + findings.notes
-    return replace(findings, protocol=replace(study.protocol, words=said), notes=notes)
+    notes = prepared.notes() + findings.notes
+    return replace(findings, protocol=replace(prepared.protocol, words=said), notes=notes)
 
 
-def _numbers(study: Study, bins: Bins | None, pooled: bool) -> Findings:
+def _numbers(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
     if bins is None or len(bins) > MOST_RANK_BINS:
         raise UsageError(
             f"For numeric forecasts --bins takes a count up to {MOST_RANK_BINS}, or edges."
         )
-    cells = study.cells()
-    own, labels = cells.own, study.rows(cells.own, pooled)
+    cells = prepared.cells()
+    own, labels = cells.own, prepared.rows(cells.own, pooled)
     size = len(labels)
-    series, question = find_series(study), own["question"].to_numpy()
-    found = Coverage.of(study.first_forecasts(), labels, pooled, bins, series)
-    key = evidence_key(study.data.questions, question, pooled)
+    series, question = find_series(prepared), own["question"].to_numpy()
+    found = Coverage.of(prepared.first_forecasts(), labels, pooled, bins, series)
+    key = evidence_key(prepared.data.questions, question, pooled)
     units = Units.of(labels.code, own["weight"].to_numpy(), size, key)
     rows = labels.table(
         score=units.mean(units.merged(own["score"].to_numpy())),
@@ -72,28 +72,28 @@ def _numbers(study: Study, bins: Bins | None, pooled: bool) -> Findings:
         intervals=nested(found.coverage, size),
         ranks=nested(found.ranks, size),
     )
-    verdict = words.verdict(rows, units.count, study.protocol, market=False)
-    notes = words.interval_notes(study) + checks(study, cells)
+    verdict = words.verdict(rows, units.count, prepared.protocol, market=False)
+    notes = words.interval_notes(prepared) + checks(prepared, cells)
     details = {"coverage": found.coverage, "ranks": found.ranks}
-    protocol = _with_words(study, evidence_words(study, series))
+    protocol = _with_words(prepared, evidence_words(prepared, series))
     return Findings("calibration", rows, protocol, cells.counts, notes, verdict, details)
 
 
-def _probabilities(study: Study, bins: Bins | None, pooled: bool) -> Findings:
-    data = study.data
-    if study.protocol.rule == "spherical" and (data.questions["kind"] == "options").any():
+def _probabilities(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
+    data = prepared.data
+    if prepared.protocol.rule == "spherical" and (data.questions["kind"] == "options").any():
         raise UsageError(
             "The spherical score of several options does not split into parts. "
             "Use --rule brier, log or rps."
         )
-    bins = _distinct_bins(study) if bins is None else bins
-    first = study.first_forecasts()
-    scored = judged = Judged.of(study, bins, pooled, tested=first is study)
-    if first is not study:
+    bins = _distinct_bins(prepared) if bins is None else bins
+    first = prepared.first_forecasts()
+    scored = judged = Judged.of(prepared, bins, pooled, tested=first is prepared)
+    if first is not prepared:
         judged = Judged.of(first, bins, pooled, checked=False)
         if not np.array_equal(judged.rows.keys, scored.rows.keys):
-            scored = judged = Judged.of(study, bins, pooled)
-    figures, diagnosis = judged.fits.figures, diagnose(study, judged)
+            scored = judged = Judged.of(prepared, bins, pooled)
+    figures, diagnosis = judged.fits.figures, diagnose(prepared, judged)
     rows = scored.rows.table(
         **scored.decomposition,
         p_value=diagnosis["p_value"],
@@ -104,31 +104,31 @@ def _probabilities(study: Study, bins: Bins | None, pooled: bool) -> Findings:
         option=diagnosis["option"],
         buckets=judged.buckets,
     )
-    notes = words.notes(study, scored, judged, rows) + scored.notes
+    notes = words.notes(prepared, scored, judged, rows) + scored.notes
     units = judged.dependence.units
-    verdict = words.verdict(rows, units, study.protocol, data.priced, judged.fits.figures)
+    verdict = words.verdict(rows, units, prepared.protocol, data.priced, judged.fits.figures)
     protocol = _with_words(
-        study, evidence_words(study, judged.series) | words.method_words(study, scored)
+        prepared, evidence_words(prepared, judged.series) | words.method_words(prepared, scored)
     )
     return Findings(
         "calibration", rows, protocol, scored.counts, notes, verdict, judged.fits.tables
     )
 
 
-def _with_words(study: Study, more: dict[str, str]) -> Protocol:
-    return replace(study.protocol, words={**study.protocol.words, **more})
+def _with_words(prepared: Prepared, more: dict[str, str]) -> Protocol:
+    return replace(prepared.protocol, words={**prepared.protocol.words, **more})
 
 
-def pooled_slope(study: Study) -> tuple[float, float, float]:
+def pooled_slope(prepared: Prepared) -> tuple[float, float, float]:
     """The slope and its 95% limits, over all forecasters and groups. NaN where there is none."""
-    grouping = study.grouping
+    grouping = prepared.grouping
     ungrouped = replace(
         grouping,
         by=(),
         question_group=np.zeros_like(grouping.question_group),
         entrants=grouping.entrants.with_columns(group=pl.lit(0, pl.Int64)),
     )
-    gathered = Gathered.of(replace(study, grouping=ungrouped), Bins.equal(1), pooled=True)
+    gathered = Gathered.of(replace(prepared, grouping=ungrouped), Bins.equal(1), pooled=True)
     if not len(gathered.rows):
         return np.nan, np.nan, np.nan
     gathered.errors.clear()
@@ -165,8 +165,10 @@ def parse_bins(text: str) -> Bins | None:
     )
 
 
-def _distinct_bins(study: Study) -> Bins:
-    values = np.unique(np.concatenate(study.map(distinct_values, largest_weight(study), MOST_BINS)))
+def _distinct_bins(prepared: Prepared) -> Bins:
+    values = np.unique(
+        np.concatenate(prepared.map(distinct_values, largest_weight(prepared), MOST_BINS))
+    )
     if len(values) > MOST_BINS:
         raise UsageError(
             f"--bins distinct would make over {MOST_BINS:,} buckets. Give a count or edges."

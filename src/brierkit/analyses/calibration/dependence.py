@@ -8,7 +8,7 @@ from brierkit.analyses.evidence import FEW_CLUSTERS
 from brierkit.analyses.series import Series
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, stable_order, sum_by
-from brierkit.engine.shards import Columns
+from brierkit.engine.batches import Columns
 from brierkit.stats.sandwich import Clustering
 
 

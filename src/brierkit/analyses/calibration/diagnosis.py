@@ -8,13 +8,13 @@ import polars as pl
 from brierkit.analyses.calibration.judged import Judged
 from brierkit.analyses.calibration.significance import FURTHER_SHARE, LEVEL, combined_p_value
 from brierkit.arrays import Flags, Floats
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 
 CLEAR = "no clear miscalibration"
 ONE_SIDED = 0.1  # the most weight under 50% in a log of confidence in one's own picks
 
 
-def diagnose(study: Study, judged: Judged) -> dict[str, Any]:
+def diagnose(prepared: Prepared, judged: Judged) -> dict[str, Any]:
     """Each row's `p_value`, `finding`, and the `option` that is clearly off, if any is."""
     figures = judged.fits.figures | judged.test
     untested = np.full(len(figures["p_value"]), np.nan)
@@ -37,7 +37,7 @@ def diagnose(study: Study, judged: Judged) -> dict[str, Any]:
         too_sure = np.where(straight, too_sure, top_sure)
     about_confidence = np.where(straight, about_confidence, top_off)
     over, under = "overconfident", "underconfident"
-    if study.data.priced:
+    if prepared.data.priced:
         over, under = "reverse longshot bias", "favourite-longshot bias"
     finding = first_that_holds(
         {
@@ -54,7 +54,7 @@ def diagnose(study: Study, judged: Judged) -> dict[str, Any]:
         }
     )
     position = np.where(option_off, figures.get("option", untested), np.nan)
-    names = _option_names(study).gather(pl.Series(position, nan_to_null=True).cast(pl.UInt32))
+    names = _option_names(prepared).gather(pl.Series(position, nan_to_null=True).cast(pl.UInt32))
     return {"p_value": p_value, "finding": finding, "option": names}
 
 
@@ -67,16 +67,16 @@ def first_that_holds(cases: dict[str | None, Flags]) -> pl.Series:
     return pl.Series(list(cases)).gather(np.argmax(list(cases.values()), axis=0))
 
 
-def _option_names(study: Study) -> pl.Series:
+def _option_names(prepared: Prepared) -> pl.Series:
     """The first list of options among the questions in play; under a ranked rule, its splits."""
-    options = study.data.questions["options"]
+    options = prepared.data.questions["options"]
     if options.null_count() < len(options):
         options = options.filter(
-            (study.data.questions["kind"] == "options") & pl.Series(study.in_play)
+            (prepared.data.questions["kind"] == "options") & pl.Series(prepared.in_play)
         )
     if options.null_count() == len(options):
         return pl.Series([None], dtype=pl.String)
     names: pl.Series = options[0]
-    if (study.protocol.rule or "").startswith("rps"):
+    if (prepared.protocol.rule or "").startswith("rps"):
         return pl.concat([names.head(1), names.slice(1) + " or earlier"])
     return names

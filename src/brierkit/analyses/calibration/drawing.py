@@ -5,7 +5,7 @@ import numpy as np
 from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.points import Points
 from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, sum_by
-from brierkit.engine.shards import Columns
+from brierkit.engine.batches import Columns
 
 LINES = 200_000  # in one table, unless that would leave a row under the coarsest resolution
 RESOLUTIONS = (100, 50, 20, 10)

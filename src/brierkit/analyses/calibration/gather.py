@@ -16,11 +16,11 @@ from brierkit.analyses.series import Series, find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.data import Counts
-from brierkit.engine import Scorer, Study
+from brierkit.engine import BatchScorer, Prepared
+from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
-from brierkit.engine.room import CROWDED, Stack, make_room
-from brierkit.engine.shards import Columns
+from brierkit.engine.room import CROWDED, ColumnBuffer, make_room
 from brierkit.rules.isotonic import snap_ties
 from brierkit.runtime import cached_property
 
@@ -47,13 +47,13 @@ class Plan:
     lines: int  # about how many chances were stated
 
     @classmethod
-    def of(cls, study: Study, bins: Bins, pooled: bool) -> "Plan":
-        questions, grouping, steps = study.data.questions, study.grouping, None
+    def of(cls, prepared: Prepared, bins: Bins, pooled: bool) -> "Plan":
+        questions, grouping, steps = prepared.data.questions, prepared.grouping, None
         sets, widths = option_sets(questions)
         widest = int(widths[sets > 0].max(initial=0))
-        sets, widths = sets[study.in_play], widths[study.in_play]
-        options = int(widths[sets > 0].sum()) * study.pairs // max(len(sets), 1)
-        if (lines := max(study.counts.rows_used, options)) > EXACT_UP_TO:
+        sets, widths = sets[prepared.in_play], widths[prepared.in_play]
+        options = int(widths[sets > 0].sum()) * prepared.pairs // max(len(sets), 1)
+        if (lines := max(prepared.counts.rows_used, options)) > EXACT_UP_TO:
             entrants = grouping.entrants["group" if pooled else "rank"].n_unique()
             rows = entrants * max(grouping.question_labels.height, 1)
             steps = min(int(np.clip(MOST_LINES // rows, *STEPS)), max(ROOM // rows, COARSEST))
@@ -61,7 +61,7 @@ class Plan:
         series = 1 + (widest if apart else min(widest, 1))
         sizes = steps, bool(steps or lines > CROWDED), questions["cluster"].count() > 0, lines
         top = widest >= MANY_OPTIONS
-        return cls(bins, largest_weight(study), series, apart, top, grouping, pooled, *sizes)
+        return cls(bins, largest_weight(prepared), series, apart, top, grouping, pooled, *sizes)
 
     def rows(self, cells: Columns) -> Rows:
         return self.grouping.rows(cells["question"], cells["entrant"], self.pooled)
@@ -83,7 +83,7 @@ class Gathered:
     and `squares`, the weight times its cell's.
     """
 
-    study: Study
+    prepared: Prepared
     plan: Plan
     cells: Columns
     errors: Columns  # each cell's `cell_sums`
@@ -95,35 +95,41 @@ class Gathered:
     counts: Counts
 
     @classmethod
-    def of(cls, study: Study, bins: Bins, pooled: bool) -> "Gathered":
-        plan, excluded, offset = Plan.of(study, bins, pooled), Counter[str](), 0
-        cells, values, sums = Stack(study.pairs), Stack(plan.lines), Stack(plan.lines)
+    def of(cls, prepared: Prepared, bins: Bins, pooled: bool) -> "Gathered":
+        plan, excluded, offset = Plan.of(prepared, bins, pooled), Counter[str](), 0
+        cells, values, sums = (
+            ColumnBuffer(prepared.pairs),
+            ColumnBuffer(plan.lines),
+            ColumnBuffer(plan.lines),
+        )
         merged: list[Columns] = []
         finished: list[Buckets] = []
         filled = 0
-        for batch in study.batches(_shard, plan):
-            for part in batch:
+        for outputs in prepared.stream(_shard, plan):
+            for part in outputs:
                 part.values["cell"] = part.values["cell"] + offset
                 if part.sums:
                     part.sums["owner"] = part.sums["owner"] + offset
                 offset, excluded = offset + len(part.cells["score"]), excluded + part.excluded
-            cells.extend([part.cells for part in batch])
+            cells.extend([part.cells for part in outputs])
             if plan.steps:
-                merged = [_merged(merged + [part.values for part in batch])]
+                merged = [_merged(merged + [part.values for part in outputs])]
             else:
-                values.extend([part.values for part in batch])
-            if more := [part.buckets for part in batch if part.buckets]:
+                values.extend([part.values for part in outputs])
+            if more := [part.buckets for part in outputs if part.buckets]:
                 finished = [Buckets.total(finished + more)]
-            sums.extend([part.sums for part in batch if part.sums])
-            filled += sum(part.filled for part in batch)
-            batch.clear()
+            sums.extend([part.sums for part in outputs if part.sums])
+            filled += sum(part.filled for part in outputs)
+            outputs.clear()
             make_room(offset)
-        own, counts = cells.columns(), study.counts.excluding(**excluded)
+        own, counts = cells.columns(), prepared.counts.excluding(**excluded)
         errors = {name: own.pop(name) for name in ERRORS}
         top = {name: own.pop(f"top_{name}") for name in ERRORS if plan.top_label}
         stated = merged[0] if merged else values.columns()
         stated.pop("slot", None)
-        return cls(study, plan, own, errors, top, stated, sums.columns(), filled, finished, counts)
+        return cls(
+            prepared, plan, own, errors, top, stated, sums.columns(), filled, finished, counts
+        )
 
     @cached_property
     def rows(self) -> Rows:
@@ -131,7 +137,7 @@ class Gathered:
 
     @cached_property
     def key(self) -> Ints | None:
-        return evidence_key(self.study.data.questions, self.cells["question"], self.plan.pooled)
+        return evidence_key(self.prepared.data.questions, self.cells["question"], self.plan.pooled)
 
     @cached_property
     def units(self) -> Units:
@@ -143,7 +149,7 @@ class Gathered:
 
     @cached_property
     def series(self) -> Series | None:
-        return find_series(self.study)
+        return find_series(self.prepared)
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -169,31 +175,31 @@ class Gathered:
 
     def _turn(self, turn: int, turns: int) -> Buckets:
         """A share of the buckets of a large, clustered input, from another pass over its rows."""
-        stack = Stack(2 * TURN)
-        for batch in self.study.batches(_share_of_buckets, self.plan, turn, turns):
-            stack.extend(batch)
-            batch.clear()
+        stack = ColumnBuffer(2 * TURN)
+        for outputs in self.prepared.stream(_share_of_buckets, self.plan, turn, turns):
+            stack.extend(outputs)
+            outputs.clear()
         make_room(stack.size)
         sums = stack.columns()
-        key = evidence_key(self.study.data.questions, sums["question"])
+        key = evidence_key(self.prepared.data.questions, sums["question"])
         question = sums["question"] if self.plan.pooled else None
         return Buckets.of(sums, self.plan.bins, sums["row"], question, key)
 
 
-def distinct_values(scorer: Scorer, largest: float, most: int) -> Floats:
+def distinct_values(scorer: BatchScorer, largest: float, most: int) -> Floats:
     """The chances that were stated, or enough of them to show that there are over `most`."""
     chances = Chances.of(scorer, Stated.of(scorer, largest), _ranked(scorer))
     return np.unique(snap_ties(chances.p))[: most + 1]
 
 
-def _ranked(scorer: Scorer) -> bool:
+def _ranked(scorer: BatchScorer) -> bool:
     return (scorer.setup.protocol.rule or "").startswith("rps")
 
 
-def _share_of_buckets(scorer: Scorer, plan: Plan, turn: int, turns: int) -> Columns:
+def _share_of_buckets(scorer: BatchScorer, plan: Plan, turn: int, turns: int) -> Columns:
     chances = Chances.of(scorer, Stated.of(scorer, plan.largest_weight), _ranked(scorer))
     sums, own = bucket_sums(chances, chances.cell, plan.bins), scorer.own
-    question, cell = scorer.shard.windows.id[own.question], sums.pop("owner")
+    question, cell = scorer.batch.windows.id[own.question], sums.pop("owner")
     rows = plan.rows({"question": question, "entrant": own.entrant})
     sums |= {"row": rows.keys[rows.code][cell], "question": question[cell]}
     due = np.flatnonzero((sums["row"] + sums["bucket"]) % turns == turn)
@@ -210,11 +216,11 @@ class _Part:
     excluded: Counter[str]
 
 
-def _shard(scorer: Scorer, plan: Plan) -> _Part:
+def _shard(scorer: BatchScorer, plan: Plan) -> _Part:
     own, stated = scorer.own, Stated.of(scorer, plan.largest_weight)
     chances = Chances.of(scorer, stated, _ranked(scorer))
     cell_weight, width = cell_weights(scorer, plan.largest_weight), len(stated.values)
-    events, question = max(width - _ranked(scorer), 1), scorer.shard.windows.id[own.question]
+    events, question = max(width - _ranked(scorer), 1), scorer.batch.windows.id[own.question]
     forecasts = np.bincount(stated.cell, minlength=len(question))
     y = happened(scorer, stated)
     cells: Columns = {
@@ -235,7 +241,7 @@ def _shard(scorer: Scorer, plan: Plan) -> _Part:
     share, p = event_weight(scorer.setup.protocol, width), snap_ties(chances.p)
     values: Columns = {
         "cell": chances.cell,
-        "series": (chances.event * plan.apart + (scorer.shard.kind != "binary")).astype(np.int32),
+        "series": (chances.event * plan.apart + (scorer.batch.kind != "binary")).astype(np.int32),
         "p": p,
         "weight": chances.weight,
         "yes": chances.weight * chances.y,

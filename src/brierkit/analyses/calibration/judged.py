@@ -15,11 +15,11 @@ from brierkit.analyses.checks import checks
 from brierkit.analyses.series import Series
 from brierkit.arrays import Flags, Floats, ratio
 from brierkit.data import Counts, Note
-from brierkit.engine import Cells, Study
+from brierkit.engine import Cells, Prepared
+from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 from brierkit.engine.room import as_room_allows
-from brierkit.engine.shards import Columns
 
 LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
 LOOSE_BOUND = 1.25  # the inflation from which estimating it gains more than it costs
@@ -40,17 +40,17 @@ class Judged:
 
     @classmethod
     def of(
-        cls, study: Study, bins: Bins, pooled: bool, checked: bool = True, tested: bool = True
+        cls, prepared: Prepared, bins: Bins, pooled: bool, checked: bool = True, tested: bool = True
     ) -> "Judged":
         """Unless `checked` there are no notes, and unless `tested` only the score and its parts."""
-        gathered = Gathered.of(study, bins, pooled)
+        gathered = Gathered.of(prepared, bins, pooled)
         cells, rows, units, counts = gathered.cells, gathered.rows, gathered.units, gathered.counts
         dependence, _ = gathered.dependence, gathered.unit  # both need the cells
         test, buckets, notes, (score, n, weight) = as_room_allows(
             len(rows.code),
             lambda: _tests(gathered) if tested else {},
             lambda: nested(gathered.buckets(), len(rows)) if tested else pl.Series(),
-            lambda: checks(study, Cells(pl.DataFrame(cells), None, counts)) if checked else [],
+            lambda: checks(prepared, Cells(pl.DataFrame(cells), None, counts)) if checked else [],
             lambda: (
                 units.mean(units.merged(cells["score"])),
                 rows.question_counts(cells["question"], rows.code, pooled),
@@ -59,7 +59,7 @@ class Judged:
         )
         cells.clear()
         fits = Fits.of(gathered, parts_only=not tested)
-        split = _decomposition(study, score, weight, dependence.independent, fits)
+        split = _decomposition(prepared, score, weight, dependence.independent, fits)
         figures = {"score": score, "n": n} | split
         plan, series = gathered.plan, gathered.series
         return cls(plan, rows, counts, series, dependence, figures, test, buckets, fits, notes)
@@ -96,10 +96,10 @@ def nested(table: pl.DataFrame, size: int) -> pl.Series:
 
 
 def _decomposition(
-    study: Study, score: Floats, weight: Floats, independent: Flags, fits: Fits
+    prepared: Prepared, score: Floats, weight: Floats, independent: Flags, fits: Fits
 ) -> dict[str, Floats]:
     """The score and its parts, on the scale that is shown."""
-    protocol = study.protocol
+    protocol = prepared.protocol
     means = {name: ratio(fits.figures[name], weight) for name in fits.figures}
     quadratic = protocol.rule not in ("log", "spherical") and protocol.multi != "winner"
     split = list(parts(score, means, np.where(independent & quadratic, 1, np.nan)).items())

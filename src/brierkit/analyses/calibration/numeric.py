@@ -10,7 +10,7 @@ from brierkit.analyses.buckets import Bins, largest_weight
 from brierkit.analyses.series import Series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, ratio
-from brierkit.engine import Scorer, Study
+from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.steps import Overlap
 
@@ -29,9 +29,9 @@ class Coverage:
 
     @classmethod
     def of(
-        cls, study: Study, rows: Rows, pooled: bool, bins: Bins, series: Series | None
+        cls, prepared: Prepared, rows: Rows, pooled: bool, bins: Bins, series: Series | None
     ) -> "Coverage":
-        central, quantiles = zip(*study.map(_levels), strict=True)
+        central, quantiles = zip(*prepared.map(_levels), strict=True)
         levels = np.unique(np.concatenate(central))
         bins = _rank_bins(bins, np.unique(np.concatenate(quantiles)))
         if len(levels) > MOST_LEVELS:
@@ -39,11 +39,14 @@ class Coverage:
                 np.isin(levels, (np.arange(1, MOST_LEVELS) / MOST_LEVELS).round(DIGITS))
                 | (levels == 0.95)
             ]
-        parts = study.map(_cells, levels, bins, largest_weight(study))
+        parts = prepared.map(_cells, levels, bins, largest_weight(prepared))
         question, entrant, weight, means = (
             np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)
         )
-        row, key = rows.of(question, entrant), evidence_key(study.data.questions, question, pooled)
+        row, key = (
+            rows.of(question, entrant),
+            evidence_key(prepared.data.questions, question, pooled),
+        )
         held, inside, given, ranks = np.split(means, len(levels) * np.arange(1, 4))
         figures = np.empty((4, len(levels), len(rows)))
         for i in range(len(levels)):
@@ -100,12 +103,12 @@ def _share(
     return found.value, low.clip(0, 1), high.clip(0, 1)
 
 
-def _levels(scorer: Scorer) -> tuple[Floats, Floats]:
+def _levels(scorer: BatchScorer) -> tuple[Floats, Floats]:
     """The central intervals that some forecast has both ends of, and all quantile levels given."""
-    shard = scorer.shard
-    if shard.kind != "quantile" or shard.levels is None:
+    batch = scorer.batch
+    if batch.kind != "quantile" or batch.levels is None:
         return USUAL_LEVELS, np.empty(0)
-    given = pl.Series(shard.levels.ravel()).unique().to_numpy().round(DIGITS)
+    given = pl.Series(batch.levels.ravel()).unique().to_numpy().round(DIGITS)
     lower = given[(given > 0) & (given < 0.5) & np.isin((1 - given).round(DIGITS), given)]
     return np.asarray(1 - 2 * lower, np.float64).round(DIGITS), given[(given > 0) & (given < 1)]
 
@@ -119,15 +122,15 @@ def _rank_bins(bins: Bins, quantiles: Floats) -> Bins:
 
 
 def _cells(
-    scorer: Scorer, levels: Floats, bins: Bins, largest: float
+    scorer: BatchScorer, levels: Floats, bins: Bins, largest: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
     """Each own cell's question, entrant and weight; and its share of time with each interval
     holding the outcome, holding it strictly inside, and given; and with its rank in each bin.
     """
-    shard, spans = scorer.shard, scorer.spans
-    values, y = np.atleast_2d(scorer.predictions(spans)), shard.windows.outcome[spans.question]
-    given = np.zeros_like(values) if shard.levels is None else shard.levels[:, spans.forecast]
-    low, high = _rank(shard.kind, values, given, y)
+    batch, spans = scorer.batch, scorer.spans
+    values, y = np.atleast_2d(scorer.predictions(spans)), batch.windows.outcome[spans.question]
+    given = np.zeros_like(values) if batch.levels is None else batch.levels[:, spans.forecast]
+    low, high = _rank(batch.kind, values, given, y)
 
     def share(start: Floats, stop: Floats) -> Floats:
         """How much of each outcome's range of ranks lies between these."""
@@ -135,7 +138,7 @@ def _cells(
         return ratio(inside, high - low)
 
     tails = (1 - levels) / 2
-    if shard.kind == "quantile":
+    if batch.kind == "quantile":
         lower, upper = (_quantiles(values, given, wanted) for wanted in (tails, 1 - tails))
         held, has = np.asarray((lower <= y) & (y <= upper), np.float64), ~np.isnan(lower + upper)
         inside = np.asarray((lower < y) & (y < upper), np.float64)
@@ -145,8 +148,8 @@ def _cells(
     ticks = spans.end - spans.start
     lines = np.concatenate([held, inside, has, share(bins.low, bins.high)]) * ticks
     cells = scorer.tally((spans, Overlap(ticks, spans.start, lines)))
-    weight = cells.share * (shard.windows.weight / largest)[cells.question]
-    return shard.windows.id[cells.question], cells.entrant, weight, cells.mean
+    weight = cells.share * (batch.windows.weight / largest)[cells.question]
+    return batch.windows.id[cells.question], cells.entrant, weight, cells.mean
 
 
 def _quantiles(values: Floats, levels: Floats, wanted: Floats) -> Floats:

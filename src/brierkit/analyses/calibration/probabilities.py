@@ -17,8 +17,8 @@ from brierkit.analyses.calibration.parts import summed_losses
 from brierkit.analyses.calibration.points import Points, value_order
 from brierkit.analyses.calibration.slope import slopes
 from brierkit.arrays import Floats, Ints, ratio, run_starts, stable_order
+from brierkit.engine.batches import Columns
 from brierkit.engine.room import as_room_allows
-from brierkit.engine.shards import Columns
 from brierkit.runtime import in_threads
 
 Output = TypeVar("Output")
@@ -113,7 +113,7 @@ class _Fitter:
         by_series, chance = chunk.stated.distinct(), np.full(chunk.stated.size, np.nan)
         if chunk.dependence.independent.any():
             chance, _ = self._curve(chunk, by_series, by_series.together(), 1)
-        losses = summed_losses(by_series, self.gathered.plan.bins, self.gathered.study.protocol)
+        losses = summed_losses(by_series, self.gathered.plan.bins, self.gathered.prepared.protocol)
         return {"figures": {"chance": chance} | losses}
 
     def fit(self, chunk: Chunk) -> dict[str, Columns]:
@@ -125,7 +125,7 @@ class _Fitter:
         (chance, curve), losses, line, curved, (area, roc), histogram, murphy = as_room_allows(
             len(stated),
             lambda: self._curve(chunk, by_series, points, steps),
-            lambda: summed_losses(by_series, gathered.plan.bins, gathered.study.protocol),
+            lambda: summed_losses(by_series, gathered.plan.bins, gathered.prepared.protocol),
             lambda: slopes(stated, points, dependence, unit),
             lambda: curve_test(stated, dependence, unit),
             lambda: drawing.roc(points, steps),
@@ -166,7 +166,7 @@ class _Fitter:
             places = (np.cumsum(independent[drawn.row]) - 1)[at[banded]]
             if not chosen.all():
                 lots, distinct = lots.take(chosen), distinct.take(independent[distinct.row])
-            protocol = self.gathered.study.protocol
+            protocol = self.gathered.prepared.protocol
             redrawn = redraws.redraw(lots, distinct, places, self.draws, protocol)
             low[banded], high[banded] = redrawn.low, redrawn.high
             chance[independent] = redrawn.miscalibration[independent]

@@ -13,7 +13,7 @@ from brierkit.analyses.calibration.dependence import Dependence
 from brierkit.analyses.chances import Stated
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, ratio, run_starts, sum_by
-from brierkit.engine.shards import Columns
+from brierkit.engine.batches import Columns
 from brierkit.stats.sandwich import cross_products
 from brierkit.stats.score_tests import NEGLIGIBLE, Standardised, upset_p_value
 

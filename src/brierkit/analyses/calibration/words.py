@@ -11,7 +11,7 @@ from brierkit.analyses.calibration.judged import Judged
 from brierkit.analyses.evidence import FEW_CLUSTERS, FEW_QUESTIONS, sample_words, shortage
 from brierkit.arrays import Floats, Ints
 from brierkit.data import Note, plural
-from brierkit.engine import Protocol, Study
+from brierkit.engine import Prepared, Protocol
 from brierkit.engine.windows import NEVER
 from brierkit.errors import quote
 
@@ -124,40 +124,42 @@ def row_noun(rows: pl.DataFrame, protocol: Protocol) -> str:
     return "group" if rows["forecaster"].n_unique() == 1 else "result"
 
 
-def interval_notes(study: Study) -> list[Note]:
+def interval_notes(prepared: Prepared) -> list[Note]:
     """The notes on the calibration of numeric forecasts."""
     found = []
-    if study.first_forecasts() is not study:
+    if prepared.first_forecasts() is not prepared:
         found.append(Note("first_forecasts", f"Coverage and ranks use {FIRST_FORECASTS}"))
-    if study.protocol.before_first != "skip":
+    if prepared.protocol.before_first != "skip":
         message = "Coverage and ranks leave out the forecasts that stand in for missing ones."
         found.append(Note("stand_ins", message))
     return found
 
 
-def _weights_follow_durations(study: Study) -> bool:
+def _weights_follow_durations(prepared: Prepared) -> bool:
     """Whether updates are weighted by how long their questions turned out to run."""
-    windows = study.windows
+    windows = prepared.windows
     unplanned = windows.closes == NEVER
-    if study.protocol.after_close == "stop":
+    if prepared.protocol.after_close == "stop":
         unplanned |= windows.resolves < windows.closes
-    by_time = study.setup.timing.mode == "every" and study.updated_pairs > 0
+    by_time = prepared.setup.timing.mode == "every" and prepared.updated_pairs > 0
     return (
-        by_time and study.protocol.after_close != "longest" and bool(unplanned[study.in_play].any())
+        by_time
+        and prepared.protocol.after_close != "longest"
+        and bool(unplanned[prepared.in_play].any())
     )
 
 
-def method_words(study: Study, scored: Judged) -> dict[str, str]:
+def method_words(prepared: Prepared, scored: Judged) -> dict[str, str]:
     """The protocol's entries on how options and prices are judged."""
     found = {}
-    if scored.fits.options and (study.protocol.rule or "").startswith("rps"):
+    if scored.fits.options and (prepared.protocol.rule or "").startswith("rps"):
         found["splits"] = "Each is judged as a yes/no event: this option or an earlier one."
     if scored.fits.options and not scored.plan.apart:
         found["options"] = (
             "The questions differ in their options, so all options are pooled, and uncertainty is "
             "the score of giving every option the same chance."
         )
-    if study.data.priced:
+    if prepared.data.priced:
         found["prices"] = (
             "The slope measures favourite-longshot bias: above 1, longshots were priced too high "
             "and favourites too low."
@@ -165,8 +167,8 @@ def method_words(study: Study, scored: Judged) -> dict[str, str]:
     return found
 
 
-def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> list[Note]:
-    protocol, fits = study.protocol, judged.fits
+def notes(prepared: Prepared, scored: Judged, judged: Judged, rows: pl.DataFrame) -> list[Note]:
+    protocol, fits = prepared.protocol, judged.fits
 
     def where(count: int) -> str:
         return f" in {plural(count, 'row')}" if rows.height > 1 else ""
@@ -181,7 +183,7 @@ def notes(study: Study, scored: Judged, judged: Judged, rows: pl.DataFrame) -> l
         "first_forecasts": judged is not scored
         and f"The buckets, curve, test and slope use {FIRST_FORECASTS} The score and its parts "
         "weight updates by time, as everything does under --every continuous.",
-        "weights_follow_durations": _weights_follow_durations(study)
+        "weights_follow_durations": _weights_follow_durations(prepared)
         and "Updates are weighted by how long each question turned out to run. If questions end "
         "early when they happen, honest forecasts look too low. Check with --at first.",
         "weak_test": weak

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from brierkit.analyses.gaps import Gap
+from brierkit.analyses.gaps import Estimate
 from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.series import (
     Series,
@@ -16,32 +16,34 @@ from brierkit.analyses.series import (
 )
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, sum_by
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 
 STAKES = (0.9, 0.45, 0.225, 0.1125)
 LINGERING = 1.645  # standard errors
 
 
 def in_order(
-    study: Study, units: Units, values: Floats, question: Ints
+    prepared: Prepared, units: Units, values: Floats, question: Ints
 ) -> Iterator[tuple[Floats, Floats]]:
     """Each row's values and weights in order of time, given those of the cells."""
-    series = Series(question_places(study, question_dates(study)), declared=True)
+    series = Series(question_places(prepared, question_dates(prepared)), declared=True)
     values = units.merged(values)
     for part in np.split(series.in_order(units, question), np.cumsum(units.count))[:-1]:
         yield values[part], units.weight[part]
 
 
-def serial(study: Study, gap: Gap, units: Units, values: Floats, question: Ints) -> Gap:
+def serial(
+    prepared: Prepared, gap: Estimate, units: Units, values: Floats, question: Ints
+) -> Estimate:
     """Widen the interval for a series, and for any dated row whose neighbours are seen to be alike.
 
     `values` and `question` are those of the cells.
     """
-    series, rows = find_series(study), np.zeros(units.size, np.bool_)
+    series, rows = find_series(prepared), np.zeros(units.size, np.bool_)
     if series is not None:
         place, rows = series.place, series.covers(units)
-    elif not study.data.unsure_dates and (dates := question_dates(study)) is not None:
-        place = question_places(study, dates)
+    elif not prepared.data.unsure_dates and (dates := question_dates(prepared)) is not None:
+        place = question_places(prepared, dates)
     else:
         return gap
     ordered = Series(place, declared=True)

@@ -19,11 +19,11 @@ from brierkit.analyses.series import find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, ratio, sum_by
 from brierkit.data import Forecasts, plural
-from brierkit.engine import Cells, Protocol, Study, prepare
+from brierkit.engine import Cells, Prepared, Protocol, prepare
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import shown, worst_loss
+from brierkit.engine.prepared import find_forecaster
 from brierkit.engine.relative import head_to_head
-from brierkit.engine.study import find_forecaster
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError, listing, quote
 from brierkit.options import option
@@ -53,25 +53,25 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
             f"A gate must know which of the columns {listing(names)} is the new model (A) and "
             "which is the baseline (B). Name them with --pair A B."
         )
-    study = prepare(data, replace(protocol, forecaster=names), pair=True)
-    a, b = _entrants(study, names)
-    due = _due(study) if options.sequential else study.in_play
-    cells = study.cells(head_to_head, a, b, due, study.timed)
-    table, units, widened = _table(study, cells, options, names, (a, b))
-    failures = options.failures(table, study.protocol)
-    series = None if options.sequential else find_series(study)
-    words = {**study.protocol.words, **evidence_words(study, series)}
+    prepared = prepare(data, replace(protocol, forecaster=names), pair=True)
+    a, b = _entrants(prepared, names)
+    due = _due(prepared) if options.sequential else prepared.in_play
+    cells = prepared.cells(head_to_head, a, b, due, prepared.timed)
+    table, units, widened = _table(prepared, cells, options, names, (a, b))
+    failures = options.failures(table, prepared.protocol)
+    series = None if options.sequential else find_series(prepared)
+    words = {**prepared.protocol.words, **evidence_words(prepared, series)}
     if protocol.before_first != "reference":
         del words["reference"]
-    words["method"] = _method_words(study, options, widened)
+    words["method"] = _method_words(prepared, options, widened)
     return Findings(
         "compare",
         table,
-        replace(study.protocol, words=words),
+        replace(prepared.protocol, words=words),
         cells.counts,
-        study.notes() + comparison_notes(study, cells, table, due),
+        prepared.notes() + comparison_notes(prepared, cells, table, due),
         comparison_verdict(table, units, options, failures),
-        {"questions": _per_question(study, cells)},
+        {"questions": _per_question(prepared, cells)},
         failed=bool(failures),
     )
 
@@ -105,46 +105,47 @@ def _columns_were_guessed(data: Forecasts) -> bool:
     return data.roles.get("forecaster") == "the headers" and not asked
 
 
-def _entrants(study: Study, names: tuple[str, ...]) -> tuple[int, int]:
-    entrants = study.grouping.entrants.with_row_index("id")
+def _entrants(prepared: Prepared, names: tuple[str, ...]) -> tuple[int, int]:
+    entrants = prepared.grouping.entrants.with_row_index("id")
     found = pl.concat([entrants.filter(name=name) for name in names])
     if found.height != 2 or found["group"].n_unique() > 1:
         raise UsageError(
-            f"--by {listing(study.grouping.entrant_labels.columns)} differs between forecasts of "
-            "one question, so it makes no groups of shared questions. Pick one value with --where, "
+            f"--by {listing(prepared.grouping.entrant_labels.columns)} differs between forecasts "
+            "of one question, so it makes no groups of shared questions. Pick one value with "
+            "--where, "
             "or make it part of the question with --col question=A+B."
         )
     return found["id"][0], found["id"][1]
 
 
-def _due(study: Study) -> Flags:
+def _due(prepared: Prepared) -> Flags:
     """While some questions are still open, those that resolved ahead of schedule lean to yes."""
-    questions = study.data.questions
+    questions = prepared.data.questions
     if not (questions["status"] == "unresolved").any():
-        return study.in_play
+        return prepared.in_play
     now = pl.col("resolves").filter(pl.col("status") == "resolved").max()
     early = questions.select((pl.col("closes") > now) & pl.col("resolves").is_not_null())
-    due: Flags = study.in_play & ~early.to_series().fill_null(False).to_numpy()
+    due: Flags = prepared.in_play & ~early.to_series().fill_null(False).to_numpy()
     return due
 
 
 def _table(
-    study: Study,
+    prepared: Prepared,
     cells: Cells,
     options: CompareOptions,
     names: tuple[str, ...],
     who: tuple[int, int],
 ) -> tuple[pl.DataFrame, Units, bool]:
-    own, matched, protocol = cells.own, cells.matched, study.protocol
+    own, matched, protocol = cells.own, cells.matched, prepared.protocol
     assert matched is not None
-    played = np.flatnonzero(study.in_play)
-    rows = study.grouping.rows(played, np.full(len(played), who[0]), pooled=True)
-    row_of = np.zeros(len(study.windows), dtype=np.int64)
+    played = np.flatnonzero(prepared.in_play)
+    rows = prepared.grouping.rows(played, np.full(len(played), who[0]), pooled=True)
+    row_of = np.zeros(len(prepared.windows), dtype=np.int64)
     row_of[played] = rows.code
     question, size = matched["question"].to_numpy(), len(rows)
-    key = evidence_key(study.data.questions, question)
+    key = evidence_key(prepared.data.questions, question)
     units = Units.of(row_of[question], matched["weight"].to_numpy(), size, key)
-    figures, widened = _test(study, options, units, matched)
+    figures, widened = _test(prepared, options, units, matched)
     difference, low, high = (figures.pop(name) for name in ("difference", "low", "high"))
     n = np.bincount(row_of[question], minlength=size)
     verdict = np.select([high < 0, low > 0], ["a", "b"], "undecided")
@@ -153,7 +154,7 @@ def _table(
         more = np.ceil(n * (ratio(POWER * reach, np.abs(difference)) ** 2 - 1))
     more = np.where((verdict == "undecided") & (np.abs(more) < 1e12), more, np.nan)
 
-    answered = np.zeros((2, len(study.windows)), dtype=np.bool_)
+    answered = np.zeros((2, len(prepared.windows)), dtype=np.bool_)
     for line, entrant in zip(answered, who, strict=True):
         line[own.filter(pl.col("covered").is_not_nan(), entrant=entrant)["question"]] = True
     answered = answered[:, played]
@@ -176,26 +177,26 @@ def _table(
 
 
 def _test(
-    study: Study, options: CompareOptions, units: Units, matched: pl.DataFrame
+    prepared: Prepared, options: CompareOptions, units: Units, matched: pl.DataFrame
 ) -> tuple[dict[str, Floats], bool]:
     """The figures, and whether dependence widened any interval."""
     values, *possible = cell_gaps(matched)
-    gap = mean_gap(units, values, *(() if study.protocol.numeric else possible))
+    gap = mean_gap(units, values, *(() if prepared.protocol.numeric else possible))
     plain = gap
     question = matched["question"].to_numpy()
     if options.sequential:
-        series = in_order(study, units, values, question)
-        return {"difference": gap.value} | sequential(series, _bound(study)), False
-    gap = serial(study, gap, units, values, question)
+        series = in_order(prepared, units, values, question)
+        return {"difference": gap.value} | sequential(series, _bound(prepared)), False
+    gap = serial(prepared, gap, units, values, question)
     low, high = gap.limits(TAIL)
     figures = {"difference": gap.value, "low": low, "high": high, "p_value": gap.p_value()}
     return figures, not np.array_equal((low, high), plain.limits(TAIL), equal_nan=True)
 
 
-def _bound(study: Study) -> float:
+def _bound(prepared: Prepared) -> float:
     """The largest gap that the rule allows, known before any outcome."""
-    protocol = study.protocol
-    options = option_counts(study.data.questions).max(initial=2)
+    protocol = prepared.protocol
+    options = option_counts(prepared.data.questions).max(initial=2)
     if bound := -math.log(protocol.floor) if protocol.floor else worst_loss(protocol, int(options)):
         return bound
     remedy = "Leave it out." if protocol.numeric else "Set a --floor, such as 0.01."
@@ -204,21 +205,21 @@ def _bound(study: Study) -> float:
     )
 
 
-def _per_question(study: Study, cells: Cells) -> pl.DataFrame:
-    matched, protocol = cells.matched, study.protocol
+def _per_question(prepared: Prepared, cells: Cells) -> pl.DataFrame:
+    matched, protocol = cells.matched, prepared.protocol
     assert matched is not None
     return matched.select(
-        study.data.questions["question"].gather(matched["question"]),
+        prepared.data.questions["question"].gather(matched["question"]),
         score_a=shown(pl.col("score"), protocol),
         score_b=shown(pl.col("reference"), protocol),
         weight="weight",
     ).sort("question")
 
 
-def _method_words(study: Study, options: CompareOptions, widened: bool) -> str:
+def _method_words(prepared: Prepared, options: CompareOptions, widened: bool) -> str:
     test = "Paired, on the questions and moments that both forecast."
     if options.sequential:
         return f"{test} A verdict needs an e-value of {1 / TAIL:g}, so you can look at any time."
-    if study.protocol.series or widened:
+    if prepared.protocol.series or widened:
         return f"{test} The interval allows for dependence between neighbouring questions."
-    return f"{test} The interval is approximate." if study.protocol.numeric else test
+    return f"{test} The interval is approximate." if prepared.protocol.numeric else test

@@ -12,7 +12,7 @@ from brierkit.analyses.evidence import sample_words, shortage
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags
 from brierkit.data import Note, plural
-from brierkit.engine import Cells, Study
+from brierkit.engine import Cells, Prepared
 
 
 def comparison_verdict(table: pl.DataFrame, units: Units, gates: Gates, failures: list[str]) -> str:
@@ -84,15 +84,17 @@ def _several(table: pl.DataFrame, lacking: list[str | None], a: str, b: str) -> 
     return f"Of {groups}, {', '.join(parts)} and {last}." if parts else f"Of {groups}, {last}."
 
 
-def comparison_notes(study: Study, cells: Cells, table: pl.DataFrame, due: Flags) -> list[Note]:
-    notes, protocol = [], study.protocol
+def comparison_notes(
+    prepared: Prepared, cells: Cells, table: pl.DataFrame, due: Flags
+) -> list[Note]:
+    notes, protocol = [], prepared.protocol
     if any(table[side].is_infinite().any() for side in ("low", "high")) and protocol.rule == "log":
         message = (
             "Forecasts of 0% or 100% can have an infinite log score, which leaves the interval "
             "open. Set a --floor, such as 0.001, to bound it."
         )
         notes.append(Note("infinite_score", message))
-    if held := int(np.count_nonzero(study.in_play & ~due)):
+    if held := int(np.count_nonzero(prepared.in_play & ~due)):
         message = (
             f"Held back {plural(held, 'question')} that resolved before a scheduled close that is "
             "still to come: early resolutions lean to yes."
@@ -108,4 +110,6 @@ def comparison_notes(study: Study, cells: Cells, table: pl.DataFrame, due: Flags
         message = "--reference plays no part here: the two are measured against each other."
         notes.append(Note("reference_unused", message))
     # Only shared questions are compared, so what skipping does to a raw score is beside the point.
-    return notes + [n for n in checks(study, cells) if n.code not in ("low_coverage", "selection")]
+    return notes + [
+        n for n in checks(prepared, cells) if n.code not in ("low_coverage", "selection")
+    ]

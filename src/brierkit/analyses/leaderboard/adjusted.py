@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from brierkit.analyses.gaps import Gap, cell_gaps, mean_gap
+from brierkit.analyses.gaps import Estimate, cell_gaps, mean_gap
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, ratio, sum_by
@@ -20,7 +20,7 @@ def adjusted(field: Field) -> Ratings:
     """Rate by two-way fixed effects, kept to scores that the rule can give."""
     design = field.design
 
-    def fitted() -> tuple[Floats, Gap]:
+    def fitted() -> tuple[Floats, Estimate]:
         gaps = cell_gaps(field.cells)
         difficulty = design.fit(gaps[0]).question
         gaps = [gap - difficulty[design.question] for gap in gaps]
@@ -53,7 +53,7 @@ def adjusted(field: Field) -> Ratings:
     # A thin link moves its two sides opposite ways, which no shared question shows.
     edge_apart = _moved_to(_widened(field, plain, 2 * variance), effect)
     rating = field.possible(level.value + trust * effect)
-    return Ratings(rating, Gap(value, limits), edge_apart, values, contribution)
+    return Ratings(rating, Estimate(value, limits), edge_apart, values, contribution)
 
 
 def _trust(field: Field) -> Floats:
@@ -73,14 +73,14 @@ def _trust(field: Field) -> Floats:
     return questions / (questions + HALF_TRUSTED_AT)
 
 
-def _moved_to(gap: Gap, value: Floats) -> Gap:
+def _moved_to(gap: Estimate, value: Floats) -> Estimate:
     """The same margins about another value."""
 
     def limits(tail: Floats | float) -> tuple[Floats, Floats]:
         low, high = gap.limits(tail)
         return low - gap.value + value, high - gap.value + value
 
-    return Gap(value, limits)
+    return Estimate(value, limits)
 
 
 def _gain(field: Field) -> Floats:
@@ -91,7 +91,7 @@ def _gain(field: Field) -> Floats:
     return np.nan_to_num(ratio(others, design.information), posinf=0)
 
 
-def _widened(field: Field, gap: Gap, variance: Floats) -> Gap:
+def _widened(field: Field, gap: Estimate, variance: Floats) -> Estimate:
     """Allow for what an entrant's own residuals do not show: that they are part of the crowd they
     are set against, and that this crowd may be tied to the rest by only a few answers.
     """
@@ -102,7 +102,7 @@ def _widened(field: Field, gap: Gap, variance: Floats) -> Gap:
         low, high = (np.sqrt((factor * (x - gap.value)) ** 2 + linked) for x in gap.limits(tail))
         return gap.value - low, gap.value + high
 
-    return Gap(gap.value, limits)
+    return Estimate(gap.value, limits)
 
 
 def _link_variance(field: Field) -> Floats:
@@ -111,7 +111,7 @@ def _link_variance(field: Field) -> Floats:
     The first batch shows whether the field is so well linked that the rest can be spared.
     """
     design, gain, rng = field.design, _gain(field), np.random.default_rng(0)
-    ids = field.study.data.questions["question"].gather(field.asked)
+    ids = field.prepared.data.questions["question"].gather(field.asked)
     asked = field.asked[ids.arg_sort().to_numpy()]
     own = sum_by(design.entrant, design.weight**2, design.entrants) * gain**2
     total, signs = np.zeros(design.entrants), np.zeros((design.questions, BATCH))
@@ -130,14 +130,14 @@ def _link_variance(field: Field) -> Floats:
     return total / TRIALS * np.nan_to_num(noise, posinf=0)[field.group]
 
 
-def _level(field: Field) -> tuple[Gap, Floats]:
+def _level(field: Field) -> tuple[Estimate, Floats]:
     """Each row's group's mean score; and how far each question moves that, in standard errors."""
     design, asked = field.design, field.asked
-    key = evidence_key(field.study.data.questions, asked)
+    key = evidence_key(field.prepared.data.questions, asked)
     size = int(field.group.max(initial=-1)) + 1
     units = Units.of(field.question_group, design.question_weight[asked], size, key)
     score = design.question_means(field.cells["score"].to_numpy())[asked]
-    if field.study.protocol.numeric:
+    if field.prepared.protocol.numeric:
         level = mean_gap(units, score)
     else:
         level = mean_gap(units, score, 0 * score, design.question_means(field.worst)[asked])
@@ -151,7 +151,7 @@ def _level(field: Field) -> tuple[Gap, Floats]:
         low, high = level.limits(tail)
         return low[field.group], high[field.group]
 
-    return Gap(level.value[field.group], limits), moves
+    return Estimate(level.value[field.group], limits), moves
 
 
 def _correlation(field: Field, values: Floats, moves: Floats) -> Floats:

@@ -18,7 +18,7 @@ from brierkit.analyses.own_outcomes import joined_by_case
 from brierkit.analyses.positions import joined_by_position
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, prepare
-from brierkit.engine.study import find_forecaster
+from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
 
@@ -49,9 +49,9 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
     data = joined_by_case(joined_by_position(data))
     # Everyone is rated, whoever is shown.
     everyone = replace(protocol, forecaster=())
-    study = prepare(data, everyone, comparing=True)
-    name = options.method or default_method(study.protocol)
-    standings = Standings.of(study, name, options.min_coverage)
+    prepared = prepare(data, everyone, comparing=True)
+    name = options.method or default_method(prepared.protocol)
+    standings = Standings.of(prepared, name, options.min_coverage)
     table, checked = standings.field.together(
         standings.table, partial(checks, standings.scored, standings.cells)
     )
@@ -70,7 +70,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
         table[order],
         _described(standings, name, table, protocol.forecaster),
         standings.cells.counts,
-        study.notes() + board_notes(standings, table) + checked,
+        prepared.notes() + board_notes(standings, table) + checked,
         board_verdict(standings, table),
     )
     if explained:
@@ -83,18 +83,18 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
 def _described(
     standings: Standings, name: str, table: pl.DataFrame, shown: tuple[str, ...]
 ) -> Protocol:
-    study = standings.study
+    prepared = standings.prepared
     by_score = table["rank"].count() > 0 and ranks_by_score(table)
-    words = dict(study.protocol.words)
+    words = dict(prepared.protocol.words)
     if name == "score":
         words["timing"] = standings.scored.protocol.words["timing"]
     if standings.scaled:
-        words["reference"] = f"Ratings are scaled so that {study.setup.reference.title} has 1."
-    elif study.protocol.before_first != "reference":
+        words["reference"] = f"Ratings are scaled so that {prepared.setup.reference.title} has 1."
+    elif prepared.protocol.before_first != "reference":
         del words["reference"]
     explained = standings.method.words
     if name == "adjusted" and by_score:
         explained = "Everyone answered the same questions, so the ranks follow the scores."
     words["method"] = f"{name}. {explained}"
-    words |= evidence_words(study, standings.field.series)
-    return replace(study.protocol, words=words, forecaster=shown)
+    words |= evidence_words(prepared, standings.field.series)
+    return replace(prepared.protocol, words=words, forecaster=shown)

@@ -14,7 +14,7 @@ from brierkit.errors import UsageError, quote
 
 def explanation(board: Findings, standings: Standings, table: pl.DataFrame, name: str) -> Findings:
     """A row for each question, the most helpful first. `table` is in the order of the rows."""
-    study, field, design = standings.study, standings.field, standings.field.design
+    prepared, field, design = standings.prepared, standings.field, standings.field.design
     theirs = (table["forecaster"] == name).fill_null(False).to_numpy()
     contribution = standings.ratings.contribution()
     cells = np.flatnonzero(theirs[design.entrant])
@@ -30,11 +30,11 @@ def explanation(board: Findings, standings: Standings, table: pl.DataFrame, name
         if standings.method.crowd
         else design.question_means(score)[design.question]
     )
-    questions = study.data.questions.select("question", "title")[design.question[cells]]
+    questions = prepared.data.questions.select("question", "title")[design.question[cells]]
     figures = questions.with_columns(
         forecaster=pl.lit(name),
-        score=shown(score[cells], study.protocol),
-        crowd_score=shown(crowd[cells], study.protocol),
+        score=shown(score[cells], prepared.protocol),
+        crowd_score=shown(crowd[cells], prepared.protocol),
         weight=field.cells["weight"].gather(cells),
         contribution=pl.Series(standings.on_scale(contribution[cells], True)).fill_nan(None),
     )

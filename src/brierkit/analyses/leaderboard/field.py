@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.gaps import Gap, mean_gap
+from brierkit.analyses.gaps import Estimate, mean_gap
 from brierkit.analyses.series import Series, find_series
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats, Ints, count_by, max_by, ratio, stable_order, sum_by
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
@@ -29,7 +29,7 @@ WEIGHTLESS = 1e-100  # of the largest weight; the square of less would be lost
 class Field:
     """Cells that carry weight. The design's entrants are the result's rows."""
 
-    study: Study
+    prepared: Prepared
     cells: pl.DataFrame
     design: Design
     group: Ints  # for each row: shared by the rows that can be ranked against each other
@@ -38,9 +38,9 @@ class Field:
     block: Ints | None = None  # for each question: its unit of evidence, in place of its cluster
 
     @classmethod
-    def of(cls, study: Study, rows: Rows, cells: pl.DataFrame, contested: bool) -> "Field":
+    def of(cls, prepared: Prepared, rows: Rows, cells: pl.DataFrame, contested: bool) -> "Field":
         """A `contested` field drops the questions with one entrant, and may fall into groups."""
-        questions = len(study.windows)
+        questions = len(prepared.windows)
         scale = float(cells["weight"].to_numpy().max(initial=0)) or 1.0
         weight = cells["weight"].to_numpy()
         weight = weight if scale == 1 else weight / scale
@@ -53,18 +53,18 @@ class Field:
             cells, question, weight = cells.filter(kept), question[kept], weight[kept]
         row = rows.of(question, cells["entrant"].to_numpy())
         design = Design(row, question, weight, len(rows), questions)
-        return cls(study, cells, design, design.component if contested else rows.group, scale)
+        return cls(prepared, cells, design, design.component if contested else rows.group, scale)
 
     @cached_property
     def series(self) -> Series | None:
-        return find_series(self.study)
+        return find_series(self.prepared)
 
     @cached_property
     def key(self) -> Ints | None:
         """Each cell's unit of evidence, unless that is simply its question."""
         if self.block is not None:
             return self.block[self.design.question]
-        return evidence_key(self.study.data.questions, self.design.question)
+        return evidence_key(self.prepared.data.questions, self.design.question)
 
     @cached_property
     def units(self) -> Units:
@@ -95,7 +95,7 @@ class Field:
         """Each row's summed weights, where the mean question of its group weighs 1."""
         design = self.design
         asked, group = self.asked, self.question_group
-        total = sum_by(group, self.study.windows.weight[asked] / self.scale, design.entrants)
+        total = sum_by(group, self.prepared.windows.weight[asked] / self.scale, design.entrants)
         mean = ratio(total, np.bincount(group, minlength=design.entrants))
         return np.nan_to_num(ratio(design.entrant_weight, mean[self.group]))
 
@@ -109,11 +109,11 @@ class Field:
     @cached_property
     def highest_score(self) -> float:
         """The highest score that the rule can give, which may be infinite."""
-        study = self.study
-        if study.protocol.floor:
-            return -math.log(study.protocol.floor)
-        options = option_counts(study.data.questions)[study.in_play].max(initial=2)
-        return worst_loss(study.protocol, int(options)) or math.inf
+        prepared = self.prepared
+        if prepared.protocol.floor:
+            return -math.log(prepared.protocol.floor)
+        options = option_counts(prepared.data.questions)[prepared.in_play].max(initial=2)
+        return worst_loss(prepared.protocol, int(options)) or math.inf
 
     def possible(self, scores: Floats) -> Floats:
         """Clip estimates of a score to the range of the rule."""
@@ -122,13 +122,13 @@ class Field:
     def together(self, *jobs: Callable[[], Any]) -> list[Any]:
         return as_room_allows(self.cells.height, *jobs)
 
-    def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Gap:
+    def mean(self, values: Floats, *possible: Floats, signed: bool = True) -> Estimate:
         """Each row's weighted mean. Numeric scores have no extremes to go by."""
-        known = () if self.study.protocol.numeric else possible
+        known = () if self.prepared.protocol.numeric else possible
         mean = mean_gap(self.units, values, *known, signed=signed)
         return self.serial(mean, self.units, values, self.design.question)
 
-    def serial(self, mean: Gap, units: Units, values: Floats, question: Ints) -> Gap:
+    def serial(self, mean: Estimate, units: Units, values: Floats, question: Ints) -> Estimate:
         """Widen the interval of a mean if the questions form a series."""
         return self.series.widened(mean, units, values, question) if self.series else mean
 
@@ -140,7 +140,7 @@ class Field:
         if self.series is None:
             return self
         asked, group = self.asked, self.question_group
-        key = evidence_key(self.study.data.questions, asked)
+        key = evidence_key(self.prepared.data.questions, asked)
         units = Units.of(group, np.ones(len(asked)), self.design.entrants, key)
         order = stable_order(units.row, self.series.unit_places(units, asked))
         position = np.empty_like(order)
@@ -181,7 +181,7 @@ class Ratings:
     """A method's figures for each row, as losses: lower is better, and NaN is unrated."""
 
     rating: Floats
-    adjusted: Gap  # the rating before any shrinking
-    edge: Gap  # what rank intervals compare: free of whatever uncertainty everyone shares
+    adjusted: Estimate  # the rating before any shrinking
+    edge: Estimate  # what rank intervals compare: free of whatever uncertainty everyone shares
     values: Floats  # for each cell; `edge` rises and falls with their weighted mean
     contribution: Callable[[], Floats]  # how far each cell of the field moved the rating

@@ -11,7 +11,7 @@ from brierkit.analyses.gaps import cell_gaps, mean_gap
 from brierkit.analyses.leaderboard.field import Field
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, dense, marked, ratio, stable_order, sum_by
-from brierkit.engine import Study
+from brierkit.engine import Prepared
 
 PANEL_SIZE = 8
 LEAST_CANDIDATES = 40  # the panel comes from this many of the fullest records, and any as full
@@ -24,14 +24,17 @@ RISK = 0.04  # that a forecaster who equals the panel is ruled out
 PADDED_RISK = 0.1
 
 
-def is_dense(study: Study) -> bool:
+def is_dense(prepared: Prepared) -> bool:
     """Whether the field is large for its questions, and answered enough of them to need a panel."""
-    if study.protocol.numeric or study.protocol.before_first != "skip":
+    if prepared.protocol.numeric or prepared.protocol.before_first != "skip":
         return False
-    entrants, group = study.grouping.entrants.height, study.grouping.question_group[study.in_play]
+    entrants, group = (
+        prepared.grouping.entrants.height,
+        prepared.grouping.question_group[prepared.in_play],
+    )
     per_ranking = np.bincount(group).max(initial=0)
     large = entrants >= max(LEAST_CANDIDATES, int(per_ranking) / MOST_QUESTIONS_EACH)
-    return large and study.pairs >= LEAST_ANSWERED * entrants * len(group)
+    return large and prepared.pairs >= LEAST_ANSWERED * entrants * len(group)
 
 
 def panel_test(field: Field, rows: Ints, board: Ints) -> tuple[Flags, Flags]:

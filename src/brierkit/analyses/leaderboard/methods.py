@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from brierkit.analyses.gaps import Gap, cell_gaps
+from brierkit.analyses.gaps import Estimate, cell_gaps
 from brierkit.analyses.leaderboard.adjusted import HALF_TRUSTED_AT, adjusted
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.pairwise import pairwise
@@ -38,7 +38,7 @@ def _raw(field: Field) -> Ratings:
         with np.errstate(invalid="ignore"):
             return field.parts(score - field.group_mean(mean.value)[field.design.entrant])
 
-    return Ratings(mean.value, Gap(mean.value, limits), mean, score, contribution)
+    return Ratings(mean.value, Estimate(mean.value, limits), mean, score, contribution)
 
 
 def _summed(field: Field) -> Ratings:
@@ -49,7 +49,7 @@ def _summed(field: Field) -> Ratings:
         low, high = mean.limits(tail)
         return low * weight * field.scale, high * weight * field.scale
 
-    total = Gap(mean.value * weight * field.scale, limits)
+    total = Estimate(mean.value * weight * field.scale, limits)
     return Ratings(total.value, total, total, gap, lambda: gap * field.cells["weight"].to_numpy())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from brierkit.analyses.gaps import Gap
+from brierkit.analyses.gaps import Estimate
 from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.arrays import Floats, Ints, dense, run_starts, stable_order, sum_by
 from brierkit.errors import UsageError, quote
@@ -32,11 +32,11 @@ def pairwise(field: Field) -> Ratings:
         low, high = (side - origin for side in logs.limits(tail))
         return np.exp(low), np.exp(np.where(high > np.log(ENDLESS), np.inf, high))
 
-    ratios = Gap(np.exp(logs.value - origin), limits)
+    ratios = Estimate(np.exp(logs.value - origin), limits)
     return Ratings(ratios.value, ratios, logs, errors, lambda: field.parts(values))
 
 
-def _uncertain(field: Field, values: Floats, score: Floats) -> tuple[Floats, Gap]:
+def _uncertain(field: Field, values: Floats, score: Floats) -> tuple[Floats, Estimate]:
     """The cells' values with their full spread, and each row's log skill with its limits."""
     design = field.design
 
@@ -54,7 +54,7 @@ def _uncertain(field: Field, values: Floats, score: Floats) -> tuple[Floats, Gap
 
 def _baseline(field: Field, values: Floats) -> Floats | float:
     """For each row, the log skill in its group of the forecaster named as the reference."""
-    design, reference = field.design, field.study.setup.reference
+    design, reference = field.design, field.prepared.setup.reference
     if reference.source != "rival":
         return 0.0
     theirs = field.cells["entrant"].is_in(reference.rivals).to_numpy()

@@ -45,7 +45,7 @@ def clear_rivals(
         margins = [np.abs(limit - value) for limit in ratings.edge.limits(TAIL)]
     figures = np.array([value, *margins, paired.units.effective_count])
     panels = figures[:, members]
-    risk = RISK / 2 if field.study.protocol.numeric else RISK  # unbounded scores get no padding
+    risk = RISK / 2 if field.prepared.protocol.numeric else RISK  # unbounded scores get no padding
     tested, outclassed = (flags[order] for flags in panel_test(field, order, board))
     better, worse = np.empty((2, len(order)), np.int64)
     for start in range(0, len(order), step := BLOCK // places.shape[1]):

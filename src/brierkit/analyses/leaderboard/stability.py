@@ -12,7 +12,7 @@ from brierkit.analyses.leaderboard.methods import METHODS
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.arrays import Ints
 from brierkit.data import Note
-from brierkit.engine import Protocol, Study, prepare
+from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError
 
@@ -59,14 +59,14 @@ def stability(board: Findings, standings: Standings, asked: Protocol, order: Int
 
 def _variants(base: Standings, asked: Protocol) -> Iterator[tuple[str, Callable[[], Standings]]]:
     """Each changes one thing, and is named by the options that would choose it."""
-    study, protocol = base.study, base.study.protocol
+    prepared, protocol = base.prepared, base.prepared.protocol
     name = next(name for name, method in METHODS.items() if method is base.method)
 
-    def under(make: Callable[[], Study], method: str = name) -> Callable[[], Standings]:
+    def under(make: Callable[[], Prepared], method: str = name) -> Callable[[], Standings]:
         return lambda: Standings.of(make(), method, base.min_coverage)
 
     def ruled(changed: Protocol) -> Callable[[], Standings]:
-        return under(partial(prepare, study.data, changed, comparing=True))
+        return under(partial(prepare, prepared.data, changed, comparing=True))
 
     if protocol.numeric:
         transform = None if protocol.transform else "log1p"
@@ -78,16 +78,16 @@ def _variants(base: Standings, asked: Protocol) -> Iterator[tuple[str, Callable[
             if rule != protocol.rule:
                 label = f"--rule {rule} --floor {floor}" if floor else f"--rule {rule}"
                 yield label, ruled(replace(plain, rule=rule, floor=floor))
-    windows = study.windows.take(np.flatnonzero(study.in_play))
+    windows = prepared.windows.take(np.flatnonzero(prepared.in_play))
     scheduled = windows.closes < NEVER
     # A form's entries and repeated samples do not stand through time.
-    timed = study.timed and protocol.timing not in ("form", "samples")
+    timed = prepared.timed and protocol.timing not in ("form", "samples")
     every = protocol.every or ("continuous" if timed and not protocol.at else None)
     timings: list[tuple[dict[str, str], object]] = [
         ({"every": "continuous"}, timed),
-        ({"at": "first"}, timed or study.updated_pairs),
+        ({"at": "first"}, timed or prepared.updated_pairs),
         ({"at": "50%"}, timed and scheduled.any()),
-        ({"at": "last"}, study.updated_pairs),
+        ({"at": "last"}, prepared.updated_pairs),
         ({"after_close": "stop"}, every and (windows.end < windows.closes)[scheduled].any()),
     ]
     for change, matters in timings:
@@ -96,8 +96,8 @@ def _variants(base: Standings, asked: Protocol) -> Iterator[tuple[str, Callable[
             kept = {"every": every} if key == "after_close" else {}
             yield (
                 f"{Protocol.flag(key)} {value}",
-                under(partial(study.retimed, None, **kept | change)),
+                under(partial(prepared.retimed, None, **kept | change)),
             )
     for method in METHODS:
         if method != name:
-            yield f"--method {method}", under(lambda: study, method)
+            yield f"--method {method}", under(lambda: prepared, method)

@@ -14,7 +14,7 @@ from brierkit.analyses.leaderboard.ranks import clear_rivals
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, dense, max_by, run_starts
 from brierkit.data import plural
-from brierkit.engine import Cells, Study
+from brierkit.engine import Cells, Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 from brierkit.engine.relative import own_cells, ranking_cells
@@ -41,8 +41,8 @@ def ranks_by_score(rows: pl.DataFrame) -> bool:
 
 @dataclass(frozen=True)
 class Standings:
-    study: Study  # timed to compare forecasters
-    scored: Study  # timed as `score` times them, which gives the own cells
+    prepared: Prepared  # timed to compare forecasters
+    scored: Prepared  # timed as `score` times them, which gives the own cells
     method: Method
     cells: Cells
     rows: Rows
@@ -51,17 +51,17 @@ class Standings:
     min_coverage: float
 
     @classmethod
-    def of(cls, study: Study, name: str, min_coverage: float) -> "Standings":
+    def of(cls, prepared: Prepared, name: str, min_coverage: float) -> "Standings":
         method = METHODS[name]
-        scored = study.as_scored()
+        scored = prepared.as_scored()
         if name == "score":
             cells = scored.cells(own_cells)
         else:
-            with_expected_gap = name == "adjusted" and is_dense(study)
-            cells = study.cells(ranking_cells, scored.setup, method.crowd, with_expected_gap)
-        rows = study.rows(cells.own)
+            with_expected_gap = name == "adjusted" and is_dense(prepared)
+            cells = prepared.cells(ranking_cells, scored.setup, method.crowd, with_expected_gap)
+        rows = prepared.rows(cells.own)
         basis = cells.own if cells.matched is None else cells.matched
-        field = Field.of(study, rows, basis, contested=name != "score")
+        field = Field.of(prepared, rows, basis, contested=name != "score")
         if name != "score" and (ruined := int(field.cells["score"].is_infinite().sum())):
             raise UsageError(
                 f"{plural(ruined, 'answer')} gave 0% to what happened, and an infinite log score "
@@ -69,12 +69,12 @@ class Standings:
             )
         if name == "adjusted":
             field = discounted(field)
-        return cls(study, scored, method, cells, rows, field, method.rate(field), min_coverage)
+        return cls(prepared, scored, method, cells, rows, field, method.rate(field), min_coverage)
 
     @property
     def scaled(self) -> bool:
         """Whether the ratings are ratios to those of the forecaster named as the reference."""
-        return self.method.unit == "ratio" and self.study.setup.reference.source == "rival"
+        return self.method.unit == "ratio" and self.prepared.setup.reference.source == "rival"
 
     @cached_property
     def score(self) -> Floats:
@@ -84,9 +84,9 @@ class Standings:
 
     @cached_property
     def coverage(self) -> Floats:
-        study, rows, filled = self.study, self.rows, self.cells.own["covered"].is_nan()
+        prepared, rows, filled = self.prepared, self.rows, self.cells.own["covered"].is_nan()
         own = rows.code[~filled.to_numpy()] if filled.any() else rows.code
-        offered = np.bincount(study.grouping.question_group[study.in_play])
+        offered = np.bincount(prepared.grouping.question_group[prepared.in_play])
         return np.bincount(own, minlength=len(rows)) / offered[rows.question_group]
 
     @cached_property
@@ -132,7 +132,7 @@ class Standings:
         ratings = self.ratings
         rank_low, rank_high = self.rank_interval()
         low, high = ratings.adjusted.limits(TAIL)
-        if self.study.protocol.higher_is_better and self.method.unit != "ratio":
+        if self.prepared.protocol.higher_is_better and self.method.unit != "ratio":
             low, high = high, low
         table = self.rows.table(
             rank=self.rank,
@@ -143,7 +143,7 @@ class Standings:
             low=self.on_scale(low),
             high=self.on_scale(high),
             evidence=self.field.evidence,
-            score=shown(self.score, self.study.protocol),
+            score=shown(self.score, self.prepared.protocol),
             n=np.bincount(self.rows.code, minlength=len(self.rows)),
             coverage=self.coverage,
             could_be_first=rank_low == 1,
@@ -154,7 +154,7 @@ class Standings:
             pl.when(pl.Series(self.ranked)).then(pl.col(*ranks, "could_be_first")),
             pl.when(pl.col("rating").is_not_null()).then("group"),
         )
-        by = table.columns[: len(self.study.protocol.by)]
+        by = table.columns[: len(self.prepared.protocol.by)]
         first = [*by, *ranks]
         return pl.DataFrame(
             [table[c] for c in first + [c for c in table.columns if c not in first]]
@@ -162,7 +162,7 @@ class Standings:
 
     def on_scale(self, values: Floats, difference: bool = False) -> Floats:
         """Figures in the method's unit, on the scale that the reader asked for."""
-        protocol, unit = self.study.protocol, self.method.unit
+        protocol, unit = self.prepared.protocol, self.method.unit
         if unit == "ratio":
             return values
         origin = shown(0.0, protocol) if difference or unit == "difference" else 0.0

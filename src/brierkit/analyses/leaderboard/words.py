@@ -51,7 +51,7 @@ def _one_ranking(standings: Standings, table: pl.DataFrame, members: Flags) -> s
         row = ranked["_row"][0]
         questions = int(np.count_nonzero(standings.field.design.entrant == row))
         sample = sample_words(questions, int(standings.field.units.count[row]))
-        sample = sample.replace("cluster", _cluster_noun(standings.study.data))
+        sample = sample.replace("cluster", _cluster_noun(standings.prepared.data))
         estimate = f"with a {measure} of {first} on {sample} (next: {second})"
         if ranked["could_be_first"].sum() == 1:
             return f"{leader} is clearly the best of {field_size}, {estimate}."
@@ -109,7 +109,7 @@ def _lacking(standings: Standings, contenders: Flags, rankings: int = 1) -> str 
         for figure in (answered, field.units.count, field.units.effective_count)
     )
     if units < min(questions, FEW_CLUSTERS):
-        return f"too few {_cluster_noun(standings.study.data)}s"
+        return f"too few {_cluster_noun(standings.prepared.data)}s"
     if lack := shortage(int(questions), int(units), effective):
         return lack
     if np.count_nonzero(contenders) > rankings * units:
@@ -125,7 +125,7 @@ def _cluster_noun(data: Forecasts) -> str:
 
 
 def board_notes(standings: Standings, table: pl.DataFrame) -> list[Note]:
-    study, notes = standings.study, []
+    prepared, notes = standings.prepared, []
     rated = table["rating"].is_not_null().to_numpy()
     if (table["group"] > 1).any():
         message = (
@@ -153,8 +153,8 @@ def board_notes(standings: Standings, table: pl.DataFrame) -> list[Note]:
             "The default method corrects for that."
         )
         notes.append(Note("unmatched_ranking", message))
-    used = standings.scaled or study.protocol.before_first == "reference"
-    if study.protocol.reference != "base-rate" and not used:
+    used = standings.scaled or prepared.protocol.before_first == "reference"
+    if prepared.protocol.reference != "base-rate" and not used:
         message = "--reference plays no part here: forecasters are measured against each other."
         notes.append(Note("reference_unused", message))
     return notes

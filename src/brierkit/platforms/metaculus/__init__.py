@@ -91,8 +91,8 @@ def score(request: Request) -> Scores:
 
     data, notes = as_probabilities(data)
     exported = _exported(source)
-    study = reshape.study_of(data, TITLE, every="continuous")
-    cells, counts = sweep(study, metaculus_cells, setting, exported, request.brief)
+    prepared = reshape.study_of(data, TITLE, every="continuous")
+    cells, counts = sweep(prepared, metaculus_cells, setting, exported, request.brief)
     questions, native = data.questions, source.layout == "metaculus"
     scorable = questions["kind"].is_in(["binary", "options"]) | native
     offered = ((questions["status"] == "resolved") & scorable).to_numpy()
@@ -104,8 +104,8 @@ def score(request: Request) -> Scores:
     elif native and source.forecast_columns["Is Bot"].is_null().all() and not options.outsider:
         notes.append(UNMARKED)
     if native and exported is None:
-        cells = pl.concat([cells, _zeros(np.flatnonzero(offered & ~study.in_play), len(names))])
-    if untimed := int((study.in_play & ~setting.timed).sum()):
+        cells = pl.concat([cells, _zeros(np.flatnonzero(offered & ~prepared.in_play), len(names))])
+    if untimed := int((prepared.in_play & ~setting.timed).sum()):
         message = f"Only spot scores cover {plural(untimed, 'question')}: the others need {_TIMES}."
         notes.append(Note("untimed", message))
     checks, details = reproduced(*_checked(cells, names, source, exported is not None))
@@ -117,7 +117,7 @@ def score(request: Request) -> Scores:
         _offered=sum_by(groups, weight * offered, len(groups))[groups][question],
         _ranked=ranked[cells["forecaster"]],
     )
-    notes = [*checks, *study_notes(study, "probabilities, and its own numbers"), *notes]
+    notes = [*checks, *study_notes(prepared, "probabilities, and its own numbers"), *notes]
     words = WORDS | ({"spot": f"The spot time is {options.spot}."} if options.spot else {})
     headline = FIGURES[0] if setting.timed.any() else FIGURES[2]
     scores = Scores(cells, names, counts, notes, words, standings.TOTALS, headline, details=details)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Floats, Ints, sum_by
-from brierkit.engine import Scorer
+from brierkit.engine import BatchScorer
+from brierkit.engine.batches import Batch
 from brierkit.engine.crowd import Crowd
-from brierkit.engine.shards import Shard
 from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock
 from brierkit.engine.windows import microseconds
@@ -54,7 +54,7 @@ class Peers:
 class Sheet:
     """One shard, with its questions' moments as ticks of its clock."""
 
-    shard: Shard
+    batch: Batch
     setting: Setting
     clock: Clock
     spans: Spans
@@ -64,15 +64,15 @@ class Sheet:
         """Each question's opening, close and spot time. The last may lie before its clock."""
         shift, setting = self.clock.bounds[:-1] - self.clock.origin, self.setting
         return [
-            t[self.shard.windows.id] + shift for t in (setting.opens, setting.closes, setting.spot)
+            t[self.batch.windows.id] + shift for t in (setting.opens, setting.closes, setting.spot)
         ]
 
     @cached_property
     def uniform(self) -> Floats:
-        return self.setting.uniform[self.shard.windows.id]
+        return self.setting.uniform[self.batch.windows.id]
 
     def log_mass(self, question: Ints, prediction: Floats) -> Floats:
-        outcome = self.shard.windows.outcome.astype(np.int64)[question]
+        outcome = self.batch.windows.outcome.astype(np.int64)[question]
         if len(prediction) == 1:
             mass = np.where(outcome, prediction[0], 1 - prediction[0])
         else:
@@ -97,7 +97,7 @@ class Sheet:
     def exported(self, rows: pl.DataFrame) -> tuple[Segments, Floats, Floats]:
         """One of a download's own aggregates, with its size and log mass in each piece."""
         place = np.full(len(self.setting.opens), -1)
-        place[self.shard.windows.id] = np.arange(len(self.shard.windows))
+        place[self.batch.windows.id] = np.arange(len(self.batch.windows))
         rows = rows.filter(place[rows["question"]] >= 0)
         question = place[rows["question"]]
         start, end = (self.clock.tick(question, microseconds(rows[t])) for t in ("time", "until"))
@@ -109,7 +109,7 @@ class Sheet:
 
     def shares(self, question: Ints, figures: Figures) -> Figures:
         """Integrals over ticks become shares of the scheduled window, or of the actual one."""
-        setting, ids = self.setting, self.shard.windows.id
+        setting, ids = self.setting, self.batch.windows.id
         planned, actual = (
             np.where(setting.timed, np.maximum(end - setting.opens, 1), np.nan)[ids][question]
             for end in (setting.planned, setting.closes)
@@ -122,12 +122,12 @@ class Sheet:
 
 
 def metaculus_cells(
-    scorer: Scorer, setting: Setting, exported: Mapping[str, pl.DataFrame] | None, brief: bool
+    scorer: BatchScorer, setting: Setting, exported: Mapping[str, pl.DataFrame] | None, brief: bool
 ) -> Part:
     """`exported` holds the aggregates that stand in for a crowd which the download lacks.
     `brief` leaves out the community prediction, and with it relative scores."""
-    shard, (clock, spans) = scorer.shard, timeline(scorer)
-    sheet, ids = Sheet(shard, setting, clock, spans), shard.windows.id
+    batch, (clock, spans) = scorer.batch, timeline(scorer)
+    sheet, ids = Sheet(batch, setting, clock, spans), batch.windows.id
     prediction = np.atleast_2d(scorer.predictions(spans))
     log_mass = sheet.log_mass(spans.question, prediction)
     aggregates = []
@@ -138,7 +138,7 @@ def metaculus_cells(
         segments = sheet.segments(spans.where(member))
         crowd, question = segments.crowd, segments.question
         peers = sheet.peers(segments, crowd.size, crowd.mean(log_mass[None, member]).values[0])
-        rows, numeric = shard.source[crowd.spans.forecast], ~np.isnan(sheet.uniform)
+        rows, numeric = batch.source[crowd.spans.forecast], ~np.isnan(sheet.uniform)
         aggregates = [] if brief else community(crowd, prediction[:, member], rows, numeric)
         level = np.zeros(len(question)) if brief else sheet.log_mass(question, aggregates[0])
         stands = (crowd.size > 0) & pooled[question] & (not brief)
@@ -186,7 +186,7 @@ def metaculus_cells(
     question, entrant = (np.concatenate([one[side] for one in parts]) for side in (0, 1))
     figures = {name: np.concatenate([one[2][name] for one in parts]) for name in COLUMNS}
     used = np.concatenate([spans.forecast[ticks > 0], spans.forecast[at_spot]])
-    cells, unscored = part(shard, used, question, entrant, **sheet.shares(question, figures))
+    cells, unscored = part(batch, used, question, entrant, **sheet.shares(question, figures))
     return cells.filter(pl.any_horizontal(pl.col(SCORES).is_not_null())), unscored
 
 

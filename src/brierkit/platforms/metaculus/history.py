@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.data import TIME, Counts, Forecasts
-from brierkit.engine import Protocol, Scorer, prepare
+from brierkit.engine import BatchScorer, Protocol, prepare
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.protocol import RULES
 from brierkit.platforms import reshape
@@ -25,26 +25,26 @@ def history(data: Forecasts, setting: Setting) -> tuple[pl.DataFrame, Counts]:
     kinds, parts = set(data.questions["kind"].gather(data.forecasts["question"].unique())), []
     for rule in ("brier", "crps"):
         if kinds & set(RULES[rule]):
-            study = prepare(data, Protocol(rule=rule, every="continuous"))
-            parts += study.map(_rows, setting)
+            prepared = prepare(data, Protocol(rule=rule, every="continuous"))
+            parts += prepared.map(_rows, setting)
     if not parts:
         raise Unsupported("The community prediction needs probabilities, and there are none here.")
     excluded = sum((left for _, left in parts), Counter[str]())
     return pl.concat([rows for rows, _ in parts], how="diagonal"), data.counts.excluding(**excluded)
 
 
-def _rows(scorer: Scorer, setting: Setting) -> Part:
-    shard, (clock, spans) = scorer.shard, timeline(scorer)
-    ids = shard.windows.id
+def _rows(scorer: BatchScorer, setting: Setting) -> Part:
+    batch, (clock, spans) = scorer.batch, timeline(scorer)
+    ids = batch.windows.id
     spans = spans.where(setting.in_pool(ids[spans.question], spans.entrant))
     crowd = Crowd(clock, spans, least=1)
-    numeric = np.full(len(ids), shard.levels is not None)
-    values = shard.prediction if shard.levels is None else shard.levels[1:-1]
+    numeric = np.full(len(ids), batch.levels is not None)
+    values = batch.prediction if batch.levels is None else batch.levels[1:-1]
     own = np.atleast_2d(values.take(spans.forecast, axis=-1))
-    if shard.kind == "options":
+    if batch.kind == "options":
         # The reader gives the last option's chance to a winner that was not yet on offer.
         early = np.flatnonzero(own[-1] == 0)
-        winner = shard.windows.outcome[spans.question[early]].astype(np.int64)
+        winner = batch.windows.outcome[spans.question[early]].astype(np.int64)
         own[-1, early], own[winner, early] = own[winner, early], 0
     edges, question = crowd.pieces[0], piece_questions(crowd)
     shift, opens = (clock.origin - clock.bounds[:-1])[question], setting.opens[ids][question]
@@ -59,9 +59,9 @@ def _rows(scorer: Scorer, setting: Setting) -> Part:
         }
     )
     tables = []
-    for code, found in enumerate(community(crowd, own, shard.source[spans.forecast], numeric)):
-        name = {"binary": "p", "options": "probabilities", "cdf": "cdf"}[shard.kind]
+    for code, found in enumerate(community(crowd, own, batch.source[spans.forecast], numeric)):
+        name = {"binary": "p", "options": "probabilities", "cdf": "cdf"}[batch.kind]
         column = pl.Series(found[0]) if name == "p" else pl.Series(found.T).arr.to_list()
         table = stretches.with_columns(column.alias(name), forecaster=code + len(setting.bot))
         tables.append(table.filter((crowd.size > 0) & (end > start)))
-    return pl.concat(tables), unused(shard, spans.forecast, "not_in_pool")
+    return pl.concat(tables), unused(batch, spans.forecast, "not_in_pool")

@@ -8,10 +8,10 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.data import Forecasts, Note, plural
-from brierkit.engine import Protocol, Scorer
+from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.moments import standing
+from brierkit.engine.prepared import find_forecaster
 from brierkit.engine.steps import Spans
-from brierkit.engine.study import find_forecaster
 from brierkit.engine.timing import Clock, Timing, checkpoint, parse_timing, window_clock
 from brierkit.engine.windows import NEVER, Windows, microseconds
 from brierkit.errors import UsageError, quote
@@ -76,10 +76,10 @@ class Setting:
         return ~self.outsider[forecaster] & (~self.bot[forecaster] | self.takes_bots[question])
 
 
-def timeline(scorer: Scorer) -> tuple[Clock, Spans]:
+def timeline(scorer: BatchScorer) -> tuple[Clock, Spans]:
     """A shard's continuous clock and everyone's spans on it, whether or not there are times."""
-    clock = window_clock(Timing("every"), scorer.shard.windows)
-    return clock, standing(scorer.shard, Timing("every"), clock)
+    clock = window_clock(Timing("every"), scorer.batch.windows)
+    return clock, standing(scorer.batch, Timing("every"), clock)
 
 
 def as_probabilities(data: Forecasts) -> tuple[Forecasts, list[Note]]:

@@ -6,6 +6,14 @@ from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import Block, Text, provenance
 
 
+def described(findings: Findings) -> Findings:
+    """Put an analysis's facts into words: its verdict, its notes and the lines of its protocol."""
+    if findings.facts is None:
+        return findings
+    worded: Findings = import_module(f"{__name__}.{findings.analysis}").describe(findings)
+    return worded
+
+
 def body(findings: Findings) -> list[Block]:
     if findings.rows.is_empty():
         return []

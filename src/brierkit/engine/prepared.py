@@ -13,13 +13,13 @@ from brierkit.arrays import Flags, Ints
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.data.parts import InMemory, Parts
 from brierkit.engine.answers import RECORDS, Census, Treatment
-from brierkit.engine.cells import Scorer, Setup, ShardCells, score_shard
+from brierkit.engine.batches import Batch
+from brierkit.engine.cells import BatchCells, BatchScorer, Setup, score_batch
 from brierkit.engine.forms import form_notes
 from brierkit.engine.groups import PERIODS, Grouping, Rows
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.references import UNIFORM, BaseRates
-from brierkit.engine.room import Stack, make_room
-from brierkit.engine.shards import Shard
+from brierkit.engine.room import ColumnBuffer, make_room
 from brierkit.engine.timing import Timing, parse_timing
 from brierkit.engine.timing_words import timing_words
 from brierkit.engine.windows import DAY, NEVER, Windows
@@ -29,7 +29,7 @@ from brierkit.runtime import CORES, in_threads
 
 Output = TypeVar("Output")
 
-BATCH = 4  # parts
+PARTS_AT_ONCE = 4  # parts
 ALL_LATE = (
     "Every forecast is dated at or after its question's end. If those dates only say when a model "
     "was run, as in a backtest, ignore them with --col time="
@@ -45,21 +45,25 @@ class Cells:
     counts: Counts
 
     @classmethod
-    def merge(cls, study: "Study", batches: Iterable[list[ShardCells]]) -> "Cells":
+    def merge(cls, prepared: "Prepared", stream: Iterable[list[BatchCells]]) -> "Cells":
         """Merge them as they arrive, emptying each batch, so that they are never held twice."""
-        own, matched, excluded = Stack(study.pairs), Stack(study.pairs), Counter[str]()
-        for batch in batches:
-            own.extend([part.own for part in batch])
-            matched.extend([part.matched for part in batch if part.matched is not None])
-            excluded = sum((part.excluded for part in batch), excluded)
-            batch.clear()
+        own, matched, excluded = (
+            ColumnBuffer(prepared.pairs),
+            ColumnBuffer(prepared.pairs),
+            Counter[str](),
+        )
+        for outputs in stream:
+            own.extend([part.own for part in outputs])
+            matched.extend([part.matched for part in outputs if part.matched is not None])
+            excluded = sum((part.excluded for part in outputs), excluded)
+            outputs.clear()
             make_room(own.size)
-        counts, both = study.counts.excluding(**excluded), matched.columns()
+        counts, both = prepared.counts.excluding(**excluded), matched.columns()
         return cls(pl.DataFrame(own.columns()), pl.DataFrame(both) if both else None, counts)
 
 
 @dataclass(frozen=True)
-class Study:
+class Prepared:
     """Forecasts made ready under a settled protocol. Analyses reach their rows through `map`."""
 
     data: Forecasts
@@ -68,7 +72,7 @@ class Study:
     windows: Windows
     in_play: Flags  # for each question: resolved, suited to the rule, and forecast by someone
     counts: Counts  # before any timing
-    shards: Parts  # each a list of shards
+    batches: Parts  # each a list of shards
     census: Census
     unanswered: int  # resolved questions that nobody forecast
 
@@ -97,29 +101,29 @@ class Study:
     @property
     def several(self) -> bool:
         """Whether a pooled figure is over more than one entrant."""
-        return bool(self.unrivalled().setup.shown.sum() > 1)
+        return bool(self.without_reference().setup.shown.sum() > 1)
 
     def map(self, function: Callable[..., Output], *arguments: Any) -> list[Output]:
         """Call `function(scorer, *arguments)` on each shard. There is always at least one."""
-        found = self.shards.gather(_on_each, self.setup, function, arguments)
+        found = self.batches.gather(_on_each, self.setup, function, arguments)
         return [output for part in found for output in part]
 
-    def batches(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
+    def stream(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
         """`map`, a few parts or shards at a time, for outputs that are merged as they arrive."""
-        parts, count, step = self.shards, len(self.data.part_slices), BATCH
+        parts, count, step = self.batches, len(self.data.part_slices), PARTS_AT_ONCE
         if isinstance(parts, InMemory):
-            parts = InMemory([[shard] for part in parts.items for shard in part])
-            count, step = len(parts.items), 2 * BATCH * CORES
+            parts = InMemory([[batch] for part in parts.items for batch in part])
+            count, step = len(parts.items), 2 * PARTS_AT_ONCE * CORES
         for start in range(0, count, step):
-            yield replace(self, shards=parts[start : start + step]).map(function, *arguments)
+            yield replace(self, batches=parts[start : start + step]).map(function, *arguments)
 
-    def cells(self, function: Callable[..., ShardCells] = score_shard, *arguments: Any) -> Cells:
-        return Cells.merge(self, self.batches(function, *arguments))
+    def cells(self, function: Callable[..., BatchCells] = score_batch, *arguments: Any) -> Cells:
+        return Cells.merge(self, self.stream(function, *arguments))
 
     def rows(self, cells: pl.DataFrame, pooled: bool = False) -> Rows:
         return self.grouping.rows(cells["question"].to_numpy(), cells["entrant"].to_numpy(), pooled)
 
-    def retimed(self, together: bool | None = None, **timing_options: Any) -> "Study":
+    def retimed(self, together: bool | None = None, **timing_options: Any) -> "Prepared":
         """The same forecasts under other timing options, without sorting them again.
 
         With neither `every` nor `at`, the timing is the default.
@@ -157,12 +161,12 @@ class Study:
         protocol = replace(protocol, words={**protocol.words, "timing": words})
         return replace(self, setup=replace(self.setup, protocol=protocol, timing=timing))._filled()
 
-    def as_scored(self) -> "Study":
+    def as_scored(self) -> "Prepared":
         """A study for comparing entrants, under the timing that `score` gives each of them."""
         timing = self.setup.timing
         return self.retimed(together=False) if timing.by_answer and timing.together else self
 
-    def first_forecasts(self) -> "Study":
+    def first_forecasts(self) -> "Prepared":
         """The default timing, with each updated answer scored on its first forecast.
 
         Calibration is judged so, since stale forecasts make honest people look miscalibrated.
@@ -175,10 +179,10 @@ class Study:
 
     def shown_census(self) -> Census:
         """The census of the entrants who are shown, without one who is the reference."""
-        judged = self.unrivalled()
+        judged = self.without_reference()
         return self.census if judged.setup.shown.all() else Census.total(judged.map(_shown_census))
 
-    def unrivalled(self) -> "Study":
+    def without_reference(self) -> "Prepared":
         """For pooling: a forecaster who is the reference must not be pooled with the others."""
         shown = self.setup.shown.copy()
         shown[list(self.setup.reference.rivals)] = False
@@ -269,7 +273,7 @@ class Study:
         scheduled = not timing.pair and self._count(self.windows.closes < NEVER) > 0
         return scheduled or self.census.has(Treatment.FIRST)
 
-    def _filled(self) -> "Study":
+    def _filled(self) -> "Prepared":
         """A base rate that fills gaps must be known first. Filled weights do not depend on it."""
         reference = self.setup.reference
         if (self.protocol.before_first, reference.label) != ("reference", "hindsight"):
@@ -282,13 +286,13 @@ class Study:
 
 
 def _on_each(
-    shards: list[Shard], setup: Setup, function: Callable[..., Output], arguments: tuple[Any, ...]
+    batches: list[Batch], setup: Setup, function: Callable[..., Output], arguments: tuple[Any, ...]
 ) -> list[Output]:
-    return in_threads(lambda shard: function(Scorer(copy(shard), setup), *arguments), shards)
+    return in_threads(lambda batch: function(BatchScorer(copy(batch), setup), *arguments), batches)
 
 
-def _shown_census(scorer: Scorer) -> Census:
-    return Census.of(scorer.shard, scorer.setup.shown)
+def _shown_census(scorer: BatchScorer) -> Census:
+    return Census.of(scorer.batch, scorer.setup.shown)
 
 
 def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
@@ -302,9 +306,9 @@ def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
     return found
 
 
-def _repeats(study: Study) -> InputError:
-    data = study.data
-    sources = study.shards.gather(_update_sources)
+def _repeats(prepared: Prepared) -> InputError:
+    data = prepared.data
+    sources = prepared.batches.gather(_update_sources)
     repeats = pl.concat(
         data.parts.gather(_located, each=[some[:SHOWN_PROBLEMS] for some in sources])
     )
@@ -323,11 +327,11 @@ def _repeats(study: Study) -> InputError:
     )
 
 
-def _update_sources(shards: list[Shard]) -> Ints:
+def _update_sources(batches: list[Batch]) -> Ints:
     sources = []
-    for shard in shards:
-        plain = shard.record is None or shard.record == RECORDS.index("answers")
-        sources.append(shard.source[shard.update & plain])
+    for batch in batches:
+        plain = batch.record is None or batch.record == RECORDS.index("answers")
+        sources.append(batch.source[batch.update & plain])
     return np.sort(np.concatenate(sources))
 
 

@@ -21,7 +21,7 @@ from brierkit.data import RECORD
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.runtime import cached_property, in_threads
 
-SHARD_SIZE = 2**17  # probabilities or values
+BATCH_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.
 FLAT = {"rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan, "record": 0}
 SAMPLES = RECORD.categories.to_list().index("samples")
@@ -30,7 +30,7 @@ Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
-class Shard:
+class Batch:
     """Forecasts made in time, sorted by question, entrant and time.
 
     An entrant is a forecaster, or one of their series where `--by` splits them. The properties
@@ -80,7 +80,7 @@ class Shard:
         return _count(self.rows, chosen)
 
 
-def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list[Shard]:
+def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list[Batch]:
     """Shards of a forecasts table that has `entrant`; one, which is empty, if there are no rows.
 
     `questions` has `kind`, `width`, `forecasts` and `in_play` beside each window.
@@ -103,7 +103,7 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
     dealt, bounds = _dealt(table, place, owner, len(plan))
     lists = table[[name for name, dtype in table.schema.items() if dtype.is_nested()]].rechunk()
 
-    def shard(number: int) -> Shard:
+    def batch(number: int) -> Batch:
         members, rows = plan[number], slice(*bounds[number : number + 2])
         shape = ("binary", 1)
         if len(members):
@@ -111,11 +111,11 @@ def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list
         columns = {name: values[rows] for name, values in dealt.items()}
         return _arrange(lists, columns, windows.take(members), bits, *shape)
 
-    return in_threads(shard, range(len(plan)))
+    return in_threads(batch, range(len(plan)))
 
 
 def _dealt(
-    table: pl.DataFrame, place: NDArray[Any], owner: NDArray[Any], shards: int
+    table: pl.DataFrame, place: NDArray[Any], owner: NDArray[Any], batches: int
 ) -> tuple[Columns, list[int]]:
     """The flat columns with each shard's rows together, in their order, and the shards' bounds.
 
@@ -127,7 +127,7 @@ def _dealt(
 
     owners = in_threads(lambda rows: owner.take(question[rows]), parts)
     # For each block: the rows of each shard, then those of none.
-    counts = np.array(in_threads(lambda some: count_by(some, shards + 1), owners))
+    counts = np.array(in_threads(lambda some: count_by(some, batches + 1), owners))
     bounds = np.append(0, np.cumsum(counts.sum(axis=0)))
     shifts = bounds[:-1] + np.cumsum(counts, axis=0) - np.cumsum(counts, axis=1)
     types = {name: column.clear().to_numpy().dtype for name, column in columns.items()}
@@ -155,7 +155,7 @@ def _plan(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
     shape = width * (int(kind.max()) + 1) + kind
     order = stable_order(shape)
     size = np.multiply(forecasts, width, dtype=np.int64).take(order)
-    breaks = run_starts(shape.take(order)) | run_starts((np.cumsum(size) - size) // SHARD_SIZE)
+    breaks = run_starts(shape.take(order)) | run_starts((np.cumsum(size) - size) // BATCH_SIZE)
     breaks |= run_starts(np.cumsum((length.take(order) >> 30) + 1) // (NEVER >> 30))
     return np.split(order, np.flatnonzero(breaks)[1:])
 
@@ -173,7 +173,7 @@ def matrix(lists: pl.Series, width: int) -> Floats:
 
 def _arrange(
     lists: pl.DataFrame, columns: Columns, windows: Windows, bits: int, kind: str, width: int
-) -> Shard:
+) -> Batch:
     """Sort a shard's rows where they lie, without those that are late or replaced at once.
 
     `lists` has the whole table's vectors.
@@ -210,7 +210,7 @@ def _arrange(
         first = run_starts(columns["pair"])
     prediction = numbers("p" if kind == "binary" else "values")
     beside = "beside_p" if kind == "binary" else "beside_values"
-    return Shard(
+    return Batch(
         kind,
         windows,
         columns["pair"],

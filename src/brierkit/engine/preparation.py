@@ -9,13 +9,13 @@ import polars as pl
 from brierkit.arrays import Flags, Ints
 from brierkit.data import RECORD, Counts, Forecasts
 from brierkit.engine.answers import Census, Treatment
+from brierkit.engine.batches import Batch, deal
 from brierkit.engine.cells import Setup
 from brierkit.engine.groups import Grouping, Roster, group
 from brierkit.engine.losses import rule_words, settle_rule
+from brierkit.engine.prepared import Prepared, find_forecaster
 from brierkit.engine.protocol import RULES, Protocol
 from brierkit.engine.references import Reference, settle_reference
-from brierkit.engine.shards import Shard, deal
-from brierkit.engine.study import Study, find_forecaster
 from brierkit.engine.timing import Timing, parse_deadline, parse_timing
 from brierkit.engine.windows import Windows, activity, exclusions, windows
 from brierkit.errors import InputError, UsageError, listing
@@ -26,7 +26,7 @@ MAX_FILLED_CELLS = 50_000_000
 
 def prepare(
     data: Forecasts, protocol: Protocol, *, comparing: bool = False, pair: bool = False
-) -> Study:
+) -> Prepared:
     """Settle the protocol on this data.
 
     `comparing` sets forecasters against each other, at moments that they share. With `pair`, those
@@ -53,8 +53,8 @@ def prepare(
     each = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
     by_row = replace(reference, forecasts=pl.DataFrame())
     record = _record(data, protocol.timing)
-    shards = data.parts.map(_shards, grouping.roster, by_row, record, each=each)
-    census = Census.total(shards.gather(_census))
+    batches = data.parts.map(_shards, grouping.roster, by_row, record, each=each)
+    census = Census.total(batches.gather(_census))
 
     comparing = comparing or pair
     every, at = protocol.every, protocol.at
@@ -74,8 +74,8 @@ def prepare(
     two = tuple(np.flatnonzero(shown).tolist()) if pair and shown.sum() == 2 else ()
     setup = Setup(protocol, Timing("once", pair=two), reference, shown)
     unanswered = int((scorable & ~forecast).sum())
-    study = Study(data, setup, grouping, times, in_play, counts, shards, census, unanswered)
-    return study.retimed(comparing, every=every, at=at)
+    prepared = Prepared(data, setup, grouping, times, in_play, counts, batches, census, unanswered)
+    return prepared.retimed(comparing, every=every, at=at)
 
 
 def _record(data: Forecasts, chosen: str | None) -> pl.Expr | None:
@@ -147,7 +147,7 @@ def _shards(
     roster: Roster,
     reference: Reference,
     record: pl.Expr | None,
-) -> list[Shard]:
+) -> list[Batch]:
     table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
     if record is not None:
         if "record" not in table:  # a part of a large input may hold plain answers alone
@@ -156,8 +156,8 @@ def _shards(
     return deal(table, *questions)
 
 
-def _census(shards: list[Shard]) -> Census:
-    return Census.total(in_threads(lambda shard: Census.of(copy(shard)), shards))
+def _census(batches: list[Batch]) -> Census:
+    return Census.total(in_threads(lambda batch: Census.of(copy(batch)), batches))
 
 
 def _check_transformable(questions: pl.DataFrame) -> None:
