@@ -18,6 +18,7 @@ WEIGHED_ROWS = 100
 HEAVY_ROW_GROUP = 8_000_000  # usual rows; a heavier one is copied before it is cut
 COPY_WEIGHT = 1_000_000  # usual rows in each stretch of a copy
 COLUMNS_AT_ONCE = 50  # each holds a page of about 1 MB while it is copied
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Columnar:
 
     @contextmanager
     def _reading(self, *errors: type[Exception]) -> Iterator[None]:
-        damage = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors)
+        damage: tuple[type[BaseException], ...] = (*_POLARS_ERRORS, OSError, *errors)
         try:
             yield
         except damage as error:
