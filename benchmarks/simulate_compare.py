@@ -59,7 +59,8 @@ def series(rng, shape, kind):
     """Each forecaster's error lingers, and so does what drives the outcomes."""
     taps = ([0.5] * 4, [1]) if kind == "overlap" else ([0.51**0.5], [1, -0.7])
     a, b, driver = lfilter(*taps, rng.normal(size=(3, shape[0], shape[1] + 30)))[..., 30:]
-    days = np.datetime64("2025-01-01") + np.arange(shape[1])
+    # The steps are uneven, or the dates alone would make this a series.
+    days = np.datetime64("2025-01-01") + np.resize([1, 2, 4], shape[1]).cumsum()
     return table(ndtr(0.5 * a), ndtr(0.5 * b), driver > 0, closes=days)
 
 
@@ -83,7 +84,7 @@ def main():
     report("The same, clusters ignored", (decided(data.drop("cluster")) for data in fields))
     for kind, name in (("overlap", "Four-step overlap"), ("memory", "Autocorrelation 0.7")):
         fields = [bk.read(series(rng, (2000, size), kind)) for size in (30, 100, 400)]
-        for flag, options in (("dated", {}), ("`--series`", {"series": True})):
+        for flag, options in (("uneven dates", {}), ("`--series`", {"series": True})):
             report(f"{name}, {flag}; 30 / 100 / 400", (decided(d, **options) for d in fields))
     data = noisy(rng, (500, 500))
     looks = [bk.read(data.filter(pl.col("step") < seen)) for seen in range(25, 501, 25)]

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.checks import checks
+from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import poolable, pooled_mean, score_notes
 from brierkit.analyses.scorecard import Pooling, Scorecard
+from brierkit.analyses.series import find_series
 from brierkit.arrays import Flags, Ints
 from brierkit.data import Forecasts, Note, plural
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
@@ -65,6 +67,7 @@ def horizons(data: Forecasts, protocol: Protocol, options: Pooling) -> Findings:
     rows = labelled(rows.select(by), rows.drop(by).insert_column(1, at))
     rows = rows[np.arange(rows.height).reshape(len(names), -1).T.ravel()]
     words = {**first.protocol.words, "timing": _words(names, studies)}
+    words |= evidence_words(first, find_series(first))
     protocol = replace(first.protocol, at=",".join(names), words=words)
     return Findings(
         "horizons", rows, protocol, counts, notes, _verdict(first, names, means, questions)
