@@ -97,3 +97,21 @@ def test_manifold_ranges_are_options(kind):
     made = bets("G", {1: 0.3}, answerId="a") + bets("G", {1: 0.7}, answerId="b")
     source = saved(market=market | {"outcomeType": kind}, bets=made)
     assert score(source, at="last") == pytest.approx(0.18)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"market": kalshi_market("K-E-A"), "candlesticks": CANDLES},
+        {"market": gamma_market(1), "history": POINTS},
+        {"market": CLOB, "history": {"history": POINTS}},
+    ],
+)
+def test_prices_beside_their_market(reply):
+    assert_scored(saved(both=reply))
+    assert_scored(saved(both=[reply]))
+
+
+def test_candles_named_after_another_ticker_are_not_the_lone_markets():
+    with pytest.raises(bk.InputError, match="does not say whose it is"):
+        bk.read(saved(market={"market": kalshi_market("K-E-A")}, **{"candles_K-E-B": CANDLES}))

@@ -1,5 +1,6 @@
 """Kalshi's replies, in the API's envelopes or as people save them, sorted by ticker."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -7,6 +8,7 @@ from brierkit.readers.layouts import File
 from brierkit.readers.layouts._markets.records import Found, names_in
 
 SETTLED = ("finalized", "settled")
+TICKER = re.compile(r"[A-Z][A-Z0-9]*(-[A-Z0-9.]+){2,}")  # series, event and market
 ENVELOPE_KEYS = {
     "event_ticker",
     "event",
@@ -43,9 +45,10 @@ class Replies:
         elif "end_period_ts" in reply:
             self._add_candles(file, {"candlesticks": [reply]}, _ticker(reply) or ticker)
         elif "candlesticks" in reply:
-            self._add_candles(file, reply, _ticker(reply) or ticker)
-            if "event_ticker" in reply and "status" in reply:  # put into its market's record
-                self._add_market(file, reply)
+            market = reply.get("market") or reply  # they may be beside its record, or in it
+            self._add_candles(file, reply, _ticker(reply) or _ticker(market) or ticker)
+            if "event_ticker" in market and "status" in market:
+                self._add_market(file, market)
         elif "market_candlesticks" in reply:
             pairs = zip(reply["market_tickers"], reply["market_candlesticks"], strict=True)
             self.add(file, {"candlesticks": dict(pairs)})
@@ -91,11 +94,15 @@ class Replies:
             self.add(file, part or [], ticker)
 
     def name_candles(self, found: Found) -> None:
-        """Give candles with no ticker to the market in their file's name, or to the only one."""
+        """Give candles with no ticker to the market in their file's name, or to the only one.
+
+        A file that is named after another ticker may hold the other team's prices.
+        """
         tickers = {ticker.lower(): ticker for ticker in self.markets}
         for file, candles in self.unnamed.items():
             owners = [tickers[n] for n in map(str.lower, names_in(file)) if n in tickers]
-            if len(self.markets) == len(self.unnamed) == 1 and not self.candles:
+            is_lone = len(self.markets) == len(self.unnamed) == 1 and not self.candles
+            if is_lone and not any(map(TICKER.fullmatch, names_in(file))):
                 owners += self.markets
             if owners:
                 self.candles[owners[0]] += candles

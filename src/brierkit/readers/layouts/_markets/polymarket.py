@@ -87,7 +87,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _histories(file: File, replies: list[Any]) -> list[History]:
     """Return a file's price histories, if it holds those and no market."""
-    if not replies:
+    if not replies or _is_market_with_history(replies[0]):
         return []
     stem = file.stem.rpartition("/")[2]
     pages = [replies] if _is_history(replies) else replies
@@ -108,10 +108,16 @@ def _is_history(reply: Any) -> bool:
     return isinstance(reply, list) and all("p" in p or "price" in p for p in reply[:1])
 
 
+def _is_market_with_history(reply: Any) -> bool:
+    return "history" in reply and isinstance(reply.get("market"), dict)
+
+
 def _members(replies: Any) -> Iterator[tuple[Any, Any]]:
     """Each market with its event. The event lists `markets` only if they all came with it."""
     for reply in replies:
-        if "tokens" in reply:
+        if _is_market_with_history(reply):
+            yield from _members([reply["market"] | {"history": reply["history"]}])
+        elif "tokens" in reply:
             yield _as_gamma(reply), {}
         elif "event_slug" in reply:
             yield from _members([_collected(reply)])
