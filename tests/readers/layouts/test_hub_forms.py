@@ -217,3 +217,62 @@ def test_a_scoringutils_table_with_restyled_headers_and_padded_ids(tmp_path):
         "m, DE ,0.25,52,55\nm,DE,0.5,54,55\nm,DE,0.75,58,55\n"
     )
     assert bk.score(tmp_path / "long.csv").rows.select("n", "score").row(0) == approx((1, 4 / 3))
+
+
+def small_hub(root, *lines):
+    (root / "model-output/team-a").mkdir(parents=True)
+    (root / "model-output/team-a/one-team-a.csv").write_text(
+        "\n".join(["week,output_type,output_type_id,value", "9,quantile,0.5,1", *lines, ""])
+    )
+    save(pl.DataFrame({"week": [9], "observation": [5]}), root / "target-data/time-series.csv")
+    return root
+
+
+def test_means_are_counted_and_the_rest_is_scored(tmp_path):
+    hub = small_hub(tmp_path, "9,mean,NA,2")
+    for where, reason in [([], "other_kind"), (["output_type=quantile"], "filtered")]:
+        result = bk.score(hub, where=where)
+        assert result.rows["score"].to_list() == [4]
+        assert (result.counts.rows_read, result.counts.excluded) == (2, {reason: 1})
+    with pytest.raises(bk.UsageError, match="'mean' has no rule"):
+        bk.score(hub, where="output_type=mean")
+
+
+@pytest.mark.parametrize("line", ["<<<<<<< HEAD", "9,quantlie,0.75,2"])
+def test_a_row_of_no_known_output_type_is_named(tmp_path, line):
+    hub = small_hub(tmp_path, line, "9,mean,NA,2")
+    with pytest.raises(bk.InputError, match=r"one-team-a\.csv, row 3, column 'output_type'"):
+        bk.score(hub)
+    result = bk.score(hub, skip_invalid=True)
+    assert result.rows["score"].to_list() == [4]
+    assert result.counts.excluded == {"invalid": 1, "other_kind": 1}
+
+
+def test_observations_in_a_hubs_own_form_get_advice_that_works(tmp_path):
+    series = small_hub(tmp_path) / "target-data/time-series.csv"
+    series.unlink()
+    series.with_name("latest.csv").write_text("week,value\n9,5\n")
+    with pytest.raises(bk.InputError, match=r"latest\.csv.*time-series\.csv.*'observation'"):
+        bk.score(tmp_path)
+    series.write_text("week,observation\n9,5\n")
+    assert bk.score(tmp_path).rows["score"].to_list() == [4]
+
+
+@pytest.mark.parametrize(
+    ("dated_by", "advice"),
+    [("target_end_date", "dates 'target_end_date'"), ("origin_date", "'origin_date', 'horizon'")],
+)
+def test_one_observation_does_not_serve_several_horizons(tmp_path, dated_by, advice):
+    days = ROUNDS if dated_by == "target_end_date" else [ROUNDS[0]] * 2
+    forecasts = pl.DataFrame({dated_by: days, "horizon": [0, 1], "value": [4, 9]}).with_columns(
+        location=1, output_type=pl.lit("median"), output_type_id=None
+    )
+    save(forecasts, tmp_path / "model-output/team-a/one-team-a.csv")
+    series = pl.DataFrame({"truth_date": ROUNDS[:1], "location": 1, "observation": 5})
+    save(series, tmp_path / "target-data/time-series.csv")
+    with pytest.raises(bk.InputError, match=f"which horizon.*{advice}"):
+        bk.score(tmp_path)
+
+    series = series.rename({"truth_date": dated_by}).with_columns(horizon=0)
+    save(series, tmp_path / "target-data/time-series.csv")
+    assert bk.score(tmp_path).rows.select("n", "score").row(0) == (1, 1)

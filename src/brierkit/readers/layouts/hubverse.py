@@ -5,9 +5,18 @@ from dataclasses import replace
 
 import polars as pl
 
-from brierkit.errors import InputError, UsageError, listing, quote
+from brierkit.errors import (
+    SHOWN_PROBLEMS,
+    InputError,
+    InvalidRowsError,
+    Problem,
+    UsageError,
+    listing,
+    quote,
+)
 from brierkit.readers.filters import kept_rows
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
+from brierkit.readers.layouts._exports import noted
 from brierkit.readers.layouts._hubs.config import Config, model_output_folder
 from brierkit.readers.layouts._hubs.observations import Choice, observed
 from brierkit.readers.layouts._hubs.rounds import ROUND_COLUMNS, cluster_role
@@ -31,6 +40,7 @@ ROLES: dict[str, dict[str, pl.Expr]] = {
     "pmf": {"option": LEVEL, "p": pl.col("value")},
     "cdf": {"p": pl.col("value")},
 }
+MEAN = "mean"  # the one output type that has no rule here
 
 
 def recognises(files: Sequence[File]) -> bool:
@@ -47,7 +57,14 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     config = Config.of(files)
     sheet = stack_with_text_ids([_model_output(file, folder) for file in outputs], "value")
     tasks = [name for name in sheet.frame.columns if name not in FIXED]
-    choice = _choice(sheet, config, reading)
+    wanted = pl.Series(kept_rows([Table.of(sheet, p="value")], reading.where)[0])
+    means = wanted & (sheet.frame["output_type"] == MEAN)
+    invalid = wanted & ~sheet.frame["output_type"].is_in([*ROLES, MEAN])
+    if invalid.any() and not reading.skip_invalid:
+        raise _unknown_types(sheet.filter(invalid))
+    choice = _choice(sheet.frame, wanted, config, reading)
+    if (means | invalid).any():
+        sheet = sheet.filter(~(means | invalid))
     outcome = observed(files, sheet, tasks, choice)
 
     round_column = next((n for n in (*config.round_columns, *ROUND_COLUMNS) if n in tasks), None)
@@ -72,7 +89,9 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     strays = set(files_under(files, folder)) - set(outputs)
     inside = [file for file in files if file.member and f"/{file.name}".startswith(root)]
     claimed = [file for file in inside if file not in strays]
-    return Export(claimed, [table.knowing(unit="fraction")])
+    excluded = {"other_kind": int(means.sum()), "invalid": int(invalid.sum())}
+    notes = noted(excluded["other_kind"], "mean_rows", "Left out {} of means, which have no rule.")
+    return Export(claimed, [table.knowing(unit="fraction")], notes=notes, excluded=excluded)
 
 
 def _is_model_output(file: File) -> bool:
@@ -100,25 +119,32 @@ def _rounds_in_file_names(sheet: Sheet, outputs: Sequence[File], folder: str) ->
     return sheet.places["file"].replace(rounds).alias("round_id")
 
 
-def _choice(sheet: Sheet, config: Config, reading: ReadOptions) -> Choice:
+def _unknown_types(rows: Sheet) -> InvalidRowsError:
+    remedy = f"It is one of {', '.join([*ROLES, MEAN])}."
+    shown = rows.places.select("file", "row", rows.frame["output_type"]).head(SHOWN_PROBLEMS)
+    problems = [
+        Problem(file, row, "output_type", cell, "is no output type", remedy)
+        for file, row, cell in shown.iter_rows()
+    ]
+    return InvalidRowsError(rows.frame.height, problems)
+
+
+def _choice(frame: pl.DataFrame, wanted: pl.Series, config: Config, reading: ReadOptions) -> Choice:
     """Return the one output type and target that --where leaves. Scores of several do not mix."""
-    keep = kept_rows([Table.of(sheet, p="value")], reading.where)[0]
-    keys = ["output_type", *(name for name in config.target_columns if name in sheet.frame)]
-    found = sheet.frame.select(keys).filter(keep).unique().sort(keys)
-    if found.is_empty():
+    if not wanted.any():
         raise UsageError(f"No forecast passes every --where: {listing(reading.where)}.")
-    scorable = found.filter(pl.col("output_type").is_in(list(ROLES)))
-    if scorable.is_empty():
+    keys = ["output_type", *(name for name in config.target_columns if name in frame)]
+    present = frame.select(keys).filter(wanted).unique().sort(keys)
+    found = present.filter(pl.col("output_type").is_in(list(ROLES)))
+    if found.is_empty():
         raise UsageError(
-            f"Output type {quote(found[0, 0])} has no rule here. Choose from {', '.join(ROLES)}."
+            f"Output type {quote(present[0, 0])} has no rule here. Choose from {', '.join(ROLES)}."
         )
     if found.height > 1:
         by_target = found["output_type"].is_duplicated().any()
-        offers = [_offer(row, by_target) for row in scorable.head(20).iter_rows(named=True)]
-        problem = "This hub has several targets or output types."
-        if others := sorted(set(found["output_type"]) - ROLES.keys()):
-            problem += f" There is no rule here for {listing(others)}."
-        raise UsageError("\n  ".join([f"{problem} Choose one:", *offers]))
+        offers = [_offer(row, by_target) for row in found.head(20).iter_rows(named=True)]
+        problem = "This hub has several targets or output types. Choose one:"
+        raise UsageError("\n  ".join([problem, *offers]))
     target = found.row(0, named=True)
     output_type = target.pop("output_type")
     return Choice(output_type, target, config.order(output_type, target))

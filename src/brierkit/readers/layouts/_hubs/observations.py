@@ -46,6 +46,7 @@ def observed(
     keys = [name for name in tasks if name in sheet.frame]
     if not keys:
         raise InputError(f"{sheet.name} shares no column with the forecasts ({listing(tasks)}).")
+    _check_horizons(sheet.name, forecasts, tasks, keys, choice)
     known = _rows_about(sheet.frame, choice).with_columns(observed=pl.col(value))
     if "as_of" in known:
         version = pl.col("as_of").replace(MISSING, None)
@@ -79,7 +80,26 @@ def _target_data(files: Sequence[File], output_type: str) -> tuple[Sheet, str]:
             sheet = stack_with_text_ids([with_partitions(file, FOLDER) for file in some], value)
             values = as_text(sheet.frame[value]).replace(MISSING, None)
             return replace(sheet, frame=sheet.frame.with_columns(values)), value
-    raise InputError("This hub has no target-data/oracle-output file. Give the hub's whole folder.")
+    raise InputError(_what_is_missing(data, output_type))
+
+
+def _what_is_missing(data: Sequence[File], output_type: str) -> str:
+    """Say which file to add. Many hubs keep their observations elsewhere, or in their own form."""
+    problem = f"This hub has no {FOLDER}/oracle-output file"
+    if data:
+        names = sorted((file.name for file in data), key=len)
+        problem += f", and its other target data ({listing(names, 3)}) cannot take its place."
+    else:
+        problem += ". Give the hub's whole folder, if you gave a part."
+    if output_type == "pmf":
+        name, columns = "oracle-output", "'output_type_id', and 'oracle_value' (1 if it happened)"
+    else:
+        name, columns = "time-series", "and 'observation'"
+    return (
+        f"{problem} Save the observations as {FOLDER}/{name}.csv, with the columns that say what "
+        f"was observed, named as in the forecasts (such as 'location' and 'target_end_date'), "
+        f"{columns}."
+    )
 
 
 def _with_target_date(sheet: Sheet, tasks: Sequence[str]) -> Sheet:
@@ -119,6 +139,28 @@ def _check_targets(sheet: Sheet, forecasts: pl.DataFrame, choice: Choice) -> Non
                 f"{sheet.name} does not say which of {listing(sorted(set(rivals[name])))} it "
                 f"observes. Add a column {quote(name)} to it."
             )
+
+
+def _check_horizons(
+    name: str, forecasts: pl.DataFrame, tasks: Sequence[str], keys: Sequence[str], choice: Choice
+) -> None:
+    """Raise if forecasts for several horizons would all be scored against one observation."""
+    timing = ("horizon", *TARGET_DATES)
+    if "horizon" not in tasks or any(key in timing for key in keys):
+        return
+    others = [task for task in tasks if task not in timing]
+    distinct = _rows_about(forecasts, choice).select(*others, "horizon").unique()
+    if not distinct.select(others).is_duplicated().any():
+        return
+    if dates := [task for task in tasks if task in TARGET_DATES]:
+        remedy = f"Name its column of dates {quote(dates[0])}."
+    else:
+        unshared = [task for task in tasks if task not in keys]
+        remedy = (
+            f"Give it the columns {listing(unshared)} and a row for each task, or give both it "
+            "and the forecasts a column 'target_end_date'."
+        )
+    raise InputError(f"{name} does not say which horizon each observation is for. {remedy}")
 
 
 def _check_unique(
