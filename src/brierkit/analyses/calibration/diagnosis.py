@@ -69,14 +69,12 @@ def first_that_holds(cases: dict[str | None, Flags]) -> pl.Series:
 
 def _option_names(prepared: Prepared) -> pl.Series:
     """The first list of options among the questions in play; under a ranked rule, its splits."""
-    options = prepared.data.questions["options"]
-    if options.null_count() < len(options):
-        options = options.filter(
-            (prepared.data.questions["kind"] == "options") & pl.Series(prepared.in_play)
-        )
-    if options.null_count() == len(options):
+    # One row first: taking the whole column would spell out a list that all questions share.
+    questions = prepared.data.questions.select("kind", "options").filter(prepared.in_play)
+    first = questions.filter(pl.col("kind") == "options", pl.col("options").is_not_null()).head(1)
+    if first.is_empty():
         return pl.Series([None], dtype=pl.String)
-    names: pl.Series = options[0]
+    names: pl.Series = first["options"][0]
     if (prepared.protocol.rule or "").startswith("rps"):
         return pl.concat([names.head(1), names.slice(1) + " or earlier"])
     return names
