@@ -17,7 +17,7 @@ def has_own_outcomes(data: Forecasts) -> bool:
     first = data.questions.head(FIRST_QUESTIONS)
     if len(data.forecasters) < 2 or first["cluster"].has_nulls() or "p" not in data.forecasts:
         return False
-    named = first["question"].str.starts_with(first["cluster"] + " | ").all()
+    named = first.select(pl.col("question").str.starts_with(pl.col("cluster") + " | ").all()).item()
     return named and all(data.parts.gather(_one_forecaster_each))
 
 

@@ -14,7 +14,7 @@ from brierkit.arrays import Floats
 from brierkit.readers.expressions import Expression
 from brierkit.readers.infer import headers, outcomes, picks
 from brierkit.readers.infer.columns import UNNAMED, Column, Sample
-from brierkit.readers.infer.forecasts import Forecast
+from brierkit.readers.infer.forecasts import Forecast, move_together
 from brierkit.readers.infer.outcomes import Outcome
 from brierkit.runtime import cached_property
 
@@ -180,18 +180,23 @@ def options_match_the_outcome(pair: Pair) -> bool:
 
 
 def is_unnamed_and_unsupported(pair: Pair) -> bool:
-    """Nothing but its range suggests that a column holds probabilities."""
+    """Nothing but its range, or the word "score", suggests that a column holds probabilities."""
     forecast = pair.forecast
-    if forecast.rank < UNNAMED or forecast.given or not forecast.is_binary:
+    scores = forecast.rank == 3 and all(c.subject and "score" in c.words for c in forecast.columns)
+    if (forecast.rank < UNNAMED and not scores) or forecast.given or not forecast.is_binary:
         return False
     if pair.outcome.result is not None and (names_agree(pair) or follows_a_call(pair)):
         return False
-    percent = pair.sample.options.unit or all(
-        headers.says_percent(c.name) for c in forecast.columns
-    )
-    if not all(column.is_fractions for column in forecast.columns) and not percent:
+    in_percent = all(headers.says_percent(column.name) for column in forecast.columns)
+    in_percent |= bool(pair.sample.options.unit) or move_together(forecast.columns)
+    if not all(column.is_fractions for column in forecast.columns) and not in_percent:
         return True
     return any(column not in forecast.columns for column in pair.sample.measurements)
+
+
+def leaves_out_other_options(pair: Pair) -> bool:
+    """It is one of several columns that sum to 1, and no yes/no column is its outcome."""
+    return pair.forecast.among_options and pair.outcome.derivation not in ("column", "scores")
 
 
 # The outcome
@@ -215,6 +220,17 @@ def never_varies(pair: Pair) -> bool:
         and not headers.is_verdict(column.name)
         for column in pair.sample.free
     )
+
+
+def is_the_answer_given(pair: Pair) -> bool:
+    """It is named "answer", beside a column that is named as the correct one."""
+    if (
+        pair.outcome.elsewhere
+        or "answer" not in pair.result.words
+        or not picks.is_pick(pair.result)
+    ):
+        return False
+    return any("answer" in c.words and c.says(headers.TRUTH) for c in pair.sample.free)
 
 
 def only_marks_rows_as_resolved(pair: Pair) -> bool:
@@ -447,6 +463,8 @@ CLUES = (
     Clue(scores_all_alike_columns, +4, binary=False),
     Clue(options_match_the_outcome, +16, binary=False),
     Clue(is_unnamed_and_unsupported, -1, "no column is named as the probability", binary=False),
+    Clue(leaves_out_other_options, -2, "the probability is one of several that sum to 1"),
+    Clue(is_the_answer_given, -8),
     Clue(cannot_be_read, -14),
     Clue(never_varies, -14),
     Clue(only_marks_rows_as_resolved, -6),

@@ -37,6 +37,7 @@ class Forecast:
     columns: tuple[Column, ...] = ()
     given: bool = False
     other_roles: Roles = field(default_factory=dict)  # that go with it, such as `option`
+    among_options: bool = False  # it is one of three or more columns that sum to 1
 
     @property
     def first(self) -> Column:
@@ -107,7 +108,9 @@ def forecast_candidates(
     taken = {column.name for columns in classes for column in columns}
     loose = [column for column in in_order if column.name not in taken]
     found += [Forecast("forecasters", columns) for columns in _alike(loose, sample)]
-    return found + [Forecast("single", (column,)) for column in chances[:MOST_SINGLES]]
+    for column in chances[:MOST_SINGLES]:
+        found.append(Forecast("single", (column,), among_options=column.name in taken))
+    return found
 
 
 def _given(sample: Sample, other_roles: Roles) -> Forecast:
@@ -129,7 +132,11 @@ def _is_named_chance(column: Column) -> bool:
         return False  # such as prob1_outcome
     if rank == 0 or column.is_empty:
         return rank <= 1
-    if column.words <= {"score", "risk"} or "score" in column.words:
+    # These name many things besides chances, such as goals and temperatures.
+    vague = column.words & {"score", "risk", "logit"} or (
+        rank == 3 and column.says(headers.PREDICTED)
+    )
+    if vague:
         return column.is_fractions
     return column.could_be_chances or column.has_lists
 
@@ -234,6 +241,8 @@ def _alike(chances: Sequence[Column], sample: Sample) -> list[tuple[Column, ...]
         members = [column for column in graded if column.is_fractions or column in members]
     if best == UNNAMED and not sample.options.unit:
         members = [c for c in members if c.is_fractions or not c.is_whole or _spans_percent(c)]
+    if len(chances_alone := [c for c in members if not c.says(headers.CONFIDENCE)]) > 1:
+        members = chances_alone
     if len(members) > 1 and not _disagree(members):
         return [tuple(members)]
     return [some for some in _sharing_a_word(members)[:MOST_SINGLES] if not _disagree(some)]
@@ -254,6 +263,15 @@ def _disagree(columns: Sequence[Column]) -> bool:
     ):
         return True
     return any(are_opposed(*pair) for pair in combinations(columns[:MOST_COMPARED], 2))
+
+
+def move_together(columns: Sequence[Column]) -> bool:
+    """Say whether three or more columns rise and fall together, as forecasts of one thing do."""
+    values = np.stack([column.values for column in columns[:MOST_COMPARED]])
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    if len(columns) < 3 or values.shape[1] < 20 or not values.std(axis=1).all():
+        return False
+    return bool(np.corrcoef(values).min() > 0.5)
 
 
 def are_opposed(one: Column, other: Column) -> bool:

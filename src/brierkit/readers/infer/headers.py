@@ -41,10 +41,11 @@ _NAMES = {
         "predicted probability, forecast probability, my prob, my credence, "
         "wahrscheinlichkeit, kans, probabilite, probabilidad, probabilidade, probabilita",
         "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
-        "* proba *, p *, * p, my forecast, my prediction, my estimate, probwin, winprob, "
+        "* proba *, * p *, my forecast, my prediction, my estimate, probwin, winprob, "
         "how sure *, * probabilities *, * probs *, * conf *, * certainty *, * phat *, y hat, "
         "prediction score, pred score, predicted score, risk score, * risk, pop",
-        "price, yes price, last price, percent, percentage, pct, odds, value, score",
+        "price, yes price, last price, percent, percentage, pct, odds, value, score, "
+        "* score, * prediction, * pred, * forecast, pred *, * percent",
     ),
     "option": ("answer option, option name, option label, choice",),
     "probabilities": ("probs, probability vector, distribution", "p, probability, forecast"),
@@ -98,7 +99,7 @@ _NAMES = {
     "status": ("q status, question status", "state, * status"),
     "email": ("email address, e mail",),
 }
-_NOT_PROBABILITIES = {"log", "logit", "brier", "error", "interval", "value", "diff"}
+_NOT_PROBABILITIES = {"log", "brier", "error", "interval", "value", "diff"}
 _OF_NO = re.compile(r"(?i)(?<![^\W_])(no|not|false)(?![^\W_])|^[a-z]+[ _(]*0\)?$")
 
 
@@ -113,7 +114,7 @@ BENCHMARK = _vocabulary("market crowd community consensus baseline base prior im
 # Figures that may lie between 0 and 1 and are no forecast.
 STATISTIC = _vocabulary(
     "brier loss logloss error err residual edge ev kelly stake size fee spread vig margin diff "
-    "delta std sd se var variance entropy rank percentile threshold cutoff weight weights logit "
+    "delta std sd se var variance entropy rank percentile threshold cutoff weight weights "
     "log lower upper low high min max ci accuracy acc auc f1 pnl profit roi return temperature "
     "latency cost seconds pit fraction ratio share importance improvement sensitivity"
 )
@@ -121,6 +122,7 @@ PREDICTED = _vocabulary(
     "pred preds predicted prediction predictions predict proj projected forecast expected "
     "hat yhat guess guessed call chosen choice selected tip"
 )
+TRUTH = _vocabulary("true truth actual correct gold right real label target y gt reference")
 BET = _vocabulary("pick picked side action bet position direction selection decision lean")
 IDENTIFIER = _vocabulary("id idx index key number no nr num row unnamed uuid ticker slug fold")
 PERIOD = _vocabulary("year season month week round date day cycle")

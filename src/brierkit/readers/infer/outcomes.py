@@ -212,7 +212,8 @@ def _has_two_classes(result: Column) -> bool:
 
 def _named_class(forecast: Forecast, result: Column) -> str | None:
     """Return the label that the header of `p` names. In p_not_spam, that is not_spam, not spam."""
-    if len(result.classes) > MOST_CLASSES:
+    # The 3 in p_3 may be a class, or as well a threshold on a count.
+    if len(result.classes) > (2 if result.is_numeric else MOST_CLASSES):
         return None
     named = [label for label in result.classes if picks.names_label(forecast, label)]
     return max(named, key=len, default=None)
@@ -221,8 +222,7 @@ def _named_class(forecast: Forecast, result: Column) -> str | None:
 def picks_for(result: Column, others: Sequence[Column]) -> list[Column]:
     """Return the columns that a result could be compared with, or could be the verdict on."""
     if result.is_yes_no:
-        # Beside a target, a column "Label" is the model's.
-        found = [c for c in others if picks.is_pick(c) or (c.words == {"label"} and c.is_yes_no)]
+        found = [c for c in others if picks.is_pick(c) or _may_be_the_models(c, result)]
         found = [c for c in found if _is_filled_beside(c, result) and not _may_be_wording(c)]
     elif result.is_numeric:
         found = [column for column in others if picks.is_pick(column) and column.is_numeric]
@@ -230,6 +230,11 @@ def picks_for(result: Column, others: Sequence[Column]) -> list[Column]:
         found = [column for column in others if not column.is_numeric and column.classes]
         found = [column for column in found if shares_labels(result, column)]
     return sorted(found, key=lambda column: not picks.is_pick(column))[:MOST_PICKS]
+
+
+def _may_be_the_models(column: Column, result: Column) -> bool:
+    """Say whether a column "Label" may be the model's, as it is beside a target."""
+    return column.words == {"label"} and column.is_yes_no and "target" in result.words
 
 
 def _may_be_wording(column: Column) -> bool:
@@ -245,7 +250,7 @@ def is_two_way(pick: Column) -> bool:
 
 def is_in_other_words(forecast: Forecast, result: Column, pick: Column) -> bool:
     """Say whether a classifier names its two classes otherwise than its truth does."""
-    truth = result.says(frozenset({"true", "truth", "actual", "label", "target", "y", "gt"}))
+    truth = result.says(headers.TRUTH - {"correct", "right"})
     worded = pick.says(headers.PREDICTED) and is_two_way(pick) and not picks.says_yes_or_no(pick)
     return truth and worded and forecast.never_under_half and not judges_pick(result, pick)
 
@@ -446,6 +451,11 @@ def option_labels(forecast: Forecast, result: Column) -> tuple[str, ...]:
     for label in result.classes:
         found = headers.all_words(label)
         place = by_words.get(found, by_result.get(headers.match_result(found)))
+        if (
+            place is None
+            and len(within := [n for n, some in enumerate(own) if set(found) <= set(some)]) == 1
+        ):
+            place = within[0]
         if place is None or place in matched or label.startswith("-"):
             return ()
         matched.add(place)

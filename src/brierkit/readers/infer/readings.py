@@ -9,7 +9,7 @@ from brierkit.data import Note
 from brierkit.errors import BrierkitError, InputError, listing, quote
 from brierkit.readers.expressions import Expression
 from brierkit.readers.filters import passing_rows
-from brierkit.readers.infer import evidence, headers, outcomes
+from brierkit.readers.infer import evidence, headers, outcomes, picks
 from brierkit.readers.infer.columns import UNNAMED, Column, Sample
 from brierkit.readers.infer.evidence import Pair
 from brierkit.readers.infer.forecasts import Forecast, are_opposed, forecast_candidates
@@ -64,7 +64,7 @@ class Context:
 
 def ranked_pairs(sample: Sample, context: Context) -> list[Pair]:
     """Return every pair of a forecast and an outcome, the best supported first."""
-    other_roles = other_forecast_roles(sample)
+    other_roles = other_forecast_roles(sample) or _option_named_by(context.key, sample)
     pairs = [
         Pair(sample, forecast, outcome)
         for forecast in forecast_candidates(sample, other_roles, context.reference, context.form)
@@ -79,6 +79,18 @@ def ranked_pairs(sample: Sample, context: Context) -> list[Pair]:
             return [max(plain, key=lambda pair: (pair.name_points, pair.points))]
     with_outcome = [pair for pair in pairs if pair.outcome.derivation != "absent"]
     return sorted(with_outcome or pairs, key=lambda pair: -pair.points)
+
+
+def _option_named_by(key: Column | None, sample: Sample) -> Roles:
+    """Return as the option the column of candidates whose names a key gives as the winners."""
+    if key is None or key.is_yes_no or key.is_numeric or len(key.classes) < 2:
+        return {}
+    if "option" in sample.given_anywhere or len(sample.given.get("p", ())) > 1:
+        return {}
+    winners = set(key.classes)
+    texts = [c for c in sample.free if not c.is_numeric and not picks.is_pick(c)]
+    found = [c for c in texts if 2 * len(winners.intersection(c.classes)) > len(winners)]
+    return {"option": (found[0].name,)} if len(found) == 1 else {}
 
 
 def choose_pair(sample: Sample, context: Context) -> Pair:

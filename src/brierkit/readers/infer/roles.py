@@ -210,6 +210,8 @@ class OptionalRoles:
         A date that is in doubt gives way, unless the result depends on it.
         """
         found = surest(role, self.free)
+        if role == "resolves":  # "resolved at" tells what happened; "resolution date" may be a plan
+            found = [c for c in found if c.words & {"resolved", "settled", "actual"}] or found
         names = listing([column.name for column in found])
         if len(found) > 1 and self._dates_matter():
             raise UnsettledError(

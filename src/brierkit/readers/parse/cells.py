@@ -29,7 +29,16 @@ UNRESOLVED, ANNULLED, UNKNOWN = math.nan, math.inf, -math.inf
 VERDICTS = {"right": 1.0, "correct": 1.0, "wrong": 0.0, "incorrect": 0.0}
 WINS, LOSSES = ["win", "won", "w", "hit"], ["lose", "loss", "lost", "l", "miss"]
 OPEN = ["open", "pending", "unresolved", "not yet", "ongoing", "active", "waiting", "in progress"]
-OPEN += ["scheduled", "preview", "upcoming", "not started", "live", "unplayed"]
+OPEN += [
+    "scheduled",
+    "no data",
+    "no_data",
+    "preview",
+    "upcoming",
+    "not started",
+    "live",
+    "unplayed",
+]
 VOID = ["void", "voided", "ambiguous", "annulled", "cancelled", "canceled", "cancel", "invalid"]
 VOID += ["postponed", "abandoned", "mkt"]  # MKT: a market that resolved to a probability
 _YES = (
