@@ -27,6 +27,8 @@ TABLE = pl.DataFrame(
         ("topic in ('news', 'it''s')", [False, False, True, True]),
         ("round(1 - reply.p, 2)", [0.3, 0.8, 0.5, 0]),
         ("\"made on\" > '2025-02-01'", [False, False, True, True]),
+        ("\"made on\" >= '02/02/2025'", [False, False, True, True]),
+        ("\"made on\" >= '2025-02-01T00:00:00'", [False, True, True, True]),
         ("ok and volume < 100", [True, False, False, None]),
         ("volume is null", [False, False, False, True]),
         ('"end" / 2', [0.5, 1, 1.5, 2]),

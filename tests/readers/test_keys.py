@@ -97,6 +97,16 @@ def test_questions_put_under_each_condition_make_a_forecaster_of_each():
     assert means(data) == approx({"short": 0.16, "long": 0.025})
 
 
+def test_notes_on_updates_make_no_forecasters():
+    log = "question,p,outcome,notes\na,.6,yes,first\na,.9,yes,after the poll\nb,.2,no,easy\n"
+    assert bk.score(upload(log), at="last").rows["score"].to_list() == [approx(0.025)]
+
+
+def test_namesakes_in_a_long_table_are_told_apart_by_address():
+    log = "Email,Name,question,p,outcome\na@example.com,Sam,q,.6,1\nb@example.com,Sam,q,.9,1\n"
+    assert text(log).forecasters.to_list() == ["Sam", "Sam (2)"]
+
+
 SAMPLES = "question,run,time,p,outcome\nq,1,2025-01-01,.1,1\nq,2,{0},.1,1\nq,3,{0},.9,1\n"
 
 
@@ -136,6 +146,16 @@ def test_the_candidates_of_a_race_are_one_piece_of_evidence(days, tmp_path):
 def test_an_event_may_take_two_columns_to_name():
     rows = [row for row in races([f"2025-01-0{day}" for day in range(1, 6)]) if row["party"] == "L"]
     assert load(rows).roles["cluster"] == "year+state"
+
+
+def test_a_match_that_recurs_with_a_column_for_each_result_is_one_piece_of_evidence():
+    rows = [
+        {"match": name, "clock": f"{minute}'", "p_a": 0.5, "p_b": 0.3, "p_c": 0.2}
+        | {f"{option}_won": int(option == winner) for option in "abc"}
+        for name, winner in zip(["Avon", "Bute", "Cork", "Down"], "abab", strict=True)
+        for minute in range(10)
+    ]
+    assert load(rows).roles["cluster"] == "match"
 
 
 def test_models_without_ids_are_matched_on_what_they_share():

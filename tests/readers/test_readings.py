@@ -50,6 +50,19 @@ READ_AS_USUAL = {
     ),
     "two scores": table(p_home=P, home_score="10 1 3 2", away_score="9 2 0 2"),
     "a margin": table(win_probability=P, predicted_margin="5 -3 -1 2", actual_margin="4 -1 2 -9"),
+    "a bet against a likely thing": table(p=".9 .8 .7 .6", outcome="1 1 0 0", bet="yes no no yes"),
+    "the chance of covering, beside scores": table(
+        p_home_cover=P, home_score="1 2 3 4", away_score="0 0 5 0", covered=Y
+    ),
+    "the chance of the opposite": table(prob_down=".1 .8 .7 .4", actual_up=Y),
+    "negative and positive": table(prob_negative=".1 .8 .7 .4", prob_positive=P, label=Y),
+    "an abandoned match": table(
+        home=HOME + " Ivy", away=AWAY + " Gum", p_home=P + " .8", winner="Elm Bay Yew Fig abandoned"
+    ),
+    "classes that are called like statuses": table(
+        confidence=P, pred_label="pending sent held pending", true_label="pending held held sent"
+    ),
+    "a p in the middle of a name": table(model_p_over=P, actual_over=Y, k_pct=".1 .2 .3 .3"),
     "a return": table(prob_up=P, actual_return=".02 -.01 .03 -.04"),
     "a line": table(prob_under=P + " .5", line="9.5 9.5 4 4 4", actual="7 12 3 5 4"),
     "a truth under no name": table(
@@ -127,7 +140,7 @@ def test_each_models_column_may_have_its_own_verdict():
 
 def test_each_events_column_may_have_its_own_outcome():
     data = text(table(p_rain=".9 .2", rain="1 0", p_frost=".3 .6", frost="1 0"))
-    assert means(data) == approx({None: USUAL})
+    assert means(data) == approx({"p_rain": 0.025, "p_frost": 0.425})
 
 
 THREE = {"a": ".6 .2", "b": ".3 .3", "c": ".1 .5"}  # the first and then the second comes about
@@ -182,6 +195,22 @@ def test_a_role_may_be_an_expression(content, columns):
     assert brier(text(content, columns=columns)) == approx(USUAL)
 
 
+def test_an_expression_reads_numbers_as_the_table_writes_them():
+    data = text("id;p;obs\na;0,7;1.200\nb;0,2;900\n", columns="outcome=obs > 1000")
+    assert brier(data) == approx(0.065)
+
+
+def test_an_expression_is_typed_past_any_number_of_open_rows():
+    log = "p,obs\n" + ".5,pending\n" * 3000 + ".7,1\n.2,0\n"
+    assert brier(text(log, columns="outcome=obs > 2")) == approx(0.265)
+
+
+def test_a_key_of_winners_makes_the_candidates_options():
+    key = upload("state,winner\nAvon,Lee\nBute,Roe\n", "key.csv")
+    log = table(state="Avon Avon Bute Bute", candidate="Lee Roe Lee Roe", prob=".9 .1 .6 .4")
+    assert brier(text(log, questions=key)) == approx((0.02 + 0.72) / 2)
+
+
 def test_a_cell_that_an_expression_cannot_use_is_reported():
     with pytest.raises(InvalidRowsError, match=r"row 3.*'broken'"):
         text(table(obs="-2 broken 0 3", p=P), columns="outcome=obs <= 0")
@@ -202,6 +231,15 @@ ASKED = {
     "right and wrong": (
         table(p=P, outcome="right wrong right wrong"),
         [USUAL, (0.01 + 0.64 + 0.09 + 0.36) / 4],
+    ),
+    "a lone flag": (table(id="a b c d", prob=P, is_weekend=Y), [USUAL]),
+    "matches at nil-nil": (
+        table(p_home=P + " .5 .5", home_score="1 0 3 2 0 0", away_score="0 2 0 5 0 0"),
+        [USUAL, (4 * USUAL + 0.5) / 6],
+    ),
+    "columns whose classes may start at 1": (
+        table(p_a=".8 .1", p_b=".1 .8", p_c=".1 .1", label="1 2"),
+        [0.06, 1.46],
     ),
     "positions that may start at 1": (
         'probabilities,outcome\n"[.8,.1,.1]",1\n"[.1,.8,.1]",2\n',

@@ -68,7 +68,8 @@ def _summary(parts: Stored, first_names: Sequence[str] = ()) -> Forecasts:
     if invalid := [error for error in found if isinstance(error, InvalidRowsError)]:
         parts.discard()
         problems = [problem for error in invalid for problem in error.problems]
-        raise InvalidRowsError(sum(error.count for error in invalid), problems)
+        mostly = 2 * sum(error.mostly for error in invalid) > len(found)
+        raise InvalidRowsError(sum(error.count for error in invalid), problems, mostly)
     built = [part for part in found if isinstance(part, tuple)]
     heads = [head for head, _ in built]
     counts = sum((head.counts for head in heads), Counts())

@@ -6,6 +6,7 @@ are each a column, a literal, an operator, or a keyword or function that works w
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,11 +30,9 @@ FUNCTIONS = frozenset(
     | {"least", "greatest", "coalesce", "nullif", "length", "left", "right", "substr"}
     | {"starts_with", "ends_with"}
 )
-# Words that stand where a result is not known, and are unlikely to be the name of a class.
-NO_RESULT = frozenset(
-    {"pending", "unresolved", "tbd", "tba", "not yet", "in progress"}
-    | {"void", "voided", "annulled", "cancelled", "canceled", "postponed"}
-)
+# Words that stand where a result is not known.
+NOT_YET_NAMED = frozenset({"tbd", "tba"})
+NO_RESULT = frozenset({*cells.OPEN, *cells.VOID, *NOT_YET_NAMED})
 
 _TOKEN = re.compile(
     r"""\s*(?:
@@ -45,7 +44,8 @@ _TOKEN = re.compile(
     )\s*""",
     re.VERBOSE,
 )
-_TYPED_FROM = 200  # filled cells
+_TYPED_FROM = 2_000  # distinct cells
+_FIRST_ROWS = 100_000  # in which those are looked for
 _EMPTY = sorted(cells.BLANKS - {"none"})
 
 
@@ -57,12 +57,28 @@ class Expression:
     sql: str  # in which the columns are called c0, c1 and so on
     columns: tuple[str, ...]
     types: tuple[str, ...]  # number, boolean, time, day-first time, text or blank
+    decimal: str | None  # the table's decimal mark, where it shows
+    no_result: frozenset[str]  # the words that say so in these columns
 
     @classmethod
     def parse(cls, text: str, frame: pl.DataFrame) -> "Expression":
         """Check an expression against a table, and raise `UsageError` if it does not suit it."""
-        sql, columns = _translate(text, frame.columns)
-        expression = cls(text, sql, columns, tuple(_type_of(frame[name]) for name in columns))
+        tokens, columns = _translate(text, frame.columns)
+        decimal = decimal_mark(frame)
+        types = tuple(_type_of(frame[name], decimal) for name in columns)
+        if any(kind.endswith("time") for kind in types):
+            tokens = [_as_time(token, "day-first time" in types) for token in tokens]
+        # A word such as "pending" that both a pick and the truth have is one of their classes.
+        words = Counter(
+            word
+            for name, kind in zip(columns, types, strict=True)
+            if kind == "text"
+            for word in NO_RESULT.intersection(_distinct_cells(frame[name]))
+        )
+        classes = {word for word, count in words.items() if count > 1} - NOT_YET_NAMED
+        # In brackets, a stray second word is an error rather than an alias.
+        sql = f"( {' '.join(tokens)} )"
+        expression = cls(text, sql, columns, types, decimal, NO_RESULT - classes)
         expression.evaluate(frame.head(1))
         return expression
 
@@ -91,13 +107,16 @@ class Expression:
         result, unreadable = self._run(frame)
         for name, kind, odd in zip(self.columns, self.types, unreadable, strict=True):
             if kind == "text":
-                odd = _folded(frame[name]).is_in(NO_RESULT).fill_null(False).to_numpy()
+                odd = _folded(frame[name]).is_in(self.no_result).fill_null(False).to_numpy()
             if odd.any():
                 result = as_text(frame[name]).zip_with(pl.Series(odd), as_text(result))
         return result.rename(self.text)
 
     def _run(self, frame: pl.DataFrame) -> tuple[pl.Series, list[Flags]]:
-        typed = [_typed(frame[c], kind) for c, kind in zip(self.columns, self.types, strict=True)]
+        typed = [
+            _typed(frame[name], kind, self.decimal)
+            for name, kind in zip(self.columns, self.types, strict=True)
+        ]
         table = pl.DataFrame({f"c{place}": values for place, (values, _) in enumerate(typed)})
         try:
             result = table.with_columns(result=pl.sql_expr(self.sql))["result"]
@@ -136,8 +155,8 @@ def literal_sql(label: str) -> str:
     return "'" + label.replace("'", "''") + "'"
 
 
-def _translate(text: str, known: Sequence[str]) -> tuple[str, tuple[str, ...]]:
-    """Return SQL that holds only allowed tokens, and the columns that it uses."""
+def _translate(text: str, known: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
+    """Return an expression's tokens, each of them allowed, and the columns that it uses."""
     if len(text) > LONGEST:
         raise UsageError(f"An expression may have at most {LONGEST:,} characters.")
     tokens: list[str] = []
@@ -156,7 +175,7 @@ def _translate(text: str, known: Sequence[str]) -> tuple[str, tuple[str, ...]]:
             raise UsageError(f"An expression may have at most {DEEPEST} levels of brackets.")
         called = token.lower() in FUNCTIONS and text[position:].startswith("(")
         if kind == "text":
-            token = re.sub(r"(?<=^'\d{4}-\d\d-\d\d)t(?=\d)", " ", token.lower())
+            token = token.lower()
         elif kind == "quoted" or (kind == "word" and token.lower() not in KEYWORDS and not called):
             name = token[1:-1].replace('""', '"') if kind == "quoted" else token
             if (column := find_column(name, known)) is None:
@@ -168,8 +187,35 @@ def _translate(text: str, known: Sequence[str]) -> tuple[str, tuple[str, ...]]:
         tokens.append(token)
     if not columns:
         raise UsageError(f"{quote(text)} names no column. The columns are {listing(known, 20)}.")
-    # In brackets, a stray second word is an error rather than an alias.
-    return f"( {' '.join(tokens)} )", tuple(columns)
+    return tokens, tuple(columns)
+
+
+def decimal_mark(frame: pl.DataFrame) -> str | None:
+    """Return the decimal mark that a table's first rows show, which tells what 1.200 is."""
+    texts = frame.head(_TYPED_FROM).select(pl.col(pl.String))
+    for mark, pattern in ((",", r"^-?\d*,(\d\d?|\d{4,})%?$"), (".", r"^-?\d*\.(\d\d?|\d{4,})%?$")):
+        if any(column.str.contains(pattern).any() for column in texts):
+            return mark
+    return None
+
+
+def _as_time(token: str, day_first: bool) -> str:
+    """Respell a literal that is a whole date as times are spelled for comparing."""
+    if not (token.startswith("'") and re.search(r"\d{4}", token)):
+        return token
+    spelled = _spelled_times(pl.Series([token.strip("'").upper()]), day_first)[0][0]
+    return token if spelled is None or token.strip("'").isdigit() else f"'{spelled}'"
+
+
+def _spelled_times(column: pl.Series, day_first: bool) -> tuple[pl.Series, Flags]:
+    """Return times as ISO text, which compares rightly, and which cells are no times."""
+    dates = times(column, "UTC", day_first=day_first)
+    return dates.values.dt.strftime("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00"), dates.bad
+
+
+def _distinct_cells(column: pl.Series) -> pl.Series:
+    some = column.drop_nulls().head(_FIRST_ROWS).unique(maintain_order=True).head(_TYPED_FROM)
+    return _folded(some).drop_nulls()
 
 
 def _folded(column: pl.Series) -> pl.Series:
@@ -177,17 +223,19 @@ def _folded(column: pl.Series) -> pl.Series:
     return text.set(text.is_in(_EMPTY).fill_null(False), None)
 
 
-def _type_of(column: pl.Series) -> str:
-    """Say what most of a column's first filled cells are."""
+def _type_of(column: pl.Series, decimal: str | None) -> str:
+    """Say what most of a column's distinct cells are."""
     if column.dtype in (pl.Date, pl.Datetime):
         return "time"
-    some = _folded(column.drop_nulls().head(_TYPED_FROM)).drop_nulls()
+    if column.dtype.is_numeric():
+        return "number"
+    some = _distinct_cells(column)
     some = some.filter(~some.is_in(NO_RESULT))
     if some.is_empty():
-        return "number" if column.dtype.is_numeric() else "blank"
+        return "blank"
     if some.is_in(["true", "false"]).all():
         return "boolean"
-    if 2 * np.count_nonzero(cells.numbers(some, None).bad) < len(some):
+    if 2 * np.count_nonzero(cells.numbers(some, decimal or ".").bad) < len(some):
         return "number"
     if not some.str.contains(r"\d{4}|\d[-/.]\d+[-/.]\d").all():
         return "text"
@@ -203,16 +251,15 @@ def _type_of(column: pl.Series) -> str:
     )
 
 
-def _typed(column: pl.Series, kind: str) -> tuple[pl.Series, Flags]:
+def _typed(column: pl.Series, kind: str, decimal: str | None) -> tuple[pl.Series, Flags]:
     """Return a column's values as one type, and which cells are not of that type."""
+    if kind == "blank":  # in the rows that were seen, which may not be these
+        kind = _type_of(column, decimal)
     if kind == "number":
-        read = cells.numbers(column, ".")
+        read = cells.numbers(column, decimal)
         return pl.Series(read.values, nan_to_null=True), read.bad
     if kind.endswith("time"):
-        dates = times(column, "UTC", day_first=kind != "time")
-        # As ISO text, times compare rightly with each other and with a literal.
-        spelled = dates.values.dt.strftime("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
-        return spelled, dates.bad
+        return _spelled_times(column, day_first=kind != "time")
     text = _folded(column)
     if kind == "text":
         return text, np.zeros(len(column), bool)

@@ -10,6 +10,7 @@ import polars as pl
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expressions
+from brierkit.readers.infer.headers import UNNAMED
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.times import NO_DATE, times
@@ -22,7 +23,6 @@ FEW_ROWS = 60
 FIRST_CELLS = 8
 LONGEST_LABEL = 200
 MOST_CLASSES = 20  # in a column that is read word by word
-UNNAMED = 9  # the rank of a header that does not suggest the role
 
 
 class Column:

@@ -6,14 +6,15 @@ from itertools import combinations
 import numpy as np
 
 from brierkit.readers.infer import headers, picks
-from brierkit.readers.infer.columns import UNNAMED, Column
+from brierkit.readers.infer.columns import Column
 from brierkit.readers.infer.groups import Groups
+from brierkit.readers.infer.headers import UNNAMED
 
 MOST_LABELS = 12  # columns that are tried as parts of a key
 TELLING_REPEATS = 10  # of each of two outcomes, which chance seldom gives
 FEWEST_RACES = 3
 MOST_RUNNERS = 30  # on average
-SUM_TOLERANCE = 0.05
+MINOR_RUNNERS = 0.05  # the chance in a race that may be left to runners who are not listed
 
 
 def label_columns(columns: Sequence[Column]) -> list[str]:
@@ -51,14 +52,14 @@ def race_key(groups: Groups, labels: Sequence[str], snapshots: Sequence[str]) ->
     """
     known = np.isfinite(groups.meanings) & ~np.isnan(groups.chances)
     chances, wins = groups.chances[known], groups.meanings[known]
-    if wins.sum() < FEWEST_RACES or abs(chances.sum() / wins.sum() - 1) > 2 * SUM_TOLERANCE:
+    if wins.sum() < FEWEST_RACES or abs(chances.sum() / wins.sum() - 1) > 2 * MINOR_RUNNERS:
         return ()
 
     def share_balanced(key: Sequence[str], most_winners: float = np.inf) -> float:
         """In any set of whole races, the chances add up to the number of winners."""
         codes = groups.codes(key)[known]
         expected, winners = np.bincount(codes, chances), np.bincount(codes, wins)
-        balanced = np.abs(expected - winners) <= SUM_TOLERANCE * winners
+        balanced = np.abs(expected - winners) <= MINOR_RUNNERS * winners
         return float((balanced & (winners >= 1) & (winners <= most_winners))[codes].mean())
 
     key: list[str] = []

@@ -13,14 +13,15 @@ import numpy as np
 from brierkit.arrays import Floats
 from brierkit.readers.expressions import Expression
 from brierkit.readers.infer import headers, outcomes, picks
-from brierkit.readers.infer.columns import UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.forecasts import Forecast, move_together
+from brierkit.readers.infer.headers import EXACT, LIKELY, SURE, UNNAMED, VAGUE
 from brierkit.readers.infer.outcomes import Outcome
 from brierkit.runtime import cached_property
 
 CLEAR_LEAD = 2
 # Points for a header, by its rank in `headers`: the role's own name, then ever vaguer ones.
-NAME_POINTS = {0: 14, 1: 8, 2: 6, 3: 3, UNNAMED: 0}
+NAME_POINTS = {EXACT: 14, SURE: 8, LIKELY: 6, VAGUE: 3, UNNAMED: 0}
 ROUNDING = 0.011  # between two figures that were each saved with two decimals
 
 
@@ -51,10 +52,10 @@ class Pair:
     def doubts(self) -> list[str]:
         """Why the user should confirm it, unless they named both roles themselves."""
         named = self.forecast.given and self.sample.given.get("outcome") == self.outcome.source
-        named &= self.forecast.shape != "other"
+        named &= not self.outcome.by_position
         if named and "side" in self.sample.given_anywhere:
             return []
-        return [c.doubt for c in self.clues if c.doubt and (not named or c.holds is ignores_pick)]
+        return [c.doubt for c in self.clues if c.doubt and (c.even_if_named or not named)]
 
     @property
     def result(self) -> Column:
@@ -140,7 +141,7 @@ def is_a_hard_call(pair: Pair) -> bool:
         return False
     column = forecast.first
     others = [other for other in pair.sample.free if other is not column]
-    named = [c for c in others if c.rank("p") <= 2 and c.could_be_chances and not c.is_calls]
+    named = [c for c in others if c.rank("p") <= LIKELY and c.could_be_chances and not c.is_calls]
     if column.is_calls or column.is_empty:
         return bool(named) or any(other.is_fractions for other in others)
     may_be_an_amount = bool(column.words) and column.words <= headers.PREDICTED | {
@@ -160,7 +161,9 @@ def is_confidence_beside_a_probability(pair: Pair) -> bool:
     """Confidence is taken for the chance of an event, though another column is named for that."""
     if not pair.forecast.is_confidence or judges_a_pick(pair):
         return False
-    others = [c for c in pair.sample.free if c.rank("p") <= 2 and not c.says(headers.CONFIDENCE)]
+    others = [
+        c for c in pair.sample.free if c.rank("p") <= LIKELY and not c.says(headers.CONFIDENCE)
+    ]
     return any(
         c.could_be_chances and not c.is_calls and not c.says(headers.BENCHMARK) for c in others
     )
@@ -182,7 +185,9 @@ def options_match_the_outcome(pair: Pair) -> bool:
 def is_unnamed_and_unsupported(pair: Pair) -> bool:
     """Nothing but its range, or the word "score", suggests that a column holds probabilities."""
     forecast = pair.forecast
-    scores = forecast.rank == 3 and all(c.subject and "score" in c.words for c in forecast.columns)
+    scores = forecast.rank == VAGUE and all(
+        c.subject and "score" in c.words for c in forecast.columns
+    )
     if (forecast.rank < UNNAMED and not scores) or forecast.given or not forecast.is_binary:
         return False
     if pair.outcome.result is not None and (names_agree(pair) or follows_a_call(pair)):
@@ -214,7 +219,7 @@ def never_varies(pair: Pair) -> bool:
     if pair.outcome.elsewhere or len(pair.result.classes) > 1 or len(pair.sample) < 2:
         return False
     return any(
-        column.rank("outcome") <= 2
+        column.rank("outcome") <= LIKELY
         and column.is_yes_no
         and len(column.classes) > 1
         and not headers.is_verdict(column.name)
@@ -253,13 +258,29 @@ def is_an_unnamed_flag(pair: Pair) -> bool:
         return False
     if names_agree(pair) or any(label in outcomes.WON_OR_LOST for label in pair.result.classes):
         return False
-    named = [c for c in pair.sample.free if c.rank("outcome") <= 2 and not c.is_fractions]
-    return bool(named or pair.sample.measurements)
+    others = [c for c in pair.sample.free if c is not pair.result and c not in pair.picks]
+    # Only a table with nothing else in it leaves no doubt that it holds the outcome.
+    unexplained = [c for c in others if not (c.is_fractions or _is_accounted_for(c))]
+    return bool(unexplained) or pair.result.name.lower().startswith(("is_", "has_"))
+
+
+def _is_accounted_for(column: Column) -> bool:
+    roles = headers.ranks(column.name).keys() - {"outcome"}
+    return bool(roles) or column.says(headers.IDENTIFIER) or headers.is_made_up(column.name)
 
 
 def may_count_from_one(pair: Pair) -> bool:
-    """The outcomes are positions in a list, and none of them is 0."""
-    return pair.forecast.shape == "other" and bool(pair.outcome.labels)
+    """The outcomes are numbers, and nothing shows which option has which."""
+    return pair.outcome.by_position
+
+
+def has_many_goalless_matches(pair: Pair) -> bool:
+    """So many matches stand at 0-0 that they may not have been played."""
+    if pair.outcome.derivation != "scores" or "status" in pair.sample.given:
+        return False
+    if any(column.rank("status") < UNNAMED for column in pair.sample.free):
+        return False
+    return outcomes.may_be_unplayed(pair.result, pair.sample.free)
 
 
 def is_the_models_label(pair: Pair) -> bool:
@@ -276,10 +297,14 @@ def names_agree(pair: Pair) -> bool:
     free = pair.sample.free
     if outcome.derivation == "columns":
         return True
+    of_a_winner = outcome.derivation == "scores" or outcome.team is not None
+    if of_a_winner and not forecast.words.isdisjoint(headers.OTHER_EVENTS):
+        return False
     if outcome.derivation == "scores":
         return bool(outcomes.side_of_forecast(forecast, pair.result, free))
     if outcome.derivation == "margin":
-        return not forecast.words.isdisjoint(headers.RISE | headers.FALL)
+        has_threshold = any(word.isdigit() for word in forecast.words) and outcome.label is None
+        return not (has_threshold or forecast.words.isdisjoint(headers.RISE | headers.FALL))
     if outcome.team is not None:
         assert outcome.pick is not None
         other = outcomes.counterpart(outcome.team, free)
@@ -289,11 +314,11 @@ def names_agree(pair: Pair) -> bool:
     if outcome.derivation in ("class", "bet"):
         of_no = outcome.derivation == "class" and pair.result.is_yes_no
         named_label = outcome.label is not None and picks.names_label(forecast, outcome.label)
-        return named_label or (of_no and headers.is_of_no(forecast.first.name))
+        return named_label or (of_no and outcomes.is_chance_of_no(forecast, pair.result))
     if outcome.derivation != "column" or names_disagree(pair):
         return False
     says_yes = "yes" in forecast.subject and not pair.judges_pick
-    return says_yes or not forecast.subject.isdisjoint(pair.result.subject - {"win", "won"})
+    return says_yes or headers.share_a_word(forecast.subject, pair.result.subject - headers.WON)
 
 
 def names_disagree(pair: Pair) -> bool:
@@ -305,11 +330,7 @@ def names_disagree(pair: Pair) -> bool:
         return False  # the user has said what `p` is the chance of
     if all(headers.is_of_no(column.name) for column in forecast.columns):
         return not headers.is_of_no(pair.result.name)
-    for sides in headers.SIDES:
-        named = {headers.side(words, sides) for words in (forecast.words, pair.result.words)}
-        if named == {0, 1}:
-            return True
-    return False
+    return headers.are_opposite(forecast.words, pair.result.words)
 
 
 def singles_out_one_column(pair: Pair) -> bool:
@@ -320,7 +341,7 @@ def singles_out_one_column(pair: Pair) -> bool:
     named = (outcome.team or outcome.pick or pair.result).subject - pair.forecast.subject
     if outcome.derivation == "class":
         named = frozenset(headers.all_words(outcome.label or "")) - pair.forecast.subject
-    return any(named & (column.subject - {"win", "won"}) for column in pair.forecast.columns)
+    return any(named & (column.subject - headers.WON) for column in pair.forecast.columns)
 
 
 def _threshold_labels(pair: Pair) -> set[str]:
@@ -349,8 +370,7 @@ def bets_on_the_edge(pair: Pair) -> bool:
     pick, forecast = pair.outcome.pick, pair.forecast
     if pair.outcome.derivation != "bet" or pick is None or not picks.says_yes_or_no(pick):
         return False
-    prices = [c for c in pair.sample.free if c.is_fractions and c is not forecast.first]
-    return any(picks.follows(forecast.first.chances - price.chances, pick) for price in prices[:10])
+    return picks.follows_the_edge(forecast, pick, pair.sample.free)
 
 
 def contradicts_a_call(pair: Pair) -> bool:
@@ -406,6 +426,29 @@ def ignores_pick(pair: Pair) -> bool:
     return False
 
 
+def may_be_of_the_side_taken(pair: Pair) -> bool:
+    """`p` is never under 50% in many bets on both sides, as the chance of one's side would be."""
+    if (
+        pair.outcome.derivation != "column"
+        or pair.judges_pick
+        or "side" in pair.sample.given_anywhere
+    ):
+        return False
+    if (
+        pair.outcome.elsewhere
+        or not pair.forecast.never_under_half
+        or len(pair.sample) < picks.TELLING_ROWS
+    ):
+        return False
+    bets = [pick for pick in pair.picks if picks.is_bet(pick) and all(picks.yes_and_no(pick))]
+    return any(
+        picks.threshold_label(pair.forecast, bet) is None
+        and not agree(bet.answers, pair.happened)
+        and not picks.follows_the_edge(pair.forecast, bet, pair.sample.free)
+        for bet in bets
+    )
+
+
 def verdict_is_on_something_else(pair: Pair) -> bool:
     """The outcome says whether a pick was right, but `p` is not confidence in that pick."""
     if pair.outcome.derivation != "column" or not pair.judges_pick or pair.sample.options.verdict:
@@ -453,6 +496,7 @@ class Clue:
     holds: Callable[[Pair], bool]
     points: int
     doubt: str = ""  # why a pair that it holds for is not taken unasked
+    even_if_named: bool = False  # the doubt stands though --col names both roles
     binary: bool = True  # it is only for chances of yes or no that have an outcome
 
 
@@ -470,8 +514,9 @@ CLUES = (
     Clue(only_marks_rows_as_resolved, -6),
     Clue(is_an_unnamed_flag, -1, "no column is named as the outcome"),
     Clue(
-        may_count_from_one, 0, "the outcomes may count the options from 0 or from 1", binary=False
+        may_count_from_one, 0, "the outcomes may number the options in several ways", binary=False
     ),
+    Clue(has_many_goalless_matches, 0, "matches at 0-0 may not have been played", binary=False),
     Clue(is_the_models_label, +1),
     Clue(names_agree, +5),
     Clue(names_disagree, -8, "the probability seems to be of another outcome"),
@@ -481,7 +526,13 @@ CLUES = (
     Clue(contradicts_a_call, -8, "the picks do not follow the probability"),
     Clue(is_a_usual_positive, +3),
     Clue(judges_a_pick, +4),
-    Clue(ignores_pick, -8, "the probability seems to be confidence in each row's pick"),
+    Clue(
+        ignores_pick,
+        -8,
+        "the probability seems to be confidence in each row's pick",
+        even_if_named=True,
+    ),
+    Clue(may_be_of_the_side_taken, 0, "the probability may be that of the side taken"),
     Clue(verdict_is_on_something_else, -4, "the probability may not be that of the pick"),
     Clue(is_an_unexplained_derivation, -4, "the headers do not say what the probability is of"),
     Clue(brier_column_agrees, +6),

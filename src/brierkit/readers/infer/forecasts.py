@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from brierkit.readers.infer import headers
-from brierkit.readers.infer.columns import UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import Column, Sample
+from brierkit.readers.infer.headers import EXACT, LIKELY, SURE, UNNAMED, VAGUE
 from brierkit.readers.parse.times import times
 from brierkit.readers.tables import Roles, fold
 from brierkit.runtime import cached_property
@@ -92,14 +93,14 @@ def forecast_candidates(
                 Forecast("single", (column,), False, other_roles) for column in _unnamed(free)
             ]
         return singles or [Forecast("other", other_roles=other_roles)]
-    if form and not (named and named[0].rank("p") <= 1):
+    if form and not (named and named[0].rank("p") <= SURE):
         return [Forecast("questions", tuple(form))]
     if not named and wide in (None, "times") and (dated := _dated(free)):
         return [Forecast("times", dated)]
     if wide:
-        likely = tuple(c for c in free if _could_be_forecasts(c) and c.rank("outcome") > 2)
+        likely = tuple(c for c in free if _could_be_forecasts(c) and c.rank("outcome") > LIKELY)
         return [Forecast(wide, likely, given=True)] if likely else []
-    if named and named[0].rank("p") == 0 and not named[0].is_calls:
+    if named and named[0].rank("p") == EXACT and not named[0].is_calls:
         return [Forecast("single", (column,)) for column in named[:MOST_SINGLES]]
     chances = named + [column for column in _unnamed(free) if column not in named]
     in_order = [column for column in free if column in set(chances)]
@@ -126,15 +127,15 @@ def _is_named_chance(column: Column) -> bool:
     """A column with the role's own name gets the benefit of the doubt, so that its bad cells are
     reported."""
     rank = column.rank("p")
-    if rank == UNNAMED or (rank > 1 and column.says(headers.STATISTIC - {"max", "margin"})):
+    if rank == UNNAMED or (rank > SURE and column.says(headers.STATISTIC - {"max", "margin"})):
         return False
-    if rank > 1 and column.rank("outcome") < UNNAMED and column.is_yes_no:
+    if rank > SURE and column.rank("outcome") < UNNAMED and column.is_yes_no:
         return False  # such as prob1_outcome
-    if rank == 0 or column.is_empty:
-        return rank <= 1
+    if rank == EXACT or column.is_empty:
+        return rank <= SURE
     # These name many things besides chances, such as goals and temperatures.
     vague = column.words & {"score", "risk", "logit"} or (
-        rank == 3 and column.says(headers.PREDICTED)
+        rank == VAGUE and column.says(headers.PREDICTED)
     )
     if vague:
         return column.is_fractions
@@ -148,7 +149,7 @@ def _could_be_forecasts(column: Column) -> bool:
 def _unnamed(free: Sequence[Column]) -> list[Column]:
     """Return the columns of fractions, or failing those the ones that may be percentages."""
     other = headers.STATISTIC | headers.IDENTIFIER
-    unknown = [c for c in free if not c.says(other - {"no"}) and c.rank("outcome") > 1]
+    unknown = [c for c in free if not c.says(other - {"no"}) and c.rank("outcome") > SURE]
     if fractions := [column for column in unknown if column.is_fractions]:
         return fractions
     if any(_is_named_chance(column) and not column.is_calls for column in free):
@@ -234,8 +235,8 @@ def _alike(chances: Sequence[Column], sample: Sample) -> list[tuple[Column, ...]
         return []
     best = min(column.rank("p") for column in graded)
     members = [column for column in graded if column.rank("p") == best]
-    names_own_chance = best <= 2 and not all(c.says(headers.BENCHMARK) for c in members)
-    if best <= 1:
+    names_own_chance = best <= LIKELY and not all(c.says(headers.BENCHMARK) for c in members)
+    if best <= SURE:
         return []
     if not names_own_chance and (best == UNNAMED or not sample.measurements):
         members = [column for column in graded if column.is_fractions or column in members]

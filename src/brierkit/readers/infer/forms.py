@@ -9,7 +9,8 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.errors import listing, quote
-from brierkit.readers.infer.columns import UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import Column, Sample
+from brierkit.readers.infer.headers import SURE, UNNAMED
 from brierkit.readers.parse import cells
 from brierkit.readers.tables import Sheet, as_text, fold, tidy_text
 
@@ -34,7 +35,7 @@ class Form:
 def split_key_row(sample: Sample) -> tuple[Sheet, Sheet, Note] | None:
     """Return a form without the row that is its key, that key as a table, and a note."""
     sheet = sample.sheet
-    if sample.given.keys() & {"outcome"} or any(c.rank("outcome") <= 1 for c in sample):
+    if sample.given.keys() & {"outcome"} or any(c.rank("outcome") <= SURE for c in sample):
         return None
     questions = [c.name for c in sample if c.could_be_chances and not c.counts_rows]
     if len(questions) < 2 or not 2 <= sheet.frame.height <= MOST_ENTRIES:
@@ -88,7 +89,7 @@ def _is_chance(text: str | None) -> bool:
 
 def match_form(sample: Sample, key: Sheet) -> Form | None:
     """Find the columns whose headers are a key's questions, by their wording or their numbers."""
-    free = [column for column in sample.free if column.rank("p") > 1]
+    free = [column for column in sample.free if column.rank("p") > SURE]
     if len(free) < 2 or "question" in sample.given:
         return None
     best: dict[str, Column] = {}

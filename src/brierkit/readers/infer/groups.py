@@ -77,6 +77,8 @@ class Groups:
     @cached_property
     def outcomes(self) -> Codes:
         """A number for each row's outcome, whatever its kind, or -1 where there is none yet."""
+        if len(names := self.roles.get("outcome", ())) > 1:
+            return np.where(self.frame[names[0]].is_null().to_numpy(), -1, self.codes(names))
         meanings = self.meanings
         found = np.where(np.isfinite(meanings), meanings, -1).astype(np.int64)
         if (labelled := meanings == cells.UNKNOWN).any():

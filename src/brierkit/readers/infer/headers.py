@@ -100,7 +100,7 @@ _NAMES = {
     "email": ("email address, e mail",),
 }
 _NOT_PROBABILITIES = {"log", "brier", "error", "interval", "value", "diff"}
-_OF_NO = re.compile(r"(?i)(?<![^\W_])(no|not|false)(?![^\W_])|^[a-z]+[ _(]*0\)?$")
+_OF_NO = re.compile(r"(?i)(?<![^\W_])(no|not|false|neg|negative)(?![^\W_])|^[a-z]+[ _(]*0\)?$")
 
 
 def _vocabulary(text: str) -> frozenset[str]:
@@ -137,6 +137,19 @@ VARIANT = _vocabulary(
 MARGIN = _vocabulary("margin return change")
 RISE = _vocabulary("win wins winprob probwin up over")
 FALL = _vocabulary("down under")
+WON = _vocabulary("win wins won")
+# What a side may do in a match, other than win it.
+OTHER_EVENTS = _vocabulary(
+    "cover covers spread ats handicap over under total btts clean sheet first half lose loses "
+    "loss scores goal goals corner corners card cards"
+)
+# The chance of one is no chance of the other.
+OPPOSITES = (
+    (_vocabulary("up rise over"), _vocabulary("down fall under")),
+    (WON, _vocabulary("lose loses lost loss")),
+    (_vocabulary("success succeed pass passed"), _vocabulary("fail failed failure")),
+    (_vocabulary("survive survived survival alive"), _vocabulary("die died death dead mortality")),
+)
 DRAW = _vocabulary("draw tie tied drawn d x")
 MATCH_RESULTS = ("home", "draw", "away")
 # The two sides of a contest, as headers and cells call them.
@@ -157,6 +170,10 @@ _GENERAL = (
         "result resolution resolved correct observed final text numeric name column winner"
     )
 )
+
+# How surely a header names a role. `_NAMES` lists the last three for each role, and some vaguer.
+EXACT, SURE, LIKELY, VAGUE = range(4)
+UNNAMED = 9
 
 UNUSED = "unused"  # a header that starts with this word has no role
 ZONE = "brierkit_timezone"  # the column in which `tidy` keeps --timezone
@@ -197,6 +214,17 @@ def side(found: Iterable[str], sides: tuple[frozenset[str], frozenset[str]]) -> 
     """Return which of two sides these words name, if they name exactly one."""
     first, second = (not names.isdisjoint(found) for names in sides)
     return None if first == second else int(second)
+
+
+def are_opposite(one: Iterable[str], other: Iterable[str]) -> bool:
+    """Say whether two headers name the two sides of a contest, or a thing and its opposite."""
+    return any({side(one, sides), side(other, sides)} == {0, 1} for sides in (*SIDES, *OPPOSITES))
+
+
+def share_a_word(one: Iterable[str], other: Iterable[str]) -> bool:
+    """Say whether two sets of words have one in common, taking "rain" and "rained" for the same."""
+    stems = [{re.sub(r"(?<=\w{3})(ed|s|e)$", "", word) for word in some} for some in (one, other)]
+    return not stems[0].isdisjoint(stems[1])
 
 
 def match_result(found: Iterable[str]) -> str | None:

@@ -9,6 +9,7 @@ from brierkit.errors import InputError, listing
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.given import with_expressions
+from brierkit.readers.infer.headers import VAGUE
 from brierkit.readers.infer.readings import Reading
 from brierkit.readers.infer.roles import surest
 from brierkit.readers.parse.questions import positions_in
@@ -50,7 +51,7 @@ def key_of_forecasts(
     for name in guesses:
         if (positions_in(_ids(sheet, name), known) >= 0).any():
             return (name,)
-    unused = [c.name for c in free if c.rank("forecaster") > 3 and c.rank("time") > 3]
+    unused = [c.name for c in free if c.rank("forecaster") > VAGUE and c.rank("time") > VAGUE]
     shared = tuple(name for name in unused if find_column(name, keys))
     if guesses:
         numbers = {"id", "no", "nr", "number"}

@@ -9,8 +9,9 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import listing, quote
 from brierkit.readers.infer import events, headers
-from brierkit.readers.infer.columns import UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.groups import Groups
+from brierkit.readers.infer.headers import EXACT, UNNAMED, VAGUE
 from brierkit.readers.infer.roles import among_features, named_for, surest
 from brierkit.readers.parse.settle import UnsettledError
 from brierkit.readers.parse.times import times
@@ -83,7 +84,7 @@ class Keys:
             return ()
         first, groups = best[0], self.groups
         names = (first.name, *(c.name for c in best[1:] if groups.varies([c.name], [first.name])))
-        if first.rank("forecaster") == 0 or by_headers or "p" not in groups.roles:
+        if first.rank("forecaster") == EXACT or by_headers or "p" not in groups.roles:
             return names
         if not self.one_row_each or question == (FILE_NAME,):
             return names
@@ -232,21 +233,31 @@ class Keys:
         if not self._spare(answer) or not chances or not groups.varies(chances, answer):
             return ()
         same_time = groups.varies(chances, timed)
+        # Between dated forecasts, a source or a type more likely says what prompted an update.
+        named = headers.VARIANT if same_time else headers.VARIANT - {"source", "type", "mode"}
         candidates = [
             column.name
             for column in self._spare(answer)
-            if (column.says(headers.VARIANT) or (same_time and not column.is_numeric))
-            and column.rank("outcome") == UNNAMED
-            and fold(column.name) not in self.sample.by
-            and not column.is_dates
-            and column.counts.total() == len(self.sample)
-            # Each of its values must cover a good part of the questions.
-            and groups.count([column.name]) * groups.count(answer) <= 2.5 * len(groups)
+            if self._is_crossed(column, answer, named=column.says(named))
+            and (column.says(named) or (same_time and not column.is_numeric))
         ]
         for more in events.keys_of(candidates[: events.MOST_LABELS]):
             if groups.is_unique([*(timed if same_time else answer), *more]):
                 return more
         return ()
+
+    def _is_crossed(self, column: Column, answer: Names, named: bool) -> bool:
+        """Say whether each of a column's values covers most of the questions.
+
+        Fewer will do if the column is `named` as a condition.
+        """
+        if min(column.rank("outcome"), column.rank("email")) < UNNAMED or column.is_dates:
+            return False
+        if fold(column.name) in self.sample.by or column.counts.total() < len(self.sample):
+            return False
+        values, answers = self.groups.count([column.name]), self.groups.count(answer)
+        covered = self.groups.count([*answer, column.name]) / (values * answers)
+        return covered >= 0.4 if named else covered >= 0.8 and answers > 2
 
     def _check_span(self, answer: Names, trials: Names) -> None:
         """Ask whether numbered rows are samples or updates, if they were made days apart."""
@@ -267,7 +278,7 @@ class Keys:
         if len(key) > 1 or column.words & {"question", "id"}:
             return
         others = [other.name for other in self._spare(key)]
-        if column.rank("question") >= 3:
+        if column.rank("question") >= VAGUE:
             self.roles["question"] = ()
         elif self.groups.varies(others, key):
             self.roles["question"] = ()
@@ -325,7 +336,7 @@ class Keys:
             distinct = [(c.name,) for c in ids if groups.is_unique([c.name, *forecaster])]
             labels = events.label_columns(self._spare(forecaster))
             shared = events.shared_key(groups, labels, forecaster) if forecaster and not ids else ()
-            strong = [(c.name,) for c in ids if c.rank("question") < 3]
+            strong = [(c.name,) for c in ids if c.rank("question") < VAGUE]
             question = next(iter(strong + distinct), shared or tuple(c.name for c in ids[:1]))
         self.roles |= {"question": question, "forecaster": forecaster}
         if not question or groups.is_unique(question):

@@ -9,8 +9,9 @@ import polars as pl
 
 from brierkit.readers.expressions import column_sql, literal_sql
 from brierkit.readers.infer import headers, picks
-from brierkit.readers.infer.columns import MOST_CLASSES, UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import MOST_CLASSES, Column, Sample
 from brierkit.readers.infer.forecasts import Forecast
+from brierkit.readers.infer.headers import SURE, UNNAMED
 from brierkit.readers.parse import cells
 
 MOST_RESULTS = 12
@@ -41,6 +42,7 @@ class Outcome:
     pick: Column | None = None
     label: str | None = None  # the class that `p` is the chance of, or a margin in words
     labels: tuple[str, ...] = ()  # what `result` calls each option
+    by_position: bool = False  # those labels are a guess at how the options are numbered
     side: str | None = None  # the column or expression for the role `side`
     team: Column | None = None  # whose chance of winning `p` is
     elsewhere: bool = False  # `result` is in the questions table
@@ -79,8 +81,8 @@ def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> li
     named = [c for c in free if c.rank("outcome") < UNNAMED and _could_be_result(c)]
     named.sort(key=lambda column: column.rank("outcome"))
     if named_only:
-        return [column for column in named if column.rank("outcome") <= 1 or column.is_yes_no]
-    if named and named[0].rank("outcome") <= 1 and named[0].is_yes_no:
+        return [column for column in named if column.rank("outcome") <= SURE or column.is_yes_no]
+    if named and named[0].rank("outcome") <= SURE and named[0].is_yes_no:
         return named[:MOST_RESULTS]
     unnamed = [
         column
@@ -91,12 +93,12 @@ def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> li
         and (len(column.classes) > 1 or len(column.series) <= 2)
         and (column.is_yes_no or _has_named_class(forecast, column) or _is_predicted(column, free))
     ]
-    unnamed.sort(key=lambda column: forecast.subject.isdisjoint(column.subject))
+    unnamed.sort(key=lambda column: not headers.share_a_word(forecast.subject, column.subject))
     return (named + unnamed)[:MOST_RESULTS]
 
 
 def _could_be_result(column: Column) -> bool:
-    if column.rank("outcome") <= 1:
+    if column.rank("outcome") <= SURE:
         return True
     return not (column.is_empty or column.is_fractions or column.is_lists)
 
@@ -120,19 +122,20 @@ def _from_result(
 ) -> Iterator[Outcome]:
     """Yield the outcomes that one column gives, alone or against a pick."""
     given = "outcome" in sample.given
-    if forecast.shape == "options":
-        labels = () if sample.options.labels else option_labels(forecast, result)
-        if labels or given or result.rank("outcome") <= 1 or _holds_positions(forecast, result):
+    is_options = forecast.shape == "options"
+    labels = option_labels(forecast, result) if is_options and not sample.options.labels else ()
+    if not labels and (numberings := _numberings(sample, forecast, result)):
+        for numbers in numberings:
+            labels = tuple(map(str, numbers))
+            yield Outcome("column", (result.name,), result, labels=labels, by_position=True)
+        return
+    if is_options:
+        if labels or given or result.rank("outcome") <= SURE or _holds_positions(forecast, result):
             yield Outcome("column", (result.name,), result, labels=labels)
         if not labels:
             yield from _winner_of_three(forecast, result, free)
         return
-    if (size := _list_size(sample, forecast)) > 2 and result.is_whole and result.filled.min() >= 1:
-        for first in (0, 1):
-            labels = tuple(str(place) for place in range(first, first + size))
-            yield Outcome("column", (result.name,), result, labels=labels)
-        return
-    if result.is_yes_no or given or result.rank("outcome") <= 1:
+    if result.is_yes_no or given or result.rank("outcome") <= SURE:
         yield Outcome("column", (result.name,), result)
     if not forecast.is_binary or result.name not in sample.frame:
         return
@@ -170,6 +173,19 @@ def _margins(forecast: Forecast, result: Column, others: Sequence[Column]) -> It
             yield Outcome("margin", (f"(sign({gap}) + 1) / 2",), result, label=claim)
 
 
+def _numberings(sample: Sample, forecast: Forecast, result: Column) -> list[Sequence[int]]:
+    """Return the ways in which whole numbers may stand for the options, if that is in doubt."""
+    guessed = forecast.shape == "options" and not forecast.given and not sample.options.labels
+    size = len(forecast.columns) if guessed else _list_size(sample, forecast)
+    if size < 3 or not result.is_whole or (guessed and result.largest < 2):
+        return []
+    if result.filled.min() >= 1:
+        return [range(1, size + 1), range(size)]
+    shared = forecast.words if guessed else frozenset()
+    results = tuple(headers.match_result(column.words - shared) for column in forecast.columns)
+    return [(0, 1, 2), (2, 1, 0), (1, 0, 2)] if results == headers.MATCH_RESULTS else []
+
+
 def _list_size(sample: Sample, forecast: Forecast) -> int:
     """Return how many chances each list has, if several rows leave their options unnamed."""
     named = sample.options.labels or any(column.rank("options") < UNNAMED for column in sample)
@@ -190,7 +206,7 @@ def _classes(forecast: Forecast, result: Column, others: Sequence[Column]) -> It
         no = picks.yes_and_no(result)[1]
         calls = [column for column in others if picks.is_pick(column) and column.is_yes_no]
         opposed = any(picks.threshold_label(forecast, call) == no for call in calls[:MOST_PICKS])
-        of_no = all(headers.is_of_no(column.name) for column in forecast.columns)
+        of_no = is_chance_of_no(forecast, result)
         labels = [no] if no is not None and (of_no or opposed) else []
     elif named := _named_class(forecast, result):
         labels = [named]
@@ -199,6 +215,17 @@ def _classes(forecast: Forecast, result: Column, others: Sequence[Column]) -> It
     for label in labels:
         text = f"{column_sql(result.name)} = {literal_sql(label)}"
         yield Outcome("class", (text,), result, label=label)
+
+
+def is_chance_of_no(forecast: Forecast, result: Column) -> bool:
+    """Say whether the header of `p` names no, or the opposite of what a yes/no column tells."""
+    if all(headers.is_of_no(column.name) for column in forecast.columns):
+        return True
+    sides = [
+        {headers.side(forecast.words, pair), headers.side(result.words, pair)}
+        for pair in headers.OPPOSITES
+    ]
+    return {0, 1} in sides
 
 
 def _has_two_classes(result: Column) -> bool:
@@ -277,7 +304,7 @@ def judges_pick(result: Column, pick: Column) -> bool:
     """Say whether a yes/no column tells if the pick was right, rather than what happened."""
     if is_verdict(result):
         return True
-    won = result.says(frozenset({"win", "won", "hit"})) and result.subject <= {"win", "won", "hit"}
+    won = result.says(headers.WON | {"hit"}) and result.subject <= headers.WON | {"hit"}
     won |= any(label in WON_OR_LOST for label in result.classes)
     return won and (pick.says(headers.BET) or not pick.is_yes_no)
 
@@ -355,17 +382,29 @@ def _from_several(forecast: Forecast, free: Sequence[Column]) -> Iterator[Outcom
         if other is None:
             continue
         own, opposite = column_sql(score.name), column_sql(other.name)
-        if forecast.is_binary and side_of_forecast(forecast, score, scores) is not False:
-            team = _team_beside(score, other, free)
-            yield Outcome("scores", (f"{own} > {opposite}",), score, team=team)
+        texts = []
+        of_a_winner = forecast.is_binary and forecast.words.isdisjoint(headers.OTHER_EVENTS)
+        if of_a_winner and side_of_forecast(forecast, score, scores) is not False:
+            texts.append(f"{own} > {opposite}")
         if (order := _win_draw_loss(forecast, score, scores)) is not None:
             win, draw, loss = order
-            text = (
+            texts.append(
                 f"case sign({own} - {opposite}) when 1 then {win} when 0 then {draw} "
                 f"when -1 then {loss} end"
             )
-            yield Outcome("scores", (text,), score)
+        if may_be_unplayed(score, scores):
+            texts = [f"case when {own} + {opposite} > 0 then {text} end" for text in texts] + texts
+        for text in texts:
+            yield Outcome("scores", (text,), score, team=_team_beside(score, other, free))
+        if order is not None:
             return
+
+
+def may_be_unplayed(score: Column, others: Sequence[Column]) -> bool:
+    """Say whether over a quarter of the matches stand at 0-0, which play seldom gives."""
+    other = counterpart(score, others)
+    goalless = 0 if other is None else np.count_nonzero((score.values == 0) & (other.values == 0))
+    return bool(4 * goalless > len(score.filled))
 
 
 def _is_score(column: Column) -> bool:

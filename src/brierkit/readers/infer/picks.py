@@ -1,12 +1,15 @@
 """Picks: the columns that say which answer a forecaster went with, and how they bear on `p`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from brierkit.arrays import Floats
 from brierkit.readers.expressions import column_sql, literal_sql
 from brierkit.readers.infer import headers
-from brierkit.readers.infer.columns import UNNAMED, Column
+from brierkit.readers.infer.columns import Column
 from brierkit.readers.infer.forecasts import Forecast
+from brierkit.readers.infer.headers import UNNAMED
 from brierkit.readers.parse import cells
 
 # The share of pairs of a yes and a no in which the yes has the higher p. Rounding spoils a few.
@@ -18,6 +21,7 @@ TELLING_ROWS = 12
 def is_pick(column: Column) -> bool:
     """Say whether a column is named like a pick, and holds labels."""
     named = column.rank("side") < UNNAMED or column.says(headers.PREDICTED | headers.BET)
+    named |= "answer" in column.words and not column.says(headers.TRUTH)
     other = (
         headers.POINTS
         | headers.PERIOD
@@ -79,7 +83,7 @@ def threshold_label(forecast: Forecast, pick: Column) -> str | None:
     return None
 
 
-def follows(values: Floats, pick: Column) -> bool:
+def _follows(values: Floats, pick: Column) -> bool:
     """Say whether a pick is yes where some values are over 0, and no where they are under."""
     yes, no = (values[pick.equals(label or "?")] for label in yes_and_no(pick))
     if min(len(yes), len(no)) < TELLING_ROWS / 4:
@@ -91,9 +95,22 @@ def is_confidence_in(forecast: Forecast, pick: Column) -> bool:
     """Say whether `p` is the chance that the pick is right."""
     if threshold_label(forecast, pick) is not None or names_one_answer(forecast, pick):
         return False
-    if forecast.is_confidence or forecast.never_under_half:
+    if forecast.is_confidence:
         return True
-    return not says_yes_or_no(pick) and (len(pick.classes) > 2 or pick.says(headers.BET))
+    if says_yes_or_no(pick):
+        # People bet against what they think likely, wherever the price is too high.
+        return forecast.never_under_half and not is_bet(pick)
+    return forecast.never_under_half or len(pick.classes) > 2 or pick.says(headers.BET)
+
+
+def is_bet(pick: Column) -> bool:
+    return pick.says(headers.BET - {"pick", "picked", "lean"})
+
+
+def follows_the_edge(forecast: Forecast, pick: Column, others: Sequence[Column]) -> bool:
+    """Say whether a bet is on yes wherever `p` is over a price, and on no elsewhere."""
+    prices = [column for column in others if column.is_fractions and column is not forecast.first]
+    return any(_follows(forecast.first.chances - price.chances, pick) for price in prices[:10])
 
 
 def names_one_answer(forecast: Forecast, pick: Column) -> bool:
@@ -105,7 +122,7 @@ def names_one_answer(forecast: Forecast, pick: Column) -> bool:
 
 def names_label(forecast: Forecast, label: str) -> bool:
     """Say whether the header of `p` has a label in it, or another word for the same side."""
-    found = frozenset(headers.all_words(label)) - {"win", "wins", "won", "team"}
+    found = frozenset(headers.all_words(label)) - headers.WON - {"team"}
     if found and found <= forecast.words and not found.isdisjoint(forecast.subject):
         return True
     home_or_away = headers.side(forecast.words - {"a", "h"}, headers.SIDES[0])

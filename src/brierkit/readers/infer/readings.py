@@ -10,14 +10,16 @@ from brierkit.errors import BrierkitError, InputError, listing, quote
 from brierkit.readers.expressions import Expression
 from brierkit.readers.filters import passing_rows
 from brierkit.readers.infer import evidence, headers, outcomes, picks
-from brierkit.readers.infer.columns import UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.evidence import Pair
 from brierkit.readers.infer.forecasts import Forecast, are_opposed, forecast_candidates
 from brierkit.readers.infer.given import expressions_in
 from brierkit.readers.infer.groups import Groups
+from brierkit.readers.infer.headers import LIKELY, SURE, UNNAMED
 from brierkit.readers.infer.keys import Keys
 from brierkit.readers.infer.roles import (
     FORECAST_FACTS,
+    QUESTION_DATES,
     QUESTION_FACTS,
     OptionalRoles,
     named_for,
@@ -89,7 +91,8 @@ def _option_named_by(key: Column | None, sample: Sample) -> Roles:
         return {}
     winners = set(key.classes)
     texts = [c for c in sample.free if not c.is_numeric and not picks.is_pick(c)]
-    found = [c for c in texts if 2 * len(winners.intersection(c.classes)) > len(winners)]
+    won = {c: sum(key.counts[name] for name in winners.intersection(c.classes)) for c in texts}
+    found = [column for column, rows in won.items() if 3 * rows > key.counts.total()]
     return {"option": (found[0].name,)} if len(found) == 1 else {}
 
 
@@ -130,6 +133,9 @@ def _scores_alike(one: Pair, other: Pair) -> bool:
         return True
     if one.forecast.shape != other.forecast.shape:
         return False
+    of_scores = one.outcome.derivation == other.outcome.derivation == "scores"
+    if of_scores and one.result is other.result and one.forecast == other.forecast:
+        return False  # they differ in which matches count
     if one.forecast.shape == "options":
         if one.forecast.columns != other.forecast.columns or one.outcome.elsewhere:
             return False
@@ -158,7 +164,7 @@ def options_for(pair: Pair) -> Mapping[str, object]:
     if forecast.columns and "p" not in given:
         columns.append("p=" + ",".join(column.name for column in forecast.columns))
         if forecast.shape in WIDE_ROLES:
-            options["wide"] = "questions" if _pools_columns(pair) else forecast.shape
+            options["wide"] = forecast.shape
     if outcome.source and given.get("outcome") != outcome.source:
         columns.append("outcome=" + ",".join(outcome.source))
     if outcome.side is not None:
@@ -207,28 +213,21 @@ def _pair_roles(pair: Pair) -> Roles:
     return {role: names for role, names in roles.items() if names}
 
 
-def _pools_columns(pair: Pair) -> bool:
-    """Say whether each column of `p` is on its own event, with an outcome column beside it."""
-    if pair.forecast.shape != "forecasters" or pair.outcome.derivation != "columns":
-        return False
-    return not pair.forecast.given and not pair.judges_pick
-
-
 def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | None) -> Reading:
     """Complete a pair's reading. `question` is the key, if a questions table has fixed it."""
     sample, forecast, outcome = pair.sample, pair.forecast, pair.outcome
-    wide = "question" if _pools_columns(pair) else WIDE_ROLES.get(forecast.shape)
+    wide = WIDE_ROLES.get(forecast.shape)
     free = unused_columns(pair)
     own_outcomes = _has_own_outcomes(pair)
     optional = OptionalRoles(sample, free, context.joined, context.by_names, _pair_roles(pair))
     # Beside a verdict, a list of options is only what the pick was made from.
     facts = [role for role in QUESTION_FACTS if not (role == "options" and forecast.is_binary)]
-    optional.find([*facts, *(role for role in FORECAST_FACTS if role != wide)])
+    optional.find([*QUESTION_DATES, *facts, *(role for role in FORECAST_FACTS if role != wide)])
     optional.find_quotes()
     optional.find_status(
         outcome.result if outcome.derivation == "column" and not outcome.elsewhere else None
     )
-    if wide == "question" and "time" not in optional.roles and outcome.derivation != "columns":
+    if wide == "question" and "time" not in optional.roles:
         optional.take("time", [c for c in optional.free if not c.is_numeric and c.is_dates][:1])
     roles = {role: names for role, names in optional.roles.items() if names}
     expressions = expressions_in(roles | sample.given, sample.frame)
@@ -238,14 +237,13 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
         Groups(sample, roles, expressions),
         optional.free,
         time=roles.get("time", ()),
-        one_row_each=not (in_rows or context.by_names or wide == "time" or len(outcome.source) > 1),
+        one_row_each=not (in_rows or context.by_names or wide == "time"),
         own_outcomes=own_outcomes,
         picked=own_outcomes and bool(pair.picks),
         binary=forecast.is_binary and outcome.side is None,
         has_ends=bool(roles.keys() & {"closes", "resolves"}),
     )
-    by_headers = "forecaster" if outcome.derivation == "columns" and wide else wide
-    keys.find(sample.given.get("question", question), by_headers)
+    keys.find(sample.given.get("question", question), wide)
     optional.free = [c for c in optional.free if not any(c.name in n for n in keys.roles.values())]
     roles |= {role: names for role, names in keys.roles.items() if names}
     if "forecaster" in roles and "forecaster" not in sample.given and not context.by_names:
@@ -333,12 +331,12 @@ def _rivals(pair: Pair, reference: str | None) -> list[Note]:
     unused = [
         column for column in unused_columns(pair) if fold(column.name) != fold(reference or "")
     ]
-    vaguest = 2 if forecast.rank <= 2 else UNNAMED
+    vaguest = LIKELY if forecast.rank <= LIKELY else UNNAMED
     chances = [
         column
         for column in unused
         if column.rank("p") <= vaguest
-        and (column.is_fractions or (column.rank("p") <= 2 and column.could_be_chances))
+        and (column.is_fractions or (column.rank("p") <= LIKELY and column.could_be_chances))
         and not (column.is_calls or column.is_yes_no or column.says(headers.STATISTIC))
         and not are_opposed(forecast.first, column)
         and not evidence.agree(column.chances, forecast.first.chances)
@@ -349,11 +347,11 @@ def _rivals(pair: Pair, reference: str | None) -> list[Note]:
         more = f" and {len(chances) - MOST_RIVALS} more" if len(chances) > MOST_RIVALS else ""
         rows = "all rows" if len(sample) == sample.sheet.frame.height else "a sample of the rows"
         text = f"{quote(forecast.first.name)} is scored, and not {scores}{more}."
-        if "Brier" in scores:
-            text += f" Those are plain means over {rows}."
+        if not np.isnan(pair.happened).all():
+            text += f" Any scores here are plain means over {rows}."
         notes.append(Note("rival_column", f"{text} Choose with --col p=COLUMN."))
     if pair.outcome.derivation == "column" and "outcome" not in sample.given:
-        results = [c for c in unused if c.rank("outcome") <= 1 and c.is_yes_no]
+        results = [c for c in unused if c.rank("outcome") <= SURE and c.is_yes_no]
         if names := [c.name for c in results if evidence.agree(c.answers, pair.happened) is False]:
             text = f"The outcome is {quote(pair.result.name)}, and not {listing(names)}."
             notes.append(Note("rival_outcome", f"{text} Choose with --col outcome=COLUMN."))
@@ -378,12 +376,12 @@ def read_questions(sample: Sample) -> Reading:
         optional.take(
             "resolves", [c for c in optional.free if fold(c.name) == "date" and c.is_dates]
         )
-    optional.find(QUESTION_FACTS[1:3])
+    optional.find(["closes", "opens"])
     if "outcome" in sample.given_anywhere:
         optional.find(["outcome"])
     else:
         optional.take("outcome", _key_outcome(sample, optional.free))
-    optional.find(QUESTION_FACTS[3:])
+    optional.find(QUESTION_FACTS)
     outcome = optional.roles.get("outcome", ())
     optional.find_status(sample[outcome[0]] if len(outcome) == 1 else None)
     if "question" in sample.given:
@@ -399,12 +397,14 @@ def read_questions(sample: Sample) -> Reading:
 
 def _key_outcome(sample: Sample, free: Sequence[Column]) -> list[Column]:
     """Return the outcome column of a questions table: one so named, or its only yes/no column."""
-    suited = [c for c in free if c.rank("outcome") <= 1 or c.is_yes_no]
+    suited = [c for c in free if c.rank("outcome") <= SURE or c.is_yes_no]
     flags = [c for c in suited if headers.is_resolved_flag(c.name)]
     answers = [c for c in suited if c not in flags]
     best = surest("outcome", answers) or [c for c in flags if len(answers) != 1] or answers
     if not best:
-        best = [c for c in surest("outcome", free) if c.rank("outcome") == 2 and not c.is_numeric]
+        best = [
+            c for c in surest("outcome", free) if c.rank("outcome") == LIKELY and not c.is_numeric
+        ]
     if len(best) > 1:
         raise UnsettledError(
             f"In {sample.sheet.name}, more than one column could be outcome: "

@@ -9,14 +9,16 @@ import polars as pl
 from brierkit.data import KIND, RECORD, Note
 from brierkit.errors import listing, quote
 from brierkit.readers.infer import headers
-from brierkit.readers.infer.columns import UNNAMED, Column, Sample
+from brierkit.readers.infer.columns import Column, Sample
+from brierkit.readers.infer.headers import EXACT, LIKELY, SURE, UNNAMED, VAGUE
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.settle import UnsettledError
 from brierkit.readers.parse.times import NO_DATE, times
 from brierkit.readers.tables import TIME_ROLES, Roles, fold
 
 # In the order in which they choose.
-QUESTION_FACTS = ("resolves", "closes", "opens", "weight", "cluster", "kind", "options", "ordered")
+QUESTION_DATES = ("resolves", "closes", "opens")
+QUESTION_FACTS = ("weight", "cluster", "kind", "options", "ordered")
 FORECAST_FACTS = ("until", "time", "record")
 
 
@@ -27,7 +29,7 @@ def _is_separated(column: Column) -> bool:
 
 def _is_wording_or_id(column: Column) -> bool:
     """A column "Prediction" may as well hold a number, or yes and no."""
-    if column.rank("question") < 3 or "id" in column.words:
+    if column.rank("question") < VAGUE or "id" in column.words:
         return True
     numbers = len(column.filled) == column.counts.total()
     return not (numbers or column.is_fractions or (column.meanings != cells.UNKNOWN).all())
@@ -35,7 +37,7 @@ def _is_wording_or_id(column: Column) -> bool:
 
 def _is_status(column: Column) -> bool:
     known = any(label in (*cells.OPEN, *cells.VOID) for label in column.counts)
-    return known or column.rank("status") <= 1
+    return known or column.rank("status") <= SURE
 
 
 # For each role, whether a filled column's content suits it. Any content suits the others.
@@ -43,11 +45,11 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     **dict.fromkeys(("quantile", "value", "bid", "ask", "liquidity"), lambda c: len(c.filled) > 0),
     **dict.fromkeys(("values", "levels"), lambda c: c.is_lists),
     "probabilities": lambda c: (
-        c.rank("probabilities") == 0
+        c.rank("probabilities") == EXACT
         or c.is_lists
-        or (c.rank("probabilities") == 1 and _is_separated(c))
+        or (c.rank("probabilities") == SURE and _is_separated(c))
     ),
-    "options": lambda c: c.is_lists or (c.rank("options") == 0 and _is_separated(c)),
+    "options": lambda c: c.is_lists or (c.rank("options") == EXACT and _is_separated(c)),
     "ordered": lambda c: c.is_yes_no,
     "weight": lambda c: len(c.filled) > 0 and not re.search(r"[(\[]", c.name),  # not Weight (kg)
     "kind": lambda c: set(c.counts) <= set(KIND.categories),
@@ -63,7 +65,7 @@ def fits(role: str, column: Column) -> bool:
 
     One with the role's own name gets the benefit of the doubt, so that its bad cells are reported.
     """
-    exact = column.rank(role) == 0
+    exact = column.rank(role) == EXACT
     if column.series.dtype.is_temporal():
         return role in TIME_ROLES or role not in _FITS or role == "question"
     if column.is_empty:
@@ -132,7 +134,7 @@ def _repeats_a_question(sample: Sample) -> bool:
 
 
 def _is_chance_of_yes(sample: Sample, column: Column) -> bool:
-    results = [c for c in sample if c.rank("outcome") <= 2 and not c.is_empty]
+    results = [c for c in sample if c.rank("outcome") <= LIKELY and not c.is_empty]
     return column.is_fractions and bool(results) and all(c.is_yes_no for c in results)
 
 
@@ -196,7 +198,7 @@ class OptionalRoles:
         """Yield a note for each column whose name promised dates that its cells do not hold."""
         vacant = set(TIME_ROLES) - self.roles.keys() - self.sample.given_anywhere
         for column in self.free:
-            named = any(column.rank(role) <= 1 for role in vacant)
+            named = any(column.rank(role) <= SURE for role in vacant)
             if (
                 named or (fold(column.name) == "date" and "time" in vacant)
             ) and not column.is_dates:
@@ -218,7 +220,7 @@ class OptionalRoles:
                 f"In {self.sample.sheet.name}, more than one column could be {role}: {names}.",
                 alternatives=[{"columns": (f"{role}={column.name}",)} for column in found],
             )
-        guessed = len(found) == 1 and found[0].rank(role) > 0
+        guessed = len(found) == 1 and found[0].rank(role) > EXACT
         if len(found) > 1 or (guessed and _has_bad_dates(found[0]) and not self._dates_matter()):
             why = "either could be it" if len(found) > 1 else "some of its cells are not dates"
             text = f"{names} went unused as {role}: {why}, and the scores do not depend on it."
@@ -250,7 +252,12 @@ class OptionalRoles:
     def _unless_a_feature(self, role: str) -> list[Column]:
         """Return a weight or a cluster, unless it may be one of a model's features."""
         found = surest(role, self.free)[:1]
-        if found and found[0].rank(role) == 0 and not self.by_names and among_features(self.sample):
+        if (
+            found
+            and found[0].rank(role) == EXACT
+            and not self.by_names
+            and among_features(self.sample)
+        ):
             name = found[0].name
             raise UnsettledError(
                 f"In {self.sample.sheet.name}, {quote(name)} may be each question's {role}, or "

@@ -198,7 +198,7 @@ def _lengthened(
     if outcomes:
         row = as_text(long.cells["question"])
         added |= {"outcome": stacked(outcomes), "question": row + " | " + as_text(names)}
-        if role == "forecaster" and "cluster" not in long:
+        if "cluster" not in long:
             added["cluster"] = row
     own = long.own if role in long.own else pl.DataFrame([*long.own, as_text(names).rename(role)])
     columns = {**table.columns, role: HEADERS}

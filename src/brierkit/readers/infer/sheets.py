@@ -8,8 +8,9 @@ from brierkit.data import Note
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers.files.sources import File
 from brierkit.readers.infer import forms
-from brierkit.readers.infer.columns import UNNAMED, Sample
+from brierkit.readers.infer.columns import Sample
 from brierkit.readers.infer.evidence import Pair
+from brierkit.readers.infer.headers import SURE, UNNAMED
 from brierkit.readers.infer.readings import Context, ranked_pairs
 from brierkit.readers.infer.roles import named_for
 from brierkit.readers.options import ReadOptions
@@ -56,7 +57,7 @@ class Source:
         if self.best and self.best.outcome.derivation not in ("column", "absent"):
             return not self.best.doubts
         ranks = [(column.rank("outcome"), column) for column in self.sample.free]
-        return any(rank <= 1 or (rank < UNNAMED and column.is_yes_no) for rank, column in ranks)
+        return any(rank <= SURE or (rank < UNNAMED and column.is_yes_no) for rank, column in ranks)
 
     @property
     def may_list_questions(self) -> bool:
@@ -195,7 +196,7 @@ def _lists_questions(source: Source, others: Sequence[Source], outcomes_lacking:
             return False
         if named_for("forecaster", source.sample.free) or source.sample.given.get("forecaster"):
             return False
-        return named_so or (forecast.rank > 1 and not forecast.given)
+        return named_so or (forecast.rank > SURE and not forecast.given)
     if outcomes_lacking or named_so or not source.names_outcome:
         return True
     # Where the others have outcomes too, it is one of them with another name for `p`.
