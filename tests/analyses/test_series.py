@@ -52,6 +52,7 @@ def test_a_daily_series_gets_the_cosine_interval_with_no_flag():
         (START + 7 * np.arange(60), True),
         (np.busday_offset(START, np.arange(60)), True),
         ((START.astype("M8[M]") + np.arange(60)).astype("M8[D]"), True),
+        (START + np.r_[np.arange(60), 59], True),
         (START + np.arange(60) // 2, False),
         (START + np.random.default_rng(0).integers(1, 9, 60).cumsum(), False),
         (START.astype("M8[ms]") + 1_000 * np.arange(60), False),

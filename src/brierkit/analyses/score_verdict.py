@@ -6,6 +6,7 @@ import polars as pl
 
 from brierkit.analyses.baselines import Baselines
 from brierkit.analyses.evidence import sample_words, shortage
+from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.score_notes import why_undefined, without_rival
 from brierkit.arrays import Ints
 from brierkit.data import plural
@@ -13,6 +14,7 @@ from brierkit.engine import Prepared
 from brierkit.engine.prepared import ALL_LATE
 
 NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
+ROUNDING = 1e-9  # of skill
 FLATTERED = 0.5  # skill within categories is worth a sentence under this share of the whole
 
 _BETTER, _WORSE = pl.col("skill_low") > 0, pl.col("skill_high") < 0
@@ -32,11 +34,17 @@ def score_verdict(
         when = f" at {prepared.protocol.at}" if at_checkpoint else ""
         return f"Nothing to score: no forecast stands on a resolved question{when}."
     if prepared.setup.reference.source == "none":
-        if rows.height == 1 and rows["score"].count():
-            return f"The score is {rows['score'][0]:,.6g}, with no reference to beat."
-        return "These scores are in the targets' units, so they compare only on the same questions."
+        units_only = "Scores are in the targets' units, so they compare only on the same questions."
+        no_reference = "There is no reference to beat." if rows.height == 1 else units_only
+        return f"{_score_words(rows)} {no_reference}".strip()
     if rows["skill"].is_null().all():
-        return f"There is no skill to report: {why_undefined(prepared, rows)}."
+        sentences = [
+            _score_words(rows),
+            f"There is no skill to report: {why_undefined(prepared, rows)}.",
+        ]
+        if rows.height == 1:
+            sentences += _beat_coin(prepared, rows["_row"][0], baselines)
+        return " ".join(sentences).strip()
     rows = rows.filter(pl.col("matched_n") > 0)
     if rows.height == 1:
         row = rows.row(0, named=True)
@@ -47,6 +55,33 @@ def score_verdict(
             *_many_baselines(prepared, rows, baselines),
         ]
     return " ".join(sentences)
+
+
+def _score_words(rows: pl.DataFrame) -> str:
+    """A sentence with the score or the range of scores, where there is no skill to give."""
+    rows = rows.drop_nulls("score")
+    if rows.is_empty():
+        return ""
+    scores = rows["score"].sort()
+    least, most = (f"{x:,.0f}" if abs(x) >= 1000 else f"{x:.4g}" for x in (scores[0], scores[-1]))
+    if rows.height == 1:
+        return f"These forecasts score {least} on {plural(rows['n'][0], 'question')}."
+    if least == most:
+        return f"The {rows.height:,} scores are all {least}."
+    return f"The {rows.height:,} scores run from {least} to {most}."
+
+
+def _error_than(skill: float) -> str:
+    return "the same error as" if abs(skill) < ROUNDING else f"{_error_words(skill)} error than"
+
+
+def _range_than(rows: pl.DataFrame) -> str:
+    """The rows' range of skill, such as "from 28% less to 3% more error than"."""
+    best, worst = rows.select(best=pl.col("skill").max(), worst=pl.col("skill").min()).row(0)
+    if best - worst < ROUNDING or _error_words(best) == _error_words(worst):
+        return _error_than(best)
+    first, last = ("no more" if abs(x) < ROUNDING else _error_words(x) for x in (best, worst))
+    return f"from {first} to {last} error than"
 
 
 def _error_words(skill: float) -> str:
@@ -76,20 +111,15 @@ def _one_row(prepared: Prepared, row: dict[str, Any]) -> str:
             f"These forecasts did as well as {title}, to within {reach:.0%}, on {sample}: "
             "no clear difference."
         )
-    amount = f"{_error_words(skill)} error than" if abs(skill) > 1e-9 else "the same error as"
-    estimate = f"These forecasts had {amount} {title} on {sample}"
+    estimate = f"These forecasts had {_error_than(skill)} {title} on {sample}"
     if lack := _shortage(row):
         return f"{estimate}: {lack} to tell which is better."
     return f"{estimate}: no clear difference."
 
 
 def _one_row_baselines(prepared: Prepared, row: dict[str, Any], baselines: Baselines) -> list[str]:
-    if row["skill_low"] <= 0 and baselines.uniform is not None:
-        uniform = baselines.uniform.row(row["_row"], named=True)
-        if uniform["skill_low"] > 0:
-            return [
-                f"They did beat {_coin(prepared)}, with {_error_words(uniform['skill'])} error."
-            ]
+    if row["skill_low"] <= 0:
+        return _beat_coin(prepared, row["_row"], baselines)
     if row["skill_low"] > 0 and baselines.within_category is not None:
         within = baselines.within_category.row(row["_row"], named=True)
         if not within["skill"] >= FLATTERED * row["skill"]:
@@ -100,6 +130,13 @@ def _one_row_baselines(prepared: Prepared, row: dict[str, Any], baselines: Basel
     return []
 
 
+def _beat_coin(prepared: Prepared, row: int, baselines: Baselines) -> list[str]:
+    if baselines.uniform is None or not baselines.uniform["skill_low"][row] > 0:
+        return []
+    error = _error_words(baselines.uniform["skill"][row])
+    return [f"They did beat {_coin(prepared)}, with {error} error."]
+
+
 def _many_rows(prepared: Prepared, rows: pl.DataFrame, pooled: bool) -> str:
     title, noun = prepared.setup.reference.title, "forecaster"
     if pooled or prepared.protocol.by:
@@ -108,7 +145,8 @@ def _many_rows(prepared: Prepared, rows: pl.DataFrame, pooled: bool) -> str:
     better, worse = rows.filter(_BETTER).height, rows.filter(_WORSE).height
     if rows.height in (better, worse):
         everyone = f"Both {noun}s" if rows.height == 2 else f"All {whole}"
-        return f"{everyone} clearly {'beat' if better else 'did worse than'} {title}."
+        verb, amount = "beat" if better else "did worse than", _range_than(rows)
+        return f"{everyone} clearly {verb} {title}, with {amount.removesuffix(' than')}."
     unclear = rows.filter(~(_BETTER | _WORSE).fill_null(False))
     lacks = pl.Series(
         [*map(shortage, unclear["matched_n"], unclear["_units"], unclear["effective_n"])],
@@ -116,11 +154,8 @@ def _many_rows(prepared: Prepared, rows: pl.DataFrame, pooled: bool) -> str:
     ).drop_nulls()
     lack = lacks.mode().min()
     if not better and not worse:
-        ends = rows.select(best=pl.col("skill").max(), worst=pl.col("skill").min()).row(0)
-        best, worst = map(_error_words, ends)
-        amount = best if best == worst else f"from {best} to {worst}"
         why = f"{lack!s} to tell" if 2 * len(lacks) > rows.height else "no clear difference"
-        return f"The {whole} had {amount} error than {title}: {why} for any of them."
+        return f"The {whole} had {_range_than(rows)} {title}: {why} for any of them."
     parts = [f"{better:,} clearly beat {title}" if better else f"none clearly beat {title}"]
     if worse:
         parts.append(f"{worse:,} clearly did worse")
@@ -128,7 +163,10 @@ def _many_rows(prepared: Prepared, rows: pl.DataFrame, pooled: bool) -> str:
         parts.append(f"{enough:,} showed no clear difference")
     if len(lacks):
         parts.append(f"{len(lacks):,} had {lack!s} to tell")
-    return f"Of {whole}, {', '.join(parts[:-1])} and {parts[-1]}."
+    sentence = f"Of {whole}, {', '.join(parts[:-1])} and {parts[-1]}."
+    if 0 < better <= TAIL * rows.height:
+        return f"{sentence} Luck alone can put up to 1 in {1 / TAIL:.0f} clearly ahead."
+    return sentence
 
 
 def _many_baselines(prepared: Prepared, rows: pl.DataFrame, baselines: Baselines) -> list[str]:

@@ -128,7 +128,7 @@ class Scorecard:
 
     @cached_property
     def scores(self) -> dict[str, Floats | Ints]:
-        score, coverage = self._score(self.own_units), self._coverage()
+        score, coverage = self.score, self._coverage()
         figures = {"score": score.value, "low": score.low, "high": score.high}
         return (
             figures | {"n": coverage["n"], "effective_n": self.own_units.effective_count} | coverage
@@ -244,8 +244,10 @@ class Scorecard:
                 found = replace(found, within_category=within, category=category.name)
         return found
 
-    def _score(self, units: Units) -> intervals.Estimate:
-        own, protocol = self.cells.own, self.prepared.protocol
+    @cached_property
+    def score(self) -> intervals.Estimate:
+        """Each row's mean loss, with its 95% limits."""
+        own, protocol, units = self.cells.own, self.prepared.protocol, self.own_units
         scores = own["score"].to_numpy()
         worst: Floats | float = np.inf
         if protocol.numeric:
@@ -267,7 +269,9 @@ class Scorecard:
         options = option_counts(self.prepared.data.questions)[self.prepared.in_play].max(initial=2)
         if (worst := worst_loss(self.prepared.protocol, int(options))) is not None:
             return worst
-        extreme = own.select(pl.max_horizontal("score_1", "score_2")).to_series().to_numpy()
+        # A leaderboard's cells keep only the worse of the two.
+        possible = ["worst"] if "worst" in own else ["score_1", "score_2"]
+        extreme = own.select(pl.max_horizontal(possible)).to_series().to_numpy()
         counted = own["weight"].to_numpy() > 0
         return max_by(self.rows.code, np.where(counted, extreme, 0), len(self.rows))
 

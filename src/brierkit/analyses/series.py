@@ -158,7 +158,8 @@ def _is_regular(prepared: Prepared, dates: Ints) -> bool:
 
 
 def _are_regular_steps(steps: Ints) -> bool:
-    if not steps.all():
+    """A repeated date is one irregular step, so a stray row does not end a series."""
+    if np.mean(steps > 0) < REGULAR_SHARE:
         return False
     usual = np.median(steps)
     # Rows stamped seconds apart were logged by a script. That says nothing of the questions.

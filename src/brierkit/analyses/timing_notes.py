@@ -1,5 +1,8 @@
 """What a score under the default timing says about the updates that it did or did not use."""
 
+from dataclasses import replace
+
+from brierkit.analyses.findings import Findings
 from brierkit.analyses.score_notes import pooled_score
 from brierkit.data import Note
 from brierkit.engine import Prepared
@@ -25,20 +28,44 @@ def timing_notes(prepared: Prepared) -> list[Note]:
 
 def unused_updates(prepared: Prepared) -> str:
     """A sentence for the verdict if first forecasts leave most rows unused; otherwise nothing."""
-    census = _shown_census(prepared)
-    if census is None:
-        return ""
-    unused = census.forecasts[Treatment.FIRST] - census.answers[Treatment.FIRST]
-    if 2 * unused <= census.forecasts.sum():
+    unused, forecasts = _count_unused(prepared)
+    if 2 * unused <= forecasts:
         return ""
     weighted = ""
     if (other := _by_time(prepared)) is not prepared:
         weighted = f"; weighted by time, the score is {pooled_score(other):.4f}{_over(prepared)}"
     return (
         f"With no scheduled close, only first forecasts count, which leaves {unused:,} of "
-        f"{census.forecasts.sum():,} forecasts unused{weighted}. To count updates, name the "
+        f"{forecasts:,} forecasts unused{weighted}. To count updates, name the "
         "closing dates with --col closes=COLUMN."
     )
+
+
+def with_unused_updates(findings: Findings, prepared: Prepared) -> Findings:
+    """Note the updates on questions with no scheduled close, for analyses other than `score`.
+
+    Where they are most of the forecasts, the verdict says so too.
+    """
+    unused, forecasts = _count_unused(prepared)
+    if not unused:
+        return findings
+    sentence = (
+        f"With no scheduled close, this rests on early forecasts and not on later updates "
+        f"({unused:,} of the {forecasts:,} forecasts)."
+    )
+    advice = "To count them, name the closing dates with --col closes=COLUMN."
+    notes = [*findings.notes, Note("unused_updates", f"{sentence} {advice}")]
+    verdict = f"{findings.verdict} {sentence}" if 2 * unused > forecasts else findings.verdict
+    return replace(findings, notes=notes, verdict=verdict)
+
+
+def _count_unused(prepared: Prepared) -> tuple[int, int]:
+    """Count the forecasts that follow a first one with no scheduled close, and all forecasts."""
+    census = _shown_census(prepared)
+    if census is None:
+        return 0, 0
+    unused = census.forecasts[Treatment.FIRST] - census.answers[Treatment.FIRST]
+    return int(unused), int(census.forecasts.sum())
 
 
 def _shown_census(prepared: Prepared) -> Census | None:

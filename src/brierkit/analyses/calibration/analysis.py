@@ -18,6 +18,7 @@ from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Pooling
 from brierkit.analyses.series import find_series
+from brierkit.analyses.timing_notes import with_unused_updates
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Floats
 from brierkit.data import Forecasts
@@ -48,7 +49,8 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
     if protocol.before_first != "reference":
         del said["reference"]  # it plays no part here
     notes = prepared.notes() + findings.notes
-    return replace(findings, protocol=replace(prepared.protocol, words=said), notes=notes)
+    findings = replace(findings, protocol=replace(prepared.protocol, words=said), notes=notes)
+    return with_unused_updates(findings, prepared)
 
 
 def _numbers(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
@@ -106,7 +108,8 @@ def _probabilities(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findi
     )
     notes = words.notes(prepared, scored, judged, rows) + scored.notes
     units = judged.dependence.units
-    verdict = words.verdict(rows, units, prepared.protocol, data.priced, judged.fits.figures)
+    evidence = {**figures, "short_series": words.is_short_series(judged)}
+    verdict = words.verdict(rows, units, prepared.protocol, data.priced, evidence)
     protocol = _with_words(
         prepared, evidence_words(prepared, judged.series) | words.method_words(prepared, scored)
     )

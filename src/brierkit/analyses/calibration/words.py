@@ -9,7 +9,7 @@ import polars as pl
 from brierkit.analyses.calibration.diagnosis import CLEAR, first_that_holds, is_one_sided
 from brierkit.analyses.calibration.judged import Judged
 from brierkit.analyses.evidence import FEW_CLUSTERS, FEW_QUESTIONS, sample_words, shortage
-from brierkit.arrays import Floats, Ints
+from brierkit.arrays import Flags, Floats, Ints
 from brierkit.data import Note, plural
 from brierkit.engine import Prepared, Protocol
 from brierkit.engine.windows import NEVER
@@ -51,7 +51,7 @@ def verdict(
     units: Ints,
     protocol: Protocol,
     market: bool,
-    figures: Mapping[str, Floats] | None = None,
+    figures: Mapping[str, Floats | Flags] | None = None,
 ) -> str:
     """`units` counts each row's units of evidence, and `figures` are those of its `Fits`."""
     tested = rows.drop_nulls("finding")
@@ -86,7 +86,17 @@ def _one_row(row: dict[str, Any], units: int, subject: str) -> str:
         if lack := shortage(row["n"], units):
             count = units if units < row["n"] and row["n"] >= FEW_QUESTIONS else row["n"]
             return f"{lack.capitalize()} ({count}) to tell whether these {subject} are calibrated."
+        if row.get("short_series"):
+            return (
+                f"Too few dates ({units}) in this series to tell whether these {subject} are "
+                "calibrated."
+            )
         return f"{lead} show no clear sign of miscalibration."
+    if (row.get("slope_high") or 0) < 0:
+        return (
+            f"{lead} point the wrong way: the higher the forecast, the less often it happened "
+            f"(slope {row['slope']:.2f}, where 1 is right). Check what they are chances of."
+        )
     if finding.startswith("option"):
         return f"{lead} put {_option_words(row)}."
     sentence = f"{lead} {MEANINGS[finding]}{_size_words(row)}."
@@ -101,6 +111,8 @@ def _option_words(row: dict[str, Any]) -> str:
 
 def _size_words(row: dict[str, Any]) -> str:
     """The estimate behind a finding, in brackets after a space. Empty if there is none."""
+    if row["finding"] == "certain and wrong" and row["certain_misses"] >= 1:
+        return f" ({plural(int(row['certain_misses']), 'time')})"
     if "said" not in row or row["finding"] in ("curved", "certain and wrong"):
         return ""
     if row["finding"] in ("too high", "too low") or row["slope"] is None:
@@ -116,6 +128,11 @@ def _rates(said: float, happened: float) -> str:
     if abs(said - happened) >= 0.02:
         digits = 0
     return f"({said:.{digits}%} forecast on average, {happened:.{digits}%} happened)"
+
+
+def is_short_series(judged: Judged) -> Flags:
+    """Mark the rows that are a series too short for the test to have much power."""
+    return judged.dependence.serial & (judged.dependence.units < SHORT_SERIES)
 
 
 def row_noun(rows: pl.DataFrame, protocol: Protocol) -> str:
@@ -177,7 +194,7 @@ def notes(prepared: Prepared, scored: Judged, judged: Judged, rows: pl.DataFrame
     clear = (rows["finding"] == CLEAR).fill_null(False).to_numpy()
     few_clusters = (units < FEW_CLUSTERS) & (units < rows["n"].to_numpy() / 2)
     weak = int(np.count_nonzero(clear & few_clusters))
-    short = int(np.count_nonzero(clear & judged.dependence.serial & (units < SHORT_SERIES)))
+    short = int(np.count_nonzero(clear & is_short_series(judged)))
     certain = int(fits.figures["certain_misses"][~np.isnan(fits.figures["slope"])].sum())
     messages = {
         "first_forecasts": judged is not scored

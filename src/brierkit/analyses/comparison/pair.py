@@ -16,6 +16,7 @@ from brierkit.analyses.intervals import TAIL
 from brierkit.analyses.own_outcomes import joined_by_case
 from brierkit.analyses.positions import joined_by_position
 from brierkit.analyses.series import find_series
+from brierkit.analyses.timing_notes import with_unused_updates
 from brierkit.analyses.units import Units, evidence_key
 from brierkit.arrays import Flags, Floats, ratio, sum_by
 from brierkit.data import Forecasts, plural
@@ -64,7 +65,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
     if protocol.before_first != "reference":
         del words["reference"]
     words["method"] = _method_words(prepared, options, widened)
-    return Findings(
+    findings = Findings(
         "compare",
         table,
         replace(prepared.protocol, words=words),
@@ -74,6 +75,7 @@ def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> 
         {"questions": _per_question(prepared, cells)},
         failed=bool(failures),
     )
+    return with_unused_updates(findings, prepared)
 
 
 def _names(data: Forecasts, pair: tuple[str, ...], shown: tuple[str, ...]) -> tuple[str, ...]:

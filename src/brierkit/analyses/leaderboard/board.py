@@ -16,6 +16,7 @@ from brierkit.analyses.leaderboard.standings import Standings, ranks_by_score
 from brierkit.analyses.leaderboard.words import board_notes, board_verdict
 from brierkit.analyses.own_outcomes import joined_by_case
 from brierkit.analyses.positions import joined_by_position
+from brierkit.analyses.timing_notes import with_unused_updates
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, prepare
 from brierkit.engine.prepared import find_forecaster
@@ -73,6 +74,7 @@ def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions
         prepared.notes() + board_notes(standings, table) + checked,
         board_verdict(standings, table),
     )
+    findings = with_unused_updates(findings, standings.scored)
     if explained:
         return explanation(findings, standings, table, explained)
     if options.stability:

@@ -11,6 +11,7 @@ from brierkit.analyses.leaderboard.field import TIE, Field, Ratings
 from brierkit.analyses.leaderboard.first_place import is_dense
 from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.ranks import clear_rivals
+from brierkit.analyses.scorecard import Scorecard
 from brierkit.analyses.units import Units
 from brierkit.arrays import Flags, Floats, Ints, dense, max_by, run_starts
 from brierkit.data import plural
@@ -131,7 +132,7 @@ class Standings:
         """A row for each of `rows`, in their order."""
         ratings = self.ratings
         rank_low, rank_high = self.rank_interval()
-        low, high = ratings.adjusted.limits(TAIL)
+        low, high = self._limits()
         if self.prepared.protocol.higher_is_better and self.method.unit != "ratio":
             low, high = high, low
         table = self.rows.table(
@@ -167,6 +168,19 @@ class Standings:
             return values
         origin = shown(0.0, protocol) if difference or unit == "difference" else 0.0
         return shown(values, protocol) - origin
+
+    def _limits(self) -> tuple[Floats, Floats]:
+        """The 95% limits of `adjusted`. On a board where it is the raw score, the scorecard's."""
+        low, high = self.ratings.adjusted.limits(TAIL)
+        if self.method not in (METHODS["adjusted"], METHODS["score"]):
+            return low, high
+        with np.errstate(invalid="ignore"):
+            is_raw = np.abs(self.ratings.adjusted.value - self.score) <= UNSEEN_DIFFERENCE
+        is_raw &= np.bincount(self.board, ~is_raw)[self.board] == 0
+        if not is_raw.any():
+            return low, high
+        raw = Scorecard(self.scored, self.cells, self.rows, pooled=False).score
+        return np.where(is_raw, raw.low, low), np.where(is_raw, raw.high, high)
 
     @cached_property
     def _order(self) -> Ints:

@@ -21,10 +21,10 @@ def board_verdict(standings: Standings, table: pl.DataFrame) -> str:
     """
     if table.is_empty():
         return "Nobody to rank: no forecast stands on a resolved question."
-    if table["rating"].is_null().all():
-        return "Nobody to rank: no two forecasters had a forecast standing on the same question."
     if table.height == 1:
         return "Nobody to rank: there is only one forecaster."
+    if table["rating"].is_null().all():
+        return "Nobody to rank: no two forecasters had a forecast standing on the same question."
     if not standings.ranked.any():
         return f"Nobody to rank: nobody answered {standings.min_coverage:.0%} of the questions."
     main = standings.in_main_group
@@ -108,8 +108,8 @@ def _lacking(standings: Standings, contenders: Flags, rankings: int = 1) -> str 
         float(np.median(figure[contenders]))
         for figure in (answered, field.units.count, field.units.effective_count)
     )
-    if units < min(questions, FEW_CLUSTERS):
-        return f"too few {_cluster_noun(standings.prepared.data)}s"
+    if _cluster_noun(standings.prepared.data) == "round" and units < min(questions, FEW_CLUSTERS):
+        return "too few rounds"
     if lack := shortage(int(questions), int(units), effective):
         return lack
     if np.count_nonzero(contenders) > rankings * units:
