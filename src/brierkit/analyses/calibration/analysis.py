@@ -20,7 +20,7 @@ from brierkit.analyses.scorecard import Pooling
 from brierkit.analyses.series import find_series
 from brierkit.analyses.timing_notes import with_unused_updates
 from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats
+from brierkit.arrays import Flags, Floats
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.errors import UsageError, quote
@@ -108,7 +108,7 @@ def _probabilities(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findi
     )
     notes = words.notes(prepared, scored, judged, rows) + scored.notes
     units = judged.dependence.units
-    evidence = {**figures, "short_series": words.is_short_series(judged)}
+    evidence: dict[str, Floats | Flags] = {**figures, "short_series": words.is_short_series(judged)}
     verdict = words.verdict(rows, units, prepared.protocol, data.priced, evidence)
     protocol = _with_words(
         prepared, evidence_words(prepared, judged.series) | words.method_words(prepared, scored)
