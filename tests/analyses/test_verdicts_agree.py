@@ -73,7 +73,9 @@ def test_several_forecasters_get_their_range_of_skill():
     assert "had the same error as" in bk.score(table.with_columns(p=0.5), reference=0.5).verdict
     miss = pl.when(forecaster="0").then(0.1).otherwise(0.2)
     sharp = table.with_columns(p=pl.when("outcome").then(1 - miss).otherwise(miss))
-    assert bk.score(sharp, reference=0.5).verdict.endswith("from 96% less to 84% less error.")
+    verdict = bk.score(sharp, reference=0.5).verdict
+    assert verdict.endswith("each is clearly better.")
+    assert verdict.startswith("Both forecasters had from 96% less to 84% less error than")
 
 
 def test_one_clear_winner_in_a_large_field_may_be_luck():

@@ -145,8 +145,8 @@ def _many_rows(prepared: Prepared, rows: pl.DataFrame, pooled: bool) -> str:
     better, worse = rows.filter(_BETTER).height, rows.filter(_WORSE).height
     if rows.height in (better, worse):
         everyone = f"Both {noun}s" if rows.height == 2 else f"All {whole}"
-        verb, amount = "beat" if better else "did worse than", _range_than(rows)
-        return f"{everyone} clearly {verb} {title}, with {amount.removesuffix(' than')}."
+        verb = "is clearly better" if better else "is clearly worse"
+        return f"{everyone} had {_range_than(rows)} {title}: each {verb}."
     unclear = rows.filter(~(_BETTER | _WORSE).fill_null(False))
     lacks = pl.Series(
         [*map(shortage, unclear["matched_n"], unclear["_units"], unclear["effective_n"])],
