@@ -1,4 +1,4 @@
-"""The protocol's rule and scale: settling them, applying them and naming them."""
+"""The protocol's rule and scale: choosing them, applying them and describing them."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -6,129 +6,119 @@ from typing import TypeVar
 import polars as pl
 
 from brierkit.arrays import Floats
-from brierkit.engine.protocol import RULES, Protocol
+from brierkit.engine.protocol import Protocol
 from brierkit.errors import UsageError, listing
-from brierkit.rules import probability
+from brierkit.rules.registry import RULES, default_rule, rule_of
 
-Figure = TypeVar("Figure", float, Floats, pl.Expr)
+Score = TypeVar("Score", float, Floats, pl.Expr)
 
-DEFAULT_RULES = {
-    "binary": "brier",
-    "options": "brier",
-    "quantile": "wis",
-    "sample": "crps",
-    "cdf": "crps",
-}
-DEFAULT_INTERVAL = 0.9
-# The options that belong to some rules only.
-RULE_OPTIONS = {
-    "scale": ("brier",),
-    "multi": ("brier",),
-    "floor": ("log",),
-    "level": ("quantile", "interval"),
-    "transform": ("crps", "wis", "quantile", "interval"),
-}
-NAMES = {
-    "brier": "Brier score",
-    "log": "Log score",
-    "spherical": "Spherical score",
-    "rps": "Ranked probability score",
-    "rps-normalized": "Normalized ranked probability score",
-    "crps": "Continuous ranked probability score",
-    "wis": "Weighted interval score",
-    "quantile": "Quantile (pinball) loss",
-    "interval": "Interval score",
+NAMES = {name: rule.title for name, rule in RULES.items()}
+# The options that only some rules take.
+RULE_OPTIONS = ("scale", "multi", "floor", "level", "transform")
+# A yes/no Brier score b, from 0 to 1, is origin + unit × b on each scale.
+SCALE_ORIGIN_AND_UNIT = {"0-1": (0, 1), "0-2": (0, 2), "confido": (1, -4)}
+SCALE_WORDS = {
+    "0-1": "on the 0-1 scale",
+    "0-2": "on the 0-2 scale (summed over options)",
+    "confido": "on Confido's scale (1 is best, -3 worst)",
 }
 
 
 def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
-    """Fix the rule and scale from the questions that have forecasts."""
+    """Fill in the protocol's rule, level and scale to suit the questions that have forecasts.
+
+    Raise if those that were asked for cannot score these questions.
+    """
     kinds = set(questions["kind"].unique()) or {"binary"}
-    rule = protocol.rule or next(rule for kind, rule in DEFAULT_RULES.items() if kind in kinds)
-    if not kinds & set(RULES[rule]):
-        suited = [name for name, accepted in RULES.items() if kinds & set(accepted)]
-        raise UsageError(f"--rule {rule} does not suit these forecasts. Use {', '.join(suited)}.")
-    check_rule_options(protocol, rule)
-    vectors = questions if "options" in kinds else questions.clear()
-    vectors = vectors.filter(kind="options", status="resolved")
-    many = vectors.filter(pl.col("options").list.len() > 2)
-    if rule.startswith("rps") and not many["ordered"].all():
+    rule = RULES[protocol.rule] if protocol.rule else default_rule(kinds)
+    if not rule.scores_any(kinds):
+        suited = ", ".join(name for name, other in RULES.items() if other.scores_any(kinds))
+        raise UsageError(f"--rule {rule.name} does not suit these forecasts. Use {suited}.")
+    check_rule_options(protocol, rule.name)
+    if rule.ordered and not _with_many_options(questions)["ordered"].all():
         raise UsageError(
-            f"--rule {rule} needs the options' order, and row order is not one. "
+            f"--rule {rule.name} needs the options' order, and row order is not one. "
             "Give it as --options low,mid,high."
         )
-    if rule == "interval":
-        return replace(protocol, rule=rule, level=protocol.level or DEFAULT_INTERVAL)
-    if rule != "brier":
-        return replace(protocol, rule=rule)
-    scale = protocol.scale or ("0-2" if "options" in kinds and not protocol.multi else "0-1")
-    if scale != "0-2" and many.height and not protocol.multi:
+    if rule.default_coverage is not None:
+        return replace(protocol, rule=rule.name, level=protocol.level or rule.default_coverage)
+    if "scale" in rule.options:
+        if "options" in kinds:
+            scale = _choose_scale(protocol, questions)
+        else:
+            scale = protocol.scale or "0-1"
+        return replace(protocol, rule=rule.name, scale=scale, higher_is_better=scale == "confido")
+    return replace(protocol, rule=rule.name)
+
+
+def _choose_scale(protocol: Protocol, questions: pl.DataFrame) -> str:
+    """Return the Brier scale for questions with options, or raise if they do not fit on it."""
+    if protocol.multi:
+        return protocol.scale or "0-1"
+    scale = protocol.scale or "0-2"
+    if scale == "0-2":
+        return scale
+    if names := _with_many_options(questions)["question"].to_list():
         raise UsageError(
             f"--scale {scale} is for yes/no questions, and nothing converts with three or more "
-            f"options ({listing(many['question'].to_list(), 3)}). Use --scale 0-2, or say how: "
+            f"options ({listing(names, 3)}). Use --scale 0-2, or say how: "
             "--multi split (each option as its own yes/no) or --multi winner."
         )
-    return replace(protocol, rule=rule, scale=scale, higher_is_better=scale == "confido")
+    return scale
 
 
-def check_rule_options(protocol: Protocol, rule: str) -> None:
-    for name, rules in RULE_OPTIONS.items():
-        if getattr(protocol, name) is not None and rule not in rules:
-            raise UsageError(f"--{name} belongs to --rule {' or '.join(rules)}, not {rule}.")
-    if rule == "interval" and protocol.level in (0, 1):
+def _with_many_options(questions: pl.DataFrame) -> pl.DataFrame:
+    """Select the resolved questions that have three or more options."""
+    resolved = questions.filter(kind="options", status="resolved")
+    return resolved.filter(pl.col("options").list.len() > 2)
+
+
+def check_rule_options(protocol: Protocol, name: str) -> None:
+    """Raise if the protocol sets an option that the named rule does not take."""
+    rule = RULES[name]
+    for option in RULE_OPTIONS:
+        if getattr(protocol, option) is not None and option not in rule.options:
+            owners = " or ".join(other.name for other in RULES.values() if option in other.options)
+            raise UsageError(f"--{option} belongs to --rule {owners}, not {name}.")
+    if rule.default_coverage is not None and protocol.level in (0, 1):
         raise UsageError("An interval's --level lies between 0 and 1, such as 0.9.")
 
 
 def probability_losses(protocol: Protocol, p: Floats) -> Floats:
-    """The loss under each outcome, shaped (outcomes, forecasts). See `rules.probability`."""
-    if protocol.rule == "log":
-        return probability.log(p, protocol.floor or 0.0)
-    if protocol.rule == "spherical":
-        return probability.spherical(p)
-    if protocol.rule != "brier":
-        losses = probability.rps(p)
-        return losses if protocol.rule == "rps" else losses / (len(losses) - 1)
-    if p.ndim == 1 or protocol.multi == "winner":
-        losses = probability.missed(p)
-    else:
-        losses = probability.brier(p) / (len(p) if protocol.multi else 2)
-    return 2 * losses if protocol.scale == "0-2" else losses
+    """Compute each forecast's loss under each outcome, shaped (outcomes, forecasts).
+
+    `p` is shaped (forecasts,) for yes/no, and (options, forecasts) otherwise.
+    """
+    return rule_of(protocol).loss(p, protocol)
 
 
 def worst_loss(protocol: Protocol, options: int) -> float | None:
-    """The rule's upper bound on questions with up to so many options, if it has one."""
-    if protocol.numeric or protocol.rule == "log":
-        return None
-    return options - 1.0 if protocol.rule == "rps" else 2.0 if protocol.scale == "0-2" else 1.0
+    """Return the largest loss on questions with up to so many options, or None if unbounded."""
+    bound = rule_of(protocol).bound
+    return None if bound is None else bound(options, protocol)
 
 
-def shown(loss: Figure, protocol: Protocol) -> Figure:
-    """A loss on the scale that the reader asked for. Only Confido's differs."""
+def shown(loss: Score, protocol: Protocol) -> Score:
+    """Put a loss on the scale that was asked for. Only Confido's differs from the engine's."""
     return convert(loss, "0-1", "confido") if protocol.scale == "confido" else loss
 
 
-def convert(score: Figure, source: str, target: str) -> Figure:
-    """A yes/no Brier score on another scale."""
-    lines = {"0-1": (0, 1), "0-2": (0, 2), "confido": (1, -4)}
-    (source_origin, source_unit), (origin, unit) = lines[source], lines[target]
-    return origin + unit * ((score - source_origin) / source_unit)
+def convert(score: Score, source: str, target: str) -> Score:
+    """Convert a yes/no Brier score from one scale to another."""
+    source_origin, source_unit = SCALE_ORIGIN_AND_UNIT[source]
+    target_origin, target_unit = SCALE_ORIGIN_AND_UNIT[target]
+    return target_origin + target_unit * ((score - source_origin) / source_unit)
 
 
 def rule_words(protocol: Protocol) -> str:
-    details = {
-        "0-1": "on the 0-1 scale",
-        "0-2": "on the 0-2 scale (summed over options)",
-        "confido": "on Confido's scale (1 is best, -3 worst)",
-        "log": "in natural logs",
-        "spherical": "from 0 to 1",
-        "rps": "summed over the ordered splits",
-        "rps-normalized": "from 0 to 1",
-    }
-    rule = protocol.rule or "brier"
-    parts = [f"{NAMES[rule]} {details.get(protocol.scale or rule, '')}".strip()]
-    if protocol.multi:
-        split = protocol.multi == "split"
-        parts.append("each option as its own yes/no" if split else "the winning option only")
+    """Describe the rule, its options and its direction in one sentence."""
+    rule = rule_of(protocol)
+    units = SCALE_WORDS[protocol.scale] if protocol.scale else rule.units
+    parts = [f"{rule.title} {units}".strip()]
+    if protocol.multi == "split":
+        parts.append("each option as its own yes/no")
+    elif protocol.multi == "winner":
+        parts.append("the winning option only")
     if protocol.floor:
         parts.append(f"probabilities raised to at least {protocol.floor:g}")
     if protocol.level is not None:

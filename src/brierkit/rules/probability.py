@@ -75,3 +75,9 @@ def rps(p: Floats) -> Floats:
     losses[1:] += np.cumsum(squared_error(0, cumulative), axis=0)
     losses[:-1] += np.cumsum(squared_error(1, cumulative)[::-1], axis=0)[::-1]
     return losses
+
+
+def normalized_rps(p: Floats) -> Floats:
+    """Divide the ranked probability score by the number of splits, so that it is at most 1."""
+    losses = rps(p)
+    return losses / (len(losses) - 1)

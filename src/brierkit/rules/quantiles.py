@@ -10,9 +10,7 @@ from brierkit.arrays import Floats
 from brierkit.errors import InputError
 from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula, summing_formula
 from brierkit.rules.inputs import column_names, numbers
-
-# Levels this close are the same level: 7 * 0.05 is not 0.35, and less so in 32 bits.
-LEVEL_TOLERANCE = 1e-7
+from brierkit.rules.registry import LEVEL_TOLERANCE
 
 INFINITE = "Values must be finite. Write a missing one as NaN."
 _LEVEL = "A quantile's level must be from 0 to 1, such as 0.9."
