@@ -63,6 +63,14 @@ READ_AS_USUAL = {
         confidence=P, pred_label="pending sent held pending", true_label="pending held held sent"
     ),
     "a p in the middle of a name": table(model_p_over=P, actual_over=Y, k_pct=".1 .2 .3 .3"),
+    "a side's chance, beside a pick": table(
+        fighter_a=HOME,
+        fighter_b=AWAY,
+        prob_a=P,
+        model_side="Elm Bay Box Oak",
+        winner="Elm Bay Yew Fig",
+    ),
+    "a model's chance beside odds": table(odds="1.1 4 3 1.5", model=P, result="win loss win loss"),
     "a return": table(prob_up=P, actual_return=".02 -.01 .03 -.04"),
     "a line": table(prob_under=P + " .5", line="9.5 9.5 4 4 4", actual="7 12 3 5 4"),
     "a truth under no name": table(
@@ -126,6 +134,16 @@ def means(data):
 def test_columns_that_are_alike_are_forecasters(first, second, others):
     data = text(table(**{first: P, second: SURE}, **others))
     assert means(data) == approx({first: USUAL, second: (0.01 + 0.64 + 0.09 + 0.36) / 4})
+
+
+def test_a_column_for_each_model_under_each_prompt():
+    log = table(question="q q r r", prompt="short long " * 2, a_prob=P, b_prob=SURE, y="1 1 0 0")
+    assert means(text(log))["a_prob | long"] == approx((0.64 + 0.36) / 2)
+
+
+def test_a_mostly_blank_column_is_not_taken_over_a_filled_one():
+    with pytest.raises(AmbiguousInputError):
+        text(table(ml_prob=".5 ~ ~ ~ ~", hunch=P + " .5", outcome=Y + " 1"))
 
 
 def test_a_reference_is_no_forecaster():

@@ -144,12 +144,25 @@ def is_a_hard_call(pair: Pair) -> bool:
     named = [c for c in others if c.rank("p") <= LIKELY and c.could_be_chances and not c.is_calls]
     if column.is_calls or column.is_empty:
         return bool(named) or any(other.is_fractions for other in others)
+    if "odds" in column.words and column.largest > 1 and not pair.sample.options.unit:
+        return any(other.is_fractions and not other.says(headers.STATISTIC) for other in others)
     may_be_an_amount = bool(column.words) and column.words <= headers.PREDICTED | {
         "estimate",
         "value",
         "y",
     }
     return may_be_an_amount and any(c.is_fractions and not c.says(headers.BENCHMARK) for c in named)
+
+
+def is_mostly_blank(pair: Pair) -> bool:
+    """Few of the rows with an outcome have it, while another column of fractions is filled."""
+    forecast = pair.forecast
+    if forecast.shape != "single" or forecast.given or forecast.rank <= SURE:
+        return False
+    resolved = ~np.isnan(pair.happened)
+    others = [c for c in pair.sample.free if c.is_fractions and not c.says(headers.STATISTIC)]
+    filled = [np.count_nonzero(~np.isnan(c.values[resolved])) for c in (forecast.first, *others)]
+    return bool(4 * filled[0] < max(filled))
 
 
 def is_a_benchmark(pair: Pair) -> bool:
@@ -392,9 +405,23 @@ def is_a_usual_positive(pair: Pair) -> bool:
     return not pair.result.is_yes_no and (usual or denied in ({"no"}, {"not"}, {"non"}))
 
 
+def _names_a_team(pair: Pair) -> bool:
+    """Say whether a column of `p` is named for one side of a match, as prob_a is for team_a."""
+    free = pair.sample.free
+    sided = [c for c in pair.forecast.columns[:10] if any(c.says(a | b) for a, b in headers.SIDES)]
+    teams = [c for c in free if sided and not c.is_numeric and not picks.is_pick(c)]
+    return any(
+        outcomes.side_of_forecast(Forecast("single", (column,)), team, teams) is not None
+        for column in sided
+        for team in teams
+    )
+
+
 def judges_a_pick(pair: Pair) -> bool:
     """`p` is confidence in a pick, and the outcome is whether that pick was right."""
     forecast, outcome = pair.forecast, pair.outcome
+    if _names_a_team(pair):
+        return False
     if outcome.derivation in ("side", "equality"):
         assert outcome.pick is not None
         named = picks.is_pick(outcome.pick) or outcome.pick.words == {"label"}
@@ -502,6 +529,7 @@ class Clue:
 
 CLUES = (
     Clue(is_a_hard_call, -12, binary=False),
+    Clue(is_mostly_blank, -4, "the column named as the probability is mostly blank"),
     Clue(is_a_benchmark, -3, binary=False),
     Clue(is_confidence_beside_a_probability, -4),
     Clue(scores_all_alike_columns, +4, binary=False),

@@ -127,7 +127,9 @@ def _is_named_chance(column: Column) -> bool:
     """A column with the role's own name gets the benefit of the doubt, so that its bad cells are
     reported."""
     rank = column.rank("p")
-    if rank == UNNAMED or (rank > SURE and column.says(headers.STATISTIC - {"max", "margin"})):
+    if rank == UNNAMED or (
+        rank > SURE and column.says(headers.STATISTIC - {"max", "margin"} | {"id"})
+    ):
         return False
     if rank > SURE and column.rank("outcome") < UNNAMED and column.is_yes_no:
         return False  # such as prob1_outcome
@@ -238,6 +240,8 @@ def _alike(chances: Sequence[Column], sample: Sample) -> list[tuple[Column, ...]
     names_own_chance = best <= LIKELY and not all(c.says(headers.BENCHMARK) for c in members)
     if best <= SURE:
         return []
+    if any("odds" in c.words and c.largest > 1 for c in members) and not sample.options.unit:
+        return _alike([column for column in graded if column not in members], sample)
     if not names_own_chance and (best == UNNAMED or not sample.measurements):
         members = [column for column in graded if column.is_fractions or column in members]
     if best == UNNAMED and not sample.options.unit:

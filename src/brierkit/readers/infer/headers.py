@@ -37,7 +37,8 @@ _NAMES = {
     "p": (
         "probability, prob, credence, confidence, forecast, prediction, likelihood, chance, "
         "p yes, prob yes, probability yes, yes probability, probability of yes, y prob, y pred, "
-        "y score, proba, pred, predicted, estimate, certainty, my probability, your probability, "
+        "y score, proba, pred, predicted, estimate, certainty, conviction, "
+        "my probability, your probability, "
         "predicted probability, forecast probability, my prob, my credence, "
         "wahrscheinlichkeit, kans, probabilite, probabilidad, probabilidade, probabilita",
         "* probability *, * prob *, * credence *, * confidence *, * likelihood *, * chance *, "
@@ -72,7 +73,7 @@ _NAMES = {
         "actual label, actual class, actual winner, gold label, gold, gt, y test, y val, labels",
         "resolved, status, class, hit, success, actual *, * actual, true *, * true, gold *, "
         "correct *, * label *, * target *, * winner *, * won *, * win *, * wins *, * truth *, "
-        "* resolution *, * observed *, y *, * hit",
+        "* resolution *, * observed *, y *, * hit, * yes",
     ),
     "opens": (
         "open time, open date, opens at, opened, opened at, open at, date start, start date, "
@@ -108,7 +109,7 @@ def _vocabulary(text: str) -> frozenset[str]:
 
 
 # Words that say what kind of thing a column holds, wherever they stand in its name.
-CONFIDENCE = _vocabulary("confidence confident conf certainty sure")
+CONFIDENCE = _vocabulary("confidence confident conf certainty conviction sure")
 # A probability so named is likely to stand beside the forecast, for comparison.
 BENCHMARK = _vocabulary("market crowd community consensus baseline base prior implied")
 # Figures that may lie between 0 and 1 and are no forecast.

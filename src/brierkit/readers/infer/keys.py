@@ -229,7 +229,7 @@ class Keys:
         if "forecaster" in self.sample.given or "sample" in self.sample.given:
             return ()
         timed = (*answer, *self.time)
-        chances = groups.roles.get("p", ())[:1]
+        chances = groups.roles.get("p", ())[:10]
         if not self._spare(answer) or not chances or not groups.varies(chances, answer):
             return ()
         same_time = groups.varies(chances, timed)

@@ -195,6 +195,8 @@ def _lengthened(
     names = pl.Series(headers, dtype=pl.Enum(headers)).gather(places)
     long = replace(table, own=table.own.drop(*headers, *outcomes, strict=False)).take(rows)
     added = {"p": stacked(headers), role: names, "header": names}
+    if role == "forecaster" and role in long:  # such as the prompt that each model was given
+        added[role] = as_text(names) + " | " + as_text(long.cells[role])
     if outcomes:
         row = as_text(long.cells["question"])
         added |= {"outcome": stacked(outcomes), "question": row + " | " + as_text(names)}
