@@ -1,4 +1,4 @@
-"""Plans of format 1, which keep their figures under today's timing and reading."""
+"""Support for plans of format 1, so that they give the same figures as when they were frozen."""
 
 from dataclasses import replace
 
@@ -11,16 +11,16 @@ from brierkit.readers import ReadOptions
 
 
 def stored_reading(reading: ReadOptions) -> ReadOptions:
-    """Spell out the choices that the reader of format 1 made without asking."""
+    """Make explicit the reading options that were the defaults under format 1."""
     under_one = {"percent": "percent", None: "fraction"}.get(reading.unit)
     return replace(reading, keep_row_order=True, under_one=under_one)
 
 
 def settled_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Protocol:
-    """Give a plan that names no timing the one that its format promised.
+    """Fill in format 1's default timing, for a plan that names none.
 
-    That is by time if half of the answers were updated, or if forecasters are compared on questions
-    that have ends. Otherwise it is the first forecast.
+    The default is continuous scoring if at least half of the answers were updated, or if
+    forecasters are compared on questions that have ends. Otherwise it is the first forecast.
     """
     if protocol.every or protocol.at or "time" not in data.forecasts:
         return protocol
@@ -28,13 +28,18 @@ def settled_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Prot
     prepared = prepare(data, replace(first, forecaster=()))
     census = prepared.census if comparing else prepared.shown_census()
     has_ends = (prepared.windows.end[prepared.in_play] < NEVER).any()
-    if (comparing and has_ends) or 0 < census.answers.sum() <= 2 * census.updated.sum():
+    half_updated = 0 < census.answers.sum() <= 2 * census.updated.sum()
+    if (comparing and has_ends) or half_updated:
         return replace(protocol, every="continuous")
     return first
 
 
 def with_stored_resolutions(data: Forecasts, both: pl.DataFrame) -> tuple[Forecasts, pl.DataFrame]:
-    """Keep the plan's resolution time where its close is now read as the actual end."""
+    """Restore the plan's resolution time where its close is now read as the resolution.
+
+    `both` has the plan's record of each question, and today's with the suffix `_now`. It is
+    returned with the same correction.
+    """
     reread = pl.col("closes_now").is_null() & (pl.col("resolves_now") == pl.col("closes"))
     stored = pl.coalesce(pl.when(reread).then("resolves"), "resolves_now")
     both = both.with_columns(resolves_now=stored)

@@ -1,4 +1,7 @@
-"""What a plan records of each question. The form is stored by users, so it may not drift."""
+"""What a plan records of each question. Users store these digests, so their form is fixed.
+
+docs/plans.md specifies it.
+"""
 
 import hashlib
 from dataclasses import replace
@@ -15,10 +18,17 @@ from brierkit.readers.tables import FILE_NAME
 
 DIGEST_LENGTH = 24
 DIGITS = 10  # significant; saving a file in another format may move the later ones
+OPTIONAL_COLUMNS = {
+    "time": TIME,
+    "until": TIME,
+    "p": pl.Float64(),
+    "values": pl.List(pl.Float64),
+    "levels": pl.List(pl.Float64),
+}
 
 
 def record(data: Forecasts, as_of: datetime | None, protocol: Protocol) -> pl.DataFrame:
-    """A row for each question, with a digest of its forecasts up to `as_of`."""
+    """Tabulate each question's facts, with the count and digest of its forecasts up to `as_of`."""
     name = protocol.reference.removeprefix("column:")
     is_column = protocol.reference.lower() not in KEYWORDS and not find_column(
         name, data.forecasters.drop_nulls()
@@ -29,6 +39,7 @@ def record(data: Forecasts, as_of: datetime | None, protocol: Protocol) -> pl.Da
 
 
 def latest_time(data: Forecasts) -> datetime | None:
+    """Return the time of the latest forecast, or None if there are no times."""
     return max(filter(None, data.parts.gather(_latest_time)), default=None)
 
 
@@ -39,19 +50,29 @@ def _latest_time(data: Forecasts) -> datetime | None:
 def _record(
     data: Forecasts, as_of: datetime | None, reference: str | None, nameless: bool
 ) -> pl.DataFrame:
+    """Compute `record` for one partition of the data.
+
+    `reference` names a column to seal beside each forecast. `nameless` leaves the forecaster's name
+    out of the digest.
+    """
     if nameless:
         data = replace(data, forecasters=data.forecasters.clear(1))
     options = pl.col("options").list.get(
         pl.col("outcome").cast(pl.Int64, strict=False), null_on_oob=True
     )
     outcome = (
-        pl.when(pl.col("kind") == "options").then(options).otherwise(_number(pl.col("outcome")))
+        pl.when(pl.col("kind") == "options")
+        .then(options)
+        .otherwise(_number_text(pl.col("outcome")))
     )
     resolved = pl.col("status") == "resolved"
     questions = data.questions.with_row_index("code").select(
         "code",
         pl.col("question").alias("id"),
-        *("weight", "cluster", "opens", "closes"),
+        "weight",
+        "cluster",
+        "opens",
+        "closes",
         options=pl.when("ordered").then("options"),
         resolves=pl.when(resolved).then("resolves"),
         status=pl.col("status").cast(pl.String),
@@ -64,22 +85,52 @@ def _record(
 
 
 def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> pl.DataFrame:
-    """Hash a line for each probability or value, in an order that the file's does not affect."""
-    table = data.forecasts
-    absent = {
-        "time": TIME,
-        "until": TIME,
-        "p": pl.Float64(),
-        "values": pl.List(pl.Float64),
-        "levels": pl.List(pl.Float64),
-    }
-    table = table.with_columns(
-        pl.lit(None, t).alias(c) for c, t in absent.items() if c not in table
+    """Hash each question's sealed values, as sorted lines so that the file's order is ignored."""
+    references = _reference_text(data, reference) if reference else None
+    fields = [
+        pl.col("forecaster"),
+        pl.col("time").to_physical(),
+        pl.col("until").to_physical(),
+        pl.col("turn"),
+        pl.col("label"),
+        _number_text(pl.col("values")),
+    ]
+    if references is not None:
+        fields.append(pl.col("reference"))
+    escaped = [
+        field.cast(pl.String).str.replace_all(r"[\\|\n]", r"\$0").fill_null("") for field in fields
+    ]
+    lines = _sealed_values(data, as_of, references).select(
+        "position", "time", code="question", line=pl.concat_str(escaped, separator="|")
     )
-    beside = _reference_values(data, reference) if reference else []
-    table = table.with_columns(beside)
+    texts = lines.group_by("code").agg(
+        forecasts=pl.col("position").n_unique().cast(pl.Int64),
+        latest=pl.col("time").max(),
+        text=pl.col("line").sort().str.join("\n"),
+    )
+    digests = [hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH] for text in texts["text"]]
+    return texts.select("code", "forecasts", "latest", digest=pl.Series(digests, dtype=pl.String))
+
+
+def _sealed_values(
+    data: Forecasts, as_of: datetime | None, references: pl.Series | None
+) -> pl.DataFrame:
+    """List the forecasts up to `as_of`, with a row for each probability or value.
+
+    `position` identifies the forecast, `turn` orders a forecaster's rows at one time, and `label`
+    is the value's option or quantile level.
+    """
+    table = data.forecasts
+    table = table.with_columns(
+        pl.lit(None, dtype).alias(name)
+        for name, dtype in OPTIONAL_COLUMNS.items()
+        if name not in table
+    )
+    if references is not None:
+        table = table.with_columns(reference=references)
     cutoff = pl.lit(as_of, TIME)
-    lines = (
+    sealed = (pl.col("time") <= cutoff).fill_null(True) if as_of else pl.col("time").is_null()
+    return (
         table.with_row_index("position")
         .with_columns(
             forecaster=data.forecasters.gather(table["forecaster"]),
@@ -88,7 +139,7 @@ def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> 
             until=pl.when(pl.col("until") <= cutoff).then("until"),
             values=pl.coalesce("values", pl.concat_list("p")),
         )
-        .filter((pl.col("time") <= cutoff).fill_null(True) if as_of else pl.col("time").is_null())
+        .filter(sealed)
         .with_columns(
             turn=pl.int_range(pl.len()).over("question", "forecaster", "time"),
             slot=pl.int_ranges(pl.col("values").list.len()),
@@ -97,60 +148,36 @@ def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> 
         .with_columns(
             label=pl.coalesce(
                 pl.col("options").list.get("slot", null_on_oob=True),
-                _number(pl.col("levels").list.get("slot", null_on_oob=True)),
+                _number_text(pl.col("levels").list.get("slot", null_on_oob=True)),
             )
         )
         # An option that appears later gives earlier forecasts a zero that they did not have.
         .filter((pl.col("values") != 0) | pl.col("options").is_null())
-        .select(
-            code="question",
-            position="position",
-            time="time",
-            line=pl.concat_str(
-                [
-                    part.cast(pl.String).str.replace_all(r"[\\|\n]", r"\$0").fill_null("")
-                    for part in (
-                        pl.col("forecaster"),
-                        pl.col("time").to_physical(),
-                        pl.col("until").to_physical(),
-                        pl.col("turn"),
-                        pl.col("label"),
-                        _number(pl.col("values")),
-                        *[pl.col("reference")] * len(beside),
-                    )
-                ],
-                separator="|",
-            ),
-        )
-        .group_by("code")
-        .agg(
-            forecasts=pl.col("position").n_unique().cast(pl.Int64),
-            latest=pl.col("time").max(),
-            text=pl.col("line").sort().str.join("\n"),
-        )
     )
-    digests = [hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH] for text in lines["text"]]
-    return lines.select("code", "forecasts", "latest", digest=pl.Series(digests, dtype=pl.String))
 
 
-def _reference_values(data: Forecasts, name: str) -> list[pl.Series]:
-    """The reference's value beside each forecast, if it is a column or an expression."""
+def _reference_text(data: Forecasts, name: str) -> pl.Series | None:
+    """Format the reference's value beside each forecast, if it is a column or an expression."""
     if (variable := Variable.find(data, name)) is None:
-        return []
+        return None
     if variable.of_questions:
         chances = parse_probabilities(variable.values(data), data)
         chances = chances.gather(data.forecasts["question"])
     else:
         chances = parse_probabilities(variable.values(data), data, data.forecasts["row"])
-    listed = pl.first().list.eval(_number(pl.element().sort())).list.join(",")
-    text = listed if chances.dtype.is_nested() else _number(pl.first())
-    return [chances.to_frame().select(reference=text).to_series()]
+    listed = pl.first().list.eval(_number_text(pl.element().sort())).list.join(",")
+    text = listed if chances.dtype.is_nested() else _number_text(pl.first())
+    return chances.to_frame().select(reference=text).to_series()
 
 
-def _number(value: pl.Expr) -> pl.Expr:
-    """Spelled by Python, whose formatting of floats is the same in every version."""
+def _number_text(value: pl.Expr) -> pl.Expr:
+    """Format numbers to `DIGITS` significant digits.
+
+    Python does the formatting rather than Polars, because its output is the same in every version.
+    """
 
     def spelled(values: pl.Series) -> pl.Series:
+        """Format each distinct value once. Adding 0.0 turns -0.0 into 0.0."""
         distinct = values.drop_nulls().unique()
         texts = pl.Series([f"{x + 0.0:.{DIGITS}g}" for x in distinct], dtype=pl.String)
         return values.replace_strict(distinct, texts, default=None, return_dtype=pl.String)

@@ -1,7 +1,11 @@
-"""Each platform's own scoring, as a thin layer on the engine.
+"""Score forecasts by each platform's own rules, as a thin layer on the engine.
 
-A platform's module has `TITLE`, `ACCEPTS` (the options that it leaves open), `BOARDS`, `FIGURES`
-and `score(request)`. Only its name and options are declared here, so that other jobs load none.
+Each platform has a module with `TITLE`, `ACCEPTS` (the options that its rules leave open), `BOARDS`
+(its leaderboards), `FIGURES` (the totals that `--platform all` shows) and `score(request) ->
+Scores`. `summary` turns those scores into findings, and `views/documents/platform_methods.py`
+states each method in words.
+
+Only names and options are declared here, so that other jobs import no platform's module.
 """
 
 from dataclasses import dataclass
@@ -9,13 +13,20 @@ from dataclasses import dataclass
 from brierkit.options import Options, option
 
 NAMES = (
-    *("metaculus", "fatebook", "good-judgment", "confido"),
-    *("brier-fyi", "forecastbench", "manifold"),
+    "metaculus",
+    "fatebook",
+    "good-judgment",
+    "confido",
+    "brier-fyi",
+    "forecastbench",
+    "manifold",
 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlatformOptions(Options):
+    """Which platform's rules to score by, and the choices that those rules leave open."""
+
     platform: str | None = option(
         None, "Score by a platform's own rules, or by all side by side.", choices=(*NAMES, "all")
     )

@@ -17,33 +17,38 @@ from brierkit.errors import UsageError, quote
 from brierkit.platforms import reshape
 from brierkit.platforms.days import Days
 from brierkit.platforms.grades import grades, scores
-from brierkit.platforms.scores import Figure, Part, Request, Scores, part, study_notes, sweep
+from brierkit.platforms.scores import (
+    AppliedRules,
+    BatchCells,
+    Request,
+    Scores,
+    Total,
+    batch_cells,
+    engine_notes,
+    score_batches,
+)
 
 TITLE = "Brier.fyi"
 ACCEPTS = ("criterion", "rule")
 BOARDS = ("relative", "absolute")
-FIGURES = (
-    Figure(
-        "score",
-        "score",
-        "0 to 1",
-        "Scores the probability half way through your own run; of several options, the winner's.",
-    ),
-    Figure(
-        "relative",
-        "relative score",
-        "-1 to 1",
-        "Scores each day's mean probability against the median, while two or more have one.",
-        needs="other forecasters on the same days",
-        relative=True,
-    ),
+ABSOLUTE = Total(
+    "score",
+    "score",
+    "0 to 1",
+    "Scores the probability half way through your own run; of several options, the winner's.",
 )
-RULES = {
-    "brier": "Brier score, from 0 to 1; lower is better",
-    "log": "logarithmic score, from 0 down; higher is better",
-    "spherical": "spherical score, from 0 to 1; higher is better",
-}
+RELATIVE = Total(
+    "relative",
+    "relative score",
+    "-1 to 1",
+    "Scores each day's mean probability against the median, while two or more have one.",
+    needs="other forecasters on the same days",
+    relative=True,
+)
+FIGURES = (ABSOLUTE, RELATIVE)
+RULES = ("brier", "log", "spherical")
 SECOND, HOUR = DAY // 86_400, DAY // 24
+# A criterion is a share of the market's life, or an offset from its opening (+) or its close (-).
 SHARES = {"midpoint": 0.5, "duration-percent-25": 0.25, "duration-percent-75": 0.75}
 OFFSETS = {
     **{f"before-close-hours-{n}": -n * HOUR for n in (12, 24)},
@@ -56,6 +61,7 @@ END_AT_LAST_PRICE = ("manifold", "polymarket")
 
 
 def score(request: Request) -> Scores:
+    """Score and grade each forecaster's probability at the criterion, and their relative score."""
     rule = request.protocol.rule or "brier"
     criterion = (request.options.criterion or "midpoint").lower()
     for flag, chosen, known in (("--rule", rule, RULES), ("--criterion", criterion, CRITERIA)):
@@ -65,57 +71,57 @@ def score(request: Request) -> Scores:
     data = _as_markets(request.data)
     names = data.forecasters.str.to_lowercase()
     cut_short = names.is_in(END_AT_LAST_PRICE).fill_null(False).to_numpy()
-    prepared = reshape.study_of(data, TITLE, every="continuous", scale="0-1")
-    cells, counts = sweep(prepared, _cells, rule, criterion, cut_short & prepared.timed)
+    prepared = reshape.prepare_reshaped(data, TITLE, every="continuous", scale="0-1")
+    cells, counts = score_batches(prepared, _cells, rule, criterion, cut_short & prepared.timed)
 
     def graded(table: pl.DataFrame) -> pl.DataFrame:
+        """Add the letter grades of a table's `score` and `relative`."""
         return table.with_columns(
             grade=grades(rule, table["score"].to_numpy()),
             relative_grade=grades(rule, table["relative"].to_numpy(), relative=True),
         )
 
-    words = {
-        "rule": f"Brier.fyi's {RULES[rule]}. Of three or more options only the winner is scored. "
-        "Totals are plain means, and a total's grade is that of the mean.",
-        "timing": f"The {criterion} probability, in a market that opens at the forecaster's first "
-        "forecast. A run of forecasts with a gap in it is left out.",
-        "reference": "The median of each UTC day's scores, from the second market's first day to "
-        "the second-last market's last.",
-    }
     totals = {
         "score": pl.col("score").mean(),
         "relative": pl.col("relative").mean(),
         "n": pl.col("score").count(),
     }
     compared = request.ranked and request.options.board != "absolute"
-    headline = FIGURES[bool(compared and cells["relative"].is_not_null().any())]
+    headline = RELATIVE if compared and cells["relative"].is_not_null().any() else ABSOLUTE
     if rule != "brier":
         headline = replace(headline, scale=rule, higher_is_better=True)
-    notes, dates = (
-        study_notes(prepared, "probabilities"),
-        request.data.questions["closes", "resolves"],
-    )
+    notes = engine_notes(prepared, "probabilities")
+    dates = request.data.questions["closes", "resolves"]
     endless = dates.filter(prepared.in_play, pl.all_horizontal(pl.all().is_null())).height
     if endless and prepared.timed:
         message = f"With no end given, the last forecast closes {plural(endless, 'question')}."
         notes.append(Note("end_assumed", message))
+    choices = AppliedRules(rule=rule, timing=criterion)
     return Scores(
-        graded(cells), data.forecasters, counts, notes, words, totals, headline, finish=graded
+        graded(cells), data.forecasters, counts, notes, totals, headline, choices, finish=graded
     )
 
 
 def _as_markets(data: Forecasts) -> Forecasts:
-    """Yes/no questions whose clocks start at midnight before their first forecast."""
+    """Convert to yes/no questions that open at the midnight before their first forecast.
+
+    A question with three or more options becomes one about the winning option.
+    """
     winner = pl.when(pl.col("kind") == "options").then(pl.col("outcome").fill_null(0))
     data = reshape.one_option(data, pl.coalesce(reshape.YES_SIDE, winner))
-    windows, earliest = reshape.windows_of(data), reshape.earliest(data)
+    windows, earliest = reshape.windows_of(data), reshape.first_forecast_times(data)
     opens = np.where(earliest == NEVER, windows.opens, earliest) // DAY * DAY
     # With no end given, the last forecasts need a moment in which to stand.
     end = np.where(windows.end == NEVER, windows.horizon + 1, windows.end)
     return reshape.with_windows(data, opens, end)
 
 
-def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> Part:
+def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> BatchCells:
+    """Compute a batch's scores at the criterion, and its relative scores.
+
+    A forecaster's run with a gap in it is left out. For forecasters flagged in `cut_short`, the
+    market ends at its last price, which therefore never stands.
+    """
     batch, timing = scorer.batch, Timing("every")
     line = window_clock(timing, batch.windows)
     spans = standing(batch, timing, line)
@@ -131,7 +137,7 @@ def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> 
     question, p = spans.question[first], scorer.predictions(spans)
     chosen, outcome = _criterion(criterion, spans, p), batch.windows.outcome
     relative, days = _relative(rule, Days.of(line, spans, p), outcome)
-    cells, unscored = part(
+    cells, unscored = batch_cells(
         batch,
         np.concatenate([spans.forecast, with_gaps]),
         question,
@@ -146,7 +152,7 @@ def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> 
 
 
 def _criterion(name: str, spans: Spans, p: Floats) -> Floats:
-    """Each market's probability; NaN where the market is too short to have this one."""
+    """Return each market's probability at the criterion, or NaN if it is too short for that."""
     starts = spans.cell_starts()
     market, opens, closes = np.cumsum(starts) - 1, spans.start[starts], spans.end[run_ends(starts)]
     if name == "time-average":
@@ -164,7 +170,10 @@ def _criterion(name: str, spans: Spans, p: Floats) -> Floats:
 
 
 def _relative(rule: str, days: Days, outcome: Floats) -> tuple[Floats, Ints]:
-    """Each market's mean daily gap from the median, and the days that it has in the period."""
+    """Return each market's mean daily score less the median, and its number of days.
+
+    Only days from the second market's opening to the second-last market's close count.
+    """
     spans, size = days.spans, len(outcome)
     starts = spans.cell_starts()
     market, question = np.cumsum(starts) - 1, spans.question[starts]
@@ -184,6 +193,7 @@ def _relative(rule: str, days: Days, outcome: Floats) -> tuple[Floats, Ints]:
 
 
 def _second_least(question: Ints, values: Ints, size: int) -> Ints:
+    """Return the second smallest value in each of `size` questions, or NEVER if there is none."""
     order = stable_order(question, values)
     starts = run_starts(question)
     second = order[np.roll(starts, 1) & ~starts]

@@ -24,30 +24,37 @@ class Days:
 
     @classmethod
     def of(cls, line: Clock, spans: Spans, p: Floats, backdate: bool = False) -> Self:
-        """`spans` lie on a continuous clock with no gaps in a cell, and days start at its origin.
+        """Average each forecaster's probability over each day, weighting by time held.
 
-        With `backdate`, the hours before someone's first forecast go to that day's last one.
+        `spans` lie on the continuous clock `line`, with no gaps within a cell. Days start at each
+        question's origin. With `backdate`, the hours before someone's first forecast take the value
+        of that day's last forecast; otherwise they are left out of the mean.
         """
-        days = -(-line.ticks // DAY)
+        days = -(-line.ticks // DAY)  # rounded up
         clock = Clock(line.origin, DAY, days, days)
         offset = line.bounds[spans.question]
         start, end = spans.start - offset, spans.end - offset
-        day, joins = start // DAY, spans.cell_starts()
-        opening = joins | run_starts(day)
-        first, last = np.flatnonzero(opening), np.flatnonzero(run_ends(opening))
+
+        # Group each cell's spans by the day on which they start.
+        day, new_cell = start // DAY, spans.cell_starts()
+        new_day = new_cell | run_starts(day)
+        first, last = np.flatnonzero(new_day), np.flatnonzero(run_ends(new_day))
         held = np.minimum(end, (day + 1) * DAY) - start
-        day, joins = day[first], joins[first]
-        lead = (start[first] - day * DAY) * (backdate | ~joins)
-        area = np.add.reduceat(p * held, first) + lead * p[np.where(joins, last, first - 1)]
+        day, new_cell = day[first], new_cell[first]
+
+        # The time before the day's first span belongs to the forecast carried into the day.
+        lead = np.where(backdate | ~new_cell, start[first] - day * DAY, 0)
+        lead_p = p[np.where(new_cell, last, first - 1)]
+        area = np.add.reduceat(p * held, first) + lead * lead_p
         mean = area / (np.add.reduceat(held, first) + lead)
 
-        stop = np.where(run_ends(joins), -(-end[last] // DAY), np.roll(day, -1))
+        # Each group gives up to two spans: its own day, and the quiet days until the next group.
+        stop = np.where(run_ends(new_cell), -(-end[last] // DAY), np.roll(day, -1))
         origin = clock.bounds[spans.question[first]]
-        edges = [origin + day, origin + day + 1, origin + stop]
         kept = np.flatnonzero(np.column_stack([day >= 0, stop > day + 1]))
+        start = np.column_stack([origin + day, origin + day + 1]).take(kept)
+        end = np.column_stack([origin + day + 1, origin + stop]).take(kept)
+        daily_p = np.column_stack([mean, p[last]]).take(kept)
         source = last[kept // 2]
-        start, end, p = (
-            np.column_stack(pair).take(kept) for pair in (edges[:2], edges[1:], (mean, p[last]))
-        )
         question, entrant = spans.question[source], spans.entrant[source]
-        return cls(clock, Spans(question, entrant, start, end, spans.forecast[source]), p)
+        return cls(clock, Spans(question, entrant, start, end, spans.forecast[source]), daily_p)

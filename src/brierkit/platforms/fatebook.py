@@ -8,22 +8,22 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, run_ends
-from brierkit.data import Forecasts, Note
+from brierkit.data import STATUS, Forecasts, Note
 from brierkit.engine import BatchScorer
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.windows import DAY, microseconds
 from brierkit.errors import UsageError, quote
 from brierkit.platforms import reshape
 from brierkit.platforms.days import Days
+from brierkit.platforms.export_checks import report_reproduced
 from brierkit.platforms.scores import (
-    Figure,
-    Part,
+    BatchCells,
     Request,
     Scores,
-    part,
-    reproduced,
-    study_notes,
-    sweep,
+    Total,
+    batch_cells,
+    engine_notes,
+    score_batches,
 )
 from brierkit.readers import parse_moment
 from brierkit.rules import probability
@@ -31,80 +31,86 @@ from brierkit.rules import probability
 TITLE = "Fatebook"
 ACCEPTS = ("as_of",)
 BOARDS = ()
-FIGURES = (
-    Figure(
-        "score",
-        "Brier score",
-        "0 to 2",
-        "Days before your first forecast count as perfect, and each option is a question.",
-    ),
-    Figure(
-        "relative",
-        "relative score",
-        "-2 to 2",
-        "Your daily score less the median; questions that you had to yourself dilute it.",
-        needs="other forecasters on the same questions",
-        relative=True,
-    ),
+BRIER = Total(
+    "score",
+    "Brier score",
+    "0 to 2",
+    "Days before your first forecast count as perfect, and each option is a question.",
 )
-TOURNAMENT = Figure("shared_relative", "relative score on shared questions", "-2 to 2", "")
-WORDS = {
-    "rule": "Fatebook's Brier score, from 0 to 2, with each option as its own yes/no question; "
-    "lower is better. Totals are plain means. The relative total counts a question with one "
-    "forecaster as 0, and the shared one, which tournaments use, leaves it out.",
-    "timing": "Each 24 hours from the opening score their mean probability. Days before a first "
-    "forecast count as perfect, and nothing can be withdrawn.",
-    "reference": "The median of each day's scores, one's own included.",
-}
+RELATIVE = Total(
+    "relative",
+    "relative score",
+    "-2 to 2",
+    "Your daily score less the median; questions that you had to yourself dilute it.",
+    needs="other forecasters on the same questions",
+    relative=True,
+)
+FIGURES = (BRIER, RELATIVE)
+TOURNAMENT = Total("shared_relative", "relative score on shared questions", "-2 to 2")
 SLIVER = 0.0001  # of a day; a last day shorter than this counts whole, but not in the divisor
 RECENT = timedelta(days=91)
 TOLERANCE = 1e-3  # an export drops the milliseconds
 
 
 def score(request: Request) -> Scores:
+    """Score each option as a yes/no question, day by day, and total with plain means."""
     source = request.data
-    data, origins = reshape.options_apart(reshape.never_withdrawn(reshape.dated(source, TITLE)))
-    data, labels = _settled(data, _labels(source, origins))
+    data, origins = reshape.split_options(
+        reshape.never_withdrawn(reshape.require_times(source, TITLE))
+    )
+    data, labels = _resolve_together(data, _labels(source, origins))
     ends = microseconds(data.questions.select(pl.coalesce("resolves", "closes")).to_series())
     data = reshape.with_windows(data, microseconds(data.questions["opens"]), ends)
+    shared = _shared_questions(data)
+    prepared = reshape.prepare_reshaped(data, TITLE, every="continuous")
+    cells, counts = score_batches(prepared, _cells, shared)
+
+    if not request.ranked:
+        # Rank within each question. The site breaks a tie in favour of whoever came first.
+        place = pl.arg_sort_by(pl.col("relative").round(12), "_joined").arg_sort() + 1
+        cells = cells.with_columns(rank=place.over("question"))
+    cells = labels[cells["question"]].hstack(cells.drop("question"))
+    checks, details = report_reproduced(_check_export(cells, source))
+    as_of, relative = _as_of(request), pl.col("relative")
+    recent = pl.col("_scored").is_between(as_of - RECENT, as_of)
+    totals = {
+        "score": pl.col("score").mean(),
+        "relative": _mean_with_zeros(relative),
+        "shared_relative": relative.mean(),
+        "recent_score": pl.col("score").filter(recent).mean(),
+        "recent_relative": _mean_with_zeros(relative.filter(recent)),
+        "n": pl.len(),
+    }
+    recency = f"Recent figures cover the questions resolved in the 91 days to {as_of:%Y-%m-%d}."
+    notes = [*checks, *engine_notes(prepared, "probabilities"), Note("recent", recency)]
+    headline = TOURNAMENT if request.ranked and shared.any() else BRIER
+    return Scores(cells, data.forecasters, counts, notes, totals, headline, details=details)
+
+
+def _shared_questions(data: Forecasts) -> Flags:
+    """Flag the questions that have more than one forecaster."""
     people = data.forecasts.group_by("question").agg(
         shared=pl.col("forecaster").min() != pl.col("forecaster").max()
     )
     shared = np.zeros(data.questions.height, dtype=np.bool_)
     shared[people.filter("shared")["question"]] = True
-    prepared = reshape.study_of(data, TITLE, every="continuous")
-    cells, counts = sweep(prepared, _cells, shared)
+    return shared
 
-    # The site breaks a tie in favour of whoever came first.
-    place = pl.arg_sort_by(pl.col("relative").round(12), "_joined").arg_sort() + 1
-    cells = cells.with_columns(rank=place.over("question")) if not request.ranked else cells
-    cells = labels[cells["question"]].hstack(cells.drop("question"))
-    checks, details = reproduced(_checked(cells, source))
-    as_of, relative = _as_of(request), pl.col("relative")
-    recent = pl.col("_scored").is_between(as_of - RECENT, as_of)
 
-    def diluted(values: pl.Expr) -> pl.Expr:
-        return pl.when(values.count() > 0).then(values.sum() / values.len())
-
-    totals = {
-        "score": pl.col("score").mean(),
-        "relative": diluted(relative),
-        "shared_relative": relative.mean(),
-        "recent_score": pl.col("score").filter(recent).mean(),
-        "recent_relative": diluted(relative.filter(recent)),
-        "n": pl.len(),
-    }
-    recency = f"Recent figures cover the questions resolved in the 91 days to {as_of:%Y-%m-%d}."
-    notes = [*checks, *study_notes(prepared, "probabilities"), Note("recent", recency)]
-    headline = TOURNAMENT if request.ranked and shared.any() else FIGURES[0]
-    return Scores(cells, data.forecasters, counts, notes, WORDS, totals, headline, details=details)
+def _mean_with_zeros(values: pl.Expr) -> pl.Expr:
+    """Average with nulls counted as 0. The mean is null only if every value is."""
+    return pl.when(values.count() > 0).then(values.sum() / values.len())
 
 
 def _labels(source: Forecasts, origins: pl.DataFrame) -> pl.DataFrame:
-    """What each yes/no question is called, and the question that it is an option of."""
+    """Return each yes/no question's labels, and a `_family` shared by one question's options."""
     parent, questions = origins["parent"], source.questions
-    title = reshape.own_column(source, "question_title") if source.layout == "fatebook" else None
-    option = reshape.own_column(source, "multiple_choice_option")
+    title = (
+        reshape.find_question_column(source, "question_title")
+        if source.layout == "fatebook"
+        else None
+    )
+    option = reshape.find_question_column(source, "multiple_choice_option")
     if title is None or option is None:
         return origins.select("option", question="parent", _family="parent")
     # An export comes with its options apart already.
@@ -122,27 +128,36 @@ def _labels(source: Forecasts, origins: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _settled(data: Forecasts, labels: pl.DataFrame) -> tuple[Forecasts, pl.DataFrame]:
-    """Options are scored once the last of them resolves. If that one is ambiguous none is, and
-    any earlier one that is counts as no."""
+def _resolve_together(data: Forecasts, labels: pl.DataFrame) -> tuple[Forecasts, pl.DataFrame]:
+    """Give all the options of a question one status, and the time `_scored` to the labels.
+
+    The site scores the options once the last of them resolves. If that one is ambiguous, none is
+    scored. An earlier one that is ambiguous counts as no.
+    """
     status, ended = pl.col("status"), pl.coalesce("resolves", "closes")
     questions = data.questions.with_columns(labels["_family"])
     if labels["option"].is_null().all():
         return data, labels.with_columns(_scored=questions.select(ended).to_series())
     last = ended.eq_missing(ended.max().over("_family"))
-    states = [pl.lit(name, questions["status"].dtype) for name in ("unresolved", "annulled")]
-    settled = (
-        pl.when((status == "unresolved").any().over("_family")).then(states[0])
-        .when((status == "annulled").and_(last).any().over("_family")).then(states[1])
+    unresolved, annulled = pl.lit("unresolved", STATUS), pl.lit("annulled", STATUS)
+    together = (
+        pl.when((status == "unresolved").any().over("_family")).then(unresolved)
+        .when((status == "annulled").and_(last).any().over("_family")).then(annulled)
         .otherwise(status.replace("annulled", "resolved"))
     )  # fmt: skip
-    questions = questions.with_columns(status=settled, _scored=ended.max().over("_family"))
+    questions = questions.with_columns(status=together, _scored=ended.max().over("_family"))
     questions = questions.with_columns(pl.col("outcome").fill_null(0.0))
     table = questions.select(data.questions.columns)
     return replace(data, questions=table), labels.with_columns(questions["_scored"])
 
 
-def _cells(scorer: BatchScorer, shared: Flags) -> Part:
+def _cells(scorer: BatchScorer, shared: Flags) -> BatchCells:
+    """Compute a batch's absolute and relative scores from each day's mean probability.
+
+    Daily scores are summed and divided by the question's length in days, so that days before a
+    first forecast count as 0. A partial last day counts in proportion. Only `shared` questions have
+    a relative score.
+    """
     batch, line, stood = scorer.batch, scorer.moments.clock, scorer.spans
     days = Days.of(line, stood, scorer.predictions(stood), backdate=True)
     spans, crowd = days.spans, Crowd(days.clock, days.spans, least=1)
@@ -155,12 +170,12 @@ def _cells(scorer: BatchScorer, shared: Flags) -> Part:
     question = spans.question[first]
     whole, rest = np.divmod(line.ticks[question], DAY)
     sliver = (whole > 0) & (rest / DAY < SLIVER)
-    unused = np.where(sliver | (whole == 0), 0, 1 - rest / DAY)  # of the last day
+    unlived = np.where(sliver | (whole == 0), 0, 1 - rest / DAY)  # share of the last day
     length = np.where(sliver, whole, np.maximum(whole + rest / DAY, 1))
-    absolute = np.add.reduceat(losses * (spans.end - spans.start), first) - unused * losses[last]
+    absolute = np.add.reduceat(losses * (spans.end - spans.start), first) - unlived * losses[last]
     last_excess = losses[last] - median.values[0, crowd.pieces[2][last] - 1]
-    relative = np.add.reduceat(excess, first) - unused * last_excess
-    return part(
+    relative = np.add.reduceat(excess, first) - unlived * last_excess
+    return batch_cells(
         batch,
         stood.forecast,
         question,
@@ -172,6 +187,7 @@ def _cells(scorer: BatchScorer, shared: Flags) -> Part:
 
 
 def _as_of(request: Request) -> datetime:
+    """Return the moment that the recent record counts back from: --as-of, or now."""
     if (text := request.options.as_of) is None:
         return datetime.now(UTC)
     if (moment := parse_moment(text, request.data.timezone)) is None:
@@ -179,8 +195,12 @@ def _as_of(request: Request) -> datetime:
     return moment
 
 
-def _checked(cells: pl.DataFrame, data: Forecasts) -> pl.DataFrame:
-    """The export does not say whose scores it holds, nor which option's, so any may match."""
+def _check_export(cells: pl.DataFrame, data: Forecasts) -> pl.DataFrame:
+    """Compare each exported score with the closest of ours on the same question.
+
+    The export does not say whose scores it holds, nor which option's. The exporter is taken to be
+    the forecaster with the most matches.
+    """
     if (exported := data.attachments.get("fatebook scores")) is None:
         return pl.DataFrame()
     ids = data.questions["question"]
@@ -201,13 +221,13 @@ def _checked(cells: pl.DataFrame, data: Forecasts) -> pl.DataFrame:
     fits = pairs.group_by("forecaster").agg(pl.col("agree").sum(), pl.len())
     exporter = fits.sort("agree", "len", "forecaster")["forecaster"].last()
     own = pairs.filter(pl.col("forecaster").eq_missing(exporter))
-    return theirs.join(own, ["parent", "figure", "exported"], "left", maintain_order="left").select(
+    name = None if own.is_empty() else data.forecasters[own["forecaster"][0]]
+    checked = theirs.join(own, ["parent", "figure", "exported"], "left", maintain_order="left")
+    return checked.select(
         "figure",
         "exported",
         "computed",
         "agree",
         question="parent",
-        forecaster=pl.lit(
-            None if own.is_empty() else data.forecasters[own["forecaster"][0]], pl.String
-        ),
+        forecaster=pl.lit(name, pl.String),
     )

@@ -11,38 +11,29 @@ from brierkit.engine.effects import Design
 from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError, listing, quote
 from brierkit.platforms import reshape
-from brierkit.platforms.scores import Figure, Request, Scores, Unsupported, study_notes
+from brierkit.platforms.scores import Request, Scores, Total, Unsupported, engine_notes
 from brierkit.readers import parse_moment
 
 TITLE = "ForecastBench"
 ACCEPTS = ("released",)
 BOARDS = ("baseline", "tournament")
 _COMPLETE = "forecasts on 95% of the yes/no questions"
-FIGURES = (
-    Figure(
-        "score",
-        "adjusted Brier score",
-        "0 to 1",
-        "One early forecast on each yes/no question, less its difficulty; a skip counts as 50%.",
-        needs=_COMPLETE,
-    ),
-    Figure(
-        "index",
-        "Brier Index",
-        "up to 100",
-        "100 x (1 - the square root of the adjusted Brier score); always 50% earns 50.",
-        higher_is_better=True,
-        needs=_COMPLETE,
-    ),
+ADJUSTED = Total(
+    "score",
+    "adjusted Brier score",
+    "0 to 1",
+    "One early forecast on each yes/no question, less its difficulty; a skip counts as 50%.",
+    needs=_COMPLETE,
 )
-WORDS = {
-    "rule": "ForecastBench's difficulty-adjusted Brier score, from 0 to 1; lower is better. "
-    "Dataset and market questions weigh half each. The index is 100 x (1 - its square root).",
-    "timing": "One forecast per question, the first. A missing one counts as 0.5, and a set that "
-    "misses over 5% is discarded.",
-    "reference": "Difficulty is the question's effect in a two-way fit, or on the tournament board "
-    "a market's own Brier score.",
-}
+INDEX = Total(
+    "index",
+    "Brier Index",
+    "up to 100",
+    "100 x (1 - the square root of the adjusted Brier score); always 50% earns 50.",
+    higher_is_better=True,
+    needs=_COMPLETE,
+)
+FIGURES = (ADJUSTED, INDEX)
 KINDS = ("dataset", "market")
 MARKET, NAIVE = "Imputed Forecaster", "Naive Forecaster"
 UNFITTED = r"^(Always |Random Uniform$|Imputed Forecaster$|LLM Crowd)"
@@ -53,25 +44,30 @@ brier, kind = pl.col("score"), pl.col("_kind")
 
 
 def score(request: Request) -> Scores:
+    """Score first forecasts, impute 0.5 for skipped ones, and subtract each question's difficulty.
+
+    A set is one forecaster's forecasts in one round. Data from elsewhere is a single round.
+    """
     data = reshape.yes_no_only(request.data, TITLE)
-    prepared = reshape.study_of(
-        data, TITLE, at="first" if "time" in data.forecasts else None, scale="0-1"
-    )
-    scored, notes = prepared.cells(), study_notes(prepared, "yes/no questions")
+    at = "first" if "time" in data.forecasts else None
+    prepared = reshape.prepare_reshaped(data, TITLE, at=at, scale="0-1")
+    scored, notes = prepared.cells(), engine_notes(prepared, "yes/no questions")
     given = scored.own.select("question", "score", forecaster="entrant")
-    items, sets = _items(data, prepared.in_play), _sets(data, request.options.released)
-    sets, discarded = _complete(sets, items, given, data)
+    questions = _expected_questions(data, prepared.in_play)
+    sets = _forecast_sets(data, request.options.released)
+    sets, discarded = _drop_incomplete(sets, questions, given, data)
     if len(discarded) and given.height:
         names = data.forecasters.gather(discarded).to_list()
         message = f"Discarded for missing over 5% of a round's questions: {listing(names)}."
         notes.append(Note("discarded", message))
         if sets.is_empty():
             raise Unsupported(f"{TITLE} needs {_COMPLETE}, and nobody here has them.")
-    rows = _asked(sets, items.filter("resolved")).join(given, ["question", "forecaster"], "left")
+    asked = _asked(sets, questions.filter("resolved"))
+    rows = asked.join(given, ["question", "forecaster"], "left")
     rows = rows.with_columns(imputed=brier.is_null(), score=brier.fill_null(0.25))
 
-    boards = [_adjusted(rows.filter(b), b, notes) for b in _boards(sets, request.options.board)]
-    cells = pl.concat(boards)
+    boards = _boards(sets, request.options.board)
+    cells = pl.concat([_board_cells(rows.filter(board), board, notes) for board in boards])
     if "forecastbench sets" not in data.attachments:
         cells = cells.drop("board")
     elif sets.select(pl.col("fitted") & pl.col("undated")).to_series().any():
@@ -80,19 +76,22 @@ def score(request: Request) -> Scores:
             "not date them. Give the dates with --released MODEL=DATE."
         )
         notes.append(Note("release_dates", message))
-    shown = pl.any_horizontal(_boards(sets, request.options.board))
-    unused = given.height - rows.filter(shown & ~pl.col("imputed")).height
-    keys = ("board",) if "board" in cells else ()
-    rank = pl.col("index").fill_null(np.inf).round(1).rank("min", descending=True)
-    counts, totals = scored.counts.excluding(on_no_board=unused), _totals(bool(keys))
-    notes = list(dict.fromkeys(notes))
+    used = rows.filter(pl.any_horizontal(boards) & ~pl.col("imputed")).height
+    has_boards = "board" in cells
     return Scores(
-        cells, data.forecasters, counts, notes, WORDS, totals, FIGURES[0], keys, rank=rank
+        cells,
+        data.forecasters,
+        scored.counts.excluding(on_no_board=given.height - used),
+        list(dict.fromkeys(notes)),
+        _totals(by_kind=has_boards),
+        ADJUSTED,
+        keys=("board",) if has_boards else (),
+        rank=pl.col("index").fill_null(np.inf).round(1).rank("min", descending=True),
     )
 
 
-def _items(data: Forecasts, in_play: np.ndarray) -> pl.DataFrame:
-    """The questions that a set is expected to answer."""
+def _expected_questions(data: Forecasts, in_play: np.ndarray) -> pl.DataFrame:
+    """List the questions that a set should answer, with their round and kind."""
     questions = data.questions.select(
         question=pl.int_range(pl.len()), resolved=pl.col("status") == "resolved"
     )
@@ -105,8 +104,12 @@ def _items(data: Forecasts, in_play: np.ndarray) -> pl.DataFrame:
     ).filter(own["in_resolution_set"])
 
 
-def _sets(data: Forecasts, released: Sequence[str]) -> pl.DataFrame:
-    """A row for each forecaster and round: the boards it is on, and its part in the fit."""
+def _forecast_sets(data: Forecasts, released: Sequence[str]) -> pl.DataFrame:
+    """List each forecaster's rounds, with the boards that each set is on.
+
+    `own` marks the benchmark's reference models, and `fitted` the sets that difficulty is fitted
+    on.
+    """
     people = data.forecasters.to_frame("name").with_columns(forecaster=pl.int_range(pl.len()))
     if (sets := data.attachments.get("forecastbench sets")) is None:
         if released:
@@ -139,31 +142,34 @@ def _sets(data: Forecasts, released: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def _asked(sets: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
-    return sets.drop("name").join(items, "round").filter(~pl.col("human") | pl.col("for_humans"))
+def _asked(sets: pl.DataFrame, questions: pl.DataFrame) -> pl.DataFrame:
+    """Pair each set with the questions of its round. Humans were asked only some of them."""
+    return (
+        sets.drop("name").join(questions, "round").filter(~pl.col("human") | pl.col("for_humans"))
+    )
 
 
-def _complete(
-    sets: pl.DataFrame, items: pl.DataFrame, given: pl.DataFrame, data: Forecasts
+def _drop_incomplete(
+    sets: pl.DataFrame, questions: pl.DataFrame, given: pl.DataFrame, data: Forecasts
 ) -> tuple[pl.DataFrame, pl.Series]:
-    """The sets that miss at most 5% of each kind of question, open markets included, and the
-    forecasters of the others."""
+    """Drop the sets that miss over 5% of either kind of question, open markets included.
+
+    Return the remaining sets, and the forecasters of those dropped.
+    """
     pair, keys = ["question", "forecaster"], ["forecaster", "round"]
     answers = given.select(pair)
-    if len(still_open := items.filter(~pl.col("resolved"))["question"]):
+    if len(still_open := questions.filter(~pl.col("resolved"))["question"]):
         made = data.forecasts.select(pl.col(pair).cast(pl.Int64))
         answers = pl.concat(
             [answers, made.filter(pl.col("question").is_in(still_open.implode())).unique()]
         )
     sizes = {"all": pl.len(), "humans": pl.col("for_humans").sum()}
-    answered = answers.join(items, "question").group_by(*keys, kind).agg(**sizes)
-    asked, done = (
-        pl.when("human").then(f"humans{end}").otherwise(f"all{end}").fill_null(0)
-        for end in ("", "_right")
-    )
+    answered = answers.join(questions, "question").group_by(*keys, kind).agg(**sizes)
+    asked = pl.when("human").then("humans").otherwise("all").fill_null(0)
+    done = pl.when("human").then("humans_right").otherwise("all_right").fill_null(0)
     short = (
         sets.filter(~pl.col("own"))
-        .join(items.group_by("round", kind).agg(**sizes), "round")
+        .join(questions.group_by("round", kind).agg(**sizes), "round")
         .join(answered, [*keys, "_kind"], "left")
         .filter((asked - done) * 20 > asked)
     )
@@ -171,13 +177,20 @@ def _complete(
 
 
 def _boards(sets: pl.DataFrame, chosen: str | None) -> list[str]:
-    """By default, each board that holds more than the models which both compare with."""
+    """Return the chosen board, or else each one with an entrant besides the reference models."""
     entered = [name for name in BOARDS if sets.filter(~pl.col("own"))[name].any()]
     return [chosen] if chosen else entered or [BOARDS[0]]
 
 
-def _adjusted(rows: pl.DataFrame, board: str, notes: list[Note]) -> pl.DataFrame:
+def _board_cells(rows: pl.DataFrame, board: str, notes: list[Note]) -> pl.DataFrame:
+    """Compute one board's cells, with each question's difficulty. Warnings go into `notes`.
+
+    Difficulty is fitted for each kind of question, except that on the tournament board a market
+    question's difficulty is the market's own Brier score.
+    """
+
     def of_model(name: str) -> pl.Expr:
+        """Select a reference model's Brier score on each row's question."""
         return pl.when(pl.col("own") & (pl.col("model") == name)).then(brier).max().over("question")
 
     parts = []
@@ -189,7 +202,7 @@ def _adjusted(rows: pl.DataFrame, board: str, notes: list[Note]) -> pl.DataFrame
                 message = f"With no {MARKET} set to give prices, markets' difficulty is fitted too."
                 notes.append(Note("no_market_prices", message))
         if difficulty is None or difficulty.has_nulls():
-            difficulty = _fitted(some, notes)
+            difficulty = _fit_difficulty(some, notes)
         level = pl.col("difficulty").filter(pl.col("question").is_first_distinct()).mean()
         parts.append(some.with_columns(difficulty=difficulty).with_columns(_level=level))
     return pl.concat(parts).select(
@@ -205,8 +218,8 @@ def _adjusted(rows: pl.DataFrame, board: str, notes: list[Note]) -> pl.DataFrame
     )
 
 
-def _fitted(rows: pl.DataFrame, notes: list[Note]) -> pl.Series:
-    """Each row's question effect."""
+def _fit_difficulty(rows: pl.DataFrame, notes: list[Note]) -> pl.Series:
+    """Fit score = forecaster effect + question effect, and return each row's question effect."""
     if rows.is_empty():
         return pl.Series(dtype=pl.Float64)
     (questions, question), fitted = dense(rows["question"].to_numpy()), rows["fitted"].to_numpy()
@@ -226,15 +239,21 @@ def _fitted(rows: pl.DataFrame, notes: list[Note]) -> pl.Series:
 
 
 def _totals(by_kind: bool) -> dict[str, pl.Expr]:
+    """Return the aggregations of a forecaster's cells, with a set for each kind if `by_kind`."""
+
     def mean(values: pl.Expr, name: str) -> pl.Expr:
+        """Average over the questions of one kind."""
         return pl.when(kind == name).then(values).mean()
 
     def overall(values: pl.Expr) -> pl.Expr:
+        """Average the kinds' means, so that each kind weighs the same."""
         return pl.mean_horizontal(mean(values, name) for name in KINDS)
 
     def index(values: pl.Expr) -> pl.Expr:
+        """Convert a Brier score to the Brier Index, 100 x (1 - its square root)."""
         return 100 * (1 - pl.when(values >= -1e-12).then(values.clip(0)).sqrt())
 
+    # Adding back the mean difficulty puts the score on the Brier scale again.
     adjusted = pl.col("relative") + pl.col("_level")
     totals = {
         "score": overall(adjusted),

@@ -26,7 +26,7 @@ LIMITS = {
 
 
 def scores(rule: str, p: ArrayLike, resolution: ArrayLike) -> Singles:
-    """The brier, log or spherical score. The last two are rewards: higher is better."""
+    """Compute the brier, log or spherical score. For the last two, higher is better."""
     yes, r = np.asarray(p, np.float32), np.asarray(resolution, np.float32)
     no = 1 - yes
     if rule == "brier":
@@ -41,7 +41,10 @@ def scores(rule: str, p: ArrayLike, resolution: ArrayLike) -> Singles:
 
 
 def grades(rule: str, score: ArrayLike, relative: bool = False) -> pl.Series:
-    """Each score's letter; null where the site has none."""
+    """Convert scores to letter grades, or to null where the site gives none.
+
+    A log or spherical score is first converted to the equivalent Brier score, as on the site.
+    """
     s = np.atleast_1d(np.asarray(score, np.float32))
     with np.errstate(all="ignore"):
         if rule == "brier":
@@ -53,5 +56,6 @@ def grades(rule: str, score: ArrayLike, relative: bool = False) -> pl.Series:
         else:
             square = s * s
             brier = np.square((square - np.sqrt(square - square * square)) / (2 * square - 1) - 1)
-    limits = np.array([pair[relative] for pair in LIMITS.values()], np.float32)
+    column = 1 if relative else 0
+    limits = np.array([pair[column] for pair in LIMITS.values()], np.float32)
     return pl.Series([*LIMITS, None]).gather(np.searchsorted(limits, brier))

@@ -1,4 +1,4 @@
-"""Forecasts put in the shape that a platform would have held them in."""
+"""Convert forecasts from any source to the shape that a platform's rules expect."""
 
 import re
 from collections.abc import Sequence
@@ -21,8 +21,11 @@ YES_AND_NO = TWO_OPTIONS & _LOWER.list.contains("yes") & _LOWER.list.contains("n
 YES_SIDE = pl.when(TWO_OPTIONS).then((_LOWER.list.last() == "yes").cast(pl.Int64))
 
 
-def study_of(data: Forecasts, title: str, **protocol: str | None) -> Prepared:
-    """Reshaped forecasts made ready. With no times, each stands for its whole question."""
+def prepare_reshaped(data: Forecasts, title: str, **protocol: str | None) -> Prepared:
+    """Prepare forecasts for the engine under a platform's fixed protocol.
+
+    With no times, each forecast stands for the whole of its question.
+    """
     kinds = data.questions["kind"]
     if len(kinds) and not kinds.is_in(["binary", "options"]).any():
         raise Unsupported(f"{title} needs probabilities, and these are forecasts of numbers.")
@@ -32,11 +35,12 @@ def study_of(data: Forecasts, title: str, **protocol: str | None) -> Prepared:
 
 
 def windows_of(data: Forecasts) -> Windows:
+    """Return the opening, close and end of each question."""
     return windows(data.questions, activity(data), data.bare_dates)
 
 
-def earliest(data: Forecasts) -> Ints:
-    """The time of each question's first forecast, which may come before it opens."""
+def first_forecast_times(data: Forecasts) -> Ints:
+    """Return the time of each question's first forecast, which may precede its opening."""
     first = np.full(data.questions.height, NEVER)
     if "time" in data.forecasts:
         question = data.forecasts["question"].cast(pl.Int64).to_numpy()
@@ -45,14 +49,17 @@ def earliest(data: Forecasts) -> Ints:
 
 
 def with_windows(data: Forecasts, opens: Ints, end: Ints) -> Forecasts:
-    """Questions that run between these times, in microseconds, and have no other dates."""
+    """Replace each question's dates with this opening and end, in microseconds."""
     times = {"opens": opens, "closes": np.full(len(end), NEVER), "resolves": end}
     columns = {name: pl.Series(t).replace(NEVER, None).cast(TIME) for name, t in times.items()}
     return replace(data, questions=data.questions.with_columns(**columns))
 
 
-def dated(data: Forecasts, title: str) -> Forecasts:
-    """The questions that can be scored day by day."""
+def require_times(data: Forecasts, title: str) -> Forecasts:
+    """Keep the questions that can be scored day by day, or raise if there are none.
+
+    That needs the time of each forecast, and a close or resolution time for the question.
+    """
     if "time" not in data.forecasts:
         raise Unsupported(
             f"{title} needs the time of each forecast. Name its column with --col time=COLUMN."
@@ -64,20 +71,24 @@ def dated(data: Forecasts, title: str) -> Forecasts:
             f"{title} needs the time at which each question ended. "
             "Name its column with --col resolves=COLUMN."
         )
-    return without(data, endless.to_series().to_numpy(), "no_end")
+    return drop_questions(data, endless.to_series().to_numpy(), "no_end")
 
 
-def without(data: Forecasts, questions: Flags, reason: str) -> Forecasts:
-    """Leave out and count the forecasts on some questions."""
+def drop_questions(data: Forecasts, questions: Flags, reason: str) -> Forecasts:
+    """Drop the forecasts on the flagged questions, and count them under `reason`."""
     return data.only(pl.Series(~questions), reason)
 
 
 def never_withdrawn(data: Forecasts) -> Forecasts:
+    """Ignore withdrawals, so that each forecast stands until it is replaced."""
     return replace(data, forecasts=data.forecasts.drop("until", strict=False))
 
 
 def as_yes_no(data: Forecasts, chosen: pl.Series, p: pl.Series, outcome: pl.Series) -> Forecasts:
-    """The chosen questions as yes/no ones, with these chances beside the forecasts."""
+    """Turn the `chosen` questions into yes/no questions.
+
+    `p` has a probability for each forecast, and `outcome` a value for each question.
+    """
     questions = data.questions.with_columns(
         kind=pl.when(chosen).then(pl.lit("binary", KIND)).otherwise("kind"),
         outcome=pl.when(chosen & (pl.col("status") == "resolved"))
@@ -91,7 +102,7 @@ def as_yes_no(data: Forecasts, chosen: pl.Series, p: pl.Series, outcome: pl.Seri
 
 
 def one_option(data: Forecasts, position: pl.Expr) -> Forecasts:
-    """Ask only whether one option happens, wherever `position` names one."""
+    """Turn each question for which `position` is not null into "Does that option win?"."""
     asked = data.questions.select(position.cast(pl.Int64)).to_series()
     if "values" not in data.forecasts or asked.is_null().all():
         return data
@@ -101,18 +112,21 @@ def one_option(data: Forecasts, position: pl.Expr) -> Forecasts:
 
 
 def yes_no_only(data: Forecasts, title: str) -> Forecasts:
-    """For a platform that has no other kind. Two options are as good as yes and no."""
+    """Keep only yes/no questions, converting those with two options. Raise if none is left."""
     data = one_option(data, YES_SIDE)
     binary = data.questions["kind"] == "binary"
     if not binary.any():
         raise Unsupported(f"{title} scores only yes/no questions, and there are none here.")
-    return without(
+    return drop_questions(
         data, (~binary & (data.questions["status"] == "resolved")).to_numpy(), "other_kind"
     )
 
 
-def options_apart(data: Forecasts) -> tuple[Forecasts, pl.DataFrame]:
-    """Each option as its own yes/no question, and beside these their `parent` and `option`."""
+def split_options(data: Forecasts) -> tuple[Forecasts, pl.DataFrame]:
+    """Split each multiple-choice question into a yes/no question for each option.
+
+    Also return a table with each new question's `parent` (its row in `data`) and `option`.
+    """
     data = one_option(data, pl.when(YES_AND_NO).then(YES_SIDE))
     several = pl.col("kind") == "options"
     questions = data.questions.with_row_index("parent").with_columns(option="options")
@@ -127,11 +141,11 @@ def options_apart(data: Forecasts) -> tuple[Forecasts, pl.DataFrame]:
         options=pl.lit(None, pl.List(pl.String)),
     )
     table, place = data.forecasts.drop("values", "levels", strict=False), pl.col("place")
-    chances = data.forecasts["values"].filter(
-        split := (data.questions["kind"] == "options").gather(table["question"])
-    )
+    split = (data.questions["kind"] == "options").gather(table["question"])
+    chances = data.forecasts["values"].filter(split)
     copies = table.filter(split).with_columns(p=chances, place=pl.int_ranges(chances.list.len()))
     table = pl.concat([table.filter(~split), copies.explode("p", "place")], how="diagonal")
+    # A forecast's input rows are counted once, with its first option.
     rows = pl.col("rows").fill_null(1) if "rows" in table else pl.lit(1)
     first = (width.cum_sum() - width).gather(table["question"])
     table = table.with_columns(
@@ -144,18 +158,21 @@ def options_apart(data: Forecasts) -> tuple[Forecasts, pl.DataFrame]:
     return apart, questions.select("parent", "option")
 
 
-def own_column(data: Forecasts, *names: str) -> pl.Series | None:
-    """A fact about each question, from the first of these columns that the input has."""
-    found = loose_name(names, data.question_columns.columns + data.forecast_columns.columns)
+def find_question_column(data: Forecasts, *names: str) -> pl.Series | None:
+    """Return each question's value in the first of these columns that the input has."""
+    found = find_header(names, data.question_columns.columns + data.forecast_columns.columns)
     return None if found is None else question_column(data, found)
 
 
-def loose_name(names: Sequence[str], columns: Sequence[str]) -> str | None:
-    """`is_bot` finds the header `Is Bot`."""
+def find_header(names: Sequence[str], columns: Sequence[str]) -> str | None:
+    """Return the first column that matches one of `names`, as `Is Bot` matches `is_bot`."""
     spelled = {re.sub(r"\W+", "_", column.lower()): column for column in columns}
     return next((spelled[name] for name in names if name in spelled), None)
 
 
 def as_resolved(data: Forecasts) -> Forecasts:
-    """For work that needs no outcome: the engine holds only questions that are resolved."""
+    """Mark every question as resolved, for work that needs no outcomes.
+
+    The engine skips questions that are not resolved.
+    """
     return replace(data, questions=data.questions.with_columns(status=pl.lit("resolved", STATUS)))

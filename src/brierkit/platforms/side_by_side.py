@@ -1,5 +1,6 @@
-"""One record under every convention: our own, and each platform's."""
+"""`--platform all`: one record scored by brierkit's rules and by each platform's."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,79 +11,91 @@ from brierkit.analyses.scorecard import ScoreOptions, scorecard
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol
 from brierkit.engine.prepared import find_forecaster
-from brierkit.errors import quote
 from brierkit.platforms import NAMES, PlatformOptions
-from brierkit.platforms.scores import Figure, Request, Unsupported
+from brierkit.platforms.scores import Request, Total, Unsupported
 from brierkit.platforms.summary import PlatformProtocol, module_of, totals
 
-OTHERS = "other forecasters on the same questions"
+NEEDS_OTHERS = "It needs other forecasters on the same questions."
 # Notes that say what a figure leaves out or rests on.
 KEPT_NOTES = (
-    *("input_limits", "own_rows_only", "bots_unmarked", "untimed"),
-    *("unordered", "end_assumed", "fitted_on_all"),
+    "input_limits",
+    "own_rows_only",
+    "bots_unmarked",
+    "untimed",
+    "unordered",
+    "end_assumed",
+    "fitted_on_all",
 )
 
 
+@dataclass(frozen=True)
+class SideBySideFacts:
+    """Whose records are shown. A lone forecaster may have no name."""
+
+    forecasters: list[str | None]
+
+
 def side_by_side(data: Forecasts, protocol: Protocol, options: PlatformOptions) -> Findings:
+    """Score each forecaster under every convention, with a row for each platform's figure."""
     wanted = [find_forecaster(data.forecasters, n, "--forecaster") for n in protocol.forecaster]
     people = (pl.Series(wanted).unique() if wanted else data.forecasters).to_frame("forecaster")
-    card = scorecard(data, protocol, ScoreOptions())
-    ours = Figure(
+    ours = scorecard(data, protocol, ScoreOptions())
+    our_figure = Total(
         "score",
-        "Brier score" if card.protocol.rule == "brier" else str(card.protocol.rule).upper(),
-        (card.protocol.scale or "0 up").replace("-", " to "),
-        card.protocol.words["timing"],
+        "Brier score" if ours.protocol.rule == "brier" else str(ours.protocol.rule).upper(),
+        (ours.protocol.scale or "0 up").replace("-", " to "),
+        ours.protocol.words["timing"],
     )
-    tables, notes = [_rows(people, "brierkit", ours, card.rows)], list(data.notes)
+    tables, notes = [_figure_rows(people, "brierkit", our_figure, ours.rows)], list(data.notes)
     ungrouped = np.zeros(data.questions.height, dtype=np.int64)
     request = Request(data, Protocol(), options, ungrouped, brief=True)
     for name in NAMES:
-        platform, table, refusal = module_of(name), None, None
-        try:
-            scores = platform.score(request)
-        except Unsupported as error:
-            refusal = str(error)
-        else:
-            table = totals(scores, scores.cells.with_columns(_group=0))
-            notes += [note for note in scores.notes if note.code in KEPT_NOTES]
-        crowded = len(data.forecasters) > 1 or f"{name} aggregates" in data.attachments
-        for figure in platform.FIGURES:
-            missing = refusal or (
-                f"It needs {OTHERS}." if figure.relative and not crowded else None
-            )
-            tables.append(_rows(people, name, figure, None if missing else table, missing))
-    rows = pl.concat(tables).sort("forecaster", maintain_order=True)
+        platform_tables, platform_notes = _platform_rows(people, name, request)
+        tables += platform_tables
+        notes += platform_notes
     if people.height > 1:
         notes.append(Note("several_forecasters", "Give --forecaster NAME to see one record alone."))
-    name = people["forecaster"][0]
-    whose = (
-        "Each record"
-        if people.height > 1
-        else f"The record of {quote(name)}"
-        if name
-        else "This record"
-    )
-    words = {
-        "rule": "Each platform's own. N is the number of questions, or options, that it scores."
-    }
-    settled = PlatformProtocol(
+
+    rows = pl.concat(tables).sort("forecaster", maintain_order=True)
+    resolved = PlatformProtocol(
         forecaster=protocol.forecaster,
-        words=words,
         columns=data.roles,
         example=data.example,
         settings=options.changed(),
     )
-    verdict = f"{whose} under every convention. The figures are on different scales."
-    return Findings("platform_all", rows, settled, card.counts, list(dict.fromkeys(notes)), verdict)
+    facts = SideBySideFacts(people["forecaster"].to_list())
+    notes = list(dict.fromkeys(notes))
+    return Findings("platform_all", rows, resolved, ours.counts, notes, facts=facts)
 
 
-def _rows(
+def _platform_rows(
+    people: pl.DataFrame, name: str, request: Request
+) -> tuple[list[pl.DataFrame], list[Note]]:
+    """Score by one platform, and return a table for each of its figures and the notes to keep."""
+    platform, data = module_of(name), request.data
+    try:
+        scores = platform.score(request)
+    except Unsupported as error:
+        return [_figure_rows(people, name, f, None, str(error)) for f in platform.FIGURES], []
+    table = totals(scores, scores.cells.with_columns(_group=0))
+    has_crowd = len(data.forecasters) > 1 or f"{name} aggregates" in data.attachments
+    tables = []
+    for figure in platform.FIGURES:
+        if figure.relative and not has_crowd:
+            tables.append(_figure_rows(people, name, figure, None, NEEDS_OTHERS))
+        else:
+            tables.append(_figure_rows(people, name, figure, table))
+    return tables, [note for note in scores.notes if note.code in KEPT_NOTES]
+
+
+def _figure_rows(
     people: pl.DataFrame,
     platform: str,
-    figure: Figure,
+    figure: Total,
     table: pl.DataFrame | None,
     missing: str | None = None,
 ) -> pl.DataFrame:
+    """Return each person's value of one figure in `table`, or the reason why it is `missing`."""
     found = people.with_columns(score=pl.lit(None, pl.Float64), n=pl.lit(None, pl.Int64))
     if table is not None:
         own = table.select(

@@ -1,4 +1,4 @@
-"""A platform's cells as findings: a row for each question, each forecaster, or each place."""
+"""Turn a platform's cells into findings: rows for each question, forecaster or rank."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,38 +9,55 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.data import Forecasts, plural
+from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.engine.groups import Grouping, group, labelled
 from brierkit.engine.prepared import find_forecaster
-from brierkit.errors import UsageError, listing, quote
+from brierkit.errors import UsageError, listing
 from brierkit.platforms import PlatformOptions
-from brierkit.platforms.scores import Figure, Request, Scores
+from brierkit.platforms.scores import AppliedRules, Request, Scores, Total
 
 PRIVATE = pl.selectors.starts_with("_")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PlatformProtocol(Protocol):
-    """A platform's rules. None of our own defaults applies, so none is reported."""
+    """The protocol of a result under a platform's rules, which omits brierkit's defaults."""
 
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the user's settings, and the few fields that apply to every platform."""
         kept = ("forecaster", "by", "direction", "words", "columns")
-        return dict(self.settings) | {
-            name: super(PlatformProtocol, self).to_dict()[name] for name in kept
-        }
+        full = super().to_dict()
+        return dict(self.settings) | {name: full[name] for name in kept}
+
+
+@dataclass(frozen=True)
+class PlatformFacts:
+    """How a platform scored, and what it found, for the views to put into words."""
+
+    platform: str
+    title: str
+    options: PlatformOptions
+    choices: AppliedRules
+    timezone: str
+    headline: Total
+    per_question: bool
+    leaders: list[str]  # those ranked first, if there is a single ranking
 
 
 def module_of(name: str) -> ModuleType:
+    """Import the module of the platform with this name."""
     return import_module(f"brierkit.platforms.{name.replace('-', '_')}")
 
 
 def platform_findings(
     data: Forecasts, protocol: Protocol, options: PlatformOptions, ranked: bool, per_question: bool
 ) -> Findings:
-    platform = module_of(options.platform or "")
+    """Score by one platform's rules, then total and rank the cells or list them by question."""
+    name = options.platform or ""
+    platform = module_of(name)
     grouping = group(data, protocol.by)
     if grouping.entrant_labels.width:
         raise UsageError(
@@ -49,35 +66,42 @@ def platform_findings(
         )
     scores = platform.score(Request(data, protocol, options, grouping.question_group, ranked))
     cells = scores.cells.with_columns(_group=grouping.question_group[scores.cells["question"]])
-    listed = per_question or scores.listed
-    table = _per_question(scores, cells, data) if listed else totals(scores, cells)
-    table = _ranked(scores, table) if ranked else table
+    per_question = per_question or scores.listed
+    table = _per_question(scores, cells, data) if per_question else totals(scores, cells)
+    if ranked:
+        table = _add_ranks(scores, table)
     if protocol.forecaster:
         wanted = [find_forecaster(scores.names, n, "--forecaster") for n in protocol.forecaster]
         table = table.filter(pl.col("forecaster").is_in(wanted))
+
     headline = scores.headline
     settings = protocol.changed() | options.changed()
-    settled = PlatformProtocol(
+    resolved = PlatformProtocol(
         by=grouping.by,
         forecaster=protocol.forecaster,
         higher_is_better=headline.higher_is_better,
-        words=scores.words,
         columns=data.roles,
         example=data.example,
         settings=settings | {"figure": headline.column, "scale": headline.scale},
     )
+    facts = PlatformFacts(
+        platform=name,
+        title=platform.TITLE,
+        options=options,
+        choices=scores.choices,
+        timezone=data.timezone,
+        headline=headline,
+        per_question=per_question,
+        leaders=[] if per_question else _leaders(table),
+    )
+    rows, notes = _add_group_labels(table, grouping), list(scores.notes)
     return Findings(
-        "platform",
-        _labelled(table, grouping),
-        settled,
-        scores.counts,
-        list(scores.notes),
-        _verdict(platform.TITLE, headline, table, listed),
-        scores.details,
+        "platform", rows, resolved, scores.counts, notes, details=scores.details, facts=facts
     )
 
 
 def totals(scores: Scores, cells: pl.DataFrame) -> pl.DataFrame:
+    """Aggregate the cells into one row for each group and forecaster."""
     keys = ["_group", *scores.keys, "forecaster"]
     table = cells.group_by(keys).agg(**scores.totals)
     table = table.with_columns(forecaster=scores.names.gather(table["forecaster"])).sort(keys)
@@ -85,6 +109,7 @@ def totals(scores: Scores, cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _per_question(scores: Scores, cells: pl.DataFrame, data: Forecasts) -> pl.DataFrame:
+    """List the cells with names for codes, marking those that differ from the export's."""
     cells = cells.with_columns(
         _id=data.questions["question"].gather(cells["question"]),
         forecaster=scores.names.gather(cells["forecaster"]),
@@ -104,7 +129,8 @@ def _per_question(scores: Scores, cells: pl.DataFrame, data: Forecasts) -> pl.Da
     return cells.select(*leading, pl.exclude(leading))
 
 
-def _ranked(scores: Scores, table: pl.DataFrame) -> pl.DataFrame:
+def _add_ranks(scores: Scores, table: pl.DataFrame) -> pl.DataFrame:
+    """Sort the totals by the headline figure, and rank them within each group and board."""
     keys, headline = ["_group", *scores.keys], scores.headline
     behind = pl.col(headline.column) * (-1 if headline.higher_is_better else 1)
     table = table.sort(*keys, behind, nulls_last=True, maintain_order=True)
@@ -113,25 +139,20 @@ def _ranked(scores: Scores, table: pl.DataFrame) -> pl.DataFrame:
     return table.select(*keys, "rank", pl.exclude(*keys, "rank"))
 
 
-def _labelled(table: pl.DataFrame, grouping: Grouping) -> pl.DataFrame:
+def _add_group_labels(table: pl.DataFrame, grouping: Grouping) -> pl.DataFrame:
+    """Drop the private columns, and put the --by columns in front."""
     figures = table.drop(PRIVATE)
     return labelled(grouping.question_labels[table["_group"]], figures) if grouping.by else figures
 
 
-def _verdict(title: str, headline: Figure, table: pl.DataFrame, listed: bool) -> str:
-    if table.is_empty():
-        return f"Nothing here has a score under {title}'s rules."
-    if listed:
-        return f"{title}'s figures for each question."
-    direction = f"{'higher' if headline.higher_is_better else 'lower'} is better"
-    what = f"{title}'s {headline.title} ({headline.scale}; {direction})"
-    if table.height == 1 and (value := table[headline.column][0]) is not None:
-        name = table["forecaster"][0]
-        whose = f" for {quote(name)}" if name else ""
-        return f"{what} is {value:,.4f}{whose}."
-    verdict = f"{what} for {plural(table['forecaster'].n_unique(), 'forecaster')}."
-    if "rank" in table and table.select("_group", pl.col("^board$")).n_unique() == 1:
-        first = table.filter(pl.all_horizontal(pl.col("rank") == 1, pl.col("^ranked$")))
-        if first.height:
-            verdict += f" First: {listing(first['forecaster'].to_list(), 3)}."
-    return verdict
+def _leaders(table: pl.DataFrame) -> list[str]:
+    """Return the forecasters in first place, or nobody unless there is exactly one ranking."""
+    if "rank" not in table:
+        return []
+    rankings = table.select("_group", "board") if "board" in table else table.select("_group")
+    if rankings.n_unique() != 1:
+        return []
+    first = table.filter(rank=1)
+    if "ranked" in first:  # Metaculus shows bots and aggregates at a place without ranking them
+        first = first.filter("ranked")
+    return first["forecaster"].to_list()

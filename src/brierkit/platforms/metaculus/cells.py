@@ -1,4 +1,8 @@
-"""The shard function: Metaculus's five scores for each forecaster and both aggregates."""
+"""Metaculus's five scores in one batch, for each forecaster and for both aggregates.
+
+A forecast's log mass is the log of the probability that it gave to the outcome. A piece is a
+stretch of time in which the crowd's forecasts do not change.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,9 +18,9 @@ from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock
 from brierkit.engine.windows import microseconds
 from brierkit.platforms.metaculus.community import community
-from brierkit.platforms.metaculus.segments import Segments
-from brierkit.platforms.metaculus.setting import Setting, timeline
-from brierkit.platforms.scores import Part, part
+from brierkit.platforms.metaculus.context import Context, timeline
+from brierkit.platforms.metaculus.segments import CrowdSegments
+from brierkit.platforms.scores import BatchCells, batch_cells
 from brierkit.runtime import cached_property
 
 SCORES = ("baseline", "peer", "spot_baseline", "spot_peer", "relative")
@@ -29,49 +33,74 @@ Figures = dict[str, Floats]
 
 @dataclass(frozen=True)
 class Peers:
-    """A peer score is `factor` times the amount by which a log mass exceeds `level`."""
+    """The crowd that peer scores compare with: peer score = factor x (log mass - level)."""
 
-    segments: Segments
-    factor: Floats  # in each piece, like the rest
-    level: Floats
+    segments: CrowdSegments
+    factor: Floats  # 100 x n / (n - 1) for the n forecasts in each piece, halved for numbers
+    level: Floats  # the crowd's mean log mass in each piece
 
     @cached_property
     def lengths(self) -> Ints:
+        """The length of the segment that each piece starts; 0 where the crowd is empty."""
         return self.segments.lengths(self.segments.crowd.size > 0)
 
     def at_spot(self, question: Ints, log_mass: Floats, spot: Ints) -> Floats:
-        """The score against the last entry strictly before the spot time, if there is one."""
+        """Compute peer scores against the crowd's last entry strictly before the spot time.
+
+        The score is NaN where there is no such entry.
+        """
         segments, size = self.segments, self.segments.crowd.size
-        entry = np.maximum.accumulate(np.arange(len(size)) * (size > 0))[
-            segments.piece_at(spot - 1)
-        ]
+        latest_entry = np.maximum.accumulate(np.where(size > 0, np.arange(len(size)), 0))
+        entry = latest_entry[segments.piece_at(spot - 1)]
         own = (segments.question[entry] == np.arange(len(spot))) & (size[entry] > 0)
         factor = np.where(own & (spot > segments.opens), self.factor[entry], np.nan)
         return np.asarray(factor[question] * (log_mass - self.level[entry][question]))
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """One shard, with its questions' moments as ticks of its clock."""
+class CommunityPrediction:
+    """The recency-weighted prediction that relative scores compare with, in each piece."""
+
+    segments: CrowdSegments
+    level: Floats  # its log mass
+    exists: Flags
+
+    @cached_property
+    def stands(self) -> Flags:
+        """Whether there is a prediction in each piece, after the question has opened."""
+        segments = self.segments
+        return self.exists & (segments.edges[1:] > segments.opens[segments.question])
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """The length of the segment that each piece starts; 0 where no prediction stands."""
+        return self.segments.lengths(self.stands)
+
+
+@dataclass(frozen=True)
+class BatchContext:
+    """One batch with its part of the context, and the formulas that need both."""
 
     batch: Batch
-    setting: Setting
+    context: Context
     clock: Clock
     spans: Spans
 
     @cached_property
     def moments(self) -> list[Ints]:
-        """Each question's opening, close and spot time. The last may lie before its clock."""
-        shift, setting = self.clock.bounds[:-1] - self.clock.origin, self.setting
+        """Each question's opening, close and spot time as ticks. The last may precede the clock."""
+        shift, context = self.clock.bounds[:-1] - self.clock.origin, self.context
         return [
-            t[self.batch.windows.id] + shift for t in (setting.opens, setting.closes, setting.spot)
+            t[self.batch.windows.id] + shift for t in (context.opens, context.closes, context.spot)
         ]
 
     @cached_property
     def uniform(self) -> Floats:
-        return self.setting.uniform[self.batch.windows.id]
+        """The baseline's probability of each numeric question's outcome; NaN for others."""
+        return self.context.uniform[self.batch.windows.id]
 
     def log_mass(self, question: Ints, prediction: Floats) -> Floats:
+        """Return the log of the probability that each forecast gave to the outcome."""
         outcome = self.batch.windows.outcome.astype(np.int64)[question]
         if len(prediction) == 1:
             mass = np.where(outcome, prediction[0], 1 - prediction[0])
@@ -80,6 +109,11 @@ class Sheet:
         return np.asarray(np.log(np.maximum(mass, TINY)))
 
     def baseline(self, question: Ints, prediction: Floats, log_mass: Floats) -> Floats:
+        """Compute each forecast's baseline score.
+
+        It is 100 x (log mass / log k + 1) for k options, and 50 x (log mass - log uniform) for a
+        number.
+        """
         options = 2 if len(prediction) == 1 else np.maximum((prediction > 0).sum(axis=0), 2)
         score: Floats = 100 * (log_mass / np.log(options) + 1)
         if np.isnan(self.uniform).all():
@@ -87,16 +121,19 @@ class Sheet:
         numeric = 50 * (log_mass - np.log(self.uniform)[question])
         return np.where(np.isnan(numeric), score, numeric)
 
-    def segments(self, crowd: Spans) -> Segments:
-        return Segments(Crowd(self.clock, crowd, least=1), self.spans, *self.moments[:2])
+    def segments(self, crowd: Spans) -> CrowdSegments:
+        """Cut the time line wherever one of the `crowd`'s forecasts starts or ends."""
+        return CrowdSegments(Crowd(self.clock, crowd, least=1), self.spans, *self.moments[:2])
 
-    def peers(self, segments: Segments, size: Floats | Ints, level: Floats) -> Peers:
+    def peers(self, segments: CrowdSegments, size: Floats | Ints, level: Floats) -> Peers:
+        """Build the peers from the crowd's size and mean log mass in each piece."""
         unit = np.where(np.isnan(self.uniform), 100, 50)[segments.question]
-        return Peers(segments, unit * (size > 1) * size / np.maximum(size - 1, 1), level)
+        factor = np.where(size > 1, unit * size / np.maximum(size - 1, 1), 0.0)
+        return Peers(segments, factor, level)
 
-    def exported(self, rows: pl.DataFrame) -> tuple[Segments, Floats, Floats]:
-        """One of a download's own aggregates, with its size and log mass in each piece."""
-        place = np.full(len(self.setting.opens), -1)
+    def exported(self, rows: pl.DataFrame) -> tuple[CrowdSegments, Floats, Floats]:
+        """Return a downloaded aggregate's segments, and its size and log mass in each piece."""
+        place = np.full(len(self.context.opens), -1)
         place[self.batch.windows.id] = np.arange(len(self.batch.windows))
         rows = rows.filter(place[rows["question"]] >= 0)
         question = place[rows["question"]]
@@ -107,99 +144,139 @@ class Sheet:
         size, level = segments.crowd.mean(values.to_numpy().T[:, spans.forecast]).values
         return segments, size.round(), level
 
-    def shares(self, question: Ints, figures: Figures) -> Figures:
-        """Integrals over ticks become shares of the scheduled window, or of the actual one."""
-        setting, ids = self.setting, self.batch.windows.id
+    def time_averages(self, question: Ints, figures: Figures) -> Figures:
+        """Divide integrals over time by the scheduled window, or for `relative` the actual one.
+
+        Spot scores are not integrals, and stay as they are.
+        """
+        context, ids = self.context, self.batch.windows.id
         planned, actual = (
-            np.where(setting.timed, np.maximum(end - setting.opens, 1), np.nan)[ids][question]
-            for end in (setting.planned, setting.closes)
+            np.where(context.timed, np.maximum(end - context.opens, 1), np.nan)[ids][question]
+            for end in (context.planned, context.closes)
         )
-        windows = {"relative": actual, "relative_coverage": actual}
-        return {
-            name: figures[name] / (1 if name.startswith("spot") else windows.get(name, planned))
-            for name in COLUMNS
-        }
+        averages = {}
+        for name in COLUMNS:
+            if name.startswith("spot"):
+                averages[name] = figures[name]
+            elif name.startswith("relative"):
+                averages[name] = figures[name] / actual
+            else:
+                averages[name] = figures[name] / planned
+        return averages
 
 
 def metaculus_cells(
-    scorer: BatchScorer, setting: Setting, exported: Mapping[str, pl.DataFrame] | None, brief: bool
-) -> Part:
-    """`exported` holds the aggregates that stand in for a crowd which the download lacks.
-    `brief` leaves out the community prediction, and with it relative scores."""
-    batch, (clock, spans) = scorer.batch, timeline(scorer)
-    sheet, ids = Sheet(batch, setting, clock, spans), batch.windows.id
-    prediction = np.atleast_2d(scorer.predictions(spans))
-    log_mass = sheet.log_mass(spans.question, prediction)
-    aggregates = []
-    if exported is None:
-        pooled = setting.pooled[ids]
-        # Where the pool has no forecast at all, everyone is a peer, but there is no community.
-        member = setting.in_pool(ids[spans.question], spans.entrant) | ~pooled[spans.question]
-        segments = sheet.segments(spans.where(member))
-        crowd, question = segments.crowd, segments.question
-        peers = sheet.peers(segments, crowd.size, crowd.mean(log_mass[None, member]).values[0])
-        rows, numeric = batch.source[crowd.spans.forecast], ~np.isnan(sheet.uniform)
-        aggregates = [] if brief else community(crowd, prediction[:, member], rows, numeric)
-        level = np.zeros(len(question)) if brief else sheet.log_mass(question, aggregates[0])
-        stands = (crowd.size > 0) & pooled[question] & (not brief)
-    else:
-        peers = sheet.peers(*sheet.exported(exported["geometric_mean"]))
-        segments, _, level = sheet.exported(exported["recency_weighted"])
-        stands = segments.crowd.size > 0
-    stands &= segments.edges[1:] > segments.opens[segments.question]
-    lengths = segments.lengths(stands)
+    scorer: BatchScorer, context: Context, exported: Mapping[str, pl.DataFrame] | None, brief: bool
+) -> BatchCells:
+    """Compute a batch's scores and coverages, for each forecaster and for both aggregates.
 
-    opens, closes, spot = (moment[spans.question] for moment in sheet.moments)
+    `exported` holds the aggregates that stand in for a crowd which the download lacks.
+    `brief` leaves out the community prediction, and with it relative scores.
+    """
+    batch, (clock, spans) = scorer.batch, timeline(scorer)
+    local, size = BatchContext(batch, context, clock, spans), len(batch.windows)
+    prediction = np.atleast_2d(scorer.predictions(spans))
+    log_mass = local.log_mass(spans.question, prediction)
+    aggregates: list[Floats] = []
+    if exported is None:
+        peers, benchmark, aggregates = _crowd_from_pool(local, prediction, log_mass, brief)
+    else:
+        peers = local.peers(*local.exported(exported["geometric_mean"]))
+        segments, _, level = local.exported(exported["recency_weighted"])
+        benchmark = CommunityPrediction(segments, level, segments.crowd.size > 0)
+
+    figures, used = _forecaster_figures(local, peers, benchmark, prediction, log_mass)
+    first = spans.cell_starts()
+    questions, entrants, parts = [spans.question[first]], [spans.entrant[first]], [figures]
+    # The aggregates' codes follow the forecasters'.
+    for code, values in enumerate(aggregates, len(context.bot)):
+        questions.append(np.arange(size))
+        entrants.append(np.full(size, code))
+        parts.append(_aggregate_figures(local, peers, benchmark, values))
+    question, entrant = np.concatenate(questions), np.concatenate(entrants)
+    figures = {name: np.concatenate([part[name] for part in parts]) for name in COLUMNS}
+    figures = local.time_averages(question, figures)
+    cells, unused = batch_cells(batch, used, question, entrant, **figures)
+    return cells.filter(pl.any_horizontal(pl.col(SCORES).is_not_null())), unused
+
+
+def _crowd_from_pool(
+    local: BatchContext, prediction: Floats, log_mass: Floats, brief: bool
+) -> tuple[Peers, CommunityPrediction, list[Floats]]:
+    """Compute the peers, the community prediction and each aggregate's values from the pool."""
+    batch, spans = local.batch, local.spans
+    ids = batch.windows.id
+    pooled = local.context.pooled[ids]
+    # Where the pool has no forecast at all, everyone is a peer, but there is no community.
+    member = local.context.in_pool(ids[spans.question], spans.entrant) | ~pooled[spans.question]
+    segments = local.segments(spans.where(member))
+    crowd, question = segments.crowd, segments.question
+    peers = local.peers(segments, crowd.size, crowd.mean(log_mass[None, member]).values[0])
+    if brief:
+        nowhere = np.zeros(len(question), np.bool_)
+        return peers, CommunityPrediction(segments, np.zeros(len(question)), nowhere), []
+    rows, numeric = batch.source[crowd.spans.forecast], ~np.isnan(local.uniform)
+    aggregates = community(crowd, prediction[:, member], rows, numeric)
+    level, exists = local.log_mass(question, aggregates[0]), (crowd.size > 0) & pooled[question]
+    return peers, CommunityPrediction(segments, level, exists), aggregates
+
+
+def _forecaster_figures(
+    local: BatchContext,
+    peers: Peers,
+    benchmark: CommunityPrediction,
+    prediction: Floats,
+    log_mass: Floats,
+) -> tuple[Figures, Ints]:
+    """Integrate each forecaster's scores over time, and take their spot scores.
+
+    Also return the forecasts that counted. A score with no coverage is NaN.
+    """
+    spans = local.spans
+    opens, closes, spot = (moment[spans.question] for moment in local.moments)
     ticks = np.maximum(np.minimum(spans.end, closes) - np.maximum(spans.start, opens), 0)
-    baseline = sheet.baseline(spans.question, prediction, log_mass)
-    peer_ticks, factors = peers.segments.ticks_earned(peers.lengths), peers.factor * peers.lengths
-    factor, expected = (peers.segments.earned(x) for x in (factors, factors * peers.level))
-    relative_ticks, community_level = (
-        segments.ticks_earned(lengths),
-        segments.earned(level * lengths),
-    )
-    starts = spans.cell_starts()
-    first, cell = np.flatnonzero(starts), np.cumsum(starts) - 1
-    figures = {
+    baseline = local.baseline(spans.question, prediction, log_mass)
+    factors = peers.factor * peers.lengths
+    factor = peers.segments.earned(factors)
+    peer_level = peers.segments.earned(factors * peers.level)
+    relative_ticks = benchmark.segments.ticks_earned(benchmark.lengths)
+    community_level = benchmark.segments.earned(benchmark.level * benchmark.lengths)
+    by_span = {
         "baseline": baseline * ticks,
-        "peer": factor * log_mass - expected,
+        "peer": factor * log_mass - peer_level,
         "relative": (log_mass * relative_ticks - community_level) / np.log(2),
         "coverage": ticks,
-        "peer_coverage": peer_ticks,
+        "peer_coverage": peers.segments.ticks_earned(peers.lengths),
         "relative_coverage": relative_ticks,
     }
-    figures = {name: np.add.reduceat(x, first, dtype=np.float64) for name, x in figures.items()}
+    starts = spans.cell_starts()
+    first, cell = np.flatnonzero(starts), np.cumsum(starts) - 1
+    figures = {name: np.add.reduceat(x, first, dtype=np.float64) for name, x in by_span.items()}
+
     at_spot = np.flatnonzero((spans.start <= spot) & (spot < spans.end))
-    spot_peer = peers.at_spot(spans.question[at_spot], log_mass[at_spot], sheet.moments[2])
+    spot_peer = peers.at_spot(spans.question[at_spot], log_mass[at_spot], local.moments[2])
     for name, values in (("spot_baseline", baseline[at_spot]), ("spot_peer", spot_peer)):
         figures[name] = sum_by(cell[at_spot], values, len(first))
         figures[COVERAGE[name]] = sum_by(cell[at_spot], ~np.isnan(values), len(first))
     for name, coverage in COVERAGE.items():
         figures[name][figures[coverage] == 0] = np.nan
-
-    question, entrant = spans.question[first], spans.entrant[first]
-    parts = [(question, entrant, figures)]
-    everywhere = np.arange(len(ids))
-    for code, values in enumerate(aggregates, len(setting.bot)):
-        own = _aggregate(sheet, peers, values, stands, lengths, level)
-        parts.append((everywhere, np.full(len(ids), code), own))
-    question, entrant = (np.concatenate([one[side] for one in parts]) for side in (0, 1))
-    figures = {name: np.concatenate([one[2][name] for one in parts]) for name in COLUMNS}
-    used = np.concatenate([spans.forecast[ticks > 0], spans.forecast[at_spot]])
-    cells, unscored = part(batch, used, question, entrant, **sheet.shares(question, figures))
-    return cells.filter(pl.any_horizontal(pl.col(SCORES).is_not_null())), unscored
+    return figures, np.concatenate([spans.forecast[ticks > 0], spans.forecast[at_spot]])
 
 
-def _aggregate(
-    sheet: Sheet, peers: Peers, values: Floats, stands: Flags, lengths: Ints, level: Floats
+def _aggregate_figures(
+    local: BatchContext, peers: Peers, benchmark: CommunityPrediction, values: Floats
 ) -> Figures:
-    """An aggregate has a forecast for each piece that it stands in, and scores 0 elsewhere."""
-    segments, size = peers.segments, len(sheet.uniform)
-    question, spot = segments.question, sheet.moments[2]
-    log_mass = sheet.log_mass(question, values)
-    baseline = sheet.baseline(question, values, log_mass)
-    ticks = (segments.inside(segments.edges[1:]) - segments.begins) * stands
-    peer_ticks = peers.lengths * stands
+    """Score an aggregate on each question, given its values in each piece.
+
+    Unlike a forecaster, it scores 0 rather than NaN where it has no forecast.
+    """
+    stands, lengths, level = benchmark.stands, benchmark.lengths, benchmark.level
+    segments, size = peers.segments, len(local.uniform)
+    question, spot = segments.question, local.moments[2]
+    log_mass = local.log_mass(question, values)
+    baseline = local.baseline(question, values, log_mass)
+    ticks = np.where(stands, segments.inside(segments.edges[1:]) - segments.begins, 0)
+    peer_ticks = np.where(stands, peers.lengths, 0)
     figures = {
         "baseline": baseline * ticks,
         "peer": peers.factor * (log_mass - peers.level) * peer_ticks,
@@ -215,6 +292,6 @@ def _aggregate(
     return {name: np.add.reduceat(x, first, dtype=np.float64) for name, x in figures.items()} | {
         "spot_baseline": np.where(there, baseline[piece], 0.0),
         "spot_peer": np.where(there, np.nan_to_num(spot_peer), 0.0),
-        "spot_baseline_coverage": there * 1.0,
-        "spot_peer_coverage": (there & ~np.isnan(spot_peer)) * 1.0,
+        "spot_baseline_coverage": there.astype(np.float64),
+        "spot_peer_coverage": (there & ~np.isnan(spot_peer)).astype(np.float64),
     }

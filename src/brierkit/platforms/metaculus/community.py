@@ -11,22 +11,25 @@ from brierkit.runtime import kernel
 
 LEAST = 0.001  # the least probability that the site takes
 METHODS = ("recency_weighted", "unweighted")
-_AGE = 2**32 - 1
+_AGE = 2**32 - 1  # masks the low half of an entry of `held` in `_sweep`
 
 
 def community(crowd: Crowd, values: Floats, row: NDArray[Any], averaged: Flags) -> list[Floats]:
-    """Each method's values in each of the crowd's pieces, given the spans' own: (lines, spans).
+    """Compute the recency-weighted and unweighted predictions in each of the crowd's pieces.
 
-    `row` orders forecasts made at one moment, and `averaged` marks the questions that take a mean.
+    `values` has a column for each span, and a line for each option or point of a CDF. `row` orders
+    forecasts made at one moment. `averaged` flags the questions that take a mean, not a median.
     """
-    weighted, plain = _swept(crowd, values, row, averaged)
+    weighted, plain = _running_medians(crowd, values, row, averaged)
     if averaged.any():
         plain = np.where(averaged[piece_questions(crowd)], crowd.mean(values).values, plain)
-    found = [weighted, plain]
-    return found if len(values) == 1 or averaged.all() else [within_limits(v) for v in found]
+    if len(values) == 1 or averaged.all():
+        return [weighted, plain]
+    return [within_limits(weighted), within_limits(plain)]
 
 
 def piece_questions(crowd: Crowd) -> Ints:
+    """Return the question that each of the crowd's pieces belongs to."""
     pieces = np.diff(np.searchsorted(crowd.pieces[0], crowd.clock.bounds))
     return np.repeat(np.arange(len(pieces)), pieces)
 
@@ -40,8 +43,11 @@ def within_limits(vectors: Floats) -> Floats:
     return np.where(offered, LEAST + np.maximum(1 - LEAST * count, 0) * share, 0.0)
 
 
-def _swept(crowd: Crowd, values: Floats, row: NDArray[Any], averaged: Flags) -> Floats:
-    """The recency-weighted values, and the plain medians that the same sweep passes by."""
+def _running_medians(crowd: Crowd, values: Floats, row: NDArray[Any], averaged: Flags) -> Floats:
+    """Compute the recency-weighted and plain medians in each piece, one line at a time.
+
+    This sorts the forecasts' entries and exits into events, and runs `_sweep` over them.
+    """
     spans, (_, enters, leaves), size = crowd.spans, crowd.pieces, crowd.size
     leaving = np.flatnonzero(spans.end < crowd.clock.bounds[spans.question + 1])
     piece = np.concatenate([leaves[leaving], enters])
@@ -73,11 +79,15 @@ def _sweep(
     totals: Floats,
     result: Floats,
 ) -> None:
-    """The i-th oldest of the standing forecasts weighs exp(sqrt(i)), unless there are just two.
+    """Walk through the events, and write each piece's weighted and plain median to `result`.
 
-    `held` keeps them in order of value, each as its rank above its i. `below` is the weight of
-    those before `middle`, or for a mean the weighted sum of all. A new forecast leaves the other
-    weights alone; one that goes changes those of all that came after it, so they are summed anew.
+    The i-th oldest standing forecast weighs exp(sqrt(i)), unless there are just two. `ranked` is
+    the sorted values, `rank` each event's place in it, and `totals` the cumulative `weights`.
+
+    `held` keeps the standing forecasts in order of value. Each entry packs the forecast's rank into
+    its high 32 bits and its i into the low 32. `below` is the weight of those before `middle`, or
+    for a mean the weighted sum of all. A new forecast leaves the other weights alone. One that
+    leaves changes the weights of all later ones, so `below` is then `stale` and is summed anew.
     """
     held = np.zeros(len(weights) + 1, dtype=np.int64)
     count = middle = 0

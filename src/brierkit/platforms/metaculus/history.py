@@ -11,32 +11,35 @@ from brierkit.engine.crowd import Crowd
 from brierkit.engine.protocol import RULES
 from brierkit.platforms import reshape
 from brierkit.platforms.metaculus.community import community, piece_questions
-from brierkit.platforms.metaculus.setting import Setting, timeline
-from brierkit.platforms.scores import Part, Unsupported, unused
+from brierkit.platforms.metaculus.context import Context, timeline
+from brierkit.platforms.scores import BatchCells, Unsupported, unused_rows
 
 
-def history(data: Forecasts, setting: Setting) -> tuple[pl.DataFrame, Counts]:
-    """A row for each method and stretch of time. Open questions have one too."""
+def history(data: Forecasts, context: Context) -> tuple[pl.DataFrame, Counts]:
+    """List the community prediction for each method and stretch of time, on open questions too."""
     if "time" not in data.forecasts or "metaculus aggregates" in data.attachments:
         raise Unsupported("The community prediction needs everyone's forecasts, with their times.")
     known = ["binary", "options", "cdf"] if data.layout == "metaculus" else ["binary", "options"]
-    data = reshape.without(data, ~data.questions["kind"].is_in(known).to_numpy(), "other_kind")
+    data = reshape.drop_questions(
+        data, ~data.questions["kind"].is_in(known).to_numpy(), "other_kind"
+    )
     data = reshape.as_resolved(data)
     kinds, parts = set(data.questions["kind"].gather(data.forecasts["question"].unique())), []
     for rule in ("brier", "crps"):
         if kinds & set(RULES[rule]):
             prepared = prepare(data, Protocol(rule=rule, every="continuous"))
-            parts += prepared.map(_rows, setting)
+            parts += prepared.map(_rows, context)
     if not parts:
         raise Unsupported("The community prediction needs probabilities, and there are none here.")
     excluded = sum((left for _, left in parts), Counter[str]())
     return pl.concat([rows for rows, _ in parts], how="diagonal"), data.counts.excluding(**excluded)
 
 
-def _rows(scorer: BatchScorer, setting: Setting) -> Part:
+def _rows(scorer: BatchScorer, context: Context) -> BatchCells:
+    """List a batch's community predictions, with a row for each stretch in which one stands."""
     batch, (clock, spans) = scorer.batch, timeline(scorer)
     ids = batch.windows.id
-    spans = spans.where(setting.in_pool(ids[spans.question], spans.entrant))
+    spans = spans.where(context.in_pool(ids[spans.question], spans.entrant))
     crowd = Crowd(clock, spans, least=1)
     numeric = np.full(len(ids), batch.levels is not None)
     values = batch.prediction if batch.levels is None else batch.levels[1:-1]
@@ -47,7 +50,7 @@ def _rows(scorer: BatchScorer, setting: Setting) -> Part:
         winner = batch.windows.outcome[spans.question[early]].astype(np.int64)
         own[-1, early], own[winner, early] = own[winner, early], 0
     edges, question = crowd.pieces[0], piece_questions(crowd)
-    shift, opens = (clock.origin - clock.bounds[:-1])[question], setting.opens[ids][question]
+    shift, opens = (clock.origin - clock.bounds[:-1])[question], context.opens[ids][question]
     start, end = np.maximum(edges[:-1] + shift, opens), edges[1:] + shift
     open_ended = edges[1:] == clock.bounds[question + 1]
     stretches = pl.DataFrame(
@@ -62,6 +65,6 @@ def _rows(scorer: BatchScorer, setting: Setting) -> Part:
     for code, found in enumerate(community(crowd, own, batch.source[spans.forecast], numeric)):
         name = {"binary": "p", "options": "probabilities", "cdf": "cdf"}[batch.kind]
         column = pl.Series(found[0]) if name == "p" else pl.Series(found.T).arr.to_list()
-        table = stretches.with_columns(column.alias(name), forecaster=code + len(setting.bot))
+        table = stretches.with_columns(column.alias(name), forecaster=code + len(context.bot))
         tables.append(table.filter((crowd.size > 0) & (end > start)))
-    return pl.concat(tables), unused(batch, spans.forecast, "not_in_pool")
+    return pl.concat(tables), unused_rows(batch, spans.forecast, "not_in_pool")

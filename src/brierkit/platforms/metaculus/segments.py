@@ -12,7 +12,7 @@ from brierkit.runtime import cached_property
 
 
 @dataclass(frozen=True)
-class Segments:
+class CrowdSegments:
     """A crowd's pieces, and the forecasts that are scored against them.
 
     Each piece that makes an entry starts a segment, which runs on through an empty pool to the
@@ -26,35 +26,40 @@ class Segments:
 
     @property
     def edges(self) -> Ints:
+        """The ticks at which the pieces start, and the end of the last."""
         return self.crowd.pieces[0]
 
     @cached_property
     def question(self) -> Ints:
-        """Of each piece."""
+        """The question of each piece."""
         return piece_questions(self.crowd)
 
     @cached_property
     def begins(self) -> Ints:
+        """The start of each piece, clipped to its question's opening and close."""
         return self.inside(self.edges[:-1])
 
     def inside(self, ticks: Ints) -> Ints:
-        """A tick for each piece, brought between its question's opening and close."""
+        """Clip a tick for each piece to its question's opening and close."""
         return np.minimum(np.maximum(ticks, self.opens[self.question]), self.closes[self.question])
 
     def piece_at(self, ticks: Ints) -> Ints:
+        """Return the piece that holds each tick."""
         return np.searchsorted(self.edges, ticks, "right") - 1
 
     def lengths(self, entries: Flags) -> Ints:
-        """The length of the segment that each piece starts."""
-        later = np.append(np.where(entries, self.edges[:-1], self.edges[-1]), self.edges[-1])[1:]
-        return (self.inside(np.minimum.accumulate(later[::-1])[::-1]) - self.begins) * entries
+        """Return the time from each piece flagged in `entries` to the next, and 0 for the rest."""
+        starts, end = self.edges[:-1], self.edges[-1]
+        later = np.append(np.where(entries, starts, end), end)[1:]
+        next_entry = np.minimum.accumulate(later[::-1])[::-1]
+        return np.where(entries, self.inside(next_entry) - self.begins, 0)
 
     def ticks_earned(self, lengths: Ints) -> Ints:
-        """The length of each span's segments."""
+        """Sum `lengths` over the segments that each span earns."""
         return range_sums(lengths, *self._ranges)
 
     def earned(self, areas: Floats) -> Floats:
-        """The sum of the areas of each span's segments."""
+        """Sum `areas` over the segments that each span earns."""
         return range_sums(areas, *self._ranges)
 
     @cached_property
