@@ -25,6 +25,7 @@ from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
+from brierkit.rules.registry import rule_of
 
 MOST_BINS = 10_000
 MOST_RANK_BINS = 100
@@ -83,9 +84,10 @@ def _numbers(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
 
 def _probabilities(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
     data = prepared.data
-    if prepared.protocol.rule == "spherical" and (data.questions["kind"] == "options").any():
+    rule = rule_of(prepared.protocol)
+    if rule.event_weight is None and (data.questions["kind"] == "options").any():
         raise UsageError(
-            "The spherical score of several options does not split into parts. "
+            f"The {rule.title.lower()} of several options does not split into parts. "
             "Use --rule brier, log or rps."
         )
     bins = _distinct_bins(prepared) if bins is None else bins

@@ -9,6 +9,7 @@ from brierkit.analyses.calibration.judged import Judged
 from brierkit.analyses.calibration.significance import FURTHER_SHARE, LEVEL, combined_p_value
 from brierkit.arrays import Flags, Floats
 from brierkit.engine import Prepared
+from brierkit.rules.registry import rule_of
 
 CLEAR = "no clear miscalibration"
 ONE_SIDED = 0.1  # the most weight under 50% in a log of confidence in one's own picks
@@ -75,6 +76,6 @@ def _option_names(prepared: Prepared) -> pl.Series:
     if first.is_empty():
         return pl.Series([None], dtype=pl.String)
     names: pl.Series = first["options"][0]
-    if (prepared.protocol.rule or "").startswith("rps"):
+    if rule_of(prepared.protocol).ordered:
         return pl.concat([names.head(1), names.slice(1) + " or earlier"])
     return names

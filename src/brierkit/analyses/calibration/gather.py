@@ -22,6 +22,7 @@ from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
 from brierkit.engine.room import CROWDED, ColumnBuffer, make_room
 from brierkit.rules.isotonic import snap_ties
+from brierkit.rules.registry import rule_of
 from brierkit.runtime import cached_property
 
 EXACT_UP_TO = 10_000_000  # rows or options; past that, close forecasts are merged as they arrive
@@ -193,7 +194,7 @@ def distinct_values(scorer: BatchScorer, largest: float, most: int) -> Floats:
 
 
 def _ranked(scorer: BatchScorer) -> bool:
-    return (scorer.setup.protocol.rule or "").startswith("rps")
+    return rule_of(scorer.setup.protocol).ordered
 
 
 def _share_of_buckets(scorer: BatchScorer, plan: Plan, turn: int, turns: int) -> Columns:

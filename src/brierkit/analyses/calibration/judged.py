@@ -20,6 +20,7 @@ from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
 from brierkit.engine.room import as_room_allows
+from brierkit.rules.registry import rule_of
 
 LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
 LOOSE_BOUND = 1.25  # the inflation from which estimating it gains more than it costs
@@ -101,7 +102,7 @@ def _decomposition(
     """The score and its parts, on the scale that is shown."""
     protocol = prepared.protocol
     means = {name: ratio(fits.figures[name], weight) for name in fits.figures}
-    quadratic = protocol.rule not in ("log", "spherical") and protocol.multi != "winner"
+    quadratic = rule_of(protocol).quadratic and protocol.multi != "winner"
     split = list(parts(score, means, np.where(independent & quadratic, 1, np.nan)).items())
     figures = [("score", score), *split[:3], ("chance_miscalibration", means["chance"]), *split[3:]]
     origin = shown(0.0, protocol)

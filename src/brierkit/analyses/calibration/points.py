@@ -8,6 +8,7 @@ from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, weigh
 from brierkit.engine import Protocol
 from brierkit.engine.losses import probability_losses
 from brierkit.rules import isotonic
+from brierkit.rules.registry import rule_of
 from brierkit.runtime import cached_property
 
 
@@ -125,8 +126,9 @@ class Points:
 def expected_loss(protocol: Protocol, series: Ints, p: Floats, rate: Floats) -> Floats:
     """The mean loss of saying `p` about events that happen at this rate."""
     no, yes = probability_losses(protocol, p)
-    if protocol.rule == "log" or protocol.multi == "winner":
+    rule = rule_of(protocol)
+    if rule.local or protocol.multi == "winner":
         no = np.where(series > 0, 0, no)  # these rules look only at the option that won
-    if protocol.rule == "log":
+    if rule.infinite_on_sure_miss:
         return weighted(no, 1 - rate) + weighted(yes, rate)
     return np.asarray(no + rate * (yes - no))

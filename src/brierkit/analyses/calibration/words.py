@@ -14,6 +14,7 @@ from brierkit.data import Note, plural
 from brierkit.engine import Prepared, Protocol
 from brierkit.engine.windows import NEVER
 from brierkit.errors import quote
+from brierkit.rules.registry import rule_of
 
 SHORT_SERIES = 60  # dates, which give the cosine estimator 6 degrees of freedom
 FIRST_FORECASTS = "each answer's first forecast, since one left standing goes stale."
@@ -169,7 +170,7 @@ def _weights_follow_durations(prepared: Prepared) -> bool:
 def method_words(prepared: Prepared, scored: Judged) -> dict[str, str]:
     """The protocol's entries on how options and prices are judged."""
     found = {}
-    if scored.fits.options and (prepared.protocol.rule or "").startswith("rps"):
+    if scored.fits.options and rule_of(prepared.protocol).ordered:
         found["splits"] = "Each is judged as a yes/no event: this option or an earlier one."
     if scored.fits.options and not scored.plan.apart:
         found["options"] = (

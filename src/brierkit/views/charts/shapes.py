@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.engine import Protocol
-from brierkit.engine.losses import NAMES
+from brierkit.rules.registry import rule_of
 from brierkit.views.blocks import labels, number, span
 from brierkit.views.charts.chart import (
     BLUE,
@@ -44,8 +44,7 @@ DOT = {"stroke": PAPER, "strokeWidth": 1}
 
 def score_title(protocol: Protocol) -> str:
     """The rule, its scale and its direction, short enough for an axis on a phone."""
-    rule = protocol.rule or "brier"
-    name = {"crps": "CRPS", "rps": "RPS", "rps-normalized": "Normalized RPS"}.get(rule, NAMES[rule])
+    name = rule_of(protocol).short_title
     scale = f", {protocol.scale}" if protocol.scale else ""
     return f"{name}{scale} ({protocol.direction})"
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from brierkit.data import plural
-from brierkit.engine.losses import NAMES
+from brierkit.rules.registry import rule_of
 from brierkit.views.blocks import number, percent, span
 from brierkit.views.charts.chart import shown
 from brierkit.views.charts.score import reference_name
@@ -46,7 +46,7 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
     overall = ", overall" if many else ""
     figures = [
         (
-            NAMES[protocol.rule or "brier"] + overall,
+            rule_of(protocol).title + overall,
             number(row["score"]),
             f"{scale}{protocol.direction}\n95%: {span(row['low'], row['high'])}",
         )

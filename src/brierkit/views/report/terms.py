@@ -1,19 +1,8 @@
 """A line on each term that a report uses."""
 
 from brierkit.engine import Protocol
-from brierkit.engine.losses import NAMES
+from brierkit.rules.registry import rule_of
 
-RULES = {
-    "brier": "The squared gap between the chance given and what happened, on average.",
-    "log": "How surprising the outcomes were under the forecasts; it punishes sure misses hardest.",
-    "spherical": "How far the forecast points away from the outcome; gentle on sure misses.",
-    "rps": "Like the Brier score, but a near miss among ordered options costs less than a far one.",
-    "rps-normalized": "The ranked probability score, in which near misses cost less, from 0 to 1.",
-    "crps": "How far a forecast's distribution lay from the outcome, in the outcome's units.",
-    "wis": "The width of a forecast's intervals plus penalties for misses, in the outcome's units.",
-    "quantile": "How far each quantile lay from the outcome, weighted by its level.",
-    "interval": "An interval's width, plus a penalty when the outcome fell outside.",
-}
 TERMS = {
     "Reference": "The forecast to beat, scored on the same questions at the same moments.",
     "Base rate": "How often each outcome came about; forecasting it every time takes no insight.",
@@ -54,5 +43,5 @@ def said_term(kinds: set[str], protocol: Protocol) -> dict[str, str]:
 
 
 def rule_term(protocol: Protocol) -> dict[str, str]:
-    rule = protocol.rule or "brier"
-    return {NAMES[rule]: f"{RULES[rule]} {protocol.direction.capitalize()}."}
+    rule = rule_of(protocol)
+    return {rule.title: f"{rule.explanation} {protocol.direction.capitalize()}."}
