@@ -192,6 +192,11 @@ def test_headers_that_are_the_labels_keep_them(prefix):
     assert brier(data) == approx(0.26)
 
 
+def test_a_list_of_chances_beside_a_label():
+    rows = [{"probs": [0.6, 0.3, 0.1], "label": 0}, {"probs": [0.2, 0.3, 0.5], "label": 2}]
+    assert brier(load(rows)) == approx((0.26 + 0.38) / 2)
+
+
 def test_nested_json_has_dotted_names():
     rows = [
         {"id": n, "reply": {"sure": p}, "result": y and {"correct": y == "1", "gain": 0.02}}

@@ -87,6 +87,7 @@ class Column:
 
     @cached_property
     def is_lists(self) -> bool:
+        """Whether every filled cell is a list or an object."""
         if self.series.dtype.is_nested():
             return True
         if not all(text.lstrip()[0] in "[{" for text in self.first_cells):

@@ -112,6 +112,7 @@ def recurring_key(
 
 
 def _repeats_are_telling(groups: Groups, key: Sequence[str]) -> bool:
+    """Say whether at least two outcomes each recur in several events, and often."""
     codes, outcomes = groups.codes(key), groups.outcomes
     telling = 0
     for outcome in np.unique(outcomes[outcomes >= 0])[:20]:

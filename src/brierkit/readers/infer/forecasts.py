@@ -115,6 +115,7 @@ def forecast_candidates(
 
 
 def _given(sample: Sample, other_roles: Roles) -> Forecast:
+    """Return the forecasts that --col p= names."""
     columns = tuple(sample[name] for name in sample.given["p"])
     if not columns:
         return Forecast("other", given=True, other_roles=other_roles)

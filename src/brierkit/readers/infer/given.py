@@ -21,6 +21,7 @@ class GivenColumns:
 
     @classmethod
     def of(cls, options: ReadOptions) -> "GivenColumns":
+        """Split each ROLE=COLUMN. Where a role is given twice, the later one holds."""
         given = {}
         for item in options.columns:
             role, equals, column = item.partition("=")

@@ -243,7 +243,7 @@ def match_result(found: Iterable[str]) -> str | None:
 
 @lru_cache(maxsize=4096)
 def ranks(header: str) -> dict[str, int]:
-    """The roles that a header may name, and for each how surely: 0 is surest."""
+    """Return the roles that a header may name, and for each how surely: 0 is surest."""
     parts = words(header) or (["percent"] if "%" in header else [])
     if parts[:1] == [UNUSED]:
         return {}

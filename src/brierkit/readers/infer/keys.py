@@ -19,6 +19,8 @@ from brierkit.readers.tables import FILE_NAME, Roles, fold
 
 # An id whose outcomes differ less often than this has typing mistakes, which are reported.
 REUSED_ID = 0.2
+# The share of the questions that each value of a condition covers, with a telling name and without.
+NAMED_COVERAGE, UNNAMED_COVERAGE = 0.4, 0.8
 DAY = 86_400_000_000  # microseconds
 
 Names = tuple[str, ...]
@@ -66,10 +68,12 @@ class Keys:
         self.roles = {role: names for role, names in self.roles.items() if names}
 
     def _spare(self, *used: Names) -> list[Column]:
+        """Return the columns that have no role yet, and are not among `used`."""
         taken = {name for names in (*used, *self.roles.values()) for name in names}
         return [column for column in self.free if column.name not in taken]
 
     def _drop(self, role: str, names: Names, why: str) -> None:
+        """Note that a guessed role gave way."""
         text = f"{listing(names)} went unused as the {role}: {why}."
         self.notes.append(Note("role_dropped", f"{text} To use it, give --col {role}={names[0]}."))
 
@@ -106,10 +110,11 @@ class Keys:
         return names
 
     def _has_key(self, forecaster: Names) -> bool:
+        """Say whether these forecasters share cases that some other column names."""
+        if self.groups.is_unique(forecaster):
+            return False
         labels = events.label_columns(self._spare(forecaster))
-        return bool(
-            events.shared_key(self.groups, labels, forecaster)
-        ) and not self.groups.is_unique(forecaster)
+        return bool(events.shared_key(self.groups, labels, forecaster))
 
     def _is_balanced(self, forecaster: Names) -> bool:
         """Say whether each name has about as many rows, as models tried on one set of cases do."""
@@ -133,6 +138,7 @@ class Keys:
     # The question
 
     def _find_with_id(self, key: Names, ids: list[Column], forecaster: Names, fixed: bool) -> None:
+        """Find the roles where a column names the questions. A `fixed` key is not tested."""
         if forecaster == key:
             forecaster = ()
         if not fixed and not self.groups.is_unique(key):
@@ -154,30 +160,34 @@ class Keys:
         for other in ids[1:]:
             if not groups.contradicted([other.name]) and not self._reopens((other.name,)):
                 return (other.name,), forecaster
-        labels = [*events.label_columns(self._spare(key, forecaster)), *self.time[:1]]
         # In bets on players, the player is a part of the question.
         is_subject = bool(forecaster and self.sample[forecaster[0]].words & {"player", "name"})
         many = 4 * groups.count(forecaster) > groups.count(key) > 2
         if is_subject and many and groups.is_unique([*key, *forecaster]):
             return key + forecaster, ()
-        longer = [key + more for more in events.keys_of(labels)]
-        longer = [k for k in longer if not groups.contradicted(k) and not self._reopens(k)]
-        if forecaster:  # they must still share their questions
-            longer = [k for k in longer if 1.2 * groups.count(k) <= len(groups)]
-        if longer:
-            # A key that joins rows must do so too often for their agreement to be chance.
-            joining = [k for k in longer if groups.count(k) + events.TELLING_REPEATS <= len(groups)]
-            apart = [k for k in longer if groups.is_unique([*k, *forecaster])]
-            if best := min(joining or apart, key=lambda k: (len(k), groups.count(k)), default=()):
-                text = f"{listing(key)} recurs with other outcomes, so {listing(best)} together"
-                self.notes.append(Note("question_key", f"{text} name each question."))
-                return best, forecaster
+        if longer := self._longer_key(key, forecaster):
+            text = f"{listing(key)} recurs with other outcomes, so {listing(longer)} together"
+            self.notes.append(Note("question_key", f"{text} name each question."))
+            return longer, forecaster
         if forecaster and not groups.contradicted([*key, *forecaster]):
             return key, forecaster  # and the contradictions are reported
         if forecaster and "question" in self.sample[key[0]].words:
             return key, forecaster
         self._drop("question", key, "it recurs with other outcomes, so each row is its own")
         return (), forecaster
+
+    def _longer_key(self, key: Names, forecaster: Names) -> Names:
+        """Return the key with the fewest further columns that make its outcomes agree."""
+        groups = self.groups
+        labels = [*events.label_columns(self._spare(key, forecaster)), *self.time[:1]]
+        longer = [key + more for more in events.keys_of(labels)]
+        longer = [k for k in longer if not groups.contradicted(k) and not self._reopens(k)]
+        if forecaster:  # they must still share their questions
+            longer = [k for k in longer if 1.2 * groups.count(k) <= len(groups)]
+        # A key that joins rows must do so too often for their agreement to be chance.
+        joining = [k for k in longer if groups.count(k) + events.TELLING_REPEATS <= len(groups)]
+        apart = [k for k in longer if groups.is_unique([*k, *forecaster])]
+        return min(joining or apart, key=lambda k: (len(k), groups.count(k)), default=())
 
     def _reopens(self, key: Names) -> bool:
         """Say whether a question is called open on a later day than one with its outcome."""
@@ -193,6 +203,7 @@ class Keys:
         return bool((later["time"] > later["settled"]).any())
 
     def _times(self) -> pl.Series:
+        """Return each row's time in microseconds, in the order of day and month that fits."""
         text = self.groups.frame[self.time[0]]
         found = [times(text, "UTC", day_first=day) for day in (self.sample.options.day_first, True)]
         return min(found, key=lambda read: int(read.bad.sum())).values.cast(pl.Int64)
@@ -217,6 +228,7 @@ class Keys:
             self._part_namesakes(key)
 
     def _trials(self, answer: Names) -> Names:
+        """Return the column, such as a seed, that numbers the rows of one answer."""
         if "sample" in self.sample.given:
             return self.sample.given["sample"]
         numbering = headers.TRIAL | headers.IDENTIFIER
@@ -257,7 +269,7 @@ class Keys:
             return False
         values, answers = self.groups.count([column.name]), self.groups.count(answer)
         covered = self.groups.count([*answer, column.name]) / (values * answers)
-        return covered >= 0.4 if named else covered >= 0.8 and answers > 2
+        return covered >= NAMED_COVERAGE if named else covered >= UNNAMED_COVERAGE and answers > 2
 
     def _check_span(self, answer: Names, trials: Names) -> None:
         """Ask whether numbered rows are samples or updates, if they were made days apart."""
@@ -285,6 +297,7 @@ class Keys:
             self._drop("question", key, "different rows share it, so each row is its own")
 
     def _find_without_id(self, forecaster: Names, fixed: bool) -> None:
+        """Find the roles where no column is named as the question, but events may still recur."""
         self.roles["forecaster"] = forecaster
         labels = events.label_columns(self._spare())
         if fixed or not labels:
@@ -306,6 +319,7 @@ class Keys:
             self._cluster(key, "have the same outcome")
 
     def _find_races(self) -> None:
+        """Make each race a cluster, if the rows are the runners in races."""
         groups = self.groups
         if not self.binary or "cluster" in groups.roles or "cluster" in self.sample.given_anywhere:
             return
@@ -322,6 +336,7 @@ class Keys:
             self._cluster(key, "have chances that sum to 1, and one winner")
 
     def _cluster(self, key: Names, why: str) -> None:
+        """Take a key as the cluster, with a note, unless the user has spoken of clusters."""
         if "cluster" not in self.sample.given_anywhere:
             self.roles["cluster"] = key
             text = f"Rows with the same {listing(key)} {why}, so they are one piece of evidence."

@@ -11,7 +11,7 @@ from brierkit.readers.expressions import column_sql, literal_sql
 from brierkit.readers.infer import headers, picks
 from brierkit.readers.infer.columns import MOST_CLASSES, Column, Sample
 from brierkit.readers.infer.forecasts import Forecast
-from brierkit.readers.infer.headers import SURE, UNNAMED
+from brierkit.readers.infer.headers import LIKELY, SURE, UNNAMED
 from brierkit.readers.parse import cells
 
 MOST_RESULTS = 12
@@ -80,6 +80,8 @@ def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> li
     """Return the columns that may tell what happened, those named for it first."""
     named = [c for c in free if c.rank("outcome") < UNNAMED and _could_be_result(c)]
     named.sort(key=lambda column: column.rank("outcome"))
+    if "probabilities" in forecast.other_roles:  # a list's outcome is a label or a position
+        return [column for column in named if column.rank("outcome") <= LIKELY]
     if named_only:
         return [column for column in named if column.rank("outcome") <= SURE or column.is_yes_no]
     if named and named[0].rank("outcome") <= SURE and named[0].is_yes_no:
@@ -135,7 +137,8 @@ def _from_result(
         if not labels:
             yield from _winner_of_three(forecast, result, free)
         return
-    if result.is_yes_no or given or result.rank("outcome") <= SURE:
+    is_listed = "probabilities" in forecast.other_roles
+    if result.is_yes_no or given or is_listed or result.rank("outcome") <= SURE:
         yield Outcome("column", (result.name,), result)
     if not forecast.is_binary or result.name not in sample.frame:
         return
@@ -310,12 +313,14 @@ def judges_pick(result: Column, pick: Column) -> bool:
 
 
 def is_verdict(result: Column) -> bool:
+    """Say whether a column's header or its cells speak of right and wrong."""
     return headers.is_verdict(result.name) or not cells.VERDICTS.keys().isdisjoint(result.classes)
 
 
 def _against_pick(
     forecast: Forecast, result: Column, pick: Column, others: Sequence[Column], verdict: str | None
 ) -> Iterator[Outcome]:
+    """Yield the outcomes that come of comparing a result with a pick, or of its judging one."""
     if not result.is_yes_no:
         if shares_labels(result, pick):
             text = f"{column_sql(result.name)} = {column_sql(pick.name)}"

@@ -13,15 +13,8 @@ from brierkit.readers.files.sources import File
 from brierkit.readers.infer import forms, joins
 from brierkit.readers.infer.given import GivenColumns, expressions_in
 from brierkit.readers.infer.headers import ZONE
-from brierkit.readers.infer.readings import (
-    Context,
-    Reading,
-    choose_pair,
-    no_forecasts,
-    read_forecasts,
-    read_questions,
-    unused_columns,
-)
+from brierkit.readers.infer.pairs import Context, choose_pair, no_forecasts, unused_columns
+from brierkit.readers.infer.readings import Reading, read_forecasts, read_questions
 from brierkit.readers.infer.shapes import shape
 from brierkit.readers.infer.sheets import Source, sort_sources, stacked
 from brierkit.readers.options import ReadOptions
@@ -266,6 +259,7 @@ def _shaped(
     name_by_file: bool,
     sheet: Sheet,
 ) -> Table:
+    """Shape any rows of a source, with the zone and the forecasters that their files give."""
     table = shape(
         joins.with_file_names(sheet, reading, stems), reading, options, name_rows=name_rows
     )

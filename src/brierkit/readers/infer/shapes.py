@@ -126,6 +126,7 @@ def recast(
 
 
 def _recast(table: Table, roles: Roles, moved: set[str]) -> Table:
+    """Take the `moved` roles from a table, and give back those that `roles` has columns for."""
     roles = {role: names for role, names in roles.items() if names and role in moved}
     own = with_expressions(table.own, expressions_in(roles, table.own))
     given = {role: _joined(role, [own[c] for c in names]) for role, names in roles.items()}
@@ -144,6 +145,7 @@ def _label(role: str, names: Sequence[str]) -> str:
 
 
 def _joined(role: str, columns: list[pl.Series]) -> pl.Series:
+    """Make one column of a role's several: a list, a position, a time or a longer name."""
     if len(columns) == 1:
         return columns[0]
     if role == "outcome":
@@ -164,7 +166,7 @@ def _joined(role: str, columns: list[pl.Series]) -> pl.Series:
 
 
 def _one_hot(columns: list[pl.Series]) -> pl.Series:
-    """The position of the one column that says yes. Halves are a tie; no yes is no outcome yet."""
+    """Return the position of the column that says yes. Halves annul, and no yes is unresolved."""
     marks = np.stack([cells.meanings(column, {}) for column in columns], axis=1)
     winners, unknown = (marks == 1).sum(axis=1), (marks == cells.UNKNOWN).any(axis=1)
     as_typed = pl.concat_str([as_text(c) for c in columns], separator=", ", ignore_nulls=True)
@@ -255,6 +257,7 @@ def _starts(text: pl.Series, *openings: str) -> pl.Series:
 
 
 def _entries(text: str | None) -> list[dict[str, str | None]]:
+    """Return the options of a JSON object with their chances, or one blank entry."""
     try:
         found = [(key, p) for key, p in json.loads(text or "").items() if p is not None]
     except (ValueError, AttributeError, RecursionError):
@@ -263,7 +266,7 @@ def _entries(text: str | None) -> list[dict[str, str | None]]:
 
 
 def aliases(headers: Sequence[str]) -> dict[str, int]:
-    """What an outcome may call each option's column: its header, with or without the shared part.
+    """Return what an outcome may call each option: its header, with or without the shared part.
 
     Numbers are left out, because the 1 of prob1 could as well be a position.
     """
@@ -275,6 +278,6 @@ def aliases(headers: Sequence[str]) -> dict[str, int]:
 
 
 def _shared_words(texts: Sequence[str]) -> int:
-    """The length of the whole words that all the texts start with."""
+    """Return the length of the whole words that all the texts start with."""
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
     return len(re.sub(r"[^\W_]+$", "", "".join(letters[0] for letters in shared)[:200]))

@@ -11,7 +11,7 @@ from brierkit.readers.infer import forms
 from brierkit.readers.infer.columns import Sample
 from brierkit.readers.infer.evidence import Pair
 from brierkit.readers.infer.headers import SURE, UNNAMED
-from brierkit.readers.infer.readings import Context, ranked_pairs
+from brierkit.readers.infer.pairs import Context, ranked_pairs
 from brierkit.readers.infer.roles import named_for
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.settle import UnsettledError
