@@ -10,6 +10,7 @@ from brierkit.arrays import Floats, Ints, ratio, stable_order
 from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.answers import Answers, Treatment
 from brierkit.engine.steps import Spans
+from brierkit.rules.registry import rule_of
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,8 @@ def event_weight(protocol: Protocol, width: int) -> float:
     """What an option's or split's yes/no loss counts for in its question's loss."""
     if width == 1 or protocol.multi == "winner":
         return 1.0
-    if protocol.rule == "brier":
-        return 1 / width if protocol.multi else 0.5
-    return 1 / (width - 1) if protocol.rule == "rps-normalized" else 1.0
+    weight = rule_of(protocol).event_weight
+    return 1.0 if weight is None else weight(width, protocol)
 
 
 def _every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:

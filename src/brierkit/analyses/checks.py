@@ -16,6 +16,7 @@ from brierkit.engine.association import SIGNIFICANT, association
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import listing, quote
+from brierkit.rules.registry import rule_of
 from brierkit.runtime import cached_property
 
 FEW_QUESTIONS = 30
@@ -117,7 +118,7 @@ class _Evidence:
             everyone = replace(prepared, setup=replace(prepared.setup, shown=np.ones_like(shown)))
             question, entrant, score = _answers(everyone.cells().own)
             answered = count_by(entrant, len(shown))
-        if prepared.protocol.rule == "log":
+        if rule_of(prepared.protocol).infinite_on_sure_miss:
             score = np.minimum(score, -math.log(1 - SURE))
         size = len(prepared.windows)
         count = count_by(question, size)
@@ -196,7 +197,7 @@ class _Evidence:
         )
 
     def mixed_levels(self) -> str | None:
-        if self.prepared.protocol.rule not in ("wis", "quantile") or self.prepared.protocol.level:
+        if not rule_of(self.prepared.protocol).averages_levels or self.prepared.protocol.level:
             return None
         sets = set().union(*self.prepared.map(_level_sets))
         sizes = sorted({len(levels) for levels in sets})

@@ -30,6 +30,7 @@ from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
+from brierkit.rules.registry import rule_of
 from brierkit.runtime import cached_property
 
 SCORE_COLUMNS = ("score", "low", "high", "matched_score", "reference_score")
@@ -315,7 +316,7 @@ class Scorecard:
     def _wis_parts(self, units: Units) -> dict[str, Floats]:
         prepared, own = self.prepared, self.cells.own
         if (
-            prepared.protocol.rule != "wis"
+            not rule_of(prepared.protocol).has_wis_parts
             or prepared.protocol.before_first != "skip"
             or own.is_empty()
         ):

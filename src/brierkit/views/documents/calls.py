@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.engine.protocol import PROBABILITY_KINDS
+from brierkit.rules.registry import PROBABILITY_KINDS
 from brierkit.views.blocks import Block, Column, Table, figure, label, labels, number, percent
 
 
