@@ -16,8 +16,9 @@ import brierkit as bk
 from brierkit.errors import InputError
 from brierkit.large.evidence import evidence
 from brierkit.readers import ReadOptions, Upload, parse_probabilities
-from brierkit.readers.parse.order import oldest_first
-from brierkit.readers.parse.settle import UnsettledError, settle
+from brierkit.readers.options import AmbiguityError
+from brierkit.readers.parse.cleanup import oldest_first
+from brierkit.readers.parse.dialect import infer_dialect
 from brierkit.readers.tables import Sheet, Table, stack
 
 
@@ -30,12 +31,12 @@ def table(**columns):
 
 
 def chances(found, **options):
-    return settle(found, ReadOptions(**options)).probabilities(found, "p").values.tolist()
+    return infer_dialect(found, ReadOptions(**options)).probabilities(found, "p").values.tolist()
 
 
 def alternatives(found, **options):
-    with pytest.raises(UnsettledError) as error:
-        settle(found, ReadOptions(**options))
+    with pytest.raises(AmbiguityError) as error:
+        infer_dialect(found, ReadOptions(**options))
     assert pickle.loads(pickle.dumps(error.value)).alternatives == error.value.alternatives
     return list(error.value.alternatives)
 
@@ -139,7 +140,7 @@ def test_a_reference_column_of_odds(header, cells):
 
 def test_a_reference_that_may_be_odds_or_percent_is_asked_about():
     column, log = pl.Series("book", [1.25, 2.5, 25]), {"p": [0.9], "outcome": [1]}
-    with pytest.raises(UnsettledError, match="--reference-unit decimal-odds or percent"):
+    with pytest.raises(AmbiguityError, match="--reference-unit decimal-odds or percent"):
         parse_probabilities(column, bk.read(log))
     data = bk.read(log, reference_unit="decimal-odds")
     assert parse_probabilities(column, data).to_list() == pytest.approx([0.8, 0.4, 0.04])
@@ -211,7 +212,7 @@ def test_a_forecast_called_total_sums_nothing(row):
 
 def verdict(found, options):
     try:
-        return settle(found, ReadOptions(**options))
+        return infer_dialect(found, ReadOptions(**options))
     except InputError as error:
         return str(error), getattr(error, "alternatives", None)
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.readers.filters import kept_rows
-from brierkit.readers.parse.settle import telling_rows
+from brierkit.readers.parse.dialect import telling_rows
 from brierkit.readers.tables import Table, file_ends, fold
 
 TESTED_VALUES = 20_000

@@ -20,15 +20,15 @@ from brierkit.large.labels import Labels, with_options, without_shared_options
 from brierkit.large.stored import Stored
 from brierkit.large.survey import ChunkGroup, Job, Outline, survey
 from brierkit.readers import ReadOptions
-from brierkit.readers.parse.settle import Settled, settle_files
-from brierkit.readers.parse.typed import respelled, spelling_keys, without_totals
+from brierkit.readers.parse.cleanup import respelled, spelling_keys, without_totals
+from brierkit.readers.parse.dialect import Dialect, infer_dialects
 from brierkit.readers.pipeline import apply_where, build_found, read_in_memory
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
 
 LONG_TEXT = 1000  # bytes, or characters of a title
 
 Shares = list[dict[int, Table]]  # from each batch, by the table's place in the outline
-Verdicts = list[dict[str, Settled]]  # for each table: one, or one for each file if they disagree
+Verdicts = list[dict[str, Dialect]]  # for each table: one, or one for each file if they disagree
 
 
 def read_in_parts(job: Job, store: Stored, rows_in_memory: int) -> Forecasts | None:
@@ -207,7 +207,7 @@ def _settle(shares: Shares, outline: Outline, reading: ReadOptions) -> Verdicts:
     tables = _joined(shares, outline)
     forecasts, questions, *_ = apply_where(outline.holding(tables), reading, whole=True)
     return [
-        {file.name: settled for file, settled in settle_files(table, reading)}
+        {file.name: settled for file, settled in infer_dialects(table, reading)}
         for table in forecasts + questions
     ]
 

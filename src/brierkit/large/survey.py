@@ -15,7 +15,7 @@ from brierkit.readers import Purpose, ReadOptions, layouts
 from brierkit.readers.files.sources import File
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import first_zeros
-from brierkit.readers.pipeline import Found, find_tables
+from brierkit.readers.pipeline import InputTables, find_tables
 from brierkit.readers.tables import Table, identify, stack
 
 PART_ROWS = 1_000_000
@@ -53,7 +53,7 @@ class Job:
 class Outline:
     """What the sample showed. The tables have their roles and columns, but no rows."""
 
-    found: Found
+    found: InputTables
     first_names: list[str]  # in the order that the input names them
     table_of: dict[str, int]  # for each file: its place among forecasts, then questions
     schemas: Mapping[str, pl.Schema]  # of each file, since a piece may lack some of its columns
@@ -62,7 +62,7 @@ class Outline:
     def tables(self) -> list[Table]:
         return self.found.forecasts + self.found.questions
 
-    def holding(self, tables: list[Table]) -> Found:
+    def holding(self, tables: list[Table]) -> InputTables:
         count = len(self.found.forecasts)
         return replace(self.found, forecasts=tables[:count], questions=tables[count:])
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.readers.infer.headers import UNUSED, ZONE
-from brierkit.readers.parse.finish import EXCLUDED, EXCLUDED_COLUMNS
+from brierkit.readers.parse.output import EXCLUDED, EXCLUDED_COLUMNS
 from brierkit.readers.tables import FORECAST_ROLES, HEADERS, QUESTION_ROLES, as_text, find_column
 
 

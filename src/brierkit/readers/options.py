@@ -1,10 +1,11 @@
 """The options that say how to read an input."""
 
 import zoneinfo
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from brierkit.errors import UsageError, quote
+from brierkit.errors import InputError, Problem, UsageError, quote
 from brierkit.options import Options, option
 
 ODDS_UNITS = ("decimal-odds", "american-odds", "fractional-odds")
@@ -114,3 +115,19 @@ def _check_encoding(name: str) -> None:
         raise UsageError(
             f"--encoding {quote(name)} is unknown. Use a name like utf-8, cp1250 or latin-1."
         ) from None
+
+
+class AmbiguityError(InputError):
+    """A table's unit or order of dates is in doubt.
+
+    `alternatives` holds the reading options that would settle it, as keywords, most likely first.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        problems: Sequence[Problem] = (),
+        alternatives: Sequence[Mapping[str, object]] = (),
+    ) -> None:
+        super().__init__(message, problems)
+        self.alternatives: tuple[Mapping[str, object], ...] = tuple(alternatives)

@@ -1,5 +1,6 @@
 """Forecasts over options: their labels, their order and their sum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,16 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, dense, marked
+from brierkit.arrays import Flags, Floats, dense, marked
 from brierkit.data import Note, plural
 from brierkit.errors import listing
 from brierkit.readers import limits
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
-from brierkit.readers.parse.ledger import REASONS, Ledger
-from brierkit.readers.parse.odds import remove_margin
 from brierkit.readers.parse.questions import OPTIONS
 from brierkit.readers.parse.ragged import Ragged, interleaved
-from brierkit.readers.parse.rows import Rows
+from brierkit.readers.parse.rows import REASONS, Ledger, Rows
 from brierkit.readers.tables import Positions, identify
 from brierkit.rules.probability import rounding_slack
 
@@ -214,3 +213,31 @@ def _rescale(ledger: Ledger, rows: Rows, vectors: Ragged, role: str, gathered: F
             text += f" It cannot where odds sum to under 1: {plural(under, 'forecast')}, rescaled."
         rows.notes.append(Note("margin", text))
     vectors.values = fair
+
+
+def remove_margin(implied: Floats, market: Positions, method: str) -> Floats:
+    """Probabilities that sum to 1 in each market. `market` numbers each price's market from 0.
+
+    Shin's method has no solution where the prices sum to under 1, and rescales those.
+    """
+    sums = np.bincount(market, implied)
+    if method == "power":
+        # The exponent t / (1 - t) covers every positive number as t goes from 0 to 1.
+        fair = _solved(lambda t: implied ** (t / (1 - t)), market)
+    elif method == "shin":
+        share = implied**2 / sums[market]
+        # The usual (sqrt(z² + 4(1 - z) share) - z) / (2(1 - z)), without its cancellation.
+        fair = _solved(lambda z: 2 * share / (np.sqrt(z**2 + 4 * (1 - z) * share) + z), market)
+        fair = np.where(sums[market] > 1, fair, implied)
+    else:
+        fair = implied
+    return np.asarray(fair / np.bincount(market, fair)[market])
+
+
+def _solved(probabilities: Callable[[Floats], Floats], market: Positions) -> Floats:
+    """Bisect each market's parameter, from 0 to 1, on which the sum falls."""
+    middle = np.full(int(market.max(initial=0)) + 1, 0.5)
+    for halving in range(2, 53):
+        too_high = np.bincount(market, probabilities(middle[market])) > 1
+        middle += np.where(too_high, 1, -1) * 0.5**halving
+    return probabilities(middle[market])

@@ -8,13 +8,12 @@ import polars as pl
 from brierkit.data import Forecasts
 from brierkit.errors import InputError, Problem, quote
 from brierkit.readers.infer.headers import says_percent, words
-from brierkit.readers.options import ODDS_UNITS, UNITS, ReadOptions
+from brierkit.readers.options import ODDS_UNITS, UNITS, AmbiguityError, ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.odds import remove_margin
+from brierkit.readers.parse.choices import remove_margin
+from brierkit.readers.parse.dialect import infer_dialect, possible_units
 from brierkit.readers.parse.ragged import Ragged
 from brierkit.readers.parse.rows import NOT_A_PROBABILITY
-from brierkit.readers.parse.settle import UnsettledError, settle
-from brierkit.readers.parse.units import possible_units
 from brierkit.readers.tables import Sheet, Table, as_text
 
 _ODDS_WORDS = {"odds", "moneyline"}
@@ -42,8 +41,8 @@ def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
     if units and units[0] in ODDS_UNITS and (of_odds or bare.min() < 0):
         return units[0]
     try:
-        unit = settle(table, ReadOptions()).unit
-    except UnsettledError as error:
+        unit = infer_dialect(table, ReadOptions()).unit
+    except AmbiguityError as error:
         units = [str(alternative["unit"]) for alternative in error.alternatives]
         if reading.unit in units:
             return str(reading.unit)
@@ -51,7 +50,7 @@ def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
         # A long shot at 21 must not make percentages of decimal odds.
         if unit != "percent" or units[:1] != ["decimal-odds"] or says_percent(column.name):
             return unit
-    raise UnsettledError(
+    raise AmbiguityError(
         f"In {name}, the unit of {quote(column.name)} is unclear. Say what its numbers are with "
         f"--reference-unit {' or '.join(units or UNITS)}.",
         alternatives=[{"reference_unit": unit} for unit in units],

@@ -9,12 +9,12 @@ import polars as pl
 from brierkit.arrays import Flags, Floats
 from brierkit.errors import Problem, listing
 from brierkit.readers.infer import headers, shapes
+from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.cells import ANNULLED, UNKNOWN
 from brierkit.readers.parse.choices import Vectors
-from brierkit.readers.parse.ledger import Ledger
 from brierkit.readers.parse.questions import BINARY, OPTIONS, QUANTILE, Facts
-from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.parse.rows import Ledger, Rows
 from brierkit.readers.tables import Table, as_text, distinct, tidy_text
 
 Words = Mapping[str, float]
@@ -155,7 +155,7 @@ def _label_keys(labels: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(cells.word_key(label or "") for label in labels)
 
 
-def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
+def check_verdicts(forecasts: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> None:
     """On a 10% forecast, "right" may mean that the event happened or that it did not."""
     ledger = facts.ledger
     if all(how.reading.verdict for _, how in ledger.parts) or "outcome" not in ledger:
@@ -174,7 +174,8 @@ def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
     unsettled = ledger.per_row(lambda _, how: not how.reading.verdict)
     unsure = (judged | headed) & ~own & unsettled & ledger.live
     if unsure.any():
-        unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no().take(facts.question)
+        leaning_no = _leaning_no(forecasts, rows, facts, vectors)
+        unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no.take(facts.question)
     if unsure.any():
         table, cell = ledger.locate(int(unsure.argmax()))
         place = cell["file"][0], cell["row"][0], table.columns.get("outcome")
@@ -182,8 +183,15 @@ def check_verdicts(facts: Facts, leaning_no: Callable[[], Flags]) -> None:
             "Give --verdict happened if it says that the event took place, or --verdict correct "
             "if it says that the forecast leaned the right way."
         )
-        raise UnsettledError(
+        raise AmbiguityError(
             "Right and wrong can mean two things where a forecast is under 50%.",
             [Problem(*place, as_text(cell["outcome"])[0], "judges such a forecast", remedy)],
             [{"verdict": "happened"}, {"verdict": "correct"}],
         )
+
+
+def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Flags:
+    found = np.zeros(facts.size, bool)
+    if "p" in rows.numbers:
+        found[rows.question[ledger.live & (rows.numbers["p"] < 0.5)]] = True
+    return np.asarray(found & (vectors.kinds == BINARY))

@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, dense
-from brierkit.data import KIND, QUESTION_SCHEMA, STATUS
-from brierkit.errors import quote
+from brierkit.data import KIND, QUESTION_SCHEMA, STATUS, CountedNote
+from brierkit.errors import listing, quote
 from brierkit.readers.codes import differs, distinct
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.ledger import Ledger, Part
-from brierkit.readers.parse.rows import Rows, reject_overflow
+from brierkit.readers.parse.rows import Ledger, Part, Rows, reject_overflow
 from brierkit.readers.tables import QUESTION_ROLES, Positions, Table, as_text, stack, tidy_text
 
 BINARY, OPTIONS, QUANTILE, SAMPLE, CDF = range(5)
@@ -242,3 +241,27 @@ def _with_plain_outcomes(
         winner = pl.when(pl.Series(said == 1)).then(option)
         outcome = pl.when(decided & option.is_not_null()).then(winner).otherwise(outcome)
     return replace(table, cells=table.cells.with_columns(outcome=outcome))
+
+
+def exclude_unlisted(ledger: Ledger, rows: Rows, facts: Facts, filtered: pl.Series | None) -> None:
+    unlisted = ~facts.described()[: len(rows.ids)] & rows.ids.is_not_null().to_numpy()
+    if filtered is not None and unlisted.any():
+        left_out = unlisted & (positions_in(rows.ids, filtered.unique()) >= 0)
+        ledger.exclude(left_out.take(rows.question), "filtered")
+    if unlisted.any() and (lost := unlisted.take(rows.question) & ledger.live).any():
+        ledger.exclude(lost, "no_question")
+        ids = rows.ids.gather(np.unique(rows.question[lost])[:5]).to_list()
+        text = f"No question matches {{}}, such as those on {listing(ids)}."
+        rows.notes.append(CountedNote.of("no_question", int(lost.sum()), "forecast row", text))
+
+
+def exclude_invalid_questions(ledger: Ledger, rows: Rows, facts: Facts) -> None:
+    if facts.ledger.rejections:
+        ledger.exclude(facts.invalid().take(rows.question), "invalid")
+
+
+def forecast_questions(ledger: Ledger, rows: Rows, facts: Facts) -> Flags:
+    """The questions that still have a forecast."""
+    found = np.zeros(facts.size, bool)
+    found[rows.question[ledger.live] if ledger.reasons.any() else slice(len(rows.ids))] = True
+    return found

@@ -1,6 +1,6 @@
-"""The cells of forecast rows, parsed and checked one row at a time."""
+"""The rows of several tables as one run, and why any of them is left out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,13 +9,147 @@ import polars as pl
 
 from brierkit.arrays import Flags, Floats, joined
 from brierkit.data import CountedNote, Note
+from brierkit.errors import SHOWN_PROBLEMS, InvalidRowsError, Problem
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.ledger import Ledger
+from brierkit.readers.parse.cleanup import respelled
+from brierkit.readers.parse.dialect import Dialect
 from brierkit.readers.parse.ragged import Ragged
-from brierkit.readers.parse.typed import respelled
-from brierkit.readers.tables import Positions, Table, identify
+from brierkit.readers.parse.times import Times, times
+from brierkit.readers.tables import Positions, Table, as_text, identify, stack
 from brierkit.runtime import together
+
+REASONS = ("", "filtered", "blank", "invalid", "no_question", "thin")
+INVALID = REASONS.index("invalid")
+FEW_ROWS = 5  # may be left out of any table without spoiling its score
+
+Part = tuple[Table, Dialect]
+
+
+@dataclass(frozen=True)
+class Rejection:
+    rows: Positions
+    role: str | None
+    reason: str | Callable[[int], str]
+    remedy: str
+
+    @property
+    def summary(self) -> str:
+        return f"{self.role} {self.reason if isinstance(self.reason, str) else 'does not fit'}"
+
+
+class Ledger:
+    """Nothing is removed until the end, so every array of the build stays in step with the input.
+    A row keeps the first reason that it is given."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts = parts
+        self.starts = np.cumsum([0, *(len(table) for table, _ in parts)])
+        self.reasons = np.zeros(self.starts[-1], np.uint8)
+        self.rejections: list[Rejection] = []
+        # Rows that nothing rests on: a fault only sets them aside.
+        self.lenient: Flags | None = None
+
+    def __len__(self) -> int:
+        return len(self.reasons)
+
+    def __contains__(self, role: str) -> bool:
+        return any(role in table for table, _ in self.parts)
+
+    @property
+    def live(self) -> Flags:
+        return np.asarray(self.reasons == 0)
+
+    def exclude(self, rows: Flags, reason: str) -> None:
+        if rows.any():
+            self.reasons[rows & self.live] = REASONS.index(reason)
+
+    def reject(
+        self, rows: Flags, role: str | None, reason: str | Callable[[int], str], remedy: str
+    ) -> None:
+        """Mark rows as invalid. `reason` follows the cell's value in the message."""
+        if self.lenient is not None:
+            self.exclude(rows & self.lenient, "blank")
+        if rows.any() and len(found := np.flatnonzero(rows & self.live)):
+            self.reasons[found] = INVALID
+            self.rejections.append(Rejection(found, role, reason, remedy))
+
+    def spread(self, leader: Positions) -> None:
+        """Leave out the rest of a forecast that lost a row: it would be another forecast."""
+        for reason in ("invalid", "thin"):
+            if (lost := self.reasons == REASONS.index(reason)).any():
+                spoiled = np.zeros(len(self), bool)
+                spoiled[leader[lost]] = True
+                self.exclude(spoiled.take(leader), reason)
+
+    def problems(self) -> list[Problem]:
+        """The first few rejected rows."""
+        found = [(int(row), r) for r in self.rejections for row in r.rows[:SHOWN_PROBLEMS]]
+        found.sort(key=lambda item: item[0])
+        return [self._problem(*item) for item in found[:SHOWN_PROBLEMS]]
+
+    def _problem(self, row: int, rejection: Rejection) -> Problem:
+        table, cell = self.locate(row)
+        role, reason = rejection.role or "", rejection.reason
+        column = cell["header"][0] if role == "p" and "header" in cell else table.columns.get(role)
+        return Problem(
+            cell["file"][0],
+            cell["row"][0],
+            column,
+            (as_text(cell[role])[0] or "").replace("\x1f", "position ") if role in cell else None,
+            reason if isinstance(reason, str) else reason(row),
+            rejection.remedy,
+        )
+
+    def locate(self, row: int) -> tuple[Table, pl.DataFrame]:
+        part = int(np.searchsorted(self.starts, row, side="right")) - 1
+        table = self.parts[part][0]
+        return table, table.cells.slice(row - int(self.starts[part]), 1)
+
+    def per_row(self, value: Callable[[Table, Dialect], object]) -> np.ndarray:
+        """Something of each table, beside each of its rows."""
+        return np.repeat(np.array([value(*part) for part in self.parts]), np.diff(self.starts))
+
+    def column(self, role: str, read: Callable[[pl.Series], pl.Series] | None = None) -> pl.Series:
+        """A role's cells, null in the tables that lack it."""
+        columns = [_cells(table, role) for table, _ in self.parts]
+        return stack([(read(c) if read else c).rename(role).to_frame() for c in columns])[role]
+
+    def numbers(
+        self, role: str, read: Callable[[pl.Series, Dialect], cells.Numbers] | None = None
+    ) -> cells.Numbers:
+        read = read or (lambda column, settled: cells.numbers(column, settled.decimal))
+        found = [read(_cells(table, role), settled) for table, settled in self.parts]
+        return cells.Numbers(
+            joined([part.values for part in found]), joined([part.spelling for part in found])
+        )
+
+    def probabilities(self, role: str) -> cells.Numbers:
+        found = [settled.probabilities(table, role) for table, settled in self.parts]
+        return cells.Numbers(
+            joined([part.values for part in found]), joined([part.spelling for part in found])
+        )
+
+    def checked_numbers(self, role: str) -> Floats:
+        read = self.numbers(role)
+        self.reject(read.bad, role, "is not clearly a number", "Write it like 1234.5.")
+        return read.values
+
+    def times(self, role: str, *, end: bool = False) -> Times:
+        found = [
+            times(_cells(table, role), how.reading.timezone, day_first=how.day_first, end=end)
+            for table, how in self.parts
+        ]
+        bad = joined([part.bad for part in found])
+        remedy = f"Write it like 2025-01-31 or 2025-01-31 14:00, or ignore it with --col {role}=."
+        self.reject(bad, role, "is not a whole date", remedy)
+        values = pl.concat([part.values.rename(role) for part in found])
+        return Times(values, bad, all(part.bare for part in found))
+
+
+def _cells(table: Table, role: str) -> pl.Series:
+    return table.cells[role] if role in table else pl.Series(role).extend_constant(None, len(table))
+
 
 NOT_A_PROBABILITY = "is not a probability", "Write it like 0.7 or 70%."
 _NOT_ODDS = "is not valid in this --unit", "Correct it, or give another --unit."
@@ -197,3 +331,35 @@ def _take_sides(ledger: Ledger, rows: Rows, reading: ReadOptions) -> None:
     rows.numbers["p"] = np.where(side == 0, 1 - rows.numbers["p"], rows.numbers["p"])
     text = "Each probability is read as confidence in its row's pick: no at 80% is a 20% chance."
     rows.notes.append(Note("side", text))
+
+
+def reject_untimed(ledger: Ledger, rows: Rows, leader: Positions | None) -> None:
+    """A forecast with no time cannot be put in order among others."""
+    if "time" not in rows.times or not rows.times["time"].has_nulls():
+        return
+    untimed = rows.times["time"].is_null().to_numpy()
+    if untimed[ledger.live].all():
+        del rows.times["time"]
+        return
+    pair = rows.question.astype(np.int64) << 32 | rows.forecaster
+    leads = ledger.live if leader is None else ledger.live & (leader == np.arange(len(ledger)))
+    pairs = pl.Series(pair[leads])
+    several = pl.Series(pair).is_in(pairs.filter(pairs.is_duplicated()).implode()).to_numpy()
+    reason = "gives no time, though its forecaster has other forecasts on the question"
+    ledger.reject(untimed & several, "time", reason, "Fill it in.")
+
+
+def raise_if_invalid(questions: Ledger, forecasts: Ledger) -> None:
+    ledgers = questions, forecasts
+    if count := sum(len(found.rows) for ledger in ledgers for found in ledger.rejections):
+        problems = [problem for ledger in ledgers for problem in ledger.problems()]
+        lost, kept = (
+            np.count_nonzero(forecasts.reasons == INVALID),
+            np.count_nonzero(forecasts.live),
+        )
+        raise InvalidRowsError(count, problems, mostly=too_many_invalid(int(lost), int(kept)))
+
+
+def too_many_invalid(invalid: int, used: int) -> bool:
+    """Say whether so many rows are invalid that the rest would give a misleading score."""
+    return invalid > max(FEW_ROWS, used / 4) or not used

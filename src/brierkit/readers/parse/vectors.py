@@ -4,15 +4,13 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, run_starts, stable_order
-from brierkit.data import Note
+from brierkit.data import CountedNote, Note
 from brierkit.readers.codes import distinct
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse.choices import Choices, Vectors, option_vectors
-from brierkit.readers.parse.ledger import Ledger
-from brierkit.readers.parse.numeric import numeric_vectors
 from brierkit.readers.parse.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, Facts
-from brierkit.readers.parse.ragged import interleaved
-from brierkit.readers.parse.rows import Rows
+from brierkit.readers.parse.ragged import Ragged, interleaved
+from brierkit.readers.parse.rows import Ledger, Rows
 from brierkit.readers.tables import Positions, identify
 
 _NAMES = ("a yes/no", "an options", "a quantile", "a sample", "a distribution")
@@ -151,3 +149,41 @@ def _note_single_odds(ledger: Ledger, rows: Rows) -> None:
     if any(how.unit in ODDS_UNITS and "p" in table for table, how in ledger.parts):
         text = "Odds on one side alone keep the bookmaker's margin. Give every side to remove it."
         rows.notes.append(Note("margin_kept", text))
+
+
+def numeric_vectors(
+    ledger: Ledger, rows: Rows, leader: Positions, kind: Positions, gathered: Flags
+) -> tuple[Ragged, Ragged]:
+    """The values of quantile, sample and distribution forecasts, and their ascending levels."""
+    nothing = Ragged.empty(len(ledger))
+    if not (kind >= QUANTILE).any():
+        return nothing, nothing
+    values, levels = rows.lists.get("values", nothing), rows.lists.get("levels", nothing)
+    levelled = (kind == QUANTILE) | (kind == CDF)
+    uneven = levelled & (values.sizes != levels.sizes)
+    ledger.reject(uneven, "levels", "differs in length from the values", "Give each a level.")
+    listed = (kind >= QUANTILE) & ~gathered & ledger.live
+    single = (kind >= QUANTILE) & gathered & ledger.live
+    absent = np.full(len(ledger), np.nan)
+    kept = listed[values.owner]
+    level = np.full(int(kept.sum()), np.nan)
+    level[levelled[values.owner[kept]]] = levels.values[(listed & levelled)[levels.owner]]
+    owner = np.concatenate([values.owner[kept], leader[single]])
+    value = np.concatenate([values.values[kept], rows.numbers.get("value", absent)[single]])
+    level = np.concatenate([level, rows.numbers.get("quantile", absent)[single]])
+    follows = owner[1:] == owner[:-1]
+    quantiles = kind.take(owner) == QUANTILE
+    if (owner[1:] < owner[:-1]).any() or (follows & quantiles[1:] & (level[1:] < level[:-1])).any():
+        keys = pl.DataFrame({"owner": owner, "level": np.where(quantiles, level, 0)})
+        order = (
+            keys.select(pl.arg_sort_by("owner", "level", maintain_order=True))
+            .to_series()
+            .to_numpy()
+        )
+        owner, value, level, quantiles = owner[order], value[order], level[order], quantiles[order]
+        follows = owner[1:] == owner[:-1]
+    if crossed := len(np.unique(owner[1:][follows & quantiles[1:] & (value[1:] < value[:-1])])):
+        text = "Quantiles cross in {}; they are scored as given."
+        rows.notes.append(CountedNote.of("crossing_quantiles", crossed, "forecast", text))
+    sizes = np.bincount(owner, minlength=len(ledger))
+    return Ragged(value, sizes), Ragged(level[levelled[owner]], sizes * levelled)

@@ -1,19 +1,171 @@
-"""What the bare numbers among a table's probabilities are: fractions, percentages or odds."""
+"""What only a whole table can tell: its unit, its order of day and month, and so on.
+
+Each rule first picks the few rows that bear on it, and decides from those alone. The rows picked
+from the chunks of a table include those picked from the whole, so input that is read in chunks is
+settled alike from its `telling_rows`.
+"""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from brierkit.data import Note
-from brierkit.errors import Problem, listing, quote
+from brierkit.errors import InputError, Problem, listing, quote
 from brierkit.readers.infer import headers
-from brierkit.readers.options import ReadOptions
+from brierkit.readers.options import AmbiguityError, ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.typed import spelling_keys
-from brierkit.readers.parse.unsettled import UnsettledError
-from brierkit.readers.tables import Positions, Table, as_text, distinct, identify
+from brierkit.readers.parse.cleanup import spelling_keys
+from brierkit.readers.parse.times import date_order_rows, infer_date_order
+from brierkit.readers.tables import Positions, Table, as_text, distinct, from_one_file, identify
+
+_NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
+# Numbers in which a mark can only be the decimal one.
+_DECIMAL_PATTERNS = {
+    ",": r"\d,(\d\d?|\d{4,})$|^-?0,\d|\.\d{3},",
+    ".": r"\d\.(\d\d?|\d{4,})$|^-?0?\.\d|,\d{3}[.,]",
+}
+_MOST_LABELS = 20_000
+_FLAGGED_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to read one table's cells."""
+
+    reading: ReadOptions  # the user's options, and the ones that a layout fixed
+    unit: str = "fraction"
+    decimal: str | None = None  # the decimal mark, where the table shows it
+    day_first: bool = False
+    unsure_date: Problem | None = None  # a date that nothing in the table could settle
+    flags: bool = False  # each option's row says in `outcome` whether it won
+    notes: tuple[Note, ...] = ()
+    fractions: frozenset[str] = frozenset()  # forecasters whose `p` is in fractions, not in `unit`
+
+    def probabilities(self, table: Table, role: str) -> cells.Numbers:
+        """A role's cells as probabilities, each in its own unit. They are blank if it is absent."""
+        column = table.cells.get_column(role, default=pl.Series(role).clear(len(table)))
+        read = cells.probabilities(column, self.unit, self.decimal)
+        if not self.fractions:
+            return read
+        plain = cells.probabilities(column, "fraction", self.decimal)
+        theirs = in_fractions(table.cells["forecaster"], self.fractions)
+        return cells.Numbers(
+            np.where(theirs, plain.values, read.values),
+            np.where(theirs, plain.spelling, read.spelling),
+        )
+
+
+def infer_dialects(table: Table, reading: ReadOptions) -> list[tuple[Table, Dialect]]:
+    """Stacked files are settled as one, unless they disagree: one may be in percent."""
+    if from_one_file(table.cells):
+        return [(table, infer_dialect(table, reading))]
+    with suppress(InputError):
+        return [(table, infer_dialect(table, reading, outliers=False))]
+    runs = table.cells["file"].rle().struct.unnest()
+    parts = []
+    for (length, name), end in zip(runs.iter_rows(), runs["len"].cum_sum(), strict=True):
+        part = replace(table.take(np.arange(end - length, end)), name=name)
+        parts.append((part, infer_dialect(part, reading)))
+    return parts
+
+
+def infer_dialect(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Dialect:
+    """How to read a table's cells. `outliers` lets a few numbers differ in scale from the rest."""
+    reading = replace(reading, **table.known) if table.known else reading
+    found = _infer_unit(table, reading, outliers=outliers)
+    day_first, unsure = infer_date_order(table, reading)
+    return Dialect(
+        reading,
+        unit=found.unit,
+        decimal=_decimal_mark(table.cells, found.unit),
+        day_first=day_first,
+        unsure_date=unsure,
+        flags="option" in table and "outcome" in table and _has_flags(table.cells, reading),
+        notes=found.notes,
+        fractions=found.fractions,
+    )
+
+
+def telling_rows(table: Table) -> Positions:
+    """The positions of a few rows from which `infer_dialect` comes to the same as from all."""
+    rows = [*_unit_rows(table), *date_order_rows(table)]
+    rows += _first_marks(table.cells).values()
+    if "option" in table and "outcome" in table:
+        rows.append(_flag_rows(table.cells))
+    first = np.arange(min(1, len(table)))
+    return np.unique(np.concatenate([first, *(some.to_numpy() for some in rows)]).astype(np.int64))
+
+
+def _first_marks(rows: pl.DataFrame) -> dict[tuple[str, str], pl.Series]:
+    """For each column of text and each mark, the first row that shows it to be the decimal one.
+
+    Under the mark "any" is the first row that has a comma at all.
+    """
+    patterns = {**_DECIMAL_PATTERNS, "any": ","}
+    return {
+        (role, mark): rows[role].str.contains(pattern).arg_true().head(1)
+        for role in (*_NUMBER_ROLES, "p", "quantile")
+        if rows.schema.get(role) == pl.String
+        for mark, pattern in patterns.items()
+    }
+
+
+def _decimal_mark(rows: pl.DataFrame, unit: str) -> str | None:
+    """Whether 1,234 and 1.234 are a little over one or over a thousand, by the other numbers."""
+    texts = {role for role, dtype in rows.schema.items() if dtype == pl.String}
+    sought = texts & set(_NUMBER_ROLES)
+    if unit == "american-odds":
+        sought |= texts & {"p"}
+    if "value" not in rows and "values" not in rows and "p" in rows:
+        sought -= {"outcome"}
+    shown = sought | texts & {"p", "quantile"}
+    if (
+        not sought
+        or not rows.select(pl.any_horizontal(pl.col(shown).str.contains(",").any())).item()
+    ):
+        return None
+    first = _first_marks(rows.select(shown))
+
+    def shows(roles: set[str], mark: str) -> bool:
+        return any(len(first[role, mark]) for role in roles)
+
+    if shows(sought, ".") and not shows(sought, "any"):
+        return "."
+    return next((mark for mark in _DECIMAL_PATTERNS if shows(shown, mark)), None)
+
+
+def _flag_rows(rows: pl.DataFrame) -> pl.Series:
+    """The first row of each option and outcome, and the leading rows, for whole questions."""
+    options = rows[["question", "option", "outcome"]].with_row_index("position")
+    if options["option"].has_nulls():
+        options = options.drop_nulls("option")
+    firsts = [
+        pl.Series(distinct(options[role])[1][:_MOST_LABELS]) for role in ("option", "outcome")
+    ]
+    return options["position"].gather(pl.concat(firsts)).append(options["position"][:_FLAGGED_ROWS])
+
+
+def _has_flags(rows: pl.DataFrame, reading: ReadOptions) -> bool:
+    """Whether outcomes are yeses and noes that differ among a question's options."""
+    options = rows[["question", "option", "outcome"]]
+    options = options.drop_nulls("option") if options["option"].has_nulls() else options
+    outcomes = options["outcome"].gather(distinct(options["outcome"])[1])
+    words = cells.own_words(reading)
+    if any(cells.meaning(text, words) == cells.UNKNOWN for text in as_text(outcomes)):
+        return False
+    labels = as_text(options["option"].unique())
+    keys = {cells.word_key(text) for text in labels}
+    if not any(cells.word_key(text or "") in keys for text in as_text(outcomes)):
+        return True
+    pairs = options.select("question", "outcome").unique()
+    marks = pairs.with_columns(outcome=cells.meanings(pairs["outcome"], words))
+    return bool(
+        marks.filter(pl.col("outcome").is_finite()).unique()["question"].is_duplicated().any()
+    )
+
 
 _ROLES = ("p", "probabilities", "bid", "ask")
 _SAMPLED_VALUES = 500
@@ -34,8 +186,8 @@ class Units:
     notes: tuple[Note, ...] = ()
 
 
-def telling_rows(table: Table) -> list[pl.Series]:
-    """The rows that `settle_units` looks at."""
+def _unit_rows(table: Table) -> list[pl.Series]:
+    """The rows that `_infer_unit` looks at."""
     if not any(role in table for role in _ROLES):
         return []
     telling = _telling(table)
@@ -44,8 +196,8 @@ def telling_rows(table: Table) -> list[pl.Series]:
     return [telling["position"]]
 
 
-def settle_units(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Units:
-    """The unit of a table's probabilities, or an `UnsettledError`.
+def _infer_unit(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Units:
+    """The unit of a table's probabilities, or an `AmbiguityError`.
 
     With `outliers`, a few numbers over 1 among fractions are left to be rejected row by row, and
     a few under 1 among percentages are percentages too.
@@ -235,19 +387,19 @@ def _units_by_forecaster(
     else:
         try:
             units = _inferred(table, column, others, outliers=True)
-        except UnsettledError as error:
+        except AmbiguityError as error:
             if _has(others, _SMALL):
                 return None
             both = [{**unit, "under_one": "fraction"} for unit in error.alternatives]
             message = f"{error.args[0]} Add --under-one fraction for {listing(names, 3)}."
-            raise UnsettledError(message, error.problems, both) from None
+            raise AmbiguityError(message, error.problems, both) from None
     if units.unit == "fraction":
         return None
     choice = reading.under_one
     if own_columns and not reading.unit and not any(map(headers.says_percent, names)):
         choice = choice or "fraction"
     if choice is None:
-        raise UnsettledError(
+        raise AmbiguityError(
             f"{table.name} is in percent, but no answer of {listing(names, 3)} is over 1. Give "
             "--under-one fraction if their 0.9 means 90%, or --under-one percent if it means 0.9%.",
             [_problem(table, small.filter(_KIND == _SMALL), "may be a fraction")],
@@ -279,7 +431,7 @@ def _inferred(table: Table, column: str, found: pl.DataFrame, outliers: bool) ->
         return Units()
     else:
         bare = _distinct(found, _BARE).to_numpy()
-        raise UnsettledError(
+        raise AmbiguityError(
             f"In {table.name}, the numbers in {quote(column)} run from {bare.min():g} to {top:g}, "
             "so they are neither fractions nor clearly percentages. Say what they are with "
             "--unit percent, cents, decimal-odds, american-odds, fractional-odds or fraction.",
@@ -306,13 +458,13 @@ def _check_spelling(table: Table, column: str, found: pl.DataFrame) -> None:
     if "p" not in table:
         return
     if _says_odds(column) and found["ratio"].any():
-        raise UnsettledError(
+        raise AmbiguityError(
             f"In {table.name}, {quote(column)} may hold odds against or chances. Give --unit "
             "fractional-odds if 1/4 is an 80% chance, or --unit fraction if it is 25%.",
             alternatives=[{"unit": "fractional-odds"}, {"unit": "fraction"}],
         )
     if _has(found, _SIGNED) and _has(found, _ONE) and not _has(found, _SMALL):
-        raise UnsettledError(
+        raise AmbiguityError(
             f"In {table.name}, {quote(column)} has a bare 1 among percentages. Write it as 1% or "
             "100%, or give --unit percent or --unit fraction.",
             [_problem(table, found.filter(_KIND == _ONE), "has no percent sign")],
@@ -323,7 +475,7 @@ def _check_spelling(table: Table, column: str, found: pl.DataFrame) -> None:
     says_percent = names_unit and headers.says_percent(re.sub(r"(?<!-10)\d ?%", "", column))
     small = found.filter(_KIND == _SMALL, ~pl.col("ratio"))
     if says_percent and small.height and not _has(found, _WHOLE, _DECIMAL):
-        raise UnsettledError(
+        raise AmbiguityError(
             f"In {table.name}, the header {quote(column)} says percent, but no number is over 1. "
             "Give --unit fraction if 0.5 means 50%, or --unit percent if it means 0.5%.",
             alternatives=[{"unit": "fraction"}, {"unit": "percent"}],
