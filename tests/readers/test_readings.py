@@ -44,6 +44,9 @@ READ_AS_USUAL = {
     ),
     "a model's label and its score": table(target=Y, Label=CALL, Score=".9 .8 .7 .6"),
     "a winner's name": table(home=HOME, away=AWAY, home_win_prob=P, winner="Elm Bay Yew Fig"),
+    "a winner spelled otherwise": table(
+        home=HOME, away=AWAY, home_win_prob=P, winner="ELM. bay Ｙｅｗ Fig"
+    ),
     "a winner's side": table(model_away_win=P, winner="away home away home"),
     "the other side's chance": table(
         team1=HOME, team2=AWAY, prob2=".1 .8 .7 .4", winner="Elm Bay Yew Fig"
@@ -226,6 +229,20 @@ def test_an_expression_reads_numbers_as_the_table_writes_them():
 def test_an_expression_is_typed_past_any_number_of_open_rows():
     log = "p,obs\n" + ".5,pending\n" * 3000 + ".7,1\n.2,0\n"
     assert brier(text(log, columns="outcome=obs > 2")) == approx(0.265)
+
+
+@pytest.mark.parametrize("rows", [8, 4000])
+def test_a_winner_who_is_neither_team_is_reported(rows):
+    header, *matches = READ_AS_USUAL["a winner's name"].splitlines()
+    lines = [header, *matches * (rows // 4), "Elm,Fir,.9,Elm Utd"]
+    with pytest.raises(InvalidRowsError, match=rf"row {rows + 2}.*'elm utd'"):
+        text("\n".join(lines) + "\n")
+
+
+def test_a_mistyped_class_is_reported():
+    log = table(p_cat=".6 " * 4, p_dog=".3 " * 4, p_owl=".1 " * 4, label="cat dog owl dgo")
+    with pytest.raises(InvalidRowsError, match="'dgo' is not one of"):
+        text(log)
 
 
 def test_a_key_of_winners_makes_the_candidates_options():

@@ -175,7 +175,7 @@ def _translate(text: str, known: Sequence[str]) -> tuple[list[str], tuple[str, .
             raise UsageError(f"An expression may have at most {DEEPEST} levels of brackets.")
         called = token.lower() in FUNCTIONS and text[position:].startswith("(")
         if kind == "text":
-            token = token.lower()
+            token = re.sub(r"(?<=\w)\.'$", "'", token.casefold())
         elif kind == "quoted" or (kind == "word" and token.lower() not in KEYWORDS and not called):
             name = token[1:-1].replace('""', '"') if kind == "quoted" else token
             if (column := find_column(name, known)) is None:
@@ -219,7 +219,10 @@ def _distinct_cells(column: pl.Series) -> pl.Series:
 
 
 def _folded(column: pl.Series) -> pl.Series:
-    text = as_text(column).str.strip_chars().str.to_lowercase()
+    """Return text as `cells.word_key` compares it, with blanks as null."""
+    text = as_text(column).str.normalize("NFKC").str.replace_all(r"\s+", " ").str.strip_chars()
+    text = text.str.to_lowercase().str.replace_many(["’", "ß", "ς", "\ufe0f"], ["'", "ss", "σ", ""])
+    text = text.str.strip_suffix(".")
     return text.set(text.is_in(_EMPTY).fill_null(False), None)
 
 

@@ -286,6 +286,11 @@ class Sample:
     def __len__(self) -> int:
         return self.frame.height
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has every row of the sheet."""
+        return len(self) == self.sheet.frame.height
+
     @cached_property
     def free(self) -> list[Column]:
         """The columns to which --col gives no role."""

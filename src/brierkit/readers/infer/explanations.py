@@ -54,7 +54,7 @@ def rival_notes(pair: Pair, reference: str | None) -> list[Note]:
     if rivals := [column for column in unused if _could_be_p(column, pair)]:
         scores = ", ".join(_rival_score(pair, column) for column in rivals[:MOST_RIVALS])
         more = f" and {len(rivals) - MOST_RIVALS} more" if len(rivals) > MOST_RIVALS else ""
-        rows = "all rows" if len(sample) == sample.sheet.frame.height else "a sample of the rows"
+        rows = "all rows" if sample.is_whole else "a sample of the rows"
         text = f"{quote(forecast.first.name)} is scored, and not {scores}{more}."
         if not np.isnan(pair.happened).all():
             text += f" Any scores here are plain means over {rows}."

@@ -177,10 +177,10 @@ def sum_to_one(columns: Sequence[Column]) -> bool:
     """Say whether nearly every filled row sums to 1, or to 100."""
     values = np.stack([column.values for column in columns])
     sums = np.nansum(values, axis=0)[~np.isnan(values).all(axis=0)]
-    return any(
-        len(sums) and (np.abs(sums / whole - 1) <= SUM_TOLERANCE).mean() >= 0.95
-        for whole in (1, 100)
-    )
+    misses = min(np.count_nonzero(np.abs(sums / whole - 1) > SUM_TOLERANCE) for whole in (1, 100))
+    # One row in a short table may be a total or a mistake.
+    allowed = max(len(sums) // 20, 1 if len(sums) > 3 else 0)
+    return bool(len(sums) and misses <= allowed)
 
 
 def _option_sets(chances: Sequence[Column], free: Sequence[Column]) -> Iterator[tuple[Column, ...]]:

@@ -151,7 +151,7 @@ def _from_result(
     if not (given and forecast.given and result.is_yes_no):
         yield from _classes(forecast, result, others)
     for pick in picks_for(result, others):
-        yield from _against_pick(forecast, result, pick, others, options.verdict)
+        yield from _against_pick(sample, forecast, result, pick, others)
     yield from _margins(forecast, result, others)
 
 
@@ -318,13 +318,17 @@ def is_verdict(result: Column) -> bool:
 
 
 def _against_pick(
-    forecast: Forecast, result: Column, pick: Column, others: Sequence[Column], verdict: str | None
+    sample: Sample, forecast: Forecast, result: Column, pick: Column, others: Sequence[Column]
 ) -> Iterator[Outcome]:
     """Yield the outcomes that come of comparing a result with a pick, or of its judging one."""
     if not result.is_yes_no:
         if shares_labels(result, pick):
             text = f"{column_sql(result.name)} = {column_sql(pick.name)}"
-            team = pick if counterpart(pick, others) else None
+            team = None
+            if (other := counterpart(pick, others)) is not None:
+                team = pick
+                if not result.is_numeric:
+                    text = _wins_sql(result, pick, other, sample.is_whole)
             yield Outcome("equality", (text,), result, pick, team=team)
         return
     yes, no = picks.yes_and_no(pick)
@@ -337,7 +341,7 @@ def _against_pick(
             yield Outcome(
                 "side", (result.name,), result, pick, side=picks.says_sql(pick, one, None)
             )
-    if verdict is not None or not judges_pick(result, pick):
+    if sample.options.verdict or not judges_pick(result, pick):
         return
     won = picks.says_sql(result, *picks.yes_and_no(result))
     label = picks.threshold_label(forecast, pick)
@@ -449,16 +453,39 @@ def _winner_of_three(
             draws = [label for label in result.classes if label in headers.DRAW]
             cases = [(column_sql(team.name), order[0]), (column_sql(other.name), order[2])]
             cases += [(literal_sql(label), order[1]) for label in draws]
-            whens = " ".join(f"when {value} then {place}" for value, place in cases)
-            yield Outcome("equality", (f"case {column_sql(result.name)} {whens} end",), result)
+            whens = " ".join(f"when {value} then '{place}'" for value, place in cases)
+            winner = column_sql(result.name)
+            yield Outcome("equality", (f"case {winner} {whens} else {winner} end",), result)
             return
 
 
 def names_winner(result: Column, team: Column, other: Column) -> bool:
-    """Say whether each result is one of its row's two teams, or a draw."""
+    """Say whether the results are their rows' teams or a draw, apart from a few mistakes."""
+    return 4 * _strangers(result, team, other) <= result.counts.total()
+
+
+def _strangers(result: Column, team: Column, other: Column) -> int:
+    """Count the results that are neither of their row's teams, nor a draw."""
     classes = set(result.classes) - headers.DRAW
     rows = zip(result.labels, team.labels, other.labels, strict=True)
-    return all(winner in teams for winner, *teams in rows if winner in classes)
+    return sum(winner not in teams for winner, *teams in rows if winner in classes)
+
+
+def _wins_sql(result: Column, team: Column, other: Column, whole: bool) -> str:
+    """Spell an expression that says whether a team is the winner.
+
+    Unless the `whole` sheet was seen to name its teams rightly, it passes any other name on, to
+    be reported rather than taken for a loss.
+    """
+    winner, own = column_sql(result.name), column_sql(team.name)
+    if whole and not _strangers(result, team, other):
+        return f"{winner} = {own}"
+    losses = [
+        column_sql(other.name),
+        *(literal_sql(x) for x in result.classes if x in headers.DRAW),
+    ]
+    whens = " ".join(f"when {loss} then 'no'" for loss in losses)
+    return f"case {winner} when {own} then 'yes' {whens} else {winner} end"
 
 
 def _paired(forecast: Forecast, free: Sequence[Column]) -> list[Column]:
@@ -477,7 +504,7 @@ def _paired(forecast: Forecast, free: Sequence[Column]) -> list[Column]:
 
 
 def option_labels(forecast: Forecast, result: Column) -> tuple[str, ...]:
-    """Return what a column calls each option, if every one of its labels names one of them."""
+    """Return what a column calls each option, if nearly all of its labels name one."""
     shared = forecast.words
     own = [tuple(w for w in headers.all_words(c.name) if w not in shared) for c in forecast.columns]
     by_words = {found: place for place, found in enumerate(own)}
@@ -500,11 +527,15 @@ def option_labels(forecast: Forecast, result: Column) -> tuple[str, ...]:
             and len(within := [n for n, some in enumerate(own) if set(found) <= set(some)]) == 1
         ):
             place = within[0]
-        if place is None or place in matched or label.startswith("-"):
+        if place is not None and place not in matched and not label.startswith("-"):
+            matched.add(place)
+            labels[place] = label
+        elif result.is_numeric:
             return ()
-        matched.add(place)
-        labels[place] = label
-    return tuple(labels) if matched and len(set(labels)) == len(labels) else ()
+    # A few other labels are mistakes, which are reported.
+    named = sum(result.counts[label] for label in labels)
+    mostly = 3 * named >= 2 * sum(result.counts[label] for label in result.classes)
+    return tuple(labels) if matched and mostly and len(set(labels)) == len(labels) else ()
 
 
 def _holds_positions(forecast: Forecast, result: Column) -> bool:
