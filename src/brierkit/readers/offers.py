@@ -13,9 +13,8 @@ from brierkit.errors import (
     InvalidRowsError,
     OfferedReading,
 )
-from brierkit.readers.options import ReadOptions
-from brierkit.readers.parse.build import too_many_invalid
-from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.options import AmbiguityError, ReadOptions
+from brierkit.readers.parse.rows import too_many_invalid
 
 MOST_OFFERS = 3
 MOST_TRIES = 12
@@ -27,7 +26,7 @@ def read_or_offer(read: Callable[[ReadOptions], Forecasts], options: ReadOptions
     """Return `read(options)`, or raise `AmbiguousInputError` if that leaves something in doubt."""
     try:
         return read(options)
-    except UnsettledError as doubt:
+    except AmbiguityError as doubt:
         offers, failure = _working(read, options, doubt.alternatives)
         if not offers and isinstance(failure, InvalidRowsError) and not failure.mostly:
             lenient = [{**added, "skip_invalid": True} for added in doubt.alternatives]
@@ -57,7 +56,7 @@ def _working(
         added = waiting.popleft()
         try:
             data = read(replace(options, **_merged({"columns": options.columns}, added)))
-        except UnsettledError as further:
+        except AmbiguityError as further:
             longer = [_merged(added, more) for more in further.alternatives]
             waiting.extendleft(longer[:1])
             waiting.extend(longer[1:])

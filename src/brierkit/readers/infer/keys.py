@@ -13,7 +13,7 @@ from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.groups import Groups
 from brierkit.readers.infer.headers import EXACT, UNNAMED, VAGUE
 from brierkit.readers.infer.roles import among_features, named_for, surest
-from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse.times import times
 from brierkit.readers.tables import FILE_NAME, Roles, fold
 
@@ -102,7 +102,7 @@ class Keys:
         if not question and groups.is_unique(names) and among_features(self.sample):
             return ()
         if not question and among_features(self.sample) and not self._is_balanced(names):
-            raise UnsettledError(
+            raise AmbiguityError(
                 f"In {self.sample.sheet.name}, {quote(first.name)} may name the forecasters, or "
                 f"just describe each case, as {quote(self.sample.measurements[0].name)} does.",
                 alternatives=[{"columns": (f"forecaster={name}",)} for name in ("", first.name)],
@@ -278,7 +278,7 @@ class Keys:
         rows = pl.DataFrame({"answer": self.groups.codes(answer), "time": self._times()})
         spans = rows.group_by("answer").agg(span=pl.max("time") - pl.min("time"))["span"]
         if (spans > DAY).any():
-            raise UnsettledError(
+            raise AmbiguityError(
                 f"In {self.sample.sheet.name}, the rows that {quote(trials[0])} numbers were made "
                 "over more than a day. They may be samples, which are averaged, or updates.",
                 alternatives=[{"columns": (f"sample={name}",)} for name in (trials[0], "")],

@@ -12,7 +12,7 @@ from brierkit.readers.infer.headers import UNNAMED
 from brierkit.readers.infer.roles import (
     other_forecast_roles,
 )
-from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.options import AmbiguityError
 from brierkit.readers.tables import Roles
 
 MOST_ALTERNATIVES = 6
@@ -67,7 +67,7 @@ def _option_named_by(key: Column | None, sample: Sample) -> Roles:
 
 
 def choose_pair(sample: Sample, context: Context) -> Pair:
-    """Return the clear pair. Raise `UnsettledError` with the alternatives if there is none."""
+    """Return the clear pair. Raise `AmbiguityError` with the alternatives if there is none."""
     pairs = ranked_pairs(sample, context)
     if not pairs:
         raise no_forecasts(sample)
@@ -85,7 +85,7 @@ def choose_pair(sample: Sample, context: Context) -> Pair:
             _scores_alike(p, pair) for p in different
         ):
             different.append(pair)
-    raise UnsettledError(
+    raise AmbiguityError(
         f"{sample.sheet.name} can be read in more than one way: {_doubt(best, rivals)}. "
         "Say which columns to score with --col p=COLUMN and --col outcome=COLUMN.",
         alternatives=[options_for(pair) for pair in different],

@@ -18,7 +18,7 @@ from brierkit.readers.infer.readings import Reading, read_forecasts, read_questi
 from brierkit.readers.infer.shapes import shape
 from brierkit.readers.infer.sheets import Source, sort_sources, stacked
 from brierkit.readers.options import ReadOptions
-from brierkit.readers.parse.typed import without_totals
+from brierkit.readers.parse.cleanup import without_totals
 from brierkit.readers.tables import FILE_NAME, FORECASTING, Sheet, Table, as_text, stack
 
 # A file so named holds a period or a part of one forecaster's record.

@@ -30,8 +30,7 @@ from brierkit.readers.infer.roles import (
     named_for,
     surest,
 )
-from brierkit.readers.options import ReadOptions
-from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.options import AmbiguityError, ReadOptions
 from brierkit.readers.tables import Claim, Roles, Sheet, fold
 
 
@@ -157,7 +156,7 @@ def _key_outcome(sample: Sample, free: Sequence[Column]) -> list[Column]:
             c for c in surest("outcome", free) if c.rank("outcome") == LIKELY and not c.is_numeric
         ]
     if len(best) > 1:
-        raise UnsettledError(
+        raise AmbiguityError(
             f"In {sample.sheet.name}, more than one column could be outcome: "
             f"{listing([column.name for column in best])}. Choose with --col outcome=COLUMN.",
             alternatives=[{"columns": (f"outcome={column.name}",)} for column in best],

@@ -11,8 +11,8 @@ from brierkit.errors import listing, quote
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.headers import EXACT, LIKELY, SURE, UNNAMED, VAGUE
+from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.settle import UnsettledError
 from brierkit.readers.parse.times import NO_DATE, times
 from brierkit.readers.tables import TIME_ROLES, Roles, fold
 
@@ -216,7 +216,7 @@ class OptionalRoles:
             found = [c for c in found if c.words & {"resolved", "settled", "actual"}] or found
         names = listing([column.name for column in found])
         if len(found) > 1 and self._dates_matter():
-            raise UnsettledError(
+            raise AmbiguityError(
                 f"In {self.sample.sheet.name}, more than one column could be {role}: {names}.",
                 alternatives=[{"columns": (f"{role}={column.name}",)} for column in found],
             )
@@ -259,7 +259,7 @@ class OptionalRoles:
             and among_features(self.sample)
         ):
             name = found[0].name
-            raise UnsettledError(
+            raise AmbiguityError(
                 f"In {self.sample.sheet.name}, {quote(name)} may be each question's {role}, or "
                 f"just one more measurement like {quote(self.sample.measurements[0].name)}.",
                 alternatives=[{"columns": (f"{role}=",)}, {"columns": (f"{role}={name}",)}],

@@ -13,8 +13,7 @@ from brierkit.readers.infer.evidence import Pair
 from brierkit.readers.infer.headers import SURE, UNNAMED
 from brierkit.readers.infer.pairs import Context, ranked_pairs
 from brierkit.readers.infer.roles import named_for
-from brierkit.readers.options import ReadOptions
-from brierkit.readers.parse.settle import UnsettledError
+from brierkit.readers.options import AmbiguityError, ReadOptions
 from brierkit.readers.tables import Sheet, find_column
 from brierkit.runtime import cached_property
 
@@ -134,7 +133,7 @@ def _chosen_sheets(
     if named and (not questions or titles.index(named) in keys):
         main = [titles.index(named)]
     if len(main) != 1:
-        raise UnsettledError(
+        raise AmbiguityError(
             f"{file.name} has several tables: {listing(titles, 20)}. Choose one with --sheet.",
             alternatives=[{"sheet": titles[place]} for place in main],
         )
