@@ -16,6 +16,7 @@ from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
 from brierkit.engine.steps import Steps
 from brierkit.engine.timing import clock
+from brierkit.rules.registry import rule_of
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
 LOG_LOSS_CAP = 6.9
@@ -51,7 +52,7 @@ def _against_crowd(scorer: BatchScorer, median: bool, with_expected_gap: bool) -
         crowd = replace(crowd, least=1)  # whoever is filled in makes the second
     members = scorer.spans is crowd.spans
     losses = scorer.own_losses if members else scorer.losses(crowd.spans)
-    if protocol.rule == "log":
+    if rule_of(protocol).infinite_on_sure_miss:
         losses = np.where(np.isinf(losses), LOG_LOSS_CAP, losses)
     crowd_losses = crowd.median(losses) if median else crowd.mean(losses)
     both = scorer.against(crowd_losses, members)
@@ -139,7 +140,7 @@ def _table(scorer: BatchScorer, tally: CellMeans, matched: bool = False) -> Colu
         "weight": tally.share * windows.weight.take(question),
         "score": own.take(happened),
     }
-    if scorer.setup.protocol.rule == "log":
+    if rule_of(scorer.setup.protocol).infinite_on_sure_miss:
         columns["worst"] = own.max(axis=0)
     if theirs is not None:
         with np.errstate(invalid="ignore"):

@@ -13,6 +13,7 @@ from brierkit.analyses.units import Units
 from brierkit.arrays import Flags
 from brierkit.data import Note, plural
 from brierkit.engine import Cells, Prepared
+from brierkit.rules.registry import rule_of
 
 
 def comparison_verdict(table: pl.DataFrame, units: Units, gates: Gates, failures: list[str]) -> str:
@@ -88,7 +89,8 @@ def comparison_notes(
     prepared: Prepared, cells: Cells, table: pl.DataFrame, due: Flags
 ) -> list[Note]:
     notes, protocol = [], prepared.protocol
-    if any(table[side].is_infinite().any() for side in ("low", "high")) and protocol.rule == "log":
+    open_ended = any(table[side].is_infinite().any() for side in ("low", "high"))
+    if open_ended and rule_of(protocol).infinite_on_sure_miss:
         message = (
             "Forecasts of 0% or 100% can have an infinite log score, which leaves the interval "
             "open. Set a --floor, such as 0.001, to bound it."
