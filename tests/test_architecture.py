@@ -12,7 +12,8 @@ import brierkit
 SOURCE = Path(brierkit.__file__).parent
 # A package may import those on earlier lines.
 LAYERS = [
-    {"errors", "arrays", "runtime"},
+    {"errors", "runtime"},
+    {"arrays"},
     {"options", "files", "rules", "stats"},
     {"data"},
     {"readers"},

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from brierkit.runtime import BLOCK
+from brierkit.runtime import blocks as blocks
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-
-BLOCK = 2**17  # items
 
 
 def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
@@ -159,9 +160,3 @@ def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         quotient: Floats = top / bottom
     return quotient
-
-
-def blocks(size: int, least: int = 0) -> list[slice]:
-    """Stretches of so many items, whose temporary arrays stay in cache. There is at least one."""
-    step = max(BLOCK, least)
-    return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]

@@ -1,7 +1,13 @@
-"""Making use of the machine: its cores, its allocator, and compiled loops."""
+"""All policy on threads, memory and compiled loops, so that the statistics need none.
 
+Work is split three ways: a large input into parts, a part into batches of whole questions, and a
+long array into blocks. Each runs on every core through `in_threads`.
+"""
+
+import ctypes
 import functools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,28 +16,93 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+Columns = dict[str, NDArray[Any]]
 
 # Below this many items, running a kernel as Python costs less than loading Numba.
 COMPILE_FROM = 5_000
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+BLOCK = 2**17  # items whose temporary arrays stay in the processor's cache
+LARGE_SIZE = 2_000_000  # above this many items, peak memory matters more than speed
+# How many are worked on before their outputs are merged.
+PARTS_AT_ONCE = 4
+BATCHES_AT_ONCE = 8 * CORES
 
 _thread = threading.local()
 
 
+def blocks(size: int, least: int = 0) -> list[slice]:
+    """Cut `range(size)` into slices of BLOCK items, or of `least` if more. There is always one."""
+    step = max(BLOCK, least)
+    return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
+
+
+def release_memory(size: int) -> None:
+    """Return freed memory to the system, if the job has more than LARGE_SIZE items.
+
+    A smaller job keeps it, as getting it again is slow. Only glibc needs to be asked.
+    """
+    if size > LARGE_SIZE and sys.platform == "linux":
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
+
+
+class ColumnBuffer:
+    """Concatenates tables as they arrive, so that the pieces and the whole are never both held.
+
+    Each column reserves `capacity` rows, which cost no memory until written, and grows if need be.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.size = 0
+        self._columns: Columns = {}
+
+    def extend(self, tables: Sequence[Columns]) -> None:
+        """Append tables, which all have the same columns."""
+        if not tables:
+            return
+        names = list(tables[0])
+        start = self.size
+        self.size += sum(len(table[names[0]]) for table in tables)
+        if self.size > self.capacity:
+            self.capacity = 2 * self.size
+        for name in names:
+            if not start:
+                self._columns[name] = np.empty(self.capacity, tables[0][name].dtype)
+            elif len(self._columns[name]) < self.size:
+                grown = np.empty(self.capacity, tables[0][name].dtype)
+                grown[:start] = self._columns[name][:start]
+                self._columns[name] = grown
+
+        def append(name: str) -> None:
+            target = self._columns[name][start : self.size]
+            np.concatenate([table[name] for table in tables], out=target, casting="safe")
+
+        in_threads(append, names)
+
+    def columns(self) -> Columns:
+        """Return the rows appended so far, without copying them."""
+        return {name: column[: self.size] for name, column in self._columns.items()}
+
+
 @functools.cache
 def keep_freed_memory() -> None:
-    """Once a block this large has been freed, glibc keeps freed memory for the next temporary
-    array. Otherwise it returns each to the system, which costs a quarter of a score."""
+    """Make glibc reuse freed memory for temporary arrays, by freeing one large block.
+
+    Otherwise it returns each array to the system, which costs a quarter of a score's time.
+    """
     np.empty(2**25 - 2**16, np.uint8)
 
 
 def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """Map on every core. NumPy, Polars and our kernels release the interpreter's lock.
+    """Map a function over items on every core, and return the outputs in order.
 
-    The calling thread takes its turn too. Of several errors, the earliest item's is raised.
+    NumPy, Polars and our kernels release the interpreter's lock. The calling thread works too, and
+    nested calls run in sequence. Of several errors, the earliest item's is raised.
     """
     keep_freed_memory()
     if len(items) < 2 or getattr(_thread, "working", False):
@@ -67,21 +138,23 @@ def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> lis
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since array functions may be called after a fork."""
+    """Return this process's thread pool. A forked process cannot use its parent's."""
     return ThreadPoolExecutor(CORES, "brierkit-worker")
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """Run functions that take no arguments on every core, and return their outputs in order."""
     return in_threads(lambda job: job(), jobs)
 
 
 def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:
-    """A loop over `size` items: compiled where that pays, and plain Python where not."""
+    """Return a loop compiled by Numba, or as plain Python if `size` is too small to repay that."""
     return function if size < COMPILE_FROM else _compiled(function)
 
 
 @functools.cache
 def _compiled(function: Callable[..., Any]) -> Any:
+    """Compile a function with Numba, which is imported only now."""
     import numba
 
     return cached_on_disk(numba.njit(function, nogil=True, error_model="numpy"))
@@ -115,7 +188,10 @@ def cached_on_disk(compiled: Any) -> Any:
 
 
 class cached_property(functools.cached_property[Output]):
-    """Python 3.11's own holds one lock for all instances, which makes threads take turns."""
+    """A cached property that takes no lock.
+
+    Python 3.11's own holds one lock for all instances, which makes threads take turns.
+    """
 
     if not TYPE_CHECKING:
 

@@ -109,7 +109,7 @@ def test_three_shards_give_what_one_does(seed, shape, protocol):
     whole = score(questions, forecasts, **protocol)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batches, "BATCH_SIZE", len(forecasts) // 4)
-        patch.setattr("brierkit.arrays.BLOCK", 7)
+        patch.setattr("brierkit.runtime.BLOCK", 7)
         parts = score(questions, forecasts, **protocol)
     assert_same(whole, parts)
     assert (whole.counts, whole.notes) == (parts.counts, parts.notes)

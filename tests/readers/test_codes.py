@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brierkit.arrays import BLOCK
 from brierkit.readers.codes import distinct, identify
+from brierkit.runtime import BLOCK
 
 
 @pytest.mark.parametrize("names", [3, 5_000, 100_000, None])
@@ -28,7 +28,7 @@ def test_values_that_want_one_slot_stay_apart(values, as_text):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("brierkit.readers.codes._TABLE_BITS", 1)
         patch.setattr("brierkit.readers.codes._TRUSTED", 2)
-        patch.setattr("brierkit.arrays.BLOCK", 3)
+        patch.setattr("brierkit.runtime.BLOCK", 3)
         codes, first = distinct(column.cast(pl.String) if as_text else column)
     assert codes.tolist() == [expected.setdefault(value, len(expected)) for value in values]
     assert first.tolist() == [values.index(value) for value in expected]

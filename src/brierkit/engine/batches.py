@@ -1,5 +1,6 @@
 """Shards: a few whole questions of one kind and width, as sorted arrays that fit in cache."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,22 +12,21 @@ from brierkit.arrays import (
     Flags,
     Floats,
     Ints,
-    blocks,
     count_by,
+    marked,
     run_ends,
     run_starts,
     stable_order,
 )
 from brierkit.data import RECORD
 from brierkit.engine.windows import NEVER, Windows
-from brierkit.runtime import cached_property, in_threads
+from brierkit.runtime import Columns as Columns
+from brierkit.runtime import blocks, cached_property, in_threads
 
 BATCH_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.
 FLAT = {"rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan, "record": 0}
 SAMPLES = RECORD.categories.to_list().index("samples")
-
-Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,15 @@ class Batch:
     def count_rows(self, chosen: Flags) -> int:
         return _count(self.rows, chosen)
 
+    def unused_rows(self, used: Ints, reason: str) -> Counter[str]:
+        """Count the rows excluded by sorting and, under `reason`, those not at positions `used`."""
+        unused = ~marked(used, len(self.time))
+        return Counter(self.excluded) + Counter({reason: self.count_rows(unused)})
 
-def deal(table: pl.DataFrame, questions: pl.DataFrame, windows: Windows) -> list[Batch]:
+
+def sort_into_batches(
+    table: pl.DataFrame, questions: pl.DataFrame, windows: Windows
+) -> list[Batch]:
     """Shards of a forecasts table that has `entrant`; one, which is empty, if there are no rows.
 
     `questions` has `kind`, `width`, `forecasts` and `in_play` beside each window.

@@ -1,45 +1,65 @@
-"""The shard function: spans become one cell for each entrant and question.
+"""Scoring one batch: its spans become one cell for each entrant and question.
 
-A table of cells has these columns:
+`BatchScorer.table` builds every table of cells. It always has these columns:
 
     question, entrant   rows of the questions and entrants tables
-    share, weight       the cell's own weight, and that times its question's
-    score, outcome      the mean loss over the scored time, and the outcome's position
-    score_1, outcome_1, score_2, outcome_2
-                        the same under the two outcomes that would have been most extreme
+    weight              the cell's share times its question's weight
+    score               the mean loss over the scored time
+    reference           in matched cells, the reference's mean loss over the same time
 
-Own cells add `covered`: the share of the window with one's own forecast standing, NaN if the
-cell is all filled in. Matched cells add `reference`, `reference_1` and `reference_2`.
+The others are built on request:
+
+    share               the cell's weight before its question's
+    outcome             the position of the outcome that came about
+    outcome_1, outcome_2
+                        the two outcomes under which the cell would have been most extreme
+    score_1, score_2    the score under those; matched cells add reference_1 and reference_2
+    worst               the highest score under any outcome
+    least, most         in matched cells, the extremes of score minus reference over the outcomes
+    covered             in own cells, the share of the window in which the entrant's forecast
+                        stood; NaN if the cell is all filled in. `score_batch` adds it.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio, stable_order, sum_by, weighted
 from brierkit.engine.batches import Batch, Columns
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing
-from brierkit.engine.protocol import PROBABILITY_KINDS, Protocol
 from brierkit.engine.references import CROWD, UNIFORM, Reference
+from brierkit.engine.resolved import ResolvedProtocol
 from brierkit.engine.steps import Overlap, Runs, Spans, Steps, alone
 from brierkit.engine.timing import Timing, window_clock
 from brierkit.engine.windows import NEVER
+from brierkit.rules.registry import PROBABILITY_KINDS
 from brierkit.runtime import cached_property
 
-Part = tuple[Spans, Overlap]
+ScoredSpans = tuple[Spans, Overlap]
+
+# The optional columns that a scorecard needs, and those left without its intervals and coverage.
+SLIM_COLUMNS = ("outcome", "outcome_1", "outcome_2")
+ALL_COLUMNS = (*SLIM_COLUMNS, "share", "score_1", "score_2", "covered")
 
 
 @dataclass(frozen=True)
-class Setup:
-    """All that the first pass settled. With it, a shard is scored knowing nothing of the others."""
+class ScoringContext:
+    """All that depends on the whole input. With it, a batch is scored without the others."""
 
-    protocol: Protocol
+    protocol: ResolvedProtocol
     timing: Timing
     reference: Reference
     shown: Flags  # for each entrant
+
+
+Setup = ScoringContext
 
 
 @dataclass(frozen=True)
@@ -47,16 +67,36 @@ class BatchScorer:
     """One shard under one setup. Each stage is worked out when it is first asked for."""
 
     batch: Batch
-    setup: Setup
+    setup: ScoringContext
+
+    @property
+    def protocol(self) -> ResolvedProtocol:
+        """What the options came to."""
+        return self.setup.protocol
+
+    @property
+    def timing(self) -> Timing:
+        """The timing options, parsed."""
+        return self.setup.timing
+
+    @property
+    def reference(self) -> Reference:
+        """What the scores are compared with."""
+        return self.setup.reference
+
+    @property
+    def shown(self) -> Flags:
+        """For each entrant, whether they are scored."""
+        return self.setup.shown
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments.of(self.batch, self.setup.timing)
+        return Moments.of(self.batch, self.timing)
 
     @cached_property
     def spans(self) -> Spans:
         """The scored spans of the entrants who are shown."""
-        scored, shown = self.moments.scored, self.setup.shown
+        scored, shown = self.moments.scored, self.shown
         return scored if shown.all() else scored.where(shown[scored.entrant])
 
     @cached_property
@@ -85,24 +125,24 @@ class BatchScorer:
 
     def _losses(self, predictions: Floats, forecast: Ints) -> Floats:
         if self.batch.kind in PROBABILITY_KINDS:
-            return probability_losses(self.setup.protocol, predictions)
+            return probability_losses(self.protocol, predictions)
         from brierkit.engine.numeric import numeric_losses
 
-        return numeric_losses(self.setup.protocol, self.batch, forecast)
+        return numeric_losses(self.protocol, self.batch, forecast)
 
     def outcome(self, question: Ints) -> Ints:
         """Which line of `losses` came about. A numeric forecast has only that line."""
-        if self.setup.protocol.numeric:
+        if self.protocol.numeric:
             return np.zeros_like(question)
         return self.batch.windows.outcome.astype(np.int64).take(question)
 
     def happened(self, losses: Floats, question: Ints) -> Floats:
-        """Each column's loss under the outcome that came about."""
-        return losses.take(self.outcome(question) * len(question) + np.arange(len(question)))
+        """Pick from each column of `losses` the one for its question's actual outcome."""
+        return _under_outcome(losses, self.outcome(question))
 
     def track(self, reference: Reference) -> Steps:
         """A reference's losses through time."""
-        protocol, clock = self.setup.protocol, self.moments.clock
+        protocol, clock = self.protocol, self.moments.clock
         if reference.source == "rival":
             spans = self.crowd.spans.where(np.isin(self.crowd.spans.entrant, reference.rivals))
             return Steps.of(clock, spans, self.losses(spans))
@@ -130,7 +170,7 @@ class BatchScorer:
 
     def matched(self) -> "CellMeans | None":
         """Own losses above the reference's, over only the moments at which both stand."""
-        reference, spans = self.setup.reference, self.spans
+        reference, spans = self.reference, self.spans
         if reference.source in ("none", "base-rate"):
             return None
         if reference.source in ("uniform", "question"):
@@ -138,9 +178,7 @@ class BatchScorer:
         if reference.source == "row":
             assert self.batch.beside is not None
             given = self.batch.beside.take(spans.forecast, axis=-1)
-            return self.tally(
-                self._with(alone(spans, probability_losses(self.setup.protocol, given)))
-            )
+            return self.tally(self._with(alone(spans, probability_losses(self.protocol, given))))
         return self.against(self.track(reference), members=reference.source == "crowd")
 
     def against(self, track: Steps, members: bool = False) -> "CellMeans":
@@ -152,13 +190,13 @@ class BatchScorer:
             parts.append((missing, filler.beside(track).over(missing)))
         return self.tally(*parts)
 
-    def _with(self, theirs: Overlap) -> Part:
+    def _with(self, theirs: Overlap) -> ScoredSpans:
         both = np.empty((2 * len(theirs.total), len(self.spans)))
         weighted(self.own_losses, theirs.ticks, out=both[: len(theirs.total)])
         both[len(theirs.total) :] = theirs.total
         return self.spans, Overlap(theirs.ticks, theirs.first, both)
 
-    def tally(self, *parts: Part) -> "CellMeans":
+    def tally(self, *parts: ScoredSpans) -> "CellMeans":
         """Average any values over each cell's ticks, and weight the cell as the protocol says."""
         spans, overlap = parts[0] if len(parts) == 1 else _merged(parts)
         ticks, first, total = overlap.ticks, overlap.first, overlap.total
@@ -172,9 +210,7 @@ class BatchScorer:
         if len(parts) > 1:
             forecast = np.maximum.reduceat(spans.forecast, cells.starts)
         ticks, share, clock = cells.ticks(ticks), np.ones(len(question)), self.moments.clock
-        prorated: Flags | bool = (
-            self.setup.timing.mode == "every" and self.setup.protocol.after_close != "stop"
-        )
+        prorated: Flags | bool = self.timing.mode == "every" and self.protocol.after_close != "stop"
         if (by_time := self.moments.by_time) is not None and by_time.any():
             prorated = by_time.take(forecast) & (forecast >= 0)
         if np.any(prorated):
@@ -182,33 +218,43 @@ class BatchScorer:
             np.divide(ticks, closes.take(question) - cells.first(first), out=share, where=prorated)
         return CellMeans(question, entrant, forecast, ticks, share, cells.total(total) / ticks)
 
-    def table(self, tally: "CellMeans", matched: bool = False) -> Columns:
-        """A tally of losses as a table of cells."""
-        windows, size = self.batch.windows, len(tally.question)
-        own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
-        happened = self.outcome(tally.question)
-        picks: dict[str, Ints | int] = {"": happened, "_1": 0, "_2": len(own) - 1}
-        if len(own) > 2:
-            with np.errstate(invalid="ignore"):
-                gap = own if theirs is None else np.nan_to_num(own - theirs)
-            picks |= {"_1": gap.argmin(axis=0), "_2": gap.argmax(axis=0)}
-        columns: Columns = {
-            "question": windows.id.take(tally.question),
-            "entrant": tally.entrant,
-            "weight": tally.share * windows.weight.take(tally.question),
-            "share": tally.share,
+    def table(
+        self, means: "CellMeans", matched: bool = False, columns: Collection[str] = ALL_COLUMNS
+    ) -> Columns:
+        """Build a table of cells from mean losses, with the optional `columns` that are named.
+
+        If `matched`, the reference's losses follow the entrant's own in `means`.
+        """
+        windows, size = self.batch.windows, len(means.question)
+        own, theirs = np.split(means.mean, 2) if matched else (means.mean, None)
+        table: Columns = {
+            "question": windows.id.take(means.question),
+            "entrant": means.entrant,
+            "weight": means.share * windows.weight.take(means.question),
         }
-        for end, pick in picks.items():
-            columns[f"outcome{end}"] = np.full(size, pick, np.int16)
-            slot = None if isinstance(pick, int) else pick * size + np.arange(size)
-            for name, losses in (("score", own), ("reference", theirs)):
-                if losses is not None:
-                    columns[name + end] = losses[pick] if slot is None else losses.take(slot)
-        return columns
+        if "share" in columns:
+            table["share"] = means.share
+        outcomes: dict[str, Ints | int] = {"": self.outcome(means.question)}
+        if "outcome_1" in columns:
+            outcomes["_1"], outcomes["_2"] = _extreme_outcomes(own, theirs)
+        for suffix, outcome in outcomes.items():
+            if f"outcome{suffix}" in columns:
+                table[f"outcome{suffix}"] = np.full(size, outcome, np.int16)
+            if not suffix or f"score{suffix}" in columns:
+                table[f"score{suffix}"] = _under_outcome(own, outcome)
+                if theirs is not None:
+                    table[f"reference{suffix}"] = _under_outcome(theirs, outcome)
+        if "worst" in columns:
+            table["worst"] = own.max(axis=0)
+        if theirs is not None and "least" in columns:
+            with np.errstate(invalid="ignore"):
+                differences = own - theirs
+            table["least"], table["most"] = differences.min(axis=0), differences.max(axis=0)
+        return table
 
     def covered(self) -> Floats:
         """For each own cell, the share of the window with the entrant's forecast standing."""
-        batch, timing, own = self.batch, self.setup.timing, self.own
+        batch, timing, own = self.batch, self.timing, self.own
         clock = window_clock(timing, batch.windows)
         if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks.take(own.question)
@@ -230,9 +276,9 @@ class BatchScorer:
 
     def excluded(self) -> Counter[str]:
         """Why the rows that were not scored were not."""
-        batch, timing = self.batch, self.setup.timing
+        batch, timing = self.batch, self.timing
         reasons = Counter(batch.excluded)
-        shown, ticks = self.setup.shown, self.moments.clock.ticks
+        shown, ticks = self.shown, self.moments.clock.ticks
         checkpoint = timing.checkpoint
         if shown.all() and not checkpoint and batch.rows is None and not self.moments.samples:
             return reasons + Counter(not_at_scored_time=len(batch.time) - len(self.spans))
@@ -252,14 +298,14 @@ class BatchScorer:
 
     @cached_property
     def filled(self) -> tuple[Spans, Steps] | None:
-        fillers = {"uniform": UNIFORM, "crowd": CROWD, "reference": self.setup.reference}
-        if (reference := fillers.get(self.setup.protocol.before_first)) is None:
+        fillers = {"uniform": UNIFORM, "crowd": CROWD, "reference": self.reference}
+        if (reference := fillers.get(self.protocol.before_first)) is None:
             return None
         filler = self.track(reference)
-        return gaps(self.spans, np.flatnonzero(self.setup.shown), self.setup.timing, filler), filler
+        return gaps(self.spans, np.flatnonzero(self.shown), self.timing, filler), filler
 
     def _constant(self, reference: Reference) -> Floats:
-        return probability_losses(self.setup.protocol, reference.by_question(self.batch))
+        return probability_losses(self.protocol, reference.by_question(self.batch))
 
 
 @dataclass(frozen=True)
@@ -273,27 +319,76 @@ class CellMeans:
     share: Floats  # the cell's weight before its question's
     mean: Floats  # (values, cells)
 
+    def where(self, chosen: Flags) -> "CellMeans":
+        """Keep the marked cells."""
+        if chosen.all():
+            return self
+        return CellMeans(*(values[..., chosen] for values in vars(self).values()))
+
     def beside(self, values: Floats) -> "CellMeans":
-        """The cells that have these further values, which are NaN in the others."""
-        both = replace(self, mean=np.concatenate([self.mean, values]))
-        given = ~np.isnan(values[0])
-        return both if given.all() else CellMeans(*(a[..., given] for a in vars(both).values()))
+        """Append further lines of values, and keep the cells in which they are not NaN."""
+        return replace(self, mean=np.concatenate([self.mean, values])).where(~np.isnan(values[0]))
 
 
 @dataclass(frozen=True)
 class BatchCells:
+    """One batch's tables of cells, and its excluded input rows by reason."""
+
     own: Columns
     matched: Columns | None
     excluded: Counter[str]
 
+    def where(self, own: Flags, matched: Flags | None = None) -> "BatchCells":
+        """Keep the marked own cells and, if `matched` is given, the marked matched cells."""
+        kept = replace(self, own={name: values[own] for name, values in self.own.items()})
+        if self.matched is None or matched is None:
+            return kept
+        return replace(
+            kept, matched={name: values[matched] for name, values in self.matched.items()}
+        )
 
-def score_batch(scorer: BatchScorer) -> BatchCells:
-    own = scorer.table(scorer.own) | {"covered": scorer.covered()}
-    both = scorer.matched()
-    return BatchCells(own, scorer.table(both, matched=True) if both else None, scorer.excluded())
+
+def score_batch(scorer: BatchScorer, columns: Collection[str] = ALL_COLUMNS) -> BatchCells:
+    """Build a batch's own cells, and those matched with the reference, with optional `columns`."""
+    own = scorer.table(scorer.own, columns=columns)
+    if "covered" in columns:
+        own["covered"] = scorer.covered()
+    means = scorer.matched()
+    matched = None if means is None else scorer.table(means, matched=True, columns=columns)
+    return BatchCells(own, matched, scorer.excluded())
 
 
-def _merged(parts: tuple[Part, ...]) -> Part:
+def cell_table(
+    batch: Batch, question: Ints, entrant: Ints, /, **figures: NDArray[Any]
+) -> pl.DataFrame:
+    """Build a table of cells from figures worked out elsewhere, such as a platform's.
+
+    `question` holds positions in the batch, and becomes rows of the questions table. NaN is null.
+    """
+    keys = {"question": batch.windows.id[question], "entrant": entrant}
+    return pl.DataFrame(keys | figures, nan_to_null=True)
+
+
+def _under_outcome(losses: Floats, outcome: Ints | int) -> Floats:
+    """Pick one loss from each column of (outcomes, columns)."""
+    if isinstance(outcome, int):
+        return np.asarray(losses[outcome])
+    return losses.take(outcome * len(outcome) + np.arange(len(outcome)))
+
+
+def _extreme_outcomes(own: Floats, theirs: Floats | None) -> tuple[Ints | int, Ints | int]:
+    """Find each cell's two outcomes with the least and the most loss, less the reference's.
+
+    With at most two outcomes, they are simply the first and the last.
+    """
+    if len(own) <= 2:
+        return 0, len(own) - 1
+    with np.errstate(invalid="ignore"):
+        differences = own if theirs is None else np.nan_to_num(own - theirs)
+    return differences.argmin(axis=0), differences.argmax(axis=0)
+
+
+def _merged(parts: tuple[ScoredSpans, ...]) -> ScoredSpans:
     spans, overlap = (
         [
             np.concatenate(arrays, axis=-1)

@@ -7,20 +7,11 @@ from typing import Any
 from brierkit.data import RECORD
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
+from brierkit.rules import registry
+from brierkit.rules.registry import rule_of
 
 PROBABILITY_KINDS = ("binary", "options")
-# The kinds of forecast that each rule scores.
-RULES = {
-    "brier": PROBABILITY_KINDS,
-    "log": PROBABILITY_KINDS,
-    "spherical": PROBABILITY_KINDS,
-    "rps": PROBABILITY_KINDS,
-    "rps-normalized": PROBABILITY_KINDS,
-    "crps": ("sample", "cdf"),
-    "wis": ("quantile",),
-    "quantile": ("quantile",),
-    "interval": ("quantile",),
-}
+RULES = {name: rule.kinds for name, rule in registry.RULES.items()}
 SCALES = ("0-1", "0-2", "confido")
 
 
@@ -133,7 +124,7 @@ class Protocol(Options):
 
     @property
     def numeric(self) -> bool:
-        return RULES[self.rule or "brier"] != PROBABILITY_KINDS
+        return rule_of(self).numeric
 
     @property
     def direction(self) -> str:

@@ -1,18 +1,19 @@
 """References: what a score is compared with, settled from the whole input."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Floats, Ints, blocks, dense, ratio, sum_by
+from brierkit.arrays import Floats, Ints, dense, ratio, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.groups import Grouping
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.protocol import Protocol
+from brierkit.engine.resolved import ReferenceKind
 from brierkit.engine.variables import Variable, question_values
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
@@ -20,14 +21,14 @@ from brierkit.readers import find_column, parse_probabilities
 from brierkit.readers.options import ODDS_UNITS
 from brierkit.readers.parse.columns import unit_of
 from brierkit.rules.probability import rounding_slack
-from brierkit.runtime import in_threads
+from brierkit.runtime import blocks, in_threads
 
 KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
 
 
 @dataclass(frozen=True)
 class Reference:
-    source: Literal["none", "base-rate", "uniform", "question", "row", "crowd", "rival"]
+    source: ReferenceKind
     title: str = "no reference"  # completes "better than ..."
     label: str | None = None
     explanation: str = ""
@@ -35,16 +36,6 @@ class Reference:
     forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)
     rivals: tuple[int, ...] = ()  # entrants
     column: Variable | None = None  # with a value for each forecast
-
-    @property
-    def words(self) -> str:
-        title = (
-            f"The forecaster {self.title}"
-            if self.rivals
-            else self.title[0].upper() + self.title[1:]
-        )
-        label = f" ({self.label})" if self.label else ""
-        return f"{title}{label}{self.explanation}."
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
         """The columns to put beside the forecasts, if the reference comes in their rows."""
@@ -70,7 +61,7 @@ CROWD = Reference(
 )
 
 
-def settle_reference(
+def resolve_reference(
     protocol: Protocol, data: Forecasts, windows: Windows, grouping: Grouping
 ) -> Reference:
     text = protocol.reference

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, blocks, count_by
+from brierkit.arrays import Floats, Ints, count_by
 from brierkit.data import Forecasts
-from brierkit.runtime import in_threads
+from brierkit.runtime import blocks, in_threads
 
 NEVER = 2**60  # later than any date, with room to add and subtract
 DAY = 86_400_000_000
