@@ -1,4 +1,4 @@
-"""Requests that keep to a rate, outlast hiccups, and are never made twice."""
+"""HTTP requests with a rate limit, retries, paging and a cache on disk."""
 
 import json
 import threading
@@ -32,28 +32,30 @@ class Stopped(BrierkitError):
     """The run cannot go on. What it saved is kept."""
 
 
-class Failed(Exception):
-    """One request cannot be had. That costs one market at most."""
+class RequestFailed(Exception):
+    """A request failed. That costs one market at most."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
 
 
-class Passing(Failed):
-    """A failure that another try may mend."""
+class TransientFailure(RequestFailed):
+    """A failure that may not recur if the request is repeated."""
 
 
-class Connection:
-    """One run's link to a venue, shared by its threads."""
+class VenueConnection:
+    """One run's rate-limited connection to a venue, shared by its threads."""
 
     def __init__(self, selection: Selection, rate: float, on_request: Callable[[], None]) -> None:
+        """Set up the HTTP client, for `rate` requests a second. `on_request` counts them."""
         self.selection, self.gap, self.on_request = selection, 1 / rate, on_request
         self.failures = 0
         self.began = time.time()
         self.stopped = threading.Event()
         self._turn = threading.Lock()
-        self._next = self._resume = 0.0
+        self._next = 0.0  # when the rate limit allows the next request
+        self._resume = 0.0  # when a pause that the service asked for ends
         try:
             host = httpx.URL(selection.base_url or "").host
         except (httpx.InvalidURL, ValueError) as error:
@@ -66,17 +68,22 @@ class Connection:
         )
 
     def get(self, url: str, query: Mapping[str, Any]) -> Any:
+        """Request a JSON reply, retrying transient failures with exponential backoff.
+
+        Raise `Stopped` once `FAILURES` requests in a row have failed or been refused.
+        """
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Passing),
+            retry=tenacity.retry_if_exception_type(TransientFailure),
             stop=tenacity.stop_after_attempt(self.selection.retries + 1),
             wait=tenacity.wait_exponential(FIRST_PAUSE, max=30) + tenacity.wait_random(0, self.gap),
             sleep=self._sleep,
             reraise=True,
         )
         try:
-            reply = retrying(self._once, url, query)
-        except Failed as failure:
-            self.failures += isinstance(failure, Passing) or failure.status in (401, 403, 451)
+            reply = retrying(self._request_once, url, query)
+        except RequestFailed as failure:
+            if isinstance(failure, TransientFailure) or failure.status in (401, 403, 451):
+                self.failures += 1
             if self.failures >= FAILURES:
                 raise Stopped(f"{FAILURES} requests in a row failed. The last: {failure}") from None
             raise
@@ -84,10 +91,12 @@ class Connection:
         return reply
 
     def _sleep(self, seconds: float) -> None:
+        """Wait, raising `Stopped` as soon as the run is stopped."""
         if self.stopped.wait(max(seconds, 0)):
             raise Stopped("The run was stopped.")
 
-    def _take_turn(self) -> None:
+    def _wait_for_turn(self) -> None:
+        """Wait until the rate limit, and any pause that the service asked for, allow a request."""
         with self._turn:
             self._sleep(self._next - time.monotonic())
             while (pause := self._resume - time.monotonic()) > 0:
@@ -96,8 +105,9 @@ class Connection:
             self._next = max(self._next, time.monotonic() - self.gap / 2) + self.gap
         self.on_request()
 
-    def _once(self, url: str, query: Mapping[str, Any]) -> Any:
-        self._take_turn()
+    def _request_once(self, url: str, query: Mapping[str, Any]) -> Any:
+        """Make one request and parse its reply, or raise the kind of failure that it was."""
+        self._wait_for_turn()
         path, body = httpx.URL(url).path, bytearray()
         try:
             with self.http.stream("GET", url, params=query) as reply:
@@ -105,28 +115,33 @@ class Connection:
                 for chunk in reply.iter_bytes():
                     body += chunk
                     if len(body) > REPLY_BYTES:
-                        raise Failed(f"{path} sent over {REPLY_BYTES:,} bytes.")
+                        raise RequestFailed(f"{path} sent over {REPLY_BYTES:,} bytes.")
                     if time.monotonic() > deadline or self.stopped.is_set():
                         raise httpx.ReadTimeout("the reply is too slow")
         except httpx.RequestError as error:
-            raise Passing(f"{path} gave no whole reply ({error or 'timed out'}).") from None
+            raise TransientFailure(
+                f"{path} gave no whole reply ({error or 'timed out'})."
+            ) from None
         status = reply.status_code
         if status == 200:
             try:
                 return json.loads(body)
             except (ValueError, RecursionError):
-                raise Passing(f"{path} sent something other than JSON.") from None
-        message = f"{path} answered {status} {reply.reason_phrase}{_complaint(body)}."
+                raise TransientFailure(f"{path} sent something other than JSON.") from None
+        message = f"{path} answered {status} {reply.reason_phrase}{_service_message(body)}."
         if status not in (408, 425, 429) and status < 500:
-            raise Failed(message, status)
-        pause = _retry_after(reply.headers) or FIRST_PAUSE * (status == 429)
+            raise RequestFailed(message, status)
+        pause = _retry_after(reply.headers)
+        if status == 429 and not pause:
+            pause = FIRST_PAUSE
         if pause > LONGEST_PAUSE:
             raise Stopped(f"{message} It asks for a pause of {pause / 60:,.0f} minutes.")
         self._resume = max(self._resume, time.monotonic() + pause)  # for every thread
-        raise Passing(message, status)
+        raise TransientFailure(message, status)
 
 
 def _retry_after(headers: httpx.Headers) -> float:
+    """Return the seconds that a Retry-After header asks for, as a number or a date, or 0."""
     text = headers.get("Retry-After", "")
     with suppress(ValueError):
         return max(0, float(text))
@@ -135,8 +150,8 @@ def _retry_after(headers: httpx.Headers) -> float:
     return 0
 
 
-def _complaint(body: bytearray) -> str:
-    """The service's own words, if it sent any as JSON."""
+def _service_message(body: bytearray) -> str:
+    """Return the error message in a JSON reply as ": 'message'", or an empty text."""
     with suppress(*MALFORMED, RecursionError):
         said = json.loads(body)
         said = said.get("error") or said
@@ -148,7 +163,7 @@ def _complaint(body: bytearray) -> str:
 class Client:
     """The requests of one event, or of one listing. Each reply is on disk before it is used."""
 
-    connection: Connection
+    connection: VenueConnection
     folder: Path
     threads: Executor
     earlier: Mapping[str, Any]  # histories that need no request
@@ -157,7 +172,10 @@ class Client:
     def get(
         self, base: str, path: str, trim: Callable[[Any], Any] | None = None, **query: Any
     ) -> Any:
-        """`trim` cuts a bulky reply down to what is needed of it. None is left out of the query."""
+        """Return a reply from the cache on disk, or else request and save it.
+
+        `trim` cuts a bulky reply down before it is saved. A parameter that is None is not sent.
+        """
         url = (self.connection.selection.base_url or base).rstrip("/") + path
         query = {key: value for key, value in query.items() if value is not None}
         saved = self.folder / file_name(json.dumps([path, query, url]))
@@ -169,10 +187,10 @@ class Client:
         return reply
 
     def find(self, base: str, path: str, **query: Any) -> Any:
-        """The reply, or None if there is no such thing."""
+        """Return the reply as `get` does, or None if the service answers 404."""
         try:
             return self.get(base, path, **query)
-        except Failed as failure:
+        except RequestFailed as failure:
             if failure.status != 404:
                 raise
         return None
@@ -186,7 +204,11 @@ class Client:
         parameter: str = "cursor",
         **query: Any,
     ) -> Iterator[list[Any]]:
-        """The items of each page, while `cursor` finds the next one's in a reply."""
+        """Yield the list under the key `items` of each page.
+
+        `cursor` finds the next page's cursor in a reply, and `parameter` is the name to send it
+        under.
+        """
         seen, empty = set(), 0
         while True:
             reply = self.get(base, path, **query)
@@ -196,7 +218,7 @@ class Client:
             empty = 0 if page else empty + 1
             if following in seen or empty >= EMPTY_PAGES:
                 why = "repeats its cursor" if following in seen else "sends only empty pages"
-                raise Failed(f"{path} {why}, so its list would never end.")
+                raise RequestFailed(f"{path} {why}, so its list would never end.")
             seen.add(following)
             query[parameter] = following
 
@@ -210,8 +232,13 @@ class Client:
             if end and end > self.connection.began and name not in self.earlier
         ]
 
-    def each(self, work: Callable[[Any], Any], items: Mapping[str, Any]) -> dict[str, Any]:
-        """The histories of an event's markets, fetched side by side, and why any one failed."""
+    def fetch_histories(
+        self, work: Callable[[Any], Any], items: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Run `work` on each market in parallel, and return the `histories` and those `failed`.
+
+        A history that an earlier run saved is reused.
+        """
         histories, failed = {}, {}
         jobs = {n: self.threads.submit(work, items[n]) for n in items if n not in self.earlier}
         for name in items:
@@ -219,29 +246,32 @@ class Client:
                 histories[name] = jobs[name].result() if name in jobs else self.earlier[name]
             except BrierkitError:
                 raise
-            except (Failed, *MALFORMED) as error:
+            except (RequestFailed, *MALFORMED) as error:
                 failed[name] = reason(error)
         return {"histories": histories, "failed": failed}
 
 
 def listed(items: Any) -> list[Any]:
+    """Return a reply's list, with None as empty. Raise if it is anything else."""
     if not isinstance(items, list | None):
         raise ShapeError("a list is missing")
     return items or []
 
 
 def flat(pages: Iterable[list[Any]]) -> list[Any]:
+    """Join pages into one list."""
     return [item for page in pages for item in page]
 
 
 def segment(name: object) -> str:
-    """An id as one part of an address, which it cannot lead out of."""
+    """Escape an id as one segment of a URL's path, refusing any that could lead out of it."""
     if not (text := str(name)).strip(".") or len(text) > 300 or not text.isprintable():
-        raise Failed(f"{quote(text)} is no id.")
+        raise RequestFailed(f"{quote(text)} is no id.")
     return escaped(text, safe="")
 
 
 def reason(error: Exception) -> str:
-    if isinstance(error, Failed):
+    """Say in a sentence why a request or the parsing of its reply failed."""
+    if isinstance(error, RequestFailed):
         return str(error)
     return f"The reply is not in the documented form: {explain(error)}."

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from brierkit.errors import UsageError, quote
-from brierkit.markets.client import Client, Failed, flat, listed, segment
+from brierkit.markets.client import Client, RequestFailed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
 from brierkit.readers.layouts._markets.kalshi import is_sport, scheduled_end
 from brierkit.readers.layouts._markets.kalshi_replies import SETTLED
@@ -32,6 +32,7 @@ LISTED = (
 
 
 def name(text: str) -> str:
+    """Convert a ticker or page address to the ticker that `event` takes."""
     parts = address(text, "kalshi.com")
     if parts[0] == "markets" and len(parts) in (2, 3):
         raise UsageError(f"That is the page of a whole series. Use --series {parts[1].upper()}.")
@@ -39,10 +40,11 @@ def name(text: str) -> str:
 
 
 def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    """Yield the ticker of each event with a settled market that passes the filters."""
     if selection.category:
         _check_category(client, selection.category)
     seen: set[str] = set()
-    for page in _settled(client, selection):
+    for page in _settled_markets(client, selection):
         tickers = [
             market["event_ticker"]
             for market in page
@@ -63,6 +65,7 @@ def _check_category(client: Client, wanted: str) -> None:
     """Raise on an unknown category, which would otherwise be sought through every market."""
 
     def categories(reply: Any) -> list[str]:
+        """Reduce the list of all series to their categories."""
         return sorted({one["category"] for one in listed(reply["series"]) if one.get("category")})
 
     known = client.find(API, "/series", trim=categories)
@@ -72,8 +75,11 @@ def _check_category(client: Client, wanted: str) -> None:
         )
 
 
-def _settled(client: Client, selection: Selection) -> Iterator[list[Any]]:
+def _settled_markets(client: Client, selection: Selection) -> Iterator[list[Any]]:
+    """Yield pages of settled markets, from each tier that the dates reach into."""
+
     def trim(reply: Any) -> Any:
+        """Keep only the fields that the listing needs."""
         markets = [{key: one.get(key) for key in LISTED} for one in listed(reply["markets"])]
         return {"markets": markets, "cursor": reply.get("cursor")}
 
@@ -91,12 +97,14 @@ def _settled(client: Client, selection: Selection) -> Iterator[list[Any]]:
 
 
 def _markets(client: Client, tier: str, **query: Any) -> Iterator[list[Any]]:
+    """Yield pages of markets from one tier: "" for the live one, or "/historical"."""
     return client.pages(
         API, f"{tier}/markets", "markets", lambda reply: reply.get("cursor"), limit=1000, **query
     )
 
 
 def _in_category(client: Client, tickers: list[str], wanted: str) -> Iterator[str]:
+    """Yield the events that are in a category, looking them up 50 at a time."""
     for first in range(0, len(tickers), 50):
         some = tickers[first : first + 50]
         reply = client.get(API, "/events", tickers=",".join(some), limit=200)
@@ -109,6 +117,7 @@ def _in_category(client: Client, tickers: list[str], wanted: str) -> Iterator[st
 
 
 def _event(client: Client, ticker: str) -> Any:
+    """Fetch an event with its markets in the live tier, or None if there is no such event."""
     reply = client.find(API, f"/events/{segment(ticker)}", with_nested_markets=True)
     return reply and {
         **reply["event"],
@@ -117,25 +126,26 @@ def _event(client: Client, ticker: str) -> Any:
 
 
 def _series(client: Client, event: Any) -> Any:
+    """Fetch an event's series, or an empty record if it has none."""
     ticker = event.get("series_ticker")
     reply = ticker and client.find(API, f"/series/{segment(ticker)}")
     return reply["series"] if reply else {}
 
 
 def event(client: Client, selection: Selection, name: str, known: Any) -> dict[str, Any]:
-    """An event with its markets from both tiers, or one market apart from its siblings."""
+    """Fetch an event's markets from both tiers, or one market alone, with their candles."""
     if found := _event(client, name):
         archived = flat(_markets(client, "/historical", event_ticker=name))
         archived = [market for market in archived if market["event_ticker"] == name]
         tiers = {"/historical": archived, "": listed(found.pop("markets"))}
     else:
-        tiers = _lone(client, name)
+        tiers = _lone_market(client, name)
         found = _event(client, next(iter(tiers.values()))[0]["event_ticker"]) or {}
         found.pop("markets", None)
     placed = {one["ticker"]: (tier, one) for tier, some in tiers.items() for one in some}
     markets = [market for _, market in placed.values()]
     if not markets:
-        raise Failed("The event has no markets.", 404)
+        raise RequestFailed("The event has no markets.", 404)
     whole = found.get("event_ticker") == name
     replies = [{"event": found, "markets": markets}] if whole else [{"markets": markets}]
     if found and not whole:
@@ -152,34 +162,39 @@ def event(client: Client, selection: Selection, name: str, known: Any) -> dict[s
     wanted = {ticker: one for ticker, one in placed.items() if ticker not in not_due}
     return {
         "replies": replies,
-        **client.each(partial(_history, client, selection, found.get("series_ticker")), wanted),
+        **client.fetch_histories(
+            partial(_history, client, selection, found.get("series_ticker")), wanted
+        ),
         "not_due": not_due,
         "resolved": all(market.get("status") in SETTLED for _, market in wanted.values()),
     }
 
 
 def has_finer(history: Any, selection: Selection) -> bool:
+    """Tell whether this run would fetch finer candles than the saved history has."""
     is_daily = history.get("period_interval") == DAY
     return is_daily and not (selection.coarse and history.get("candlesticks"))
 
 
-def _lone(client: Client, ticker: str) -> dict[str, list[Any]]:
+def _lone_market(client: Client, ticker: str) -> dict[str, list[Any]]:
+    """Fetch one market from whichever tier has it, and return it under that tier."""
     for tier in ("", "/historical"):
         if reply := client.find(API, f"{tier}/markets/{segment(ticker)}"):
             return {tier: [reply["market"]]}
-    raise Failed("There is no such event or market. For a whole series, use --series.", 404)
+    raise RequestFailed("There is no such event or market. For a whole series, use --series.", 404)
 
 
 def _history(
     client: Client, selection: Selection, series: str | None, placed: tuple[str, Any]
 ) -> dict[str, Any]:
+    """Fetch a market's candles, at a width that suits its length and --coarse."""
     tier, market = placed
     start = int(seconds(market.get("open_time") or market.get("created_time")) or 0)
     end = int(seconds(market["close_time"]) or 0)
     if market.get("status") not in SETTLED:
         end = min(end, int(client.connection.began))
     elif not 0 <= end - start <= LONGEST_LIFE:
-        raise Failed("Its opening and closing times make no window.")
+        raise RequestFailed("Its opening and closing times make no window.")
     own = f"/markets/{segment(market['ticker'])}/candlesticks"
     paths = [f"/historical{own}"]
     if series:
@@ -203,5 +218,5 @@ def _candles(
                 candles += listed(reply["candlesticks"])
                 break
         else:
-            raise Failed("Neither tier has its candles.", 404)
+            raise RequestFailed("Neither tier has its candles.", 404)
     return {"period_interval": minutes, "candlesticks": candles}

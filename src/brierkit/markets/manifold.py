@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from brierkit.errors import UsageError, quote
-from brierkit.markets.client import Client, Failed, flat, listed, segment
+from brierkit.markets.client import Client, RequestFailed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
 from brierkit.readers.layouts._markets.manifold import is_scorable
 from brierkit.readers.layouts._markets.records import slug
@@ -16,10 +16,12 @@ PAGE = 1000
 
 
 def name(text: str) -> str:
+    """Convert an id, slug or page address to the name that `event` takes."""
     return address(text, "manifold.markets")[-1]
 
 
 def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    """Yield the id of each resolved market that passes the filters, newest first."""
     topic = selection.category and slug(selection.category)
     # The search answers an unknown topic with a server error, which would be tried again.
     if topic and not client.find(API, f"/group/{segment(topic)}"):
@@ -27,8 +29,11 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
             f"Manifold has no topic {quote(topic)}. Give --category the end of a topic's address, "
             "as in manifold.markets/topic/politics-default."
         )
-    for page in _by_time(
-        *(client, "/search-markets", "beforeTime", +1),
+    for page in _pages_by_time(
+        client,
+        "/search-markets",
+        "beforeTime",
+        +1,
         beforeTime=selection.end and int(selection.end.timestamp() * 1000) + 1,
         filter="resolved",
         sort="newest",
@@ -43,13 +48,23 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
 
 
 def event(client: Client, selection: Selection, name: str, known: Any) -> dict[str, Any]:
-    routes = ["market"] if known else ["slug", "market"] if "-" in name else ["market", "slug"]
+    """Fetch a market, by its id or its slug, with all its bets."""
+    if known:  # a listing gives ids
+        routes = ["market"]
+    elif "-" in name:
+        routes = ["slug", "market"]
+    else:
+        routes = ["market", "slug"]
     replies = (client.find(API, f"/{route}/{segment(name)}") for route in routes)
     if not (market := next(filter(None, replies), None)):
-        raise Failed("There is no such market.", 404)
+        raise RequestFailed("There is no such market.", 404)
     # Without the redemptions of no shares, a trade on one answer would not move the others.
     query: Any = {"contractId": market["id"], "order": "asc", "includeZeroShareRedemptions": True}
-    bets = flat(_by_time(client, "/bets", "afterTime", -1, **query)) if is_scorable(market) else []
+    bets = (
+        flat(_pages_by_time(client, "/bets", "afterTime", -1, **query))
+        if is_scorable(market)
+        else []
+    )
     return {
         "replies": [market],
         "histories": {market["id"]: {"bets": bets}},
@@ -58,13 +73,18 @@ def event(client: Client, selection: Selection, name: str, known: Any) -> dict[s
 
 
 def has_finer(history: Any, selection: Selection) -> bool:
-    return False  # a history is every bet
+    """Return False, because a saved history already has every bet."""
+    return False
 
 
-def _by_time(
+def _pages_by_time(
     client: Client, path: str, bound: str, back: int, /, **query: Any
 ) -> Iterator[list[Any]]:
-    """Each page starts a millisecond back, or rows that share the last one's time would be lost."""
+    """Yield the new rows of each page, moving the time parameter `bound` along.
+
+    Each page overlaps the last by a millisecond (`back`), or rows that share the last row's time
+    would be lost.
+    """
     seen: set[str] = set()
     while True:
         page = listed(client.get(API, path, limit=PAGE, **query))
@@ -72,6 +92,6 @@ def _by_time(
         if len(page) < PAGE:
             return
         if not fresh:
-            raise Failed(f"{path} repeats a full page, so its list would never end.")
+            raise RequestFailed(f"{path} repeats a full page, so its list would never end.")
         seen.update(row["id"] for row in fresh)
         query[bound] = page[-1]["createdTime"] + back

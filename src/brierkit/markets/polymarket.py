@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from brierkit.markets.client import Client, Failed, flat, listed, segment
+from brierkit.markets.client import Client, RequestFailed, flat, listed, segment
 from brierkit.markets.selection import Selection, address
 from brierkit.readers.layouts._markets import records
 from brierkit.readers.layouts._markets.polymarket import is_unused, scheduled_end, tokens
@@ -21,6 +21,7 @@ COARSE_BUCKET = 43_200  # seconds
 
 
 def name(text: str) -> str:
+    """Convert an id, slug or page address to the name that `event` takes."""
     *before, last = address(text, "polymarket.com")
     if "market" in before[-1:] or "event" in before[-2:-1]:
         return f"market/{last}"
@@ -28,9 +29,13 @@ def name(text: str) -> str:
 
 
 def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
+    """Yield the name and record of each closed event that passes the filters, newest first."""
     for page in client.pages(
-        *(GAMMA, "/events/keyset", "events", lambda reply: reply.get("next_cursor")),
-        "after_cursor",
+        GAMMA,
+        "/events/keyset",
+        items="events",
+        cursor=lambda reply: reply.get("next_cursor"),
+        parameter="after_cursor",
         closed=True,
         version=VERSIONS,
         order="id",
@@ -48,20 +53,22 @@ def listing(client: Client, selection: Selection) -> Iterator[tuple[str, Any]]:
 
 
 def event(client: Client, selection: Selection, name: str, known: Any) -> dict[str, Any]:
-    reply = known or _named(client, name)
+    """Fetch an event or a lone market, with the price history of each market that is due."""
+    reply = known or _look_up(client, name)
     markets = listed(reply["markets"]) if "markets" in reply else [reply]
     wanted = {str(market["id"]): market for market in markets if not is_unused(market)}
     not_due = client.not_due({n: scheduled_end(market, reply) for n, market in wanted.items()})
     wanted = {n: market for n, market in wanted.items() if n not in not_due}
     return {
         "replies": [reply],
-        **client.each(partial(_history, client, selection), wanted),
+        **client.fetch_histories(partial(_history, client, selection), wanted),
         "not_due": not_due,
         "resolved": all(map(_is_resolved, wanted.values())),
     }
 
 
 def has_finer(history: Any, selection: Selection) -> bool:
+    """Tell whether this run would fetch finer prices than the saved history has."""
     if selection.coarse:
         return False
     if "coarse" in history:
@@ -76,8 +83,11 @@ def _is_resolved(market: Any) -> bool:
     return bool(market.get("closed")) and status in (None, "", "resolved", "settled")
 
 
-def _named(client: Client, name: str) -> Any:
-    """An event with its markets; or one market, with the event and the tags that it has."""
+def _look_up(client: Client, name: str) -> Any:
+    """Fetch an event with its markets, or one market with its event and tags.
+
+    `name` is a market's id or condition id, or a slug.
+    """
     slug, market = name.removeprefix("market/"), None
     if name.isdecimal():
         market = client.get(GAMMA, f"/markets/{name}", include_tag=True)
@@ -95,12 +105,15 @@ def _named(client: Client, name: str) -> Any:
     if slug and not (market and market.get("events")):
         market = client.find(GAMMA, f"/markets/slug/{segment(slug)}", include_tag=True) or market
     if not market:
-        raise Failed("There is no such event or market.", 404)
+        raise RequestFailed("There is no such event or market.", 404)
     return market
 
 
 def _history(client: Client, selection: Selection, market: Any) -> dict[str, Any]:
-    """The first side's prices, as finely as they are still kept. Expired widths come back empty."""
+    """Fetch the first side's prices at the finest width that the service still keeps.
+
+    A width that has expired comes back empty, so each is tried in turn, and the CLOB last.
+    """
     if not tokens(market):
         return {"data": []}
     token = tokens(market)[0]
@@ -118,14 +131,16 @@ def _history(client: Client, selection: Selection, market: Any) -> dict[str, Any
         try:
             points = flat(
                 client.pages(
-                    *(DATA, "/v2/prices-history", "data"),
-                    lambda reply: (reply.get("pagination") or {}).get("next_cursor"),
+                    DATA,
+                    "/v2/prices-history",
+                    items="data",
+                    cursor=lambda reply: (reply.get("pagination") or {}).get("next_cursor"),
                     token_id=token,
                     limit=10_000,
                     **width,
                 )
             )
-        except Failed as failure:
+        except RequestFailed as failure:
             if failure.status not in (400, 404):
                 raise
             continue

@@ -10,7 +10,7 @@ from typing import Any
 
 from brierkit.data import plural
 from brierkit.errors import BrierkitError, UsageError, quote
-from brierkit.markets.client import Client, Connection, Failed, Stopped, reason
+from brierkit.markets.client import Client, RequestFailed, Stopped, VenueConnection, reason
 from brierkit.markets.selection import FILTERS, Selection
 from brierkit.markets.store import Saved, Store
 from brierkit.readers.layouts._shapes import MALFORMED
@@ -37,6 +37,7 @@ class Fetched:
         return str(self.folder)
 
     def __str__(self) -> str:
+        """Summarise the run in one sentence."""
         parts = [f"Saved {plural(self.saved, 'event')}"]
         if self.unresolved:
             parts.append(f"{self.unresolved:,} of them not yet resolved")
@@ -50,17 +51,21 @@ class Fetched:
 
 
 class Run:
-    """A venue's module offers `RATE` and `MOST_RATE` (requests a second), the `FILTERS` it knows,
+    """One run of `fetch`, with its connection, folder and counts.
 
-    - `name(text)`: an id or a page's address, as the name that `event` takes;
-    - `listing(client, selection)`: the name of each event that passes, and what is known of it;
-    - `event(client, selection, name, known)`: its replies, and whether it is `resolved`;
-    - `has_finer(history, selection)`: whether a saved history is coarser than this run's would be.
+    Each venue's module has `RATE` and `MOST_RATE` (requests a second), the `FILTERS` that it
+    supports, and four functions:
+
+    - `name(text)` converts an id or a page's address to the name that `event` takes;
+    - `listing(client, selection)` yields each event's name, and what is already known of it;
+    - `event(client, selection, name, known)` fetches its replies and histories;
+    - `has_finer(history, selection)` tells whether this run would improve on a saved history.
     """
 
     def __init__(
         self, venue: str, names: Sequence[str], folder: Path, selection: Selection
     ) -> None:
+        """Check the venue and options, and set up the connection. Nothing is requested yet."""
         if venue not in VENUES:
             raise UsageError(f"There is no venue {quote(venue)}. Choose from {', '.join(VENUES)}.")
         self.venue = importlib.import_module(f"brierkit.markets.{venue}")
@@ -77,16 +82,17 @@ class Run:
         self.selection, self.store = selection, Store(folder, venue)
         self.listing = self.store.unfinished / "listing"
         self.fetched = Fetched(folder)
-        self.connection = Connection(selection, rate, lambda: self._count(requests=1))
+        self.connection = VenueConnection(selection, rate, lambda: self._count(requests=1))
         self.counting = threading.Lock()
         self.histories = ThreadPoolExecutor(THREADS)
 
     def complete(self, progress: Callable[[Fetched], None]) -> Fetched:
+        """Fetch every selected event, calling `progress` whenever a count changes."""
         self.progress = progress
         events = ThreadPoolExecutor(THREADS)
         try:
             self.store.unfinished.mkdir(parents=True, exist_ok=True)
-            self._drive(events)
+            self._fetch_all(events)
             self.store.forget(self.listing)
             self.store.tidy()
         except Stopped as error:
@@ -102,10 +108,12 @@ class Run:
             self.connection.http.close()
         return self.fetched
 
-    def _drive(self, events: ThreadPoolExecutor) -> None:
+    def _fetch_all(self, events: ThreadPoolExecutor) -> None:
+        """Hand each event that is not yet saved in full to a thread, and wait for them all."""
         running: set[Future[None]] = set()
 
-        def collect(most: int) -> None:
+        def wait_until_at_most(most: int) -> None:
+            """Wait until no more than `most` events are running, and raise any that failed."""
             while len(running) > most:
                 # Windows notices Ctrl-C only between waits.
                 for job in wait(running, 0.25, FIRST_COMPLETED).done:
@@ -113,31 +121,33 @@ class Run:
                     job.result()
 
         try:
-            for name, known in self._chosen():
+            for name, known in self._selected_events():
                 saved = self.store.load(name)
                 if saved.final and len(self._reusable(saved)) == len(saved.histories):
                     self._count(already_saved=1)
                     self.store.forget(self.store.replies(name))
                 else:
-                    running.add(events.submit(self._event, name, known, saved))
-                    collect(4 * THREADS)
+                    running.add(events.submit(self._fetch_event, name, known, saved))
+                    wait_until_at_most(4 * THREADS)
         except BrierkitError:
             raise
-        except (Failed, *MALFORMED) as error:
-            collect(0)
-            if not isinstance(error, Failed) or error.status is None:
+        except (RequestFailed, *MALFORMED) as error:
+            wait_until_at_most(0)
+            if not isinstance(error, RequestFailed) or error.status is None:
                 self.store.forget(self.listing)  # its saved pages would fail the same way again
             raise Stopped(f"The list of markets could not be read. {reason(error)}") from None
-        collect(0)
+        wait_until_at_most(0)
 
     def _count(self, set_aside: dict[str, str] | None = None, **more: int) -> None:
+        """Add to the run's counts, and report the progress."""
         with self.counting:
             self.fetched.set_aside |= set_aside or {}
             for name, number in more.items():
                 setattr(self.fetched, name, getattr(self.fetched, name) + number)
             self.progress(self.fetched)
 
-    def _chosen(self) -> Iterator[tuple[str, Any]]:
+    def _selected_events(self) -> Iterator[tuple[str, Any]]:
+        """Yield the named or listed events once each, up to the limit."""
         client = Client(self.connection, self.listing, self.histories, {})
         named = ((name, None) for name in self.names)
         seen: set[str] = set()
@@ -156,7 +166,8 @@ class Run:
             if not self.venue.has_finer(history, self.selection)
         }
 
-    def _event(self, name: str, known: Any, saved: Saved) -> None:
+    def _fetch_event(self, name: str, known: Any, saved: Saved) -> None:
+        """Fetch and save one event, or record why it was set aside."""
         named = bool(self.names) or saved.named
         client = Client(
             self.connection,
@@ -169,11 +180,11 @@ class Run:
             event = self.venue.event(client, self.selection, name, known)
         except BrierkitError:
             raise
-        except (Failed, *MALFORMED) as error:
+        except (RequestFailed, *MALFORMED) as error:
             failed = {name: reason(error)}
             if not self.store.event(name).exists():
                 self.store.save(name, False, failed=failed)
-            if not isinstance(error, Failed) or error.status == 404:
+            if not isinstance(error, RequestFailed) or error.status == 404:
                 self.store.forget(client.folder)
             self._count(failed)
             return
@@ -186,4 +197,4 @@ class Run:
         final, asked = resolved and not failed and not not_due, self.selection.category
         self.store.save(name, final, resolved=resolved, named=named, category=asked, **event)
         self.store.forget(client.folder)
-        self._count(failed, saved=1, unresolved=not resolved, not_due=len(not_due))
+        self._count(failed, saved=1, unresolved=0 if resolved else 1, not_due=len(not_due))

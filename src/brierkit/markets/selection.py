@@ -47,6 +47,7 @@ class Selection(Options):
     base_url: str | None = option(None, "Send every request here instead.", metavar="URL")
 
     def __post_init__(self) -> None:
+        """Check the dates and the base URL."""
         super().__post_init__()
         if self.start and self.end and self.start > self.end:
             raise UsageError("--since comes after --until. Swap them.")
@@ -59,17 +60,19 @@ class Selection(Options):
 
     @cached_property
     def start(self) -> datetime | None:
+        """The first moment that --since allows."""
         return _moment(self.since, "--since", time.min)
 
     @cached_property
     def end(self) -> datetime | None:
+        """The last moment that --until allows."""
         return _moment(self.until, "--until", time.max)
 
     def admits(self, ended: float | None, volume: object, due: float | None = None) -> bool:
-        """Checked here too, since services ignore filters that they do not know.
+        """Tell whether a listed market passes the filters, which a service may have ignored.
 
-        Of the markets that are not `due` by now, or by --until, those that have resolved are mostly
-        the ones that happened, so listing them would choose by the outcome.
+        A market that is not `due` by now, or by --until, never passes. Those that resolve early are
+        mostly the ones that happened, so listing them would select by the outcome.
         """
         now = datetime.now(UTC)
         if due and due > min(now, self.end or now).timestamp():
@@ -83,6 +86,7 @@ class Selection(Options):
 
 
 def _moment(text: str | None, flag: str, of_day: time) -> datetime | None:
+    """Parse an ISO date or time as UTC. A bare date takes the time `of_day`."""
     if text is None:
         return None
     try:
@@ -95,7 +99,7 @@ def _moment(text: str | None, flag: str, of_day: time) -> datetime | None:
 
 
 def address(name: str, site: str) -> list[str]:
-    """The path of a market's page, in parts; or the name alone, if it is no address.
+    """Split the URL of a market's page into the parts of its path. An id is a single part.
 
     The page itself is never requested.
     """

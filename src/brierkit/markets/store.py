@@ -33,17 +33,22 @@ class Saved:
 
 @dataclass(frozen=True)
 class Store:
+    """One venue's files in the output folder."""
+
     root: Path
     venue: str
 
     @property
     def unfinished(self) -> Path:
+        """The folder of cached replies."""
         return self.root / ".unfinished" / self.venue
 
     def event(self, name: str) -> Path:
+        """Return the path of an event's file."""
         return self.root / self.venue / f"{file_name(name)}.json"
 
     def replies(self, name: str) -> Path:
+        """Return the folder of an unfinished event's cached replies."""
         return self.unfinished / file_name(name)
 
     def load(self, name: str) -> Saved:
@@ -58,6 +63,7 @@ class Store:
         return Saved()
 
     def save(self, name: str, final: bool, **content: Any) -> None:
+        """Write an event's file atomically. `final` means that no later run need fetch it again."""
         encoded = self._encoded({"final": final, "name": name, **content})
         # Staged among the replies, so that a kill leaves nothing stray beside the events.
         whole = self.replies(name) / "event"
@@ -66,24 +72,28 @@ class Store:
         whole.replace(self.event(name))
 
     def forget(self, folder: Path) -> None:
+        """Delete a folder of cached replies."""
         shutil.rmtree(folder, ignore_errors=True)
 
     def tidy(self) -> None:
+        """Remove the folders for unfinished events if they are empty."""
         for folder in (self.unfinished, self.unfinished.parent):
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
 
     def _encoded(self, content: dict[str, Any]) -> bytes:
+        """Encode an event as JSON, starting with the format's version and the venue."""
         document = {"brierkit_markets": FORMAT, "venue": self.venue, **content}
         return json.dumps(document, separators=(",", ":")).encode() + b"\n"
 
 
 def file_name(name: str) -> str:
-    """Safe on any system whatever the name holds, and distinct where letter case is ignored."""
+    """Make a file name that is safe on any system, and unique even if letter case is ignored."""
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:12]
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:48] or 'market'}-{digest}"
 
 
 def write(path: Path, content: bytes) -> None:
+    """Write a file atomically."""
     with staged(path) as scratch:
         scratch.write_bytes(content)

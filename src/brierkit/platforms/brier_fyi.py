@@ -19,7 +19,7 @@ from brierkit.platforms.days import Days
 from brierkit.platforms.grades import grades, scores
 from brierkit.platforms.scores import (
     AppliedRules,
-    BatchCells,
+    BatchScores,
     Request,
     Scores,
     Total,
@@ -116,7 +116,7 @@ def _as_markets(data: Forecasts) -> Forecasts:
     return reshape.with_windows(data, opens, end)
 
 
-def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> BatchCells:
+def _cells(scorer: BatchScorer, rule: str, criterion: str, cut_short: Flags) -> BatchScores:
     """Compute a batch's scores at the criterion, and its relative scores.
 
     A forecaster's run with a gap in it is left out. For forecasters flagged in `cut_short`, the

@@ -17,7 +17,7 @@ from brierkit.platforms import reshape
 from brierkit.platforms.days import Days
 from brierkit.platforms.export_checks import report_reproduced
 from brierkit.platforms.scores import (
-    BatchCells,
+    BatchScores,
     Request,
     Scores,
     Total,
@@ -151,7 +151,7 @@ def _resolve_together(data: Forecasts, labels: pl.DataFrame) -> tuple[Forecasts,
     return replace(data, questions=table), labels.with_columns(questions["_scored"])
 
 
-def _cells(scorer: BatchScorer, shared: Flags) -> BatchCells:
+def _cells(scorer: BatchScorer, shared: Flags) -> BatchScores:
     """Compute a batch's absolute and relative scores from each day's mean probability.
 
     Daily scores are summed and divided by the question's length in days, so that days before a

@@ -14,7 +14,7 @@ from brierkit.engine.windows import DAY, NEVER, microseconds
 from brierkit.platforms import reshape
 from brierkit.platforms.export_checks import join_exported, report_reproduced
 from brierkit.platforms.scores import (
-    BatchCells,
+    BatchScores,
     Request,
     Scores,
     Total,
@@ -127,7 +127,7 @@ def _first_of_day(data: Forecasts) -> Forecasts:
     return replace(data, forecasts=data.forecasts.with_columns(**moved))
 
 
-def _cells(scorer: BatchScorer, ordered: Flags) -> BatchCells:
+def _cells(scorer: BatchScorer, ordered: Flags) -> BatchScores:
     """Compute a batch's mean daily Brier scores, and the mean of the daily medians beside each.
 
     Questions flagged in `ordered` use the ranked probability score, on a scale of 0 to 2. The

@@ -8,7 +8,7 @@ from brierkit.engine import BatchScorer
 from brierkit.platforms import reshape
 from brierkit.platforms.scores import (
     AppliedRules,
-    BatchCells,
+    BatchScores,
     Request,
     Scores,
     Total,
@@ -62,7 +62,7 @@ def score(request: Request) -> Scores:
     return Scores(cells, data.forecasters, counts, notes, TOTALS, BRIER, choices)
 
 
-def _from_forecasts(scorer: BatchScorer) -> BatchCells:
+def _from_forecasts(scorer: BatchScorer) -> BatchScores:
     """Compute a batch's cells, counting each forecast as one trade."""
     batch = scorer.batch
     first, outcome = np.flatnonzero(batch.first), batch.windows.outcome[batch.question]

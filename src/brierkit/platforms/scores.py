@@ -18,7 +18,7 @@ from brierkit.platforms import PlatformOptions
 # The engine's notes that speak of brierkit's own rules, and so do not apply under a platform's.
 OUR_NOTES = ("other_kind", "numeric_rows", "range_scaled", "unanswered_questions")
 
-BatchCells = tuple[pl.DataFrame, Counter[str]]  # a batch's cells, and its unused rows by reason
+BatchScores = tuple[pl.DataFrame, Counter[str]]  # a batch's cells, and its unused rows by reason
 
 
 class Unsupported(UsageError):
@@ -87,7 +87,7 @@ class Scores:
 
 
 def score_batches(
-    prepared: Prepared, function: Callable[..., BatchCells], *arguments: Any
+    prepared: Prepared, function: Callable[..., BatchScores], *arguments: Any
 ) -> tuple[pl.DataFrame, Counts]:
     """Run `function` on each batch, and return all the cells and the row counts."""
     parts = prepared.map(function, *arguments)
@@ -97,7 +97,7 @@ def score_batches(
 
 def batch_cells(
     batch: Batch, used: Ints, question: Ints, entrant: Ints, /, **figures: Any
-) -> BatchCells:
+) -> BatchScores:
     """Build a batch's table of cells from arrays, and count the rows that went unused.
 
     `used` indexes the forecasts that were scored. `question` and `entrant` identify each cell

@@ -12,7 +12,7 @@ from brierkit.platforms.export_checks import join_exported, report_reproduced
 from brierkit.platforms.metaculus import standings
 from brierkit.platforms.metaculus.cells import COLUMNS, COVERAGE, metaculus_cells
 from brierkit.platforms.metaculus.community import METHODS
-from brierkit.platforms.metaculus.context import Context, as_probabilities
+from brierkit.platforms.metaculus.context import MetaculusContext, as_probabilities
 from brierkit.platforms.metaculus.history import history
 from brierkit.platforms.scores import (
     AppliedRules,
@@ -71,7 +71,7 @@ def score(request: Request) -> Scores:
             f"{TITLE} computes the aggregate {taken[0]} and needs it kept out of the pool. "
             f"Leave out its rows with --where COLUMN!={taken[0]}."
         )
-    context, data = Context.of(source, options)
+    context, data = MetaculusContext.of(source, options)
     names = pl.concat([source.forecasters, pl.Series("forecaster", METHODS)])
     if options.community:
         if source.layout != "metaculus":

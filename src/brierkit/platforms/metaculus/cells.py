@@ -18,9 +18,9 @@ from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock
 from brierkit.engine.windows import microseconds
 from brierkit.platforms.metaculus.community import community
-from brierkit.platforms.metaculus.context import Context, timeline
+from brierkit.platforms.metaculus.context import MetaculusContext, timeline
 from brierkit.platforms.metaculus.segments import CrowdSegments
-from brierkit.platforms.scores import BatchCells, batch_cells
+from brierkit.platforms.scores import BatchScores, batch_cells
 from brierkit.runtime import cached_property
 
 SCORES = ("baseline", "peer", "spot_baseline", "spot_peer", "relative")
@@ -82,7 +82,7 @@ class BatchContext:
     """One batch with its part of the context, and the formulas that need both."""
 
     batch: Batch
-    context: Context
+    context: MetaculusContext
     clock: Clock
     spans: Spans
 
@@ -166,8 +166,11 @@ class BatchContext:
 
 
 def metaculus_cells(
-    scorer: BatchScorer, context: Context, exported: Mapping[str, pl.DataFrame] | None, brief: bool
-) -> BatchCells:
+    scorer: BatchScorer,
+    context: MetaculusContext,
+    exported: Mapping[str, pl.DataFrame] | None,
+    brief: bool,
+) -> BatchScores:
     """Compute a batch's scores and coverages, for each forecaster and for both aggregates.
 
     `exported` holds the aggregates that stand in for a crowd which the download lacks.

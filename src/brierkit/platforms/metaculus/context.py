@@ -24,7 +24,7 @@ TAIL = 0.05  # the baseline's chance beyond an open bound
 
 
 @dataclass(frozen=True)
-class Context:
+class MetaculusContext:
     """The dates, baselines and pool that Metaculus scores by.
 
     Each array has an entry for each question, except `bot` and `outsider`, which have one for each

@@ -11,11 +11,11 @@ from brierkit.engine.crowd import Crowd
 from brierkit.engine.protocol import RULES
 from brierkit.platforms import reshape
 from brierkit.platforms.metaculus.community import community, piece_questions
-from brierkit.platforms.metaculus.context import Context, timeline
-from brierkit.platforms.scores import BatchCells, Unsupported, unused_rows
+from brierkit.platforms.metaculus.context import MetaculusContext, timeline
+from brierkit.platforms.scores import BatchScores, Unsupported, unused_rows
 
 
-def history(data: Forecasts, context: Context) -> tuple[pl.DataFrame, Counts]:
+def history(data: Forecasts, context: MetaculusContext) -> tuple[pl.DataFrame, Counts]:
     """List the community prediction for each method and stretch of time, on open questions too."""
     if "time" not in data.forecasts or "metaculus aggregates" in data.attachments:
         raise Unsupported("The community prediction needs everyone's forecasts, with their times.")
@@ -35,7 +35,7 @@ def history(data: Forecasts, context: Context) -> tuple[pl.DataFrame, Counts]:
     return pl.concat([rows for rows, _ in parts], how="diagonal"), data.counts.excluding(**excluded)
 
 
-def _rows(scorer: BatchScorer, context: Context) -> BatchCells:
+def _rows(scorer: BatchScorer, context: MetaculusContext) -> BatchScores:
     """List a batch's community predictions, with a row for each stretch in which one stands."""
     batch, (clock, spans) = scorer.batch, timeline(scorer)
     ids = batch.windows.id

@@ -1,8 +1,7 @@
 """Exports of other tools, recognised with no flags. Each module of this package reads one.
 
 A module is found by its file name (`good_judgment.py` is `--layout good-judgment`; names that
-start with an underscore are skipped). It is imported for every input, so it imports anything
-heavy inside its functions. It offers two functions:
+start with an underscore are skipped). It offers two functions:
 
     def recognises(files: Sequence[File]) -> bool:
         return any({"Question title", "Forecast (scale = 0-1)"} <= set(f.headers) for f in files)
@@ -13,6 +12,9 @@ heavy inside its functions. It offers two functions:
         table = Table.of(sheet, question="Question title", p="Forecast (scale = 0-1)",
                          time="Forecast created at", outcome=pl.col("Resolution").replace(...))
         return Export(claimed=mine, forecasts=[table])
+
+Give it a line in `SIGNATURES` too, so that it is imported and asked only when a file could be its
+export. A layout with no signature is asked about every input.
 
 `files` are the files that no other layout has claimed, `--questions` included, with folders and
 zip archives opened. A `File` loads once, when asked: `name`, `stem`, `suffix`, `path`, `content`,
@@ -49,7 +51,7 @@ questions. Unclaimed files inside a recognised folder or archive are passed over
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from types import ModuleType
@@ -64,6 +66,66 @@ from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet, Table
 
 __all__ = ["Export", "File", "ReadOptions", "Sheet", "Table", "claim"]
+
+
+JSON_HEAD_BYTES = 16_384
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Cheap marks, at least one of which every export of a layout has.
+
+    A signature only rules a layout out. If it matches, the layout's `recognises` decides.
+    """
+
+    # A header, or several joined by "+" that must all be there. See `_header_key` for the spelling.
+    headers: Sequence[str] = ()
+    json: Sequence[bytes] = ()  # text near the start of a JSON file
+    folders: Sequence[str] = ()  # a folder on a file's path
+
+    def matches(self, file: File) -> bool:
+        """Tell whether the file has any of the marks."""
+        if any(f"/{folder}/" in f"/{file.name}" for folder in self.folders):
+            return True
+        if self.headers and file.headers:
+            present = set(map(_header_key, file.headers))
+            return any(present.issuperset(names.split("+")) for names in self.headers)
+        if self.json and file.format == "json":
+            return any(file.utf8.find(text, 0, JSON_HEAD_BYTES) >= 0 for text in self.json)
+        return False
+
+
+FETCHED = b'"brierkit_markets"'  # the first key of a file that `fetch` saved
+SIGNATURES = {
+    "confido": Signature(headers=["timestamp+date+time"]),
+    "cultivate": Signature(json=[b'"prediction_sets"', b'"forecasted_probability"']),
+    "fatebook": Signature(
+        headers=["forecast(scale=0-1)", "forecastcreatedby", "questionresolveby"]
+    ),
+    "football": Signature(headers=["hometeam+awayteam+ftr", "home+away+res"]),
+    "forecastbench": Signature(json=[b'"source"']),
+    "good-judgment": Signature(headers=["ifpid", "fcasttype"]),
+    "hubverse": Signature(folders=["model-output", "hub-config"]),
+    "kalshi": Signature(json=[FETCHED, b'ticker"', b'"end_period_ts"', b'"milestones"']),
+    "manifold": Signature(json=[FETCHED, b'"outcomeType"', b'"probAfter"']),
+    "metaculus": Signature(
+        headers=["postcurationstatus", "cprevealtime", "continuouscdf", "forecastercount"]
+    ),
+    "polymarket": Signature(
+        json=[
+            FETCHED,
+            b'"outcomePrices"',
+            b'"condition_id"',
+            b'"history"',
+            b'"resolution_seconds"',
+            b'"t"',
+        ]
+    ),
+    "predictionbook": Signature(
+        headers=["descriptionwithgroup", "lastjudgementat"], json=[b'"mean_confidence"']
+    ),
+    "scoringutils": Signature(headers=["observed+predicted"]),
+}
 
 
 @dataclass(frozen=True)
@@ -83,14 +145,35 @@ class Export:
     applied: Sequence[str] = ()  # the reading options that the layout has applied itself
 
 
+class LayoutModules(Mapping[str, ModuleType]):
+    """This package's layouts by name. Each is imported when it is first looked up."""
+
+    def __init__(self) -> None:
+        modules = [found.name for found in pkgutil.iter_modules(__path__)]
+        self._modules = {m.replace("_", "-"): m for m in modules if not m.startswith("_")}
+
+    def __getitem__(self, name: str) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self._modules[name]}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+
 @cache
-def available() -> dict[str, ModuleType]:
-    names = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
-    return {n.replace("_", "-"): importlib.import_module(f"{__name__}.{n}") for n in names}
+def available() -> Mapping[str, ModuleType]:
+    """Return the layouts by name, in alphabetical order."""
+    return LayoutModules()
 
 
 def claim(files: Sequence[File], reading: ReadOptions) -> dict[str, Export]:
-    """The exports among the files, by layout. Naming the forecasts' column turns detection off."""
+    """Read the exports among the files, and return them by the name of their layout.
+
+    Each layout in turn is offered the files that are still unclaimed. --layout names the one to
+    use, and --col p= turns recognition off for the files that it applies to.
+    """
     wanted = (reading.layout or "").lower()
     if wanted == "table":
         return {}
@@ -101,10 +184,10 @@ def claim(files: Sequence[File], reading: ReadOptions) -> dict[str, Export]:
     if not wanted and any(file.is_tidy_questions for file in files):
         files = [file for file in files if file.stem not in ("forecasts", "questions")]
     exports = {}
-    for name, layout in available().items():
+    for name in available():
         offered = [file for file in files if file not in by_hand]
-        if name == wanted or (not wanted and offered and layout.recognises(offered)):
-            exports[name] = export = layout.read(offered, reading)
+        if name == wanted or (not wanted and _is_recognised(name, offered)):
+            exports[name] = export = available()[name].read(offered, reading)
             if wanted and not export.claimed:
                 raise InputError(f"{files[0].name} is not a {name} export. Leave out --layout.")
             claimed = set(export.claimed)
@@ -112,8 +195,22 @@ def claim(files: Sequence[File], reading: ReadOptions) -> dict[str, Export]:
     return exports
 
 
+def _is_recognised(name: str, files: Sequence[File]) -> bool:
+    """Ask a layout whether it recognises the files, unless its signature rules them out."""
+    if name in SIGNATURES:
+        possible = any(SIGNATURES[name].matches(file) for file in files)
+    else:
+        possible = bool(files)
+    return possible and bool(available()[name].recognises(files))
+
+
+def _header_key(header: str) -> str:
+    """Spell a header as signatures do: in lower case, with no spaces or underscores."""
+    return "".join(header.casefold().replace("_", " ").split())
+
+
 def _named_by_hand(files: Sequence[File], reading: ReadOptions) -> set[File]:
-    """The files that have the column which --col p= names, or all that the user listed."""
+    """Return the files with the column that --col p= names, or else all that the user listed."""
     if (named := GivenColumns.of(reading).given.get("p")) is None:
         return set()
     loose = {file for file in files if not file.member}

@@ -21,13 +21,16 @@ CUT_OFF = "is empty, so the row is cut off or altered"
 
 
 def with_headers(files: Sequence[File], telling: Collection[str], least: int) -> list[File]:
-    """The files with enough of an export's headers. One that lost a column is still the export."""
+    """Return the files that have at least `least` of the `telling` headers.
+
+    An export that lost a column is then still recognised, and gets an error that names the column.
+    """
     wanted = set(map(fold, telling))
     return [file for file in files if len(wanted.intersection(map(fold, file.headers))) >= least]
 
 
 def with_keys(files: Sequence[File], *keys: str) -> list[File]:
-    """The JSON files that have all these keys near their start."""
+    """Return the JSON files that have all these keys near their start."""
     marks = [f'"{key}"'.encode() for key in keys]
     return [
         file
@@ -36,22 +39,27 @@ def with_keys(files: Sequence[File], *keys: str) -> list[File]:
     ]
 
 
-def stacked(
+def stack_files(
     files: Sequence[File],
     required: Sequence[str],
     optional: Sequence[str] = (),
     renamed: Mapping[str, str] | None = None,
 ) -> Sheet:
-    """Files as one sheet of text, under today's headers. `renamed` maps older ones to those."""
-    return Sheet.stack([shaped(file.sheet, required, optional, renamed) for file in files])
+    """Stack files into one sheet, after applying `require_columns` to each."""
+    return Sheet.stack([require_columns(file.sheet, required, optional, renamed) for file in files])
 
 
-def shaped(
+def require_columns(
     sheet: Sheet,
     required: Sequence[str],
     optional: Sequence[str] = (),
     renamed: Mapping[str, str] | None = None,
 ) -> Sheet:
+    """Give a sheet these columns as text, or raise if a required one is missing.
+
+    Headers match whatever their case. A missing optional column is added as nulls. `renamed` maps
+    an older export's headers to today's.
+    """
     frame = sheet.frame
     for old, name in [*((n, n) for n in (*required, *optional)), *(renamed or {}).items()]:
         if name not in frame and (found := find_column(old, frame.columns)):
@@ -65,22 +73,23 @@ def shaped(
 
 
 def _text(column: pl.Series) -> pl.Series:
+    """Convert a column to trimmed text, unless it holds dates or times."""
     return column if column.dtype.is_temporal() else tidy_text(column)
 
 
-def records(name: str, items: Any, key: str) -> list[dict[str, Any]]:
-    """The value of a JSON key that must hold a list of objects."""
+def require_records(name: str, items: Any, key: str) -> list[dict[str, Any]]:
+    """Return the value of a JSON key, or raise if it is not a list of objects."""
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise InputError(f"In {name}, {quote(key)} is not a list of records. {AGAIN}")
     return items
 
 
 def sheet_of(name: str, items: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> Sheet:
-    """Some keys of JSON records, as columns of text."""
+    """Make a sheet of text from these keys of JSON records."""
     if not items:
         return Sheet.of(name, pl.DataFrame(schema=dict.fromkeys(keys, pl.String)))
     chosen = [{key: item.get(key) for key in keys} for item in items]
-    return shaped(sheet_of_records(name, chosen, dotted=False), keys)
+    return require_columns(sheet_of_records(name, chosen, dotted=False), keys)
 
 
 @dataclass(frozen=True)
@@ -93,11 +102,15 @@ class Fault:
 
 
 def blank(*columns: str) -> list[Fault]:
+    """Return a fault for each of these columns, in the rows where it is empty."""
     return [Fault(pl.col(column).is_null(), column, CUT_OFF) for column in columns]
 
 
-def lacking(sheet: Sheet, column: str, expected: pl.Expr | bool = True) -> Fault:
-    """A column that some exports leave out, but none fills in for only some of these rows."""
+def partly_blank(sheet: Sheet, column: str, expected: pl.Expr | bool = True) -> Fault:
+    """Return a fault for the empty cells of a column that is filled elsewhere in their file.
+
+    Some exports leave the column out, but none fills it in only some of the `expected` rows.
+    """
     cell = pl.col(column)
     return Fault(
         cell.is_null() & cell.is_not_null().any().over(sheet.places["file"]) & expected,
@@ -106,8 +119,8 @@ def lacking(sheet: Sheet, column: str, expected: pl.Expr | bool = True) -> Fault
     )
 
 
-def check(sheet: Sheet, faults: Sequence[Fault], skip: bool = False) -> pl.Series:
-    """Mark the sound rows. Any other stops the run, unless `skip`."""
+def check_rows(sheet: Sheet, faults: Sequence[Fault], skip: bool = False) -> pl.Series:
+    """Flag the rows that have none of these faults. Raise if any has one, unless `skip`."""
     sound, problems = pl.repeat(True, sheet.frame.height, eager=True), []
     if "overflow" in sheet.places:
         shifted = sheet.places["overflow"].is_not_null()
@@ -127,22 +140,27 @@ def check(sheet: Sheet, faults: Sequence[Fault], skip: bool = False) -> pl.Serie
     return sound
 
 
-def numbers(sheet: Sheet, column: str) -> pl.Series:
+def parse_numbers(sheet: Sheet, column: str) -> pl.Series:
+    """Parse a column of numbers, raising on a cell that is not one."""
     read = cells.numbers(sheet.frame[column])
-    check(sheet, [Fault(pl.Series(read.bad), column, "is not a number")])
+    check_rows(sheet, [Fault(pl.Series(read.bad), column, "is not a number")])
     return pl.Series(column, read.values, nan_to_null=True)
 
 
-def truths(sheet: Sheet, column: str) -> pl.Series:
+def parse_flags(sheet: Sheet, column: str) -> pl.Series:
+    """Parse a column of true and false, raising on a cell that is neither."""
     said = pl.Series(column, cells.meanings(sheet.frame[column], {}), nan_to_null=True)
-    check(sheet, [Fault(said.is_infinite(), column, "is neither true nor false")])
+    check_rows(sheet, [Fault(said.is_infinite(), column, "is neither true nor false")])
     return said == 1
 
 
-def moments(
+def parse_times(
     sheet: Sheet, reading: ReadOptions, *columns: str, ends: Collection[str] = ()
 ) -> pl.DataFrame:
-    """Columns of times that a reader must compare. In `ends`, a bare date is its last instant."""
+    """Parse up to five columns of times, with one order of day and month for all of them.
+
+    In the columns named in `ends`, a bare date means its last instant.
+    """
     roles = dict(zip(("time", "until", "opens", "closes", "resolves"), columns, strict=False))
     how = settle(Table.of(sheet, **roles), reading)
     if how.unsure_date:
@@ -151,16 +169,20 @@ def moments(
         name: times(sheet.frame[name], reading.timezone, day_first=how.day_first, end=name in ends)
         for name in columns
     }
-    check(sheet, [Fault(pl.Series(t.bad), name, "is not a whole date") for name, t in read.items()])
+    check_rows(
+        sheet, [Fault(pl.Series(t.bad), name, "is not a whole date") for name, t in read.items()]
+    )
     return pl.DataFrame({name: found.values for name, found in read.items()})
 
 
-def noted(count: int, code: str, message: str) -> list[Note]:
-    """A note about some rows, if there are any. `{}` in the message stands for their number."""
-    return [Note(code, message.format(plural(count, "row")))] if count else []
+def row_count_note(count: int, code: str, message: str) -> list[Note]:
+    """Return a note about `count` rows, or none if there are none. `{}` stands for "3 rows"."""
+    if not count:
+        return []
+    return [Note(code, message.format(plural(count, "row")))]
 
 
-def person(name: str, user: str) -> pl.Expr:
-    """A display name, with the user's id where two share it or there is none."""
+def display_name(name: str, user: str) -> pl.Expr:
+    """Select each user's name, adding their id where two share a name or it is missing."""
     shared = pl.when(pl.col(user).n_unique().over(name) > 1).then(pl.format("{} ({})", name, user))
     return pl.coalesce(shared, name, user).alias(name)

@@ -11,7 +11,14 @@ import polars as pl
 
 from brierkit.arrays import Floats
 from brierkit.readers.layouts import File, ReadOptions, Sheet
-from brierkit.readers.layouts._exports import Fault, blank, check, moments, stacked, truths
+from brierkit.readers.layouts._exports import (
+    Fault,
+    blank,
+    check_rows,
+    parse_flags,
+    parse_times,
+    stack_files,
+)
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.times import times
 
@@ -29,25 +36,31 @@ DAY_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Questions:
-    """`facts` has, beside each row of the sheet: kind, annulled, options, `slot` (the outcome's
-    position in a vector of masses), `x` (a number's place on the scale, from 0 to 1) and `ratio`
-    (of the scale's last step to its first)."""
+    """The rows of question_data.csv, and the facts parsed from each.
+
+    `facts` has `kind`, `annulled`, `options`, `slot` (the outcome's position in a vector of
+    masses), `x` (a numeric outcome's place on the scale, from 0 to 1) and `ratio` (the scale's last
+    step over its first, which is 1 if it is linear).
+    """
 
     sheet: Sheet
     facts: pl.DataFrame
 
     @classmethod
     def of(cls, files: Sequence[File], reading: ReadOptions) -> Self:
+        """Parse and check question_data.csv, keeping the last row for each id."""
         timing = (OPENS, CLOSES, ENDS, KNOWN, REVEAL)
         required = (ID, "Question Title", TYPE, OPTIONS, *BOUNDS, RANGE, *FLAGS, *timing)
-        sheet = stacked(
+        sheet = stack_files(
             files, (*required, "Resolution", WEIGHT), ["Post ID"], {"MC Options": OPTIONS}
         )
         sheet = sheet.filter(pl.col(ID).is_last_distinct())
         kind = sheet.frame[TYPE].str.to_lowercase().replace_strict(KINDS, default=None)
-        check(sheet, [*blank(ID, TYPE, WEIGHT), Fault(kind.is_null(), TYPE, "is no known type")])
-        typed = moments(sheet, reading, *timing, ends=(CLOSES, ENDS, KNOWN))
-        frame = sheet.frame.with_columns(*typed, *(truths(sheet, name) for name in FLAGS))
+        check_rows(
+            sheet, [*blank(ID, TYPE, WEIGHT), Fault(kind.is_null(), TYPE, "is no known type")]
+        )
+        typed = parse_times(sheet, reading, *timing, ends=(CLOSES, ENDS, KNOWN))
+        frame = sheet.frame.with_columns(*typed, *(parse_flags(sheet, name) for name in FLAGS))
         sheet = Sheet(sheet.name, frame, sheet.places)
 
         said = pl.col("Resolution")
@@ -71,12 +84,12 @@ class Questions:
             Fault(unlisted, OPTIONS, "is not a list of labels"),
             Fault(unplaced, "Resolution", "is no outcome of this question"),
         ]
-        check(sheet, faults)
+        check_rows(sheet, faults)
         return cls(sheet, facts)
 
 
 def _labels(text: str | None) -> list[str] | None:
-    """A Python list of text, parsed and never run."""
+    """Parse a Python list of text without running it. Return None for anything else."""
     if text and len(text) <= LONGEST_LIST:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             found = ast.literal_eval(text)
@@ -91,10 +104,16 @@ def list_item(text: pl.Expr) -> pl.Expr:
 
 
 def _scales(sheet: Sheet, kind: pl.Series, resolution: pl.Series) -> list[pl.Series]:
+    """Compute `x` and `ratio` for each numeric question.
+
+    The download does not say which scales are logarithmic, so that is told from the middle point of
+    the range.
+    """
     numeric, frame = (kind == "cdf").to_numpy(), sheet.frame
     dated = frame[TYPE].str.to_lowercase() == "date"
 
     def amounts(column: pl.Series) -> Floats:
+        """Parse numbers, or for a date question seconds since 1970."""
         values = cells.numbers(column).values.copy()
         seconds = times(column.filter(dated), "UTC").values.to_physical() / 1e6
         values[dated.to_numpy()] = seconds.to_numpy()
@@ -107,12 +126,13 @@ def _scales(sheet: Sheet, kind: pl.Series, resolution: pl.Series) -> list[pl.Ser
     # Dates lose their time of day, which must not be taken for a bend in the scale.
     slack = np.where(dated, DAY_SECONDS, 2e-10 * (high - low))
     linear = np.abs(middle - (low + high) / 2) <= slack
-    faults = {
-        BOUNDS[0]: (np.isnan(low), "is not a bound"),
-        BOUNDS[1]: (~(high > low), "is not above the lower bound"),
-        RANGE: (~(linear | ((low < middle) & (middle < high))), "does not run between the bounds"),
-    }
-    check(sheet, [Fault(pl.Series(numeric & bad), c, why) for c, (bad, why) in faults.items()])
+    inside_bounds = linear | ((low < middle) & (middle < high))
+    faults = [
+        Fault(pl.Series(numeric & np.isnan(low)), BOUNDS[0], "is not a bound"),
+        Fault(pl.Series(numeric & ~(high > low)), BOUNDS[1], "is not above the lower bound"),
+        Fault(pl.Series(numeric & ~inside_bounds), RANGE, "does not run between the bounds"),
+    ]
+    check_rows(sheet, faults)
     beyond = resolution.replace_strict(BEYOND, default=None, return_dtype=pl.Float64).to_numpy()
     share = np.where(numeric & np.isinf(beyond), beyond, (amounts(resolution) - low) / (high - low))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -123,6 +143,6 @@ def _scales(sheet: Sheet, kind: pl.Series, resolution: pl.Series) -> list[pl.Ser
 
 
 def share_of_range(x: pl.Expr) -> pl.Expr:
-    """A place on the question's scale, which may be logarithmic, as a share of its range."""
+    """Convert a place on a question's scale, linear or logarithmic, to a share of its range."""
     ratio = pl.col("ratio")
     return pl.when(ratio == 1).then(x).otherwise((ratio.pow(x) - 1) / (ratio - 1))

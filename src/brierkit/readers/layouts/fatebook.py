@@ -11,11 +11,11 @@ from brierkit.readers.layouts._exports import (
     CUT_OFF,
     Fault,
     blank,
-    check,
-    lacking,
-    moments,
-    numbers,
-    stacked,
+    check_rows,
+    parse_numbers,
+    parse_times,
+    partly_blank,
+    stack_files,
     with_headers,
 )
 
@@ -32,22 +32,23 @@ TELLING = (NAME, CHANCE, MADE, AUTHOR, OPENS, DUE)
 
 
 def recognises(files: Sequence[File]) -> bool:
+    """Tell whether any file has most of a Fatebook export's headers."""
     return bool(with_headers(files, TELLING, 4))
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
+    """Read the forecasts with their questions, and attach the export's own scores."""
     if not (mine := with_headers(files, TELLING, 4)):
         return Export([])
     optional = (OPTION, PUBLIC, *SCORES.values())
-    sheet = stacked(mine, (TITLE, *TELLING, OUTCOME, RESOLVED), optional, OLDER)
-    sound = check(sheet, _faults(sheet), reading.skip_invalid)
+    sheet = stack_files(mine, (TITLE, *TELLING, OUTCOME, RESOLVED), optional, OLDER)
+    sound = check_rows(sheet, _faults(sheet), reading.skip_invalid)
     sheet = sheet.filter(sound)
-    rows = _identified(sheet, reading)
-    voided, notes = _voided(rows)
+    rows = _with_question_ids(sheet, reading)
+    voided, notes = _find_ambiguous(rows)
     exported = rows.select("question", "parent", *SCORES).drop_nulls("score")
     if reading.timezone == "UTC":
         notes.append(Note("assumed_zone", "Fatebook's times name no zone, and are read as UTC."))
-    option = pl.col(OPTION).is_not_null()
     named = rows.select(
         question=pl.col("question"),
         forecaster=NAME,
@@ -58,15 +59,16 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
         # Nothing stops a question from being due before it is asked.
         closes=pl.when(pl.col(DUE) > pl.col(OPENS)).then(DUE),
         resolves=RESOLVED,
-        **(
-            {
-                "cluster": pl.when(option).then("parent"),
-                "weight": 1 / pl.col("question").n_unique().over("parent"),
-            }
-            if rows[OPTION].is_not_null().any()
-            else {}
-        ),
     )
+    if rows[OPTION].is_not_null().any():
+        # A question's options are one cluster, and weigh 1 together.
+        named = named.hstack(
+            rows.select(
+                cluster=pl.when(pl.col(OPTION).is_not_null()).then("parent"),
+                weight=1 / pl.col("question").n_unique().over("parent"),
+            )
+        )
+    # Each role takes the name of the export's column behind it, for errors to cite.
     sources = {"forecaster": NAME, "time": MADE, "outcome": OUTCOME, "opens": OPENS}
     sources |= {"closes": DUE, "resolves": RESOLVED, "weight": OPTION}
     roles = {column.name: column.alias(sources.get(column.name, TITLE)) for column in named}
@@ -77,20 +79,25 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
 
 
 def _faults(sheet: Sheet) -> list[Fault]:
+    """List the ways in which a row can be damaged."""
     outcome = pl.col(OUTCOME).str.to_uppercase()
     decided = outcome.is_in(["YES", "NO"])
     return [
         *blank(TITLE, MADE, OPENS, DUE),
         Fault(~decided & (outcome != "AMBIGUOUS"), OUTCOME, "is not YES, NO or AMBIGUOUS"),
         Fault(decided & pl.col(RESOLVED).is_null(), RESOLVED, CUT_OFF),
-        lacking(sheet, PUBLIC),
+        partly_blank(sheet, PUBLIC),
     ]
 
 
-def _identified(sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
-    """Typed rows with ids, which the export lacks: a title, and whatever else tells it apart."""
-    typed = moments(sheet, reading, MADE, OPENS, DUE, RESOLVED, ends=(DUE, RESOLVED))
-    scores = {figure: numbers(sheet, column) for figure, column in SCORES.items()}
+def _with_question_ids(sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
+    """Parse the rows, and add the ids `parent` and `question`, which the export lacks.
+
+    The parent's id is its title, followed by its opening time and author where titles repeat. The
+    question's id adds the option.
+    """
+    typed = parse_times(sheet, reading, MADE, OPENS, DUE, RESOLVED, ends=(DUE, RESOLVED))
+    scores = {figure: parse_numbers(sheet, column) for figure, column in SCORES.items()}
     rows = sheet.frame.select(TITLE, OPTION, AUTHOR, NAME, CHANCE, OUTCOME, *typed, **scores)
     parent = pl.col(TITLE)
     for mark in (pl.col(OPENS).dt.strftime("%Y-%m-%d %H:%M:%S"), pl.col(AUTHOR).fill_null("")):
@@ -105,12 +112,15 @@ def _identified(sheet: Sheet, reading: ReadOptions) -> pl.DataFrame:
     )
 
 
-def _voided(rows: pl.DataFrame) -> tuple[pl.Series, list[Note]]:
-    """An ambiguous question whose options exclude each other reads NO for every option, as does
-    one that none of them won. Only the exporter's lack of a score tells which it is."""
+def _find_ambiguous(rows: pl.DataFrame) -> tuple[pl.Series, list[Note]]:
+    """Flag the rows of multiple-choice questions that were resolved as ambiguous.
+
+    Such a question reads NO for every option, and so does one that no option won. It is known to be
+    ambiguous only if the exporter forecast on it and has no score. A note counts the doubtful rest.
+    """
     scored = pl.col("score").is_not_null()
-    tally = rows.filter(scored).group_by(NAME).agg(n=pl.col("parent").n_unique())
-    exporters = tally.filter(pl.col("n") == pl.col("n").max())[NAME]
+    counts = rows.filter(scored).group_by(NAME).agg(n=pl.col("parent").n_unique())
+    exporters = counts.filter(pl.col("n") == pl.col("n").max())[NAME]
     theirs = pl.col(NAME).filter(pl.col(NAME).is_in(exporters.implode())).n_unique()
     all_no = (
         pl.col(OUTCOME).str.to_uppercase().eq_missing("NO") & pl.col(OPTION).is_not_null()
@@ -122,8 +132,11 @@ def _voided(rows: pl.DataFrame) -> tuple[pl.Series, list[Note]]:
         told=(theirs == max(len(exporters), 1)).over("parent"),
     )
     unsure = marks.filter("doubtful", ~pl.col("told"))["parent"].n_unique()
-    message = (
-        f"On {plural(unsure, 'question')} every option reads NO. That is scored as none of them "
-        "happening, though Fatebook exports an ambiguous question in the same way."
-    )
-    return marks["doubtful"] & marks["told"], [Note("all_options_no", message)] * bool(unsure)
+    notes = []
+    if unsure:
+        message = (
+            f"On {plural(unsure, 'question')} every option reads NO. That is scored as none of "
+            "them happening, though Fatebook exports an ambiguous question in the same way."
+        )
+        notes.append(Note("all_options_no", message))
+    return marks["doubtful"] & marks["told"], notes

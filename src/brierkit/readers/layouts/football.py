@@ -21,15 +21,18 @@ HEADERS = (
 )
 
 
-def _names(file: File) -> list[str] | None:
-    """The columns of the league, the teams, the result and the date, if the file has odds too."""
+def _match_columns(file: File) -> list[str] | None:
+    """Return the columns of the league, teams, result and date, if the file has odds too."""
     spelled = {fold(header).replace(" ", "").replace("_", ""): header for header in file.headers}
     found = next((names for names in HEADERS if spelled.keys() >= set(names)), None)
     return [spelled[name] for name in found] if found and _bookmakers(file.headers) else None
 
 
 def _bookmakers(headers: Sequence[str]) -> dict[str, list[str]]:
-    """Each prefix that has all three results. Handicaps and totals never do."""
+    """Return the columns of home, draw and away odds, by the bookmaker's prefix.
+
+    Columns of handicaps and totals never come in all three.
+    """
     spelled = {header.upper(): header for header in headers}
     prefixes = [header[:-1] for header in headers if header.upper().endswith("H")]
     columns = {p: [spelled.get(p.upper() + result, "") for result in RESULTS] for p in prefixes}
@@ -37,11 +40,13 @@ def _bookmakers(headers: Sequence[str]) -> dict[str, list[str]]:
 
 
 def recognises(files: Sequence[File]) -> bool:
-    return any(map(_names, files))
+    """Tell whether any file has the columns of matches and of a bookmaker's odds."""
+    return any(map(_match_columns, files))
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
-    mine = {file: names for file in files if (names := _names(file))}
+    """Read each match as a question, and each bookmaker's odds as a forecaster's forecasts."""
+    mine = {file: names for file in files if (names := _match_columns(file))}
     forecasts, questions = [], []
     for file, names in mine.items():
         matches = _matches(file.sheet, names, reading)
@@ -89,6 +94,7 @@ def _column_for(own: pl.DataFrame, word: str) -> str:
 
 
 def _matches(sheet: Sheet, names: list[str], reading: ReadOptions) -> Table:
+    """Build the questions table, with ids like "E0 2023-08-11 Burnley v Man City"."""
     league, home, away, result, date = (tidy_text(sheet.frame[name]) for name in names)
     day_first = not reading.month_first
     day = times(date, "UTC", day_first=day_first).values.dt.strftime("%Y-%m-%d").fill_null(date)
@@ -108,6 +114,7 @@ def _matches(sheet: Sheet, names: list[str], reading: ReadOptions) -> Table:
 
 
 def _odds(sheet: Sheet, matches: pl.Series, prefix: str, columns: list[str]) -> Table:
+    """Build one bookmaker's table of forecasts, as decimal odds."""
     prices = [pl.col(name).cast(pl.String).str.strip_chars() for name in columns]
     # A margin needs all three, so a match with fewer is a blank. Odds of 0 stand for none.
     whole = pl.all_horizontal(~price.str.to_lowercase().is_in([*BLANKS, "0"]) for price in prices)
@@ -121,6 +128,7 @@ def _odds(sheet: Sheet, matches: pl.Series, prefix: str, columns: list[str]) -> 
 
 
 def _notes(forecasts: Sequence[Table]) -> list[Note]:
+    """Return notes on when the odds were sampled, and on each bookmaker's mean margin."""
     odds = pl.element().str.replace(",", ".").cast(pl.Float64, strict=False)
     total = pl.col("probabilities").list.eval(1 / odds).list.sum()
     quotes = pl.concat(table.cells.select("forecaster", margin=total - 1) for table in forecasts)

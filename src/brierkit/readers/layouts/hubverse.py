@@ -16,7 +16,7 @@ from brierkit.errors import (
 )
 from brierkit.readers.filters import kept_rows
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
-from brierkit.readers.layouts._exports import noted
+from brierkit.readers.layouts._exports import row_count_note
 from brierkit.readers.layouts._hubs.config import Config, model_output_folder
 from brierkit.readers.layouts._hubs.observations import Choice, observed
 from brierkit.readers.layouts._hubs.rounds import ROUND_COLUMNS, cluster_role
@@ -44,10 +44,12 @@ MEAN = "mean"  # the one output type that has no rule here
 
 
 def recognises(files: Sequence[File]) -> bool:
+    """Tell whether any file lies in a hub's `model-output` or `hub-config` folder."""
     return bool(files_under(files, "model-output") or files_under(files, "hub-config"))
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
+    """Read the forecasts of one output type and target, and join their observations."""
     folder = model_output_folder(files)
     outputs = [file for file in files_under(files, folder) if _is_model_output(file)]
     if not outputs:
@@ -90,11 +92,14 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
     inside = [file for file in files if file.member and f"/{file.name}".startswith(root)]
     claimed = [file for file in inside if file not in strays]
     excluded = {"other_kind": int(means.sum()), "invalid": int(invalid.sum())}
-    notes = noted(excluded["other_kind"], "mean_rows", "Left out {} of means, which have no rule.")
+    notes = row_count_note(
+        excluded["other_kind"], "mean_rows", "Left out {} of means, which have no rule."
+    )
     return Export(claimed, [table.knowing(unit="fraction")], notes=notes, excluded=excluded)
 
 
 def _is_model_output(file: File) -> bool:
+    """Tell whether a file has an output type, as a column or a partition."""
     return has_header(file, "output_type") or "/output_type=" in file.name
 
 
@@ -104,6 +109,7 @@ def _model(file: File, folder: str) -> str:
 
 
 def _model_output(file: File, folder: str) -> Sheet:
+    """Return a file's rows, with its partitions and its `model_id` as columns."""
     sheet = with_partitions(file, folder)
     sheet.column("output_type_id")
     frame = sheet.frame.rename({sheet.column("value"): "value"})
@@ -120,6 +126,7 @@ def _rounds_in_file_names(sheet: Sheet, outputs: Sequence[File], folder: str) ->
 
 
 def _unknown_types(rows: Sheet) -> InvalidRowsError:
+    """Build the error for rows whose output type the hubverse does not define."""
     remedy = f"It is one of {', '.join([*ROLES, MEAN])}."
     shown = rows.places.select("file", "row", rows.frame["output_type"]).head(SHOWN_PROBLEMS)
     problems = [

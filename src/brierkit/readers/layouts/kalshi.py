@@ -8,6 +8,7 @@ from brierkit.readers.layouts._markets import read_venue, venue_files
 
 
 def _is_reply(head: bytes) -> bool:
+    """Tell whether the start of a JSON file looks like a reply of Kalshi's API."""
     if b'"end_period_ts"' in head and b'"yes_bid"' in head:
         return True
     if b'"milestones"' in head and b'_event_tickers"' in head:
@@ -20,8 +21,10 @@ def _is_reply(head: bytes) -> bool:
 
 
 def recognises(files: Sequence[File]) -> bool:
+    """Tell whether any file holds Kalshi's replies."""
     return any(venue_files([file], "kalshi", _is_reply) for file in files)
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
+    """Read Kalshi's markets as questions, and their prices as forecasts."""
     return read_venue("kalshi", venue_files(files, "kalshi", _is_reply), files, reading)

@@ -26,14 +26,17 @@ _TELLING_KEYS = (
 
 
 def _is_reply(head: bytes) -> bool:
+    """Tell whether the start of a JSON file looks like a reply of one of Polymarket's APIs."""
     if any(all(key in head for key in keys) for keys in _TELLING_KEYS):
         return True
     return bool(_HISTORY.match(head) or _PRICES.match(head))
 
 
 def recognises(files: Sequence[File]) -> bool:
+    """Tell whether any file holds Polymarket's replies."""
     return any(venue_files([file], "polymarket", _is_reply) for file in files)
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
+    """Read Polymarket's markets as questions, and their prices as forecasts."""
     return read_venue("polymarket", venue_files(files, "polymarket", _is_reply), files, reading)

@@ -9,13 +9,13 @@ from brierkit.data import Note
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
 from brierkit.readers.layouts._exports import (
     blank,
-    check,
-    moments,
-    person,
-    records,
+    check_rows,
+    display_name,
+    parse_flags,
+    parse_times,
+    require_records,
     sheet_of,
-    stacked,
-    truths,
+    stack_files,
     with_headers,
     with_keys,
 )
@@ -33,38 +33,42 @@ ONLY_MEANS = Note(
 
 
 def recognises(files: Sequence[File]) -> bool:
-    return bool(with_headers(files, TELLING, 3) or _documents(files))
+    """Tell whether any file is a PredictionBook export, in CSV or JSON."""
+    return bool(with_headers(files, TELLING, 3) or _json_exports(files))
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
-    if documents := _documents(files):
+    """Read every estimate from the JSON export, or else the mean estimates from the CSV."""
+    if documents := _json_exports(files):
         predictions, responses = zip(*map(_sheets, documents), strict=True)
         questions = _questions(Sheet.stack(predictions), reading)
         sheet = Sheet.stack(responses)
-        name = person("user_label", "user_id")
+        name = display_name("user_label", "user_id")
         roles = {"question": "prediction", "time": "created_at", "p": "confidence"}
         forecasts = Table.of(sheet, forecaster=name, **roles).knowing(unit="percent")
         return Export(documents, [forecasts], [questions])
     if not (tables := with_headers(files, TELLING, 3)):
         return Export([])
-    sheet = stacked(tables, PREDICTION)
+    sheet = stack_files(tables, PREDICTION)
     means = Table.of(sheet, question="id", forecaster=pl.lit(EVERYONE), p="mean_confidence")
     return Export(
         tables, [means.knowing(unit="percent")], [_questions(sheet, reading)], [ONLY_MEANS]
     )
 
 
-def _documents(files: Sequence[File]) -> list[File]:
+def _json_exports(files: Sequence[File]) -> list[File]:
+    """Return the files that are JSON exports."""
     found = with_keys(files, "predictions", "mean_confidence", "deadline")
     return [file for file in found if isinstance(file.json, dict)]
 
 
 def _sheets(file: File) -> tuple[Sheet, Sheet]:
-    predictions = records(file.name, file.json.get("predictions"), "predictions")
+    """Return a JSON export's predictions (its questions) and responses (its forecasts)."""
+    predictions = require_records(file.name, file.json.get("predictions"), "predictions")
     responses = [
         response | {"prediction": prediction.get("id")}
         for prediction in predictions
-        for response in records(file.name, prediction.get("responses"), "responses")
+        for response in require_records(file.name, prediction.get("responses"), "responses")
     ]
     return (
         sheet_of(file.name, predictions, (*PREDICTION, "creator_label", "visibility")),
@@ -73,12 +77,16 @@ def _sheets(file: File) -> tuple[Sheet, Sheet]:
 
 
 def _questions(sheet: Sheet, reading: ReadOptions) -> Table:
-    check(sheet, blank("id", "created_at", "withdrawn"))
+    """Build the questions table. A withdrawn prediction is annulled."""
+    check_rows(sheet, blank("id", "created_at", "withdrawn"))
     zoned = pl.col(TIMES).cast(pl.String).str.replace(" UTC$", "Z")
-    typed = moments(
-        replace(sheet, frame=sheet.frame.with_columns(zoned)), reading, *TIMES, ends=TIMES[1:]
+    typed = parse_times(
+        replace(sheet, frame=sheet.frame.with_columns(zoned)),
+        reading,
+        *TIMES,
+        ends=("deadline", "last_judgement_at"),
     )
-    withdrawn = truths(sheet, "withdrawn")
+    withdrawn = parse_flags(sheet, "withdrawn")
     outcome = pl.when(withdrawn).then(pl.lit("annulled")).otherwise("outcome").alias("outcome")
     # A deadline is free text on the site, and many lie before the prediction was made.
     deadline = typed.select(pl.when(pl.col("deadline") > pl.col("created_at")).then("deadline"))

@@ -30,15 +30,18 @@ OWN_EVENTS = (
 
 
 def recognises(files: Sequence[File]) -> bool:
+    """Tell whether any file is a long table of scoringutils."""
     return any(map(_is_long_table, files))
 
 
 def _is_long_table(file: File) -> bool:
+    """Tell whether a file has `observed`, `predicted` and a column that marks a shape or a hub."""
     headers = set(map(snake_case, file.headers))
     return {"observed", "predicted"} <= headers and bool(headers & {*SHAPES, *HUB_COLUMNS})
 
 
 def read(files: Sequence[File], reading: ReadOptions) -> Export:
+    """Read the forecasts, identifying each question by the columns that have no other role."""
     named = reading.layout is not None
     mine = [f for f in files if _is_long_table(f) or (named and has_header(f, "predicted"))]
     if not mine:

@@ -18,6 +18,7 @@ def method_lines(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _metaculus(facts: PlatformFacts) -> dict[str, str]:
+    """State Metaculus's method, with the spot time and board if they were chosen."""
     if facts.options.community:
         return {"rule": "The weighted median of the pool's forecasts, or the mean of its CDFs."}
     lines = {
@@ -41,6 +42,7 @@ def _metaculus(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _fatebook(facts: PlatformFacts) -> dict[str, str]:
+    """State Fatebook's method, which has no choices."""
     return {
         "rule": "Fatebook's Brier score, from 0 to 2, with each option as its own yes/no "
         "question; lower is better. Totals are plain means. The relative total counts a question "
@@ -52,6 +54,7 @@ def _fatebook(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _good_judgment(facts: PlatformFacts) -> dict[str, str]:
+    """State Good Judgment's method, with the choice of forecast and of averaging."""
     unit = "days" if facts.options.board == "days" else "questions"
     relative = "too" if facts.options.board == "mean" else "summed"
     if facts.options.first_of_day:
@@ -69,6 +72,7 @@ def _good_judgment(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _confido(facts: PlatformFacts) -> dict[str, str]:
+    """State Confido's method, with the score time."""
     at = facts.choices.timing
     if at in ("first", "last"):
         timing = f"Each forecaster's {at} forecast before the question ended."
@@ -82,6 +86,7 @@ def _confido(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _brier_fyi(facts: PlatformFacts) -> dict[str, str]:
+    """State Brier.fyi's method, with the rule and criterion."""
     return {
         "rule": f"Brier.fyi's {BRIER_FYI_RULES[facts.choices.rule]}. Of three or more options only "
         "the winner is scored. Totals are plain means, and a total's grade is that of the mean.",
@@ -93,6 +98,7 @@ def _brier_fyi(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _forecastbench(facts: PlatformFacts) -> dict[str, str]:
+    """State ForecastBench's method, for both boards."""
     return {
         "rule": "ForecastBench's difficulty-adjusted Brier score, from 0 to 1; lower is better. "
         "Dataset and market questions weigh half each. The index is 100 x (1 - its square root).",
@@ -104,6 +110,7 @@ def _forecastbench(facts: PlatformFacts) -> dict[str, str]:
 
 
 def _manifold(facts: PlatformFacts) -> dict[str, str]:
+    """State Manifold's method, on its own purchases or on other forecasts."""
     if facts.choices.timing == "purchases":
         timing = (
             "Each purchase counts once, at the midpoint of the prices before and after it, in "

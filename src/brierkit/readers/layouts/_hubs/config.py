@@ -32,6 +32,7 @@ class Config:
 
     @classmethod
     def of(cls, files: Sequence[File]) -> Self:
+        """Read `tasks.json`. Without that file the config is empty."""
         file = _config_file(files, "tasks")
         if file is None:
             return cls()
@@ -69,12 +70,14 @@ def model_output_folder(files: Sequence[File]) -> str:
 
 
 def _config_file(files: Sequence[File], stem: str) -> File | None:
+    """Return the outermost file in `hub-config` with this stem, if there is one."""
     named = [file for file in files_under(files, "hub-config") if file.stem == stem]
     return min(named, key=lambda file: len(file.name), default=None)
 
 
 @contextmanager
 def _following_the_schema(file: File) -> Iterator[None]:
+    """Turn the errors of a malformed document into an `InputError` that names the file."""
     try:
         yield
     except InputError:
@@ -86,6 +89,7 @@ def _following_the_schema(file: File) -> Iterator[None]:
 
 
 def _targets(task: Any) -> Iterator[Target]:
+    """Yield the targets of one modelling task."""
     ordered_ids = {
         name: _ordered_ids(task["output_type"][name]["output_type_id"])
         for name in ("pmf", "cdf")
@@ -105,6 +109,7 @@ def _ordered_ids(ids: Any) -> list[str]:
 
 
 def _ids(values: Any) -> list[str]:
+    """Return one id or a list of ids as a list of text, spelled as the forecasts' ids are."""
     if values is None:
         return []
     listed = values if isinstance(values, list) else [values]

@@ -103,7 +103,7 @@ def _what_is_missing(data: Sequence[File], output_type: str) -> str:
 
 
 def _with_target_date(sheet: Sheet, tasks: Sequence[str]) -> Sheet:
-    """Older time series call the target date `date`."""
+    """Rename `date`, as older time series call the target date, to the forecasts' name for it."""
     name = next((name for name in TARGET_DATES if name in tasks), None)
     if name is None or name in sheet.frame or "date" in tasks:
         return sheet
@@ -111,6 +111,7 @@ def _with_target_date(sheet: Sheet, tasks: Sequence[str]) -> Sheet:
 
 
 def _of_same_type(frame: pl.DataFrame, output_type: str) -> pl.Expr:
+    """Select the rows whose output type shares its observations with this one."""
     if "output_type" not in frame:
         return pl.lit(True)
     types = NUMERIC_TYPES if output_type in NUMERIC_TYPES else [output_type]
@@ -118,11 +119,13 @@ def _of_same_type(frame: pl.DataFrame, output_type: str) -> pl.Expr:
 
 
 def _is_about(frame: pl.DataFrame, choice: Choice) -> pl.Expr:
+    """Select the rows of the chosen output type and target."""
     same_target = [pl.col(name) == value for name, value in choice.target.items() if name in frame]
     return pl.all_horizontal(_of_same_type(frame, choice.output_type), *same_target)
 
 
 def _rows_about(frame: pl.DataFrame, choice: Choice) -> pl.DataFrame:
+    """Return the rows of the chosen output type and target."""
     return frame.filter(_is_about(frame, choice))
 
 
@@ -132,11 +135,11 @@ def _check_targets(sheet: Sheet, forecasts: pl.DataFrame, choice: Choice) -> Non
     if not unnamed:
         return
     named = {name: value for name, value in choice.target.items() if name in sheet.frame}
-    rivals = _rows_about(forecasts, replace(choice, target=named))
+    candidates = _rows_about(forecasts, replace(choice, target=named))
     for name in unnamed:
-        if rivals[name].n_unique() > 1:
+        if candidates[name].n_unique() > 1:
             raise InputError(
-                f"{sheet.name} does not say which of {listing(sorted(set(rivals[name])))} it "
+                f"{sheet.name} does not say which of {listing(sorted(set(candidates[name])))} it "
                 f"observes. Add a column {quote(name)} to it."
             )
 
@@ -166,6 +169,7 @@ def _check_horizons(
 def _check_unique(
     name: str, known: pl.DataFrame, keys: Sequence[str], tasks: Sequence[str]
 ) -> None:
+    """Raise if one task has two different observations."""
     clash = known.filter(known.select(keys).is_duplicated())
     if clash.is_empty():
         return

@@ -36,21 +36,22 @@ def table_rounds(frame: pl.DataFrame, question: pl.Series) -> pl.Series | None:
     """Return each row's round in a long table, or None if the table has no dates."""
     for name in ROUND_COLUMNS:
         if name in frame:
-            return _linked_dates(_stated(frame[name]), question)
+            return _linked_dates(_text_without_na(frame[name]), question)
     if TARGET_DATE in frame and "horizon" in frame:
         return _rounds_from_horizons(frame[TARGET_DATE], frame["horizon"])
     for name in (TARGET_DATE, "date"):
         if name in frame:
-            return _stated(frame[name])
+            return _text_without_na(frame[name])
     return None
 
 
-def _stated(column: pl.Series) -> pl.Series:
+def _text_without_na(column: pl.Series) -> pl.Series:
+    """Convert a column to text, with R's NA as null."""
     return as_text(column).replace("NA", None)
 
 
 def _same_within(values: pl.Series, keys: pl.DataFrame) -> bool:
-    """Whether rows with the same keys always have the same value."""
+    """Tell whether rows with the same keys always have the same value."""
     pairs = keys.select(key=pl.struct(pl.all()), value=values).drop_nulls("value").unique()
     return not pairs["key"].is_duplicated().any()
 
@@ -74,7 +75,7 @@ def _linked_dates(dates: pl.Series, question: pl.Series) -> pl.Series:
 
 def _rounds_from_horizons(target_dates: pl.Series, horizons: pl.Series) -> pl.Series:
     """Number the rounds by counting target dates back, one for each step of the horizon."""
-    date = _stated(target_dates).rank("dense").cast(pl.Int64)
+    date = _text_without_na(target_dates).rank("dense").cast(pl.Int64)
     step = as_text(horizons).str.extract(r"(-?\d+)").cast(pl.Int64, strict=False).rank("dense")
     number = date - step.cast(pl.Int64).fill_null(1) + 1
     return ("round " + number.cast(pl.String)).alias(f"{target_dates.name}+{horizons.name}")

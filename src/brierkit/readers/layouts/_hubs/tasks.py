@@ -14,8 +14,16 @@ from brierkit.readers.tables import Sheet, as_text, fold, tidy_text
 MISSING = "NA"  # as R writes it in a CSV file; in Parquet it is null
 _MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _RESERVED = {
-    *("output_type", "output_type_id", "value", "oracle_value", "observation"),
-    *("observed", "predicted", "quantile_level", "sample_id", "predicted_label"),
+    "output_type",
+    "output_type_id",
+    "value",
+    "oracle_value",
+    "observation",
+    "observed",
+    "predicted",
+    "quantile_level",
+    "sample_id",
+    "predicted_label",
 }
 
 
@@ -46,10 +54,12 @@ def folders_below(file: File, folder: str) -> tuple[str, ...]:
 
 
 def snake_case(header: str) -> str:
+    """Respell a header such as "Output Type" as "output_type"."""
     return fold(header).replace(" ", "_")
 
 
 def has_header(file: File, name: str) -> bool:
+    """Tell whether a file has this header, in any case and with spaces or underscores."""
     return name in map(snake_case, file.headers)
 
 

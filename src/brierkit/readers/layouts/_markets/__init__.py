@@ -1,26 +1,24 @@
-"""Prediction markets' replies, saved by `fetch` or by anyone else. Only this module loads early.
+"""Prediction markets' replies, saved by `fetch` or by anyone else.
 
 A venue's module turns replies into `Market` records, `groups` joins exclusive ones, and `tables`
-makes the export.
+makes the export. Recognising a file needs only this module, so the others are imported late.
 """
 
 import gc
 import importlib
 from collections.abc import Callable, Sequence
 
-from brierkit.readers.layouts import Export, File, ReadOptions
-
-FETCHED = b'"brierkit_markets"'
-HEAD_BYTES = 16_384
+from brierkit.readers.layouts import FETCHED, JSON_HEAD_BYTES, Export, File, ReadOptions
 
 
 def venue_files(files: Sequence[File], venue: str, is_reply: Callable[[bytes], bool]) -> list[File]:
-    """`is_reply` judges a JSON file by its start."""
+    """Return the JSON files that `fetch` saved from a venue, or whose start passes `is_reply`."""
 
     def belongs(file: File) -> bool:
+        """Tell whether one JSON file is the venue's."""
         if FETCHED in (start := file.utf8[:120]):
             return f'"{venue}"'.encode() in start
-        return is_reply(file.utf8[:HEAD_BYTES])
+        return is_reply(file.utf8[:JSON_HEAD_BYTES])
 
     return [file for file in files if file.format == "json" and belongs(file)]
 
@@ -28,6 +26,7 @@ def venue_files(files: Sequence[File], venue: str, is_reply: Callable[[bytes], b
 def read_venue(
     venue: str, mine: Sequence[File], files: Sequence[File], reading: ReadOptions
 ) -> Export:
+    """Read a venue's files, `mine`, as an export. `files` is all of the input."""
     if not mine:
         return Export([])
     from brierkit.readers.layouts._markets.tables import export

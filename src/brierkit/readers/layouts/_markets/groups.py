@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from brierkit.arrays import Floats
-from brierkit.readers.layouts._markets.records import NO_PRICES, Found, Market, Prices
+from brierkit.readers.layouts._markets.records import NO_PRICES, Market, Prices, VenueMarkets
 
 # Prices that sum to less leave room for an outcome that is not listed, and rescaling them would
 # use the knowledge that a listed one won. Prices that sum to more are placeholders.
@@ -14,17 +14,19 @@ SUMS = 0.75, 1.5
 MOST_CELLS = 5_000_000  # moments times options, in one group
 
 
-def joined(found: Found) -> list[Market]:
-    """Each market once, and each exclusive group as one."""
+def join_groups(found: VenueMarkets) -> list[Market]:
+    """Keep the fullest copy of each market, and merge each complete exclusive group."""
     markets: dict[str, Market] = {}
     left_out = []
     for market in found.markets:
         if market.id in found.not_due and not len(market.prices):
             left_out.append(market)
             continue
-        worse, markets[market.id] = sorted([markets.get(market.id, market), market], key=_worth)
-        if worse is not markets[market.id]:
-            found.excluded["repeated"] += int(worse.prices.rows.sum())
+        if (earlier := markets.get(market.id)) is None:
+            markets[market.id] = market
+            continue
+        worse, markets[market.id] = sorted([earlier, market], key=_completeness)
+        found.excluded["repeated"] += int(worse.prices.rows.sum())
     for market in left_out:
         if market.id not in markets or markets[market.id].group != market.group:
             found.broken_groups.add(str(market.group))
@@ -35,19 +37,24 @@ def joined(found: Found) -> list[Market]:
     questions = groups.pop(None, [])
     for members in groups.values():
         if _is_whole(members, found):
-            questions.append(_as_one(members))
+            questions.append(_merge_members(members))
         else:
-            found.remarks["split_group"] += len(members) > 1
+            if len(members) > 1:
+                found.remarks["split_group"] += 1
             questions += members
     return questions
 
 
-def _worth(market: Market) -> tuple[bool, bool, int]:
+def _completeness(market: Market) -> tuple[bool, bool, int]:
+    """Return a sort key that prefers a resolved copy, then a grouped one, then more prices."""
     return bool(market.outcome or market.void), bool(market.group), len(market.prices)
 
 
-def _is_whole(members: list[Market], found: Found) -> bool:
-    """Whether nothing is missing, and one won, all are void, or the result is still to come."""
+def _is_whole(members: list[Market], found: VenueMarkets) -> bool:
+    """Tell whether a group can be one question.
+
+    No member may be missing, and either one won, or all are void, or the result is still to come.
+    """
     lost = [one for one in members if not len(one.prices) and one.volume]
     if len(members) < 2 or lost or any(one.id in found.set_aside for one in members):
         return False
@@ -59,7 +66,8 @@ def _is_whole(members: list[Market], found: Found) -> bool:
     return results["yes"] == 1 or (results["yes"] == 0 and results[None] > 0)
 
 
-def _as_one(members: list[Market]) -> Market:
+def _merge_members(members: list[Market]) -> Market:
+    """Merge a group's markets into one market with an option for each."""
     first, winner = members[0], next((one for one in members if one.outcome == "yes"), None)
     labels = [" ".join(str(one.label).split()) for one in members]
     uses = Counter(label.casefold() for label in labels)
@@ -68,8 +76,14 @@ def _as_one(members: list[Market]) -> Market:
         for label, one in zip(labels, members, strict=True)
     ]
     # The schedule must not depend on who won; the result is known once the winner's market ends.
-    ends = [one.ends for one in ([winner] if winner else members if first.void else []) if one.ends]
-    prices, sums = _vectors(members, winner, max(ends, default=np.inf))
+    if winner:
+        deciding = [winner]
+    elif first.void:
+        deciding = members
+    else:
+        deciding = []
+    ends = [one.ends for one in deciding if one.ends]
+    prices, sums = _group_prices(members, winner, max(ends, default=np.inf))
     shared = set.intersection(*(set(one.aliases) for one in members))
     return replace(
         first,
@@ -89,12 +103,17 @@ def _as_one(members: list[Market]) -> Market:
     )
 
 
-def _vectors(members: list[Market], winner: Market | None, end: float) -> tuple[Prices, Floats]:
-    """Every option's standing price at each moment when one of them changes, and their sums."""
+def _group_prices(
+    members: list[Market], winner: Market | None, end: float
+) -> tuple[Prices, Floats]:
+    """Return each option's price whenever one changes, rescaled to sum to 1, and the raw sums.
+
+    Prices are NaN where the raw sum is outside `SUMS`.
+    """
     if not any(len(one.prices) for one in members):
         return NO_PRICES, np.empty(0)
     quoted = np.concatenate([one.prices.time for one in members])
-    knocked_out = [one.ends or np.inf if one.outcome == "no" else np.inf for one in members]
+    knocked_out = [(one.ends or np.inf) if one.outcome == "no" else np.inf for one in members]
     moments = np.unique(
         np.concatenate([quoted, [t for t in knocked_out if quoted.min() < t < end]])
     )

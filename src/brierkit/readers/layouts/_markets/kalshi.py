@@ -1,4 +1,4 @@
-"""Kalshi's replies as markets."""
+"""Read Kalshi's replies into `Market` records."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -12,9 +12,9 @@ from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.kalshi_replies import SETTLED, Replies
 from brierkit.readers.layouts._markets.records import (
     NO_PRICES,
-    Found,
     Market,
     Prices,
+    VenueMarkets,
     category,
     column,
     number,
@@ -26,25 +26,27 @@ WIDEST_SPREAD = 0.10  # for a midpoint, unless --max-spread says otherwise
 LONGEST_GAME = 86_400  # seconds from its start to the expected expiry
 
 
-def read(files: Sequence[File], reading: ReadOptions) -> Found:
-    found, loose = Found("kalshi"), Replies()
+def read(files: Sequence[File], reading: ReadOptions) -> VenueMarkets:
+    """Read the markets of each fetched file by itself, and those of all other files together."""
+    found, loose = VenueMarkets("kalshi"), Replies()
     for file, replies, fetched in found.documents(files):
         own = Replies() if fetched else loose
-        with found.guarding(None, file.name):
+        with found.set_aside_on_error(None, file.name):
             own.add(file, replies)
             for ticker, history in (fetched or {}).get("histories", {}).items():
                 own.add(file, history, ticker)
         if fetched:
             _add_all(found, own, reading)
-    with found.guarding(None, files[0].name):
+    with found.set_aside_on_error(None, files[0].name):
         loose.name_candles(found)
     _add_all(found, loose, reading)
     return found
 
 
-def _add_all(found: Found, replies: Replies, reading: ReadOptions) -> None:
+def _add_all(found: VenueMarkets, replies: Replies, reading: ReadOptions) -> None:
+    """Add every market in the replies, and count the prices that have no market."""
     for ticker, (file, market) in replies.markets.items():
-        with found.guarding(ticker, file, market.get("event_ticker")):
+        with found.set_aside_on_error(ticker, file, market.get("event_ticker")):
             found.markets.append(_market(found, replies, file, market, reading))
     for records in (replies.candles, replies.trades):
         strays = [len(some) for ticker, some in records.items() if ticker not in replies.markets]
@@ -52,13 +54,16 @@ def _add_all(found: Found, replies: Replies, reading: ReadOptions) -> None:
 
 
 def scheduled_end(market: Any) -> float | None:
-    """An early close overwrites `close_time`, so only the expected expiry is fixed in advance."""
+    """Return the expected expiry, or `close_time` for a market that cannot close early.
+
+    An early close overwrites `close_time`.
+    """
     fixed = market.get("can_close_early") is False
     return seconds(market.get("close_time" if fixed else "expected_expiration_time"))
 
 
 def is_sport(record: Any) -> bool:
-    """Whether an event, a series or a milestone is in a category that has games."""
+    """Tell whether an event, a series or a milestone is in a category that has games."""
     return str(record.get("category")).lower() in ("sports", "esports")
 
 
@@ -74,7 +79,10 @@ def _game_start(market: Any, milestones: Iterable[Any]) -> float | None:
     return start if is_primary or end - start <= LONGEST_GAME else None
 
 
-def _market(found: Found, replies: Replies, file: str, market: Any, reading: ReadOptions) -> Market:
+def _market(
+    found: VenueMarkets, replies: Replies, file: str, market: Any, reading: ReadOptions
+) -> Market:
+    """Build one market's record from its reply, its event's and its series'."""
     ticker, event_id = market["ticker"], market.get("event_ticker")
     event = replies.events[event_id]
     result, outcome, void = market.get("result"), None, None
@@ -103,13 +111,14 @@ def _market(found: Found, replies: Replies, file: str, market: Any, reading: Rea
         category=category([series.get("category") or event.get("category") or ""]),
         volume=number(market.get("volume_fp") or market.get("volume")),
         label=label or ticker,
-        aliases=[event_id] * (len(siblings) == 1),
+        aliases=[event_id] if len(siblings) == 1 else [],
         group=event_id if exclusive and siblings else None,
         group_title=event.get("title"),
     )
 
 
-def _prices(found: Found, replies: Replies, ticker: str, reading: ReadOptions) -> Prices:
+def _prices(found: VenueMarkets, replies: Replies, ticker: str, reading: ReadOptions) -> Prices:
+    """Build a market's prices from its candles, or else from its trades."""
     trades = list(replies.trades.get(ticker, {}).values())
     if candles := replies.candles.get(ticker):
         found.excluded["has_candles"] += len(trades)
@@ -131,7 +140,10 @@ def _prices(found: Found, replies: Replies, ticker: str, reading: ReadOptions) -
 
 
 def _from_candles(candles: list[Any], max_spread: float | None) -> Prices:
-    """The closing midpoint of a tight book; or else, with no limit given, the last trade."""
+    """Price each candle at its closing midpoint if the spread is tight enough.
+
+    With no --max-spread, a wider book takes the price of the last trade.
+    """
     bid, ask = (_dollars(_field(candles, side, {}), "close") for side in ("yes_bid", "yes_ask"))
     spread = ask - bid
     limit = WIDEST_SPREAD if max_spread is None else max_spread
@@ -147,7 +159,7 @@ def _from_candles(candles: list[Any], max_spread: float | None) -> Prices:
 
 
 def _field(records: list[Any], key: str, default: Any, suffix: str = "") -> list[Any]:
-    """Each record's value under the key with its newer suffix, or else under the key alone."""
+    """Return each record's value under the key with its newer suffix, or else the plain key."""
     values = list(map(dict.get, records, repeat(key + suffix)))
     if all(values):
         return values
@@ -156,16 +168,18 @@ def _field(records: list[Any], key: str, default: Any, suffix: str = "") -> list
 
 
 def _sizes(records: list[Any], key: str) -> Floats:
+    """Return each record's number of contracts under this key."""
     return np.fromiter(map(float, _field(records, key, 0, "_fp")), np.float64, len(records))
 
 
 def _dollars(records: list[Any], key: str) -> Floats:
-    """The same key holds cents as a whole number, and dollars as text."""
+    """Return each record's price under this key, in dollars."""
     return np.fromiter(map(_price, _field(records, key, "", "_dollars")), np.float64, len(records))
 
 
 @lru_cache(2**15, typed=True)
 def _price(value: str | float) -> float:
+    """Convert a price to dollars. The API gives cents as a whole number, and dollars as text."""
     if value == "":
         return np.nan
     return value / 100 if isinstance(value, int) else float(value)

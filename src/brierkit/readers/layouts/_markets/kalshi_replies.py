@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from brierkit.readers.layouts import File
-from brierkit.readers.layouts._markets.records import Found, names_in
+from brierkit.readers.layouts._markets.records import VenueMarkets, names_in
 
 SETTLED = ("finalized", "settled")
 TICKER = re.compile(r"[A-Z][A-Z0-9]*(-[A-Z0-9.]+){2,}")  # series, event and market
@@ -36,7 +36,7 @@ class Replies:
         self.milestones: dict[str, dict[str, Any]] = defaultdict(dict)  # by event, then by id
 
     def add(self, file: File, reply: Any, ticker: str | None = None) -> None:
-        """File a reply, or a part of one. `ticker` is the key that it was saved under."""
+        """Sort a reply, or a part of one, by kind. `ticker` is the key that it was saved under."""
         if isinstance(reply, list):
             for part in reply:
                 self.add(file, part, ticker)
@@ -63,6 +63,7 @@ class Replies:
             self._add_envelope(file, reply, ticker)
 
     def _add_candles(self, file: File, reply: Any, ticker: str | None) -> None:
+        """Store candles under their ticker, or under their file if they have none."""
         candles = reply["candlesticks"] or []
         if isinstance(candles, dict):
             for key, some in candles.items():
@@ -74,10 +75,12 @@ class Replies:
             self.unnamed[file] += candles
 
     def _add_market(self, file: File, market: Any) -> None:
+        """Store a market's record. Only a settled record replaces an earlier one."""
         if market["ticker"] not in self.markets or market.get("status") in SETTLED:
             self.markets[market["ticker"]] = file.name, market
 
     def _add_envelope(self, file: File, reply: Any, ticker: str | None) -> None:
+        """Store the event, series and milestones of a reply, and then the records inside it."""
         event, markets = reply.get("event") or reply, reply.get("markets") or []
         if event_id := event.get("event_ticker"):
             markets = markets or event.get("markets") or []
@@ -93,7 +96,7 @@ class Replies:
         for part in (markets, reply.get("events"), reply.get("trades"), reply.get("market")):
             self.add(file, part or [], ticker)
 
-    def name_candles(self, found: Found) -> None:
+    def name_candles(self, found: VenueMarkets) -> None:
         """Give candles with no ticker to the market in their file's name, or to the only one.
 
         A file that is named after another ticker may hold the other team's prices.

@@ -1,4 +1,4 @@
-"""Manifold's markets and bets as markets."""
+"""Read Manifold's markets and bets into `Market` records."""
 
 import math
 from collections import defaultdict
@@ -14,9 +14,9 @@ from brierkit.data import TIME
 from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.records import (
     NO_PRICES,
-    Found,
     Market,
     Prices,
+    VenueMarkets,
     category,
     column,
     number,
@@ -35,21 +35,25 @@ Trades = dict[str, tuple[Floats, int, bool]]  # by market: its bets, bettors, an
 
 
 def is_scorable(market: Any) -> bool:
-    """A market for cash is the twin of one for mana."""
+    """Tell whether a market has probabilities to score.
+
+    A market for cash is left out, because it is the twin of one for mana.
+    """
     pooled = str(market.get("mechanism", "cpmm")).startswith("cpmm")
     return market.get("outcomeType") in KINDS and pooled and market.get("token") != "CASH"
 
 
-def read(files: Sequence[File], reading: ReadOptions) -> Found:
-    found, trades = Found("manifold"), Trades()
+def read(files: Sequence[File], reading: ReadOptions) -> VenueMarkets:
+    """Read the markets with their bets, and attach a table of all bets on yes/no markets."""
+    found, trades = VenueMarkets("manifold"), Trades()
     markets: dict[str, tuple[str, Any]] = {}
     bets: dict[str, dict[object, Any]] = defaultdict(dict)
     for file, replies, fetched in found.documents(files):
         for reply in replies if fetched else _records(replies):
-            with found.guarding(None, file.name):
+            with found.set_aside_on_error(None, file.name):
                 if fetched:
                     own = fetched["histories"][reply["id"]]["bets"]
-                    _add(found, trades, file.name, reply, own, True, fetched.get("category"))
+                    _add_market(found, trades, file.name, reply, own, True, fetched.get("category"))
                 elif "probAfter" in reply:
                     own = bets[reply["contractId"]]
                     own[reply.get("id") or len(own)] = reply
@@ -60,7 +64,9 @@ def read(files: Sequence[File], reading: ReadOptions) -> Found:
                     for place, bet in enumerate(reply.get("bets") or []):
                         bets[reply["id"]][bet.get("id") or place] = bet
     for name, (source, market) in markets.items():
-        _add(found, trades, source, market, list(bets.pop(name, {}).values()), "bets" in market)
+        _add_market(
+            found, trades, source, market, list(bets.pop(name, {}).values()), "bets" in market
+        )
     found.excluded["no_market"] += sum(map(len, bets.values()))
     found.attachments[TRADES] = _trades(trades)
     return found
@@ -82,8 +88,8 @@ def _records(saved: Any, key: str | None = None) -> Iterator[Any]:
             yield from _records(part, key if name == "bets" else name)
 
 
-def _add(
-    found: Found,
+def _add_market(
+    found: VenueMarkets,
     trades: Trades,
     file: str,
     market: Any,
@@ -91,7 +97,12 @@ def _add(
     complete: bool,
     asked: str | None = None,
 ) -> None:
-    with found.guarding(market["id"], file):
+    """Add a yes/no market, or each answer of a multiple-choice one, to `found`.
+
+    `complete` says that `bets` is known to hold every bet. `asked` is the topic that it was fetched
+    by.
+    """
+    with found.set_aside_on_error(market["id"], file):
         if not is_scorable(market):
             found.remarks["unscorable"] += 1
             found.excluded["unscorable"] += len(bets) or 1
@@ -110,10 +121,13 @@ def _add(
             aliases=[market.get("slug") or str(market.get("url") or "").rpartition("/")[2]],
         )
         # One page of bets holds the latest, and the price before them is not the opening price.
-        complete = complete or not bets or _traded(bets) >= TRADED_SHARE * (whole.volume or 0)
-        found.remarks["partial_bets"] += not complete
+        complete = (
+            complete or not bets or _traded_amount(bets) >= TRADED_SHARE * (whole.volume or 0)
+        )
+        if not complete:
+            found.remarks["partial_bets"] += 1
         if market["outcomeType"] == "BINARY":
-            numbers = _numbers(bets)
+            numbers = _bet_array(bets)
             parts = [
                 replace(whole, prices=_prices(found, numbers, whole.opens if complete else None))
             ]
@@ -124,7 +138,8 @@ def _add(
         else:
             parts = _answers(found, whole, market, bets, complete)
         found.markets += parts
-        found.sampling["the probability after each bet"] += any(len(one.prices) for one in parts)
+        if any(len(one.prices) for one in parts):
+            found.sampling["the probability after each bet"] += 1
 
 
 def _schedule(market: Any) -> tuple[float | None, float | None]:
@@ -141,7 +156,7 @@ def _schedule(market: Any) -> tuple[float | None, float | None]:
 
 
 def _was_closed_by_hand(opens: float, closes: float, resolved: float) -> bool:
-    """Whether the close is the moment at which someone pressed "Close now".
+    """Tell whether the close is the moment at which someone pressed "Close now".
 
     A chosen close is a whole second or the last instant of one. A program's default is a whole
     number of hours after the market's creation.
@@ -152,14 +167,16 @@ def _was_closed_by_hand(opens: float, closes: float, resolved: float) -> bool:
 
 
 def _result(resolution: str | None) -> tuple[str | None, str | None]:
+    """Return the outcome, or else why the market is void. Both are None if it is unresolved."""
     if resolution in ("YES", "NO"):
         return resolution.lower(), None
     return None, VOID.get(resolution, "unrecorded") if resolution else None
 
 
 def _answers(
-    found: Found, whole: Market, market: Any, bets: list[Any], complete: bool
+    found: VenueMarkets, whole: Market, market: Any, bets: list[Any], complete: bool
 ) -> list[Market]:
+    """Build a yes/no market for each answer. Answers that sum to one form an exclusive group."""
     by_answer: dict[str, list[Any]] = defaultdict(list)
     for bet in bets:
         by_answer[bet.get("answerId")].append(bet)
@@ -174,7 +191,7 @@ def _answers(
             outcome, void = "yes" if answer["id"] == resolution else "no", None
         elif exclusive:
             outcome, void = _result("CHOOSE_MULTIPLE" if resolution == "MKT" else resolution)
-        own = _numbers(by_answer.pop(answer["id"], []))
+        own = _bet_array(by_answer.pop(answer["id"], []))
         parts.append(
             replace(
                 whole,
@@ -200,26 +217,32 @@ def _answers(
     return parts or [replace(whole, outcome=None, void=None)]
 
 
-def _numbers(bets: list[Any]) -> Floats:
-    """Rows of time, probability before, probability after and amount."""
+def _bet_array(bets: list[Any]) -> Floats:
+    """Return bets as four rows: time, probability before, probability after and amount."""
     amounts = np.array([bet.get("amount") or 0 for bet in bets], np.float64)
     return np.vstack([*(column(bets, key) for key in BET_FIELDS), amounts])
 
 
-def _traded(bets: list[Any]) -> float:
-    _, before, after, amount = _numbers(bets)
+def _traded_amount(bets: list[Any]) -> float:
+    """Sum the amounts of the bets that moved the price."""
+    _, before, after, amount = _bet_array(bets)
     return float(np.abs(amount[before != after]).sum())
 
 
-def _prices(found: Found, bets: Floats, opens: float | None) -> Prices:
-    """The opening price, then each move. No flag tells reliably which bets moved the price."""
+def _prices(found: VenueMarkets, bets: Floats, opens: float | None) -> Prices:
+    """Build prices from bets: the opening price, and then the price after each move.
+
+    The probabilities are compared because no flag tells reliably which bets moved the price.
+    """
     moved = bets[1] != bets[2]
     found.excluded["no_price_change"] += int((~moved).sum())
     if not moved.any():
         return NO_PRICES
-    time, before, after, amount = moves = bets[:, moved]
-    time, before, after, amount = moves[:, _in_order(time, before, after)]
-    found.remarks["broken_chain"] += bool((np.abs(before[1:] - after[:-1]) > 1e-6).any())
+    moves = bets[:, moved]
+    time, before, after, _ = moves
+    time, before, after, amount = moves[:, _bet_order(time, before, after)]
+    if (np.abs(before[1:] - after[:-1]) > 1e-6).any():
+        found.remarks["broken_chain"] += 1
     return Prices.of(
         np.concatenate([[min(opens or np.inf, time[0] / 1000)], time / 1000]),
         np.concatenate([before[:1], after]),
@@ -227,8 +250,8 @@ def _prices(found: Found, bets: Floats, opens: float | None) -> Prices:
     )
 
 
-def _in_order(time: Floats, before: Floats, after: Floats) -> Positions:
-    """By time. Within a millisecond, each bet starts from the price that the last one left."""
+def _bet_order(time: Floats, before: Floats, after: Floats) -> Positions:
+    """Order bets by time, and within a millisecond so that each starts at the last one's price."""
     order = np.argsort(time, kind="stable")
     ordered = time[order]
     for moment in np.unique(ordered[1:][ordered[1:] == ordered[:-1]]):
@@ -251,6 +274,7 @@ def _in_order(time: Floats, before: Floats, after: Floats) -> Positions:
 
 
 def _trades(trades: Trades) -> pl.DataFrame:
+    """Tabulate the bets on yes/no markets, which `--platform manifold` scores."""
     numbers, bettors, public = zip(*trades.values(), strict=True) if trades else ((), (), ())
     time, before, after, amount, redeemed = np.hstack([np.empty((5, 0)), *numbers])
     owner = np.repeat(np.arange(len(trades)), [some.shape[1] for some in numbers])

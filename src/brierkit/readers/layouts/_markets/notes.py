@@ -1,4 +1,4 @@
-"""What a result says about the markets behind it."""
+"""The notes that tell a reader how markets were sampled, and which were left out."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from brierkit.data import Note, plural
 from brierkit.errors import listing, quote
 from brierkit.readers.layouts import ReadOptions
 from brierkit.readers.layouts._markets.groups import SUMS
-from brierkit.readers.layouts._markets.records import Found, Market
+from brierkit.readers.layouts._markets.records import Market, VenueMarkets
 
 VOID = {
     "50-50": "resolved 50-50",
@@ -33,46 +33,54 @@ REMARKS = {
 }
 
 
-def notes(found: Found, markets: list[Market], reading: ReadOptions) -> list[Note]:
+def notes(found: VenueMarkets, markets: list[Market], reading: ReadOptions) -> list[Note]:
+    """Return the notes on one venue's markets."""
     venue, said = found.venue.title(), []
-    if priced := [market for market in markets if len(market.prices)]:
-        first, last = (
-            f"{datetime.fromtimestamp(pick(one.prices.time[end] for one in priced), UTC):%Y-%m-%d}"
-            for pick, end in ((min, 0), (max, -1))
-        )
-        kinds = (+found.sampling).most_common(4)
-        how = "; ".join(kind + f" ({plural(n, 'market')})" * (len(kinds) > 1) for kind, n in kinds)
-        said.append(
-            ("price_sampling", f"{venue} prices, sampled from {first} to {last}, are {how}.")
-        )
+    priced = [market for market in markets if len(market.prices)]
+    if priced:
+        said.append(Note("price_sampling", _sampling(found, priced)))
     if void := Counter(market.void for market in markets if market.void):
         whys = ", ".join(f"{void[why]:,} {words}" for why, words in VOID.items() if void[why])
-        said.append(
-            ("annulled_markets", f"Annulled {plural(void.total(), f'{venue} market')}: {whys}.")
-        )
+        count = plural(void.total(), f"{venue} market")
+        said.append(Note("annulled_markets", f"Annulled {count}: {whys}."))
     empty = [
         m.id for m in markets if m.outcome and not len(m.prices) and m.id not in found.set_aside
     ]
     if empty:
         count = plural(len(empty), f"resolved {venue} market")
-        said.append(("no_prices", f"There is no price history for {count}: {listing(empty, 3)}."))
+        text = f"There is no price history for {count}: {listing(empty, 3)}."
+        said.append(Note("no_prices", text))
     if found.set_aside:
         name, why = min(found.set_aside.items())
         count = plural(len(found.set_aside), f"{venue} market")
-        said.append(("set_aside", f"Set aside {count}. The first is {quote(name)}: {why}"))
+        said.append(Note("set_aside", f"Set aside {count}. The first is {quote(name)}: {why}"))
     if groups := [market for market in priced if market.raw_sums is not None]:
-        said.append(("raw_sum", _raw_sums(groups)))
+        said.append(Note("raw_sum", _raw_sums(groups)))
     for code, words in REMARKS.items():
         if number := found.remarks[code]:
             noun = "exclusive group" if code == "split_group" else "market"
-            said.append((code, words.format(plural(number, f"{venue} {noun}"))))
+            said.append(Note(code, words.format(plural(number, f"{venue} {noun}"))))
     if reading.min_liquidity is not None and found.venue == "polymarket":
         text = "Polymarket gives only lifetime volume, so --min-liquidity uses later information."
-        said.append(("lifetime_volume", text))
-    return [Note(*note) for note in said]
+        said.append(Note("lifetime_volume", text))
+    return said
+
+
+def _sampling(found: VenueMarkets, priced: list[Market]) -> str:
+    """Say what dates the prices span, and how they were sampled."""
+    first = datetime.fromtimestamp(min(market.prices.time[0] for market in priced), UTC)
+    last = datetime.fromtimestamp(max(market.prices.time[-1] for market in priced), UTC)
+    kinds = found.sampling.most_common(4)
+    if len(kinds) == 1:
+        how = kinds[0][0]
+    else:
+        how = "; ".join(f"{kind} ({plural(count, 'market')})" for kind, count in kinds)
+    venue = found.venue.title()
+    return f"{venue} prices, sampled from {first:%Y-%m-%d} to {last:%Y-%m-%d}, are {how}."
 
 
 def _raw_sums(groups: list[Market]) -> str:
+    """Say that groups' prices were rescaled, and what they summed to before."""
     sums = np.concatenate([one.raw_sums for one in groups if one.raw_sums is not None])
     usable = np.concatenate([~np.isnan(one.prices.p[:, 0]) for one in groups])
     text = f"Prices in {plural(len(groups), 'exclusive group')} are rescaled to sum to 1."

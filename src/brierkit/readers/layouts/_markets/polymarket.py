@@ -1,4 +1,8 @@
-"""Polymarket's replies as markets."""
+"""Read Polymarket's replies into `Market` records.
+
+Gamma is the API that describes events and markets. The CLOB is the order book's API, whose records
+are converted to Gamma's form.
+"""
 
 import json
 import re
@@ -13,9 +17,9 @@ import numpy as np
 from brierkit.arrays import Floats
 from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.records import (
-    Found,
     Market,
     Prices,
+    VenueMarkets,
     category,
     column,
     names_in,
@@ -37,12 +41,13 @@ class History:
     label: str  # its key or its file's name, which may end in the side that is priced
 
 
-def read(files: Sequence[File], reading: ReadOptions) -> Found:
-    found = Found("polymarket")
+def read(files: Sequence[File], reading: ReadOptions) -> VenueMarkets:
+    """Read the markets, and pair them with price histories that were saved apart."""
+    found = VenueMarkets("polymarket")
     loose: dict[str, tuple[File, Any, Any]] = {}
     histories: list[History] = []
     for file, replies, fetched in found.documents(files):
-        with found.guarding(None, file.name):
+        with found.set_aside_on_error(None, file.name):
             if not fetched and (saved := _histories(file, replies)):
                 histories += saved
                 continue
@@ -50,30 +55,31 @@ def read(files: Sequence[File], reading: ReadOptions) -> Found:
                 name = str(market.get("id"))
                 if fetched:
                     own = market | (fetched["histories"].get(name) or {})
-                    _add(found, file, own, event, [], fetched.get("category"))
+                    _add_market(found, file, own, event, [], fetched.get("category"))
                 else:
                     same = str(market.get("conditionId") or name)
                     copies = [loose[same]] if same in loose else []
-                    loose[same] = max([(file, market, event), *copies], key=_worth)
-    paired = _paired(found, histories, [market for _, market, _ in loose.values()])
+                    loose[same] = max([(file, market, event), *copies], key=_completeness)
+    paired = _pair_histories(found, histories, [market for _, market, _ in loose.values()])
     for place, (file, market, event) in enumerate(loose.values()):
-        _add(found, file, market, event, paired[place])
+        _add_market(found, file, market, event, paired[place])
     return found
 
 
-def _worth(copy: tuple[File, Any, Any]) -> tuple[bool, ...]:
-    """Of two replies about one market, the later and fuller. Gamma knows more than the CLOB."""
+def _completeness(copy: tuple[File, Any, Any]) -> tuple[bool, ...]:
+    """Return a sort key that prefers a closed copy, then Gamma's, then one with its event."""
     _, market, event = copy
     return bool(market.get("closed")), "tokens" not in market, "markets" in event
 
 
 def tokens(market: Any) -> list[str]:
-    positions = _listed(market.get("positionIds")) if market.get("version") == "v2" else []
-    return [str(token) for token in positions or _listed(market.get("clobTokenIds"))]
+    """Return the token id of each side of a market."""
+    positions = _json_list(market.get("positionIds")) if market.get("version") == "v2" else []
+    return [str(token) for token in positions or _json_list(market.get("clobTokenIds"))]
 
 
 def is_unused(market: Any) -> bool:
-    """A slot that a growing group keeps for options to come."""
+    """Tell whether a market is an empty slot that a growing group keeps for a later option."""
     return market.get("active") is False and not _volume(market)
 
 
@@ -81,7 +87,8 @@ def _volume(market: Any) -> float | None:
     return number(market.get("volumeNum") or market.get("volume"))
 
 
-def _listed(value: Any) -> list[Any]:
+def _json_list(value: Any) -> list[Any]:
+    """Return a list that may be stored as JSON text, or be missing."""
     return list((json.loads(value) if isinstance(value, str) and value else value) or [])
 
 
@@ -102,7 +109,7 @@ def _histories(file: File, replies: list[Any]) -> list[History]:
 
 
 def _is_history(reply: Any) -> bool:
-    """Whether this is a list of prices, bare or in either service's envelope."""
+    """Tell whether this is a list of prices, bare or in either service's envelope."""
     if isinstance(reply, dict) and MARKET_KEYS.isdisjoint(reply):
         reply = reply.get("data", reply.get("history"))
     return isinstance(reply, list) and all("p" in p or "price" in p for p in reply[:1])
@@ -113,14 +120,14 @@ def _is_market_with_history(reply: Any) -> bool:
 
 
 def _members(replies: Any) -> Iterator[tuple[Any, Any]]:
-    """Each market with its event. The event lists `markets` only if they all came with it."""
+    """Yield each market with its event. The event has `markets` only if they all came with it."""
     for reply in replies:
         if _is_market_with_history(reply):
             yield from _members([reply["market"] | {"history": reply["history"]}])
         elif "tokens" in reply:
             yield _as_gamma(reply), {}
         elif "event_slug" in reply:
-            yield from _members([_collected(reply)])
+            yield from _members([_hand_made_event(reply)])
         elif "markets" in reply and ("id" in reply or "slug" in reply):
             yield from ((market, reply) for market in reply["markets"] or [])
         elif "question" in reply or "outcomePrices" in reply or "id" in reply:
@@ -131,6 +138,7 @@ def _members(replies: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _as_gamma(market: Any) -> dict[str, Any]:
+    """Convert the CLOB's record of a market to Gamma's field names."""
     sides = market["tokens"]
     return {
         **market,
@@ -148,8 +156,8 @@ def _as_gamma(market: Any) -> dict[str, Any]:
     }
 
 
-def _collected(group: Any) -> dict[str, Any]:
-    """An exclusive group that was put together by hand, as an event."""
+def _hand_made_event(group: Any) -> dict[str, Any]:
+    """Convert an exclusive group that was put together by hand to an event."""
     payouts = {True: [1, 0], False: [0, 1]}
     markets = [
         {
@@ -169,15 +177,20 @@ def _collected(group: Any) -> dict[str, Any]:
     }
 
 
-def _paired(found: Found, histories: list[History], markets: list[Any]) -> dict[int, list[Floats]]:
-    """A history does not say whose it is, so its name must, unless there is one market."""
+def _pair_histories(
+    found: VenueMarkets, histories: list[History], markets: list[Any]
+) -> dict[int, list[Floats]]:
+    """Assign each history to a market by the ids in its name, and return them by position.
+
+    A lone history belongs to a lone market. Prices of the second side are flipped.
+    """
     owners: dict[str, tuple[int, bool]] = {}  # the market's place, and if it is its second side
     second_sides: dict[int, list[str]] = defaultdict(list)
     for place, market in enumerate(markets if histories else []):
         owners |= {str(market.get(key)): (place, False) for key in ("id", "slug", "conditionId")}
         with suppress(TypeError, ValueError):  # then its history is asked for by another name
             owners |= {token: (place, side == 1) for side, token in enumerate(tokens(market))}
-            second_sides[place] = [str(s).lower() for s in _listed(market.get("outcomes"))[1:]]
+            second_sides[place] = [str(s).lower() for s in _json_list(market.get("outcomes"))[1:]]
     paired: dict[int, list[Floats]] = defaultdict(list)
     for history in histories:
         points, stem = history.points, history.label
@@ -196,7 +209,7 @@ def _paired(found: Found, histories: list[History], markets: list[Any]) -> dict[
 
 
 def _points(history: Any) -> Floats:
-    """Rows of time, price and the bucket's width, which the older service does not have."""
+    """Return a history as three rows: time, price and bucket width (NaN from the CLOB)."""
     while isinstance(history, dict):
         history = history.get("data") or history.get("history")
     points = history or []
@@ -220,47 +233,55 @@ def scheduled_end(market: Any, event: Any) -> float | None:
 
 
 def _is_game(market: Any, event: Any) -> bool:
-    """Older games are known only by their teams, or by the delay on orders during play."""
+    """Tell whether a market is on a game.
+
+    Older games are known only by their teams, or by the delay on orders during play.
+    """
     if market.get("sportsMarketType") or market.get("gameId") or event.get("gameId"):
         return True
-    sides = {str(side).lower() for side in _listed(market.get("outcomes"))}
+    sides = {str(side).lower() for side in _json_list(market.get("outcomes"))}
     has_teams = bool(sides - {"yes", "no", "up", "down", ""})
     tagged = "games" in map(str.lower, _tags(market, event))
     return has_teams or tagged or bool(number(market.get("secondsDelay")))
 
 
 def _tags(market: Any, event: Any) -> list[str]:
+    """Return the slugs of the event's tags, or else the market's."""
     return [tag.get("slug") or "" for tag in event.get("tags") or market.get("tags") or []]
 
 
-def _add(
-    found: Found,
+def _add_market(
+    found: VenueMarkets,
     file: File,
     market: Any,
     event: Any,
     histories: list[Floats],
     asked: str | None = None,
 ) -> None:
-    """A market's prices are in `histories`, or in the market's own record."""
+    """Add one market to `found`, with the prices in its own record and in `histories`."""
     event_id = event.get("slug") or (event.get("id") and f"event-{event['id']}")
-    with found.guarding(market.get("id"), file.name, event_id):
+    with found.set_aside_on_error(market.get("id"), file.name, event_id):
         if is_unused(market):
             found.excluded["unused_option"] += 1
             return
-        sides = [str(side) for side in _listed(market.get("outcomes"))] or ["Yes", "No"]
-        payouts = [float(price) for price in _listed(market.get("outcomePrices"))]
+        sides = [str(side) for side in _json_list(market.get("outcomes"))] or ["Yes", "No"]
+        payouts = [float(price) for price in _json_list(market.get("outcomePrices"))]
         outcome, void = _result(market, payouts)
         points = np.hstack([_points(market), *histories])
         prices = _prices(found, points, payouts[0] if void and payouts else np.nan, _volume(market))
         if sides[0].lower() == "no":
             outcome = {"yes": "no", "no": "yes", None: None}[outcome]
             prices, sides = Prices.of(prices.time, 1 - prices.p, prices.liquidity), sides[::-1]
-        found.remarks["inferred_outcome"] += bool(outcome) and max(payouts) < 1
+        if outcome and max(payouts) < 1:
+            found.remarks["inferred_outcome"] += 1
         ends = seconds(market.get("closedTime")) or seconds(market.get("umaEndDate"))
         ends = ends if market.get("closed") else None
         starts = [seconds(market.get(key)) for key in ("startDate", "createdAt")]
         tags = _tags(market, event)
         siblings = event.get("markets") or []
+        aliases = [market.get("slug"), market.get("conditionId")]
+        if len(siblings) == 1:
+            aliases.append(event_id)
         title = market.get("question")
         found.markets.append(
             Market(
@@ -277,8 +298,7 @@ def _add(
                 category=category(tags or [market.get("category") or ""], asked),
                 volume=_volume(market),
                 label=market.get("groupItemTitle") or title,
-                aliases=[market.get("slug"), market.get("conditionId")]
-                + [event_id] * (len(siblings) == 1),
+                aliases=aliases,
                 group=event_id if event.get("negRisk") and len(siblings) > 1 else None,
                 group_title=event.get("title"),
                 is_other=bool(market.get("negRiskOther")),
@@ -287,6 +307,7 @@ def _add(
 
 
 def _result(market: Any, payouts: list[float]) -> tuple[str | None, str | None]:
+    """Return the outcome of the first side, or else why the market is void. Both may be None."""
     status = market.get("resolutionStatus") or market.get("umaResolutionStatus")
     if not market.get("closed") or status in PENDING:
         return None, None
@@ -299,8 +320,11 @@ def _result(market: Any, payouts: list[float]) -> tuple[str | None, str | None]:
     return None, "50-50" if payouts == [0.5, 0.5] else "scalar"
 
 
-def _prices(found: Found, points: Floats, fraction: float, volume: float | None) -> Prices:
-    """A payout has no width, and is 0, 1 or the `fraction` that a void market paid."""
+def _prices(found: VenueMarkets, points: Floats, fraction: float, volume: float | None) -> Prices:
+    """Build a market's prices, leaving out the payout and the 0.5 of an empty book.
+
+    A payout is a point with no width whose price is 0, 1 or the `fraction` that a void market paid.
+    """
     time, p, width = points
     paid = (width == 0) & ((p == 0) | (p == 1) | (np.abs(p - fraction) < 1e-5))
     width = np.fmax(width, 0)

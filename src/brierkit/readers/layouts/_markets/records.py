@@ -1,4 +1,4 @@
-"""What every venue's replies come down to: markets, their prices, and what was left out."""
+"""The records that every venue's replies are read into, and helpers for parsing them."""
 
 import re
 from collections import Counter
@@ -31,8 +31,11 @@ BROAD = (
 
 @dataclass(frozen=True)
 class Prices:
-    """Parallel arrays. `time` is when a price became known, in seconds; NaN in `p` means that
-    there is none from then on. A group's `p` has a column for each option."""
+    """A market's price history, as parallel arrays.
+
+    `time` is when a price became known, in seconds. NaN in `p` means that there is no price from
+    then on. A group's `p` has a column for each option.
+    """
 
     time: Floats
     p: Floats
@@ -41,14 +44,16 @@ class Prices:
 
     @classmethod
     def of(cls, time: Floats, p: Floats, liquidity: Floats | float = np.nan) -> Self:
+        """Check that prices and times are in range, and sort them by time."""
         if ((p < 0) | (p > 1)).any() or not ((time > FIRST_SECOND) & (time < LAST_SECOND)).all():
             raise ShapeError("a price or its time is out of range")
         prices = cls(time, p, np.zeros(len(p)) + liquidity, np.ones(len(p)))
-        return (
-            prices.take(np.argsort(time, kind="stable")) if (time[1:] < time[:-1]).any() else prices
-        )
+        if (time[1:] < time[:-1]).any():
+            return prices.take(np.argsort(time, kind="stable"))
+        return prices
 
     def take(self, rows: Flags | Positions | slice) -> Self:
+        """Return the prices at these positions."""
         return type(self)(self.time[rows], self.p[rows], self.liquidity[rows], self.rows[rows])
 
     def __len__(self) -> int:
@@ -89,6 +94,7 @@ class Market:
     raw_sums: Floats | None = None
 
     def __post_init__(self) -> None:
+        """Check the ids, repair the text, and drop a close that is not after the opening."""
         if not all(isinstance(name, str | None) for name in (self.id, self.group, *self.aliases)):
             raise ShapeError("an id is not text")
         self.title, self.label, self.group_title, self.category = (
@@ -101,8 +107,8 @@ class Market:
 
 
 @dataclass
-class Found:
-    """A venue's markets, and the account of reading them."""
+class VenueMarkets:
+    """The markets read from one venue, with counts of what was left out or needs a note."""
 
     venue: str
     markets: list[Market] = field(default_factory=list)
@@ -115,8 +121,8 @@ class Found:
     attachments: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     @contextmanager
-    def guarding(self, name: object, file: str, group: object = None) -> Iterator[None]:
-        """One market of the wrong shape is set aside, and the rest are read."""
+    def set_aside_on_error(self, name: object, file: str, group: object = None) -> Iterator[None]:
+        """Set a market aside if its record is malformed, so that the rest can be read."""
         try:
             yield
         except BrierkitError:
@@ -128,7 +134,10 @@ class Found:
             )
 
     def documents(self, files: Sequence[File]) -> Iterator[tuple[File, Any, dict[str, Any] | None]]:
-        """Each file, its replies, and the rest of it if `fetch` wrote it. None is kept parsed."""
+        """Yield each file, its replies, and its whole document if `fetch` wrote it.
+
+        Files are parsed one at a time and not cached, since a folder may hold thousands.
+        """
         for file in files:
             document = parse_json(file.name, file.utf8)
             if not isinstance(document, dict) or "brierkit_markets" not in document:
@@ -136,7 +145,7 @@ class Found:
                 continue
             if document["brierkit_markets"] not in range(1, NEWEST_FORMAT + 1):
                 raise InputError(f"{file.name} was saved by a newer brierkit. Upgrade to read it.")
-            with self.guarding(None, file.name):
+            with self.set_aside_on_error(None, file.name):
                 self.set_aside |= {
                     name: str(why) for name, why in document.get("failed", {}).items()
                 }
@@ -146,7 +155,7 @@ class Found:
 
 
 def seconds(text: object) -> float | None:
-    """An ISO time, or one in milliseconds. None if there is none, or it is absurd."""
+    """Convert an ISO time or milliseconds to seconds. Return None if it is missing or absurd."""
     if isinstance(text, int | float):
         value = text / 1000
     else:
@@ -167,6 +176,7 @@ def names_in(file: File) -> list[str]:
 
 
 def column(records: Sequence[Any], key: str) -> Floats:
+    """Return one key of every record as an array, raising if any value is missing."""
     values = np.fromiter(map(itemgetter(key), records), np.float64, len(records))
     if np.isnan(values).any():
         raise ShapeError(f"a record has no '{key}'")
@@ -174,21 +184,24 @@ def column(records: Sequence[Any], key: str) -> Floats:
 
 
 def number(value: Any) -> float | None:
+    """Convert a value to a float, or a blank to None."""
     return None if value in (None, "") else float(value)
 
 
 def slug(words: str) -> str:
+    """Convert "Pop Culture" to "pop-culture"."""
     return "-".join(words.lower().split())
 
 
 def category(tags: Sequence[str], asked: str | None = None) -> str | None:
+    """Choose one of a market's tags: the one `asked` for, a broad one, or the first by name."""
     names = [slug(tag).removesuffix("-default") for tag in [asked or "", *tags]]
     tagged = [name for name in names[1:] if name not in ("", "all")]
     return next((name for name in (names[0], *BROAD) if name in tagged), min(tagged, default=None))
 
 
 def width_words(length: float) -> str:
-    """Such as "3-hour"."""
+    """Describe a length in seconds, such as "3-hour"."""
     size, unit = next(
         (size, unit)
         for size, unit in ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))

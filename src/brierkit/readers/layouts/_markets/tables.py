@@ -1,4 +1,4 @@
-"""Markets as tables of forecasts and questions."""
+"""Convert `Market` records to tables of forecasts and questions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,30 +11,30 @@ from brierkit.arrays import Flags, Floats
 from brierkit.data import RECORD, TIME
 from brierkit.errors import InputError
 from brierkit.readers.layouts import Export, File, ReadOptions, Sheet, Table
-from brierkit.readers.layouts._markets.groups import joined
+from brierkit.readers.layouts._markets.groups import join_groups
 from brierkit.readers.layouts._markets.notes import notes
-from brierkit.readers.layouts._markets.records import Found, Market
+from brierkit.readers.layouts._markets.records import Market, VenueMarkets
 from brierkit.readers.parse.ragged import Ragged
 from brierkit.readers.tables import as_text
 
 
-def export(found: Found, files: Sequence[File], reading: ReadOptions, *, alone: bool) -> Export:
-    markets = joined(found)
-    for market in markets:
-        if market.outcome and market.ends is None and len(market.prices):
-            # Otherwise the last price, which knows the result, would stand until the scheduled end.
-            ends = market.prices.time[-1] + (market.prices.step or 86_400)
-            if (market.opens or 0) < ends < (market.closes or np.inf):
-                market.ends = ends
-                found.remarks["inferred_end"] += 1
-        if not len(market.prices):  # it has no rows, and must still be counted
-            why = "annulled" if market.void else "no_prices" if market.outcome else "unresolved"
-            found.excluded[why] += market.id not in found.set_aside
-    found.excluded["set_aside"] += len(found.set_aside)
-    found.excluded["not_due"] = found.remarks["not_due"] = len(found.not_due)
+def export(
+    found: VenueMarkets, files: Sequence[File], reading: ReadOptions, *, alone: bool
+) -> Export:
+    """Build the export from a venue's markets.
+
+    If these files are the whole input (`alone`) and hold no prices, raise with advice.
+    """
+    markets = join_groups(found)
+    _infer_ends(found, markets)
+    _count_unpriced(found, markets)
     priced = [market for market in markets if len(market.prices)]
-    kinds = [[one for one in priced if (one.options is None) == plain] for plain in (True, False)]
-    forecasts = [_forecasts(found, some, reading) for some in kinds if some]
+    yes_no = [market for market in priced if market.options is None]
+    groups = [market for market in priced if market.options is not None]
+    forecasts = [_forecasts(found, some, reading) for some in (yes_no, groups) if some]
+    applied = ["stale_days"]
+    if found.venue == "kalshi":
+        applied.append("max_spread")
     said = notes(found, markets, reading)
     if alone and not any(map(len, forecasts)):
         raise InputError(
@@ -50,24 +50,58 @@ def export(found: Found, files: Sequence[File], reading: ReadOptions, *, alone: 
         notes=said,
         excluded=+found.excluded,
         attachments=found.attachments,
-        link=partial(_linked, markets),
-        applied=["stale_days"] + ["max_spread"] * (found.venue == "kalshi"),
+        link=partial(_market_ids, markets),
+        applied=applied,
     )
 
 
+def _infer_ends(found: VenueMarkets, markets: list[Market]) -> None:
+    """End each resolved market that has no actual end one step after its last price.
+
+    Otherwise the last price, which knows the result, would stand until the scheduled end.
+    """
+    for market in markets:
+        if market.outcome and market.ends is None and len(market.prices):
+            ends = market.prices.time[-1] + (market.prices.step or 86_400)
+            if (market.opens or 0) < ends < (market.closes or np.inf):
+                market.ends = ends
+                found.remarks["inferred_end"] += 1
+
+
+def _count_unpriced(found: VenueMarkets, markets: list[Market]) -> None:
+    """Count each market that gives no rows as one excluded row, by reason."""
+    for market in markets:
+        if len(market.prices) or market.id in found.set_aside:
+            continue
+        if market.void:
+            found.excluded["annulled"] += 1
+        elif market.outcome:
+            found.excluded["no_prices"] += 1
+        else:
+            found.excluded["unresolved"] += 1
+    found.excluded["set_aside"] += len(found.set_aside)
+    found.excluded["not_due"] = found.remarks["not_due"] = len(found.not_due)
+
+
 def _times(name: str, seconds: Floats) -> pl.Series:
+    """Convert seconds since 1970 to a column of times."""
     return pl.Series(name, np.rint(seconds * 1e6), nan_to_null=True).cast(pl.Int64).cast(TIME)
 
 
-def _forecasts(found: Found, markets: list[Market], reading: ReadOptions) -> Table:
-    """The prices of yes/no markets, or those of groups."""
+def _forecasts(found: VenueMarkets, markets: list[Market], reading: ReadOptions) -> Table:
+    """Build a table of forecasts from the prices of yes/no markets, or from those of groups.
+
+    A missing price ends the one before it. So does going stale under --stale-days.
+    """
     sizes = np.array([len(market.prices) for market in markets])
     owner = np.repeat(np.arange(len(markets), dtype=np.uint32), sizes)
     time, liquidity, rows, p = (
         np.concatenate([getattr(market.prices, name).ravel() for market in markets])
         for name in ("time", "liquidity", "rows", "p")
     )
-    widths = np.array([len(market.options or "p") for market in markets]).take(owner)
+    widths = np.array([len(market.options) if market.options else 1 for market in markets]).take(
+        owner
+    )
     grouped = markets[0].options is not None
     starts = np.cumsum(widths) - widths if grouped else None
     gone = np.isnan(p if starts is None else p[starts])
@@ -77,12 +111,13 @@ def _forecasts(found: Found, markets: list[Market], reading: ReadOptions) -> Tab
     )
     until = _next_time(time, owner, gone) if gone.any() else None
     if reading.stale_days is not None:
-        lapses = _lapses(markets, time, reading.stale_days)
+        lapses = _stale_times(markets, time, reading.stale_days)
         ends = np.array([min(m.closes or np.inf, m.ends or np.inf) for m in markets]).take(owner)
         following = np.fmin(_next_time(time, owner, np.ones(len(time), bool)), ends)
         found.remarks["stale"] += len(np.unique(owner[~gone & (lapses < following)]))
         found.excluded["stale"] += int(rows[~gone & (lapses <= time)].sum())
-        until, gone = lapses if until is None else np.fmin(until, lapses), gone | (lapses <= time)
+        until = lapses if until is None else np.fmin(until, lapses)
+        gone = gone | (lapses <= time)
     if until is not None:
         frame = frame.with_columns(_times("until", until))
     if grouped:
@@ -107,15 +142,15 @@ def _forecasts(found: Found, markets: list[Market], reading: ReadOptions) -> Tab
 
 
 def _next_time(time: Floats, owner: np.ndarray, marked: Flags) -> Floats:
-    """The time of the next marked row of the same market, or NaN."""
+    """Return for each row the time of the next marked row of the same market, or NaN."""
     places = np.flatnonzero(marked)
     following = places.take(places.searchsorted(np.arange(len(time)), "right"), mode="clip")
     within = (following > np.arange(len(time))) & (owner[following] == owner)
     return np.where(within, time[following], np.nan)
 
 
-def _lapses(markets: list[Market], time: Floats, days: float) -> Floats:
-    """When each price will have gone unchanged for this long."""
+def _stale_times(markets: list[Market], time: Floats, days: float) -> Floats:
+    """Return the time at which each price will have been unchanged for this many days."""
     moved = []
     for market in markets:
         p = market.prices.p.reshape(len(market.prices), -1)
@@ -125,11 +160,15 @@ def _lapses(markets: list[Market], time: Floats, days: float) -> Floats:
 
 
 def _questions(venue: str, markets: list[Market]) -> Table:
+    """Build the questions table, with each market's event as its cluster."""
+
     def text(name: str) -> pl.Series:
+        """Collect one field of every market as text."""
         values = [getattr(market, name) for market in markets]
         return pl.Series(name, [None if v is None else str(v) for v in values], pl.String)
 
     def numbers(name: str) -> Floats:
+        """Collect one field of every market as floats, with NaN for None."""
         return np.array([getattr(market, name) for market in markets], np.float64)
 
     frame = pl.DataFrame(
@@ -155,8 +194,8 @@ def _questions(venue: str, markets: list[Market]) -> Table:
     )
 
 
-def _linked(markets: list[Market], names: pl.Series) -> pl.Series:
-    """Slugs and pages' addresses in a user's own table, as the ids of these markets."""
+def _market_ids(markets: list[Market], names: pl.Series) -> pl.Series:
+    """Replace the slugs and page addresses in a user's own table with these markets' ids."""
     ids = {str(name).lower(): one.id for one in markets for name in (*one.aliases, one.id) if name}
     text = as_text(names).str.strip_chars()
     last = text.str.extract(r"^[^?#\s]*\.(?:com|markets)/(?:[^?#\s]*/)?([^/?#\s]+)/?(?:[?#]\S*)?$")
