@@ -23,6 +23,7 @@ from brierkit.plans import format_1
 from brierkit.plans.changes import Changes
 from brierkit.plans.record import latest_time, record
 from brierkit.readers import ReadOptions
+from brierkit.rules.registry import DEFAULT_RULES
 
 FORMAT = 2
 HEADER = """\
@@ -231,7 +232,8 @@ def _resolve_without_forecasts(data: Forecasts, protocol: Protocol) -> Protocol:
 
     The rule and scale stay open, because they depend on the kind of forecast.
     """
-    check_rule_options(protocol, protocol.rule or ("wis" if protocol.transform else "brier"))
+    likely_kind = "quantile" if protocol.transform else "binary"
+    check_rule_options(protocol, protocol.rule or DEFAULT_RULES[likely_kind].name)
     parse_deadline(protocol, data.timezone)
     has_ends = data.questions.select(pl.coalesce("closes", "resolves").is_not_null().any()).item()
     if has_ends and not (protocol.timing or protocol.every or protocol.at):

@@ -14,6 +14,7 @@ from brierkit.engine.prepared import find_forecaster
 from brierkit.platforms import NAMES, PlatformOptions
 from brierkit.platforms.scores import Request, Total, Unsupported
 from brierkit.platforms.summary import PlatformProtocol, module_of, totals
+from brierkit.rules.registry import DEFAULT_RULES, rule_of
 
 NEEDS_OTHERS = "It needs other forecasters on the same questions."
 # Notes that say what a figure leaves out or rests on.
@@ -40,9 +41,10 @@ def side_by_side(data: Forecasts, protocol: Protocol, options: PlatformOptions) 
     wanted = [find_forecaster(data.forecasters, n, "--forecaster") for n in protocol.forecaster]
     people = (pl.Series(wanted).unique() if wanted else data.forecasters).to_frame("forecaster")
     ours = scorecard(data, protocol, ScoreOptions())
+    rule = rule_of(ours.protocol)
     our_figure = Total(
         "score",
-        "Brier score" if ours.protocol.rule == "brier" else str(ours.protocol.rule).upper(),
+        rule.title if rule is DEFAULT_RULES["binary"] else rule.name.upper(),
         (ours.protocol.scale or "0 up").replace("-", " to "),
         ours.protocol.words["timing"],
     )

@@ -8,11 +8,11 @@ import polars as pl
 from brierkit.data import TIME, Counts, Forecasts
 from brierkit.engine import BatchScorer, Protocol, prepare
 from brierkit.engine.crowd import Crowd
-from brierkit.engine.protocol import RULES
 from brierkit.platforms import reshape
 from brierkit.platforms.metaculus.community import community, piece_questions
 from brierkit.platforms.metaculus.context import MetaculusContext, timeline
 from brierkit.platforms.scores import BatchScores, Unsupported, unused_rows
+from brierkit.rules.registry import RULES
 
 
 def history(data: Forecasts, context: MetaculusContext) -> tuple[pl.DataFrame, Counts]:
@@ -26,7 +26,7 @@ def history(data: Forecasts, context: MetaculusContext) -> tuple[pl.DataFrame, C
     data = reshape.as_resolved(data)
     kinds, parts = set(data.questions["kind"].gather(data.forecasts["question"].unique())), []
     for rule in ("brier", "crps"):
-        if kinds & set(RULES[rule]):
+        if RULES[rule].scores_any(kinds):
             prepared = prepare(data, Protocol(rule=rule, every="continuous"))
             parts += prepared.map(_rows, context)
     if not parts:

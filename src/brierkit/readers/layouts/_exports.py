@@ -12,7 +12,7 @@ from brierkit.readers.files.records import sheet_of_records
 from brierkit.readers.files.sources import File
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.settle import settle
+from brierkit.readers.parse.dialect import infer_dialect
 from brierkit.readers.parse.times import times
 from brierkit.readers.tables import Sheet, Table, as_text, find_column, fold, tidy_text
 
@@ -162,7 +162,7 @@ def parse_times(
     In the columns named in `ends`, a bare date means its last instant.
     """
     roles = dict(zip(("time", "until", "opens", "closes", "resolves"), columns, strict=False))
-    how = settle(Table.of(sheet, **roles), reading)
+    how = infer_dialect(Table.of(sheet, **roles), reading)
     if how.unsure_date:
         raise InputError("The order of day and month cannot be told.", [how.unsure_date])
     read = {
