@@ -46,6 +46,11 @@ def test_a_date_in_doubt_is_asked_about_where_it_matters():
         text(log)
 
 
+def test_a_few_rows_by_a_few_people_keep_their_names():
+    data = text("user,p,outcome\nAsh,.5,1\nOak,.6,0\nElm,.7,1\nOak,.2,0\n")
+    assert data.forecasters.to_list() == ["Ash", "Oak", "Elm"]
+
+
 def test_sample_weights_are_weights():
     assert bk.score(upload("y,p,sample_weight\n1,.2,1\n0,.2,9\n")).rows["score"][0] == approx(0.1)
 

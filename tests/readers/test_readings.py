@@ -74,6 +74,10 @@ READ_AS_USUAL = {
         winner="Elm Bay Yew Fig",
     ),
     "a model's chance beside odds": table(odds="1.1 4 3 1.5", model=P, result="win loss win loss"),
+    "a result, and whether the forecast leaned right": table(
+        confidence=P, result=Y, correct="1 1 0 0"
+    ),
+    "rows with no bet": table(confidence=P, result=Y, action="yes ~ no ~"),
     "a return": table(prob_up=P, actual_return=".02 -.01 .03 -.04"),
     "a line": table(prob_under=P + " .5", line="9.5 9.5 4 4 4", actual="7 12 3 5 4"),
     "a truth under no name": table(

@@ -499,6 +499,23 @@ def brier_column_agrees(pair: Pair) -> bool:
     return any(agree(column.values, pair.errors**2) for column in columns)
 
 
+def verdict_column_agrees(pair: Pair) -> bool:
+    """A column says which forecasts leaned the right way, as this pair has them."""
+    if pair.judges_pick or pair.outcome.side or pair.forecast.never_under_half:
+        return False
+    leaned_right = np.where(np.abs(pair.errors - 0.5) > ROUNDING, pair.errors < 0.5, np.nan)
+    verdicts = [c for c in pair.sample.free if c is not pair.result and headers.is_verdict(c.name)]
+    return any(agree(column.answers, leaned_right) for column in verdicts)
+
+
+def passes_over_the_result(pair: Pair) -> bool:
+    """It is a verdict on no pick, beside a yes/no column that is named as the outcome."""
+    if not pair.judges_pick or pair.picks:
+        return False
+    others = [column for column in pair.sample.free if column is not pair.result]
+    return any(column.rank("outcome") <= SURE and column.is_yes_no for column in others)
+
+
 def verdict_column_disagrees(pair: Pair) -> bool:
     """A column says which picks were right, and comparing the labels says otherwise."""
     if pair.outcome.derivation != "equality" or pair.outcome.team is not None:
@@ -564,6 +581,8 @@ CLUES = (
     Clue(verdict_is_on_something_else, -4, "the probability may not be that of the pick"),
     Clue(is_an_unexplained_derivation, -4, "the headers do not say what the probability is of"),
     Clue(brier_column_agrees, +6),
+    Clue(verdict_column_agrees, +4),
+    Clue(passes_over_the_result, -2),
     Clue(verdict_column_disagrees, -12),
     Clue(compares_labels, +2),
     Clue(is_roundabout, -2),

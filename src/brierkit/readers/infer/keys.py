@@ -21,6 +21,7 @@ from brierkit.readers.tables import FILE_NAME, Roles, fold
 REUSED_ID = 0.2
 # The share of the questions that each value of a condition covers, with a telling name and without.
 NAMED_COVERAGE, UNNAMED_COVERAGE = 0.4, 0.8
+FEWEST_TELLING_ROWS = 20
 DAY = 86_400_000_000  # microseconds
 
 Names = tuple[str, ...]
@@ -97,7 +98,10 @@ class Keys:
         if blanks and any(map(groups.is_unique, [question, *ids] if question else [])):
             self._drop("forecaster", names, "some rows leave it blank, and no question recurs")
             return ()
-        if not question and 2 * groups.count(names) > len(groups) > 2 and not self._has_key(names):
+        # In a short table, a few names are enough to make most of them differ.
+        telling = "id" in first.words or len(groups) >= FEWEST_TELLING_ROWS
+        mostly_differ = telling and 2 * groups.count(names) > len(groups) > 2
+        if not question and mostly_differ and not self._has_key(names):
             return ()  # such as the id of a customer
         if not question and groups.is_unique(names) and among_features(self.sample):
             return ()

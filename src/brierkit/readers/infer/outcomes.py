@@ -290,7 +290,12 @@ def _is_filled_beside(pick: Column, result: Column) -> bool:
     if len(pick.labels) != len(result.labels):
         return True
     filled = [bool(label) for label, given in zip(pick.labels, result.labels, strict=True) if given]
-    return 2 * sum(filled) >= len(filled)
+    # A row may have no bet, and then `p` can be no confidence in one.
+    return (
+        all(filled)
+        if picks.is_bet(pick) and not judges_pick(result, pick)
+        else 2 * sum(filled) >= len(filled)
+    )
 
 
 def shares_labels(result: Column, other: Column) -> bool:
