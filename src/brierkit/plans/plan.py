@@ -12,12 +12,12 @@ import polars as pl
 import tomli_w
 
 from brierkit.data import STATUS, TIME, Forecasts, Note
-from brierkit.engine import Protocol, prepare
+from brierkit.engine import Protocol, ResolvedProtocol, prepare
 from brierkit.engine.answers import Treatment
 from brierkit.engine.groups import group
 from brierkit.engine.losses import check_rule_options
+from brierkit.engine.resolved import timing_words
 from brierkit.engine.timing import parse_deadline, parse_timing
-from brierkit.engine.timing_words import timing_words
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.plans import format_1
 from brierkit.plans.changes import Changes
@@ -62,7 +62,7 @@ VIEWING = ("by", "forecaster")
 class Plan:
     """A protocol, reading options and a record of each question, fixed by `freeze`."""
 
-    protocol: Protocol
+    protocol: ResolvedProtocol
     reading: ReadOptions
     as_of: datetime | None  # forecasts up to this moment are sealed
     questions: pl.DataFrame
@@ -93,17 +93,17 @@ class Plan:
         data.require_dates()
         protocol.check_one_timing()
         if data.counts.rows_used:
-            protocol = _resolve_defaults(data, protocol)
+            resolved = _resolve_defaults(data, protocol)
         else:
-            protocol = _resolve_without_forecasts(data, protocol)
-        if protocol.every or protocol.at:  # describe the timing without today's counts
-            words = timing_words(protocol, parse_timing(protocol, data.timezone))
-            protocol = replace(protocol, words={**protocol.words, "timing": words})
+            resolved = _resolve_without_forecasts(data, protocol)
+        if resolved.every or resolved.at:  # describe the timing without today's counts
+            timing = timing_words(resolved, parse_timing(resolved, data.timezone))
+            resolved = resolved.with_words({**resolved.words, "timing": timing})
         as_of = as_of or latest_time(data)
         reading = data.reading if isinstance(data.reading, ReadOptions) else ReadOptions()
-        questions = record(data, as_of, protocol).drop("latest").sort("id")
+        questions = record(data, as_of, resolved).drop("latest").sort("id")
         ranking = {"method": method, "min_coverage": min_coverage}
-        return cls(protocol, reading, as_of, questions, ranking, notes=data.notes)
+        return cls(resolved, reading, as_of, questions, ranking, notes=data.notes)
 
     def text(self) -> str:
         """Return the plan as the TOML text of its file."""
@@ -146,7 +146,7 @@ class Plan:
         columns = {name: [row.get(name) for row in rows] for name in QUESTION_FIELDS}
         questions = pl.DataFrame(columns, QUESTION_FIELDS)
         as_of = pl.Series([content.get("as_of")], dtype=TIME).item()
-        protocol = Protocol(**content["protocol"])
+        protocol = ResolvedProtocol.of(Protocol(**content["protocol"]))
         reading = ReadOptions(**content.get("reading", {}))
         if content["format"] == 1:
             protocol = replace(protocol, infer_series=False)
@@ -208,7 +208,7 @@ def _without_empty(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value not in (None, ())}
 
 
-def _resolve_defaults(data: Forecasts, asked: Protocol) -> Protocol:
+def _resolve_defaults(data: Forecasts, asked: Protocol) -> ResolvedProtocol:
     """Resolve the protocol's defaults as if every question had resolved, since most have not."""
     resolved = data.questions.with_columns(
         pl.col("outcome").fill_null(0), status=pl.lit("resolved", STATUS)
@@ -227,7 +227,7 @@ def _resolve_defaults(data: Forecasts, asked: Protocol) -> Protocol:
     return prepared.as_scored().protocol
 
 
-def _resolve_without_forecasts(data: Forecasts, protocol: Protocol) -> Protocol:
+def _resolve_without_forecasts(data: Forecasts, protocol: Protocol) -> ResolvedProtocol:
     """Check the options and resolve the timing, for a table of questions alone.
 
     The rule and scale stay open, because they depend on the kind of forecast.
@@ -240,7 +240,7 @@ def _resolve_without_forecasts(data: Forecasts, protocol: Protocol) -> Protocol:
         protocol = replace(protocol, every="continuous")
     if protocol.every:
         protocol = replace(protocol, after_close=_after_close(data.questions, protocol))
-    return replace(protocol, columns=data.roles, example=data.example)
+    return ResolvedProtocol.of(protocol, columns=data.roles, example=data.example)
 
 
 def _after_close(questions: pl.DataFrame, asked: Protocol) -> str:

@@ -25,7 +25,6 @@ from brierkit.platforms.scores import (
     Total,
     batch_cells,
     engine_notes,
-    score_batches,
 )
 
 TITLE = "Brier.fyi"
@@ -72,7 +71,7 @@ def score(request: Request) -> Scores:
     names = data.forecasters.str.to_lowercase()
     cut_short = names.is_in(END_AT_LAST_PRICE).fill_null(False).to_numpy()
     prepared = reshape.prepare_reshaped(data, TITLE, every="continuous", scale="0-1")
-    cells, counts = score_batches(prepared, _cells, rule, criterion, cut_short & prepared.timed)
+    cells, counts = prepared.concat(_cells, rule, criterion, cut_short & prepared.timed)
 
     def graded(table: pl.DataFrame) -> pl.DataFrame:
         """Add the letter grades of a table's `score` and `relative`."""

@@ -23,7 +23,6 @@ from brierkit.platforms.scores import (
     Total,
     batch_cells,
     engine_notes,
-    score_batches,
 )
 from brierkit.readers import parse_moment
 from brierkit.rules import probability
@@ -63,7 +62,7 @@ def score(request: Request) -> Scores:
     data = reshape.with_windows(data, microseconds(data.questions["opens"]), ends)
     shared = _shared_questions(data)
     prepared = reshape.prepare_reshaped(data, TITLE, every="continuous")
-    cells, counts = score_batches(prepared, _cells, shared)
+    cells, counts = prepared.concat(_cells, shared)
 
     if not request.ranked:
         # Rank within each question. The site breaks a tie in favour of whoever came first.

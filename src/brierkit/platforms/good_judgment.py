@@ -20,7 +20,6 @@ from brierkit.platforms.scores import (
     Total,
     batch_cells,
     engine_notes,
-    score_batches,
 )
 from brierkit.rules import probability
 
@@ -55,7 +54,7 @@ def score(request: Request) -> Scores:
     ordered = (questions["ordered"] & (questions["options"].list.len() > 2)).fill_null(False)
     stated = options.ordinal or "ordered" in data.roles
     prepared = reshape.prepare_reshaped(data, TITLE, every="1d", scale="0-2")
-    cells, counts = score_batches(prepared, _cells, ordered.to_numpy() & stated)
+    cells, counts = prepared.concat(_cells, ordered.to_numpy() & stated)
 
     checks, details = report_reproduced(_check_export(cells, request.data))
     notes = [*checks, *engine_notes(prepared, "probabilities")]

@@ -15,7 +15,6 @@ from brierkit.platforms.scores import (
     Unsupported,
     batch_cells,
     engine_notes,
-    score_batches,
 )
 
 TITLE = "Manifold"
@@ -57,7 +56,7 @@ def score(request: Request) -> Scores:
     prepared = reshape.prepare_reshaped(
         data, TITLE, at="last", scale="0-1"
     )  # any timing keeps every row
-    cells, counts = score_batches(prepared, _from_forecasts)
+    cells, counts = prepared.concat(_from_forecasts)
     notes, choices = engine_notes(prepared, "yes/no questions"), AppliedRules(timing="forecasts")
     return Scores(cells, data.forecasters, counts, notes, TOTALS, BRIER, choices)
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.data import Counts, Forecasts, Note, plural
 from brierkit.engine import Prepared, Protocol
 from brierkit.engine.batches import Batch
+from brierkit.engine.cells import cell_table
 from brierkit.errors import UsageError
 from brierkit.platforms import PlatformOptions
 
@@ -86,15 +86,6 @@ class Scores:
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)
 
 
-def score_batches(
-    prepared: Prepared, function: Callable[..., BatchScores], *arguments: Any
-) -> tuple[pl.DataFrame, Counts]:
-    """Run `function` on each batch, and return all the cells and the row counts."""
-    parts = prepared.map(function, *arguments)
-    excluded = sum((unscored for _, unscored in parts), Counter[str]())
-    return pl.concat([cells for cells, _ in parts]), prepared.counts.excluding(**excluded)
-
-
 def batch_cells(
     batch: Batch, used: Ints, question: Ints, entrant: Ints, /, **figures: Any
 ) -> BatchScores:
@@ -103,17 +94,8 @@ def batch_cells(
     `used` indexes the forecasts that were scored. `question` and `entrant` identify each cell
     within the batch. NaN in a figure becomes null.
     """
-    keys = {"question": batch.windows.id[question], "forecaster": entrant}
-    return pl.DataFrame(keys | figures, nan_to_null=True), unused_rows(
-        batch, used, "not_at_scored_time"
-    )
-
-
-def unused_rows(batch: Batch, used: Ints, reason: str) -> Counter[str]:
-    """Count a batch's excluded rows by reason, with forecasts not in `used` under `reason`."""
-    left = np.ones(len(batch.question), dtype=np.bool_)
-    left[used] = False
-    return Counter(batch.excluded) + Counter({reason: batch.count_rows(left)})
+    cells = cell_table(batch, question, entrant, **figures).rename({"entrant": "forecaster"})
+    return cells, batch.unused_rows(used, "not_at_scored_time")
 
 
 def engine_notes(prepared: Prepared, scored: str) -> list[Note]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.data import Forecasts
-from brierkit.engine import Protocol
+from brierkit.engine import Protocol, ResolvedProtocol
 from brierkit.engine.groups import Grouping, group, labelled
 from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError, listing
@@ -21,7 +21,7 @@ PRIVATE = pl.selectors.starts_with("_")
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlatformProtocol(Protocol):
+class PlatformProtocol(ResolvedProtocol):
     """The protocol of a result under a platform's rules, which omits brierkit's defaults."""
 
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)

@@ -21,7 +21,6 @@ from brierkit.platforms.scores import (
     Total,
     Unsupported,
     engine_notes,
-    score_batches,
 )
 
 TITLE = "Metaculus"
@@ -82,7 +81,7 @@ def score(request: Request) -> Scores:
     data, notes = as_probabilities(data)
     exported = _exported_aggregates(source)
     prepared = reshape.prepare_reshaped(data, TITLE, every="continuous")
-    cells, counts = score_batches(prepared, metaculus_cells, context, exported, request.brief)
+    cells, counts = prepared.concat(metaculus_cells, context, exported, request.brief)
     questions, native = data.questions, source.layout == "metaculus"
     scorable = questions["kind"].is_in(["binary", "options"]) | native
     offered = ((questions["status"] == "resolved") & scorable).to_numpy()

@@ -11,7 +11,7 @@ from brierkit.engine.crowd import Crowd
 from brierkit.platforms import reshape
 from brierkit.platforms.metaculus.community import community, piece_questions
 from brierkit.platforms.metaculus.context import MetaculusContext, timeline
-from brierkit.platforms.scores import BatchScores, Unsupported, unused_rows
+from brierkit.platforms.scores import BatchScores, Unsupported
 from brierkit.rules.registry import RULES
 
 
@@ -67,4 +67,4 @@ def _rows(scorer: BatchScorer, context: MetaculusContext) -> BatchScores:
         column = pl.Series(found[0]) if name == "p" else pl.Series(found.T).arr.to_list()
         table = stretches.with_columns(column.alias(name), forecaster=code + len(context.bot))
         tables.append(table.filter((crowd.size > 0) & (end > start)))
-    return pl.concat(tables), unused_rows(batch, spans.forecast, "not_in_pool")
+    return pl.concat(tables), batch.unused_rows(spans.forecast, "not_in_pool")

@@ -10,7 +10,7 @@ import polars as pl
 from brierkit.analyses.findings import Findings
 from brierkit.data import plural
 from brierkit.errors import listing, quote
-from brierkit.platforms.summary import PlatformFacts
+from brierkit.platforms.summary import PlatformFacts, PlatformProtocol
 from brierkit.views.blocks import (
     Block,
     Column,
@@ -82,7 +82,8 @@ COUNTS = {"trades": "Trades", "imputed": "Imputed", "n": "N"}
 def describe(findings: Findings) -> Findings:
     """Word the verdict and the lines that state the platform's method."""
     facts = _facts(findings)
-    protocol = replace(findings.protocol, words=method_lines(facts))
+    assert isinstance(findings.protocol, PlatformProtocol)
+    protocol = findings.protocol.with_words(method_lines(facts))
     return replace(findings, verdict=_verdict(facts, findings.rows), protocol=protocol)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from brierkit.analyses.findings import Findings
 from brierkit.errors import quote
 from brierkit.platforms.side_by_side import SideBySideFacts
+from brierkit.platforms.summary import PlatformProtocol
 from brierkit.views.blocks import Block, Column, Facts, Table, count, figure, label
 from brierkit.views.documents.platform import precise
 
@@ -16,6 +17,7 @@ def describe(findings: Findings) -> Findings:
     """Word the verdict and the line on the rule."""
     facts = findings.facts
     assert isinstance(facts, SideBySideFacts)
+    assert isinstance(findings.protocol, PlatformProtocol)
     if len(facts.forecasters) > 1:
         whose = "Each record"
     elif name := facts.forecasters[0]:
@@ -25,7 +27,7 @@ def describe(findings: Findings) -> Findings:
     return replace(
         findings,
         verdict=f"{whose} under every convention. The figures are on different scales.",
-        protocol=replace(findings.protocol, words={"rule": RULE}),
+        protocol=findings.protocol.with_words({"rule": RULE}),
     )
 
 
