@@ -348,3 +348,37 @@ def test_parts_are_read_as_the_whole_is(name, tmp_path):
     assert in_parts.stored is not None
     assert (in_parts.roles, in_parts.example) == (whole.roles, whole.example)
     assert bk.score(in_parts).rows["score"][0] == approx(USUAL)
+
+
+HEADERS = "p prob confidence prediction pred label outcome result correct winner home away p_home"
+HEADERS += " home_score away_score question model date status side trial prompt age odds probs"
+CELLS = [
+    ".2 .7",
+    ".6 .9",
+    "0 1",
+    "yes no",
+    "Elm Oak",
+    "3 40",
+    "2025-01-13",
+    "win loss pending",
+    "~",
+]
+
+
+@given(
+    st.lists(st.sampled_from(HEADERS.split()), min_size=2, max_size=7, unique=True), st.randoms()
+)
+def test_any_table_is_counted_in_full_or_refused_in_our_own_words(names, random):
+    kinds = [random.choice([*CELLS, '"[.2,.8]"']).split() for _ in names]
+    cells = [" ".join(random.choices(kind, k=6)) for kind in kinds]
+    content = table(n="1 2 3 4 5 6", **dict(zip(names, cells, strict=True)))
+    try:
+        data = text(content)
+    except AmbiguousInputError as asked:
+        assert all(
+            text(content, **offer.options).example == offer.example for offer in asked.readings
+        )
+    except bk.InputError as refused:
+        assert "log.csv" in str(refused)
+    else:
+        assert data.counts.rows_read % 6 == 0 < data.counts.rows_read

@@ -190,6 +190,8 @@ def _option_sets(chances: Sequence[Column], free: Sequence[Column]) -> Iterator[
     # A class that is never likely may hold nothing but zeros, or a name such as "high".
     known = set(chances)
     numeric = [c for c in free if c.is_numeric and (c in known or c.is_fractions or c.largest == 0)]
+    if len(numeric) < 3:
+        return
     used: set[Column] = set()
     for columns in [*_sharing_a_word(numeric), *_runs_of_one(numeric)]:
         if len(columns) < 3 or not used.isdisjoint(columns) or not sum_to_one(columns):
