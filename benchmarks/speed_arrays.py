@@ -53,7 +53,7 @@ def brier_peers(y, p, **keywords):
 
 
 def mean_races():
-    for size, target in ((100, 2), (10_000, None), (10 * MILLION, 4)):
+    for size, target in ((10_000, None), (10 * MILLION, 4)):
         y, p = yes_no(size)
         peers = means(brier_peers(y, p)) | {"scikit-learn": partial(sk.brier_score_loss, y, p)}
         peers["model-diagnostics (its own mean)"] = partial(md.SquaredError(), y, p)

@@ -2,12 +2,12 @@ import math
 
 import pytest
 
-from brierkit.rules import cases
+from brierkit.rules import runner
 
 
 @pytest.fixture(params=["numpy", "compiled"])
 def route(request, monkeypatch):
     """Force every formula down one route, in blocks so small that a test spans many, on threads."""
-    monkeypatch.setattr(cases, "BLOCK", 64)
-    monkeypatch.setattr(cases, "THREAD_SECONDS", 0)
-    monkeypatch.setattr(cases, "COMPILE_CASES", 0 if request.param == "compiled" else math.inf)
+    monkeypatch.setattr(runner, "BLOCK", 64)
+    monkeypatch.setattr(runner, "THREAD_SECONDS", 0)
+    monkeypatch.setattr(runner, "COMPILE_CASES", 0 if request.param == "compiled" else math.inf)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy.optimize import isotonic_regression
 
-from brierkit.rules import isotonic
+from brierkit.rules import isotonic, probability
 
 CASES = st.lists(
     st.tuples(
@@ -19,7 +19,8 @@ CASES = st.lists(
 
 
 def parts(y, p, weights=None, rule="brier"):
-    found = isotonic.decompose(np.array(y, float), np.array(p, float), weights, rule)
+    loss = probability.squared_error if rule == "brier" else probability.yes_no_log_loss
+    found = isotonic.decompose(np.array(y, float), np.array(p, float), weights, loss)
     return found.score, found.miscalibration, found.discrimination, found.uncertainty
 
 

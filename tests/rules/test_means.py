@@ -12,7 +12,7 @@ from numpy import inf, nan
 from pytest import approx
 
 import brierkit as bk
-from brierkit.rules import cases
+from brierkit.rules import runner
 
 Y, P = [1, 0, 1, 0], [0.9, 0.2, 0.6, 0.3]
 WITHOUT_THIRD = 0.14 / 3
@@ -210,7 +210,7 @@ def test_sums_are_in_64_bits():
 
 
 def test_weights_of_any_size_combine_across_blocks(monkeypatch):
-    monkeypatch.setattr(cases, "BLOCK", 2)
+    monkeypatch.setattr(runner, "BLOCK", 2)
     y, p = [*Y, 1, 1], [*P, 0, 0]
     assert bk.brier_score(y, p, weights=[1e308, 1e308, 5e307, 5e307, 0, 0]) == approx(0.175 / 3)
     assert bk.brier_score(y, p, weights=[1e100, 1e100, 2e99, 2e99, 1, 1]) == approx(0.1 / 2.4)

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import brierkit as bk
 from brierkit import rules as r
-from brierkit.rules import cases
+from brierkit.rules import runner
 
 QUARTILES = [0.25, 0.5, 0.75]
 FIVE = [0.1, 0.25, 0.5, 0.75, 0.9]
@@ -213,9 +213,9 @@ def test_compiling_changes_the_last_bits_at_most(monkeypatch):
     rows = 1e9 + np.sort(np.random.default_rng(2).random((500, 23)))
     far = (lambda y, q: r.wis(y, q, np.arange(1, 24) / 24), rows[::-1, 9].copy(), rows)
     for rule, *arrays in (*inputs((500,)), far):
-        monkeypatch.setattr(cases, "COMPILE_CASES", inf)
+        monkeypatch.setattr(runner, "COMPILE_CASES", inf)
         first = rule(*arrays)
-        monkeypatch.setattr(cases, "COMPILE_CASES", 0)
+        monkeypatch.setattr(runner, "COMPILE_CASES", 0)
         assert_allclose(rule(*arrays), first, rtol=2e-15)
 
 
@@ -233,8 +233,8 @@ def test_size_alone_decides_what_is_compiled(shape, compiled, monkeypatch):
 
 
 def test_working_memory_does_not_grow(monkeypatch):
-    monkeypatch.setattr(cases, "BLOCK", 4096)
-    monkeypatch.setattr(cases, "THREAD_SECONDS", inf)
+    monkeypatch.setattr(runner, "BLOCK", 4096)
+    monkeypatch.setattr(runner, "THREAD_SECONDS", inf)
     for rule, *arrays in inputs((500, 500)):
         awkward = [each.astype(np.float32).swapaxes(0, 1) for each in arrays]
         tracemalloc.start()
@@ -257,6 +257,6 @@ def test_xarray_labels_must_agree():
     "name", ["rules.events", "rules.quantiles", "rules.distributions", "api.metrics"]
 )
 def test_docstring_examples(name):
-    failed, tried = doctest.testmod(import_module(f"brierkit.{name}"))
+    failed, tried = doctest.testmod(import_module(f"brierkit.{name}"), extraglobs={"bk": bk})
     assert tried
     assert not failed

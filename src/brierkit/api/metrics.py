@@ -7,20 +7,24 @@ scikit-learn's name for `weights`, under which `make_scorer` passes them.
 
 from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.rules import isotonic
-from brierkit.rules.chances import Chances, check_floor
-from brierkit.rules.inputs import array
+from brierkit.rules.events import BRIER, LOG
+from brierkit.rules.inputs import Array, as_array
 from brierkit.rules.isotonic import Decomposition
-from brierkit.rules.probability import rounding_slack
-from brierkit.rules.shortcut import plain_brier
+from brierkit.rules.probability import rounding_slack, squared_error, yes_no_log_loss
+from brierkit.rules.probability_cases import ProbabilityCases, check_floor
+from brierkit.rules.registry import RULES
 
-RuleName = Literal["brier", "log"]
+# The rules that `scorer` and `decompose` take, and the formulas that per_option of those uses.
+MetricName = Literal["brier", "log"]
+_FORMULAS = {"brier": BRIER, "log": LOG}
+_YES_NO_LOSSES: dict[str, isotonic.YesNoLoss] = {"brier": squared_error, "log": yes_no_log_loss}
 
 
 def brier_score(
@@ -33,18 +37,45 @@ def brier_score(
     normalize: bool = False,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean Brier score: (p − y)² for yes/no, from 0 to 1; its sum over options, from 0 to 2.
+    """Compute the mean Brier score.
 
-    >>> round(brier_score([1, 0], [0.7, 0.4]), 4)
+    For yes/no it is the mean of (p − y)², from 0 to 1. For options it is the mean of
+    Σₖ (pₖ − 1{y = k})², from 0 to 2.
+
+    Parameters
+    ----------
+    y
+        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
+        options.
+    p
+        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
+        axis.
+    weights
+        A weight for each case, finite and not negative. The default is equal weights.
+    yes
+        For yes/no outcomes with other labels, the label that means yes.
+    options
+        The label of each column of `p`, in order. The default is a frame's column names.
+    normalize
+        Accept rows of options with any positive sum, and rescale them to sum to 1.
+    sample_weight
+        scikit-learn's name for `weights`. Give only one of the two.
+
+    Returns
+    -------
+    float
+        The weighted mean over the cases. Lower is better.
+
+    Examples
+    --------
+    >>> round(bk.brier_score([1, 0], [0.7, 0.4]), 4)
     0.125
-    >>> round(brier_score(["draw"], [[0.5, 0.3, 0.2]], options=["win", "draw", "loss"]), 4)
+    >>> round(bk.brier_score(["draw"], [[0.5, 0.3, 0.2]], options=["win", "draw", "loss"]), 4)
     0.78
     """
-    weights = _weights(weights, sample_weight)
-    if weights is yes is options is None and not normalize and (score := plain_brier(y, p)):
-        return score
-    chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-    return chances.mean("brier")
+    weights = _either_weights(weights, sample_weight)
+    cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+    return cases.mean(BRIER)
 
 
 def log_score(
@@ -58,14 +89,44 @@ def log_score(
     normalize: bool = False,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The mean of −ln p(outcome). It is infinite at 0, unless `floor` raises that probability.
+    """Compute the mean log score, also known as log loss.
 
-    >>> round(log_score([1, 0], [0.7, 0.4]), 4)
+    It is the mean of −ln p(outcome), which is infinite if something that happened was given 0.
+
+    Parameters
+    ----------
+    y
+        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
+        options.
+    p
+        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
+        axis.
+    weights
+        A weight for each case, finite and not negative. The default is equal weights.
+    floor
+        Raise the probability of what happened to at least this, which must be under 0.5.
+    yes
+        For yes/no outcomes with other labels, the label that means yes.
+    options
+        The label of each column of `p`, in order. The default is a frame's column names.
+    normalize
+        Accept rows of options with any positive sum, and rescale them to sum to 1.
+    sample_weight
+        scikit-learn's name for `weights`. Give only one of the two.
+
+    Returns
+    -------
+    float
+        The weighted mean over the cases. Lower is better.
+
+    Examples
+    --------
+    >>> round(bk.log_score([1, 0], [0.7, 0.4]), 4)
     0.4338
     """
-    weights = _weights(weights, sample_weight)
-    chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-    return chances.mean("log", floor=floor)
+    weights = _either_weights(weights, sample_weight)
+    cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+    return cases.mean(LOG, floor=floor)
 
 
 def brier_skill_score(
@@ -79,25 +140,48 @@ def brier_skill_score(
     normalize: bool = False,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """1 − Brier score / the reference's Brier score. 1 is perfect, and 0 ties the reference.
+    """Compute the Brier skill score against a reference forecast.
 
-    `reference` is a forecast for each case, or one for all. The default is the outcomes' own
-    weighted frequency, which is known only in hindsight.
+    It is 1 − (mean Brier score of p) / (mean Brier score of the reference).
 
-    >>> round(brier_skill_score([1, 0], [0.7, 0.4], reference=0.5), 4)
+    Parameters
+    ----------
+    y
+        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
+        options.
+    p
+        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
+        axis.
+    reference
+        A forecast for each case, or one for all. The default is the outcomes' own weighted
+        frequency, which is known only in hindsight.
+    weights
+        A weight for each case, finite and not negative. The default is equal weights.
+    yes
+        For yes/no outcomes with other labels, the label that means yes.
+    options
+        The label of each column of `p`, in order. The default is a frame's column names.
+    normalize
+        Accept rows of options with any positive sum, and rescale them to sum to 1.
+    sample_weight
+        scikit-learn's name for `weights`. Give only one of the two.
+
+    Returns
+    -------
+    float
+        1 is perfect, 0 ties the reference, and below 0 is worse than it.
+
+    Examples
+    --------
+    >>> round(bk.brier_skill_score([1, 0], [0.7, 0.4], reference=0.5), 4)
     0.5
     """
-    weights = _weights(weights, sample_weight)
-    chances = _chances(
+    weights = _either_weights(weights, sample_weight)
+    cases = _cases_for_mean(
         y, p, reference=reference, weights=weights, yes=yes, options=options, normalize=normalize
     )
-    score = chances.mean("brier")
-    if reference is None:
-        rates = chances.frequencies()
-        forecast = np.broadcast_to(rates, (len(rates),) * 2) if chances.rows else rates[1]
-        baseline = brier_score(np.arange(len(rates)), forecast, weights=rates)
-    else:
-        baseline = chances.mean("brier", "reference")
+    score = cases.mean(BRIER)
+    baseline = _base_rate_brier(cases) if reference is None else cases.mean(BRIER, "reference")
     if not baseline:
         cause = "every outcome is the same, so " if reference is None else ""
         raise InputError(
@@ -107,115 +191,189 @@ def brier_skill_score(
     return 1 - score / baseline
 
 
+def _base_rate_brier(cases: ProbabilityCases) -> float:
+    """Compute the mean Brier score of always forecasting the outcomes' own frequencies."""
+    rates = cases.frequencies()
+    outcomes = np.arange(len(rates))
+    forecast = np.broadcast_to(rates, (len(rates), len(rates))) if cases.has_options else rates[1]
+    return brier_score(outcomes, forecast, weights=rates)
+
+
 def decompose(
     y: ArrayLike,
     p: ArrayLike,
     *,
     weights: ArrayLike | None = None,
-    rule: RuleName = "brier",
+    rule: MetricName = "brier",
     yes: object = None,
     options: Iterable[Any] | None = None,
     normalize: bool = False,
 ) -> Decomposition:
     """Split a mean score exactly: score = miscalibration − discrimination + uncertainty.
 
-    With S the mean score, p̂ the isotonic regression of y on p and ȳ the base rate, these are
-    S(p) − S(p̂), S(ȳ) − S(p̂) and S(ȳ) (Dimitriadis, Gneiting and Jordan 2021). The Brier score of
-    options is split for each option against the rest, and summed.
+    Let S be the mean score, p̂ the isotonic regression of y on p, and ȳ the base rate. The parts
+    are S(p) − S(p̂), S(ȳ) − S(p̂) and S(ȳ) (Dimitriadis, Gneiting and Jordan 2021). The Brier score
+    of options is split for each option against the rest, and summed.
 
-    >>> parts = decompose([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9])
+    Parameters
+    ----------
+    y
+        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
+        options.
+    p
+        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
+        axis.
+    weights
+        A weight for each case, finite and not negative. The default is equal weights.
+    rule
+        "brier", or "log" for yes/no forecasts.
+    yes
+        For yes/no outcomes with other labels, the label that means yes.
+    options
+        The label of each column of `p`, in order. The default is a frame's column names.
+    normalize
+        Accept rows of options with any positive sum, and rescale them to sum to 1.
+
+    Returns
+    -------
+    Decomposition
+        The fields `score`, `miscalibration`, `discrimination` and `uncertainty`.
+
+    Examples
+    --------
+    >>> parts = bk.decompose([0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9])
     >>> round(parts.miscalibration, 4), parts.discrimination, parts.uncertainty
     (0.06, 0.125, 0.25)
     """
     _check_rule(rule)
-    chances = _chances(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-    if chances.rows and rule != "brier":
-        raise UsageError("With a column for each option, only rule='brier' can be decomposed.")
-    chances.mean("brier")  # for its checks
-    outcomes, forecasts, counts = chances.counted()
-    if not chances.rows:
-        return isotonic.decompose(outcomes, forecasts, counts, rule)
+    cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+    if cases.has_options and not RULES[rule].quadratic:
+        raise UsageError(
+            "With a column for per_option option, only rule='brier' can be decomposed."
+        )
+    cases.mean(BRIER)  # raises at an invalid or missing value
+    outcomes, forecasts, case_weights = cases.counted()
+    if not cases.has_options:
+        return isotonic.decompose(outcomes, forecasts, case_weights, _YES_NO_LOSSES[rule])
     total = forecasts.sum(axis=1, dtype=np.float64)
-    each = [
-        isotonic.decompose(outcomes == option, column / total, counts)
+    per_option = [
+        isotonic.decompose(outcomes == option, column / total, case_weights)
         for option, column in enumerate(forecasts.T)
     ]
-    return Decomposition(*np.sum([astuple(parts) for parts in each], axis=0).tolist())
+    return Decomposition(*np.sum([astuple(parts) for parts in per_option], axis=0).tolist())
 
 
-def scorer(rule: RuleName = "brier", *, floor: float | None = None) -> Callable[..., float]:
-    """A value for scikit-learn's `scoring=`: minus the mean score, since it maximises.
+def scorer(rule: MetricName = "brier", *, floor: float | None = None) -> Callable[..., float]:
+    """Make a scorer for scikit-learn's `scoring=`.
 
     The columns of `predict_proba` are matched to the estimator's `classes_`. A class that it never
-    saw has probability 0. Two classes are scored as yes/no, with Brier from 0 to 1. Unless a
-    `floor` is given, the log scorer's is the machine epsilon, as scikit-learn's is. Otherwise one
-    sure miss would score every candidate −inf, and a search could not rank them.
+    saw has probability 0. Two classes are scored as yes/no, with Brier from 0 to 1.
 
-    >>> cross_val_score(model, X, y, scoring=scorer("log"))  # doctest: +SKIP
+    Parameters
+    ----------
+    rule
+        "brier" or "log".
+    floor
+        For the log score, the least probability of what happened. The default is the machine
+        epsilon, as in scikit-learn. Without one, a single sure miss would score every candidate
+        −inf, and a search could not rank them.
+
+    Returns
+    -------
+    callable
+        `scorer(estimator, X, y)`, which gives minus the mean score, since scikit-learn maximises.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 0, 1]
+    >>> bk.scorer("brier")(DummyClassifier().fit(X, y), X, y)
+    -0.1875
     """
     _check_rule(rule)
     check_floor(floor)
-    if floor is not None and rule != "log":
+    if floor is not None and "floor" not in RULES[rule].options:
         raise UsageError("floor= belongs to rule='log'.")
-    return _Scorer(rule, floor)
+    return _SklearnScorer(rule, floor)
 
 
 @dataclass(frozen=True)
-class _Scorer:
-    rule: RuleName
+class _SklearnScorer:
+    """A scikit-learn scorer. It is a class so that parallel searches can pickle it."""
+
+    rule: MetricName
     floor: float | None
 
     def __call__(
         self, estimator: Any, features: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
+        """Return minus the mean score of the estimator's probabilities for these features."""
         if not hasattr(estimator, "predict_proba"):
             raise UsageError(
                 f"{type(estimator).__name__} gives no probabilities: no predict_proba."
             )
-        outcomes = array(y, "y")
+        outcomes = as_array(y, "y")
         # scikit-learn fits a single column as if it were flat.
         if outcomes.shape[1:] not in ((), (1,)):
-            raise UsageError("The scorer takes one label for each sample. Score each output apart.")
-        classes = np.asarray(estimator.classes_).tolist()
-        column = {label: at for at, label in enumerate(classes)}
-        labels = outcomes.ravel().tolist()
-        winners = [
-            column.setdefault(x, len(column)) if x is not None and x == x else np.nan
-            for x in labels
-        ]
+            raise UsageError(
+                "The scorer takes one label for per_option sample. Score per_option output apart."
+            )
+        winners, class_count = _class_positions(outcomes.ravel().tolist(), estimator.classes_)
         p = np.asarray(estimator.predict_proba(features))
-        p = np.pad(p, ((0, 0), (0, max(len(column), 2) - p.shape[1])))
+        p = np.pad(p, ((0, 0), (0, max(class_count, 2) - p.shape[1])))
+        rule = RULES[self.rule]
         floor = self.floor
-        if floor is None and self.rule == "log":
+        if floor is None and rule.infinite_on_sure_miss:
             floor = float(np.finfo(p.dtype if p.dtype.kind == "f" else np.float64).eps)
-        score = _chances(winners, p, weights=sample_weight).mean(self.rule, floor=floor)
-        return -score / (2 if self.rule == "brier" and p.shape[1] == 2 else 1)
+        cases = _cases_for_mean(winners, p, weights=sample_weight)
+        score = cases.mean(_FORMULAS[self.rule], floor=floor)
+        if "scale" in rule.options and p.shape[1] == 2:
+            score /= 2  # two classes are yes/no, on the 0-1 scale
+        return -score
 
     def _accept_sample_weight(self) -> bool:
-        """A weighted search with several scorers asks this of each."""
+        """Tell a weighted search with several scorers that this one takes weights."""
         return True
 
 
-def _chances(y: ArrayLike, p: ArrayLike, **keywords: Any) -> Chances:
-    """The cases of a mean. Rows of indicators could be options or a grid of yes/no questions."""
-    chances = Chances(
-        y, p, **{name: value for name, value in keywords.items() if value is not None}
-    )
-    if not chances.rows and len(chances.shape) == 2 and chances.shape[1] > 1:
-        both = [chances.arrays[name] for name in ("y", "p") if name not in chances.shared]
-        if len(both) == 2 and all(
-            (abs(rows[:end].sum(axis=1) - 1) <= rounding_slack(chances.shape[1])).all()
-            for end in (1, None)
-            for rows in both
-        ):
+def _class_positions(labels: list[Any], classes: ArrayLike) -> tuple[list[float], int]:
+    """Return each label's column, or NaN if it is missing, and the number of columns needed.
+
+    A label that is not among the estimator's classes gets a new column at the end.
+    """
+    columns = {label: at for at, label in enumerate(np.asarray(classes).tolist())}
+    positions = [
+        np.nan if label is None or label != label else columns.setdefault(label, len(columns))
+        for label in labels
+    ]
+    return positions, len(columns)
+
+
+def _cases_for_mean(y: ArrayLike, p: ArrayLike, **keywords: Any) -> ProbabilityCases:
+    """Line up the inputs of a mean score, and raise if the outcomes look one-hot.
+
+    One-hot rows could be options or a grid of yes/no questions, whose means differ.
+    """
+    given = {name: value for name, value in keywords.items() if value is not None}
+    cases = ProbabilityCases(y, p, **given)
+    is_grid = not cases.has_options and len(cases.shape) == 2 and cases.shape[1] > 1
+    if is_grid and "p" not in cases.shared:
+        y_rows, p_rows = cases.arrays["y"], cases.arrays["p"]
+        # The first rows nearly always settle it, which spares a pass over the rest.
+        if all(map(_rows_sum_to_one, (y_rows[:1], p_rows[:1], y_rows, p_rows))):
             raise InputError(
                 "Every row of y and of p sums to 1, so y looks one-hot. To score options, pass "
                 "y.argmax(axis=1). To score each cell as a yes/no question, flatten both."
             )
-    return chances
+    return cases
 
 
-def _weights(weights: ArrayLike | None, sample_weight: ArrayLike | None) -> ArrayLike | None:
+def _rows_sum_to_one(rows: Array) -> bool:
+    return bool((abs(rows.sum(axis=1) - 1) <= rounding_slack(rows.shape[1])).all())
+
+
+def _either_weights(weights: ArrayLike | None, sample_weight: ArrayLike | None) -> ArrayLike | None:
+    """Return the weights under whichever name they were given, or raise if under both."""
     if sample_weight is None:
         return weights
     if weights is not None:
@@ -224,5 +382,5 @@ def _weights(weights: ArrayLike | None, sample_weight: ArrayLike | None) -> Arra
 
 
 def _check_rule(rule: str) -> None:
-    if rule not in ("brier", "log"):
+    if rule not in get_args(MetricName):
         raise UsageError(f"rule must be 'brier' or 'log', not {quote(rule)}.")

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from brierkit import rules
 from brierkit.arrays import Floats, Ints
 from brierkit.engine.batches import Batch
 from brierkit.engine.protocol import Protocol
 from brierkit.errors import InputError
-from brierkit.rules.registry import LEVEL_TOLERANCE, rule_of
+from brierkit.rules.quantiles import levels_pair_up, wis
+from brierkit.rules.registry import rule_of
 
 WIS_PARTS = ("dispersion", "underprediction", "overprediction")
 
@@ -44,9 +44,9 @@ def wis_parts(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
     y, values = _outcomes_and_values(protocol, batch, forecast)
     parts = np.full((len(WIS_PARTS), len(y)), np.nan)
     for cases, levels in level_sets(batch.levels[:, forecast]):
-        if np.abs(levels + levels[::-1] - 1).max() <= LEVEL_TOLERANCE:
+        if levels_pair_up(levels):
             quantiles = values[cases, : len(levels)]
-            found = rules.wis(y[cases], quantiles, levels, parts=True, allow_crossing=True)
+            found = wis(y[cases], quantiles, levels, parts=True, allow_crossing=True)
             parts[:, cases] = [getattr(found, name) for name in WIS_PARTS]
     return parts
 

@@ -1,12 +1,14 @@
-"""Scores of arrays, one for each case. The outcome comes first, and lower is better."""
+"""Scores of arrays, one for each case. The outcome comes first, and lower is better.
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+The formulas are in `events`, `quantiles`, `distributions` and `isotonic`, and those that the
+engine shares are in `probability`. `registry` describes each rule that `--rule` can name.
+`inputs`, `labels` and `probability_cases` convert and check the arguments, and `runner` and
+`compiled` apply a formula to them.
+"""
 
-if TYPE_CHECKING:
-    from brierkit.rules.distributions import crps_cdf, crps_ensemble, crps_normal
-    from brierkit.rules.events import brier, brier_ensemble, elementary, log, rps, spherical
-    from brierkit.rules.quantiles import interval, quantile, wis
+from brierkit.rules.distributions import crps_cdf, crps_ensemble, crps_normal
+from brierkit.rules.events import brier, brier_ensemble, elementary, log, rps, spherical
+from brierkit.rules.quantiles import interval, quantile, wis
 
 __all__ = [
     "brier",
@@ -22,15 +24,6 @@ __all__ = [
     "spherical",
     "wis",
 ]
-
-if not TYPE_CHECKING:
-    # The command imports this package for the engine's formulas alone.
-    def __getattr__(name: str) -> object:
-        if name not in __all__:
-            raise AttributeError(f"module 'brierkit.rules' has no attribute {name!r}")
-        homes = (import_module(f"{__name__}.{m}") for m in ("quantiles", "distributions", "events"))
-        globals()[name] = next(getattr(home, name) for home in homes if hasattr(home, name))
-        return globals()[name]
 
 
 def __dir__() -> list[str]:

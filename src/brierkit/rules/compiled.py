@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from brierkit.rules.cases import FORMULAS, Verdict
+from brierkit.rules.runner import FORMULAS, ScoreAndFlags
 from brierkit.runtime import cached_on_disk
 
 # Nothing here allocates, and counting references to each row would cost more than scoring it.
@@ -22,11 +22,12 @@ _lock = threading.Lock()
 
 
 def _case(inputs: Any, index: Any) -> Any:
-    """Each input's number or row for one case. Exists only in compiled code."""
+    """Select each input's number or row for one case. This exists only in compiled code."""
 
 
 @overload(_case, strict=False, jit_options=OPTIONS)  # type: ignore[untyped-decorator]
 def _case_of_types(inputs: Any, index: Any) -> Any:
+    """Implement `_case` by the type of the first input, recursing for the others."""
     if not len(inputs):
         return lambda inputs, index: ()
     if not isinstance(inputs[0], numba.types.Array):
@@ -41,36 +42,43 @@ def _case_of_types(inputs: Any, index: Any) -> Any:
     return row
 
 
-def compiled(verdict: Callable[..., Verdict]) -> Callable[..., tuple[float, bool]]:
-    """A loop that fills any `scores`, and returns their sum and whether it met a fault."""
+def compiled(formula: Callable[..., ScoreAndFlags]) -> Callable[..., tuple[float, bool]]:
+    """Compile a formula into `loop(scores, *inputs)`, which applies it to every case.
+
+    The loop writes into `scores` unless that is empty. It returns the sum of the scores, and
+    whether any case was invalid.
+    """
     with _lock:
         for function in FORMULAS:
             _register(function)
-        return _loop(verdict)
+        return _loop(formula)
 
 
 @functools.cache
 def _register(function: Callable[..., Any]) -> None:
+    """Let Numba inline a formula wherever it is called."""
     register_jitable(forceinline=True, **(ANY_ORDER if FORMULAS[function] else OPTIONS))(function)
 
 
 @functools.cache
-def _loop(verdict: Callable[..., Verdict]) -> Callable[..., tuple[float, bool]]:
+def _loop(formula: Callable[..., ScoreAndFlags]) -> Callable[..., tuple[float, bool]]:
+    """Build the loop for one formula, cached in memory and on disk."""
     # Numba's disk cache watches this file and the closure, but not the files of the formulas.
-    edition = max(p.stat().st_mtime_ns for p in Path(inspect.getfile(verdict)).parent.glob("*.py"))
+    folder = Path(inspect.getfile(formula)).parent
+    last_edited = max(path.stat().st_mtime_ns for path in folder.glob("*.py"))
 
     def loop(scores: Any, *inputs: Any) -> tuple[float, bool]:
-        _ = edition
-        total, faulty = 0.0, False
+        _ = last_edited  # puts it in the closure
+        total, invalid = 0.0, False
         for case in range(len(inputs[0])):
             # Unsigned, or the check for a negative index would keep this from vectorising.
-            score, flags = verdict(*_case(inputs, np.uintp(case)))
+            score, flags = formula(*_case(inputs, np.uintp(case)))
             total += score
             if len(scores):
                 scores[case] = score
             for flag in flags:
-                faulty |= flag
-        return total, faulty
+                invalid |= flag
+        return total, invalid
 
-    loop.__qualname__ = verdict.__name__
+    loop.__qualname__ = formula.__name__
     return cached_on_disk(numba.njit(loop, nogil=True, **ANY_ORDER))  # type: ignore[no-any-return]

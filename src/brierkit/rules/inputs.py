@@ -1,4 +1,4 @@
-"""Lists, NumPy, pandas, Polars and xarray as arrays whose cases are known to line up."""
+"""Converting lists and NumPy, pandas, Polars and xarray objects to arrays that line up."""
 
 import sys
 from typing import Any
@@ -11,27 +11,28 @@ from brierkit.errors import InputError, quote
 Array = NDArray[Any]
 
 
-def library(values: object) -> str:
-    """The package that an object comes from, found without importing it."""
+def _library(values: object) -> str:
+    """Return the name of the package that an object comes from, without importing it."""
     return type(values).__module__.partition(".")[0]
 
 
 def is_masked(values: object) -> bool:
+    """Return whether the values are a masked array, without importing `numpy.ma`."""
     return isinstance(values, np.ndarray) and hasattr(values, "mask")
 
 
-def loaded(values: Any) -> Any:
-    """The values as a masked array, if they hold masks that NumPy's conversion would drop."""
-    if library(values) == "dask":
+def with_masks(values: Any) -> Any:
+    """Load a Dask array or stack a list of masked rows, since `np.asarray` would drop the masks."""
+    if _library(values) == "dask":
         return values.compute()
-    rows = isinstance(values, list | tuple) and values and isinstance(values[0], np.ndarray)
-    if rows and any(map(is_masked, values)) and len(set(map(np.shape, values))) == 1:
+    has_rows = isinstance(values, list | tuple) and values and isinstance(values[0], np.ndarray)
+    if has_rows and any(map(is_masked, values)) and len(set(map(np.shape, values))) == 1:
         return np.ma.stack(values)
     return values
 
 
-def array(values: Any, name: str) -> Array:
-    """The values, of whatever type, uncopied where possible. Masked ones become NaN."""
+def as_array(values: Any, name: str) -> Array:
+    """Convert values of any type to an array, uncopied where possible. Masked ones become NaN."""
     if type(values) is np.ndarray:
         return values
     if is_masked(values):
@@ -53,12 +54,13 @@ def array(values: Any, name: str) -> Array:
 
 
 def is_numeric(values: Array) -> bool:
+    """Return whether an array holds booleans, integers or floats."""
     return values.dtype.kind in "biuf"
 
 
-def numbers(values: Any, name: str) -> Array:
-    """The values as an array of any numeric type, with NaN for those that are missing."""
-    found = array(values, name)
+def as_numbers(values: Any, name: str) -> Array:
+    """Convert values to an array of some numeric type, with NaN for those that are missing."""
+    found = as_array(values, name)
     if is_numeric(found):
         return found
     for value in found.flat:
@@ -74,15 +76,15 @@ def numbers(values: Any, name: str) -> Array:
 
 
 def rounded_like(threshold: Array, values: Array) -> Array:
-    """The threshold at the precision of the values, so that 0.7 stored in 32 bits is at 0.7."""
+    """Round a threshold to the precision of the values, so that 0.7 in 32 bits is at 0.7."""
     return threshold.astype(values.dtype, copy=False) if values.dtype.kind == "f" else threshold
 
 
 def column_names(values: Any) -> list[Any] | None:
-    """The labels of the last axis, where the values have any."""
-    if library(values) == "xarray":
+    """Return the labels of the last axis, or None if it has none."""
+    if _library(values) == "xarray":
         labels = values.indexes.get(values.dims[-1]) if values.ndim else None
-    elif library(values) == "pandas" and hasattr(values, "axes"):
+    elif _library(values) == "pandas" and hasattr(values, "axes"):
         holds_rows = values.ndim == 1 and len(values) and np.ndim(values.iloc[0])
         labels = values.axes[-1]
         unnamed = type(labels).__name__ == "RangeIndex" and (labels.start, labels.step) == (0, 1)
@@ -95,32 +97,36 @@ def column_names(values: Any) -> list[Any] | None:
     return None if labels is None else list(labels)
 
 
-def same_labels(inputs: dict[str, Any], axes: int) -> None:
-    """Refuse to pair cases by position where the labels of the first `axes` pair them otherwise."""
-    seen: dict[tuple[str, int], tuple[str, Any]] = {}
+def check_labels_agree(inputs: dict[str, Any], axes: int) -> None:
+    """Raise if pandas, Polars or xarray inputs label their first `axes` differently.
+
+    Cases are paired by position, which would then pair the wrong ones.
+    """
+    first_seen: dict[tuple[str, int], tuple[str, Any]] = {}
     for name, values in inputs.items():
-        for key, labels in _labels(values, axes).items():
-            other, expected = seen.setdefault(key, (name, labels))
-            if not (labels.equals(expected) if hasattr(labels, "equals") else labels == expected):
+        for (what, axis), labels in _axis_labels(values, axes).items():
+            other, expected = first_seen.setdefault((what, axis), (name, labels))
+            agree = labels.equals(expected) if hasattr(labels, "equals") else labels == expected
+            if not agree:
                 raise InputError(
-                    f"{other} and {name} differ in their {key[0]}, so their cases may not pair up. "
+                    f"{other} and {name} differ in their {what}, so their cases may not pair up. "
                     f"Align them first, or pass np.asarray({name}) to pair by position."
                 )
 
 
-def _labels(values: Any, axes: int) -> dict[tuple[str, int], Any]:
-    source = library(values)
-    if source == "xarray":
-        dims = dict(enumerate(values.dims[:axes]))
-        return {("dimensions", axis): dim for axis, dim in dims.items()} | {
-            ("index", axis): values.indexes[dim]
-            for axis, dim in dims.items()
-            if dim in values.indexes
-        }
-    if source in ("pandas", "polars") and axes > 1 and len(getattr(values, "columns", ())) > 1:
-        found = {("columns", 1): list(values.columns)}
-    else:
-        found = {}
-    if source == "pandas" and axes and hasattr(values, "axes"):
+def _axis_labels(values: Any, axes: int) -> dict[tuple[str, int], Any]:
+    """Collect the dimension names, indexes and columns of the first `axes`, by sort and axis."""
+    library = _library(values)
+    found: dict[tuple[str, int], Any] = {}
+    if library == "xarray":
+        dimensions = values.dims[:axes]
+        for axis, dimension in enumerate(dimensions):
+            found["dimensions", axis] = dimension
+        for axis, dimension in enumerate(dimensions):
+            if dimension in values.indexes:
+                found["index", axis] = values.indexes[dimension]
+    if library in ("pandas", "polars") and axes > 1 and len(getattr(values, "columns", ())) > 1:
+        found["columns", 1] = list(values.columns)
+    if library == "pandas" and axes and hasattr(values, "axes"):
         found["index", 0] = values.index
     return found

@@ -9,45 +9,62 @@ from brierkit.arrays import Floats
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.rules.inputs import Array, column_names, is_numeric
 
-_WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0, 1: 1.0, 0: 0.0}
+_YES_NO_WORDS = {
+    "yes": 1.0,
+    "y": 1.0,
+    "true": 1.0,
+    "no": 0.0,
+    "n": 0.0,
+    "false": 0.0,
+    1: 1.0,
+    0: 0.0,
+}
 
-Key = Callable[[Any], Any]
+# Reduces a label to what it is matched by.
+LabelKey = Callable[[Any], Any]
 
 
-def _word(label: Any) -> str | float:
-    """A label without its case or type. Polars names a column "2" where the outcome is 2."""
+def _normalize(label: Any) -> str | float:
+    """Reduce a label to a number if it reads as one, or else to lower-case text.
+
+    Polars names a column "2" where the outcome is 2, and the two must match.
+    """
     try:
         return float(label)
     except (TypeError, ValueError):
         return str(label).strip().casefold()
 
 
-def _meaning(label: Any) -> str | float:
-    return _WORDS.get(word := _word(label), word)
+def _yes_no_meaning(label: Any) -> str | float:
+    """Normalize a label, and read the words for yes and no as 1 and 0."""
+    return _YES_NO_WORDS.get(word := _normalize(label), word)
 
 
-def _key(labels: Sequence[Any]) -> Key:
-    """What to match these labels by: the loosest reading that tells them all apart."""
-    keys: list[Key] = [_meaning, _word, str]
-    for key in keys if all(_word(label) in _WORDS for label in labels) else keys[1:]:
+def _choose_key(labels: Sequence[Any]) -> LabelKey:
+    """Choose the loosest way of matching these labels that still tells them all apart."""
+    keys: list[LabelKey] = [_normalize, str]
+    if all(_normalize(label) in _YES_NO_WORDS for label in labels):
+        keys.insert(0, _yes_no_meaning)
+    for key in keys:
         if len(set(map(key, labels))) == len(labels):
             return key
     raise InputError(f"The options repeat: {listing(labels)}. Name each one once.")
 
 
 def _is_blank(label: Any) -> bool:
-    """NumPy turns a NaN in a list of words into the word "nan"."""
-    return label is None or (word := _word(label)) == "" or word != word
+    """Return whether a label is None, empty or NaN, which NumPy may have turned into "nan"."""
+    return label is None or (word := _normalize(label)) == "" or word != word
 
 
-def listed(options: Iterable[Any]) -> list[Any]:
+def option_list(options: Iterable[Any]) -> list[Any]:
+    """Return `options=` as a list, or raise if it has no order."""
     if not isinstance(options, Iterable) or isinstance(options, set | frozenset):
         raise UsageError("options= takes a list: the label of each column, in order.")
     return list(options)
 
 
-def _recoded(y: Array, codes: Callable[[list[Any]], list[float]]) -> Floats:
-    """Replace each label by its code, given those of the distinct ones. Missing is NaN."""
+def _recode(y: Array, codes: Callable[[list[Any]], list[float]]) -> Floats:
+    """Replace each label by its code, or NaN if missing. `codes` encodes the distinct labels."""
     if is_numeric(y):
         distinct = np.unique(y)
         present = distinct[distinct == distinct].tolist()
@@ -61,40 +78,45 @@ def _recoded(y: Array, codes: Callable[[list[Any]], list[float]]) -> Floats:
     return np.array(list(found), dtype=np.float64).reshape(y.shape)
 
 
-def yes_or_no(y: Array, yes: object) -> Array:
-    """1 for yes and 0 for no. Which of two labels means yes is never guessed."""
+def encode_yes_no(y: Array, yes: object) -> Array:
+    """Encode outcomes as 1 for yes and 0 for no. Which of two labels means yes is never guessed."""
 
-    def codes(labels: list[Any]) -> list[float]:
-        words, wanted = [_meaning(label) for label in labels], _meaning(1 if yes is None else yes)
-        known = {*words, wanted}
-        # If no outcome is `yes`, it must at least be a label of their sort: a word, or a number.
-        if (yes is not None or known <= {0, 1}) and len(known) <= 2:
-            alike = wanted in words or len(set(map(type, known))) == 1
-            if alike or all(isinstance(label, str) for label in (*labels, yes)):
-                return [float(each == wanted) for each in words]
-        raise InputError(
-            f"y holds {listing(labels)}"
-            + ("" if yes is None else f", and yes is {quote(yes)}")
-            + ". Yes/no outcomes take two labels, with yes= naming the one that means yes. "
-            "For more, give p a column for each option."
-        )
-
-    return y if yes is None and is_numeric(y) else _recoded(y, codes)
+    if yes is None and is_numeric(y):
+        return y
+    return _recode(y, lambda labels: _yes_no_codes(labels, yes))
 
 
-def positions(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Array:
-    """Each outcome's column, from 0. `named` says that the caller listed the labels."""
+def _yes_no_codes(labels: list[Any], yes: object) -> list[float]:
+    """Give each distinct label 1 or 0, or raise if they are not clearly a yes and a no."""
+    meanings = [_yes_no_meaning(label) for label in labels]
+    wanted = _yes_no_meaning(1 if yes is None else yes)
+    distinct = {*meanings, wanted}
+    is_pair = distinct <= {0, 1} if yes is None else len(distinct) <= 2
+    # If no outcome is `yes`, it must at least be a label of their sort: a word, or a number.
+    yes_fits = (
+        wanted in meanings
+        or len(set(map(type, distinct))) == 1
+        or all(isinstance(label, str) for label in (*labels, yes))
+    )
+    if is_pair and yes_fits:
+        return [float(meaning == wanted) for meaning in meanings]
+    found = listing(labels) if yes is None else f"{listing(labels)}, and yes is {quote(yes)}"
+    raise InputError(
+        f"y holds {found}. Yes/no outcomes take two labels, with yes= naming the one that means "
+        "yes. For more, give p a column for each option."
+    )
+
+
+def encode_options(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Array:
+    """Encode each outcome as its column, from 0. `named` says that the caller listed the labels."""
     labels = labels or []
-    key = _key(labels)
+    key = _choose_key(labels)
     place = {key(label): float(at) for at, label in enumerate(labels)}
     if is_numeric(y) and all(label == at for label, at in place.items()):
         return y
-    if (
-        is_numeric(y)
-        and all(isinstance(_word(label), str) for label in labels)
-        and key is not _meaning
-    ):
-        if not named and _doubtful(list(map(str, labels))):
+    labels_are_words = all(isinstance(_normalize(label), str) for label in labels)
+    if is_numeric(y) and labels_are_words and key is not _yes_no_meaning:
+        if not named and _positions_are_ambiguous(list(map(str, labels))):
             raise InputError(
                 f"y holds numbers, and it is unclear which is which of {listing(labels)}. "
                 "List the number that y uses for each column, as options=[...], or for yes/no "
@@ -111,11 +133,11 @@ def positions(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Array:
             )
         return [place[key(label)] for label in found]
 
-    return _recoded(y, codes)
+    return _recode(y, codes)
 
 
-def _doubtful(names: list[str]) -> bool:
-    """Whether outcomes that are numbers could mean something other than these columns' positions.
+def _positions_are_ambiguous(names: list[str]) -> bool:
+    """Return whether numeric outcomes could mean something other than these columns' positions.
 
     They could with p1, p2 and p3, and with two columns, either of which might be yes.
     """
@@ -125,8 +147,8 @@ def _doubtful(names: list[str]) -> bool:
     return len(names) == 2
 
 
-def in_order(rows: Array, source: Any, labels: Sequence[Any] | None, name: str) -> Array:
-    """The columns in the order of the labels, where `source` has names for them."""
+def order_columns(rows: Array, source: Any, labels: Sequence[Any] | None, name: str) -> Array:
+    """Put the columns of `rows` in the order of the labels, if their `source` names them."""
     count, names = rows.shape[-1], column_names(source)
     if labels is not None and len(labels) != count:
         raise InputError(
@@ -135,9 +157,12 @@ def in_order(rows: Array, source: Any, labels: Sequence[Any] | None, name: str) 
         )
     if names is None:
         return rows
-    # A reference such as y.value_counts() is labelled as y is, which may be by position.
-    for wanted in (labels or [], *[range(count)] * (name == "reference")):
-        key = _key(wanted)
+    candidates: list[Sequence[Any]] = [labels or []]
+    if name == "reference":
+        # A reference such as y.value_counts() is labelled as y is, which may be by position.
+        candidates.append(range(count))
+    for wanted in candidates:
+        key = _choose_key(wanted)
         found = {key(each): at for at, each in enumerate(names)}
         if order := [found[key(each)] for each in wanted if key(each) in found]:
             if len(order) < count:
@@ -150,11 +175,11 @@ def in_order(rows: Array, source: Any, labels: Sequence[Any] | None, name: str) 
 
 
 def check_order(y: Any, p: Any) -> None:
-    """Refuse columns whose names, as numbers or as y's ordered categories, are out of order."""
+    """Raise if p's column names, as numbers or as y's ordered categories, are out of order."""
     names, dtype = column_names(p) or [], getattr(y, "dtype", None)
-    ranks = [_word(name) for name in names]
+    ranks = [_normalize(name) for name in names]
     if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
-        place = {_word(label): float(at) for at, label in enumerate(dtype.categories)}  # type: ignore[union-attr]
+        place = {_normalize(label): float(at) for at, label in enumerate(dtype.categories)}  # type: ignore[union-attr]
         ranks = [place.get(rank, "") for rank in ranks]
     if all(isinstance(rank, float) for rank in ranks) and sorted(ranks) not in (ranks, ranks[::-1]):
         raise InputError(

@@ -1,6 +1,5 @@
 """Rules for quantiles and intervals. All are made of the pinball loss."""
 
-import functools
 from typing import Literal, NamedTuple, overload
 
 import numpy as np
@@ -8,9 +7,11 @@ from numpy.typing import ArrayLike
 
 from brierkit.arrays import Floats
 from brierkit.errors import InputError
-from brierkit.rules.cases import Cases, Rule, Value, Verdict, formula, summing_formula
-from brierkit.rules.inputs import column_names, numbers
-from brierkit.rules.registry import LEVEL_TOLERANCE
+from brierkit.rules.inputs import as_numbers, column_names
+from brierkit.rules.runner import Cases, Kernel, Operand, ScoreAndFlags, formula, summing_formula
+
+# Levels this close are the same level: 7 * 0.05 is not 0.35, and less so in 32 bits.
+LEVEL_TOLERANCE = 1e-7
 
 INFINITE = "Values must be finite. Write a missing one as NaN."
 _LEVEL = "A quantile's level must be from 0 to 1, such as 0.9."
@@ -27,35 +28,61 @@ class WisParts(NamedTuple):
 
 
 @formula
-def infinite(value: Value) -> Value:
+def infinite(value: Operand) -> Operand:
+    """Flag plus or minus infinity."""
     return abs(value) == np.inf
 
 
 @formula
-def _twice_pinball(y: Value, predicted: Value, tilt: Value) -> Value:
-    """`tilt` is 1 − 2τ at level τ."""
+def _twice_pinball(y: Operand, predicted: Operand, tilt: Operand) -> Operand:
+    """Compute twice the pinball loss at level τ, given `tilt` = 1 − 2τ.
+
+    With e = predicted − y, 2(1{e > 0} − τ)e is |e| + (1 − 2τ)e, which needs no comparison.
+    """
     error = predicted - y
     return abs(error) + tilt * error
 
 
 @formula
-def _quantile(y: Value, predicted: Value, level: Value) -> Verdict:
-    faults = infinite(y) | infinite(predicted), (level < 0) | (level > 1) | (level != level)
-    return 0.5 * _twice_pinball(y, predicted, 1 - 2 * level), faults
+def _quantile(y: Operand, predicted: Operand, level: Operand) -> ScoreAndFlags:
+    bad_level = (level < 0) | (level > 1) | (level != level)
+    score = 0.5 * _twice_pinball(y, predicted, 1 - 2 * level)
+    return score, (infinite(y) | infinite(predicted), bad_level)
 
 
 def quantile(y: ArrayLike, predicted: ArrayLike, level: ArrayLike) -> Floats:
-    """The pinball loss of a quantile q at level τ: (1{y < q} − τ)(q − y).
+    """Compute the pinball loss of each predicted quantile.
 
-    >>> quantile([13, 8], [10, 10], 0.9).round(2)
+    For a quantile q at level τ it is (1{y < q} − τ)(q − y). It is not doubled.
+
+    Parameters
+    ----------
+    y
+        The observed values.
+    predicted
+        The predicted quantiles, in the shape of `y`.
+    level
+        τ, from 0 to 1: one number, or one for each case.
+
+    Returns
+    -------
+    numpy.ndarray
+        One score per case, in the shape of `y`.
+
+    Examples
+    --------
+    >>> bk.rules.quantile([13, 8], [10, 10], 0.9).round(2)
     array([2.7, 0.2])
     """
     cases = Cases({"y": y, "predicted": predicted, "level": level})
-    return cases.score(Rule(_quantile, (INFINITE, _LEVEL)))
+    return cases.score(Kernel(_quantile, (INFINITE, _LEVEL)))
 
 
 @formula
-def _interval(y: Value, lower: Value, upper: Value, level: Value, allow_crossing: Value) -> Verdict:
+def _interval(
+    y: Operand, lower: Operand, upper: Operand, level: Operand, allow_crossing: Operand
+) -> ScoreAndFlags:
+    """Compute 2/α times the pinball losses of the bounds, whose levels are α/2 and 1 − α/2."""
     score = (_twice_pinball(y, lower, level) + _twice_pinball(y, upper, -level)) / (1 - level)
     return score, (
         infinite(y) | infinite(lower) | infinite(upper),
@@ -72,24 +99,43 @@ def interval(
     level: ArrayLike,
     allow_crossing: bool = False,
 ) -> Floats:
-    """The interval score: (u − l) + (2/α)[(l − y)₊ + (y − u)₊], where α = 1 − level.
+    """Compute the interval score of each central prediction interval.
 
-    `level` is the coverage of the central interval: 0.8 for the 10% and 90% quantiles.
+    For bounds l and u it is (u − l) + (2/α)[max(l − y, 0) + max(y − u, 0)], where α = 1 − level.
 
-    >>> interval([13, 5], [4, 4], [10, 10], level=0.8).round(2)
+    Parameters
+    ----------
+    y
+        The observed values.
+    lower, upper
+        The bounds, in the shape of `y`.
+    level
+        The interval's coverage: 0.8 for the 10% and 90% quantiles.
+    allow_crossing
+        Score crossed values by the formula, instead of raising an error.
+
+    Returns
+    -------
+    numpy.ndarray
+        One score per case, in the shape of `y`.
+
+    Examples
+    --------
+    >>> bk.rules.interval([13, 5], [4, 4], [10, 10], level=0.8).round(2)
     array([36.,  6.])
     """
     cases = Cases({"y": y, "lower": lower, "upper": upper, "level": level})
-    faults = (
+    messages = (
         INFINITE,
         "level is the interval's coverage, from 0 to under 1: 0.8 for an 80% interval.",
         f"The bounds cross: lower is above upper. {_ALLOW}",
     )
-    return cases.score(Rule(_interval, faults), allow_crossing)
+    return cases.score(Kernel(_interval, messages), allow_crossing)
 
 
 @summing_formula
-def _wis(y: Value, quantiles: Value, tilts: Value, allow_crossing: Value) -> Verdict:
+def _wis(y: Operand, quantiles: Operand, tilts: Operand, allow_crossing: Operand) -> ScoreAndFlags:
+    """Compute twice the mean pinball loss, and flag infinite and crossed quantiles."""
     last = len(quantiles) - 1
     total, crossing = _twice_pinball(y, quantiles[0], tilts[0]), False
     for k in range(1, last + 1):
@@ -104,13 +150,18 @@ def _wis(y: Value, quantiles: Value, tilts: Value, allow_crossing: Value) -> Ver
 
 
 @formula
-def _wis_part(y: Value, quantiles: Value, width: Value, miss: Value, side: Value) -> Verdict:
-    """Each quantile adds its distance from y times `width`, and times `miss` if on that side."""
+def _wis_part(
+    y: Operand, quantiles: Operand, width: Operand, miss: Operand, side: Operand
+) -> ScoreAndFlags:
+    """Compute one part of the WIS from each quantile's error, e = quantile − y.
+
+    Each quantile adds e times its `width`, and |e| times its `miss` if e has the sign of `side`.
+    """
     total = 0.0
     for k in range(len(quantiles)):
         error = quantiles[k] - y
         total += width[k] * error + miss[k] * np.maximum(side * error, 0.0)
-    return 2 * total / len(quantiles), (False,)
+    return 2 * total / len(quantiles), (False,)  # the inputs are already checked
 
 
 @overload
@@ -139,42 +190,70 @@ def wis(
     parts: bool = False,
     allow_crossing: bool = False,
 ) -> Floats | WisParts:
-    """The weighted interval score (Bracher et al. 2021): twice the mean pinball loss.
+    """Compute the weighted interval score of each set of quantiles (Bracher et al. 2021).
 
-    The quantiles lie on the last axis, at the increasing `levels`. `parts=True` also gives the
-    dispersion, underprediction and overprediction, and needs levels that pair up about 0.5.
+    For K quantiles qₖ at levels τₖ it is (2/K) Σₖ (1{y < qₖ} − τₖ)(qₖ − y): twice the mean
+    pinball loss.
 
-    >>> wis([13], [[4, 6, 7, 8, 10]], [0.1, 0.25, 0.5, 0.75, 0.9]).round(2)
+    Parameters
+    ----------
+    y
+        The observed values.
+    quantiles
+        The predicted quantiles, on an extra last axis.
+    levels
+        The level of each quantile, in increasing order, the same for every case.
+    parts
+        Also return the three parts of the score. The levels must then pair up about 0.5.
+    allow_crossing
+        Score crossed values by the formula, instead of raising an error.
+
+    Returns
+    -------
+    numpy.ndarray or WisParts
+        One score per case, in the shape of `y`. With `parts=True`, a named tuple of `score`,
+        `dispersion`, `underprediction` and `overprediction`.
+
+    Examples
+    --------
+    >>> bk.rules.wis([13], [[4, 6, 7, 8, 10]], [0.1, 0.25, 0.5, 0.75, 0.9]).round(2)
     array([4.84])
     """
-    levels = _levels(levels, column_names(quantiles))
+    levels = _checked_levels(levels, column_names(quantiles))
     cases = Cases({"y": y, "quantiles": quantiles}, ("quantiles",))
     if (count := cases.width) != len(levels):
         raise InputError(
             f"There are {len(levels)} levels, but {count} quantiles on the last axis. "
             "Give one level for each quantile."
         )
-    faults = INFINITE, f"The quantiles cross: they fall as the level rises. {_ALLOW}"
-    score = cases.score(Rule(_wis, faults), 1 - 2 * levels, allow_crossing)
+    messages = INFINITE, f"The quantiles cross: they fall as the level rises. {_ALLOW}"
+    score = cases.score(Kernel(_wis, messages), 1 - 2 * levels, allow_crossing)
     if not parts:
         return score
-    if (abs(levels + levels[::-1] - 1) > LEVEL_TOLERANCE).any():
+    if not levels_pair_up(levels):
         raise InputError(
             "The parts need levels that pair up about 0.5, such as 0.1 with 0.9. "
             f"Got {levels.tolist()}. Leave out the unpaired ones."
         )
-    part = functools.partial(cases.score, Rule(_wis_part, ("",)))
-    half, none = np.sign(np.arange(count) - (count - 1) / 2), np.zeros(count)
+    part = Kernel(_wis_part, ("",))
+    half = np.sign(np.arange(count) - (count - 1) / 2)  # −1 below the median, 0 at it, 1 above
+    zeros = np.zeros(count)
     return WisParts(
         score,
-        part(half * np.minimum(levels, levels[::-1]), none, 0),
-        part(none, (1 + half) / 2, -1),
-        part(none, (1 - half) / 2, 1),
+        dispersion=cases.score(part, half * np.minimum(levels, levels[::-1]), zeros, 0),
+        underprediction=cases.score(part, zeros, (1 + half) / 2, -1),
+        overprediction=cases.score(part, zeros, (1 - half) / 2, 1),
     )
 
 
-def _levels(given: ArrayLike, columns: list[object] | None) -> Floats:
-    levels = numbers(given, "levels").astype(np.float64)
+def levels_pair_up(levels: Floats) -> bool:
+    """Return whether increasing levels lie symmetrically about 0.5, as 0.1 and 0.9 do."""
+    return bool((abs(levels + levels[::-1] - 1) <= LEVEL_TOLERANCE).all())
+
+
+def _checked_levels(given: ArrayLike, columns: list[object] | None) -> Floats:
+    """Return the levels, or raise unless they increase and match any that name the `columns`."""
+    levels = as_numbers(given, "levels").astype(np.float64)
     if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
         raise InputError("levels must be one list of numbers from 0 to 1, such as [0.1, 0.5, 0.9].")
     if (np.diff(levels) <= LEVEL_TOLERANCE).any():

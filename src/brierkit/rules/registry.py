@@ -18,14 +18,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit import rules
 from brierkit.arrays import Floats
 from brierkit.errors import UsageError
-from brierkit.rules import probability
+from brierkit.rules import distributions, probability, quantiles
 
 PROBABILITY_KINDS = ("binary", "options")
-# Quantile levels this close are the same level: 7 * 0.05 is not 0.35, and less so in 32 bits.
-LEVEL_TOLERANCE = 1e-7
 
 
 class RuleSettings(typing.Protocol):
@@ -91,7 +88,7 @@ class Rule:
 def _brier_loss(p: Floats, settings: RuleSettings) -> Floats:
     """Compute the Brier score on the 0-1 scale, or on the 0-2 scale if that was asked for."""
     if p.ndim == 1 or settings.multi == "winner":
-        losses = probability.missed(p)
+        losses = probability.winner_brier(p)
     elif settings.multi == "split":
         losses = probability.brier(p) / len(p)
     else:
@@ -102,16 +99,16 @@ def _brier_loss(p: Floats, settings: RuleSettings) -> Floats:
 def _crps_loss(y: Floats, values: Floats, levels: Floats | None, settings: RuleSettings) -> Floats:
     """Compute the CRPS of samples, or of CDFs if there are levels."""
     if levels is None:
-        return rules.crps_ensemble(y, values)
+        return distributions.crps_ensemble(y, values)
     # Short rows are padded with NaN. Repeating a CDF's last knot instead adds nothing to its score.
     knots = np.fmax.accumulate(values, axis=1)
     cdf = np.fmax.accumulate(levels, axis=1)
-    return rules.crps_cdf(y, knots, cdf)
+    return distributions.crps_cdf(y, knots, cdf)
 
 
 def _wis_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSettings) -> Floats:
     """Compute the weighted interval score, taking crossed quantiles as they are."""
-    return rules.wis(y, values, levels, allow_crossing=True)
+    return quantiles.wis(y, values, levels, allow_crossing=True)
 
 
 def _pinball_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSettings) -> Floats:
@@ -119,7 +116,7 @@ def _pinball_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSetti
     if settings.level is None:
         return _wis_loss(y, values, levels, settings) / 2
     predicted = _quantile_at(settings.level, values, levels, settings)
-    return rules.quantile(y, predicted, settings.level)
+    return quantiles.quantile(y, predicted, settings.level)
 
 
 def _interval_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSettings) -> Floats:
@@ -128,13 +125,13 @@ def _interval_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSett
     assert coverage is not None  # it has a default
     lower = _quantile_at((1 - coverage) / 2, values, levels, settings)
     upper = _quantile_at((1 + coverage) / 2, values, levels, settings)
-    return rules.interval(y, lower, upper, level=coverage, allow_crossing=True)
+    return quantiles.interval(y, lower, upper, level=coverage, allow_crossing=True)
 
 
 def _quantile_at(level: float, values: Floats, levels: Floats, settings: RuleSettings) -> Floats:
     """Return each forecast's quantile at one level, or raise if the forecasts lack it."""
     distance = np.abs(levels - level)
-    if distance.min() > LEVEL_TOLERANCE:
+    if distance.min() > quantiles.LEVEL_TOLERANCE:
         raise UsageError(
             f"--rule {settings.rule} needs the {level:g} quantile, and some forecasts "
             f"have only {', '.join(f'{x:g}' for x in levels)}. Choose another --level."
