@@ -12,7 +12,6 @@ from brierkit.rules.registry import RULES, default_rule, rule_of
 
 Score = TypeVar("Score", float, Floats, pl.Expr)
 
-NAMES = {name: rule.title for name, rule in RULES.items()}
 # The options that only some rules take.
 RULE_OPTIONS = ("scale", "multi", "floor", "level", "transform")
 # A yes/no Brier score b, from 0 to 1, is origin + unit × b on each scale.
