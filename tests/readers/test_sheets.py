@@ -17,7 +17,7 @@ from brierkit.readers.files.sources import expand
 
 
 def opened(source, **options):
-    (file,) = expand(source, reading=ReadOptions(**options))
+    (file,) = expand(source, "the data", ReadOptions(**options))
     assert file.sheets
     return file
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.arrays import Ints
 from brierkit.readers.filters import kept_rows
-from brierkit.readers.parse.dialect import telling_rows
+from brierkit.readers.parse.dialect import evidence_rows
 from brierkit.readers.tables import Table, file_ends, fold
 
 TESTED_VALUES = 20_000
@@ -31,8 +31,8 @@ def _of_each_file(table: Table) -> Ints:
     table = replace(table, own=pl.DataFrame())
     ends = file_ends(table.cells)
     if len(ends) == 1:
-        return telling_rows(table).astype(np.int64)
+        return evidence_rows(table).astype(np.int64)
     bounds = pairwise([0, *ends])
     return np.concatenate(
-        [telling_rows(table.take(np.arange(start, stop))) + start for start, stop in bounds]
+        [evidence_rows(table.take(np.arange(start, stop))) + start for start, stop in bounds]
     )

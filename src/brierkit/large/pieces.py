@@ -48,7 +48,7 @@ class Piece:
     @classmethod
     def whole(cls, file: File) -> "Piece":
         assert file.path is not None
-        loading = ReadOptions(encoding=file.reading.encoding, sheet=file.reading.sheet)
+        loading = ReadOptions(encoding=file.options.encoding, sheet=file.options.sheet)
         piece = cls(file.name, file.stem, file.path.absolute(), file.member, loading)
         if piece._format in COLUMNAR.values():
             return replace(piece, columnar=Columnar(piece.name, piece.path, str(piece._format)))
@@ -68,7 +68,7 @@ class Piece:
             file = File(self.name, self.path.read_bytes, path=self.path, member=self.member)
         else:
             file = File(self.name, self._text, member=self.member, data=rows)
-        file.stem, file.reading = self.stem, self.loading
+        file.stem, file.options = self.stem, self.loading
         return file
 
     def sheets(self, notes: list[Note] | None = None) -> list[Sheet]:

@@ -20,9 +20,9 @@ from brierkit.large.labels import Labels, with_options, without_shared_options
 from brierkit.large.stored import Stored
 from brierkit.large.survey import ChunkGroup, Job, Outline, survey
 from brierkit.readers import ReadOptions
-from brierkit.readers.parse.cleanup import respelled, spelling_keys, without_totals
+from brierkit.readers.parse.cleanup import merge_spellings, spelling_keys, without_totals
 from brierkit.readers.parse.dialect import Dialect, infer_dialects
-from brierkit.readers.pipeline import apply_where, build_found, read_in_memory
+from brierkit.readers.pipeline import apply_where, build_forecasts, read_in_memory
 from brierkit.readers.tables import Sheet, Table, identify, stack, tidy_text
 
 LONG_TEXT = 1000  # bytes, or characters of a title
@@ -205,10 +205,10 @@ def _joined(shares: Shares, outline: Outline) -> list[Table]:
 
 def _settle(shares: Shares, outline: Outline, reading: ReadOptions) -> Verdicts:
     tables = _joined(shares, outline)
-    forecasts, questions, *_ = apply_where(outline.holding(tables), reading, whole=True)
+    kept = apply_where(outline.holding(tables), reading, whole=True)
     return [
-        {file.name: settled for file, settled in infer_dialects(table, reading)}
-        for table in forecasts + questions
+        {file.name: settled for file, settled in infer_dialects([table], reading)}
+        for table in kept.forecasts + kept.questions
     ]
 
 
@@ -225,7 +225,7 @@ def _spellings(
 ) -> dict[str, str]:
     """What each name that is another's respelling stands for."""
     each = np.arange(len(names))
-    codes, meant, _ = respelled(role, (each, names, each), listings, notes)
+    codes, meant, _ = merge_spellings(role, (each, names, each), listings, notes)
     if len(meant) == len(names):
         return {}
     pairs = zip(names, meant.gather(codes), strict=True)
@@ -254,7 +254,7 @@ def _build(
     forecasts = [_renamed(table, question=ids, forecaster=names) for table in forecasts]
     found = replace(outline.found, forecasts=forecasts, questions=questions, notes=notes)
     try:
-        data = build_found(found, reading, [how for some in verdicts for how in some.values()])
+        data = build_forecasts(found, reading, [how for some in verdicts for how in some.values()])
     except InvalidRowsError as error:
         return error.with_traceback(None)
     return replace(data, attachments={})

@@ -1,6 +1,6 @@
 """Files, frames and exports, as people really save them, to checked `Forecasts`.
 
-pipeline    drives the stages below, for an input in memory or each part of a large one
+pipeline    drives the stages below, for an input in memory or each partition of a large one
 files       whatever was given -> sheets
 layouts     the sheets of recognised exports -> tables
 infer       other sheets -> a reading -> tables

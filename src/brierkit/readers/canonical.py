@@ -1,4 +1,4 @@
-"""`Forecasts` as plain tables that read back to the same, with no options."""
+"""Write `Forecasts` as plain tables that read back the same, with no options."""
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from brierkit.readers.tables import FORECAST_ROLES, HEADERS, QUESTION_ROLES, as_
 
 
 def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:
+    """Return the tables that `tidy` writes: forecasts, questions and excluded rows."""
     nothing = pl.DataFrame(schema=dict.fromkeys(EXCLUDED_COLUMNS, pl.String))
     either = (*FORECAST_ROLES, *QUESTION_ROLES)
     return {
@@ -19,6 +20,7 @@ def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:
 
 
 def _forecasts(data: Forecasts) -> pl.DataFrame:
+    """Lay out the forecasts, with names in place of codes."""
     questions = data.questions.select("question", "kind")[data.forecasts["question"]]
     table = data.forecasts.drop("row", "rows", strict=False).with_columns(
         questions["question"], data.forecasters.gather(data.forecasts["forecaster"])
@@ -32,10 +34,11 @@ def _forecasts(data: Forecasts) -> pl.DataFrame:
         table = table.with_columns(
             probabilities=pl.when(chosen).then("values"), values=pl.when(~chosen).then("values")
         )
-    return _filled(table, "question")
+    return _without_empty_columns(table, "question")
 
 
 def _questions(data: Forecasts) -> pl.DataFrame:
+    """Lay out the questions, with outcomes as words, labels or numbers."""
     table, number = data.questions, pl.col("outcome")
     label = pl.col("options").list.get(number.cast(pl.Int64, strict=False), null_on_oob=True)
     table = table.with_columns(
@@ -47,10 +50,11 @@ def _questions(data: Forecasts) -> pl.DataFrame:
         ordered=pl.when(pl.col("options").is_not_null()).then("ordered"),
         weight=pl.when((pl.col("weight") != 1).any()).then("weight"),
     )
-    return _filled(table, "question", "outcome")
+    return _without_empty_columns(table, "question", "outcome")
 
 
-def _filled(table: pl.DataFrame, *always: str) -> pl.DataFrame:
+def _without_empty_columns(table: pl.DataFrame, *always: str) -> pl.DataFrame:
+    """Drop the columns that are all null, except those named in `always`."""
     return pl.DataFrame([c for c in table if c.name in always or c.null_count() < table.height])
 
 

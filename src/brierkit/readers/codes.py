@@ -1,4 +1,4 @@
-"""Columns as text, and as small whole numbers, so that work is done once for each value."""
+"""Turn columns into text, and factorise them, so that work is done once for each value."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -21,7 +21,7 @@ _REMIX = np.uint64(0x9E3779B97F4A7C15)  # odd, so it keeps hashes apart and chan
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Any column as text. A whole number has no decimals, whatever type stored it."""
+    """Convert any column to text. A whole number has no decimals, whatever type stored it."""
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
@@ -31,12 +31,13 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def tidy_text(column: pl.Series) -> pl.Series:
+    """Convert a column to text without surrounding spaces. Empty text becomes null."""
     text = pl.first().str.strip_chars()
     return as_text(column).to_frame().select(pl.when(text != "").then(text)).to_series()
 
 
 def _hasher(column: pl.Series, seed: int = 0) -> Callable[[slice | Positions], Hashes]:
-    """What gives a 64-bit hash of the cell in each of some rows."""
+    """Return a function that gives a 64-bit hash of the cell in each of some rows."""
     stored = as_text(column) if column.dtype == pl.Object else column.to_physical()
     if stored.has_nulls() or stored.dtype not in _WHOLE_NUMBERS:
         return lambda rows: stored[rows].hash(seed).to_numpy()
@@ -46,7 +47,7 @@ def _hasher(column: pl.Series, seed: int = 0) -> Callable[[slice | Positions], H
 
 
 def differs(columns: pl.DataFrame, codes: Positions, first: Positions) -> list[Positions]:
-    """For each column, the rows whose cell is not the one in their code's `first` row."""
+    """Find, for each column, the rows whose cell is not the one in their code's `first` row."""
     known = [(hashes, hashes(first)) for hashes in map(_hasher, columns)]
 
     def compare(rows: slice) -> list[Positions]:
@@ -58,14 +59,15 @@ def differs(columns: pl.DataFrame, codes: Positions, first: Positions) -> list[P
 
 
 def distinct(column: pl.Series) -> tuple[Positions, Positions]:
-    """Each row's rank among the distinct values as they first appear, and where each first does.
+    """Factorise a column: return each row's code, and each code's first row.
 
-    Values are told apart by 64-bit hashes. Past `_TRUSTED` values, that is checked.
+    Codes count from 0 in order of first appearance. Values are told apart by 64-bit hashes, and
+    past `_TRUSTED` values the result is checked for collisions.
     """
     if column.dtype.is_float():
         column = column.fill_nan(None)
     for seed in itertools.count():
-        codes, first = _ranks(map(_hasher(column, seed), blocks(len(column))), len(column))
+        codes, first = _factorise(map(_hasher(column, seed), blocks(len(column))), len(column))
         if not _TRUSTED < len(first) < len(column):
             break
         if column.gather(first).rechunk().gather(codes).equals(column):
@@ -73,8 +75,11 @@ def distinct(column: pl.Series) -> tuple[Positions, Positions]:
     return codes, first
 
 
-def _ranks(hashes: Iterable[Hashes], size: int) -> tuple[Positions, Positions]:
-    """`distinct`, by a table in which each slot goes to the first hash that wants it."""
+def _factorise(hashes: Iterable[Hashes], size: int) -> tuple[Positions, Positions]:
+    """Factorise blocks of hashes with a table in which the first hash takes each slot.
+
+    Hashes that find their slot taken are remixed, and factorised in a further round.
+    """
     bits = min(size.bit_length() + 1, _TABLE_BITS)
     slots = np.zeros(1 << bits, np.uint32)  # codes, from 1
     known, first = np.empty(size + 1, np.uint64), np.empty(size + 1, np.int64)  # for each code
@@ -99,22 +104,22 @@ def _ranks(hashes: Iterable[Hashes], size: int) -> tuple[Positions, Positions]:
     if not clashes:
         return codes, first
     rows = np.concatenate([rows for rows, _ in clashes])
-    more_codes, more = _ranks([np.concatenate([again for _, again in clashes])], len(rows))
+    more_codes, more = _factorise([np.concatenate([again for _, again in clashes])], len(rows))
     if len(first) + len(more) == size:
         return (everything := np.arange(size, dtype=np.uint32)), everything
     codes[rows], first = more_codes + len(first), np.append(first, rows[more])
     first, ranks = dense(first)
     ranks = ranks.astype(np.uint32)
-    for part in blocks(size):
-        codes[part] = ranks.take(codes[part])
+    for rows_of_block in blocks(size):
+        codes[rows_of_block] = ranks.take(codes[rows_of_block])
     return codes, first
 
 
 def identify(column: pl.Series) -> tuple[Positions, pl.Series, Positions]:
-    """Names as codes: each row's code, the names without stray spaces, and their first rows."""
+    """Factorise names, ignoring surrounding spaces. Return codes, names and first rows."""
     codes, first = distinct(column)
-    typed = as_text(column if len(first) == len(column) else column.gather(first))
-    if column.dtype.is_integer() or (names := tidy_text(typed)).equals(typed):
-        return codes, typed, first
+    spelled = as_text(column if len(first) == len(column) else column.gather(first))
+    if column.dtype.is_integer() or (names := tidy_text(spelled)).equals(spelled):
+        return codes, spelled, first
     merged, kept = distinct(names)
     return merged.take(codes), names.gather(kept), first.take(kept)

@@ -1,4 +1,4 @@
-"""The options that say how to read an input."""
+"""The options that say how to read an input, and the error that asks for more of them."""
 
 import zoneinfo
 from collections.abc import Mapping, Sequence
@@ -105,10 +105,12 @@ class ReadOptions(Options):
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """The labels given by --options."""
         return tuple(label.strip() for label in self.options.split(",")) if self.options else ()
 
 
 def _check_encoding(name: str) -> None:
+    """Raise if Python has no text encoding of this name."""
     try:
         "text".encode(name)
     except (LookupError, ValueError):
@@ -118,9 +120,10 @@ def _check_encoding(name: str) -> None:
 
 
 class AmbiguityError(InputError):
-    """A table's unit or order of dates is in doubt.
+    """The input can be read in more than one way, such as in two units or orders of date.
 
-    `alternatives` holds the reading options that would settle it, as keywords, most likely first.
+    `alternatives` holds the read options that would decide it, as keywords, most likely first.
+    `readers.offers` tries them, and offers the user those that work.
     """
 
     def __init__(

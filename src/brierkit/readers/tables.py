@@ -51,26 +51,29 @@ class Sheet:
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, first_row: int = 1) -> Self:
+        """Make a sheet of a frame, numbering its rows from `first_row`."""
         rows = pl.Series("row", np.arange(first_row, first_row + frame.height, dtype=np.uint32))
         return cls(name, frame, rows.to_frame().with_columns(file=pl.lit(name)))
 
     @classmethod
     def stack(cls, sheets: Sequence[Self]) -> Self:
-        """Sheets one below another, with columns matched by name."""
+        """Stack sheets, matching their columns by name."""
         if len(sheets) == 1:
             return sheets[0]
         frame = stack([sheet.frame for sheet in sheets])
         return cls(sheets[0].name, frame, stack([sheet.places for sheet in sheets]))
 
     def filter(self, keep: pl.Series | pl.Expr) -> Self:
+        """Keep the marked rows, with their places."""
         keep = self.frame.select(keep).to_series() if isinstance(keep, pl.Expr) else keep
         return replace(self, frame=self.frame.filter(keep), places=self.places.filter(keep))
 
     def take(self, positions: Positions | pl.Series) -> Self:
+        """Keep the rows at these positions, with their places."""
         return replace(self, frame=self.frame[positions], places=self.places[positions])
 
     def column(self, name: str) -> str:
-        """The header that spells `name`, which must be there."""
+        """Return the header that spells `name`, or raise if there is none."""
         if (found := find_column(name, self.frame.columns)) is None:
             raise InputError(
                 f"{self.name} has no column {quote(name)}. "
@@ -99,7 +102,7 @@ class Table:
 
     @classmethod
     def of(cls, sheet: Sheet, /, **roles: str | pl.Expr | pl.Series) -> Self:
-        """Give each role a column's name, an expression over the sheet, or a series."""
+        """Make a table from a sheet. Each role is a column's name, an expression or a series."""
         cells: dict[str, pl.Expr | pl.Series] = {}
         columns = {}
         for role, source in roles.items():
@@ -117,6 +120,7 @@ class Table:
         return replace(self, known={**self.known, **options})
 
     def take(self, positions: Positions | pl.Series) -> Self:
+        """Keep the rows at these positions."""
         own = self.own[positions] if self.own.width else self.own
         return replace(self, cells=self.cells[positions], own=own)
 
@@ -128,36 +132,40 @@ class Table:
 
 
 def from_one_file(places: pl.DataFrame) -> bool:
-    """Told from the ends alone: taking the whole column would spell the name out in every row."""
+    """Say whether all rows come from one file.
+
+    Only the ends are compared, since taking the whole column would copy the name into every row.
+    """
     return places.head(1)["file"].equals(places.tail(1)["file"])
 
 
 def file_ends(places: pl.DataFrame) -> list[int]:
-    """Where each file's rows stop."""
+    """Return the position after each file's last row."""
     if from_one_file(places):
         return [places.height]
     return places["file"].rle().struct["len"].cum_sum().to_list()
 
 
 def fold(text: str) -> str:
-    """Text as it is compared: without letter case or stray spaces."""
+    """Normalise text for comparison: drop letter case and stray spaces."""
     return " ".join(text.split()).casefold()
 
 
 def find_column(name: str, columns: Iterable[str]) -> str | None:
-    """The column with this name: exactly, or else ignoring case and stray spaces."""
+    """Find the column with this name: exactly, or else ignoring case and stray spaces."""
     columns, folded = list(columns), fold(name)
     return name if name in columns else next((c for c in columns if fold(c) == folded), None)
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Frames one below another. A column whose types disagree becomes text."""
+    """Stack frames, matching columns by name. A column whose types disagree becomes text."""
     if len(frames) == 1:
         return frames[0]
     types: dict[str, set[pl.DataType]] = {}
     for frame in frames:
         for name, dtype in frame.schema.items():
-            types.setdefault(name, set()).update([dtype] if dtype != pl.Null else [])
+            if dtype != pl.Null:
+                types.setdefault(name, set()).add(dtype)
     mixed = [
         name
         for name, found in types.items()

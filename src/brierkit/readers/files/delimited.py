@@ -1,4 +1,4 @@
-"""Text files of rows: CSV in any dialect, and columns that are separated by spaces."""
+"""Read text files of rows: CSV in any dialect, and columns that are separated by spaces."""
 
 import csv
 import io
@@ -26,12 +26,15 @@ _SAVED = (
 )
 _DELIMITERS = ",;\t|"
 _NUMBER = r" *[-+]?[0-9.]*[0-9]%? *"
+# Markdown's line under a table's header, and the start of a list item.
+MARKDOWN_RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
+MARKDOWN_BULLET = re.compile(r"\s*+(?:[-*+]|\d{1,9}[.)])\s+\S")
 
 
 def in_utf8(
     name: str, content: bytes, encoding: str | None = None, notes: list[Note] | None = None
 ) -> bytes:
-    """Text in the given encoding, or else in the one that chardet detects, as UTF-8."""
+    """Convert text to UTF-8 from the given encoding, or else from the one that chardet detects."""
     if encoding is not None:
         try:
             return content.decode(encoding).removeprefix("\ufeff").encode()
@@ -57,16 +60,27 @@ def in_utf8(
     return content if encoding == "utf-8" else text.encode()  # spares a large file a copy
 
 
-def opening(content: bytes) -> str:
-    """The first lines of UTF-8 text: enough to tell its dialect."""
+def _first_lines(content: bytes) -> str:
+    """Decode enough of the start of UTF-8 text to tell its format."""
     end = max(_SAMPLE_BYTES, content.find(b"\n", _SAMPLE_BYTES, 2**22))
     return content[:end].decode(errors="ignore")
 
 
+def is_markdown(suffix: str, content: bytes) -> bool:
+    """Say whether a text file is named as Markdown, or starts with a table or a list."""
+    if suffix == ".md":
+        return True
+    lines = _first_lines(content).splitlines()[:200]
+    if rule := next((n for n, line in enumerate(lines) if MARKDOWN_RULE.fullmatch(line)), 0):
+        return not "".join(lines[:rule]).count('"') % 2  # a CSV file may quote a table in a cell
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    return suffix != ".csv" and bool(lines) and all(MARKDOWN_BULLET.match(line) for line in lines)
+
+
 def read_text(name: str, content: bytes, notes: list[Note]) -> Sheet:
-    """The table in UTF-8 text."""
+    """Read the table in UTF-8 text, whether delimiters or spaces separate its columns."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
-    sample = opening(content)
+    sample = _first_lines(content)
     try:
         if _is_spaced(sample):
             return _read_spaced(name, content.decode(), notes)
@@ -83,7 +97,8 @@ def read_text(name: str, content: bytes, notes: list[Note]) -> Sheet:
 
 
 def _read_delimited(name: str, content: bytes, sample: str, notes: list[Note]) -> Sheet:
-    delimiter = _delimiter(sample)
+    """Read a CSV file: detect its delimiter and header, parse it, and check for damage."""
+    delimiter = _detect_delimiter(sample)
     top = list(islice(_reader(sample, delimiter), 10 * HEADER_ROWS))
     if len(top) > 2 and len(content) > len(sample.encode()):
         top.pop()  # the sample may end inside it
@@ -104,7 +119,8 @@ def _reader(text: str, delimiter: str, strict: bool = False) -> Iterator[list[st
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _delimiter(sample: str) -> str:
+def _detect_delimiter(sample: str) -> str:
+    """Choose the delimiter that gives known headers, or else ask CleverCSV."""
     lines = sample.splitlines(keepends=True)[:HEADER_ROWS]
     top = "".join(lines)
     marks = [mark for mark in _DELIMITERS if mark in top] or [","]
@@ -120,6 +136,7 @@ def _delimiter(sample: str) -> str:
 
 
 def _records(name: str, text: str, delimiter: str) -> list[list[str]]:
+    """Split text into rows of cells. Raise if an unclosed quotation mark swallows rows."""
     rows: list[list[str]] = []
     try:
         rows.extend(_reader(text, delimiter, strict=True))
@@ -136,7 +153,7 @@ def _records(name: str, text: str, delimiter: str) -> list[list[str]]:
 
 
 def _read_large(name: str, content: bytes, delimiter: str, header: Row, start: int) -> Sheet | None:
-    """A large and regular file, read by Polars. None leaves it to the slower, lenient reader."""
+    """Read a large, regular file with Polars. Return None to leave it to the lenient reader."""
     if len(content) < _LARGE_BYTES:
         return None
     if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
@@ -219,11 +236,12 @@ def _marked_if_cut(
 
 
 def _names_outcome(header: Row) -> bool:
+    """Say whether any of these headers could name the outcome."""
     return any("outcome" in ranks(cell or "") for cell in header)
 
 
 def _spaced_cells(line: str) -> list[str]:
-    """The cells of a line that spaces separate. A comment has none."""
+    """Split a line at spaces. A comment has no cells."""
     if line.lstrip().startswith("#"):
         return []
     if '"' in line:
@@ -232,7 +250,7 @@ def _spaced_cells(line: str) -> list[str]:
 
 
 def _is_spaced(sample: str) -> bool:
-    """Whether the lines have no delimiter but spaces, and yet are rows of one width."""
+    """Say whether the lines have no delimiter but spaces, and yet are rows of one width."""
     lines = sample.splitlines()[: 10 * HEADER_ROWS]
     rows = [row for row in map(_spaced_cells, lines[:-1] or lines) if row][:HEADER_ROWS]
     data = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
@@ -244,6 +262,7 @@ def _is_spaced(sample: str) -> bool:
 
 
 def _read_spaced(name: str, text: str, notes: list[Note]) -> Sheet:
+    """Read a table whose columns are separated by spaces. Raise if a row is short."""
     lines = text.splitlines()
     rows = [_spaced_cells(line) for line in lines]
     first = next(n for n, row in enumerate(rows) if row)

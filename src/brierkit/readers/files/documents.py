@@ -1,4 +1,4 @@
-"""JSON and YAML text as Python objects."""
+"""Parse JSON and YAML text into Python objects."""
 
 import json
 from contextlib import suppress
@@ -11,7 +11,7 @@ _YAML_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
 def parse_json(name: str, content: bytes) -> Any:
-    """A JSON document, or the list of a JSON Lines file's records."""
+    """Parse a JSON document, or a JSON Lines file into the list of its records."""
     line = 0
     try:
         try:
@@ -25,7 +25,8 @@ def parse_json(name: str, content: bytes) -> Any:
                 return records
         records = []
         for line, text in enumerate(content.splitlines()):  # noqa: B007
-            records += [json.loads(text)] if text.strip() else []
+            if text.strip():
+                records.append(json.loads(text))
     except RecursionError:
         raise limits.too_deep(name) from None
     except json.JSONDecodeError as error:
@@ -39,11 +40,11 @@ def parse_json(name: str, content: bytes) -> Any:
 
 
 def parse_yaml(name: str, content: bytes) -> Any:
-    """A YAML document, or the list of several. Values stay text, as a CSV file's do."""
+    """Parse a YAML document, or several into a list. Values stay text, as a CSV file's do."""
     import yaml
 
     class TextLoader(yaml.CSafeLoader):
-        """YAML's own guesses would turn the id 007 into 7, and the odds 1:20 into 80."""
+        """A loader that guesses no types. YAML would turn the id 007 into 7, and 1:20 into 80."""
 
     TextLoader.yaml_implicit_resolvers = {
         start: [(tag, pattern) for tag, pattern in resolvers if tag in _YAML_TAGS]

@@ -1,5 +1,6 @@
-"""From rows of cells to a sheet: where the header is, if there is one, and the columns' names."""
+"""Turn rows of cells into a sheet: find the header, if there is one, and name the columns."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +24,7 @@ Row = Sequence[str | None]
 
 
 def find_header(name: str, rows: Sequence[Row], notes: list[Note]) -> tuple[Row, int]:
-    """The header of a table that starts with these rows, and the position of its first record.
+    """Find the header among a table's first rows, and the position of its first record.
 
     A table with no header gets one of blanks. R leaves out the header of its row names.
     """
@@ -46,16 +47,17 @@ def find_header(name: str, rows: Sequence[Row], notes: list[Note]) -> tuple[Row,
 
 
 def _filled(row: Row) -> int:
+    """Count a row's cells that are not blank."""
     return sum(bool(cell and cell.strip()) for cell in row)
 
 
 def known_names(row: Row) -> int:
-    """How many different cells of a row are usual headers."""
+    """Count the different cells of a row that are usual headers."""
     return len({cell for cell in row[:200] if cell and len(cell) < 60 and is_known(cell)})
 
 
 def _header_row(rows: Sequence[Row]) -> int:
-    """Which of the first rows is the header. Titles and notes may stand above it."""
+    """Find the header's position among the first rows. Titles and notes may stand above it."""
     filled = [_filled(row) for row in rows]
     if filled[0] == max(filled):
         return 0
@@ -64,16 +66,18 @@ def _header_row(rows: Sequence[Row]) -> int:
     known = [known_names(row) for row in rows]
     if max(known) >= 2:
         return known.index(max(known))
-    usual = sorted(filter(None, filled))[sum(map(bool, filled)) // 2]
-    return next(n for n, count in enumerate(filled) if count >= usual - (usual > 3))
+    counts = sorted(count for count in filled if count)
+    usual = counts[len(counts) // 2]
+    least = usual - 1 if usual > 3 else usual  # a wide header may leave one cell blank
+    return next(n for n, count in enumerate(filled) if count >= least)
 
 
 def _kind(cell: str | None) -> str | None:
-    """One of fraction, percent (up to 100), number, answer (a yes or no) and text, or None."""
+    """Classify a cell as fraction, percent (up to 100), number, answer, text, or None if blank."""
     value, spelling = cells.number(cell or "")
     if spelling == cells.BAD:
         return "text" if cells.meaning(cell, {}) == cells.UNKNOWN else "answer"
-    if value != value:
+    if math.isnan(value):
         return None
     if 0 <= value <= 1:
         return "fraction"
@@ -81,13 +85,13 @@ def _kind(cell: str | None) -> str | None:
 
 
 def _column(rows: Sequence[Row], position: int) -> list[str]:
-    """The cells at one position of the rows, without the blanks."""
+    """Return the cells at one position of the rows, without the blanks."""
     found = (row[position] for row in rows if position < len(row))
     return [cell.strip() for cell in found if cell and _kind(cell)]
 
 
 def _is_record(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a row is a forecast like those below it, and so no header."""
+    """Say whether a row is a forecast like those below it, and so no header."""
     row = [(cell or "").strip() for cell in row[:200]]
     kinds = [_kind(cell) for cell in row]
     if not {"fraction", "percent"}.intersection(kinds) or _filled(row) < 2:
@@ -109,17 +113,18 @@ def _is_record(row: Row, below: Sequence[Row]) -> bool:
         if kind == "percent" and others == {"fraction"}:
             return False
         has_outcome |= _are_outcomes([row[position], *column])
-    values = [value for value, _ in map(cells.number, row) if value == value]
+    values = [value for value, _ in map(cells.number, row) if not math.isnan(value)]
     like_levels = len(values) > 1 and all(a < b for a, b in pairwise(values))  # of quantiles
     return has_outcome or (has_decimals and not like_levels)
 
 
 def _are_outcomes(column: Row) -> bool:
+    """Say whether every cell is a known outcome, or blank."""
     return all(cells.meaning(cell, {}) != cells.UNKNOWN for cell in column)
 
 
 def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
-    """Whether each row has a cell before the first header, as opposed to one after the last."""
+    """Say whether each row's extra cell comes before the first header, not after the last."""
     if len(header) < 2 or not body or any(len(row) != len(header) + 1 for row in body):
         return False
     names = _column(body, 0)
@@ -142,7 +147,7 @@ def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
 
 
 def column_names(name: str, header: Row) -> list[str]:
-    """A distinct, printable name for each column."""
+    """Make a distinct, printable name for each column."""
     limits.check_columns(name, len(header))
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
@@ -158,7 +163,7 @@ def column_names(name: str, header: Row) -> list[str]:
 
 
 def from_rows(name: str, header: Row, body: Sequence[Row], first_row: int) -> Sheet:
-    """A sheet from rows of text, which may be ragged. `first_row` is the number of the first."""
+    """Make a sheet from rows of text, which may be ragged. `first_row` numbers the first."""
     names, width = column_names(name, header), len(header)
     limits.check_grid(name, width * len(body), sum(map(len, body)))
     overflow = [", ".join(c for c in row[width:] if c and c.strip()) or None for row in body]

@@ -1,4 +1,4 @@
-"""Markdown: its tables, and lists such as `- It rains: 80% ✅`."""
+"""Read Markdown: its tables, and lists such as `- It rains: 80% ✅`."""
 
 import functools
 import re
@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from brierkit.data import Note
-from brierkit.errors import InputError
+from brierkit.errors import InputError, listing, quote
 from brierkit.readers.files import grids
-from brierkit.readers.files.delimited import opening
-from brierkit.readers.files.repeats import stack_repeated_groups
-from brierkit.readers.infer.headers import ranks
+from brierkit.readers.files.delimited import MARKDOWN_BULLET, MARKDOWN_RULE
+from brierkit.readers.infer.headers import is_known, ranks, words
 from brierkit.readers.parse import cells
-from brierkit.readers.tables import Sheet
+from brierkit.readers.tables import Sheet, as_text
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_RULE = re.compile(r"\s*+\|?(?:\s*+:?-++:?\s*+\|)++(?:\s*+:?-++:?)?\s*+")
-_BULLET = re.compile(r"\s*+(?:[-*+]|\d{1,9}[.)])\s+\S")
 _MARKUP = re.compile(r"[*`\[<\\&]|(?<!\w)_")
+GROUP = "group"  # the column that tells stacked groups apart
 _LONGEST = 2000  # characters of a cell or an item in which markup and verdicts are looked for
 _CHANCE = r"[<>~]?(?:\d{1,3}(?:[.,]\d+)? ?%|0?\.\d+(?![\d%]))"
 # A chance opens the item or follows punctuation, unlike the 5% in "Inflation is over 5%".
@@ -34,19 +32,8 @@ _PUNCTUATION = " .,;:=|—–→>-"
 _REPLIES = {"yep", "yup", "nope"}
 
 
-def is_markdown(suffix: str, content: bytes) -> bool:
-    """Whether a text file is named as Markdown, or starts with a table or a list of chances."""
-    if suffix == ".md":
-        return True
-    lines = opening(content).splitlines()[:200]
-    if rule := next((n for n, line in enumerate(lines) if _RULE.fullmatch(line)), 0):
-        return not "".join(lines[:rule]).count('"') % 2  # a CSV file may quote a table in a cell
-    lines = [line for line in lines if line.strip() and not line.startswith("#")]
-    return suffix != ".csv" and bool(lines) and all(_BULLET.match(line) for line in lines)
-
-
 def read_markdown(name: str, text: str, chosen: str | None, notes: list[Note]) -> list[Sheet]:
-    """A sheet for each set of tables with the same headers, and one for the lists' forecasts.
+    """Make a sheet of each set of tables with the same headers, and one of the lists.
 
     If `chosen` names one table, such as "table 2", each table is a sheet of its own.
     """
@@ -76,13 +63,14 @@ def _renamed(sheet: Sheet, name: str) -> Sheet:
 
 @functools.cache
 def _parser() -> "MarkdownIt":
+    """Load the Markdown parser, once."""
     from markdown_it import MarkdownIt
 
     return MarkdownIt()
 
 
-def _plain(text: str) -> str:
-    """Text as it is shown: without links' addresses, emphasis, tags and footnote marks."""
+def _strip_markup(text: str) -> str:
+    """Return text as it is shown: without links' addresses, emphasis, tags and footnote marks."""
     if len(text) > _LONGEST or not _MARKUP.search(text):
         return text.strip()
     shown = []
@@ -94,12 +82,12 @@ def _plain(text: str) -> str:
     return "".join(shown).strip()
 
 
-def _verdict(text: str) -> str | None:
-    """The outcome that Markdown text starts with, if bold type or punctuation sets it off."""
+def _leading_outcome(text: str) -> str | None:
+    """Return the outcome word that starts the text, if bold type or punctuation sets it off."""
     bold = re.match(r"\s*(\*\*|__)(.+?)\1", text[:_LONGEST])
-    shown = _plain(text)
+    shown = _strip_markup(text)
     sign = re.match(_SIGN, shown)
-    starts = [shown, _plain(bold[2]) if bold else "", _COMMENT.split(shown, maxsplit=1)[0]]
+    starts = [shown, _strip_markup(bold[2]) if bold else "", _COMMENT.split(shown, maxsplit=1)[0]]
     for start in (*starts, sign[0] if sign else ""):
         word = start.strip(" .,;:!()[]")
         if word and cells.word_key(word) in cells.WORDS:
@@ -108,18 +96,22 @@ def _verdict(text: str) -> str | None:
 
 
 def _tables(name: str, lines: Sequence[str], notes: list[Note]) -> Iterator[Sheet]:
+    """Yield each table in the lines as a sheet, with its rows numbered as lines."""
     end = 0
     for rule, line in enumerate(lines):
-        if not rule or rule < end or not _RULE.fullmatch(line):
+        if not rule or rule < end or not MARKDOWN_RULE.fullmatch(line):
             continue
         end = rule + 1
         # The next table may follow with no empty line above its header.
         while end < len(lines) and "|" in lines[end] and not _is_header(lines, end):
             end += 1
-        header = [_plain(cell) for cell in _cells(lines[rule - 1])]
+        header = [_strip_markup(cell) for cell in _cells(lines[rule - 1])]
         outcomes = {n for n, label in enumerate(header) if "outcome" in ranks(label)}
         body = [
-            [(n in outcomes and _verdict(cell)) or _plain(cell) for n, cell in enumerate(row)]
+            [
+                (n in outcomes and _leading_outcome(cell)) or _strip_markup(cell)
+                for n, cell in enumerate(row)
+            ]
             for row in map(_cells, lines[rule + 1 : end])
         ]
         rows = [header, [], *body]
@@ -128,11 +120,13 @@ def _tables(name: str, lines: Sequence[str], notes: list[Note]) -> Iterator[Shee
 
 
 def _is_header(lines: Sequence[str], position: int) -> bool:
+    """Say whether a line is the header of a table, going by the rule below it."""
     below = lines[position + 1] if position + 1 < len(lines) else ""
-    return "---" in below and bool(_RULE.fullmatch(below))
+    return "---" in below and bool(MARKDOWN_RULE.fullmatch(below))
 
 
 def _cells(line: str) -> list[str]:
+    """Split a table's line at the bars that are not escaped."""
     found = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
     return [cell.strip().replace(r"\|", "|") for cell in found]
 
@@ -150,6 +144,7 @@ class _Item:
 
 
 def _items(text: str) -> list[_Item]:
+    """Find each list item, with its line, indent and text."""
     items: list[_Item] = []
     enclosing: list[_Item] = []
     lines = re.split(r"\r\n?|\n", text)
@@ -166,18 +161,18 @@ def _items(text: str) -> list[_Item]:
 
 
 def _list_sheet(name: str, text: str) -> Sheet | None:
-    """A row for each list item. None unless some item has both a chance and an outcome."""
-    if not any(_BULLET.match(line) for line in text.splitlines()):
+    """Make a row of each list item. Return None unless one has both a chance and an outcome."""
+    if not any(MARKDOWN_BULLET.match(line) for line in text.splitlines()):
         return None
     rows: list[_Item] = []
     for item in _items(text):
         above = rows[-1] if rows else None
         if above and above.p and item.indent > above.indent and above.outcome is None:
-            verdict = _verdict(item.text)
-            if verdict or not _SET_OFF_CHANCE.search(_plain(item.text)):
-                above.outcome = verdict or _plain(item.text)
+            verdict = _leading_outcome(item.text)
+            if verdict or not _SET_OFF_CHANCE.search(_strip_markup(item.text)):
+                above.outcome = verdict or _strip_markup(item.text)
                 continue
-        rows.append(_parsed(item))
+        rows.append(_parse_item(item))
     verdicts = {
         cells.word_key(row.outcome) for row in rows if row.outcome and row.p != row.question
     }
@@ -193,15 +188,17 @@ def _list_sheet(name: str, text: str) -> Sheet | None:
     return replace(sheet, places=sheet.places.with_columns(row=lines))
 
 
-def _parsed(item: _Item) -> _Item:
-    """The item with its question, chance and outcome. An unclear chance is left to be rejected."""
-    shown = _plain(item.text)
+def _parse_item(item: _Item) -> _Item:
+    """Split an item into question, chance and outcome. An unclear chance is rejected later."""
+    shown = _strip_markup(item.text)
     box = re.match(rf"(\[[ xX]\]|{_SIGN}\ufe0f?) *", shown)
     outcome = box[1] if box else None
     shown = shown[box.end() :] if box else shown
     found = list(_SET_OFF_CHANCE.finditer(shown[:_LONGEST]))
     judged = [
-        chance for chance in found if _verdict(shown[chance.end() :].lstrip(_PUNCTUATION + "("))
+        chance
+        for chance in found
+        if _leading_outcome(shown[chance.end() :].lstrip(_PUNCTUATION + "("))
     ]
     after_colon = [chance for chance in found if chance[0].startswith(":")]
     chances = judged or after_colon or found
@@ -209,14 +206,100 @@ def _parsed(item: _Item) -> _Item:
         unclear = bool(chances) or "%" in shown
         return replace(item, question=shown, p=shown if unclear else None)
     chance = chances[0]
-    before = shown[: chance.start() + chance[0].startswith("?")].strip()
+    before = shown[: chance.start()]
+    if chance[0].startswith("?"):  # the mark belongs to the question
+        before += "?"
+    before = before.strip()
     after = shown[chance.end() :].strip(_PUNCTUATION)
     if before:
-        verdict = _verdict(after.lstrip("(")) or outcome or after or None
+        verdict = _leading_outcome(after.lstrip("(")) or outcome or after or None
         return replace(item, question=before, p=chance[1], outcome=verdict)
     last = re.search(
         rf"(?:(?:[:—–→(]| -+>?|[.?]) *([^:—–→(.?]+?)\)?| *({_SIGN})\ufe0f?)$", after[-200:]
     )
-    if last and (verdict := _verdict(last[1] or last[2])):
+    if last and (verdict := _leading_outcome(last[1] or last[2])):
         after, outcome = after.removesuffix(last[0]), verdict
     return replace(item, question=after, p=chance[1], outcome=outcome)
+
+
+# Groups of headers that repeat side by side, such as a probability and its outcome.
+
+
+def stack_repeated_groups(sheet: Sheet, notes: list[Note]) -> Sheet:
+    """Set repeated groups of columns one below another, each on questions of its own.
+
+    "Tea chance, Tea outcome, Rum chance, Rum outcome" becomes "chance, outcome, group". Groups
+    that are several forecasters of the same questions are left side by side.
+    """
+    frame = sheet.frame
+    groups = _groups(frame.columns)
+    if not groups or GROUP in frame or _are_forecasters(frame, groups):
+        return sheet
+    grouped = {column for columns in groups.values() for column in columns.values()}
+    shared = [column for column in frame.columns if column not in grouped]
+    if set(shared) & set(next(iter(groups.values()))):
+        return sheet
+    question = next((column for column in shared if "question" in ranks(column)), None)
+    blocks = []
+    for label, columns in groups.items():
+        block = frame.select(*shared, **columns).with_columns(pl.lit(label).alias(GROUP))
+        if question:
+            block = block.with_columns((label + ": " + as_text(frame[question])).alias(question))
+        elif not any("question" in ranks(header) for header in columns):
+            block = block.with_columns(question=label + ": row " + as_text(sheet.places["row"]))
+        filled = pl.any_horizontal(pl.col(list(columns)).is_not_null())
+        blocks.append(replace(sheet, frame=block).filter(filled))
+    # A row with no forecast in any group stays once, to be counted as blank.
+    empty = sheet.filter(pl.all_horizontal(pl.col(list(grouped)).is_null()))
+    blocks.append(replace(empty, frame=empty.frame.select(shared)))
+    text = (
+        f"In {sheet.name}, the groups of columns {listing(list(groups))} are taken as separate "
+        f"questions. The column {quote(GROUP)} tells them apart."
+    )
+    notes.append(Note("stacked_groups", text))
+    return Sheet.stack(blocks)
+
+
+def _groups(headers: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Map each repeated group's label to its columns, keyed by their common names."""
+    groups: dict[str, dict[str, str]] = {}
+    seen: dict[str, int] = {}
+    for header in headers:
+        plain = re.sub(r" \(column \d+\)$", "", header)
+        if is_known(plain):  # the same headers again, which are numbered as they come
+            seen[plain] = seen.get(plain, 0) + 1
+            label, common = str(seen[plain]), plain
+        else:
+            label, _, common = plain.rpartition(" ")
+            if not is_known(common):
+                common, _, label = plain.partition(" ")
+        if label and is_known(common):
+            groups.setdefault(label, {})[common] = header
+    whole = {label: group for label, group in groups.items() if _is_forecast(list(group))}
+    if len(whole) < 2:
+        return {}
+    repeated = set.intersection(*map(set, whole.values()))
+    if not _is_forecast(list(repeated)):
+        return {}
+    return {
+        label: {common: header for common, header in group.items() if common in repeated}
+        for label, group in whole.items()
+    }
+
+
+def _is_forecast(headers: Sequence[str]) -> bool:
+    """Say whether the headers name both a probability and an outcome."""
+    return {"p", "outcome"} <= {role for header in headers for role in ranks(header)}
+
+
+def _are_forecasters(frame: pl.DataFrame, groups: dict[str, dict[str, str]]) -> bool:
+    """Say whether the groups are forecasters: they share an outcome, or say who was correct."""
+    first = next(iter(groups.values()))
+    if any("question" in ranks(common) and "p" not in ranks(common) for common in first):
+        return False
+    outcome = next(common for common in first if "outcome" in ranks(common))
+    if {"correct", "right"} & set(words(outcome)):
+        return True
+    outcomes = frame.select(group[outcome] for group in groups.values())
+    distinct = pl.concat_list(pl.all()).list.drop_nulls().list.n_unique()
+    return bool(outcomes.select((distinct <= 1).all()).item())

@@ -1,4 +1,4 @@
-"""Whatever the user gave, as a flat list of files that load once and only when asked."""
+"""Turn whatever the user gave into a flat list of files, which load once and only when asked."""
 
 import io
 import os
@@ -16,9 +16,8 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError, listing
 from brierkit.readers import limits
-from brierkit.readers.files.delimited import in_utf8, read_text
+from brierkit.readers.files.delimited import in_utf8, is_markdown, read_text
 from brierkit.readers.files.documents import parse_json, parse_yaml
-from brierkit.readers.files.markdown import is_markdown, read_markdown
 from brierkit.readers.files.records import read_object
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet
@@ -54,7 +53,7 @@ class File:
         self.name = name  # for messages; a member's is like "folder/sub/file.csv"
         self.path = path  # where it is on disk, if it is
         self.member = member  # found in a folder or an archive, not named by the user
-        self.reading = _DEFAULTS  # for its `encoding` and `sheet`; set it before loading
+        self.options = _DEFAULTS  # for its `encoding` and `sheet`; set it before loading
         self.notes: list[Note] = []  # what loading it has guessed or passed over so far
         self._load, self._data = load, data
         plain = PurePosixPath(re.sub(r"(?i)\.gz$", "", name))
@@ -94,7 +93,7 @@ class File:
     def utf8(self) -> bytes:
         if self.content.startswith(b'{"') and self.content.isascii():
             return self.content  # escaped JSON, as in the thousands of replies in a market folder
-        text = in_utf8(self.name, self.content, self.reading.encoding, self.notes)
+        text = in_utf8(self.name, self.content, self.options.encoding, self.notes)
         fenced = (
             re.fullmatch(rb"(?s)\s*```\w*(\r?\n.*\n)```\s*", text) if b"```" in text[:9] else None
         )
@@ -112,7 +111,9 @@ class File:
         """Its tables: one, unless it is a workbook or a document with several."""
         if self.format == "text":
             if is_markdown(self.suffix, self.utf8):
-                return read_markdown(self.name, self.utf8.decode(), self.reading.sheet, self.notes)
+                from brierkit.readers.files.markdown import read_markdown
+
+                return read_markdown(self.name, self.utf8.decode(), self.options.sheet, self.notes)
             return [read_text(self.name, self.utf8, self.notes)]
         if self.format == "workbook":
             from brierkit.readers.files.workbooks import read_workbook
@@ -123,11 +124,12 @@ class File:
         elif self.format == "yaml":
             data = parse_yaml(self.name, self.utf8)
         else:
-            data = self._data if self.format == "object" else self._columnar()
+            data = self._data if self.format == "object" else self._read_columnar()
         return read_object(self.name, data, self.notes)
 
     @property
     def sheet(self) -> Sheet:
+        """Its first table."""
         return self.sheets[0]
 
     @cached_property
@@ -159,7 +161,8 @@ class File:
         direct = self.path and self.path.suffix.lower() in _COLUMNAR and self.path.is_file()
         return self.path if direct else None
 
-    def _columnar(self) -> pl.DataFrame:
+    def _read_columnar(self) -> pl.DataFrame:
+        """Read a Parquet or Arrow file."""
         source = self._on_disk or self.content
         try:
             if self.format == "parquet":
@@ -174,51 +177,54 @@ class File:
 
 
 def expand(source: Any, label: str = "the data", reading: ReadOptions | None = None) -> list[File]:
-    """The files in a source, with folders and archives opened. They load as `reading` says."""
+    """List the files in a source, opening folders and archives. They load as `options` say.
+
+    `label` names a source that has no name of its own, such as a data frame.
+    """
     files = _files(source, label)
     if reading is not None:
         for file in files:
-            file.reading = reading
+            file.options = reading
     return files
 
 
 def _files(source: Any, label: str) -> list[File]:
+    """List the files in a path, upload, open file or table, or in a list of those."""
     if isinstance(source, list | tuple) and not all(map(_is_record, source)):
-        parts = [
-            _files(part, f"table {n}" if len(source) > 1 else label)
-            for n, part in enumerate(source, 1)
-        ]
-        return _told_apart([file for part in parts for file in part])
+        files = []
+        for number, item in enumerate(source, 1):
+            files += _files(item, f"table {number}" if len(source) > 1 else label)
+        return _with_distinct_names(files)
     if isinstance(source, File):
         return [source]
     if isinstance(source, io.IOBase):
         content, name = source.read(), Path(str(getattr(source, "name", label))).name
         source = Upload(name, content.encode() if isinstance(content, str) else content)
     if isinstance(source, Upload):
-        return _opened(File(_printable(source.name), lambda: source.content))
+        return _unzipped(File(_printable(source.name), lambda: source.content))
     if not isinstance(source, str | os.PathLike):
         return [File(label, data=[] if source is None else source)]
     if source == "-":
-        return _opened(File("standard input", sys.stdin.buffer.read))
+        return _unzipped(File("standard input", sys.stdin.buffer.read))
     path = Path(source).expanduser()
     name = _printable(path.name or str(path))
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        return _holding_some(name, list(_folder(path, _printable(path.resolve().name))))
+        return _without_settings(name, list(_walk_folder(path, _printable(path.resolve().name))))
     if not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"There is no file {_printable(str(source))[:300]}. Check its path.")
-    return _opened(File(name, path.read_bytes, path=path))
+    return _unzipped(File(name, path.read_bytes, path=path))
 
 
 def _is_record(item: Any) -> bool:
-    """A row, as opposed to a source or a dict of columns."""
+    """Say whether an item of a list is a row, and not a source or a dict of columns."""
     return isinstance(item, Mapping) and not (
         len(item) > 1
         and all(hasattr(v, "__len__") and not isinstance(v, str | Mapping) for v in item.values())
     )
 
 
-def _told_apart(files: list[File]) -> list[File]:
-    """Files of one name are called by their folders too."""
+def _with_distinct_names(files: list[File]) -> list[File]:
+    """Rename files of one name by their folders, or else by number. Raise if one comes twice."""
     on_disk = [(file.path, file.member) for file in files if file.path]
     alike = Counter(path.name for path, _ in on_disk)  # resolving is slow for a large folder
     paths = Counter(
@@ -233,17 +239,21 @@ def _told_apart(files: list[File]) -> list[File]:
             file.name, file.stem = f"{folder}/{file.name}", f"{folder}/{file.stem}"
     names, stems = Counter(f.name for f in files), Counter(f.stem for f in files)
     for number, file in enumerate(files, 1):
-        file.name += f" ({number})" * (names[file.name] > 1)
-        file.stem = file.name if stems[file.stem] > 1 and not file.member else file.stem
+        if names[file.name] > 1:
+            file.name += f" ({number})"
+        if stems[file.stem] > 1 and not file.member:
+            file.stem = file.name
     return files
 
 
 def _is_data(parts: tuple[str, ...]) -> bool:
+    """Say whether a path inside a folder or archive is a visible file of a known kind."""
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
     return not hidden and parts[-1].lower().removesuffix(".gz").endswith(_SUFFIXES + _YAML)
 
 
-def _folder(root: Path, name: str) -> Iterator[File]:
+def _walk_folder(root: Path, name: str) -> Iterator[File]:
+    """Yield the data files in a folder and below it, in order of name."""
     for folder, inner, names in os.walk(root):
         inner[:] = sorted(part for part in inner if not part.startswith("."))
         parts = Path(folder).relative_to(root).parts
@@ -253,8 +263,8 @@ def _folder(root: Path, name: str) -> Iterator[File]:
                 yield File(label, path.read_bytes, path=path, member=True)
 
 
-def _opened(file: File) -> list[File]:
-    """A zip archive's members, or else the file itself."""
+def _unzipped(file: File) -> list[File]:
+    """Return a zip archive's data files, or the file itself if it is no archive."""
     if not file.start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return [file]
     import zipfile
@@ -284,11 +294,11 @@ def _opened(file: File) -> list[File]:
         for m in sorted(members, key=lambda member: member.filename)
         if not m.is_dir() and _is_data(PurePosixPath(m.filename).parts or ("",))
     ]
-    return _holding_some(file.name, files)
+    return _without_settings(file.name, files)
 
 
-def _holding_some(name: str, files: list[File]) -> list[File]:
-    """The data files of a folder or archive. Beside other data, YAML files are its settings."""
+def _without_settings(name: str, files: list[File]) -> list[File]:
+    """Drop the YAML files beside other data in a folder or archive. Raise if it has no data."""
     if not files:
         raise InputError(f"{name} holds no CSV, JSON, YAML, Parquet, Arrow or workbook file.")
     others = [file for file in files if file.suffix not in _YAML]
@@ -301,6 +311,7 @@ def _holding_some(name: str, files: list[File]) -> list[File]:
 
 
 def _gunzip(name: str, packed: bytes) -> bytes:
+    """Unpack gzip data, within the limit on size."""
     import gzip
     import zlib
 
@@ -315,6 +326,7 @@ def _gunzip(name: str, packed: bytes) -> bytes:
 
 
 def _first_bytes(path: Path) -> bytes:
+    """Read enough of a file to tell its format."""
     try:
         with path.open("rb") as stream:
             return stream.read(8)
@@ -323,4 +335,5 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def _printable(name: str) -> str:
+    """Replace each unprintable character of a name with a question mark."""
     return name if name.isprintable() else "".join(c if c.isprintable() else "?" for c in name)

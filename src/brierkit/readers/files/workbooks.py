@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Read Excel and OpenDocument workbooks."""
 
 import zipfile
 import zlib
@@ -12,7 +12,7 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError
 from brierkit.readers.files.grids import HEADER_ROWS, column_names, find_header, without_empty
-from brierkit.readers.files.workbook_parts import Parts, read_parts
+from brierkit.readers.files.workbook_xml import WorkbookDetails, inspect_workbook
 from brierkit.readers.tables import Sheet, as_text
 
 if TYPE_CHECKING:
@@ -22,16 +22,16 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, RuntimeError,
 
 
 def read_workbook(name: str, content: bytes, notes: list[Note]) -> list[Sheet]:
-    """Every sheet that has cells, each named like "book.xlsx (Sheet1)"."""
+    """Read every sheet that has cells, and name each like "book.xlsx (Sheet1)"."""
     import fastexcel
 
     try:
-        parts = read_parts(name, content)
-        book = fastexcel.read_excel(parts.content)
+        details = inspect_workbook(name, content)
+        book = fastexcel.read_excel(details.content)
         found = [
-            _read_sheet(book, title, f"{name} ({title})", parts, notes)
+            _read_sheet(book, title, f"{name} ({title})", details, notes)
             for title in book.sheet_names
-            if title not in parts.charts
+            if title not in details.charts
         ]
     except (fastexcel.FastExcelError, *_DAMAGE):
         raise InputError(
@@ -47,14 +47,15 @@ def _read_sheet(
     book: "fastexcel.ExcelReader",
     title: str,
     name: str,
-    parts: Parts,
+    details: WorkbookDetails,
     notes: list[Note],
 ) -> Sheet | None:
+    """Read one sheet as text and as numbers, and combine the two. Return None if it is empty."""
     whole = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
     if not whole.width:
         return None
     left = whole.selected_columns[0].absolute_index
-    merged = [(column - left, first, last) for column, first, last in parts.merged.get(title, ())]
+    merged = [(column - left, first, last) for column, first, last in details.merged.get(title, ())]
     grid = _filled_down(pl.DataFrame(whole), merged)
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.any():
@@ -65,10 +66,12 @@ def _read_sheet(
     start += skipped
     numbers = pl.DataFrame(book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float"))
     numbers = _filled_down(numbers, merged)
-    for column, rows in parts.percent.get(title, {}).items():
+    for column, rows in details.percent.get(title, {}).items():
         if 0 <= (position := column - left) < grid.width:
-            grid.replace_column(position, _signed(grid[:, position], numbers[:, position], rows))
-    columns = map(_column, _filled_down(grid, merged)[start:], numbers[start:])
+            grid.replace_column(
+                position, _with_percent_signs(grid[:, position], numbers[:, position], rows)
+            )
+    columns = map(_best_column, _filled_down(grid, merged)[start:], numbers[start:])
     frame = pl.DataFrame(dict(zip(column_names(name, header), columns, strict=True)))
     return without_empty(Sheet.of(name, frame, start + 1), header)
 
@@ -84,15 +87,19 @@ def _filled_down(grid: pl.DataFrame, merged: Sequence[tuple[int, int, int]]) -> 
     return grid.with_columns(grid.to_series(n).gather(rows) for n, rows in sources.items())
 
 
-def _signed(text: pl.Series, numbers: pl.Series, rows: Sequence[int]) -> pl.Series:
+def _with_percent_signs(text: pl.Series, numbers: pl.Series, rows: Sequence[int]) -> pl.Series:
     """Write the numbers in these rows as they are shown, 0.7 as 70%, so they keep their unit."""
     shown = as_text((numbers * 100).round_sig_figs(15)) + "%"
     chosen = pl.int_range(len(text), eager=True).is_in(rows) & numbers.is_not_null()
     return shown.zip_with(chosen, text).rename(text.name)
 
 
-def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Numbers keep every digit. A spreadsheet stores a bare date as that day's midnight."""
+def _best_column(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Return a column as numbers if it holds only those, and otherwise as text.
+
+    Numbers keep every digit. Times that are all midnight become dates, which a spreadsheet stores
+    so.
+    """
     plain = text.str.contains(r"^-?(0|[1-9]\d{0,14})(\.\d{0,8}[1-9])?$")
     if plain.all() and numbers.null_count() == text.null_count():
         return numbers

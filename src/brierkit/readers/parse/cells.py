@@ -1,4 +1,4 @@
-"""Numbers, probabilities, lists and outcome words as people type them."""
+"""Parse numbers, probabilities, lists and outcome words as people type them."""
 
 import json
 import math
@@ -21,7 +21,7 @@ BLANKS = frozenset(
 
 EITHER = ",."  # as a decimal mark: for numbers too small to have thousands
 
-# How a cell was spelled.
+# How a cell was spelled: 0.7; with its own unit, 70%; as a bound, >99%; or as no number.
 BARE, MARKED, BOUND, BAD = range(4)
 
 # What an outcome means, beside 1, 0, a position or a number.
@@ -58,6 +58,7 @@ WORDS = {
 }
 
 _PLAIN = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
+_SWAP_MARKS = str.maketrans(",.", ".,")
 _DIGITS = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"
 _NUMBER = re.compile(
     rf"(?P<bound>[<>]=?|[≤≥])?[~≈]?(?P<lead>[$€£%])?(?P<digits>{_DIGITS})"
@@ -71,6 +72,8 @@ _GROUPED = re.compile(r"\D*[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?\D*")
 
 @dataclass(frozen=True)
 class Numbers:
+    """A parsed column of numbers."""
+
     values: Floats  # NaN where blank or bad
     spelling: np.ndarray  # BARE, MARKED (it carried its own unit), BOUND or BAD
 
@@ -80,7 +83,7 @@ class Numbers:
 
 
 def number(text: str, decimal: str | None = EITHER, unit: str | None = None) -> tuple[float, int]:
-    """One cell's value and spelling. A value that carries its own unit comes as a fraction.
+    """Parse one cell into its value and spelling. A percentage comes as a fraction.
 
     `decimal` says what "1,234" is: "," for a decimal comma, "." for thousands, None if unknown.
     """
@@ -89,7 +92,7 @@ def number(text: str, decimal: str | None = EITHER, unit: str | None = None) -> 
         return math.nan, BAD
     if (text := "".join(text.split())) in BLANKS:
         return math.nan, BARE
-    if decimal == "," and _GROUPED.fullmatch(swapped := text.translate({44: 46, 46: 44})):
+    if decimal == "," and _GROUPED.fullmatch(swapped := text.translate(_SWAP_MARKS)):
         text = swapped.replace(",", "")
     elif decimal != EITHER and _GROUPED.fullmatch(text):
         if decimal == "." or "." in text or text.count(",") > 1:
@@ -120,7 +123,7 @@ def number(text: str, decimal: str | None = EITHER, unit: str | None = None) -> 
 
 
 def numbers(column: pl.Series, decimal: str | None = EITHER, unit: str | None = None) -> Numbers:
-    """A column's numbers. Only the cells that no plain cast reads are looked at one by one."""
+    """Parse a column of numbers: by a plain cast where possible, and the rest by `number`."""
     spelling = np.zeros(len(column), np.int8)
     if column.dtype == pl.Float32:  # 0.7 is meant, not 0.699999988
         column = column.cast(pl.String)
@@ -135,16 +138,17 @@ def numbers(column: pl.Series, decimal: str | None = EITHER, unit: str | None = 
         if plain.null_count() > text.null_count():
             rest = (plain.is_null() & text.is_not_null()).arg_true().to_numpy()
             values = values.copy()
-            typed = text if len(rest) == len(text) else text.gather(rest)
-            values[rest], spelling[rest] = _typed_numbers(typed, decimal, unit)
+            formatted = text if len(rest) == len(text) else text.gather(rest)
+            values[rest], spelling[rest] = _parse_formatted(formatted, decimal, unit)
     if (endless := np.isinf(values)).any():
         values, spelling[endless] = np.where(endless, np.nan, values), BAD
     return Numbers(values, spelling)
 
 
-def _typed_numbers(
+def _parse_formatted(
     text: pl.Series, decimal: str | None, unit: str | None
 ) -> tuple[Floats, np.ndarray]:
+    """Parse cells that no plain cast reads: percent signs and commas at once, then one by one."""
     simple = pl.first().str.strip_suffix("%")
     if decimal == ",":
         simple = pl.when(~simple.str.contains(".", literal=True)).then(simple)
@@ -155,7 +159,7 @@ def _typed_numbers(
     )
     values, marked = read["values"].to_numpy(), read["marked"].to_numpy()
     values = np.where(marked, values / 100, values)
-    spelling = marked.astype(np.int8) * np.int8(MARKED)
+    spelling = np.where(marked, np.int8(MARKED), np.int8(BARE))
     if len(rest := np.flatnonzero(np.isnan(values))):
         odd = text.gather(rest)
         codes, first = distinct(odd)
@@ -165,12 +169,12 @@ def _typed_numbers(
 
 
 def is_bare(spelling: np.ndarray) -> Flags:
-    """Which cells carried no unit of their own. A bare bound, such as >99, is spelled -BOUND."""
+    """Mark the cells that carried no unit. A bare bound, such as >99, is spelled -BOUND."""
     return np.asarray(spelling <= BARE)
 
 
 def probabilities(column: pl.Series, unit: str, decimal: str | None = EITHER) -> Numbers:
-    """A column's probabilities. Odds keep the bookmaker's margin."""
+    """Parse a column of probabilities, with bare numbers in `unit`. Odds keep their margin."""
     if column.dtype == pl.Float64 and unit == "fraction":
         # Polars would join the chunks in memory that is slower to come by.
         plain = joined([chunk.to_numpy() for chunk in column.get_chunks()])
@@ -188,7 +192,7 @@ def probabilities(column: pl.Series, unit: str, decimal: str | None = EITHER) ->
 
 
 def _from_unit(values: Floats, unit: str) -> Floats:
-    """Bare numbers as probabilities, and -1 for odds that cannot be."""
+    """Convert bare numbers to probabilities. Impossible odds become -1."""
     if unit not in ODDS_UNITS:
         return values / 100
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -201,7 +205,7 @@ def _from_unit(values: Floats, unit: str) -> Floats:
 
 
 def number_lists(column: pl.Series) -> pl.Series:
-    """Lists, or text such as "[0.2, 0.8]" or "0,2; 0,8", as lists of unparsed cells."""
+    """Split text such as "[0.2, 0.8]" or "0,2; 0,8" into lists of unparsed cells."""
     if isinstance(column.dtype, pl.List):
         return column
     if isinstance(column.dtype, pl.Array):
@@ -219,7 +223,7 @@ def number_lists(column: pl.Series) -> pl.Series:
 
 
 def label_lists(column: pl.Series) -> pl.Series:
-    """Lists, or text such as '["low", "high"]' or "low|high", as lists of labels."""
+    """Split text such as '["low", "high"]' or "low|high" into lists of labels."""
     if isinstance(column.dtype, pl.List | pl.Array) and not column.dtype.inner.is_nested():
         return column.cast(pl.List(pl.String))
     codes, first = distinct(column)
@@ -228,6 +232,7 @@ def label_lists(column: pl.Series) -> pl.Series:
 
 
 def _labels(text: str) -> list[str] | None:
+    """Split one cell into labels: as JSON, or else at bars, semicolons or commas."""
     if fold(text) in BLANKS:
         return None
     try:
@@ -239,10 +244,10 @@ def _labels(text: str) -> list[str] | None:
     return [item.strip(" '\"") for item in text.strip(" []").split(separator)]
 
 
-def own_words(reading: ReadOptions) -> dict[str, float]:
-    """The meanings that --yes, --no and --annulled give."""
+def own_words(options: ReadOptions) -> dict[str, float]:
+    """Return the meaning of each word given by --yes, --no and --annulled."""
     words: dict[str, float] = {}
-    for given, means in ((reading.yes, 1.0), (reading.no, 0.0), (reading.annulled, ANNULLED)):
+    for given, means in ((options.yes, 1.0), (options.no, 0.0), (options.annulled, ANNULLED)):
         for word in given:
             if words.setdefault(word_key(word), means) != means:
                 raise UsageError(f"{quote(word)} is given two meanings by --yes, --no, --annulled.")
@@ -250,14 +255,17 @@ def own_words(reading: ReadOptions) -> dict[str, float]:
 
 
 def word_key(text: str) -> str:
-    """An outcome or a label as it is compared. 1, 1.0 and 1,00 are one word."""
+    """Normalise an outcome or a label for comparison. 1, 1.0 and 1,00 are one word."""
     text = fold(unicodedata.normalize("NFKC", text).replace("\ufe0f", "").replace("’", "'"))
     text = text.removesuffix(".") or text
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text) if text.endswith("0") else text
 
 
 def meaning(text: str | None, words: Mapping[str, float]) -> float:
-    """What an outcome of a yes/no question means, given the user's own words."""
+    """Parse a yes/no outcome as 1, 0, `UNRESOLVED`, `ANNULLED` or `UNKNOWN`.
+
+    `words` are the user's own, from `own_words`, and come first.
+    """
     key = word_key(text or "")
     for spelled in (key, key.strip("*_.! ") or key):
         if (found := words.get(spelled, WORDS.get(spelled))) is not None:
@@ -269,6 +277,7 @@ def meaning(text: str | None, words: Mapping[str, float]) -> float:
 
 
 def meanings(column: pl.Series, words: Mapping[str, float]) -> Floats:
+    """Apply `meaning` to a column, once for each distinct cell."""
     codes, first = distinct(column)
     found = [meaning(text, words) for text in as_text(column.gather(first))]
     return np.array(found, np.float64).take(codes)

@@ -1,4 +1,4 @@
-"""What creeps into a table that is kept by hand: a row of totals, a name spelled two ways."""
+"""Clean up tables that are kept by hand: totals, names spelled two ways, logs newest first."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from brierkit.readers.tables import (
     tidy_text,
 )
 
-Identified = tuple[Positions, pl.Series, Positions]
+Identified = tuple[Positions, pl.Series, Positions]  # as `identify` returns
 
 _LAST_ROWS = 3
 _SAMPLE = 200  # cells, from which to tell whether a column is in percent
@@ -38,7 +38,7 @@ _SUMMARY = re.compile(
 
 
 def without_totals(
-    table: Table, sheet: Sheet, roles: Roles, reading: ReadOptions, notes: list[Note]
+    table: Table, sheet: Sheet, roles: Roles, options: ReadOptions, notes: list[Note]
 ) -> Table:
     """Blank a file's last rows if they sum up the rest, and name no question or person."""
     places, frame = sheet.places, sheet.frame
@@ -46,7 +46,7 @@ def without_totals(
         first_total = end
         for row in range(max(start + 1, end - _LAST_ROWS), end):
             filled = {c: str(v) for c, v in frame.row(row, named=True).items() if v is not None}
-            if filled and _is_total(filled, frame[start : min(row, first_total)], roles, reading):
+            if filled and _is_total(filled, frame[start : min(row, first_total)], roles, options):
                 first_total = min(row, first_total)
                 file, number = places.select("file", "row").row(row)
                 notes.append(
@@ -59,47 +59,50 @@ def without_totals(
 
 
 def _is_total(
-    filled: dict[str, str], above: pl.DataFrame, roles: Roles, reading: ReadOptions
+    filled: dict[str, str], above: pl.DataFrame, roles: Roles, options: ReadOptions
 ) -> bool:
-    """An English label says so. In any other language, the arithmetic does."""
+    """Say whether a row sums up the rows `above`, by an English label or by its arithmetic."""
     column, label = next(iter(filled.items()))
     names = {*roles.get("forecaster", ()), *roles.get("option", ())}
     if filled.keys() & (names | ({*roles.get("question", ())} - {column})):
         return False
     if _SUMMARY.fullmatch(fold(label)):
         return label not in as_text(above[column]) and not _is_forecast(
-            filled, above, roles, reading
+            filled, above, roles, options
         )
     figures = {name: text for name, text in filled.items() if name != column or _DIGIT.search(text)}
     return (
-        _is_odd(filled, above, roles)
-        and all(_sums_up(text, above[name], reading) for name, text in figures.items())
+        _is_unlike_forecast(filled, above, roles)
+        and all(_sums_up(text, above[name], options) for name, text in figures.items())
         and (column in figures or label not in as_text(above[column]))
     )
 
 
 def _is_forecast(
-    filled: dict[str, str], above: pl.DataFrame, roles: Roles, reading: ReadOptions
+    filled: dict[str, str], above: pl.DataFrame, roles: Roles, options: ReadOptions
 ) -> bool:
-    """Whether a row with a label like Total is a whole forecast, and sums nothing: a bet, say."""
+    """Say whether a row with a label like Total is a real forecast, such as a bet on a total."""
     chances = [name for name in roles.get("p", ()) if name in filled]
-    if not chances or _is_odd(filled, above, roles):
+    if not chances or _is_unlike_forecast(filled, above, roles):
         return False
     for name in roles.get("outcome", ()):
-        said = cells.meaning(filled.get(name), cells.own_words(reading))
+        said = cells.meaning(filled.get(name), cells.own_words(options))
         if said not in (0, 1):
             return False
-        earlier = cells.meanings(above[name], cells.own_words(reading))
+        earlier = cells.meanings(above[name], cells.own_words(options))
         earlier = earlier[np.isfinite(earlier)]
         if not _DIGIT.search(filled[name]) or (said != earlier.sum() and (earlier != said).any()):
             return True
     if "outcome" not in roles and fold(next(iter(filled.values()))) != "total":
         return False
-    return not all(_sums_up(filled[name], above[name], reading) for name in chances)
+    return not all(_sums_up(filled[name], above[name], options) for name in chances)
 
 
-def _is_odd(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
-    """Whether a row is unlike a forecast, which may equal the mean of the others by chance."""
+def _is_unlike_forecast(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
+    """Say whether a row's probability or outcome is out of range for a forecast.
+
+    Arithmetic alone is not enough, since a forecast may equal the mean of the others by chance.
+    """
     chances = {name: cells.number(filled[name])[0] for name in roles.get("p", ()) if name in filled}
     for name, p in chances.items():
         others = above[name].drop_nulls().head(_SAMPLE)
@@ -111,20 +114,22 @@ def _is_odd(filled: dict[str, str], above: pl.DataFrame, roles: Roles) -> bool:
     )
 
 
-def _sums_up(text: str, column: pl.Series, reading: ReadOptions) -> bool:
-    """Whether a cell is the sum, mean, median or count of a column, to the digits that it shows."""
+def _sums_up(text: str, column: pl.Series, options: ReadOptions) -> bool:
+    """Say whether a cell is a column's sum, mean, median or count, to the digits that it shows."""
     values = cells.numbers(column).values
     if np.isnan(values).all():
-        values = cells.meanings(column, cells.own_words(reading))
+        values = cells.meanings(column, cells.own_words(options))
     values, results = values[np.isfinite(values)], [float(column.count())]
     if len(values):
         results += [values.sum(), values.mean(), float(np.median(values))]
     decimals = len(found[1]) if (found := re.search(r"[.,](\d+)", text)) else 0
-    slack = 0.5 * 10.0 ** -(decimals + 2 * ("%" in text)) + 1e-9
+    if "%" in text:
+        decimals += 2
+    slack = 0.5 * 10.0**-decimals + 1e-9
     return bool((np.abs(np.array(results) - cells.number(text)[0]) <= slack).any())
 
 
-def respelled(
+def merge_spellings(
     role: str, identified: Identified, listings: Sequence[Table], notes: list[Note]
 ) -> Identified:
     """Merge the spellings of each name. Those that a questions table lists stay apart."""
@@ -148,6 +153,11 @@ def respelled(
 
 
 def spelling_keys(names: pl.Series) -> pl.Series:
+    """Normalise names, so that spellings of one name share a key.
+
+    Unicode form, repeated spaces and a final full stop are ignored. So is letter case, except in
+    what look like ids.
+    """
     text = names.str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
     text = text.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
     worded = text.str.contains(" ", literal=True)
@@ -180,7 +190,7 @@ def oldest_first(data: Forecasts) -> Forecasts:
 
 
 def _chronological(rows: pl.DataFrame) -> Ints | None:
-    """The positions of the rows in their new order, or None if no tie is affected."""
+    """Return the rows' positions in their new order, or None if no tie is affected."""
     time = rows["time"].to_physical().fill_null(strategy="forward").fill_null(0).to_numpy()
     question, forecaster, row = (rows[c].to_numpy() for c in ("question", "forecaster", "row"))
     rises, falls = time[1:] > time[:-1], time[1:] < time[:-1]
@@ -196,7 +206,7 @@ def _chronological(rows: pl.DataFrame) -> Ints | None:
 
 
 def _reversed_runs(joined: Flags, rises: Flags, falls: Flags) -> Ints | None:
-    """Positions that reverse each run of rows whose times fall and never rise. None if none does.
+    """Return positions that reverse each run whose times only fall, or None if no run does.
 
     The arguments compare each row with the next; `joined` says that both are in one run.
     """

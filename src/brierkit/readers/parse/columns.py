@@ -1,4 +1,4 @@
-"""Another column of the input, such as a market's price, as probabilities."""
+"""Parse another column of the input, such as a market's price, as probabilities."""
 
 from dataclasses import replace
 
@@ -21,13 +21,13 @@ _SAMPLE = 10_000  # cells, from which to tell odds
 
 
 def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
-    """The unit of another column: the one that --reference-unit gives, or else its own.
+    """Return the unit that --reference-unit gives, or else infer the column's own.
 
     Numbers are odds if they are valid as such, and the header or --unit speaks of odds.
     """
-    reading = data.reading if data and isinstance(data.reading, ReadOptions) else ReadOptions()
-    if reading.reference_unit:
-        return reading.reference_unit
+    options = data.reading if data and isinstance(data.reading, ReadOptions) else ReadOptions()
+    if options.reference_unit:
+        return options.reference_unit
     name = data.files[0] if data and data.files else "the data"
     table = _table(name, column, None)
     flat = column
@@ -37,15 +37,15 @@ def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
     bare = read.values[cells.is_bare(read.spelling) & ~np.isnan(read.values)]
     outside = len(bare) > 0 and bool(((bare > 1) | (bare < 0)).all())
     units = possible_units(column.name, bare) if outside else []
-    of_odds = bool(_ODDS_WORDS.intersection(words(column.name))) or reading.unit in ODDS_UNITS
+    of_odds = bool(_ODDS_WORDS.intersection(words(column.name))) or options.unit in ODDS_UNITS
     if units and units[0] in ODDS_UNITS and (of_odds or bare.min() < 0):
         return units[0]
     try:
         unit = infer_dialect(table, ReadOptions()).unit
     except AmbiguityError as error:
         units = [str(alternative["unit"]) for alternative in error.alternatives]
-        if reading.unit in units:
-            return str(reading.unit)
+        if options.unit in units:
+            return str(options.unit)
     else:
         # A long shot at 21 must not make percentages of decimal odds.
         if unit != "percent" or units[:1] != ["decimal-odds"] or says_percent(column.name):
@@ -58,6 +58,7 @@ def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
 
 
 def _table(name: str, column: pl.Series, rows: pl.Series | None) -> Table:
+    """Wrap a column as a table of forecasts, so that its dialect can be inferred."""
     some = column.drop_nulls().head(20).to_list() if column.dtype == pl.String else []
     listed = column.dtype.is_nested() or any(text.lstrip().startswith("[") for text in some)
     sheet = Sheet.of(name, column.to_frame())
@@ -69,10 +70,10 @@ def _table(name: str, column: pl.Series, rows: pl.Series | None) -> Table:
 def parse_probabilities(
     column: pl.Series, data: Forecasts, rows: pl.Series | None = None
 ) -> pl.Series:
-    """Another column of the input as probabilities, or as lists of them. Blanks are null.
+    """Parse a column of the input as probabilities, or lists of them. Blanks are null.
 
-    Its unit is that of `unit_of`. `rows` are its cells' row numbers, for messages;
-    without them it has a cell for each question.
+    Its unit is that of `unit_of`. `rows` are its cells' row numbers, for messages; without them it
+    has a cell for each question.
     """
     name = data.files[0] if data.files else "the data"
     table = _table(name, column, rows)

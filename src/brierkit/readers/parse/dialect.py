@@ -1,11 +1,12 @@
-"""What only a whole table can tell: its unit, its order of day and month, and so on.
+"""Infer a table's dialect: its unit, decimal mark, and order of day and month.
 
 Each rule first picks the few rows that bear on it, and decides from those alone. The rows picked
-from the chunks of a table include those picked from the whole, so input that is read in chunks is
-settled alike from its `telling_rows`.
+from the chunks of a table include those picked from the whole, so a large input gets the same
+dialect from the `evidence_rows` of its chunks.
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -30,67 +31,91 @@ _DECIMAL_PATTERNS = {
 _MOST_LABELS = 20_000
 _FLAGGED_ROWS = 500
 
+_ROLES = ("p", "probabilities", "bid", "ask")
+_SAMPLED_VALUES = 500
+_SAMPLED_LISTS = 20  # fewer, as each may bring thousands of numbers along
+
+# The kinds of cell. Bare numbers come first.
+_NOT_POSITIVE = 0
+_SMALL = 1  # between 0 and 1
+_ONE = 2
+_WHOLE = 3  # over 1, with no decimals
+_DECIMAL = 4  # over 1, with decimals
+_SIGNED = 5  # with a percent sign
+_OTHER = 6  # with another unit of its own, as in 70¢ or 1 in 4
+_BLANK = 7
+_KIND = pl.col("kind")
+_BARE, _OVER_ONE = _KIND <= _DECIMAL, _KIND.is_in([_WHOLE, _DECIMAL])
+
 
 @dataclass(frozen=True)
 class Dialect:
     """How to read one table's cells."""
 
-    reading: ReadOptions  # the user's options, and the ones that a layout fixed
+    options: ReadOptions  # the user's options, and the ones that a layout fixed
     unit: str = "fraction"
     decimal: str | None = None  # the decimal mark, where the table shows it
     day_first: bool = False
-    unsure_date: Problem | None = None  # a date that nothing in the table could settle
+    unsure_date: Problem | None = None  # a date that nothing in the table shows the order of
     flags: bool = False  # each option's row says in `outcome` whether it won
     notes: tuple[Note, ...] = ()
     fractions: frozenset[str] = frozenset()  # forecasters whose `p` is in fractions, not in `unit`
 
     def probabilities(self, table: Table, role: str) -> cells.Numbers:
-        """A role's cells as probabilities, each in its own unit. They are blank if it is absent."""
+        """Parse a role's cells as probabilities. They are blank if the table lacks the role."""
         column = table.cells.get_column(role, default=pl.Series(role).clear(len(table)))
         read = cells.probabilities(column, self.unit, self.decimal)
         if not self.fractions:
             return read
         plain = cells.probabilities(column, "fraction", self.decimal)
-        theirs = in_fractions(table.cells["forecaster"], self.fractions)
+        theirs = _rows_in_fractions(table.cells["forecaster"], self.fractions)
         return cells.Numbers(
             np.where(theirs, plain.values, read.values),
             np.where(theirs, plain.spelling, read.spelling),
         )
 
 
-def infer_dialects(table: Table, reading: ReadOptions) -> list[tuple[Table, Dialect]]:
-    """Stacked files are settled as one, unless they disagree: one may be in percent."""
+TableAndDialect = tuple[Table, Dialect]
+
+
+def infer_dialects(tables: Sequence[Table], options: ReadOptions) -> list[TableAndDialect]:
+    """Pair each table with its dialect. A table is split by file if its files disagree."""
+    return [pair for table in tables for pair in _dialects_of_files(table, options)]
+
+
+def _dialects_of_files(table: Table, options: ReadOptions) -> list[TableAndDialect]:
+    """Infer one dialect for stacked files, or else one for each, as when one is in percent."""
     if from_one_file(table.cells):
-        return [(table, infer_dialect(table, reading))]
+        return [(table, infer_dialect(table, options))]
     with suppress(InputError):
-        return [(table, infer_dialect(table, reading, outliers=False))]
+        return [(table, infer_dialect(table, options, outliers=False))]
     runs = table.cells["file"].rle().struct.unnest()
-    parts = []
+    pairs = []
     for (length, name), end in zip(runs.iter_rows(), runs["len"].cum_sum(), strict=True):
-        part = replace(table.take(np.arange(end - length, end)), name=name)
-        parts.append((part, infer_dialect(part, reading)))
-    return parts
+        file = replace(table.take(np.arange(end - length, end)), name=name)
+        pairs.append((file, infer_dialect(file, options)))
+    return pairs
 
 
-def infer_dialect(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Dialect:
-    """How to read a table's cells. `outliers` lets a few numbers differ in scale from the rest."""
-    reading = replace(reading, **table.known) if table.known else reading
-    found = _infer_unit(table, reading, outliers=outliers)
-    day_first, unsure = infer_date_order(table, reading)
+def infer_dialect(table: Table, options: ReadOptions, *, outliers: bool = True) -> Dialect:
+    """Infer how to read a table's cells. `outliers` lets a few numbers differ in scale."""
+    options = replace(options, **table.known) if table.known else options
+    found = _infer_unit(table, options, outliers=outliers)
+    day_first, unsure = infer_date_order(table, options)
     return Dialect(
-        reading,
+        options,
         unit=found.unit,
         decimal=_decimal_mark(table.cells, found.unit),
         day_first=day_first,
         unsure_date=unsure,
-        flags="option" in table and "outcome" in table and _has_flags(table.cells, reading),
+        flags="option" in table and "outcome" in table and _has_flags(table.cells, options),
         notes=found.notes,
         fractions=found.fractions,
     )
 
 
-def telling_rows(table: Table) -> Positions:
-    """The positions of a few rows from which `infer_dialect` comes to the same as from all."""
+def evidence_rows(table: Table) -> Positions:
+    """Pick a few rows from which `infer_dialect` gives the same answer as from all."""
     rows = [*_unit_rows(table), *date_order_rows(table)]
     rows += _first_marks(table.cells).values()
     if "option" in table and "outcome" in table:
@@ -100,9 +125,9 @@ def telling_rows(table: Table) -> Positions:
 
 
 def _first_marks(rows: pl.DataFrame) -> dict[tuple[str, str], pl.Series]:
-    """For each column of text and each mark, the first row that shows it to be the decimal one.
+    """Find the first row that shows "," or "." to be the decimal mark, in each column of text.
 
-    Under the mark "any" is the first row that has a comma at all.
+    The keys are (role, mark). The mark "any" gives the first row that has a comma at all.
     """
     patterns = {**_DECIMAL_PATTERNS, "any": ","}
     return {
@@ -114,7 +139,10 @@ def _first_marks(rows: pl.DataFrame) -> dict[tuple[str, str], pl.Series]:
 
 
 def _decimal_mark(rows: pl.DataFrame, unit: str) -> str | None:
-    """Whether 1,234 and 1.234 are a little over one or over a thousand, by the other numbers."""
+    """Infer the decimal mark from numbers such as 0,5. Return None if none shows it.
+
+    It decides whether 1,234 and 1.234 are a little over one or over a thousand.
+    """
     texts = {role for role, dtype in rows.schema.items() if dtype == pl.String}
     sought = texts & set(_NUMBER_ROLES)
     if unit == "american-odds":
@@ -138,47 +166,38 @@ def _decimal_mark(rows: pl.DataFrame, unit: str) -> str | None:
 
 
 def _flag_rows(rows: pl.DataFrame) -> pl.Series:
-    """The first row of each option and outcome, and the leading rows, for whole questions."""
-    options = rows[["question", "option", "outcome"]].with_row_index("position")
-    if options["option"].has_nulls():
-        options = options.drop_nulls("option")
-    firsts = [
-        pl.Series(distinct(options[role])[1][:_MOST_LABELS]) for role in ("option", "outcome")
-    ]
-    return options["position"].gather(pl.concat(firsts)).append(options["position"][:_FLAGGED_ROWS])
+    """Pick evidence for `_has_flags`: the first row of each option and outcome, and the top."""
+    named = rows[["question", "option", "outcome"]].with_row_index("position")
+    if named["option"].has_nulls():
+        named = named.drop_nulls("option")
+    firsts = [pl.Series(distinct(named[role])[1][:_MOST_LABELS]) for role in ("option", "outcome")]
+    return named["position"].gather(pl.concat(firsts)).append(named["position"][:_FLAGGED_ROWS])
 
 
-def _has_flags(rows: pl.DataFrame, reading: ReadOptions) -> bool:
-    """Whether outcomes are yeses and noes that differ among a question's options."""
-    options = rows[["question", "option", "outcome"]]
-    options = options.drop_nulls("option") if options["option"].has_nulls() else options
-    outcomes = options["outcome"].gather(distinct(options["outcome"])[1])
-    words = cells.own_words(reading)
+def _has_flags(rows: pl.DataFrame, options: ReadOptions) -> bool:
+    """Say whether each option's row holds a yes or no, and not the name of the winner."""
+    named = rows[["question", "option", "outcome"]]
+    named = named.drop_nulls("option") if named["option"].has_nulls() else named
+    outcomes = named["outcome"].gather(distinct(named["outcome"])[1])
+    words = cells.own_words(options)
     if any(cells.meaning(text, words) == cells.UNKNOWN for text in as_text(outcomes)):
         return False
-    labels = as_text(options["option"].unique())
+    labels = as_text(named["option"].unique())
     keys = {cells.word_key(text) for text in labels}
     if not any(cells.word_key(text or "") in keys for text in as_text(outcomes)):
         return True
-    pairs = options.select("question", "outcome").unique()
+    pairs = named.select("question", "outcome").unique()
     marks = pairs.with_columns(outcome=cells.meanings(pairs["outcome"], words))
     return bool(
         marks.filter(pl.col("outcome").is_finite()).unique()["question"].is_duplicated().any()
     )
 
 
-_ROLES = ("p", "probabilities", "bid", "ask")
-_SAMPLED_VALUES = 500
-_SAMPLED_LISTS = 20  # fewer, as each may bring thousands of numbers along
-
-# The kinds of cell. The first five are bare numbers, and the next two state their own unit.
-_NOT_POSITIVE, _SMALL, _ONE, _WHOLE, _DECIMAL, _SIGNED, _OTHER, _BLANK = range(8)
-_KIND = pl.col("kind")
-_BARE, _OVER_ONE = _KIND <= _DECIMAL, _KIND.is_in([_WHOLE, _DECIMAL])
+# The unit of bare numbers: fractions, percentages or odds.
 
 
 @dataclass(frozen=True)
-class Units:
+class InferredUnit:
     """The unit of a table's bare numbers."""
 
     unit: str = "fraction"
@@ -187,56 +206,60 @@ class Units:
 
 
 def _unit_rows(table: Table) -> list[pl.Series]:
-    """The rows that `_infer_unit` looks at."""
+    """Pick the rows that `_infer_unit` looks at."""
     if not any(role in table for role in _ROLES):
         return []
-    telling = _telling(table)
-    if _is_by_forecaster(table):
-        telling = _telling_of_each(table, telling)
-    return [telling["position"]]
+    evidence = _unit_evidence(table)
+    if _may_differ_by_forecaster(table):
+        evidence = _evidence_by_forecaster(table, evidence)
+    return [evidence["position"]]
 
 
-def _infer_unit(table: Table, reading: ReadOptions, *, outliers: bool = True) -> Units:
-    """The unit of a table's probabilities, or an `AmbiguityError`.
+def _infer_unit(table: Table, options: ReadOptions, *, outliers: bool = True) -> InferredUnit:
+    """Infer the unit of a table's probabilities, or raise `AmbiguityError`.
 
-    With `outliers`, a few numbers over 1 among fractions are left to be rejected row by row, and
-    a few under 1 among percentages are percentages too.
+    With `outliers`, a few numbers over 1 among fractions are left to be rejected row by row, and a
+    few under 1 among percentages are percentages too.
     """
     roles = [role for role in _ROLES if role in table]
-    if not roles or reading.unit == "fraction" or "unit" in table.known:
-        return Units(reading.unit or "fraction")
+    if not roles or options.unit == "fraction" or "unit" in table.known:
+        return InferredUnit(options.unit or "fraction")
     column = table.columns.get(roles[0], roles[0])
-    if reading.unit not in (None, "percent") and reading.under_one is None:
-        return Units(reading.unit or "fraction")
-    doubtful = reading.unit or headers.says_percent(column) or _says_odds(column)
-    if not doubtful and all(_are_plain_fractions(table.cells[role]) for role in roles):
-        return Units()
-    telling = _telling(table)
-    mixed = _has(telling, _SMALL) and _has(telling, _WHOLE, _DECIMAL, _SIGNED)
-    if mixed and _is_by_forecaster(table):
-        each = _telling_of_each(table, telling)
-        if units := _units_by_forecaster(table, column, each, reading):
+    if options.unit not in (None, "percent") and options.under_one is None:
+        return InferredUnit(options.unit or "fraction")
+    hinted = options.unit or headers.says_percent(column) or _says_odds(column)
+    if not hinted and all(_are_plain_fractions(table.cells[role]) for role in roles):
+        return InferredUnit()
+    evidence = _unit_evidence(table)
+    mixed = _has(evidence, _SMALL) and _has(evidence, _WHOLE, _DECIMAL, _SIGNED)
+    if mixed and _may_differ_by_forecaster(table):
+        each = _evidence_by_forecaster(table, evidence)
+        if units := _units_by_forecaster(table, column, each, options):
             return units
-    if reading.under_one == "fraction" and not reading.unit and not _has(telling, _WHOLE, _DECIMAL):
-        return Units()
-    if reading.unit:
-        return Units(reading.unit, notes=_odd_cell(table, telling, reading.unit))
-    return _inferred(table, column, telling, outliers)
+    if (
+        options.under_one == "fraction"
+        and not options.unit
+        and not _has(evidence, _WHOLE, _DECIMAL)
+    ):
+        return InferredUnit()
+    if options.unit:
+        return InferredUnit(options.unit, notes=_outlier_notes(table, evidence, options.unit))
+    return _unit_from_evidence(table, column, evidence, outliers)
 
 
-def in_fractions(forecasters: pl.Series, keys: frozenset[str]) -> np.ndarray:
-    """Which rows are those of the forecasters in `Units.fractions`."""
+def _rows_in_fractions(forecasters: pl.Series, keys: frozenset[str]) -> np.ndarray:
+    """Mark the rows of the forecasters who are listed in `InferredUnit.fractions`."""
     codes, names, _ = identify(forecasters)
-    return _keys(names).is_in(list(keys)).fill_null(False).to_numpy().take(codes)
+    return _name_keys(names).is_in(list(keys)).fill_null(False).to_numpy().take(codes)
 
 
-def _keys(names: pl.Series) -> pl.Series:
-    """Names without the differences of spelling that the reader may later merge."""
+def _name_keys(names: pl.Series) -> pl.Series:
+    """Normalise names, so that spellings that the reader may later merge have one key."""
     return spelling_keys(names).str.to_lowercase()
 
 
-def _is_by_forecaster(table: Table) -> bool:
-    """Whether each forecaster may have a unit of their own, as with a single chance in each row."""
+def _may_differ_by_forecaster(table: Table) -> bool:
+    """Say whether each forecaster may have a unit of their own: each row holds one chance."""
     roles = [role for role in _ROLES if role in table]
     return roles == ["p"] and "forecaster" in table and not table.cells.schema["p"].is_nested()
 
@@ -246,7 +269,7 @@ def _says_odds(column: str) -> bool:
 
 
 def _are_plain_fractions(column: pl.Series) -> bool:
-    """A quick test that spares a clean column any closer look."""
+    """Test quickly whether a column is clearly in fractions, and needs no closer look."""
     if column.dtype.is_numeric():
         return not (column > 1).any()
     if column.dtype != pl.String or column.name == "probabilities":
@@ -259,20 +282,20 @@ def _are_plain_fractions(column: pl.Series) -> bool:
     return not ((column == "1").any() and column.str.ends_with("%").any())
 
 
-def _cells(table: Table) -> pl.DataFrame:
-    """The first cell of each distinct value, as `_described`. A list counts as its maximum."""
+def _distinct_cells(table: Table) -> pl.DataFrame:
+    """Classify the first cell of each distinct value. A list counts as its maximum."""
     found = []
     for role in (role for role in _ROLES if role in table):
         column = table.cells[role]
         if column.dtype.is_nested() or role == "probabilities":
             column = _largest(column)
         first = distinct(column)[1]
-        found.append(_described(column.gather(first), first).filter(_KIND != _BLANK))
+        found.append(_classify(column.gather(first), first).filter(_KIND != _BLANK))
     return pl.concat(found)
 
 
-def _described(column: pl.Series, positions: Positions) -> pl.DataFrame:
-    """Each cell's `position`, `value` and `kind`, and whether it is a `ratio` such as 1/4."""
+def _classify(column: pl.Series, positions: Positions) -> pl.DataFrame:
+    """Tabulate each cell's `position`, `value`, `kind`, and whether it is a `ratio` like 1/4."""
     read = cells.numbers(column)
     values, marked = read.values, ~cells.is_bare(read.spelling)
     signed = ratio = np.zeros(len(column), bool)
@@ -280,23 +303,21 @@ def _described(column: pl.Series, positions: Positions) -> pl.DataFrame:
         signed = column.str.ends_with("%").fill_null(False).to_numpy()
         ratio = column.str.contains_any(["/", ":"]).fill_null(False).to_numpy()
     over = values > 1 + 1e-12
-    tests = {
-        _BLANK: np.isnan(values),
-        _SIGNED: signed,
-        _OTHER: marked,
-        _WHOLE: over & (values == np.floor(values)),
-        _DECIMAL: over,
-        _ONE: values >= 1,
-        _SMALL: values > 0,
-    }
-    kinds = np.select(list(tests.values()), list(tests), _NOT_POSITIVE).astype(np.uint8)
+    kinds = np.full(len(column), _NOT_POSITIVE, np.uint8)
+    kinds[values > 0] = _SMALL
+    kinds[values >= 1] = _ONE
+    kinds[over] = _DECIMAL
+    kinds[over & (values == np.floor(values))] = _WHOLE
+    kinds[marked] = _OTHER
+    kinds[signed] = _SIGNED
+    kinds[np.isnan(values)] = _BLANK
     return pl.DataFrame(
         {"position": positions.astype(np.int64), "value": values, "kind": kinds, "ratio": ratio}
     )
 
 
 def _largest(column: pl.Series) -> pl.Series:
-    """The largest bare number in each list."""
+    """Return the largest bare number in each list."""
     if column.dtype == pl.Struct:
         return pl.Series(dtype=pl.Float64).clear(len(column))
     lists = cells.number_lists(column)
@@ -311,12 +332,12 @@ def _largest(column: pl.Series) -> pl.Series:
     return pl.Series(largest)
 
 
-def _telling(table: Table) -> pl.DataFrame:
-    """The first cell of each kind, the extremes, and a sample of the distinct bare numbers.
+def _unit_evidence(table: Table) -> pl.DataFrame:
+    """Pick the first cell of each kind, the extremes, and a sample of distinct bare numbers.
 
     The sample is the numbers with the least hashes, so that chunks of a table choose the same.
     """
-    found, value = _cells(table), pl.col("value")
+    found, value = _distinct_cells(table), pl.col("value")
     firsts = found.filter((_KIND + 8 * pl.col("ratio").cast(pl.UInt8)).is_first_distinct())
     bare = found.filter(_BARE).filter(value.is_first_distinct())
     extremes = bare.filter((value == value.min()) | (value == value.max()))
@@ -325,11 +346,11 @@ def _telling(table: Table) -> pl.DataFrame:
     return pl.concat([firsts, extremes, sample]).unique().sort("position", "value")
 
 
-def _telling_of_each(table: Table, telling: pl.DataFrame) -> pl.DataFrame:
-    """The telling cells, and each forecaster's first two of each kind, with `name` and `key`."""
+def _evidence_by_forecaster(table: Table, evidence: pl.DataFrame) -> pl.DataFrame:
+    """Add each forecaster's first two cells of each kind to the evidence, with `name` and `key`."""
     column = table.cells["p"]
     codes, first = distinct(column)
-    kinds = _described(column.gather(first), first)["kind"].to_numpy().take(codes)
+    kinds = _classify(column.gather(first), first)["kind"].to_numpy().take(codes)
     owners, names, _ = identify(table.cells["forecaster"])
     groups = owners.astype(np.int64) * (_BLANK + 1) + kinds
     rows = np.arange(len(groups))
@@ -338,24 +359,25 @@ def _telling_of_each(table: Table, telling: pl.DataFrame) -> pl.DataFrame:
         place[groups[::-1]] = rows[::-1]  # the earliest is written last
         rest = place.take(groups) != rows
         rows, groups = rows[rest], groups[rest]
-    positions = np.union1d(leading[leading >= 0], telling["position"].to_numpy())
-    chosen = _described(column.gather(positions), positions)
+    positions = np.union1d(leading[leading >= 0], evidence["position"].to_numpy())
+    chosen = _classify(column.gather(positions), positions)
     who = owners.take(positions)
-    return chosen.with_columns(name=names.gather(who), key=_keys(names).gather(who)).filter(
+    return chosen.with_columns(name=names.gather(who), key=_name_keys(names).gather(who)).filter(
         _KIND != _BLANK
     )
 
 
 def _has(found: pl.DataFrame, *kinds: int) -> bool:
+    """Say whether any of the classified cells is of one of these kinds."""
     return found["kind"].is_in(kinds).any()
 
 
-def _distinct(found: pl.DataFrame, which: pl.Expr) -> pl.Series:
+def _distinct_values(found: pl.DataFrame, which: pl.Expr) -> pl.Series:
     return found.filter(which)["value"].unique()
 
 
 def _has_a_column_each(table: Table) -> bool:
-    """Whether the forecasters stood side by side, so that one row of the input holds several."""
+    """Say whether the input had a column for each forecaster."""
     if "header" not in table or "forecaster" not in table:
         return False
     header, forecaster = (
@@ -366,9 +388,9 @@ def _has_a_column_each(table: Table) -> bool:
 
 
 def _units_by_forecaster(
-    table: Table, column: str, each: pl.DataFrame, reading: ReadOptions
-) -> Units | None:
-    """The units where some forecasters keep between 0 and 1 and the others do not. Else None."""
+    table: Table, column: str, each: pl.DataFrame, options: ReadOptions
+) -> InferredUnit | None:
+    """Infer the units where only some forecasters keep between 0 and 1. Else return None."""
     keeps_small = (_KIND == _SMALL).any() & ~_OVER_ONE.any() & (_BARE.sum() > 1)
     is_small = keeps_small.over("key") & pl.col("key").is_not_null()
     small, others = each.filter(is_small), each.filter(~is_small)
@@ -378,15 +400,15 @@ def _units_by_forecaster(
     own_columns = _has_a_column_each(table)
     if own_columns:
         column = ",".join(others["name"].drop_nulls().unique(maintain_order=True))
-    if reading.unit:
-        units = Units(reading.unit)
+    if options.unit:
+        units = InferredUnit(options.unit)
         if not _has(others, _WHOLE, _DECIMAL, _SIGNED):
             return None
     elif others.filter(_OVER_ONE).height < 2:
         return None
     else:
         try:
-            units = _inferred(table, column, others, outliers=True)
+            units = _unit_from_evidence(table, column, others, outliers=True)
         except AmbiguityError as error:
             if _has(others, _SMALL):
                 return None
@@ -395,8 +417,8 @@ def _units_by_forecaster(
             raise AmbiguityError(message, error.problems, both) from None
     if units.unit == "fraction":
         return None
-    choice = reading.under_one
-    if own_columns and not reading.unit and not any(map(headers.says_percent, names)):
+    choice = options.under_one
+    if own_columns and not options.unit and not any(map(headers.says_percent, names)):
         choice = choice or "fraction"
     if choice is None:
         raise AmbiguityError(
@@ -408,18 +430,20 @@ def _units_by_forecaster(
     if choice != "fraction":
         return units
     note = Note("fractions", f"The numbers of {listing(names, 3)} are read as fractions.")
-    return Units(units.unit, frozenset(small["key"]), (*units.notes, note))
+    return InferredUnit(units.unit, frozenset(small["key"]), (*units.notes, note))
 
 
-def _inferred(table: Table, column: str, found: pl.DataFrame, outliers: bool) -> Units:
-    """The unit that a column's header and its telling cells show."""
-    _check_spelling(table, column, found)
-    small, over = _distinct(found, _KIND == _SMALL), _distinct(found, _OVER_ONE)
+def _unit_from_evidence(
+    table: Table, column: str, found: pl.DataFrame, outliers: bool
+) -> InferredUnit:
+    """Choose between fractions and percent by the header and the numbers, or raise."""
+    _check_apparent_fractions(table, column, found)
+    small, over = _distinct_values(found, _KIND == _SMALL), _distinct_values(found, _OVER_ONE)
     if over.is_empty():
-        return Units()
+        return InferredUnit()
     top = over.to_numpy().max()
     like_percentages = 20 <= top <= 100 and not _says_odds(column)
-    # One who writes 20.5 may write 0.5. Among whole numbers, 0.9 is more likely a slip for 90.
+    # One who writes 20.5 may write 0.5. Among whole numbers, 0.9 is more likely a mistake for 90.
     finely_given = _has(found, _DECIMAL) or (len(small) == 1 and small[0] <= 0.5)
     if headers.says_percent(column) and 3 * len(small) < len(over):
         why = "as its header says"
@@ -428,9 +452,9 @@ def _inferred(table: Table, column: str, found: pl.DataFrame, outliers: bool) ->
     elif like_percentages and outliers and finely_given and 4 * len(small) <= len(over):
         why = f"because they run up to {top:g} and few lie between 0 and 1"
     elif outliers and len(over) < len(small):
-        return Units()
+        return InferredUnit()
     else:
-        bare = _distinct(found, _BARE).to_numpy()
+        bare = _distinct_values(found, _BARE).to_numpy()
         raise AmbiguityError(
             f"In {table.name}, the numbers in {quote(column)} run from {bare.min():g} to {top:g}, "
             "so they are neither fractions nor clearly percentages. Say what they are with "
@@ -439,11 +463,11 @@ def _inferred(table: Table, column: str, found: pl.DataFrame, outliers: bool) ->
             [{"unit": unit} for unit in possible_units(column, bare)],
         )
     note = Note("percent", f"Numbers in {quote(column)} are read as percent, {why}.")
-    return Units("percent", notes=(note, *_odd_cell(table, found, "percent")))
+    return InferredUnit("percent", notes=(note, *_outlier_notes(table, found, "percent")))
 
 
 def possible_units(column: str, values: np.ndarray) -> list[str]:
-    """The units in which bare numbers, some outside 0 to 1, are valid. The likeliest is first."""
+    """List the units in which bare numbers, some outside 0 to 1, are valid, likeliest first."""
     if (np.abs(values) >= 100).all():
         return ["american-odds"]
     units = ["percent"] if np.median(values) <= 100 else []
@@ -453,8 +477,8 @@ def possible_units(column: str, values: np.ndarray) -> list[str]:
     return units
 
 
-def _check_spelling(table: Table, column: str, found: pl.DataFrame) -> None:
-    """Ask about cells that would pass for fractions, though the column suggests otherwise."""
+def _check_apparent_fractions(table: Table, column: str, found: pl.DataFrame) -> None:
+    """Raise if cells would pass for fractions, but the header or other cells suggest otherwise."""
     if "p" not in table:
         return
     if _says_odds(column) and found["ratio"].any():
@@ -482,11 +506,11 @@ def _check_spelling(table: Table, column: str, found: pl.DataFrame) -> None:
         )
 
 
-def _odd_cell(table: Table, found: pl.DataFrame, unit: str) -> tuple[Note, ...]:
-    """A note on a bare number that is read as percent, but is unlike the rest of its column."""
+def _outlier_notes(table: Table, found: pl.DataFrame, unit: str) -> tuple[Note, ...]:
+    """Note a bare number that is read as percent but is unlike the rest of its column."""
     if unit != "percent" or "p" not in table:
         return ()
-    small, over = _distinct(found, _KIND == _SMALL), _distinct(found, _OVER_ONE)
+    small, over = _distinct_values(found, _KIND == _SMALL), _distinct_values(found, _OVER_ONE)
     if _has(found, _SIGNED) and len(small) + len(over) == 1:
         odd, reason = (_KIND == _SMALL) | _OVER_ONE, "has no percent sign"
     elif len(over) == 1 and len(small) > 2:
@@ -501,7 +525,7 @@ def _odd_cell(table: Table, found: pl.DataFrame, unit: str) -> tuple[Note, ...]:
 
 
 def _problem(table: Table, found: pl.DataFrame, reason: str) -> Problem:
-    """The first of some cells of `p`, by its place in the input."""
+    """Describe the first of some classified cells by its file, row and column."""
     row = table.cells.row(found["position"][0], named=True)
     column = row.get("header") or table.columns.get("p")
     remedy = "Correct it, or say how to read it."

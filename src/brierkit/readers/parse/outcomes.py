@@ -1,4 +1,4 @@
-"""What each question's outcome means, which depends on the kind of its forecasts."""
+"""Parse each question's outcome, whose meaning depends on the kind of its forecasts."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -13,28 +13,29 @@ from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.cells import ANNULLED, UNKNOWN
 from brierkit.readers.parse.choices import Vectors
-from brierkit.readers.parse.questions import BINARY, OPTIONS, QUANTILE, Facts
-from brierkit.readers.parse.rows import Ledger, Rows
+from brierkit.readers.parse.questions import BINARY, OPTIONS, QUANTILE, QuestionData
+from brierkit.readers.parse.rows import ForecastRows, RowStatus
 from brierkit.readers.tables import Table, as_text, distinct, tidy_text
 
 Words = Mapping[str, float]
 Aliases = Mapping[str, int]  # an option's position, by each name that an outcome may give it
 
 
-def read_outcomes(facts: Facts, vectors: Vectors, wide: Sequence[Table]) -> None:
+def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Table]) -> None:
     """Read each question's outcome. `wide` are the tables that have a column for each option."""
-    ledger = facts.ledger
-    if not len(ledger) or not ("outcome" in ledger or "status" in ledger):
+    row_status = questions.row_status
+    if not len(row_status) or not ("outcome" in row_status or "status" in row_status):
         return
-    column, kind = ledger.column("outcome"), vectors.kinds.take(facts.question)
-    words, outcomes = cells.own_words(facts.reading), np.full(len(ledger), np.nan)
+    column, kind = row_status.column("outcome"), vectors.kinds.take(questions.question)
+    words, outcomes = cells.own_words(questions.read_options), np.full(len(row_status), np.nan)
 
     def store(these: Flags, found: Floats, reason: str | Callable[[int], str], remedy: str) -> None:
+        """Record the outcomes of these rows, and reject those that were not understood."""
         outcomes[these] = found
-        ledger.reject(outcomes == UNKNOWN, "outcome", reason, remedy)
+        row_status.reject(outcomes == UNKNOWN, "outcome", reason, remedy)
 
     if (numeric := kind >= QUANTILE).any():
-        read = ledger.numbers("outcome")
+        read = row_status.numbers("outcome")
         found = np.where(read.bad, UNKNOWN, read.values)
         worded = numeric & (read.bad | bool(words))
         said = _statuses(column.filter(worded), words)
@@ -49,50 +50,57 @@ def read_outcomes(facts: Facts, vectors: Vectors, wide: Sequence[Table]) -> None
         store(binary, found, "is neither yes nor no", remedy)
     if (chosen := kind == OPTIONS).any():
         named = {
-            facts.reading.labels or table.headers: shapes.aliases(table.headers)
+            questions.read_options.labels or table.headers: shapes.aliases(table.headers)
             | {label: place for place, label in enumerate(table.aliases)}
             for table in wide
         }
         remedy = "Correct it, or give the options' labels in order with --options, or --annulled."
-        if any(len(some) == 2 for some in named) and not facts.reading.labels:
+        if any(len(some) == 2 for some in named) and not questions.read_options.labels:
             remedy += " If 1 means the first of two columns, give --options 1,0."
         store(
             chosen,
-            _positions(column.filter(chosen), facts.question[chosen], vectors, named, words),
+            _positions(column.filter(chosen), questions.question[chosen], vectors, named, words),
             lambda row: (
-                f"is not one of {listing(vectors.options[int(facts.question[row])].to_list())}"
+                f"is not one of {listing(vectors.options[int(questions.question[row])].to_list())}"
             ),
             remedy,
         )
-    if "status" in ledger:
-        _apply_status(ledger, outcomes, binary, words)
-    facts.merge("outcome", pl.Series(outcomes, nan_to_null=True))
+    if "status" in row_status:
+        _apply_status(row_status, outcomes, binary, words)
+    questions.merge("outcome", pl.Series(outcomes, nan_to_null=True))
 
 
-def _apply_status(ledger: Ledger, outcomes: Floats, binary: Flags, words: Words) -> None:
-    """An unticked box beside an open question is no "no". A status such as "draw" says nothing."""
-    status = ledger.column("status")
+def _apply_status(row_status: RowStatus, outcomes: Floats, binary: Flags, words: Words) -> None:
+    """Mark outcomes as unresolved or annulled where the status column says so.
+
+    An unticked box beside an open question thus does not count as no. A status such as "draw"
+    changes nothing.
+    """
+    status = row_status.column("status")
     text = tidy_text(status).str.to_lowercase().fill_null("")
-    flagged = ledger.per_row(lambda t, _: headers.is_resolved_flag(t.columns.get("status", "")))
+    flagged = row_status.per_row(lambda t, _: headers.is_resolved_flag(t.columns.get("status", "")))
     waiting = text.is_in(cells.OPEN).to_numpy() | (flagged & (cells.meanings(status, {}) == 0))
     reason, remedy = "stands beside the outcome yes", "Correct it, or give --col status=."
     # A side that leads a match in play has not won it, and that is nobody's mistake.
-    stated = ledger.per_row(lambda table, _: not (table.claim and table.claim.derived))
-    ledger.reject(waiting & binary & stated & (outcomes == 1), "status", reason, remedy)
+    stated = row_status.per_row(lambda table, _: not (table.claim and table.claim.derived))
+    row_status.reject(waiting & binary & stated & (outcomes == 1), "status", reason, remedy)
     outcomes[waiting] = np.nan
     void = [*cells.VOID, *(word for word, means in words.items() if means == ANNULLED)]
     outcomes[text.is_in(void).to_numpy()] = ANNULLED
 
 
-def _status(key: str, words: Words) -> float:
-    """Unresolved or annulled, if a word says so."""
+def _status_of_word(key: str, words: Words) -> float:
+    """Return `UNRESOLVED` or `ANNULLED` if a word means that, and otherwise `UNKNOWN`."""
     found = words.get(key, cells.WORDS.get(key, UNKNOWN))
     return UNKNOWN if np.isfinite(found) else found
 
 
 def _statuses(column: pl.Series, words: Words) -> Floats:
+    """Apply `_status_of_word` to each cell."""
     codes, first = distinct(column)
-    found = [_status(cells.word_key(text or ""), words) for text in as_text(column.gather(first))]
+    found = [
+        _status_of_word(cells.word_key(text or ""), words) for text in as_text(column.gather(first))
+    ]
     return np.array(found, np.float64).take(codes)
 
 
@@ -103,7 +111,7 @@ def _positions(
     named: Mapping[tuple[str, ...], Aliases],
     words: Words,
 ) -> Floats:
-    """Each outcome's position among its question's options, found once for each distinct case."""
+    """Find each outcome's position among its question's options, once for each distinct case."""
     option_set, examples = distinct(vectors.options.list.join("\0"))
     label_sets = [tuple(labels or ()) for labels in vectors.options.gather(examples).to_list()]
     setting = (option_set.astype(np.int64) * 2 + vectors.by_position).take(question)
@@ -146,38 +154,51 @@ def _position(
         clear = not (aliases and len(labels) == 2)
         return int(key) if clear and int(key) < len(labels) else UNKNOWN
     # Among three or more options a draw is likely to be one of them, under another label.
-    return UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status(key, words)
+    return (
+        UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status_of_word(key, words)
+    )
 
 
 @functools.lru_cache(maxsize=8)
 def _label_keys(labels: tuple[str, ...]) -> tuple[str, ...]:
-    """The labels as they are compared. A thousand classes have as many outcomes to look up."""
+    """Normalise labels for comparison. Cached, as a thousand classes have as many outcomes."""
     return tuple(cells.word_key(label or "") for label in labels)
 
 
-def check_verdicts(forecasts: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> None:
-    """On a 10% forecast, "right" may mean that the event happened or that it did not."""
-    ledger = facts.ledger
-    if all(how.reading.verdict for _, how in ledger.parts) or "outcome" not in ledger:
+def check_verdicts(
+    forecasts: RowStatus, rows: ForecastRows, questions: QuestionData, vectors: Vectors
+) -> None:
+    """Raise `AmbiguityError` if "right" or "wrong" judges a forecast under 50%.
+
+    On a 10% forecast, "right" may mean that the event happened or that it did not.
+    """
+    row_status = questions.row_status
+    if (
+        all(dialect.options.verdict for _, dialect in row_status.tables)
+        or "outcome" not in row_status
+    ):
         return
-    column = ledger.column("outcome")
-    headed = ledger.per_row(lambda table, _: headers.is_verdict(table.columns.get("outcome", "")))
+    column = row_status.column("outcome")
+    headed = row_status.per_row(
+        lambda table, _: headers.is_verdict(table.columns.get("outcome", ""))
+    )
     if column.dtype.is_numeric() and not headed.any():
         return
     codes, first = distinct(column)
-    words = cells.own_words(facts.reading)
+    words = cells.own_words(questions.read_options)
     keys = [cells.word_key(text or "").strip("*_.! ") for text in as_text(column.gather(first))]
     own = np.array([key in words for key in keys], bool).take(codes)
-    # Beside a pick, a win is the pick's.
-    verdicts = [*cells.VERDICTS, *(cells.WINS + cells.LOSSES) * facts.sided]
+    verdicts = list(cells.VERDICTS)
+    if questions.has_sides:  # beside a pick, a win is the pick's
+        verdicts += cells.WINS + cells.LOSSES
     judged = np.array([key in verdicts for key in keys], bool).take(codes)
-    unsettled = ledger.per_row(lambda _, how: not how.reading.verdict)
-    unsure = (judged | headed) & ~own & unsettled & ledger.live
+    unspecified = row_status.per_row(lambda _, dialect: not dialect.options.verdict)
+    unsure = (judged | headed) & ~own & unspecified & row_status.live
     if unsure.any():
-        leaning_no = _leaning_no(forecasts, rows, facts, vectors)
-        unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no.take(facts.question)
+        leaning_no = _leaning_no(forecasts, rows, questions, vectors)
+        unsure &= np.isfinite(cells.meanings(column, words)) & leaning_no.take(questions.question)
     if unsure.any():
-        table, cell = ledger.locate(int(unsure.argmax()))
+        table, cell = row_status.locate(int(unsure.argmax()))
         place = cell["file"][0], cell["row"][0], table.columns.get("outcome")
         remedy = (
             "Give --verdict happened if it says that the event took place, or --verdict correct "
@@ -190,8 +211,11 @@ def check_verdicts(forecasts: Ledger, rows: Rows, facts: Facts, vectors: Vectors
         )
 
 
-def _leaning_no(ledger: Ledger, rows: Rows, facts: Facts, vectors: Vectors) -> Flags:
-    found = np.zeros(facts.size, bool)
+def _leaning_no(
+    row_status: RowStatus, rows: ForecastRows, questions: QuestionData, vectors: Vectors
+) -> Flags:
+    """Mark the yes/no questions that have a forecast under 50%."""
+    found = np.zeros(questions.size, bool)
     if "p" in rows.numbers:
-        found[rows.question[ledger.live & (rows.numbers["p"] < 0.5)]] = True
+        found[rows.question[row_status.live & (rows.numbers["p"] < 0.5)]] = True
     return np.asarray(found & (vectors.kinds == BINARY))

@@ -1,4 +1,4 @@
-"""What the input says about each question, from however many rows say it."""
+"""Gather each question's dates, weight, options and outcome from the rows that give them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,49 +12,59 @@ from brierkit.errors import listing, quote
 from brierkit.readers.codes import differs, distinct
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.rows import Ledger, Part, Rows, reject_overflow
+from brierkit.readers.parse.dialect import TableAndDialect
+from brierkit.readers.parse.rows import ForecastRows, RowStatus, reject_overflow
 from brierkit.readers.tables import QUESTION_ROLES, Positions, Table, as_text, stack, tidy_text
 
 BINARY, OPTIONS, QUANTILE, SAMPLE, CDF = range(5)
 
 
-class Facts:
-    """Rows that speak of questions: a questions table's, and forecast rows with question columns.
+class QuestionData:
+    """What the input says about each question.
 
-    Any one of a question's rows may give a fact, and those that do must agree.
+    It comes from the rows of questions tables, and from forecast rows that have question columns.
+    Any of a question's rows may give a value, and those that do must agree. `row_status` accounts
+    for these rows, `question` is each one's position in `ids`, and `columns` holds the merged
+    values.
     """
 
     def __init__(
-        self, forecasts: Ledger, rows: Rows, tables: Sequence[Part], reading: ReadOptions
+        self,
+        forecasts: RowStatus,
+        rows: ForecastRows,
+        tables: Sequence[TableAndDialect],
+        read_options: ReadOptions,
     ) -> None:
-        self.reading, self.ids, self.sided = reading, rows.ids, "side" in forecasts
-        parts, codes = [], []
-        for (table, how), start in zip(forecasts.parts, forecasts.starts, strict=False):
+        self.read_options, self.ids, self.has_sides = read_options, rows.ids, "side" in forecasts
+        describing, codes = [], []
+        for (table, dialect), start in zip(forecasts.tables, forecasts.starts, strict=False):
             question = rows.question[start : start + len(table)]
-            table = _with_plain_outcomes(table, how.flags, rows, int(start), how.reading)
-            first = rows.first if len(forecasts.parts) == 1 else None
-            if len(telling := _telling_rows(table, question, len(rows.ids), first)):
+            table = _restate_outcomes(table, dialect.flags, rows, int(start), dialect.options)
+            first = rows.first if len(forecasts.tables) == 1 else None
+            if len(picked := _first_and_differing_rows(table, question, len(rows.ids), first)):
                 roles = [role for role in (*QUESTION_ROLES, "file", "row") if role in table]
                 kept = table.cells[roles]
-                kept = kept if len(telling) == len(table) else kept[telling]
-                parts.append((replace(table, cells=kept, own=pl.DataFrame()), how))
-                codes.append(question.take(telling))
-        self.lifted = sum(map(len, codes))  # the rows before those of the questions tables
-        for table, how in tables:
+                kept = kept if len(picked) == len(table) else kept[picked]
+                describing.append((replace(table, cells=kept, own=pl.DataFrame()), dialect))
+                codes.append(question.take(picked))
+        # Those rows come first, and the rows of the questions tables follow.
+        self.rows_from_forecasts = sum(map(len, codes))
+        for table, dialect in tables:
             matched = self._match(table)
             if not (known := matched >= 0).all():
                 table = table.take(np.flatnonzero(known))
-            parts.append((table, how))
+            describing.append((table, dialect))
             codes.append(matched[known])
-        self.ledger = Ledger(parts)
+        self.row_status = RowStatus(describing)
         self.question = np.concatenate([*codes, np.empty(0, np.int64)])
         self.size = len(self.ids)
         self.repeated = np.bincount(self.question).max(initial=0) > 1
+        # Whether there is exactly one row for each question, in the questions' order.
         self.in_step = np.array_equal(self.question, np.arange(self.size))
         self.columns: dict[str, pl.Series] = {}
 
     def _match(self, table: Table) -> Positions:
-        """Each row's question, or -1 if it names none. Those with no forecast are added."""
+        """Return each row's question, or -1 if it names none. Add the questions that are new."""
         ids = tidy_text(table.cells["question"])
         found = positions_in(ids, self.ids)
         if (extra := (found < 0) & ids.is_not_null().to_numpy()).any():
@@ -63,65 +73,66 @@ class Facts:
         return found
 
     def listed(self) -> Flags:
-        """The questions that a questions table lists."""
+        """Mark the questions that a questions table lists."""
         found = np.zeros(self.size, bool)
-        found[self.question[self.lifted :]] = True
+        found[self.question[self.rows_from_forecasts :]] = True
         return found
 
     def described(self) -> Flags:
-        """Those, and the questions whose own rows have an outcome column."""
+        """Mark the questions that are listed, or whose own rows have an outcome column."""
         found = self.listed()
-        if len(self.ledger):
-            found[self.question[self.ledger.per_row(lambda t, _: "outcome" in t)]] = True
+        if len(self.row_status):
+            found[self.question[self.row_status.per_row(lambda t, _: "outcome" in t)]] = True
         return found
 
     def invalid(self) -> Flags:
+        """Mark the questions that have a rejected row."""
         found = np.zeros(self.size, bool)
-        for rejection in self.ledger.rejections:
+        for rejection in self.row_status.rejections:
             found[self.question[rejection.rows]] = True
         return found
 
-    def require(self, forecast: Flags) -> None:
-        """Only a question that has a forecast can stop the run."""
-        self.ledger.lenient = None if forecast.all() else ~forecast.take(self.question)
+    def check_only(self, forecast: Flags) -> None:
+        """Let only faults in the marked questions be errors. Others count their row as blank."""
+        self.row_status.lenient = None if forecast.all() else ~forecast.take(self.question)
 
     def read(self) -> None:
-        """Every fact but the outcome, whose meaning waits on the kind of forecast."""
-        ledger = self.ledger
-        reject_overflow(ledger)
+        """Parse and merge every column but the outcome, which depends on the kind of forecast."""
+        row_status = self.row_status
+        reject_overflow(row_status)
         for role in ("opens", "closes", "resolves"):
-            if role in ledger:
-                self.merge(role, ledger.times(role, end=role != "opens").values)
-        if "weight" in ledger:
-            weights = ledger.checked_numbers("weight")
-            ledger.reject(weights < 0, "weight", "is negative", "A weight is 0 or more.")
+            if role in row_status:
+                self.merge(role, row_status.times(role, end=role != "opens").values)
+        if "weight" in row_status:
+            weights = row_status.checked_numbers("weight")
+            row_status.reject(weights < 0, "weight", "is negative", "A weight is 0 or more.")
             self.merge("weight", pl.Series(weights, nan_to_null=True))
-        if "cluster" in ledger:
-            self.merge("cluster", ledger.column("cluster", tidy_text))
-        if "title" in ledger:
-            self.merge("title", ledger.column("title", tidy_text), strictly=False)
-        if "kind" in ledger:
-            text = ledger.column("kind", tidy_text).str.to_lowercase()
+        if "cluster" in row_status:
+            self.merge("cluster", row_status.column("cluster", tidy_text))
+        if "title" in row_status:
+            self.merge("title", row_status.column("title", tidy_text), strictly=False)
+        if "kind" in row_status:
+            text = row_status.column("kind", tidy_text).str.to_lowercase()
             kinds = text.cast(KIND, strict=False)
             unknown = (kinds.is_null() & text.is_not_null()).to_numpy()
-            ledger.reject(unknown, "kind", "is no kind", f"Use {', '.join(KIND.categories)}.")
+            row_status.reject(unknown, "kind", "is no kind", f"Use {', '.join(KIND.categories)}.")
             self.merge("kind", kinds)
-        if "options" in ledger:
-            labels = ledger.column("options", cells.label_lists)
+        if "options" in row_status:
+            labels = row_status.column("options", cells.label_lists)
             keys = labels.list.eval(pl.element().str.to_lowercase())
             twice = (keys.list.n_unique() < keys.list.len()).fill_null(False).to_numpy()
-            ledger.reject(twice, "options", "lists an option twice", "Give each its own label.")
+            row_status.reject(twice, "options", "lists an option twice", "Give each its own label.")
             self.merge("options", labels)
-        if "ordered" in ledger:
-            said = cells.meanings(ledger.column("ordered"), {})
+        if "ordered" in row_status:
+            said = cells.meanings(row_status.column("ordered"), {})
             self.merge("ordered", pl.Series(said, nan_to_null=True) == 1)
 
     def merge(self, role: str, values: pl.Series, *, strictly: bool = True) -> None:
         """Keep each question's first value, and reject the rows that contradict it."""
-        if self.in_step and not self.ledger.reasons.any():
+        if self.in_step and not self.row_status.reasons.any():
             self.columns[role] = values
             return
-        usable = self.ledger.live & values.is_not_null().to_numpy()
+        usable = self.row_status.live & values.is_not_null().to_numpy()
         given = np.flatnonzero(usable)[::-1]
         source = np.full(self.size, -1, np.int64)
         source[self.question[given]] = given  # the first row is written last
@@ -132,7 +143,7 @@ class Facts:
 
             def reason(row: int) -> str:
                 code = int(self.question[row])
-                cell = self.ledger.locate(int(source[code]))[1]
+                cell = self.row_status.locate(int(source[code]))[1]
                 return (
                     f"contradicts {cell['file'][0]}, row {cell['row'][0]}, on the same question, "
                     f"{quote(self.ids[code])}"
@@ -142,9 +153,10 @@ class Facts:
                 "If these are different questions, name the columns that tell them apart "
                 "(--col question=A+B), or make each row its own question (--col question=)."
             )
-            self.ledger.reject(differs, role, reason, remedy)
+            self.row_status.reject(differs, role, reason, remedy)
 
     def table(self, kinds: Positions, options: pl.Series, ordered: Flags) -> pl.DataFrame:
+        """Lay out the questions table of `Forecasts`."""
         absent = np.full(self.size, np.nan)
         outcome = self.columns["outcome"].to_numpy() if "outcome" in self.columns else absent
         status = np.where(np.isfinite(outcome), 0, np.where(np.isnan(outcome), 1, 2))
@@ -166,18 +178,18 @@ class Facts:
         )
 
     def own_columns(self) -> pl.DataFrame:
-        """The questions tables' own columns, from each question's first row."""
-        frames = [table.own for table, _ in self.ledger.parts if table.own.width]
+        """Return the questions tables' own columns, from each question's first row."""
+        frames = [table.own for table, _ in self.row_status.tables if table.own.width]
         if not frames:
             return pl.DataFrame()
-        owned = self.question[self.ledger.per_row(lambda table, _: table.own.width > 0)]
+        owned = self.question[self.row_status.per_row(lambda table, _: table.own.width > 0)]
         source = np.full(self.size, -1, np.int64)
         source[owned[::-1]] = np.arange(len(owned))[::-1]
         return stack(frames).select(pl.all().gather(pl.Series(source).replace(-1, None)))
 
 
 def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
-    """Where each id is among the known ones, or -1. Case and a last . or .0 may differ."""
+    """Find each id among the known ones, or give -1. Case and a last . or .0 may differ."""
 
     def look_up(these: pl.Series, among: pl.Series) -> Positions:
         index = among.rename("id").to_frame().with_row_index().unique("id", keep="none")
@@ -193,10 +205,10 @@ def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
     return found
 
 
-def _telling_rows(
+def _first_and_differing_rows(
     table: Table, question: Positions, size: int, first: Positions | None
 ) -> Positions:
-    """Each question's first row, and the rows that differ from it in a question's column."""
+    """Pick each question's first row, and the rows that differ from it in a question column."""
     roles = [role for role in QUESTION_ROLES if role in table]
     if not roles:
         return np.empty(0, np.int64)
@@ -219,17 +231,21 @@ def _telling_rows(
     return dense(np.concatenate([present, *differ]))[0] if differ else present
 
 
-def _with_plain_outcomes(
-    table: Table, flags: bool, rows: Rows, start: int, reading: ReadOptions
+def _restate_outcomes(
+    table: Table, flags: bool, rows: ForecastRows, start: int, read_options: ReadOptions
 ) -> Table:
-    """Outcomes that speak of their own row, restated to speak of the question."""
-    if "outcome" not in table or not (flags or reading.verdict == "correct"):
+    """Restate outcomes that speak of their own row as the question's outcome.
+
+    With `flags`, a yes beside an option becomes that option's label. Under --verdict correct, right
+    or wrong becomes yes or no by the way that the forecast leaned.
+    """
+    if "outcome" not in table or not (flags or read_options.verdict == "correct"):
         return table
-    said = cells.meanings(table.cells["outcome"], cells.own_words(reading))
+    said = cells.meanings(table.cells["outcome"], cells.own_words(read_options))
     outcome = pl.lit(as_text(table.cells["outcome"]))
     option = pl.lit(tidy_text(table.cells["option"]) if "option" in table else None, pl.String)
     decided = pl.Series(np.isfinite(said))
-    if reading.verdict == "correct" and "p" in rows.numbers:
+    if read_options.verdict == "correct" and "p" in rows.numbers:
         p = rows.numbers["p"][start : start + len(table)]
         against = cells.meanings(table.cells["side"], {}) == 0 if "side" in table else p < 0.5
         happened = (
@@ -243,25 +259,39 @@ def _with_plain_outcomes(
     return replace(table, cells=table.cells.with_columns(outcome=outcome))
 
 
-def exclude_unlisted(ledger: Ledger, rows: Rows, facts: Facts, filtered: pl.Series | None) -> None:
-    unlisted = ~facts.described()[: len(rows.ids)] & rows.ids.is_not_null().to_numpy()
+def exclude_unlisted(
+    row_status: RowStatus, rows: ForecastRows, questions: QuestionData, filtered: pl.Series | None
+) -> None:
+    """Leave out the forecasts whose question is in no questions table, and note them.
+
+    Those on the `filtered` questions, which --where removed, count as filtered.
+    """
+    unlisted = ~questions.described()[: len(rows.ids)] & rows.ids.is_not_null().to_numpy()
     if filtered is not None and unlisted.any():
         left_out = unlisted & (positions_in(rows.ids, filtered.unique()) >= 0)
-        ledger.exclude(left_out.take(rows.question), "filtered")
-    if unlisted.any() and (lost := unlisted.take(rows.question) & ledger.live).any():
-        ledger.exclude(lost, "no_question")
+        row_status.exclude(left_out.take(rows.question), "filtered")
+    if unlisted.any() and (lost := unlisted.take(rows.question) & row_status.live).any():
+        row_status.exclude(lost, "no_question")
         ids = rows.ids.gather(np.unique(rows.question[lost])[:5]).to_list()
         text = f"No question matches {{}}, such as those on {listing(ids)}."
         rows.notes.append(CountedNote.of("no_question", int(lost.sum()), "forecast row", text))
 
 
-def exclude_invalid_questions(ledger: Ledger, rows: Rows, facts: Facts) -> None:
-    if facts.ledger.rejections:
-        ledger.exclude(facts.invalid().take(rows.question), "invalid")
+def exclude_invalid_questions(
+    row_status: RowStatus, rows: ForecastRows, questions: QuestionData
+) -> None:
+    """Leave out the forecasts on questions that have an invalid row."""
+    if questions.row_status.rejections:
+        row_status.exclude(questions.invalid().take(rows.question), "invalid")
 
 
-def forecast_questions(ledger: Ledger, rows: Rows, facts: Facts) -> Flags:
-    """The questions that still have a forecast."""
-    found = np.zeros(facts.size, bool)
-    found[rows.question[ledger.live] if ledger.reasons.any() else slice(len(rows.ids))] = True
+def questions_with_forecasts(
+    row_status: RowStatus, rows: ForecastRows, questions: QuestionData
+) -> Flags:
+    """Mark the questions that still have a forecast."""
+    found = np.zeros(questions.size, bool)
+    if row_status.reasons.any():
+        found[rows.question[row_status.live]] = True
+    else:
+        found[: len(rows.ids)] = True
     return found

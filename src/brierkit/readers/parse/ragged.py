@@ -18,31 +18,35 @@ class Ragged:
 
     @classmethod
     def empty(cls, rows: int) -> "Ragged":
+        """Make an empty list for each of so many rows."""
         return cls(np.empty(0), np.zeros(rows, np.int64))
 
     @property
     def owner(self) -> Positions:
+        """The row that each value belongs to."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     def any(self, marked: Flags) -> Flags:
+        """Mark the rows that have a marked value."""
         found = np.zeros(len(self.sizes), bool)
         if marked.any():
             found[self.owner[marked]] = True
         return found
 
     def filter(self, keep: Flags, *, blank: bool = False) -> "Ragged":
-        """Only these rows. With `blank` the others stay, empty."""
+        """Keep only the marked rows. With `blank` the others stay, as empty lists."""
         if keep.all():
             return self
-        sizes = self.sizes * keep if blank else self.sizes[keep]
+        sizes = np.where(keep, self.sizes, 0) if blank else self.sizes[keep]
         return Ragged(self.values[np.repeat(keep, self.sizes)], sizes)
 
     def series(self) -> pl.Series:
+        """Convert to a Polars list column."""
         return as_lists(pl.Series(self.values, dtype=pl.Float64), self.sizes)
 
 
 def as_lists(flat: pl.Series, sizes: Positions) -> pl.Series:
-    """Runs of so many items as a list column, null where there is none."""
+    """Cut a flat column into lists of these sizes. An empty list becomes null."""
     width = int(sizes.max(initial=0))
     if width and (sizes == width).all() and not flat.dtype.is_nested():
         return flat.reshape((-1, width)).arr.to_list()
@@ -52,10 +56,10 @@ def as_lists(flat: pl.Series, sizes: Positions) -> pl.Series:
     return lists.agg("items")["items"].gather(places).rename(flat.name)
 
 
-def interleaved(pieces: list[Ragged]) -> Ragged | None:
-    """Lists that belong to different rows, as one."""
-    if len(pieces) < 2:
-        return pieces[0] if pieces else None
-    order = np.argsort(np.concatenate([piece.owner for piece in pieces]), kind="stable")
-    values = np.concatenate([piece.values for piece in pieces])
-    return Ragged(values[order], np.sum([piece.sizes for piece in pieces], axis=0))
+def interleaved(lists: list[Ragged]) -> Ragged | None:
+    """Merge sets of lists that fill different rows. Return None if there are none."""
+    if len(lists) < 2:
+        return lists[0] if lists else None
+    order = np.argsort(np.concatenate([piece.owner for piece in lists]), kind="stable")
+    values = np.concatenate([piece.values for piece in lists])
+    return Ragged(values[order], np.sum([piece.sizes for piece in lists], axis=0))

@@ -1,4 +1,7 @@
-"""Dates and times as people type them. Polars reads the common spellings, dateutil the rest."""
+"""Parse dates and times, and infer whether the day or the month comes first.
+
+Polars reads the common spellings, and dateutil the rest.
+"""
 
 import re
 from dataclasses import dataclass
@@ -15,8 +18,10 @@ from brierkit.readers.parse.cells import BLANKS
 from brierkit.readers.tables import TIME_ROLES, Table, as_text, distinct, fold
 
 NAIVE = pl.Datetime("us")
-# 1/2/25 or 01.02.2025: which of the first two numbers is the day is settled for a whole table.
+# 1/2/25 or 01.02.2025: which of the first two numbers is the day is inferred for a whole table.
 NUMERIC_DATE = r"^\s*(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
+# The alternatives of an `AmbiguityError` about dates.
+DATE_ORDERS = ({"month_first": True}, {"day_first": True})
 NO_DATE = BLANKS | {"tbd", "tba", "pending", "open", "never", "unknown", "unresolved"}
 
 _FIGURES = re.compile(
@@ -38,13 +43,15 @@ _BLANK, _DATE, _LOCAL, _ZONED, _BAD = range(5)
 
 @dataclass(frozen=True)
 class Times:
+    """A parsed column of times."""
+
     values: pl.Series  # in UTC; null where blank or bad
     bad: Flags
     bare: bool  # none had a time of day
 
 
 def times(column: pl.Series, zone: str, *, day_first: bool = False, end: bool = False) -> Times:
-    """A column's times. With `end`, a bare date is its last instant rather than its first."""
+    """Parse a column of times. With `end`, a bare date is its last instant, not its first."""
     none_bad = np.zeros(len(column), bool)
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         return Times(column.dt.convert_time_zone("UTC").cast(TIME), none_bad, bare=False)
@@ -52,18 +59,18 @@ def times(column: pl.Series, zone: str, *, day_first: bool = False, end: bool = 
         bare = column.dtype == pl.Date
         return Times(_in_utc(column.cast(NAIVE), zone, end and bare), none_bad, bare)
     if column.dtype.is_numeric():
-        clock, spelling = _counted(column.cast(pl.Float64).to_numpy())
+        clock, spelling = _parse_numbers(column.cast(pl.Float64).to_numpy())
     else:
         text = as_text(column)
         sample = text.drop_nulls().first() if text.has_nulls() else text.first()
-        if isinstance(sample, str) and (form := _format(sample, day_first)):
-            parsed = _parsed(text, form[0])
+        if isinstance(sample, str) and (form := _detect_format(sample, day_first)):
+            parsed = _parse_format(text, form[0])
             if parsed.null_count() == text.null_count():
                 local = "UTC" if form[1] == _ZONED else zone
                 bare = form[1] == _DATE
                 return Times(_in_utc(parsed, local, end and bare), none_bad, bare)
         codes, first = distinct(text)
-        clock, spelling = _typed(text.gather(first), day_first)
+        clock, spelling = _parse_mixed(text.gather(first), day_first)
         clock, spelling = clock.take(codes), spelling.take(codes)
     naive = pl.Series(clock).cast(NAIVE)
     values = _in_utc(naive, "UTC", end=False)
@@ -76,7 +83,7 @@ def times(column: pl.Series, zone: str, *, day_first: bool = False, end: bool = 
 
 
 def parse_moment(text: str, timezone: str = "UTC") -> datetime | None:
-    """One moment in UTC, or None if the text is not clearly one. A date is its last instant."""
+    """Parse one time into UTC, or return None if it is unclear. A date is its last instant."""
     if re.fullmatch(r"[\d.,+\-\s]{0,7}|.*%|\+.*|[\d.]+\s*[a-z]+", text.strip(), re.IGNORECASE):
         return None
     cell = pl.Series([text])
@@ -86,7 +93,7 @@ def parse_moment(text: str, timezone: str = "UTC") -> datetime | None:
 
 
 def _in_utc(naive: pl.Series, zone: str, end: bool) -> pl.Series:
-    """Local times in UTC, within Python's calendar. With `end`, the last instant of each day."""
+    """Convert local times to UTC, within Python's calendar. With `end`, take each day's end."""
     if zone == "UTC" and not end:
         return naive.cast(pl.Int64).cast(TIME)
     if end:
@@ -97,6 +104,7 @@ def _in_utc(naive: pl.Series, zone: str, end: bool) -> pl.Series:
 
 
 def _from_zone(naive: pl.Series, zone: str) -> pl.Series:
+    """Convert local times to UTC. A repeated hour is its first, and a skipped one moves later."""
     if zone == "UTC":
         return naive.cast(pl.Int64).cast(TIME)
     local = naive.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
@@ -108,8 +116,8 @@ def _from_zone(naive: pl.Series, zone: str) -> pl.Series:
     return local.dt.convert_time_zone("UTC")
 
 
-def _format(text: str, day_first: bool = False) -> tuple[str, int] | None:
-    """The format of a time in figures with a four-digit year, and its spelling."""
+def _detect_format(text: str, day_first: bool = False) -> tuple[str, int] | None:
+    """Return the format and spelling of a time in figures with a four-digit year, or None."""
     if not (found := _FIGURES.fullmatch(text)):
         return None
     order = ("%d", "%m", "%Y") if day_first else ("%m", "%d", "%Y")
@@ -117,19 +125,24 @@ def _format(text: str, day_first: bool = False) -> tuple[str, int] | None:
     if not found["gap"]:
         return date, _DATE
     form = f"{date}{found['gap']}{'%I' if found['half'] else '%H'}:%M"
-    # Polars is several times quicker with fields of a fixed width.
-    digits = len(found["part"] or "") - 1
-    form += ":%S" * bool(found["seconds"]) + (
-        f"%.{digits}f" if digits in (3, 6, 9) else "%.f" * (digits > 0)
-    )
-    form += " %p" * bool(found["half"])
-    if not (zone := found["zone"]):
+    if found["seconds"]:
+        form += ":%S"
+    if found["part"]:
+        # Polars is several times quicker with fields of a fixed width.
+        digits = len(found["part"]) - 1
+        form += f"%.{digits}f" if digits in (3, 6, 9) else "%.f"
+    if found["half"]:
+        form += " %p"
+    zone = found["zone"]
+    if not zone:
         return form, _LOCAL
-    return form + (zone if zone in ("Z", "+00:00") else " " * zone.startswith(" ") + "%#z"), _ZONED
+    if zone in ("Z", "+00:00"):
+        return form + zone, _ZONED
+    return form + (" %#z" if zone.startswith(" ") else "%#z"), _ZONED
 
 
-def _parsed(text: pl.Series, form: str) -> pl.Series:
-    """The clock's reading; in UTC if the format has a zone."""
+def _parse_format(text: pl.Series, form: str) -> pl.Series:
+    """Parse text in one format as naive times, which are in UTC if the format has a zone."""
     time = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
     clock = text.to_frame().select(time.cast(pl.Int64)).to_series()
     # %Y would take the 01 of 01-02-03 for a year.
@@ -138,8 +151,11 @@ def _parsed(text: pl.Series, form: str) -> pl.Series:
     return clock.cast(NAIVE)
 
 
-def _counted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Spreadsheet day numbers, dates such as 20250131, and Unix times of any precision."""
+def _parse_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Parse spreadsheet day numbers, dates such as 20250131, and Unix times of any precision.
+
+    Return each one's microseconds since 1970, and its spelling.
+    """
     clock = np.zeros(len(values), np.int64)
     spelling = np.where(np.isnan(values), _BLANK, _BAD).astype(np.int8)
     for low, per_unit in ((1e8, 1e6), (1e11, 1e3), (1e14, 1), (1e17, 1e-3)):
@@ -149,32 +165,37 @@ def _counted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     clock[days] = np.round((values[days] - 25_569) * 86_400).astype(np.int64) * 1_000_000
     spelling[days] = np.where(values[days] % 1, _LOCAL, _DATE)
     if len(packed := np.flatnonzero((values > 1.9e7) & (values < 2.2e7))):
-        parsed = _parsed(as_text(pl.Series(values[packed])), "%Y%m%d").cast(pl.Int64)
+        parsed = _parse_format(as_text(pl.Series(values[packed])), "%Y%m%d").cast(pl.Int64)
         clock[packed] = parsed.fill_null(0).to_numpy()
         spelling[packed] = np.where(parsed.is_null().to_numpy(), _BAD, _DATE)
     return clock, spelling
 
 
-def _typed(text: pl.Series, day_first: bool) -> tuple[np.ndarray, np.ndarray]:
+def _parse_mixed(text: pl.Series, day_first: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Parse times in mixed spellings: numbers, then formats in figures, then one by one.
+
+    Return each one's microseconds since 1970, and its spelling.
+    """
     text = text.fill_null("").str.strip_chars()
     counts = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    clock, spelling = _counted(counts.to_numpy())
+    clock, spelling = _parse_numbers(counts.to_numpy())
     rest = (counts.is_null() & (text != "")).arg_true().to_numpy()
     text = _year_first(text.gather(rest), day_first)
     for _ in range(_MOST_FORMATS):
-        if not (form := next(filter(None, map(_format, text.head(1000))), None)):
+        if not (form := next(filter(None, map(_detect_format, text.head(1000))), None)):
             break
-        parsed = _parsed(text, form[0]).cast(pl.Int64)
+        parsed = _parse_format(text, form[0]).cast(pl.Int64)
         if not (done := parsed.is_not_null().to_numpy()).any():
             break
         clock[rest[done]], spelling[rest[done]] = parsed.drop_nulls().to_numpy(), form[1]
         rest, text = rest[~done], text.filter(~done)
     for position, cell in zip(rest, text, strict=True):
-        clock[position], spelling[position] = _worded(cell)
+        clock[position], spelling[position] = _parse_free_text(cell)
     return clock, spelling
 
 
 def _year_first(text: pl.Series, day_first: bool) -> pl.Series:
+    """Rewrite dates such as 1/2/25 as year-month-day."""
     # The mark keeps a two-digit year apart until it has its century.
     reordered = "\x1f${4}-${3}-${1}" if day_first else "\x1f${4}-${1}-${3}"
     return (
@@ -185,8 +206,11 @@ def _year_first(text: pl.Series, day_first: bool) -> pl.Series:
     )
 
 
-def _worded(text: str) -> tuple[int, int]:
-    """One time in any spelling that gives a year, a month and a day."""
+def _parse_free_text(text: str) -> tuple[int, int]:
+    """Parse one time with dateutil. It must give a year, a month and a day.
+
+    Return its microseconds since 1970, and its spelling.
+    """
     from dateutil import parser, tz
 
     if fold(text) in NO_DATE:
@@ -220,21 +244,22 @@ def _worded(text: str) -> tuple[int, int]:
     return since // datetime.resolution, spelled
 
 
-# The alternatives of an `AmbiguityError` about dates.
-DATE_ORDERS = ({"month_first": True}, {"day_first": True})
+# The order of day and month, which is inferred for a whole table.
 
 
 def date_order_rows(table: Table) -> list[pl.Series]:
-    """For each column of times, the first row of each date in figures, and of each leading year."""
+    """Pick the rows that `infer_date_order` looks at, for each column of times."""
     return [_first_rows(table.cells[role]) for role in _text_roles(table)]
 
 
 def _text_roles(table: Table) -> list[str]:
+    """List the table's roles that hold times as text."""
     schema = table.cells.schema
     return [role for role in TIME_ROLES if schema.get(role) in (pl.String, pl.Categorical, pl.Enum)]
 
 
 def _first_rows(column: pl.Series) -> pl.Series:
+    """Pick the first row of each distinct date in figures, and of each leading year."""
     start = pl.first().cast(pl.String).str.strip_chars_start().str.head(12)
     starts = column.to_frame().select(start).to_series()
     rows = starts.arg_unique()  # which spares most rows the pattern
@@ -242,20 +267,23 @@ def _first_rows(column: pl.Series) -> pl.Series:
     return rows.gather(starts.gather(rows).to_frame().select(key.arg_unique()).to_series())
 
 
-def infer_date_order(table: Table, reading: ReadOptions) -> tuple[bool, Problem | None]:
-    """Whether the day comes first, and a date in doubt if nothing in the table settles it."""
+def infer_date_order(table: Table, options: ReadOptions) -> tuple[bool, Problem | None]:
+    """Infer whether the day comes first, from dates such as 13/02/2025.
+
+    If no date shows the order, the month is first, and an ambiguous date is returned as well.
+    """
     figures = pl.first().cast(pl.String).str.contains(r"^\s*\d\d?[-/.]").any()
     numeric = [r for r in _text_roles(table) if table.cells[[r]].select(figures).item()]
     if not numeric:
-        return reading.day_first, None
+        return options.day_first, None
     found = []
     for role in numeric:
-        telling = table.take(_first_rows(table.cells[role]))
-        found.append(_numeric_dates(telling.cells, role))
-        _check_undamaged(telling, role, found[-1])
+        evidence = table.take(_first_rows(table.cells[role]))
+        found.append(_numeric_dates(evidence.cells, role))
+        _check_undamaged(evidence, role, found[-1])
     dates = pl.concat(found)
-    if reading.day_first or reading.month_first:
-        return reading.day_first, None
+    if options.day_first or options.month_first:
+        return options.day_first, None
 
     def example(found: pl.DataFrame, reason: str) -> Problem:
         date = found.row(0, named=True)
@@ -289,7 +317,7 @@ def infer_date_order(table: Table, reading: ReadOptions) -> tuple[bool, Problem 
 
 
 def _numeric_dates(rows: pl.DataFrame, role: str) -> pl.DataFrame:
-    """The dates that do not start with their year, and their parts."""
+    """Split the dates that do not start with their year into their numbers and their mark."""
     text = pl.col(role).cast(pl.String).str.strip_chars_start().str.extract(NUMERIC_DATE, 0)
     parts = pl.col("text").str.extract_groups(NUMERIC_DATE).struct
     names = {"first": "1", "second": "3", "year": "4"}
@@ -308,7 +336,10 @@ def _numeric_dates(rows: pl.DataFrame, role: str) -> pl.DataFrame:
 
 
 def _check_undamaged(table: Table, role: str, dates: pl.DataFrame) -> None:
-    """A spreadsheet set to year/month/day turns 9/1/11 into 2009/1/11, and leaves 12/31/11."""
+    """Raise if a spreadsheet has taken the first number of some dates for the year.
+
+    Set to year/month/day, it turns 9/1/11 into 2009/1/11, and leaves 12/31/11.
+    """
     short = dates.filter(pl.col("year") < 100)
     if short.is_empty():
         return
@@ -323,7 +354,10 @@ def _check_undamaged(table: Table, role: str, dates: pl.DataFrame) -> None:
             f"of some for the year and left others, such as {quote(short['text'][0])}, alone.",
             [
                 Problem(
-                    *(file, row, table.columns.get(role), value),
+                    file,
+                    row,
+                    table.columns.get(role),
+                    value,
                     "does not fit the years of the dates around it",
                     "Use the original file, or write every date like 2025-01-31.",
                 )

@@ -1,4 +1,8 @@
-"""Forecasts of several numbers: gathered from their rows, checked, and laid out as lists."""
+"""Assemble forecasts of several numbers: options, quantiles, samples and distributions.
+
+Such a forecast comes as a list in one row, or as *fragments*, a row for each number. The first row
+of a forecast is its *leader*, and the assembled list is stored beside it.
+"""
 
 import numpy as np
 import polars as pl
@@ -7,36 +11,43 @@ from brierkit.arrays import Flags, run_starts, stable_order
 from brierkit.data import CountedNote, Note
 from brierkit.readers.codes import distinct
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
-from brierkit.readers.parse.choices import Choices, Vectors, option_vectors
-from brierkit.readers.parse.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, Facts
+from brierkit.readers.parse.choices import OptionLabels, Vectors, option_vectors
+from brierkit.readers.parse.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, QuestionData
 from brierkit.readers.parse.ragged import Ragged, interleaved
-from brierkit.readers.parse.rows import Ledger, Rows
+from brierkit.readers.parse.rows import ForecastRows, RowStatus
 from brierkit.readers.tables import Positions, identify
 
 _NAMES = ("a yes/no", "an options", "a quantile", "a sample", "a distribution")
 
 
-def assemble(ledger: Ledger, rows: Rows, facts: Facts, reading: ReadOptions) -> Vectors:
-    declared = facts.columns["kind"].to_physical() if "kind" in facts.columns else None
-    kinds = np.zeros(facts.size, np.int8)
+def assemble(
+    row_status: RowStatus, rows: ForecastRows, questions: QuestionData, read_options: ReadOptions
+) -> Vectors:
+    """Find each question's kind, group fragments into forecasts, and check and list them."""
+    declared = questions.columns["kind"].to_physical() if "kind" in questions.columns else None
+    kinds = np.zeros(questions.size, np.int8)
     if declared is not None:
         kinds[:] = declared.fill_null(BINARY).to_numpy()
-    options = facts.columns.get("options", pl.Series(dtype=pl.List(pl.String)).clear(facts.size))
+    options = questions.columns.get(
+        "options", pl.Series(dtype=pl.List(pl.String)).clear(questions.size)
+    )
     stated = options.is_not_null().to_numpy()
-    found = Vectors(kinds, options, stated, stated)
-    if not (rows.lists or "option" in ledger or "value" in ledger or kinds.any()):
-        _note_single_odds(ledger, rows)
-        return _finished(found, facts)
+    vectors = Vectors(kinds, options, stated, stated)
+    if not (rows.lists or "option" in row_status or "value" in row_status or kinds.any()):
+        _note_single_odds(row_status, rows)
+        return _apply_ordered_column(vectors, questions)
 
-    option = Choices.of(ledger, rows)
-    kind, gathered = _row_kinds(ledger, rows, option.each(option.pairs["key"].is_not_null()), kinds)
-    live = np.flatnonzero(ledger.live)[::-1]
+    option = OptionLabels.of(row_status, rows)
+    kind, fragments = _row_kinds(
+        row_status, rows, option.each(option.pairs["key"].is_not_null()), kinds
+    )
+    live = np.flatnonzero(row_status.live)[::-1]
     if len(live) and (kind[live] == kind[live[0]]).all():
         kinds[:] = kind[live[0]]  # questions with no forecast are taken to be like the rest
     kinds[rows.question[live]] = kind[live]
     if declared is not None:
         kinds[:] = declared.fill_null(pl.Series(kinds)).to_numpy()
-    ledger.reject(
+    row_status.reject(
         kind != kinds.take(rows.question),
         "question",
         lambda row: (
@@ -45,39 +56,42 @@ def assemble(ledger: Ledger, rows: Rows, facts: Facts, reading: ReadOptions) -> 
         ),
         "Forecast a question in one form throughout.",
     )
-    leader: Positions = np.arange(len(ledger))
-    if gathered.any():
-        found.leader = leader = _gather(ledger, rows, gathered, kind, option)
-    pieces = [
-        option_vectors(ledger, rows, found, reading, option, leader, kind == OPTIONS, gathered),
-        *numeric_vectors(ledger, rows, leader, kind, gathered),
-    ]
-    found.values = interleaved([piece for piece in pieces[:-1] if piece.sizes.any()])
-    found.levels = pieces[-1] if pieces[-1].sizes.any() else None
+    leader: Positions = np.arange(len(row_status))
+    if fragments.any():
+        vectors.leader = leader = _find_leaders(row_status, rows, fragments, kind, option)
+    chances = option_vectors(
+        row_status, rows, vectors, read_options, option, leader, kind == OPTIONS, fragments
+    )
+    values, levels = _numeric_vectors(row_status, rows, leader, kind, fragments)
+    vectors.values = interleaved([lists for lists in (chances, values) if lists.sizes.any()])
+    vectors.levels = levels if levels.sizes.any() else None
     if (kind == BINARY).all():
-        _note_single_odds(ledger, rows)
-    ledger.spread(leader)
-    return _finished(found, facts)
+        _note_single_odds(row_status, rows)
+    row_status.exclude_incomplete(leader)
+    return _apply_ordered_column(vectors, questions)
 
 
-def _finished(found: Vectors, facts: Facts) -> Vectors:
-    found.by_position = found.ordered
-    if "ordered" in facts.columns:
-        found.ordered = facts.columns["ordered"].fill_null(pl.Series(found.ordered)).to_numpy()
-    chosen = found.kinds == OPTIONS
-    if found.options.null_count() < facts.size and not chosen.all():
-        found.options = pl.select(pl.when(pl.Series(chosen)).then(found.options)).to_series()
-    found.ordered = found.ordered & chosen
-    return found
+def _apply_ordered_column(vectors: Vectors, questions: QuestionData) -> Vectors:
+    """Apply the `ordered` column, and clear the options of questions of other kinds."""
+    vectors.by_position = vectors.ordered
+    if "ordered" in questions.columns:
+        vectors.ordered = (
+            questions.columns["ordered"].fill_null(pl.Series(vectors.ordered)).to_numpy()
+        )
+    chosen = vectors.kinds == OPTIONS
+    if vectors.options.null_count() < questions.size and not chosen.all():
+        vectors.options = pl.select(pl.when(pl.Series(chosen)).then(vectors.options)).to_series()
+    vectors.ordered = vectors.ordered & chosen
+    return vectors
 
 
 def _row_kinds(
-    ledger: Ledger, rows: Rows, has_option: Flags, declared: Positions
+    row_status: RowStatus, rows: ForecastRows, has_option: Flags, declared: Positions
 ) -> tuple[Positions, Flags]:
-    """Each row's kind, and whether it is only a part of a forecast."""
-    kind = np.full(len(ledger), BINARY, np.int8)
+    """Return each row's kind of forecast, and whether the row is a fragment of one."""
+    kind = np.full(len(row_status), BINARY, np.int8)
     is_cdf = declared.take(rows.question) == CDF
-    drawn = ledger.column("sample").is_not_null().to_numpy()
+    drawn = row_status.column("sample").is_not_null().to_numpy()
     single = ~(rows.has("probabilities") | rows.has("values"))
     numeric = single & ~rows.has("p") & (rows.has("value") | rows.has("quantile") | drawn)
     kind[has_option | rows.has("probabilities")] = OPTIONS
@@ -85,7 +99,7 @@ def _row_kinds(
     kind[(kind == SAMPLE) & (rows.has("levels") | rows.has("quantile"))] = QUANTILE
     kind[(kind == QUANTILE) & is_cdf] = CDF
     kind[(kind == SAMPLE) & (declared.take(rows.question) == OPTIONS)] = OPTIONS
-    ledger.reject(
+    row_status.reject(
         numeric & ~rows.has("quantile") & ~drawn,
         "value",
         "has no quantile level or sample number",
@@ -94,77 +108,86 @@ def _row_kinds(
     return kind, numeric | (single & has_option)
 
 
-def _gather(
-    ledger: Ledger, rows: Rows, gathered: Flags, kind: Positions, option: Choices
+def _find_leaders(
+    row_status: RowStatus,
+    rows: ForecastRows,
+    fragments: Flags,
+    kind: Positions,
+    option: OptionLabels,
 ) -> Positions:
-    """Rows of one forecaster, question and time are one forecast, until a part comes again."""
+    """Group fragments into forecasts, and return each row's leader.
+
+    Rows of one forecaster, question and time are one forecast. If an option, level or sample comes
+    again, it starts another forecast, which is rejected unless it is whole.
+    """
     keys = [rows.question, rows.forecaster]
     if "time" in rows.times:
         keys.append(rows.times["time"].to_physical().fill_null(2**60).to_numpy())
-    parts: dict[str, Positions] = {}
-    if "option" in ledger:
-        parts["option"] = option.each(distinct(option.pairs["key"])[0])
+    item_keys: dict[str, Positions] = {}
+    if "option" in row_status:
+        item_keys["option"] = option.each(distinct(option.pairs["key"])[0])
     if "quantile" in rows.numbers:
         levels = np.nan_to_num(rows.numbers["quantile"], nan=-1.0)
-        parts["quantile"] = (levels * 1e10).round().astype(np.int64)
-    if "sample" in ledger:
-        parts["sample"] = identify(ledger.column("sample"))[0]
-    members = np.flatnonzero(gathered)
-    chosen = slice(None) if len(members) == len(ledger) else members
-    order = stable_order(*(key[chosen] for key in (*keys, *parts.values())))
+        item_keys["quantile"] = (levels * 1e10).round().astype(np.int64)
+    if "sample" in row_status:
+        item_keys["sample"] = identify(row_status.column("sample"))[0]
+    members = np.flatnonzero(fragments)
+    chosen = slice(None) if len(members) == len(row_status) else members
+    order = stable_order(*(key[chosen] for key in (*keys, *item_keys.values())))
     members = members.take(order)
-    changes = [run_starts(key.take(members)) for key in (*keys, *parts.values())]
+    changes = [run_starts(key.take(members)) for key in (*keys, *item_keys.values())]
     starts = np.flatnonzero(np.logical_or.reduce(changes[: len(keys)]))
-    leader, sizes = np.arange(len(ledger)), np.diff(starts, append=len(members))
+    leader, sizes = np.arange(len(row_status)), np.diff(starts, append=len(members))
     leader[members] = np.repeat(np.minimum.reduceat(members, starts), sizes)
     if not np.logical_or.reduce(changes).all():
-        frame = pl.DataFrame({"index": np.arange(len(ledger)), "leader": leader, **parts}).filter(
-            gathered
-        )
-        turn = pl.int_range(pl.len()).over("leader", *parts)
+        frame = pl.DataFrame(
+            {"index": np.arange(len(row_status)), "leader": leader, **item_keys}
+        ).filter(fragments)
+        turn = pl.int_range(pl.len()).over("leader", *item_keys)
         frame = frame.with_columns(turn=turn, start="leader")
         frame = frame.with_columns(leader=pl.col("index").min().over("start", "turn"))
         frame = frame.with_columns(size=pl.len().over("leader"))
         partial = frame.filter(pl.col("size") != pl.col("size").max().over("start"))["index"]
-        marked = np.zeros(len(ledger), bool)
+        marked = np.zeros(len(row_status), bool)
         marked[partial.to_numpy()] = True
-        ledger.reject(
+        row_status.reject(
             marked,
-            next(iter(parts)),
+            next(iter(item_keys)),
             "comes again in the same forecast",
             "Remove the repeat, or tell the forecasts apart: --col question=A+B, or a time.",
         )
-        leader[gathered] = frame["leader"].to_numpy()
-    ledger.spread(leader)
-    if not ledger.reasons.any():
+        leader[fragments] = frame["leader"].to_numpy()
+    row_status.exclude_incomplete(leader)
+    if not row_status.reasons.any():
         return leader
     # A forecast is led by the first of its rows that still counts.
-    live = np.flatnonzero(ledger.live)[::-1]
-    first_live = np.arange(len(ledger))
+    live = np.flatnonzero(row_status.live)[::-1]
+    first_live = np.arange(len(row_status))
     first_live[leader[live]] = live
     return first_live.take(leader)
 
 
-def _note_single_odds(ledger: Ledger, rows: Rows) -> None:
-    if any(how.unit in ODDS_UNITS and "p" in table for table, how in ledger.parts):
+def _note_single_odds(row_status: RowStatus, rows: ForecastRows) -> None:
+    """Add a note if odds on one side alone were read, since they keep the margin."""
+    if any(dialect.unit in ODDS_UNITS and "p" in table for table, dialect in row_status.tables):
         text = "Odds on one side alone keep the bookmaker's margin. Give every side to remove it."
         rows.notes.append(Note("margin_kept", text))
 
 
-def numeric_vectors(
-    ledger: Ledger, rows: Rows, leader: Positions, kind: Positions, gathered: Flags
+def _numeric_vectors(
+    row_status: RowStatus, rows: ForecastRows, leader: Positions, kind: Positions, fragments: Flags
 ) -> tuple[Ragged, Ragged]:
-    """The values of quantile, sample and distribution forecasts, and their ascending levels."""
-    nothing = Ragged.empty(len(ledger))
+    """Return the values of forecasts of a number, and their levels. Quantiles are sorted."""
+    nothing = Ragged.empty(len(row_status))
     if not (kind >= QUANTILE).any():
         return nothing, nothing
     values, levels = rows.lists.get("values", nothing), rows.lists.get("levels", nothing)
     levelled = (kind == QUANTILE) | (kind == CDF)
     uneven = levelled & (values.sizes != levels.sizes)
-    ledger.reject(uneven, "levels", "differs in length from the values", "Give each a level.")
-    listed = (kind >= QUANTILE) & ~gathered & ledger.live
-    single = (kind >= QUANTILE) & gathered & ledger.live
-    absent = np.full(len(ledger), np.nan)
+    row_status.reject(uneven, "levels", "differs in length from the values", "Give each a level.")
+    listed = (kind >= QUANTILE) & ~fragments & row_status.live
+    single = (kind >= QUANTILE) & fragments & row_status.live
+    absent = np.full(len(row_status), np.nan)
     kept = listed[values.owner]
     level = np.full(int(kept.sum()), np.nan)
     level[levelled[values.owner[kept]]] = levels.values[(listed & levelled)[levels.owner]]
@@ -185,5 +208,5 @@ def numeric_vectors(
     if crossed := len(np.unique(owner[1:][follows & quantiles[1:] & (value[1:] < value[:-1])])):
         text = "Quantiles cross in {}; they are scored as given."
         rows.notes.append(CountedNote.of("crossing_quantiles", crossed, "forecast", text))
-    sizes = np.bincount(owner, minlength=len(ledger))
-    return Ragged(value, sizes), Ragged(level[levelled[owner]], sizes * levelled)
+    sizes = np.bincount(owner, minlength=len(row_status))
+    return Ragged(value, sizes), Ragged(level[levelled[owner]], np.where(levelled, sizes, 0))

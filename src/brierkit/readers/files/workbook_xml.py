@@ -1,4 +1,4 @@
-"""What the XML inside an .xlsx or .ods file says, and the workbook library leaves out."""
+"""Read what the XML inside an .xlsx or .ods file says and the workbook library leaves out."""
 
 import io
 import re
@@ -27,7 +27,7 @@ _BUILT_IN_PERCENT_FORMATS = ("9", "10")
 
 
 @dataclass
-class Parts:
+class WorkbookDetails:
     """A workbook that is ready for the library, and facts about its sheets by their titles."""
 
     content: bytes
@@ -38,14 +38,14 @@ class Parts:
     percent: dict[str, dict[int, list[int]]] = field(default_factory=dict)
 
 
-def read_parts(name: str, content: bytes) -> Parts:
+def inspect_workbook(name: str, content: bytes) -> WorkbookDetails:
     """Check a workbook's size, and turn its errors and uncalculated formulas into text.
 
     The library would read those as blanks or zeros. The older .xls format is left as it is.
     """
-    parts = Parts(content)
+    details = WorkbookDetails(content)
     if not content.startswith(b"PK"):
-        return parts
+        return details
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         members = {member: book.read(member) for member in book.namelist()}
     if "xl/workbook.bin" in members:
@@ -61,22 +61,22 @@ def read_parts(name: str, content: bytes) -> Parts:
     styles = _percent_styles(members.get("xl/styles.xml"))
     for title, member in _sheet_members(members).items():
         if "chartsheets" in member:
-            parts.charts.add(title)
+            details.charts.add(title)
         elif xml := members.get(member, b""):
-            changed[member] = _spelled_out(xml, b"fullCalcOnLoad" in members["xl/workbook.xml"])
-            parts.percent[title] = _cells_in_styles(changed[member], styles)
-            parts.merged[title] = [
+            changed[member] = _errors_as_text(xml, b"fullCalcOnLoad" in members["xl/workbook.xml"])
+            details.percent[title] = _cells_in_styles(changed[member], styles)
+            details.merged[title] = [
                 (_column_number(column) - 1, int(first) - 1, int(last) - 1)
                 for column, first, last in _MERGE.findall(xml)
                 if first != last
             ]
     if any(xml != members[member] for member, xml in changed.items()):
-        parts.content = _zipped(members | changed)
-    return parts
+        details.content = _zipped(members | changed)
+    return details
 
 
 def _sheet_members(members: dict[str, bytes]) -> dict[str, str]:
-    """For each sheet of an .xlsx file, the member of the archive that holds it."""
+    """Map each sheet of an .xlsx file to the member of the archive that holds it."""
     book, links = members.get("xl/workbook.xml"), members.get("xl/_rels/workbook.xml.rels")
     if not book or not links:
         return {}
@@ -90,7 +90,7 @@ def _sheet_members(members: dict[str, bytes]) -> dict[str, str]:
 
 
 def _percent_styles(xml: bytes | None) -> list[int]:
-    """The numbers of the cell styles that show 0.7 as 70%."""
+    """List the numbers of the cell styles that show 0.7 as 70%."""
     if not xml:
         return []
     root = ElementTree.fromstring(xml)
@@ -104,7 +104,7 @@ def _percent_styles(xml: bytes | None) -> list[int]:
 
 
 def _cells_in_styles(xml: bytes, styles: list[int]) -> dict[int, list[int]]:
-    """For each column, the rows of the numbers that have one of the styles, all counted from 0."""
+    """Map each column to its rows whose numbers have one of the styles, counting from 0."""
     if not styles:
         return {}
     numbers = b"|".join(b"%d" % style for style in styles)
@@ -116,11 +116,12 @@ def _cells_in_styles(xml: bytes, styles: list[int]) -> dict[int, list[int]]:
 
 
 def _as_percent_text(cell: re.Match[bytes]) -> bytes:
+    """Rewrite an OpenDocument percentage as text with its sign."""
     return b'office:value-type="string" office:string-value="%.15g%%"' % (float(cell[1]) * 100)
 
 
-def _spelled_out(xml: bytes, awaits_calculation: bool) -> bytes:
-    """A sheet in which each error, and each formula with no result, is a cell of text.
+def _errors_as_text(xml: bytes, awaits_calculation: bool) -> bytes:
+    """Rewrite each error, and each formula with no result, as a cell of text.
 
     Programs that write formulas without calculating them store no result, or else 0 for all.
     """
@@ -152,18 +153,19 @@ def _zipped(members: dict[str, bytes]) -> bytes:
 
 
 def _column_number(letters: bytes) -> int:
+    """Convert a column's letters to its number: A is 1, and AA is 27."""
     return int(sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1])))
 
 
 def _check_extent(name: str, xml: bytes) -> None:
-    """The library lays out a sheet's whole grid, and ends the process if it cannot."""
+    """Raise if a sheet's grid is too large. The library would end the process over it."""
     if found := _FILLED_CELL.findall(xml):
         width = max(map(_column_number, {column for column, _ in found}))
         limits.check_workbook(name, width * max(int(row) for _, row in found), len(found))
 
 
 def _open_document_cells(content: bytes) -> tuple[int, int]:
-    """The grid out to the last filled cell, and the cells stored. One may stand for a long run."""
+    """Count the cells out to the last filled one, and those stored. One may stand for a run."""
     row = column = height = width = stored = 0
     for kind, attributes in _ROW_OR_CELL.findall(content):
         repeats = int(found[1]) if (found := _REPEATS.search(attributes)) else 1
