@@ -95,24 +95,10 @@ def log_score(
 
     Parameters
     ----------
-    y
-        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
-        options.
-    p
-        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
-        axis.
-    weights
-        A weight for each case, finite and not negative. The default is equal weights.
+    y, p, weights, yes, options, normalize, sample_weight
+        As in `brier_score`.
     floor
         Raise the probability of what happened to at least this, which must be under 0.5.
-    yes
-        For yes/no outcomes with other labels, the label that means yes.
-    options
-        The label of each column of `p`, in order. The default is a frame's column names.
-    normalize
-        Accept rows of options with any positive sum, and rescale them to sum to 1.
-    sample_weight
-        scikit-learn's name for `weights`. Give only one of the two.
 
     Returns
     -------
@@ -146,25 +132,11 @@ def brier_skill_score(
 
     Parameters
     ----------
-    y
-        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
-        options.
-    p
-        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
-        axis.
+    y, p, weights, yes, options, normalize, sample_weight
+        As in `brier_score`.
     reference
         A forecast for each case, or one for all. The default is the outcomes' own weighted
         frequency, which is known only in hindsight.
-    weights
-        A weight for each case, finite and not negative. The default is equal weights.
-    yes
-        For yes/no outcomes with other labels, the label that means yes.
-    options
-        The label of each column of `p`, in order. The default is a frame's column names.
-    normalize
-        Accept rows of options with any positive sum, and rescale them to sum to 1.
-    sample_weight
-        scikit-learn's name for `weights`. Give only one of the two.
 
     Returns
     -------
@@ -217,22 +189,10 @@ def decompose(
 
     Parameters
     ----------
-    y
-        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
-        options.
-    p
-        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
-        axis.
-    weights
-        A weight for each case, finite and not negative. The default is equal weights.
+    y, p, weights, yes, options, normalize
+        As in `brier_score`.
     rule
         "brier", or "log" for yes/no forecasts.
-    yes
-        For yes/no outcomes with other labels, the label that means yes.
-    options
-        The label of each column of `p`, in order. The default is a frame's column names.
-    normalize
-        Accept rows of options with any positive sum, and rescale them to sum to 1.
 
     Returns
     -------

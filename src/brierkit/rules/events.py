@@ -174,20 +174,10 @@ def log(
 
     Parameters
     ----------
-    y
-        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
-        options.
-    p
-        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
-        axis.
+    y, p, yes, options, normalize
+        As in `brier`.
     floor
         Raise the probability of what happened to at least this, which must be under 0.5.
-    yes
-        For yes/no outcomes with other labels, the label that means yes.
-    options
-        The label of each column of `p`, in order. The default is a frame's column names.
-    normalize
-        Accept rows of options with any positive sum, and rescale them to sum to 1.
 
     Returns
     -------
@@ -217,18 +207,8 @@ def spherical(
 
     Parameters
     ----------
-    y
-        The outcomes: 0 and 1, booleans or labels for yes/no; labels or positions from 0 for
-        options.
-    p
-        The probabilities of yes, in the shape of `y`; or one for each option, on an extra last
-        axis.
-    yes
-        For yes/no outcomes with other labels, the label that means yes.
-    options
-        The label of each column of `p`, in order. The default is a frame's column names.
-    normalize
-        Accept rows of options with any positive sum, and rescale them to sum to 1.
+    y, p, yes, options, normalize
+        As in `brier`.
 
     Returns
     -------
