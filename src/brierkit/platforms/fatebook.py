@@ -16,14 +16,7 @@ from brierkit.errors import UsageError, quote
 from brierkit.platforms import reshape
 from brierkit.platforms.days import Days
 from brierkit.platforms.export_checks import report_reproduced
-from brierkit.platforms.scores import (
-    BatchScores,
-    Request,
-    Scores,
-    Total,
-    batch_cells,
-    engine_notes,
-)
+from brierkit.platforms.scores import BatchScores, Request, Scores, Total, batch_cells, engine_notes
 from brierkit.readers import parse_moment
 from brierkit.rules import probability
 

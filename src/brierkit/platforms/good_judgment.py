@@ -13,14 +13,7 @@ from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import DAY, NEVER, microseconds
 from brierkit.platforms import reshape
 from brierkit.platforms.export_checks import join_exported, report_reproduced
-from brierkit.platforms.scores import (
-    BatchScores,
-    Request,
-    Scores,
-    Total,
-    batch_cells,
-    engine_notes,
-)
+from brierkit.platforms.scores import BatchScores, Request, Scores, Total, batch_cells, engine_notes
 from brierkit.rules import probability
 
 TITLE = "Good Judgment"
