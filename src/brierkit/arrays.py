@@ -66,17 +66,19 @@ def run_ends(starts: Flags) -> Flags:
 
 
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Concatenate arrays, without copying one that is alone."""
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def marked(positions: NDArray[np.integer[Any]], size: int) -> Flags:
+    """Return `size` flags that are true at the given positions."""
     flags = np.zeros(size, np.bool_)
     flags[positions] = True
     return flags
 
 
 def dense(keys: Ints) -> tuple[Ints, Ints]:
-    """The distinct non-negative keys in order, and each key's position among them."""
+    """Factorise non-negative keys: return the distinct ones in order, and each key's position."""
     if len(keys) and (span := keys.max() + 1) <= 4 * len(keys):
         present = marked(keys, span)
         codes = keys if present.all() else (np.cumsum(present) - 1).take(keys)
@@ -100,11 +102,15 @@ def sum_by(group: Ints, values: NDArray[Any], size: int) -> Floats:
 
 
 def _plain(values: NDArray[Any]) -> Floats:
-    """`ufunc.at` is 30 times slower on a dtype that was unpickled, though it is equal."""
+    """Convert to NumPy's own float64 type.
+
+    `ufunc.at` is 30 times slower on a dtype that was unpickled, though it is equal.
+    """
     return values.astype(np.float64, copy=False).view(np.float64)
 
 
 def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
+    """Count the items in each of `size` groups numbered from 0."""
     counts = np.zeros(size, np.int64)
     np.add.at(counts, group, 1)
     return counts
@@ -113,7 +119,7 @@ def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
 def range_sums(
     values: NDArray[Any], start: Ints, end: Ints, out: NDArray[Any] | None = None
 ) -> NDArray[Any]:
-    """The sum of `values[start:end]` for many ranges, from running sums. None may be NaN.
+    """Sum `values[start:end]` for many ranges, by prefix sums. No value may be NaN.
 
     A short range would lose its digits to a long running sum. So each float is split into a coarse
     part, whose sums are exact, and the rest; one complex number carries both.
@@ -140,13 +146,14 @@ def range_sums(
 
 
 def max_by(group: Ints, values: Floats, size: int) -> Floats:
+    """Take the largest value in each of `size` groups, or minus infinity in an empty one."""
     largest = np.full(size, -np.inf)
     np.maximum.at(largest, group, _plain(values))
     return largest
 
 
 def weighted(values: Floats, weight: NDArray[Any], out: Floats | None = None) -> Floats:
-    """The product, in which no weight cancels even an infinite value."""
+    """Multiply values by weights, so that a weight of zero cancels even an infinite value."""
     with np.errstate(invalid="ignore"):
         weight = weight.astype(np.float64, copy=False)
         result: Floats = np.multiply(values, weight, out=out)
@@ -156,7 +163,7 @@ def weighted(values: Floats, weight: NDArray[Any], out: Floats | None = None) ->
 
 
 def ratio(top: NDArray[Any], bottom: NDArray[Any]) -> Floats:
-    """The quotient, quietly NaN where it is undefined."""
+    """Divide without a warning. 0 / 0 is NaN."""
     with np.errstate(divide="ignore", invalid="ignore"):
         quotient: Floats = top / bottom
     return quotient

@@ -20,7 +20,7 @@ FORMULA_START = r"([=+\-@\t\r'])"
 
 
 def check_target(target: str | os.PathLike[str]) -> Path:
-    """The path, if nothing is there but an empty file, or an earlier report or chart."""
+    """Return the path, or raise if it holds anything but an empty file, a report or a chart."""
     path = Path(target).expanduser()
     with _explained(path):
         if not path.exists():
@@ -37,7 +37,7 @@ def check_target(target: str | os.PathLike[str]) -> Path:
 
 
 def replacing(target: str | os.PathLike[str]) -> AbstractContextManager[Path]:
-    """`staged`, for a path that the user chose. A symbolic link is followed, and so kept."""
+    """Check a path that the user chose, and return `staged` for it. A symbolic link is kept."""
     path = check_target(target)
     with _explained(path):
         if path.is_symlink():
@@ -83,7 +83,7 @@ def _explained(target: Path) -> Iterator[None]:
 
 
 def _system_reason(error: Exception) -> str | None:
-    """What the system said, or None if the error did not come from it."""
+    """Return the operating system's message, or None if the error did not come from it."""
     # Polars wraps the system's error in its own, and keeps the number only in the text.
     if number := re.search(r"\(os error (\d+)\)", str(error)):
         return os.strerror(int(number[1]))

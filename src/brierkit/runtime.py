@@ -9,10 +9,12 @@ import functools
 import os
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -145,6 +147,54 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def together(*jobs: Callable[[], Any]) -> list[Any]:
     """Run functions that take no arguments on every core, and return their outputs in order."""
     return in_threads(lambda job: job(), jobs)
+
+
+class Parts(ABC):
+    """Items that are worked on where they lie: in memory, on disk or on a cluster.
+
+    Both methods call `function(item, *arguments)` on each item. With `each`, that item's own entry
+    comes before the arguments. The function and arguments must be picklable.
+    """
+
+    @abstractmethod
+    def gather(
+        self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> list[Output]:
+        """Call the function on each item, and bring the results here, in order."""
+
+    @abstractmethod
+    def map(
+        self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> "Parts":
+        """Call the function on each item, and leave the results where the items are."""
+
+    @abstractmethod
+    def __getitem__(self, which: slice) -> "Parts": ...
+
+
+@dataclass(frozen=True)
+class InMemory(Parts):
+    """Parts that are held in a list, and worked on in threads."""
+
+    items: Sequence[Any]
+
+    def gather(
+        self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> list[Output]:
+        """Call the function on each item, and return the results in order."""
+        if each is None:
+            return in_threads(lambda item: function(item, *arguments), self.items)
+        calls = list(zip(self.items, each, strict=True))
+        return in_threads(lambda call: function(*call, *arguments), calls)
+
+    def map(
+        self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
+    ) -> "InMemory":
+        """Call the function on each item, and keep the results as parts."""
+        return InMemory(self.gather(function, *arguments, each=each))
+
+    def __getitem__(self, which: slice) -> "InMemory":
+        return InMemory(self.items[which])
 
 
 def kernel(function: Callable[..., Output], size: int) -> Callable[..., Output]:

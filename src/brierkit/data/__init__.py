@@ -1,6 +1,6 @@
 """Validated forecasts, and the account of what happened to each row."""
 
-from brierkit.data.accounts import CountedNote, Counts, Note, plural
+from brierkit.data.accounts import CountedNote, Counts, Note, merged_notes, plural
 from brierkit.data.forecasts import (
     FORECAST_SCHEMA,
     KIND,
@@ -22,5 +22,6 @@ __all__ = [
     "Counts",
     "Forecasts",
     "Note",
+    "merged_notes",
     "plural",
 ]

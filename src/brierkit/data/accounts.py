@@ -23,11 +23,12 @@ class CountedNote(Note):
 
     @classmethod
     def of(cls, code: str, count: int, noun: str, text: str) -> "CountedNote":
+        """Build the note, putting the count and its noun into `text`."""
         return cls(code, text.replace("{}", plural(count, noun), 1), count, noun, text)
 
 
 def merged_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
-    """One note for each code, worded as its first."""
+    """Keep the first note of each code, adding up the counts of counted notes."""
     merged: dict[str, Note] = {}
     for note in notes:
         first = merged.get(note.code)
@@ -48,6 +49,7 @@ class Counts:
 
     @property
     def rows_used(self) -> int:
+        """The number of rows that were not excluded."""
         return self.rows_read - sum(self.excluded.values())
 
     def __add__(self, other: "Counts") -> "Counts":
@@ -55,8 +57,10 @@ class Counts:
         return Counts(self.rows_read + other.rows_read, dict(sorted(excluded.items())))
 
     def excluding(self, **rows: int) -> "Counts":
+        """Exclude more rows, given by reason."""
         return self + Counts(0, rows)
 
 
 def plural(count: int, noun: str) -> str:
+    """Write a count with its noun, such as "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,9 +8,9 @@ from operator import attrgetter
 import polars as pl
 
 from brierkit.data.accounts import Counts, Note
-from brierkit.data.parts import InMemory, Parts
 from brierkit.errors import InputError, UsageError
 from brierkit.options import Options
+from brierkit.runtime import InMemory, Parts
 
 MOST_ROWS_GATHERED = 50_000_000
 TIME = pl.Datetime("us", "UTC")
@@ -94,6 +94,7 @@ class Forecasts:
 
     @property
     def parts(self) -> Parts:
+        """The stored parts of a large input, or else this whole input as one part."""
         return self.stored or InMemory([self])
 
     @property
@@ -103,7 +104,7 @@ class Forecasts:
         return [slice(*ends) for ends in pairwise(bounds)]
 
     def in_memory(self) -> "Forecasts":
-        """The same with all of its rows here, for work that cannot go part by part."""
+        """Gather a large input's rows into memory, for work that cannot go part by part."""
         if self.stored is None:
             return self
         if self.counts.rows_used > MOST_ROWS_GATHERED:
@@ -126,7 +127,7 @@ class Forecasts:
         return next((note for note in self.notes if note.code == "date_order"), None)
 
     def require_dates(self) -> None:
-        """Stop if day and month could not be told apart, which only some results can ignore."""
+        """Raise if day and month could not be told apart, which only some results can ignore."""
         if self.unsure_dates:
             raise InputError(self.unsure_dates.message)
 
@@ -149,6 +150,7 @@ class Forecasts:
 
 
 def _only(data: Forecasts, questions: pl.Series, reason: str) -> Forecasts:
+    """Do what `Forecasts.only` does, for the rows that are in memory."""
     kept = questions.gather(data.forecasts["question"])
     dropped, columns = data.forecasts.filter(~kept), data.forecast_columns
     rows = int(dropped["rows"].fill_null(1).sum()) if "rows" in dropped else dropped.height
@@ -165,6 +167,7 @@ def _only(data: Forecasts, questions: pl.Series, reason: str) -> Forecasts:
 
 
 def _renumbered(part: Forecasts, start: int, names: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return a part's forecasts under the whole input's codes, and their own columns."""
     known = names.to_frame("name").with_row_index()
     codes = part.forecasters.to_frame("name").join(
         known, "name", "left", nulls_equal=True, maintain_order="left"

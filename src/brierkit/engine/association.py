@@ -1,4 +1,4 @@
-"""Whether something goes with the outcomes, such as how long the questions ran."""
+"""The rank-sum test, for whether something such as a question's length goes with its outcome."""
 
 import math
 
@@ -10,7 +10,10 @@ SIGNIFICANT = 0.005  # strict, since several checks run on every result
 
 
 def association(values: Floats, chosen: Flags) -> float:
-    """The two-sided p-value of the rank-sum test that chosen values differ from the others."""
+    """Test whether the chosen values differ from the others, and return the two-sided p-value.
+
+    This is the Wilcoxon rank-sum test, by its normal approximation with a correction for ties.
+    """
     size, count = len(values), np.count_nonzero(chosen)
     if count in (0, size) or values.min() == values.max():
         return 1.0

@@ -1,4 +1,4 @@
-"""Shards: a few whole questions of one kind and width, as sorted arrays that fit in cache."""
+"""Batches: a few whole questions of one kind and width, as sorted arrays that fit in cache."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,16 +25,23 @@ from brierkit.runtime import blocks, cached_property, in_threads
 
 BATCH_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.
-FLAT = {"rows": 1, "time": NEVER, "until": NEVER, "p": np.nan, "beside_p": np.nan, "record": 0}
+FLAT_COLUMNS = {
+    "rows": 1,
+    "time": NEVER,
+    "until": NEVER,
+    "p": np.nan,
+    "reference_p": np.nan,
+    "record": 0,
+}
 SAMPLES = RECORD.categories.to_list().index("samples")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Forecasts made in time, sorted by question, entrant and time.
+    """Forecasts that were not late, sorted by question, entrant and time.
 
-    An entrant is a forecaster, or one of their series where `--by` splits them. The properties
-    are cheaper to work out again than to store, so each pass works on a copy.
+    An entrant is a forecaster, or one of their series where `--by` splits them. The properties are
+    cheaper to work out again than to store, so each pass works on a copy.
     """
 
     kind: str
@@ -45,7 +52,7 @@ class Batch:
     until: Ints | None  # when it was withdrawn
     prediction: Floats  # (forecasts,) for yes/no; otherwise (width, forecasts), padded with NaN
     levels: Floats | None  # beside `prediction`, for quantiles and CDFs
-    beside: Floats | None  # the reference that came in each row, NaN where blank
+    row_reference: Floats | None  # the reference that came in each row, NaN where blank
     source: NDArray[np.uint32]  # the row of the forecasts table, or of its part
     rows: NDArray[np.uint32] | None  # input rows behind each forecast, where that is not 1
     first: Flags  # the entrant's first forecast on the question
@@ -56,11 +63,12 @@ class Batch:
 
     @cached_property
     def question(self) -> Ints:
-        """A position in `windows`."""
+        """Each forecast's question, as a position in `windows`."""
         return (self.pair >> self.bits).astype(np.int64, copy=False)
 
     @cached_property
     def entrant(self) -> Ints:
+        """Each forecast's entrant, as a row of the entrants table."""
         return (self.pair & ((1 << self.bits) - 1)).astype(np.int64, copy=False)
 
     @cached_property
@@ -70,14 +78,15 @@ class Batch:
         return stop if self.until is None else np.minimum(stop, self.until, out=stop)
 
     def following(self, values: Ints, ends: Ints) -> Ints:
-        """The value of the entrant's next forecast, or after their last, the question's end."""
+        """Return the value of each forecast's successor, or after the last, its question's end."""
         found, last = np.empty_like(values), np.flatnonzero(self.first) - 1
         found[:-1] = values[1:]
         found[last] = ends.take(self.question.take(last))
         return found
 
     def count_rows(self, chosen: Flags) -> int:
-        return _count(self.rows, chosen)
+        """Count the input rows behind the marked forecasts."""
+        return _count_rows(self.rows, chosen)
 
     def unused_rows(self, used: Ints, reason: str) -> Counter[str]:
         """Count the rows excluded by sorting and, under `reason`, those not at positions `used`."""
@@ -88,87 +97,94 @@ class Batch:
 def sort_into_batches(
     table: pl.DataFrame, questions: pl.DataFrame, windows: Windows
 ) -> list[Batch]:
-    """Shards of a forecasts table that has `entrant`; one, which is empty, if there are no rows.
+    """Split a forecasts table into sorted batches. With no rows, there is one empty batch.
 
-    `questions` has `kind`, `width`, `forecasts` and `in_play` beside each window.
+    The table needs an `entrant` column. `questions` has `kind`, `width`, `forecasts` and `in_play`
+    beside each window, and only the questions in play are kept.
     """
     chosen = np.flatnonzero(questions["in_play"])
     kind, width, forecasts = (
         questions[name].to_physical().to_numpy() for name in ("kind", "width", "forecasts")
     )
     length = windows.horizon - windows.opens
-    plan = [chosen]
+    plan = [chosen]  # the questions of each batch
     if len(chosen):
-        plan = [
-            chosen[p] for p in _plan(*(a.take(chosen) for a in (kind, width, forecasts, length)))
-        ]
+        groups = _assign_questions(kind[chosen], width[chosen], forecasts[chosen], length[chosen])
+        plan = [chosen[members] for members in groups]
+    # For each question: its batch, and its position there above the entrant's bits.
     bits = int(table["entrant"].to_numpy().max(initial=0)).bit_length()
     place = np.zeros(len(windows), np.int32 if max(map(len, plan)) << bits < 2**31 else np.int64)
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
     for number, members in enumerate(plan):
         place[members], owner[members] = np.arange(len(members)) << bits, number
-    dealt, bounds = _dealt(table, place, owner, len(plan))
+    partitioned, bounds = _partition(table, place, owner, len(plan))
     lists = table[[name for name, dtype in table.schema.items() if dtype.is_nested()]].rechunk()
 
     def batch(number: int) -> Batch:
+        """Sort one batch's share of the partitioned rows."""
         members, rows = plan[number], slice(*bounds[number : number + 2])
         shape = ("binary", 1)
         if len(members):
             shape = questions["kind"][int(members[0])], int(width[members[0]])
-        columns = {name: values[rows] for name, values in dealt.items()}
-        return _arrange(lists, columns, windows.take(members), bits, *shape)
+        columns = {name: values[rows] for name, values in partitioned.items()}
+        return _sort_batch(lists, columns, windows.take(members), bits, *shape)
 
     return in_threads(batch, range(len(plan)))
 
 
-def _dealt(
+def _partition(
     table: pl.DataFrame, place: NDArray[Any], owner: NDArray[Any], batches: int
 ) -> tuple[Columns, list[int]]:
-    """The flat columns with each shard's rows together, in their order, and the shards' bounds.
+    """Group the flat columns' rows by batch, by a stable counting sort.
 
-    Each row is moved once, a block at a time, so that no read or write leaves the cache.
+    Return the columns, and where each batch starts. Each row is moved once, a block at a time, so
+    that no read or write leaves the cache.
     """
     question, entrant = table["question"].to_numpy(), table["entrant"].to_numpy()
-    columns = {name: table[name].to_physical() for name in FLAT if name in table}
+    columns = {name: table[name].to_physical() for name in FLAT_COLUMNS if name in table}
     parts = blocks(table.height)
 
     owners = in_threads(lambda rows: owner.take(question[rows]), parts)
-    # For each block: the rows of each shard, then those of none.
+    # For each block: the rows of each batch, then those of none.
     counts = np.array(in_threads(lambda some: count_by(some, batches + 1), owners))
     bounds = np.append(0, np.cumsum(counts.sum(axis=0)))
     shifts = bounds[:-1] + np.cumsum(counts, axis=0) - np.cumsum(counts, axis=1)
     types = {name: column.clear().to_numpy().dtype for name, column in columns.items()}
     types |= {"pair": place.dtype, "source": np.dtype(np.uint32)}
-    dealt = {name: np.empty(bounds[-1], dtype) for name, dtype in types.items()}
+    partitioned = {name: np.empty(bounds[-1], dtype) for name, dtype in types.items()}
 
     def move(number: int) -> None:
+        """Copy one block's rows to their batches."""
         rows, places = parts[number], np.repeat(shifts[number], counts[number])
         places += np.arange(len(places))
         to = np.empty_like(places)
         to[np.argsort(owners[number], kind="stable")] = places
-        dealt["source"][to] = np.arange(rows.start, rows.stop, dtype=np.uint32)
+        partitioned["source"][to] = np.arange(rows.start, rows.stop, dtype=np.uint32)
         pair = place.take(question[rows])
-        dealt["pair"][to] = np.bitwise_or(pair, entrant[rows].astype(pair.dtype), out=pair)
+        partitioned["pair"][to] = np.bitwise_or(pair, entrant[rows].astype(pair.dtype), out=pair)
         for name, column in columns.items():
-            values = column[rows].fill_null(FLAT[name]) if column.has_nulls() else column[rows]
-            dealt[name][to] = values.to_numpy()
+            values = (
+                column[rows].fill_null(FLAT_COLUMNS[name]) if column.has_nulls() else column[rows]
+            )
+            partitioned[name][to] = values.to_numpy()
 
     in_threads(move, range(len(parts)))
-    return dealt, bounds.tolist()
+    return partitioned, bounds.tolist()
 
 
-def _plan(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
-    """Each shard holds questions of one shape, whose windows fit on one clock."""
+def _assign_questions(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
+    """Split the questions into groups of one kind and width, of about BATCH_SIZE numbers each."""
     shape = width * (int(kind.max()) + 1) + kind
     order = stable_order(shape)
     size = np.multiply(forecasts, width, dtype=np.int64).take(order)
     breaks = run_starts(shape.take(order)) | run_starts((np.cumsum(size) - size) // BATCH_SIZE)
+    # A batch's windows lie end to end on one clock, whose ticks must not overflow.
     breaks |= run_starts(np.cumsum((length.take(order) >> 30) + 1) // (NEVER >> 30))
     return np.split(order, np.flatnonzero(breaks)[1:])
 
 
 def matrix(lists: pl.Series, width: int) -> Floats:
-    """Lists as columns of one array, padded with NaN."""
+    """Turn lists into the columns of one array of height `width`, padded with NaN."""
     lengths = lists.list.len().fill_null(0).to_numpy()
     flat = lists.filter(lengths > 0).explode().to_numpy()
     if (lengths == width).all():
@@ -178,20 +194,22 @@ def matrix(lists: pl.Series, width: int) -> Floats:
     return padded
 
 
-def _arrange(
+def _sort_batch(
     lists: pl.DataFrame, columns: Columns, windows: Windows, bits: int, kind: str, width: int
 ) -> Batch:
-    """Sort a shard's rows where they lie, without those that are late or replaced at once.
+    """Sort a batch's rows in place, and drop those that are late or replaced at the same time.
 
     `lists` has the whole table's vectors.
     """
 
     def keep(chosen: Ints) -> None:
+        """Reorder or filter every column in place."""
         for name, values in columns.items():
             columns[name] = values[: len(chosen)]
             columns[name][:] = values.take(chosen)
 
     def numbers(name: str) -> Floats:
+        """Return a column of numbers or vectors, for the rows that were kept."""
         if name in columns:
             return columns[name]
         if name in lists:
@@ -211,12 +229,12 @@ def _arrange(
     replaced = ~(run_ends(first | run_starts(time)) | late)
     if "record" in columns:
         replaced &= columns["record"] != SAMPLES
-    excluded = {"late": _count(rows, late), "replaced": _count(rows, replaced)}
+    excluded = {"late": _count_rows(rows, late), "replaced": _count_rows(rows, replaced)}
     if any(excluded.values()):
         keep(np.flatnonzero(~(late | replaced)))
         first = run_starts(columns["pair"])
     prediction = numbers("p" if kind == "binary" else "values")
-    beside = "beside_p" if kind == "binary" else "beside_values"
+    reference = "reference_p" if kind == "binary" else "reference_values"
     return Batch(
         kind,
         windows,
@@ -226,18 +244,19 @@ def _arrange(
         until=columns.get("until"),
         prediction=prediction,
         levels=numbers("levels") if kind in ("quantile", "cdf") else None,
-        beside=numbers(beside) if beside in columns or beside in lists else None,
+        row_reference=numbers(reference) if reference in columns or reference in lists else None,
         source=columns["source"],
         rows=columns.get("rows"),
         first=first,
-        update=_changes(prediction) & ~first,
+        update=_differs_from_previous(prediction) & ~first,
         excluded=excluded,
         record=columns.get("record"),
         timed=timed,
     )
 
 
-def _changes(prediction: Floats) -> Flags:
+def _differs_from_previous(prediction: Floats) -> Flags:
+    """Mark each forecast that differs from the one before it, beyond rounding."""
     if prediction.ndim == 1:
         return run_starts(prediction)
     # Rescaling a vector to sum to 1 can move its last digits, which is no change of mind.
@@ -249,5 +268,6 @@ def _changes(prediction: Floats) -> Flags:
     return changed
 
 
-def _count(rows: NDArray[np.uint32] | None, chosen: Flags) -> int:
+def _count_rows(rows: NDArray[np.uint32] | None, chosen: Flags) -> int:
+    """Count the input rows behind the marked forecasts. With no `rows`, each has one."""
     return int(np.count_nonzero(chosen) if rows is None else rows[chosen].sum())

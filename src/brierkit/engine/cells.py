@@ -21,8 +21,9 @@ The others are built on request:
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,11 @@ Setup = ScoringContext
 
 @dataclass(frozen=True)
 class BatchScorer:
-    """One shard under one setup. Each stage is worked out when it is first asked for."""
+    """Scores one batch. Each stage is worked out when it is first asked for.
+
+    The stages are: `moments` (which forecasts count, and when), `spans`, their `losses`, each
+    cell's means (`own` and `matched`), and the `table` of cells.
+    """
 
     batch: Batch
     setup: ScoringContext
@@ -91,6 +96,7 @@ class BatchScorer:
 
     @cached_property
     def moments(self) -> Moments:
+        """The clock, and the ticks at which each forecast stands and is scored."""
         return Moments.of(self.batch, self.timing)
 
     @cached_property
@@ -101,20 +107,22 @@ class BatchScorer:
 
     @cached_property
     def runs(self) -> Runs:
+        """The scored spans, grouped into cells."""
         return Runs.of(self.spans)
 
     @cached_property
     def crowd(self) -> Crowd:
+        """Every standing forecast, whether or not its entrant is shown."""
         return Crowd(self.moments.clock, self.moments.standing)
 
     def predictions(self, spans: Spans) -> Floats:
-        everything = len(spans) == len(self.batch.time) and spans is self.moments.scored
-        return (
-            self.batch.prediction if everything else self.batch.prediction.take(spans.forecast, -1)
-        )
+        """Return the forecast that stands in each span, along the last axis."""
+        if spans is self.moments.scored and len(spans) == len(self.batch.time):
+            return self.batch.prediction
+        return self.batch.prediction.take(spans.forecast, axis=-1)
 
     def losses(self, spans: Spans) -> Floats:
-        """The loss of each span's forecast under each outcome: (outcomes, spans).
+        """Compute the loss of each span's forecast under each outcome, as (outcomes, spans).
 
         A repeated sample has the mean loss of its answer's samples.
         """
@@ -124,6 +132,7 @@ class BatchScorer:
         return self._losses(self.predictions(spans), spans.forecast)
 
     def _losses(self, predictions: Floats, forecast: Ints) -> Floats:
+        """Apply the rule to predictions, which are the batch's at the positions `forecast`."""
         if self.batch.kind in PROBABILITY_KINDS:
             return probability_losses(self.protocol, predictions)
         from brierkit.engine.numeric import numeric_losses
@@ -131,7 +140,7 @@ class BatchScorer:
         return numeric_losses(self.protocol, self.batch, forecast)
 
     def outcome(self, question: Ints) -> Ints:
-        """Which line of `losses` came about. A numeric forecast has only that line."""
+        """Return the line of `losses` that came about on each question. Numbers have only one."""
         if self.protocol.numeric:
             return np.zeros_like(question)
         return self.batch.windows.outcome.astype(np.int64).take(question)
@@ -140,28 +149,43 @@ class BatchScorer:
         """Pick from each column of `losses` the one for its question's actual outcome."""
         return _under_outcome(losses, self.outcome(question))
 
-    def track(self, reference: Reference) -> Steps:
-        """A reference's losses through time."""
-        protocol, clock = self.protocol, self.moments.clock
+    def track(
+        self, reference: Reference, values: Callable[[Floats], Floats] | None = None
+    ) -> Steps:
+        """Return a reference's losses as a step function of time.
+
+        Give `values` to follow something else. It maps predictions to (values, forecasts).
+        """
+        clock, samples = self.moments.clock, self.moments.samples
         if reference.source == "rival":
             spans = self.crowd.spans.where(np.isin(self.crowd.spans.entrant, reference.rivals))
-            return Steps.of(clock, spans, self.losses(spans))
-        if reference.source != "crowd":
-            return Steps.constant(clock, self._constant(reference))
+            if values is None:
+                return Steps.of(clock, spans, self.losses(spans))
+            if samples:
+                means = samples.sample_means(values(self.batch.prediction))
+                return Steps.of(clock, spans, means.take(spans.forecast, axis=-1))
+            return Steps.of(clock, spans, values(self.predictions(spans)))
+        values = values or partial(probability_losses, self.protocol)
+        if reference.source == "crowd":
+            return self.crowd.steps(values(self._crowd_median()))
+        return Steps.constant(clock, values(reference.by_question(self.batch)))
+
+    def _crowd_median(self) -> Floats:
+        """Return the median forecast in each of the crowd's pieces, rescaled to sum to 1."""
+        spans = self.crowd.spans
         if samples := self.moments.samples:
-            said = samples.sample_means(self.batch.prediction).take(self.crowd.spans.forecast, -1)
+            predictions = samples.sample_means(self.batch.prediction).take(spans.forecast, -1)
         else:
-            said = self.predictions(self.crowd.spans)
-        median = self.crowd.median(np.atleast_2d(said)).values
+            predictions = self.predictions(spans)
+        median = self.crowd.median(np.atleast_2d(predictions)).values
         if self.batch.kind == "binary":
-            return self.crowd.steps(probability_losses(protocol, median[0]))
+            return np.asarray(median[0])
         total = median.sum(axis=0)
-        rescaled = np.where(total > 0, ratio(median, total), 1 / len(median))
-        return self.crowd.steps(probability_losses(protocol, rescaled))
+        return np.where(total > 0, ratio(median, total), 1 / len(median))
 
     @cached_property
     def own(self) -> "CellMeans":
-        """Each entrant's losses over their scored time, filled in as the protocol asks."""
+        """Each entrant's mean losses over their scored time, filled in as the protocol asks."""
         parts = [(self.spans, alone(self.spans, self.own_losses))]
         if self.filled:
             missing, filler = self.filled
@@ -169,54 +193,75 @@ class BatchScorer:
         return self.tally(*parts)
 
     def matched(self) -> "CellMeans | None":
-        """Own losses above the reference's, over only the moments at which both stand."""
+        """Average own and reference losses over only the moments at which both stand.
+
+        Return None with no reference, or with the base rate, which depends on the result's rows.
+        """
         reference, spans = self.reference, self.spans
         if reference.source in ("none", "base-rate"):
             return None
         if reference.source in ("uniform", "question"):
-            return self.own.beside(self._constant(reference)[:, self.own.question])
+            losses = probability_losses(self.protocol, reference.by_question(self.batch))
+            return self.own.beside(losses[:, self.own.question])
         if reference.source == "row":
-            assert self.batch.beside is not None
-            given = self.batch.beside.take(spans.forecast, axis=-1)
-            return self.tally(self._with(alone(spans, probability_losses(self.protocol, given))))
+            assert self.batch.row_reference is not None
+            given = self.batch.row_reference.take(spans.forecast, axis=-1)
+            losses = probability_losses(self.protocol, given)
+            return self.tally(self._beside_own(alone(spans, losses)))
         return self.against(self.track(reference), members=reference.source == "crowd")
 
     def against(self, track: Steps, members: bool = False) -> "CellMeans":
-        """Own losses above a track's. `members` says that `self.crowd` made the track."""
-        known = members and self.spans is self.crowd.spans
-        parts = [self._with(self.crowd.over_own_spans(track) if known else track.over(self.spans))]
+        """Average own losses and a step function's over the moments at which both stand.
+
+        `members` says that `self.crowd` made the function, which spares a search for its pieces.
+        """
+        if members and self.spans is self.crowd.spans:
+            overlap = self.crowd.over_own_spans(track)
+        else:
+            overlap = track.over(self.spans)
+        parts = [self._beside_own(overlap)]
         if self.filled:
             missing, filler = self.filled
             parts.append((missing, filler.beside(track).over(missing)))
         return self.tally(*parts)
 
-    def _with(self, theirs: Overlap) -> ScoredSpans:
+    def _beside_own(self, theirs: Overlap) -> ScoredSpans:
+        """Stack own losses above another's totals, over the ticks at which the other stands."""
         both = np.empty((2 * len(theirs.total), len(self.spans)))
         weighted(self.own_losses, theirs.ticks, out=both[: len(theirs.total)])
         both[len(theirs.total) :] = theirs.total
         return self.spans, Overlap(theirs.ticks, theirs.first, both)
 
     def tally(self, *parts: ScoredSpans) -> "CellMeans":
-        """Average any values over each cell's ticks, and weight the cell as the protocol says."""
-        spans, overlap = parts[0] if len(parts) == 1 else _merged(parts)
+        """Average values over each cell's ticks, and weight the cell as the protocol says.
+
+        The parts are the entrants' own spans and, where there is a filler, those that it fills.
+        """
+        spans, overlap = parts[0] if len(parts) == 1 else _merge_in_order(parts)
         ticks, first, total = overlap.ticks, overlap.first, overlap.total
         if not (counted := ticks > 0).all():
             spans, kept = spans.where(counted), np.flatnonzero(counted)
             ticks, first, total = ticks.take(kept), first.take(kept), total.take(kept, axis=1)
         cells = self.runs if spans is self.spans else Runs.of(spans)
-        question, entrant, forecast = map(
-            cells.first, (spans.question, spans.entrant, spans.forecast)
-        )
-        if len(parts) > 1:
+        question, entrant = cells.first(spans.question), cells.first(spans.entrant)
+        if len(parts) == 1:
+            forecast = cells.first(spans.forecast)
+        else:  # a filled span has -1
             forecast = np.maximum.reduceat(spans.forecast, cells.starts)
-        ticks, share, clock = cells.ticks(ticks), np.ones(len(question)), self.moments.clock
-        prorated: Flags | bool = self.timing.mode == "every" and self.protocol.after_close != "stop"
-        if (by_time := self.moments.by_time) is not None and by_time.any():
-            prorated = by_time.take(forecast) & (forecast >= 0)
-        if np.any(prorated):
+        ticks, share = cells.ticks(ticks), np.ones(len(question))
+        if np.any(prorated := self._prorated(forecast)):
+            # The ticks that were scored, over those from the first of them to the scheduled close.
+            clock = self.moments.clock
             closes = clock.bounds[:-1] + clock.scheduled
             np.divide(ticks, closes.take(question) - cells.first(first), out=share, where=prorated)
         return CellMeans(question, entrant, forecast, ticks, share, cells.total(total) / ticks)
+
+    def _prorated(self, forecast: Ints) -> Flags | bool:
+        """Mark the cells, given a forecast from each, that count in proportion to their time."""
+        by_time = self.moments.by_time
+        if by_time is not None and by_time.any():
+            return np.asarray(by_time.take(forecast) & (forecast >= 0))
+        return self.timing.mode == "every" and self.protocol.after_close != "stop"
 
     def table(
         self, means: "CellMeans", matched: bool = False, columns: Collection[str] = ALL_COLUMNS
@@ -253,20 +298,23 @@ class BatchScorer:
         return table
 
     def covered(self) -> Floats:
-        """For each own cell, the share of the window with the entrant's forecast standing."""
+        """Compute each own cell's share of the window in which the entrant's forecast stood."""
         batch, timing, own = self.batch, self.timing, self.own
         clock = window_clock(timing, batch.windows)
         if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks.take(own.question)
-        pair = np.cumsum(batch.first) - 1
+        answer = np.cumsum(batch.first) - 1
         if batch.until is None and timing.max_age == NEVER and not self.filled:
             # Nothing lapses, so an answer stands from its first forecast to the end.
-            began = batch.time[batch.first].take(pair.take(own.forecast))
+            began = batch.time[batch.first].take(answer.take(own.forecast))
             left = clock.bounds[1:].take(own.question) - clock.tick(own.question, began)
             return ratio(left, clock.ticks.take(own.question))
         spans = standing(batch, Timing("every", clock.step, timing.max_age), clock)
-        ticks = np.append(sum_by(pair[spans.forecast], spans.end - spans.start, len(pair)), np.nan)
-        return ratio(ticks[np.append(pair, -1)[own.forecast]], clock.ticks[own.question])
+        # The entry at -1 is for cells that are all filled in.
+        ticks = np.append(
+            sum_by(answer[spans.forecast], spans.end - spans.start, len(answer)), np.nan
+        )
+        return ratio(ticks[np.append(answer, -1)[own.forecast]], clock.ticks[own.question])
 
     def used(self, spans: Spans) -> Flags:
         """Mark the forecasts behind these spans. One sample stands for all of its answer's."""
@@ -275,42 +323,45 @@ class BatchScorer:
         return samples.sample_means(used.astype(np.float64)) > 0 if samples else used
 
     def excluded(self) -> Counter[str]:
-        """Why the rows that were not scored were not."""
-        batch, timing = self.batch, self.timing
+        """Count the input rows that were not scored, by the first reason that applies."""
+        batch, shown, checkpoint = self.batch, self.shown, self.timing.checkpoint
         reasons = Counter(batch.excluded)
-        shown, ticks = self.shown, self.moments.clock.ticks
-        checkpoint = timing.checkpoint
         if shown.all() and not checkpoint and batch.rows is None and not self.moments.samples:
             return reasons + Counter(not_at_scored_time=len(batch.time) - len(self.spans))
-        left = ~self.used(self.spans)
-        for reason, fine, code in (
-            ("other_forecaster", shown, batch.entrant),
-            ("not_open_at_checkpoint", (ticks > 0) | (not checkpoint), batch.question),
-        ):
-            if not fine.all():
-                holds = left & ~fine.take(code)
-                reasons[reason], left = batch.count_rows(holds), left ^ holds
-        return reasons + Counter(not_at_scored_time=batch.count_rows(left))
+        unused = ~self.used(self.spans)
+        if not shown.all():
+            hidden = unused & ~shown.take(batch.entrant)
+            reasons["other_forecaster"] = batch.count_rows(hidden)
+            unused &= ~hidden
+        if checkpoint and not (is_open := self.moments.clock.ticks > 0).all():
+            closed = unused & ~is_open.take(batch.question)
+            reasons["not_open_at_checkpoint"] = batch.count_rows(closed)
+            unused &= ~closed
+        return reasons + Counter(not_at_scored_time=batch.count_rows(unused))
 
     @cached_property
     def own_losses(self) -> Floats:
+        """The `losses` of the scored spans."""
         return self.losses(self.spans)
+
+    @property
+    def filler(self) -> Reference | None:
+        """What --before-first puts in place of a missing forecast, if anything."""
+        fillers = {"uniform": UNIFORM, "crowd": CROWD, "reference": self.reference}
+        return fillers.get(self.protocol.before_first)
 
     @cached_property
     def filled(self) -> tuple[Spans, Steps] | None:
-        fillers = {"uniform": UNIFORM, "crowd": CROWD, "reference": self.reference}
-        if (reference := fillers.get(self.protocol.before_first)) is None:
+        """The spans in which an entrant has no forecast, and the filler's losses; or None."""
+        if self.filler is None:
             return None
-        filler = self.track(reference)
-        return gaps(self.spans, np.flatnonzero(self.shown), self.timing, filler), filler
-
-    def _constant(self, reference: Reference) -> Floats:
-        return probability_losses(self.protocol, reference.by_question(self.batch))
+        losses = self.track(self.filler)
+        return gaps(self.spans, np.flatnonzero(self.shown), self.timing, losses), losses
 
 
 @dataclass(frozen=True)
 class CellMeans:
-    """A shard's cells as arrays."""
+    """The time-weighted mean of some values in each of a batch's cells."""
 
     question: Ints
     entrant: Ints
@@ -388,13 +439,14 @@ def _extreme_outcomes(own: Floats, theirs: Floats | None) -> tuple[Ints | int, I
     return differences.argmin(axis=0), differences.argmax(axis=0)
 
 
-def _merged(parts: tuple[ScoredSpans, ...]) -> ScoredSpans:
-    spans, overlap = (
-        [
-            np.concatenate(arrays, axis=-1)
-            for arrays in zip(*(vars(x).values() for x in side), strict=True)
-        ]
-        for side in zip(*parts, strict=True)
-    )
+def _merge_in_order(parts: tuple[ScoredSpans, ...]) -> ScoredSpans:
+    """Concatenate spans and their overlaps, sorted by question, entrant and start."""
+
+    def concatenate(records: Sequence[Spans | Overlap]) -> list[NDArray[Any]]:
+        fields = zip(*(vars(record).values() for record in records), strict=True)
+        return [np.concatenate(arrays, axis=-1) for arrays in fields]
+
+    spans = concatenate([spans for spans, _ in parts])
+    overlap = concatenate([overlap for _, overlap in parts])
     order = stable_order(*spans[:3])
     return Spans(*(a[order] for a in spans)), Overlap(*(a[..., order] for a in overlap))

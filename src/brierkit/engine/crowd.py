@@ -20,6 +20,7 @@ class Crowd:
 
     @cached_property
     def pieces(self) -> tuple[Ints, Ints, Ints]:
+        """The ticks at which the crowd changes, and which of them each span starts and ends at."""
         return cut(self.clock, self.spans)
 
     @cached_property
@@ -29,7 +30,7 @@ class Crowd:
         return np.cumsum(count_by(enters, len(edges)) - count_by(leaves, len(edges)))[:-1]
 
     def steps(self, values: Floats) -> Steps:
-        """A step function with the given column of values in each piece."""
+        """Build a step function with the given column of values in each piece."""
         return Steps(self.clock, self.pieces[0], self.size >= self.least, values)
 
     def over_own_spans(self, steps: Steps) -> Overlap:
@@ -37,7 +38,7 @@ class Crowd:
         return steps.between(*self.pieces[1:])
 
     def mean(self, values: Floats) -> Steps:
-        """The mean of finite values, shaped (values, spans), over the spans that stand."""
+        """Average finite values, shaped (values, spans), over those that stand in each piece."""
         edges, enters, leaves = self.pieces
         entering = sum_by(enters, values, len(edges))
         change = entering - sum_by(leaves, values, len(edges))
@@ -49,7 +50,7 @@ class Crowd:
         return self.steps(total / np.maximum(self.size, 1))
 
     def median(self, values: Floats) -> Steps:
-        """The median of each line of values, shaped (values, spans), in O(n log n)."""
+        """Take the running median of each line of values, shaped (values, spans), in O(n log n)."""
         _, enters, leaves = self.pieces
         question = self.spans.question
         bounds = np.searchsorted(question, np.arange(len(self.clock.bounds)))
@@ -61,7 +62,7 @@ class Crowd:
 
 
 def _sort_key(values: Floats) -> Ints:
-    """Integers in the order of the floats."""
+    """Map floats to integers that sort in the same order."""
     bits = np.ascontiguousarray(values, np.float64).view(np.int64)
     return bits if bits.min(initial=0) >= 0 else bits ^ ((bits >> 63) & (2**63 - 1))
 
@@ -69,9 +70,10 @@ def _sort_key(values: Floats) -> Ints:
 def _running_median(
     ranked: Ints, enters: Ints, leaves: Ints, values: Floats, bounds: Ints, median: Floats
 ) -> None:
-    """Sweep each question's pieces, counting the ranks that stand in a tree of 16 branches.
+    """Fill `median` with the median of the values that stand in each piece.
 
-    `ranked` lists the spans by question, then value. `enters` and `leaves` are pieces.
+    It sweeps each question's pieces, and counts the ranks that stand in an order-statistic tree of
+    16 branches. `ranked` lists the spans by question, then value. `enters` and `leaves` are pieces.
     """
     most = np.diff(bounds).max() if len(ranked) else 0
     # An event is twice a rank, plus 1 for leaving. Each piece has a linked list of them.

@@ -17,7 +17,7 @@ MOST_ENTRANTS, MOST_CHANGES = 10, 5  # listed in a note; the changes are for eac
 
 
 def form_notes(prepared: "Prepared") -> list[Note]:
-    """The span of the entries' times, unless a deadline closed the form, and the resubmissions."""
+    """Note when a form's entries came in, unless a deadline closed it, and any resubmissions."""
     spans, changes = (pl.concat(tables) for tables in zip(*prepared.map(_entries), strict=True))
     notes = []
     times = spans["time"].cast(TIME).dt.convert_time_zone(prepared.data.timezone)
@@ -37,12 +37,12 @@ def form_notes(prepared: "Prepared") -> list[Note]:
 
 
 def _entries(scorer: BatchScorer) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A shard's earliest and latest entry times, and the answers that a later entry changed."""
+    """Find a batch's earliest and latest entry times, and the answers that were changed."""
     batch, answers = scorer.batch, Answers.of(scorer.batch)
     on_form = answers.treated(Treatment.FORM)
     times = batch.time[answers.by_forecast(on_form)]
     ends = np.array([times.min(), times.max()]) if len(times) else times
-    changed = on_form & answers.updated & scorer.setup.shown[batch.entrant[answers.first]]
+    changed = on_form & answers.updated & scorer.shown[batch.entrant[answers.first]]
     first = answers.first[changed]
     last = first + answers.size[changed] - 1
     chances = batch.prediction if batch.kind == "binary" else np.full(len(batch.time), np.nan)
@@ -56,6 +56,7 @@ def _entries(scorer: BatchScorer) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _resubmissions(prepared: "Prepared", changes: pl.DataFrame) -> str:
+    """List, in sentences, what each entrant changed by sending the form again."""
     titles = prepared.data.questions["question"].gather(changes["question"])
     changes = changes.with_columns(question=titles)
     entrants = changes["entrant"].unique().sort()

@@ -32,20 +32,22 @@ class Rows:
         return self.labels.height
 
     def of(self, question: Ints, entrant: Ints) -> Ints:
-        """The rows of further cells, each of which must belong to one of these rows."""
+        """Return the rows of further cells, each of which must belong to one of these rows."""
         keys, code = dense(self.key_of(question, entrant))
         return np.searchsorted(self.keys, keys).take(code)
 
     def questions(self, question: Ints, row: Ints, pooled: bool) -> tuple[Ints, Ints]:
-        """The distinct pairs of question and row among some cells. Only pooling repeats one."""
+        """List the distinct pairs of question and row among cells. Only pooling repeats one."""
         if not pooled:
             return question, row
         return np.divmod(dense(question * len(self) + row)[0], max(len(self), 1))
 
     def question_counts(self, question: Ints, row: Ints, pooled: bool) -> Ints:
+        """Count each row's distinct questions among some cells."""
         return count_by(self.questions(question, row, pooled)[1], len(self))
 
     def table(self, **columns: object) -> pl.DataFrame:
+        """Build a table of the rows' labels and these columns, in which NaN becomes null."""
         return labelled(self.labels, pl.DataFrame(columns, nan_to_null=True))
 
 
@@ -58,7 +60,7 @@ class Roster:
     identities: pl.DataFrame
 
     def entrant(self, data: Forecasts) -> pl.Series:
-        """The entrant behind each forecast of the input, or of one of its parts."""
+        """Return the entrant behind each forecast of the input, or of one of its parts."""
         rows = (
             _identities(data, self.variables) if self.columns else data.forecasters.to_frame("name")
         )
@@ -73,8 +75,10 @@ class Roster:
 
 @dataclass(frozen=True)
 class Grouping:
-    """`--by` columns are of two sorts. Some describe a question. The others vary within one, such
-    as a model's version, and split a forecaster into entrants who are scored apart.
+    """The groups that `--by` makes of the questions and of the forecasters.
+
+    Some columns describe a question. The others vary within one, such as a model's version, and
+    split a forecaster into entrants who are scored apart.
     """
 
     by: tuple[str, ...]
@@ -87,6 +91,7 @@ class Grouping:
 
     @property
     def splits(self) -> bool:
+        """Whether some forecaster is split into several entrants."""
         return bool(self.roster.columns) and self.entrants["name"].is_duplicated().any()
 
     def rows(self, question: Ints, entrant: Ints, pooled: bool = False) -> Rows:
@@ -113,12 +118,13 @@ class Grouping:
 
 
 def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
-    """Labels beside figures. A user's column that has a figure's name gets `by_` before it."""
+    """Put labels beside figures. A user's column that has a figure's name gets `by_` before it."""
     renamed = [c.alias(f"by_{c.name}") if c.name in figures else c for c in labels]
     return pl.DataFrame([*renamed, *figures])
 
 
 def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
+    """Group the questions, and split the forecasters into entrants, by the `--by` names."""
     of_questions: dict[str, pl.Series] = {}
     splitting: dict[str, Variable] = {}
     notes: list[Note] = []
@@ -149,12 +155,13 @@ def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
 
 
 def question_column(data: Forecasts, name: str, any_row: bool = True) -> pl.Series | None:
-    """`question_values` of the column or expression with this name, if there is one."""
+    """Return each question's value of a named column or expression, or None if it has none."""
     variable = Variable.find(data, name)
     return None if variable is None else question_values(data, variable, any_row)
 
 
 def _identities(data: Forecasts, variables: tuple[Variable, ...]) -> pl.DataFrame:
+    """Return each forecast's forecaster, and its value of each variable."""
     values = {f"by {n}": variable.values(data) for n, variable in enumerate(variables)}
     return pl.DataFrame({"name": data.forecasters.gather(data.forecasts["forecaster"]), **values})
 
@@ -178,4 +185,5 @@ def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFr
 
 
 def _pick(labels: pl.DataFrame, rows: Ints) -> dict[str, pl.Series]:
+    """Select some rows of each column of labels."""
     return {column.name: column.gather(rows) for column in labels}

@@ -39,7 +39,10 @@ def split_names(data: Forecasts, text: str) -> list[str]:
 
 
 def find_labels(data: Forecasts, name: str, notes: list[Note]) -> pl.Series | Variable:
-    """Each question's label under one `--by` name; or its variable, if labels vary within one."""
+    """Return each question's label under one `--by` name, adding to `notes`.
+
+    If labels vary within a question, return the variable that gives each forecast's.
+    """
     variable, bands = _variable(data, name)
     if variable is None:
         return _derived(data, name)
@@ -61,7 +64,7 @@ def find_labels(data: Forecasts, name: str, notes: list[Note]) -> pl.Series | Va
 
 
 def _is_unfinished(text: str, known: list[str]) -> bool:
-    """Whether an expression stops inside brackets or quotation marks."""
+    """Return whether an expression stops inside brackets or quotation marks."""
     if find_column(text, known):
         return False
     bare = re.sub("'[^']*'|\"[^\"]*\"", "", text)
@@ -69,7 +72,7 @@ def _is_unfinished(text: str, known: list[str]) -> bool:
 
 
 def _variable(data: Forecasts, name: str) -> tuple[Variable | None, Bands | int | None]:
-    """What a `--by` name stands for, and the bands that it asks for after a colon."""
+    """Find what a `--by` name stands for, and the bands that it asks for after a colon."""
     banded = BANDS.fullmatch(name)
     if banded is None or find_column(name, column_names(data)):
         return Variable.find(data, name), None
@@ -88,6 +91,7 @@ def _variable(data: Forecasts, name: str) -> tuple[Variable | None, Bands | int 
 
 
 def _no_column(data: Forecasts, name: str) -> UsageError:
+    """Build the error for a `--by` name that is no column."""
     return UsageError(
         f"--by {quote(name)} is not a column. Choose from "
         f"{listing([*data.spare_columns, 'outcome', *PERIODS], 23)}."
@@ -95,6 +99,7 @@ def _no_column(data: Forecasts, name: str) -> UsageError:
 
 
 def _derived(data: Forecasts, name: str) -> pl.Series:
+    """Label questions by a field of their own, or by the period in which they resolved."""
     if name in ("question", "kind", "cluster", "outcome"):
         return data.questions[name]
     if name.lower() not in PERIODS:
@@ -109,11 +114,13 @@ def _derived(data: Forecasts, name: str) -> pl.Series:
 
 
 def _without_rows(data: Forecasts) -> Forecasts:
+    """Drop every forecast, so that a variable's type can be found cheaply."""
     columns = data.forecast_columns.clear()
     return replace(data, forecasts=data.forecasts.clear(), forecast_columns=columns)
 
 
 def _is_text(name: str, values: pl.Series) -> bool:
+    """Return whether labels are text. Raise if they are lists."""
     if values.dtype.is_nested():
         raise UsageError(f"--by {quote(name)} has several values in one forecast. Use another.")
     return isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum)
@@ -122,7 +129,7 @@ def _is_text(name: str, values: pl.Series) -> bool:
 def _counts(
     data: Forecasts, variable: Variable, values: pl.Series | None, resolved_only: bool = False
 ) -> pl.DataFrame:
-    """How many questions have each of `values`; without them, how many forecasts have each."""
+    """Count the questions that have each of `values`; without them, the forecasts with each."""
     if values is not None:
         return value_counts(values.filter(_resolved(data)) if resolved_only else values)
     parts = pl.concat(data.parts.gather(_counts_in_part, variable, resolved_only))
@@ -130,6 +137,7 @@ def _counts(
 
 
 def _counts_in_part(data: Forecasts, variable: Variable, resolved_only: bool) -> pl.DataFrame:
+    """Count one part's forecasts by their value of a variable."""
     values = variable.values(data)
     if resolved_only:
         values = values.filter(_resolved(data).gather(data.forecasts["question"]))
@@ -137,10 +145,12 @@ def _counts_in_part(data: Forecasts, variable: Variable, resolved_only: bool) ->
 
 
 def _resolved(data: Forecasts) -> pl.Series:
+    """Mark the resolved questions."""
     return data.questions["status"] == "resolved"
 
 
 def _merging_notes(name: str, variable: Variable) -> list[Note]:
+    """Note the spellings of a label that were merged, if any."""
     merged = sorted((written, shown) for written, shown in variable.spellings.items() if shown)
     if not merged:
         return []

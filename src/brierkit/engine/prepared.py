@@ -15,7 +15,6 @@ import polars as pl
 
 from brierkit.arrays import Flags, Ints
 from brierkit.data import RECORD, Counts, Forecasts, Note, plural
-from brierkit.data.parts import InMemory, Parts
 from brierkit.engine.answers import RECORDS, Census, Treatment
 from brierkit.engine.batches import Batch, sort_into_batches
 from brierkit.engine.cells import BatchCells, BatchScorer, ScoringContext, score_batch
@@ -33,6 +32,8 @@ from brierkit.runtime import (
     BATCHES_AT_ONCE,
     PARTS_AT_ONCE,
     ColumnBuffer,
+    InMemory,
+    Parts,
     in_threads,
     release_memory,
 )

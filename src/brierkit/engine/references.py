@@ -1,4 +1,4 @@
-"""References: what a score is compared with, settled from the whole input."""
+"""References: what a score is compared with, resolved from the whole input."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,6 +28,12 @@ KEYWORDS = ("base-rate", "past-rate", "uniform", "crowd")
 
 @dataclass(frozen=True)
 class Reference:
+    """A baseline for skill. `source` says where its forecasts come from.
+
+    They may be one for each `question`, one beside each forecast's `row`, the `crowd`'s median, or
+    those of a `rival`: a forecaster who is the reference.
+    """
+
     source: ReferenceKind
     title: str = "no reference"  # completes "better than ..."
     label: str | None = None
@@ -38,15 +44,18 @@ class Reference:
     column: Variable | None = None  # with a value for each forecast
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
-        """The columns to put beside the forecasts, if the reference comes in their rows."""
+        """Return the columns to put beside the forecasts, if the reference comes in their rows."""
         if self.column is None:
             return []
         chances = parse_probabilities(self.column.values(data), data, data.forecasts["row"])
         questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
-        return [column.alias(f"beside_{column.name}") for column in _shaped(chances, questions)]
+        return [
+            column.alias(f"reference_{column.name}")
+            for column in _fit_to_questions(chances, questions)
+        ]
 
     def by_question(self, batch: Batch) -> Floats:
-        """The forecast that holds throughout each of the shard's questions."""
+        """Return the forecast that holds throughout each of the batch's questions."""
         binary, width = batch.kind == "binary", len(batch.prediction)
         if self.source != "question":
             size = len(batch.windows)
@@ -64,6 +73,7 @@ CROWD = Reference(
 def resolve_reference(
     protocol: Protocol, data: Forecasts, windows: Windows, grouping: Grouping
 ) -> Reference:
+    """Interpret --reference as a keyword, a forecaster, a column or expression, or a constant."""
     text = protocol.reference
     keyword = text.lower() if text.lower() in KEYWORDS else None
     names = data.forecasters.drop_nulls().to_list() if not keyword else []
@@ -81,7 +91,9 @@ def resolve_reference(
         return Reference("base-rate", "the base rate", "hindsight", explanation)
     if keyword == "past-rate":
         explanation = ": how earlier questions had turned out when each one opened"
-        return Reference("question", "the past rate", "ex ante", explanation, _past(data, windows))
+        return Reference(
+            "question", "the past rate", "ex ante", explanation, _past_rates(data, windows)
+        )
     if keyword == "crowd" and len(data.forecasters) < 2:
         raise UsageError(
             "--reference crowd needs two or more forecasters. For a column of that name, "
@@ -89,10 +101,11 @@ def resolve_reference(
         )
     if keyword:
         return CROWD if keyword == "crowd" else UNIFORM
-    return _column(protocol, data) or _constant(text, data)
+    return _column_reference(protocol, data) or _constant_reference(text, data)
 
 
-def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
+def _column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
+    """Read the reference from a column or an expression, or return None if it names neither."""
     name = protocol.reference.removeprefix("column:")
     if (found := Variable.find(data, name)) is None:
         return None
@@ -101,7 +114,9 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
     if (column := question_values(data, found, any_row="time" not in data.forecasts)) is not None:
         chances = parse_probabilities(column, data, None)
         unit = _unit_words(column, data)
-        return Reference("question", title, "supplied", unit, _shaped(chances, data.questions))
+        return Reference(
+            "question", title, "supplied", unit, _fit_to_questions(chances, data.questions)
+        )
     if protocol.before_first == "reference":
         raise UsageError(
             f"--before-first reference has nothing to fill with: {title} stands only beside a "
@@ -112,11 +127,12 @@ def _column(protocol: Protocol, data: Forecasts) -> Reference | None:
 
 
 def _row_unit_words(data: Forecasts, variable: Variable) -> str:
+    """Say how one part's values of a reference column were read."""
     return _unit_words(variable.values(data), data)
 
 
 def _unit_words(column: pl.Series, data: Forecasts) -> str:
-    """How a reference column's numbers were read, unless it was as plain probabilities."""
+    """Say how a reference column's numbers were read, unless it was as plain probabilities."""
     unit = unit_of(column, data)
     if unit == "fraction":
         return ""
@@ -125,7 +141,8 @@ def _unit_words(column: pl.Series, data: Forecasts) -> str:
     return f", read as {unit.replace('-', ' ')}{' with their margin' if one_sided else ''}"
 
 
-def _constant(text: str, data: Forecasts) -> Reference:
+def _constant_reference(text: str, data: Forecasts) -> Reference:
+    """Read the reference as a probability, or one for each option, or raise if it is neither."""
     try:
         parts = [part.strip() for part in text.split(",")]
         chances = [float(part.removesuffix("%")) / (100 if "%" in part else 1) for part in parts]
@@ -142,7 +159,7 @@ def _constant(text: str, data: Forecasts) -> Reference:
     if len(chances) > 1 and not data.questions.filter(kind="options")["ordered"].all():
         raise UsageError(f"--reference {text} needs the options' order. Give it with --options.")
     given = pl.Series([chances] if len(chances) > 1 else chances)
-    shaped = _shaped(given.new_from_index(0, data.questions.height), data.questions)
+    shaped = _fit_to_questions(given.new_from_index(0, data.questions.height), data.questions)
     fits = shaped.select(pl.when(data.questions["kind"] == "binary").then("p").is_not_null())
     if (
         len(shaped)
@@ -156,8 +173,11 @@ def _constant(text: str, data: Forecasts) -> Reference:
     return Reference("question", f"always forecasting {text}", "supplied", "", shaped)
 
 
-def _shaped(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFrame:
-    """Supplied chances in the shape of each question's forecasts; null where they do not fit."""
+def _fit_to_questions(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFrame:
+    """Put chances in the shape of each question's forecasts, with null where they do not fit.
+
+    The result has `p` for yes/no questions and, if there are others, `values`.
+    """
     given, options = pl.col("given"), pl.col("options")
     p: pl.Expr
     values: pl.Expr
@@ -197,8 +217,11 @@ def option_sets(questions: pl.DataFrame) -> tuple[Ints, Ints]:
     return found["number"].to_numpy(), found["width"].to_numpy()
 
 
-def _past(data: Forecasts, windows: Windows) -> pl.DataFrame:
-    """Laplace's rule over the questions with the same options that had already resolved."""
+def _past_rates(data: Forecasts, windows: Windows) -> pl.DataFrame:
+    """Forecast each question from those with the same options that resolved before it opened.
+
+    This is Laplace's rule of succession: one is added to the count of each outcome.
+    """
     known = np.where(windows.resolves == NEVER, windows.closes, windows.resolves)
     if len(known) and (known == NEVER).all():
         raise UsageError(
@@ -236,6 +259,7 @@ class BaseRates:
     """
 
     def __init__(self, questions: pl.DataFrame, cells: pl.DataFrame, group: Ints) -> None:
+        """Total the cells' weights by outcome. `group` numbers each cell's group."""
         question, weight = cells["question"].to_numpy(), cells["weight"].to_numpy()
         number, width = option_sets(questions)
         sets = int(number.max(initial=0)) + 1
@@ -256,11 +280,11 @@ class BaseRates:
         self.rates = np.where(informed, rates, self.equal)
 
     def slots(self, outcome: NDArray[Any], cells: slice = slice(None)) -> Ints:
-        """Where in `rates` the rate of each cell's outcome is."""
+        """Return the position in `rates` of each cell's outcome."""
         return np.asarray(self.starts.take(self.pool[cells]) + outcome[cells])
 
     def losses(self, protocol: Protocol, chances: Floats) -> Floats:
-        """The loss under each outcome of chances that are laid out like `rates`."""
+        """Compute the loss under each outcome of chances that are laid out like `rates`."""
         losses = np.empty_like(chances)
         for width in np.unique(self.widths):
             slots = self.starts[self.widths == width] + np.arange(width)[:, None]
@@ -268,7 +292,7 @@ class BaseRates:
         return losses
 
     def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
-        """The same cells, with this reference's scores beside their own."""
+        """Add the base rate's scores to own cells, as the `reference` columns."""
         losses, ends = self.losses(protocol, self.rates), ("", "_1", "_2")
         found = np.empty((len(ends), cells.height))
         outcomes = [cells[f"outcome{end}"].to_numpy() for end in ends]
@@ -281,7 +305,7 @@ class BaseRates:
         return cells.hstack([*map(pl.Series, (f"reference{end}" for end in ends), found)])
 
     def as_forecasts(self, reference: Reference, cells: pl.DataFrame, size: int) -> Reference:
-        """The rates as a forecast for each question, which must lie in a single group."""
+        """Turn the rates into a forecast for each of `size` questions, each in a single group."""
         rates = pl.DataFrame({"start": np.repeat(self.starts, self.widths), "values": self.rates})
         lists = rates.group_by("start", maintain_order=True).agg("values")["values"]
         pool = pl.Series(dtype=pl.Int64).extend_constant(None, size)

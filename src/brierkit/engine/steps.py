@@ -28,30 +28,37 @@ class Spans:
     entrant: Ints
     start: Ints
     end: Ints
-    forecast: Ints  # which of the shard's forecasts stands there
+    forecast: Ints  # which of the batch's forecasts stands there
 
     def __len__(self) -> int:
         return len(self.start)
 
     def where(self, chosen: Flags) -> Self:
+        """Keep the marked spans."""
         if chosen.all():
             return self
         kept = np.flatnonzero(chosen)
         return type(self)(*(values.take(kept) for values in vars(self).values()))
 
+    def nonempty(self) -> Self:
+        """Keep the spans that have at least one tick."""
+        return self.where(self.end > self.start)
+
     def cell_starts(self) -> Flags:
+        """Mark the first span of each pair of question and entrant."""
         return run_starts(self.question) | run_starts(self.entrant)
 
 
 @dataclass(frozen=True)
 class Runs:
-    """Spans gathered into cells."""
+    """Spans grouped into cells: runs that have the same question and entrant."""
 
     starts: Ints  # each cell's first span
     cell: Ints | None  # for each span, unless each is a cell of its own
 
     @classmethod
     def of(cls, spans: Spans) -> "Runs":
+        """Group sorted spans into cells."""
         starts = np.flatnonzero(begins := spans.cell_starts())
         if len(starts) == len(spans):
             return cls(starts, None)
@@ -59,12 +66,15 @@ class Runs:
         return cls(starts, np.cumsum(begins))
 
     def first(self, values: Ints) -> Ints:
+        """Take the value of each cell's first span."""
         return values if self.cell is None else values.take(self.starts)
 
     def total(self, values: Floats) -> Floats:
+        """Sum values over each cell's spans, along the last axis."""
         return values if self.cell is None else sum_by(self.cell, values, len(self.starts))
 
     def ticks(self, ticks: Ints) -> Ints:
+        """Sum counts of ticks over each cell's spans, exactly."""
         if self.cell is None:
             return ticks
         # The running sum may wrap around, which its differences undo.
@@ -73,7 +83,7 @@ class Runs:
 
 @dataclass(frozen=True)
 class Overlap:
-    """What a step function amounts to over each of some spans."""
+    """The integral of a step function over each of some spans."""
 
     ticks: Ints  # how many of the span's ticks it stands at
     first: Ints  # the first of those, if any
@@ -82,7 +92,7 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Steps:
-    """A reference, a rival or the crowd: values that hold from each edge to the next.
+    """A step function of time, such as a reference's losses. Values hold from edge to edge.
 
     The edges include the clock's bounds, so no piece crosses from one question to another.
     """
@@ -94,13 +104,13 @@ class Steps:
 
     @classmethod
     def constant(cls, clock: Clock, values: Floats) -> "Steps":
-        """Values that hold for the whole of each question, unless they are NaN."""
+        """Build a function that is constant on each question, and absent where it is NaN."""
         values = values[:, clock.ticks > 0]
         return cls(clock, np.unique(clock.bounds), ~np.isnan(values[0]), values)
 
     @classmethod
     def of(cls, clock: Clock, spans: Spans, values: Floats) -> "Steps":
-        """One forecaster's spans, with a column of values for each."""
+        """Build a function from one forecaster's spans, with a column of values for each."""
         edges, _, _ = cut(clock, spans)
         if not len(spans):
             return cls(clock, edges, edges[1:] < 0, np.zeros((len(values), len(edges) - 1)))
@@ -110,19 +120,19 @@ class Steps:
         return cls(clock, edges, stands, values[:, order[latest]])
 
     def beside(self, other: "Steps") -> "Steps":
-        """Both functions' values, one above the other, where both stand."""
+        """Stack both functions' values, one above the other. The result stands where both do."""
         mine, theirs = self._aligned(other)
         values = np.concatenate([mine.values, theirs.values])
         return Steps(self.clock, mine.edges, mine.stands & theirs.stands, values)
 
     def otherwise(self, other: "Steps") -> "Steps":
-        """This function wherever it stands, and the other elsewhere."""
+        """Use this function wherever it stands, and the other elsewhere."""
         mine, theirs = self._aligned(other)
         values = np.where(mine.stands, mine.values, theirs.values)
         return Steps(self.clock, mine.edges, mine.stands | theirs.stands, values)
 
     def _aligned(self, other: "Steps") -> tuple["Steps", "Steps"]:
-        """Both functions, cut at the edges of either."""
+        """Cut both functions at the edges of either."""
         edges = np.union1d(self.edges, other.edges)
 
         def recut(steps: Steps) -> Steps:
@@ -140,7 +150,7 @@ class Steps:
         ticks, total = whole.ticks, whole.total
         for piece, length in (
             (head, np.minimum(edges.take(head + 1), spans.end) - spans.start),
-            (tail, (spans.end - edges.take(tail)) * (tail > head)),
+            (tail, np.where(tail > head, spans.end - edges.take(tail), 0)),
         ):
             length *= stands.take(piece)
             ticks += length
@@ -164,8 +174,11 @@ class Steps:
 
 
 def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
-    """The ticks at which anything changes, and which of them each span starts and ends at."""
-    if 2 * clock.bounds[-1] < len(spans):  # so few ticks that most are
+    """Cut the clock into pieces wherever a span starts or ends.
+
+    Return the edges, and the position among them of each span's start and of its end.
+    """
+    if 2 * clock.bounds[-1] < len(spans):  # with so few ticks, cutting at all is quicker
         return np.arange(clock.bounds[-1] + 1), spans.start, spans.end
     # Most spans end where the next starts or their question does, and so need no sorting.
     closing = spans.end == clock.bounds[1:].take(spans.question)
@@ -178,7 +191,7 @@ def cut(clock: Clock, spans: Spans) -> tuple[Ints, Ints, Ints]:
 
 
 def alone(spans: Spans, values: Floats) -> Overlap:
-    """The overlap of spans with values of their own, which are missing where NaN."""
+    """Integrate each span's own values over its whole length. NaN values cover no ticks."""
     ticks = spans.end - spans.start
     if (missing := np.isnan(values[0])).any():
         ticks[missing] = 0

@@ -47,6 +47,7 @@ class Timing:
 
     @property
     def by_answer(self) -> bool:
+        """Whether this is the default timing, which treats each answer by its own shape."""
         return self.mode == "answer"
 
     @property
@@ -56,6 +57,7 @@ class Timing:
 
     @property
     def continuous(self) -> bool:
+        """Whether forecasts are weighted by time, and not on a grid."""
         return self.mode == "every" and self.amount == 1
 
     @property
@@ -66,7 +68,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Clock:
-    """A shard's questions laid end to end on one line of ticks."""
+    """A batch's questions laid end to end on one line of ticks."""
 
     origin: Ints  # the time of each question's first tick
     step: int
@@ -79,7 +81,7 @@ class Clock:
         return np.concatenate([[0], np.cumsum(self.ticks)])
 
     def tick(self, question: Ints, time: Ints) -> Ints:
-        """The first tick at or after each time."""
+        """Return the first tick at or after each time, kept within its question."""
         ticks = _ticks(time - self.origin.take(question), self.step)
         np.minimum(ticks, self.ticks.take(question), out=ticks)
         ticks += self.bounds.take(question)
@@ -87,12 +89,14 @@ class Clock:
 
 
 def parse_timing(protocol: Protocol, timezone: str, together: bool = False) -> Timing:
+    """Parse the protocol's timing options. Dates without a zone are in `timezone`."""
     max_age = duration(protocol.max_age, "--max-age") if protocol.max_age else NEVER
-    mode, amount = _mode(protocol, timezone)
+    mode, amount = _parse_mode(protocol, timezone)
     return Timing(mode, amount, max_age, protocol.anchor == "resolves", together=together)
 
 
-def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
+def _parse_mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
+    """Parse --every or --at into a mode and its amount."""
     if protocol.every is not None:
         step = 1 if protocol.every.lower() == "continuous" else duration(protocol.every, "--every")
         if not step:
@@ -105,7 +109,7 @@ def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
         return ("first" if at == "first" else "last"), 1
     if (share := re.fullmatch(NUMBER + r"\s*%", at)) and Fraction(share[1]) <= 100:
         return "fraction", Fraction(share[1]) / 100
-    if (length := _length(at.removeprefix("+"))) is not None:
+    if (length := _parse_length(at.removeprefix("+"))) is not None:
         return ("after" if at.startswith("+") else "before"), length
     if not re.fullmatch(r"[+-]?[\d.]+%?", at) and (moment := parse_moment(protocol.at, timezone)):
         return "moment", _microseconds(moment)
@@ -117,7 +121,7 @@ def _mode(protocol: Protocol, timezone: str) -> tuple[Mode, int | Fraction]:
 
 
 def parse_deadline(protocol: Protocol, timezone: str) -> int:
-    """The moment by which every question closes; NEVER if there is none."""
+    """Parse --deadline into microseconds, or return NEVER if there is none."""
     if protocol.deadline is None:
         return NEVER
     if (moment := parse_moment(protocol.deadline, timezone)) is None:
@@ -129,26 +133,29 @@ def parse_deadline(protocol: Protocol, timezone: str) -> int:
 
 
 def _microseconds(moment: datetime) -> int:
+    """Count the microseconds since 1970, without the rounding of a float."""
     return int(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
 
 
 def duration(text: str, flag: str) -> int:
-    if (length := _length(text.strip().lower())) is None:
+    """Parse a length such as 30d into microseconds, or raise an error that names `flag`."""
+    if (length := _parse_length(text.strip().lower())) is None:
         raise UsageError(
             f"{flag} cannot be {quote(text)}. Give a length such as 15min, 12h, 30d or 2w."
         )
     return length
 
 
-def _length(text: str) -> int | None:
+def _parse_length(text: str) -> int | None:
+    """Parse a number and a unit into microseconds, or return None."""
     for names, size in UNITS.items():
         if match := re.fullmatch(rf"{NUMBER}\s*(?:{names})", text):
             return min(round(Fraction(match[1]) * size), NEVER // 2)
     return None
 
 
-def clock(timing: Timing, windows: Windows) -> Clock:
-    """The clock on which `timing` scores."""
+def scoring_clock(timing: Timing, windows: Windows) -> Clock:
+    """Build the clock on which a timing other than the default scores."""
     if timing.mode == "every":
         return window_clock(timing, windows)
     if timing.picks and timing.together:
@@ -164,7 +171,7 @@ def clock(timing: Timing, windows: Windows) -> Clock:
 
 
 def window_clock(timing: Timing, windows: Windows) -> Clock:
-    """The clock that runs from each opening to each end, on which time coverage is measured."""
+    """Build the clock that runs from each opening to each end, on which coverage is measured."""
     step = int(timing.amount) if timing.mode == "every" else 1
     assumed = np.maximum(windows.horizon, windows.opens + timing.schedule)
     planned = np.where(windows.closes == NEVER, assumed, windows.closes)
@@ -173,7 +180,7 @@ def window_clock(timing: Timing, windows: Windows) -> Clock:
 
 
 def checkpoint(timing: Timing, windows: Windows) -> Ints:
-    """The moment scored in each question; NEVER where there is nothing to count from."""
+    """Return the moment scored in each question, or NEVER where there is nothing to count from."""
     if timing.mode == "moment":
         return np.full(len(windows), timing.amount)
     if timing.mode == "after":
@@ -192,8 +199,11 @@ def checkpoint(timing: Timing, windows: Windows) -> Ints:
     return np.where(deadline == NEVER, NEVER, np.minimum(moment, deadline - 1))
 
 
+clock = scoring_clock
+
+
 def _ticks(length: Ints, step: int) -> Ints:
-    """How many ticks come before the end of each length, worked out in place."""
+    """Count the ticks that come before the end of each length. This overwrites `length`."""
     if length.min(initial=0) < 0:
         np.maximum(length, 0, out=length)
     if step > 1:

@@ -12,7 +12,7 @@ from brierkit.data import Forecasts
 from brierkit.errors import UsageError, quote
 from brierkit.readers import find_column
 from brierkit.readers.expressions import Expression, is_expression, named_columns
-from brierkit.readers.parse.typed import spelling_keys
+from brierkit.readers.parse.cleanup import spelling_keys
 from brierkit.readers.tables import tidy_text
 
 MOST_BANDS = 100
@@ -29,7 +29,7 @@ class Bands:
 
     @classmethod
     def parse(cls, name: str, text: str) -> "Bands | int":
-        """The edges that the text after a colon gives, or the number of bands that it asks for."""
+        """Parse the text after a colon as the bands' edges, or as the number of bands wanted."""
         if not text.strip().isdigit():
             edges = tuple(map(float, text.split(",")))
             if any(low >= high for low, high in pairwise(edges)):
@@ -56,6 +56,7 @@ class Bands:
 
     @property
     def labels(self) -> list[str]:
+        """The name of each band, in rising order."""
         if not self.edges:
             return ["all"]
         shown = [f"{edge:,.10g}" for edge in self.edges]
@@ -65,6 +66,7 @@ class Bands:
         return [f"under {shown[0]}", *between, f"{shown[-1]} or more"]
 
     def label(self, values: pl.Series) -> pl.Series:
+        """Replace each number by its band's name."""
         numbers = values.cast(pl.Float64).fill_nan(None)
         band = pl.Series(np.searchsorted(self.edges, numbers.to_numpy(), side="right"))
         labels = pl.Series(values.name, self.labels, pl.Enum(self.labels))
@@ -82,7 +84,7 @@ class Variable:
 
     @classmethod
     def find(cls, data: Forecasts, text: str) -> "Variable | None":
-        """The column with this name, or else the expression, if the text is one."""
+        """Find the column with this name, or else parse the text as an expression, if it is one."""
         if (found := find_column(text, data.question_columns.columns)) is not None:
             return cls(found, of_questions=True)
         if (found := find_column(text, data.forecast_columns.columns)) is not None:
@@ -96,24 +98,27 @@ class Variable:
 
     @classmethod
     def of_expression(cls, data: Forecasts, text: str) -> "Variable":
+        """Parse an expression, whose columns' types are told from their first cells."""
         columns = named_columns(text, column_names(data))
         sample = pl.DataFrame([_first_cells(data, name) for name in columns])
         of_questions = all(name in data.question_columns for name in columns)
         return cls(Expression.parse(text, sample), of_questions)
 
     def values(self, data: Forecasts) -> pl.Series:
-        """One for each question if `of_questions`, and otherwise for each forecast in `data`."""
+        """Evaluate for each question if `of_questions`, and otherwise for each forecast."""
         if isinstance(self.source, str):
             return self.relabel(self._column(data, self.source))
         frame = pl.DataFrame([self._column(data, name) for name in self.source.columns])
         return self.relabel(self.source.evaluate_checked(frame))
 
     def relabel(self, values: pl.Series) -> pl.Series:
+        """Put values into their bands, or into their usual spellings."""
         if self.bands is not None:
             return self.bands.label(values)
         return values.cast(pl.String).replace(self.spellings) if self.spellings else values
 
     def _column(self, data: Forecasts, name: str) -> pl.Series:
+        """Return a column, repeating a question's value for its forecasts where need be."""
         if name not in data.question_columns:
             return data.forecast_columns[name]
         column = data.question_columns[name]
@@ -121,18 +126,21 @@ class Variable:
 
 
 def question_values(data: Forecasts, variable: Variable, any_row: bool = True) -> pl.Series | None:
-    """A variable's value on each question, unless it varies within one.
+    """Return a variable's value on each question, or None if it varies within one.
 
     With `any_row`, it is enough that one of the question's rows gives the value.
     """
     if variable.of_questions:
         return variable.values(data)
-    parts = data.parts.gather(_lifted, variable, any_row)
+    parts = data.parts.gather(_question_values_in_part, variable, any_row)
     lifted = [part for part in parts if part is not None]
     return pl.concat(lifted) if len(lifted) == len(parts) else None
 
 
-def _lifted(data: Forecasts, variable: Variable, any_row: bool) -> pl.Series | None:
+def _question_values_in_part(
+    data: Forecasts, variable: Variable, any_row: bool
+) -> pl.Series | None:
+    """Do what `question_values` does, for one part of the input."""
     column = variable.values(data)
     if column.has_nulls() and not any_row:
         return None
@@ -146,6 +154,7 @@ def _lifted(data: Forecasts, variable: Variable, any_row: bool) -> pl.Series | N
 
 
 def _constant_within(column: pl.Series, key: pl.Series, size: int) -> pl.Series | None:
+    """Return the column's one value for each of `size` keys, or None if some key has two."""
     given = column.is_not_null()
     where = pl.Series(dtype=pl.UInt32).extend_constant(None, size)
     lifted = column.gather(where.scatter(key.filter(given), given.arg_true()))
@@ -153,17 +162,18 @@ def _constant_within(column: pl.Series, key: pl.Series, size: int) -> pl.Series 
 
 
 def column_names(data: Forecasts) -> list[str]:
+    """List the input's own columns, of questions and then of forecasts."""
     return list(dict.fromkeys(data.question_columns.columns + data.forecast_columns.columns))
 
 
 def value_counts(values: pl.Series) -> pl.DataFrame:
-    """Each `value` that is not blank, and its `count`."""
+    """Count each `value` that is not blank."""
     filled = values.drop_nans() if values.dtype.is_float() else values
     return filled.drop_nulls().alias("value").value_counts()
 
 
 def merged_spellings(counts: pl.DataFrame) -> dict[str, str | None]:
-    """For each label that is another spelling of one, the commonest spelling."""
+    """Map each label that is another spelling of one to the commonest spelling."""
     written = counts["value"].cast(pl.String)
     labels = pl.DataFrame({"written": written, "tidy": tidy_text(written), "n": counts["count"]})
     labels = labels.with_columns(key=spelling_keys(labels["tidy"]))
@@ -182,6 +192,7 @@ def merged_spellings(counts: pl.DataFrame) -> dict[str, str | None]:
 
 
 def _first_cells(data: Forecasts, name: str) -> pl.Series:
+    """Take the first SAMPLED_CELLS values of a column that are not blank, padded with nulls."""
     if name in data.question_columns:
         filled = data.question_columns[name].drop_nulls()
     else:
@@ -191,4 +202,5 @@ def _first_cells(data: Forecasts, name: str) -> pl.Series:
 
 
 def _first_in_part(data: Forecasts, name: str) -> pl.Series:
+    """Take one part's first values of a column that are not blank."""
     return data.forecast_columns[name].drop_nulls().head(SAMPLED_CELLS)

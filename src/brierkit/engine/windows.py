@@ -31,6 +31,7 @@ class Windows:
         return len(self.id)
 
     def take(self, rows: Ints | slice) -> Self:
+        """Select some questions."""
         # Arrays that are one and the same stay so.
         taken = {id(values): values for values in vars(self).values()}
         taken = {key: values[rows] for key, values in taken.items()}
@@ -38,19 +39,24 @@ class Windows:
 
 
 def microseconds(times: pl.Series, unknown: int = NEVER) -> Ints:
+    """Convert times to microseconds since 1970, with `unknown` for a null."""
     ticks = times.to_physical()
     return (ticks.fill_null(unknown) if ticks.has_nulls() else ticks).to_numpy()
 
 
 def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
+    """Count each question's options, with `otherwise` where it lists none."""
     # An expression, since taking the column would spell out a list that all questions share.
     counts = questions.select(pl.col("options").list.len().fill_null(otherwise))
     return counts.to_series().to_numpy().astype(np.int64)
 
 
 def activity(data: Forecasts) -> pl.DataFrame:
-    """For each question: its forecasts, input rows and widest vector, and the times of its earliest
-    and latest forecasts where they must stand in for the ends of its window."""
+    """Count each question's `forecasts` and input `rows`, and find its widest vector.
+
+    The times of the `earliest` and `latest` forecasts are added if some question lacks an opening
+    or an end, for which they stand in.
+    """
     forecasts, questions = data.forecasts, data.questions
     question, size = forecasts["question"].to_numpy(), questions.height
     parts = blocks(len(question), 4 * size)
@@ -77,7 +83,7 @@ def activity(data: Forecasts) -> pl.DataFrame:
 def windows(
     questions: pl.DataFrame, active: pl.DataFrame, bare_dates: bool, deadline: int = NEVER
 ) -> Windows:
-    """Each question's window, closed by `deadline` at the latest.
+    """Work out each question's window from its dates and `activity`, closed by `deadline`.
 
     Arrays that come out equal are shared, as there may be millions of questions.
     """
@@ -93,13 +99,15 @@ def windows(
     horizon = np.maximum(end, opens) if (end < opens).any() else end
     if (endless := end == NEVER).any():
         last = microseconds(active["latest"], -NEVER) if "latest" in active else -NEVER
-        horizon = np.where(endless, np.maximum(last + (DAY - 1) * bare_dates, opens + 1), horizon)
+        if bare_dates:  # a forecast with only a date stands for the rest of that day
+            last = last + (DAY - 1)
+        horizon = np.where(endless, np.maximum(last, opens + 1), horizon)
     outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
     return Windows(np.arange(len(opens)), opens, closes, resolves, end, horizon, outcome, weight)
 
 
 def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:
-    """Why a question is left out whole. The first reason that holds is the one counted."""
+    """Map each reason to leave a question out to its condition. The first that holds is counted."""
     return {
         "unresolved": pl.col("status") == "unresolved",
         "annulled": pl.col("status") == "annulled",
