@@ -211,6 +211,19 @@ def test_a_damaged_submission_is_named(tmp_path):
     assert [note.code for note in notes if "2025-01-18" in note.message] == ["unread_files"]
 
 
+def test_a_hubs_own_yaml_gets_no_note(tmp_path):
+    hub = build_hub(tmp_path / "hub")
+    for name in ("model-metadata/team-a.yml", "hub-config/validations.yml"):
+        (hub / name).parent.mkdir(exist_ok=True)
+        (hub / name).write_text("team_name: A\n")
+    assert "unread_files" not in [n.code for n in bk.read(hub, where="output_type=median").notes]
+
+    (hub / "forecasts.yml").write_text("- {p: 0.7, outcome: 1}\n")
+    notes = bk.read(hub, where="output_type=median").notes
+    (message,) = [note.message for note in notes if note.code == "unread_files"]
+    assert "forecasts.yml" in message and "team-a.yml" not in message
+
+
 def test_a_scoringutils_table_with_restyled_headers_and_padded_ids(tmp_path):
     (tmp_path / "long.csv").write_text(
         "Model,Location,Quantile Level,Predicted,Observed\n"

@@ -27,6 +27,7 @@ _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DEFAULTS = ReadOptions()
 _YAML = (".yaml", ".yml")
+_HUB_SETTINGS = {"model-metadata", "hub-config"}  # folders whose YAML never holds forecasts
 _SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".ndjson", *_COLUMNAR, *_WORKBOOKS)
 
 
@@ -304,8 +305,13 @@ def _without_settings(name: str, files: list[File]) -> list[File]:
     others = [file for file in files if file.suffix not in _YAML]
     if all(file.suffix in (".md", ".txt") for file in others):
         return files
-    if settings := [file.name for file in files if file.suffix in _YAML]:
-        text = f"YAML beside other data is read only if you name it: {listing(settings, 3)}."
+    unread = [
+        file.name
+        for file in files
+        if file.suffix in _YAML and _HUB_SETTINGS.isdisjoint(file.name.split("/"))
+    ]
+    if unread:
+        text = f"YAML beside other data is read only if you name it: {listing(unread, 3)}."
         others[0].notes.append(Note("unread_files", text))
     return others
 
