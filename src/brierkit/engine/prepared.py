@@ -115,7 +115,6 @@ class Prepared:
     setup: ScoringContext
     grouping: Grouping
     windows: Windows
-    activity: pl.DataFrame  # for each question; see `windows.activity`
     in_play: Flags  # for each question: resolved, suited to the rule, and forecast by someone
     counts: Counts  # before any timing
     batches: Parts  # each part is a list of batches
@@ -317,7 +316,7 @@ def _resolve(
     """Resolve the rule, groups, reference and timing, reusing what still holds of `earlier`."""
     parse_timing(asked, data.timezone)  # a mistyped option should fail before the slow part
     deadline = parse_deadline(asked, data.timezone)
-    active = earlier.activity if earlier else pl.concat(data.parts.gather(activity), how="diagonal")
+    active = pl.concat(data.parts.gather(activity), how="diagonal")
     answered = (active["forecasts"] > 0).to_numpy()
     protocol = settle_rule(asked, data.questions.filter(answered))
     scorable, counts = _scorable_questions(data, protocol, active["rows"].to_numpy())
@@ -373,7 +372,6 @@ def _resolve(
         setup=ScoringContext(resolved, Timing("once", pair=two), reference, shown),
         grouping=grouping,
         windows=times,
-        activity=active,
         in_play=in_play,
         counts=counts,
         batches=batches,
