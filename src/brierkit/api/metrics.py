@@ -1,8 +1,6 @@
 """Mean scores of arrays: lists, NumPy, pandas or Polars. The outcome comes first.
 
-`rules.events` describes the forms of `y` and `p`. Masked cases are left out, but any other
-missing value is an error, so that no case drops out unnoticed. `sample_weight` is
-scikit-learn's name for `weights`, under which `make_scorer` passes them.
+Masked cases are left out. Any other missing value is an error, so that no case drops out unnoticed.
 """
 
 from collections.abc import Callable, Iterable
@@ -21,7 +19,7 @@ from brierkit.rules.probability import rounding_slack, squared_error, yes_no_log
 from brierkit.rules.probability_cases import ProbabilityCases, check_floor
 from brierkit.rules.registry import RULES
 
-# The rules that `scorer` and `decompose` take, and the formulas that per_option of those uses.
+# The rules that `scorer` and `decompose` take, and the formulas that each of those uses.
 MetricName = Literal["brier", "log"]
 _FORMULAS = {"brier": BRIER, "log": LOG}
 _YES_NO_LOSSES: dict[str, isotonic.YesNoLoss] = {"brier": squared_error, "log": yes_no_log_loss}
@@ -208,9 +206,7 @@ def decompose(
     _check_rule(rule)
     cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
     if cases.has_options and not RULES[rule].quadratic:
-        raise UsageError(
-            "With a column for per_option option, only rule='brier' can be decomposed."
-        )
+        raise UsageError("With a column for each option, only rule='brier' can be decomposed.")
     cases.mean(BRIER)  # raises at an invalid or missing value
     outcomes, forecasts, case_weights = cases.counted()
     if not cases.has_options:
@@ -275,9 +271,7 @@ class _SklearnScorer:
         outcomes = as_array(y, "y")
         # scikit-learn fits a single column as if it were flat.
         if outcomes.shape[1:] not in ((), (1,)):
-            raise UsageError(
-                "The scorer takes one label for per_option sample. Score per_option output apart."
-            )
+            raise UsageError("The scorer takes one label for each sample. Score each output apart.")
         winners, class_count = _class_positions(outcomes.ravel().tolist(), estimator.classes_)
         p = np.asarray(estimator.predict_proba(features))
         p = np.pad(p, ((0, 0), (0, max(class_count, 2) - p.shape[1])))

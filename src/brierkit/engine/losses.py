@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 from brierkit.arrays import Floats
@@ -88,6 +89,8 @@ def probability_losses(protocol: Protocol, p: Floats) -> Floats:
 
     `p` is shaped (forecasts,) for yes/no, and (options, forecasts) otherwise.
     """
+    if not p.size:  # a batch with no forecasts counts as yes/no, even under a rule for numbers
+        return np.empty((2 if p.ndim == 1 else len(p), 0))
     return rule_of(protocol).loss(p, protocol)
 
 
