@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from brierkit.analyses import intervals
-from brierkit.analyses.units import Units
+from brierkit.stats import intervals
+from brierkit.stats.units import Units
 
 REPEATS = 4_000
 SIZES = 30, 100, 1_000

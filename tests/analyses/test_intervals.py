@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from brierkit.analyses import intervals
-from brierkit.analyses.units import Units
+from brierkit.stats import intervals
+from brierkit.stats.units import Units
 
 
 def units(size, weight=None):

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.analyses import intervals
 from brierkit.analyses.chances import Chances, Stated
-from brierkit.analyses.units import Units, evidence_key
+from brierkit.analyses.evidence import evidence_key
+from brierkit.analyses.pooled import largest_weight as largest_weight
 from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.batches import Columns
-from brierkit.engine.room import ColumnBuffer
+from brierkit.runtime import ColumnBuffer
+from brierkit.stats import intervals
+from brierkit.stats.units import Units
 
 EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
 
@@ -106,11 +108,6 @@ def simple_buckets(prepared: Prepared, count: int = 10) -> pl.DataFrame:
     question = sums["owner"]
     key, row = evidence_key(prepared.data.questions, question), np.zeros_like(question)
     return Buckets.of(sums, bins, row, None, key).table(bins, row[:1]).drop("row")
-
-
-def largest_weight(prepared: Prepared) -> float:
-    """What question weights are divided by, so that huge ones do not overflow."""
-    return float(prepared.windows.weight[prepared.in_play].max(initial=0)) or 1.0
 
 
 def _question_sums(scorer: BatchScorer, bins: Bins, largest: float) -> Columns:

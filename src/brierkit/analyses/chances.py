@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from brierkit.analyses.pooled import cell_weights as cell_weights
 from brierkit.arrays import Floats, Ints, ratio, stable_order
 from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.answers import Answers, Treatment
@@ -62,10 +63,6 @@ class Chances:
         weight = stated.weight * event_weight(scorer.setup.protocol, len(stated.values))
         columns: tuple[NDArray[Any], ...] = (stated.cell, np.arange(len(p))[:, None], p, y, weight)
         return cls(*(np.broadcast_to(column, p.shape).ravel() for column in columns))
-
-
-def cell_weights(scorer: BatchScorer, largest_weight: float) -> Floats:
-    return scorer.own.share * (scorer.batch.windows.weight / largest_weight)[scorer.own.question]
 
 
 def happened(scorer: BatchScorer, stated: Stated) -> Floats:

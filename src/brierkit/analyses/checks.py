@@ -1,298 +1,351 @@
-"""Checks for the ways a score misleads. Each speaks only when the data shows its problem."""
+"""Checks for the ways a score misleads. Each returns a caveat only if the data shows its problem.
+
+`run_checks` looks at the questions and answers, and suits any analysis. `score_caveats` and
+`check_other_timing` look at a table of scores.
+"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from brierkit.analyses import caveats, pooled
+from brierkit.analyses.caveats import Caveat as Caveat
+from brierkit.analyses.evidence import FEW_QUESTIONS, evidence_key
 from brierkit.analyses.own_outcomes import has_own_outcomes
-from brierkit.analyses.score_notes import pooled_score
-from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Flags, Floats, Ints, blocks, count_by, marked, ratio, sum_by
-from brierkit.data import Note, plural
-from brierkit.engine import BatchScorer, Cells, Prepared
+from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, sum_by
+from brierkit.data import Note
+from brierkit.engine import BatchScorer, Cells, Prepared, ResolvedProtocol
+from brierkit.engine.answers import Treatment
 from brierkit.engine.association import SIGNIFICANT, association
-from brierkit.engine.losses import probability_losses
-from brierkit.engine.windows import DAY, NEVER, Windows
-from brierkit.errors import listing, quote
+from brierkit.engine.losses import probability_losses, shown
+from brierkit.engine.windows import DAY, NEVER
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import cached_property
+from brierkit.stats.units import Units
 
-FEW_QUESTIONS = 30
-FEW_CLUSTERS = 10
+MIN_UNITS_FOR_INTERVAL = 10  # clusters, or effective questions; with fewer it can be too narrow
 LOW_COVERAGE = 0.5
+MIN_SKIPPED = 5  # the selection check needs so many questions skipped, and as many answered
 SURE = 0.98  # a chance given to what happened
 LAST_MINUTE = 0.1  # of a question's window
-
-
-def checks(prepared: Prepared, cells: Cells) -> list[Note]:
-    if cells.own.is_empty():
-        return []
-    evidence = _Evidence(prepared, cells.own)
-    found = {
-        "few_questions": evidence.few_questions(),
-        "few_clusters": evidence.few_clusters(),
-        "low_coverage": evidence.low_coverage(),
-        "selection": evidence.selection(),
-        "weights_follow_outcomes": evidence.weights_follow_outcomes(),
-        "durations_follow_outcomes": evidence.durations_follow_outcomes(),
-        "mixed_levels": evidence.mixed_levels(),
-        "early_resolutions": evidence.early_resolutions(),
-        "knows_the_answer": evidence.knows_the_answer(),
-    }
-    return [Note(code, message) for code, message in found.items() if message]
+LIGHT_CELL = 0.01  # of a question's weight
+MANY_LIGHT = 0.1  # of the answers
 
 
 @dataclass(frozen=True)
-class _Evidence:
-    prepared: Prepared
-    cells: pl.DataFrame
+class _ScoredAnswers:
+    """The cells in which the entrant made a forecast, as opposed to those that were filled in."""
 
-    @cached_property
-    def own(self) -> tuple[Ints, Ints, Floats]:
-        """The question, entrant and score of each cell that is not all filled in."""
-        return _answers(self.cells)
+    question: Ints
+    entrant: Ints
+    score: Floats
+    per_entrant: Ints  # how many of them each entrant has
 
-    @cached_property
-    def answered(self) -> Ints:
-        return count_by(self.own[1], len(self.prepared.setup.shown))
+    @classmethod
+    def of(cls, cells: pl.DataFrame, entrants: int) -> "_ScoredAnswers":
+        """Pick them out of a table of cells."""
+        filled_in = np.isnan(cells["covered"].to_numpy())
+        if filled_in.any():
+            cells = cells.filter(~filled_in)
+        entrant = cells["entrant"].to_numpy()
+        question, score = cells["question"].to_numpy(), cells["score"].to_numpy()
+        return cls(question, entrant, score, count_by(entrant, entrants))
 
-    @cached_property
-    def scored(self) -> Ints:
-        return np.flatnonzero(marked(self.cells["question"].to_numpy(), len(self.prepared.windows)))
 
-    @cached_property
-    def binary(self) -> Ints:
-        binary: Flags = (self.prepared.data.questions["kind"] == "binary").to_numpy()
-        return self.scored[binary[self.scored]]
+def run_checks(prepared: Prepared, cells: Cells) -> list[Caveat]:
+    """Run every check on the scored questions and answers, and list what they find."""
+    if cells.own.is_empty():
+        return []
+    answers = _ScoredAnswers.of(cells.own, len(prepared.shown))
+    scored = np.flatnonzero(marked(cells.own["question"].to_numpy(), len(prepared.windows)))
+    is_binary: Flags = (prepared.data.questions["kind"] == "binary").to_numpy()
+    binary = scored[is_binary[scored]]
+    found = [
+        _check_questions(prepared, scored),
+        _check_clusters(prepared, scored),
+        _check_coverage(prepared, answers),
+        _check_selection(prepared, answers),
+        _check_weights(prepared, binary),
+        _check_durations(prepared, binary),
+        _check_quantile_levels(prepared),
+        _check_early_resolutions(prepared, scored),
+        _check_foreknowledge(prepared, answers),
+    ]
+    return [caveat for caveat in found if caveat is not None]
 
-    def few_questions(self) -> str | None:
-        if len(self.scored) >= FEW_QUESTIONS:
-            weight = self.prepared.windows.weight[self.scored]
-            worth = Units.of(np.zeros_like(self.scored), weight, 1).effective_count[0]
-            message = f"Unequal weights make the {len(weight):,} questions worth about {worth:.0f}."
-            return message if worth < FEW_CLUSTERS else None
-        return (
-            f"Only {plural(len(self.scored), 'question')} scored. Under {FEW_QUESTIONS}, luck can "
-            "easily outweigh skill."
-        )
 
-    def few_clusters(self) -> str | None:
-        key = evidence_key(self.prepared.data.questions, self.scored)
-        if key is None or not (clusters := len(np.unique(key))) < min(FEW_CLUSTERS, len(key)):
-            return None
-        return (
-            f"The {len(key):,} questions form only {plural(clusters, 'cluster')}. With under "
-            f"{FEW_CLUSTERS}, intervals can be too narrow."
-        )
+def _check_questions(prepared: Prepared, scored: Ints) -> Caveat | None:
+    """Check for too few questions, or weights so unequal that few of them count."""
+    if len(scored) < FEW_QUESTIONS:
+        return caveats.FewQuestions(len(scored))
+    units = Units.of(np.zeros_like(scored), prepared.windows.weight[scored], 1)
+    effective = float(units.effective_count[0])
+    if effective < MIN_UNITS_FOR_INTERVAL:
+        return caveats.FewEffectiveQuestions(len(scored), effective)
+    return None
 
-    def low_coverage(self) -> str | None:
-        if has_own_outcomes(self.prepared.data):
-            return None
-        coverage = (
-            self.answered
-            * self.prepared.without_reference().setup.shown
-            / self.prepared.in_play.sum()
-        )
-        low = np.flatnonzero((coverage > 0) & (coverage < LOW_COVERAGE))
-        if not len(low):
-            return None
-        least = coverage[low].min()
-        share = f"{min(least, LOW_COVERAGE - 0.01):.0%}" if least >= 0.01 else "under 1%"
-        if (everyone := np.count_nonzero(coverage)) == 1:
-            return f"Only {share} of the resolved questions were scored; the rest may differ."
-        verb = "were" if len(low) > 1 else "was"
-        return (
-            f"{len(low):,} of {everyone:,} forecasters {verb} scored on under half of the resolved "
-            f"questions (at the least, {share}), so raw scores do not compare."
-        )
 
-    def selection(self) -> str | None:
-        """Were the questions that someone skipped harder for everyone else?"""
-        prepared, shown = self.prepared, self.prepared.setup.shown
-        (question, entrant, score), answered = self.own, self.answered
-        if len(shown) < 2:
-            return None
-        if not shown.all():
-            everyone = replace(prepared, setup=replace(prepared.setup, shown=np.ones_like(shown)))
-            question, entrant, score = _answers(everyone.cells().own)
-            answered = count_by(entrant, len(shown))
-        if rule_of(prepared.protocol).infinite_on_sure_miss:
-            score = np.minimum(score, -math.log(1 - SURE))
-        size = len(prepared.windows)
-        count = count_by(question, size)
-        skipped = np.count_nonzero(count) - answered
-        if count.max(initial=0) < 2 or skipped.max() < 5:
-            return None
-        total = sum_by(question, score, size)
-        difficulty = total / np.maximum(count, 1)
-        others = np.maximum(count - 1.0, 1)
+def _check_clusters(prepared: Prepared, scored: Ints) -> Caveat | None:
+    """Check whether the questions form too few clusters for an interval."""
+    key = evidence_key(prepared.data.questions, scored)
+    if key is None:
+        return None
+    clusters = len(np.unique(key))
+    if clusters < min(MIN_UNITS_FOR_INTERVAL, len(scored)):
+        return caveats.FewClusters(len(scored), clusters)
+    return None
 
-        def for_others(cells: slice | Ints) -> Floats:
-            return ratio(total.take(question[cells]) - score[cells], others.take(question[cells]))
 
-        on_taken, on_own = np.zeros((2, len(shown)))
-        for these in blocks(len(question), 4 * len(shown)):
-            on_taken += sum_by(entrant[these], for_others(these), len(shown))
-            on_own += sum_by(entrant[these], difficulty.take(question[these]), len(shown))
-        company = (count > 1).take(question)
-        taken = answered - count_by(entrant[~company], len(shown))
-        on_taken, on_skipped = ratio(on_taken, taken), ratio(difficulty.sum() - on_own, skipped)
-        testable = np.flatnonzero(shown & (taken >= 5) & (skipped >= 5))
-        # Means pick a few suspects cheaply; ranks, which one upset cannot sway, then judge them.
-        gap = (on_skipped - on_taken)[testable] / np.sqrt(
-            1 / taken[testable] + 1 / skipped[testable]
-        )
-        suspects = np.argsort(-gap)[:3]
-        for who in testable[suspects[gap[suspects] > 1.5 * difficulty[count > 0].std()]]:
-            mine = np.flatnonzero(entrant == who)
-            left = count > 0
-            left[question[mine]] = False
-            values = np.concatenate([difficulty[left], for_others(mine[company[mine]])])
-            if association(values, np.arange(len(values)) < left.sum()) < SIGNIFICANT / len(
-                testable
-            ):
-                return (
-                    f"The {skipped[who]:,} questions that {self._names([who])} skipped were "
-                    f"harder: others lost {on_skipped[who]:.3f} on them and {on_taken[who]:.3f} on "
-                    "the rest. That flatters a raw score."
-                )
+def _check_coverage(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | None:
+    """Check for forecasters who were scored on under half of the resolved questions."""
+    if has_own_outcomes(prepared.data):
+        return None
+    answered = answers.per_entrant[prepared.without_reference().shown]
+    coverage = answered[answered > 0] / prepared.in_play.sum()
+    low = coverage[coverage < LOW_COVERAGE]
+    if not len(low):
+        return None
+    return caveats.LowCoverage(len(coverage), len(low), float(low.min()))
+
+
+def _check_selection(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | None:
+    """Check whether the questions that someone skipped were harder for everyone else.
+
+    A difference in means picks up to three suspects. A rank-sum test, which one upset cannot sway,
+    then judges each, with a Bonferroni correction for all who could have been picked.
+    """
+    entrants, questions = len(prepared.shown), len(prepared.windows)
+    if entrants < 2:
+        return None
+    if not prepared.shown.all():
+        everyone = prepared.showing(np.ones_like(prepared.shown))
+        answers = _ScoredAnswers.of(everyone.cells().own, entrants)
+    question, entrant, loss = answers.question, answers.entrant, answers.score
+    if rule_of(prepared.protocol).infinite_on_sure_miss:
+        loss = np.minimum(loss, -math.log(1 - SURE))
+    count = count_by(question, questions)
+    skipped = np.count_nonzero(count) - answers.per_entrant
+    if count.max(initial=0) < 2 or skipped.max() < MIN_SKIPPED:
         return None
 
-    def weights_follow_outcomes(self) -> str | None:
-        weight, outcome = (
-            self.prepared.windows.weight[self.binary],
-            self.prepared.windows.outcome[self.binary],
-        )
-        if association(weight, outcome == 1) >= SIGNIFICANT:
+    # A question's difficulty is its mean loss. For an answer, it is the mean of the other answers.
+    total = sum_by(question, loss, questions)
+    difficulty = total / np.maximum(count, 1)
+    others_loss = ratio(total[question] - loss, np.maximum(count - 1.0, 1)[question])
+    has_others = (count > 1)[question]
+    answered = answers.per_entrant - count_by(entrant[~has_others], entrants)
+    on_answered = ratio(sum_by(entrant, others_loss, entrants), answered)
+    on_skipped = ratio(difficulty.sum() - sum_by(entrant, difficulty[question], entrants), skipped)
+
+    testable = np.flatnonzero(prepared.shown & (np.minimum(answered, skipped) >= MIN_SKIPPED))
+    standard_error = np.sqrt(1 / answered[testable] + 1 / skipped[testable])
+    excess = (on_skipped - on_answered)[testable] / standard_error
+    largest = np.argsort(-excess)[:3]
+    for who in testable[largest[excess[largest] > 1.5 * difficulty[count > 0].std()]]:
+        theirs = entrant == who
+        was_skipped = count > 0
+        was_skipped[question[theirs]] = False
+        losses = np.concatenate([difficulty[was_skipped], others_loss[theirs & has_others]])
+        p_value = association(losses, np.arange(len(losses)) < was_skipped.sum())
+        if p_value < SIGNIFICANT / len(testable):
+            return caveats.SkippedHardQuestions(
+                forecaster=prepared.grouping.entrants["name"][int(who)],
+                skipped=int(skipped[who]),
+                others_loss_on_skipped=float(on_skipped[who]),
+                others_loss_on_answered=float(on_answered[who]),
+            )
+    return None
+
+
+def _check_weights(prepared: Prepared, binary: Ints) -> Caveat | None:
+    """Check by a rank-sum test whether the weights of yes/no questions go with their outcomes."""
+    weight, yes = prepared.windows.weight[binary], prepared.windows.outcome[binary] == 1
+    if association(weight, yes) >= SIGNIFICANT:
+        return None
+    # Options that share one question's weight are light and mostly lose, through no hindsight.
+    if (key := evidence_key(prepared.data.questions, binary)) is not None:
+        # Rounding to single precision makes a tie of 3 × (1/3) and 1.
+        whole = (weight * np.bincount(key)[key]).astype(np.float32).astype(np.float64)
+        if association(whole, yes) >= SIGNIFICANT:
             return None
-        # Options that share one question's weight are light and mostly lose, through no hindsight.
-        if (key := evidence_key(self.prepared.data.questions, self.binary)) is not None:
-            whole = (weight * np.bincount(key)[key]).astype(np.float32).astype(np.float64)
-            if association(whole, outcome == 1) >= SIGNIFICANT:
-                return None
-        return (
-            f"Weights go with outcomes: {outcome.mean():.0%} of questions resolved yes, but they "
-            f"carry {np.average(outcome, weights=weight / weight.max()):.0%} of the weight. "
-            "Weights set with the outcome in sight, such as final volume, reward slanted forecasts."
-        )
-
-    def durations_follow_outcomes(self) -> str | None:
-        prepared = self.prepared
-        timing = prepared.setup.timing
-        # The default and `--after-close longest` already allow for it, as does a first forecast.
-        if not prepared.timed or timing.by_answer or timing.schedule or timing.mode == "first":
-            return None
-        if not (days := _telling_runs(prepared.windows, self.binary)):
-            return None
-        effect = "This timing therefore depends on the outcome."
-        if timing.mode == "every":
-            effect = "Exaggerating therefore pays, unless you give --after-close longest."
-        everyone = " over all forecasters" if prepared.several else ""
-        return (
-            f"With no scheduled close, questions that resolved yes ran a median of {days[0]:,.1f} "
-            f"days and the others {days[1]:,.1f}. {effect} First forecasts (--at first) score "
-            f"{pooled_score(prepared.retimed(at='first')):.6f}{everyone}."
-        )
-
-    def mixed_levels(self) -> str | None:
-        if not rule_of(self.prepared.protocol).averages_levels or self.prepared.protocol.level:
-            return None
-        sets = set().union(*self.prepared.map(_level_sets))
-        sizes = sorted({len(levels) for levels in sets})
-        return (
-            f"The forecasts use {len(sets):,} different sets of quantile levels (of "
-            f"{' to '.join(map(str, dict.fromkeys([sizes[0], sizes[-1]])))}), whose scores do not "
-            "compare. Keep the shared levels with --where, or use --rule interval."
-            if len(sets) > 1
-            else None
-        )
-
-    def early_resolutions(self) -> str | None:
-        windows = self.prepared.windows
-        pending = (self.prepared.data.questions["status"] == "unresolved").to_numpy()
-        if 9 * pending.sum() < len(self.scored):
-            return None
-        closes, resolves = windows.closes[self.scored], windows.resolves[self.scored]
-        early = (closes < NEVER) & (resolves < closes - DAY)
-        latest = resolves[resolves < NEVER].max(initial=-NEVER)
-        if not early.all() and 2 * np.count_nonzero(early & (closes > latest)) < len(early):
-            return None
-        return (
-            f"{early.sum():,} of the {plural(len(early), 'scored question')} resolved ahead of "
-            f"schedule, with {pending.sum():,} still open. Early resolutions are mostly things "
-            "that happened, so the score will move as the rest come in."
-        )
-
-    def knows_the_answer(self) -> str | None:
-        prepared, (question, entrant, score) = self.prepared, self.own
-        # With no times, a sure and right answer is simply what a good classifier gives.
-        if prepared.protocol.numeric or not (prepared.timed or prepared.data.priced):
-            return None
-        limit = float(probability_losses(prepared.protocol, np.array([SURE]))[1, 0]) + 1e-12
-        sure, size = np.flatnonzero(score <= limit), len(self.answered)
-        if not len(sure):
-            return None
-        question, entrant = question.take(sure), entrant.take(sure)
-        right = count_by(entrant, size)
-        # Always being sure of one outcome can be right without knowledge. Of both, it seldom is.
-        first_option = sum_by(entrant, prepared.windows.outcome.take(question) == 0, size)
-        both = np.minimum(first_option, right - first_option) >= np.maximum(0.1 * right, 1)
-        suspect, why = both & (right >= np.maximum(0.9 * self.answered, 10)), ""
-        common = np.maximum(0.2 * self.answered, 1 if size == 1 else 5)
-        if not suspect.any() and prepared.timed and (right >= common).any():
-            right = np.sum(prepared.map(_sudden_certainty, limit), axis=0)
-            suspect, why = right >= common, ", and only in the last tenth of the question's time"
-        if not suspect.any():
-            return None
-        who = f" by {self._names(np.flatnonzero(suspect).tolist())}" if size > 1 else ""
-        advice = ", as final prices do: score an earlier moment with --at" if prepared.timed else ""
-        answers = plural(self.answered[suspect].sum(), "scored answer")
-        return (
-            f"{right[suspect].sum():,.0f} of {answers}"
-            f"{who} gave {SURE:.0%} or more to what happened{why}. They may have known the "
-            f"answer{advice}."
-        )
-
-    def _names(self, entrants: list[int]) -> str:
-        names = self.prepared.grouping.entrants["name"].gather(entrants).to_list()
-        return quote(names[0]) if len(names) == 1 else listing(names, 3)
+    weighted_share = np.average(yes, weights=weight / weight.max())
+    return caveats.WeightsFollowOutcomes(float(yes.mean()), float(weighted_share))
 
 
-def _answers(cells: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
-    if (filled := np.isnan(cells["covered"].to_numpy())).any():
-        cells = cells.filter(~filled)
-    return cells["question"].to_numpy(), cells["entrant"].to_numpy(), cells["score"].to_numpy()
-
-
-def _telling_runs(windows: Windows, binary: Ints) -> tuple[float, float] | None:
-    """The median days that questions with no scheduled close ran when they resolved yes, and no.
-
-    None unless the two clearly differ.
-    """
-    open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER)).take(binary)]
+def _check_durations(prepared: Prepared, binary: Ints) -> Caveat | None:
+    """Check by a rank-sum test whether open-ended questions ran longer under one outcome."""
+    timing, windows = prepared.timing, prepared.windows
+    # The default and `--after-close longest` already allow for it, as does a first forecast.
+    if not prepared.timed or timing.by_answer or timing.schedule or timing.mode == "first":
+        return None
+    open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER))[binary]]
     days = (windows.end[open_ended] - windows.opens[open_ended]) / DAY
     yes = windows.outcome[open_ended] == 1
     if association(days, yes) >= SIGNIFICANT:
         return None
-    return float(np.median(days[yes])), float(np.median(days[~yes]))
+    return caveats.DurationsFollowOutcomes(
+        median_days_if_yes=float(np.median(days[yes])),
+        median_days_if_no=float(np.median(days[~yes])),
+        weighted_by_time=timing.mode == "every",
+        first_forecasts=pooled.score_of_first_forecasts(prepared),
+    )
+
+
+def _check_quantile_levels(prepared: Prepared) -> Caveat | None:
+    """Check whether a rule that averages over quantile levels met different sets of them."""
+    if not rule_of(prepared.protocol).averages_levels or prepared.protocol.level:
+        return None
+    sets = set().union(*prepared.map(_level_sets))
+    if len(sets) < 2:
+        return None
+    sizes = [len(levels) for levels in sets]
+    return caveats.MixedLevels(len(sets), min(sizes), max(sizes))
 
 
 def _level_sets(scorer: BatchScorer) -> set[tuple[float, ...]]:
+    """Collect the distinct sets of quantile levels in a batch."""
     from brierkit.engine.numeric import level_sets
 
-    found = () if scorer.batch.levels is None else level_sets(scorer.batch.levels)
-    return {tuple(levels) for _, levels in found}
+    if scorer.batch.levels is None:
+        return set()
+    return {tuple(levels) for _, levels in level_sets(scorer.batch.levels)}
 
 
-def _sudden_certainty(scorer: BatchScorer, limit: float) -> Floats:
-    """For each entrant, the cells that became right and sure at the last minute."""
+def _check_early_resolutions(prepared: Prepared, scored: Ints) -> Caveat | None:
+    """Check whether the score rests on questions that resolved early, while others are open.
+
+    A tenth of the questions must be open. Of those scored, all must have resolved early, or half
+    must be scheduled to close after the latest resolution.
+    """
+    still_open = int((prepared.data.questions["status"] == "unresolved").sum())
+    if 9 * still_open < len(scored):
+        return None
+    closes, resolves = prepared.windows.closes[scored], prepared.windows.resolves[scored]
+    early = (closes < NEVER) & (resolves < closes - DAY)
+    latest_resolution = resolves[resolves < NEVER].max(initial=-NEVER)
+    not_yet_due = np.count_nonzero(early & (closes > latest_resolution))
+    if early.all() or 2 * not_yet_due >= len(scored):
+        return caveats.EarlyResolutions(len(scored), int(early.sum()), still_open)
+    return None
+
+
+def _check_foreknowledge(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | None:
+    """Check for forecasters who were sure and right so often that they may have known the answer.
+
+    That is on nine answers in ten, or on one in five if the certainty came at the last minute.
+    """
+    # With no times, a sure and right answer is simply what a good classifier gives.
+    if prepared.protocol.numeric or not (prepared.timed or prepared.data.priced):
+        return None
+    sure_loss = float(probability_losses(prepared.protocol, np.array([SURE]))[1, 0]) + 1e-12
+    sure = np.flatnonzero(answers.score <= sure_loss)
+    if not len(sure):
+        return None
+    answered, entrants = answers.per_entrant, len(answers.per_entrant)
+    question, entrant = answers.question[sure], answers.entrant[sure]
+    right = count_by(entrant, entrants)
+    # Always being sure of one outcome can be right without knowledge. Of both, it seldom is.
+    on_first_option = sum_by(entrant, prepared.windows.outcome[question] == 0, entrants)
+    both_ways = np.minimum(on_first_option, right - on_first_option) >= np.maximum(0.1 * right, 1)
+    suspect = both_ways & (right >= np.maximum(0.9 * answered, 10))
+
+    often = np.maximum(0.2 * answered, 1 if entrants == 1 else 5)
+    at_last_minute = not suspect.any() and prepared.timed and bool((right >= often).any())
+    if at_last_minute:
+        right = np.sum(prepared.map(_count_sudden_certainty, sure_loss), axis=0)
+        suspect = right >= often
+    if not suspect.any():
+        return None
+    names = prepared.grouping.entrants["name"].filter(suspect).to_list()
+    return caveats.KnowsTheAnswer(
+        forecasters=names if entrants > 1 else [],
+        answers=int(answered[suspect].sum()),
+        sure_and_right=int(right[suspect].sum()),
+        at_last_minute=at_last_minute,
+        timed=prepared.timed,
+    )
+
+
+def _count_sudden_certainty(scorer: BatchScorer, sure_loss: float) -> Floats:
+    """Count each entrant's cells that became sure and right only at the last minute."""
     batch, own, windows = scorer.batch, scorer.own, scorer.batch.windows
-    everything = probability_losses(scorer.setup.protocol, batch.prediction)
-    sure = scorer.happened(everything, batch.question) <= limit
+    losses = probability_losses(scorer.protocol, batch.prediction)
+    sure = scorer.happened(losses, batch.question) <= sure_loss
     # Each forecast points to the one that began its run of certainty.
-    began = np.maximum.accumulate(np.arange(len(sure)) * (batch.first | ~np.roll(sure, 1)))
+    begins_run = batch.first | ~np.roll(sure, 1)
+    began = np.maximum.accumulate(np.where(begins_run, np.arange(len(sure)), 0))
     cutoff = windows.end - LAST_MINUTE * (windows.horizon - windows.opens)
     sudden = sure & (batch.time[began] >= np.floor(cutoff)[batch.question])
-    return sum_by(own.entrant, (own.forecast >= 0) & sudden[own.forecast], len(scorer.setup.shown))
+    return sum_by(own.entrant, (own.forecast >= 0) & sudden[own.forecast], len(scorer.shown))
+
+
+def score_caveats(prepared: Prepared, cells: Cells, rows: pl.DataFrame) -> list[Caveat]:
+    """List what a reader of the scorecard `rows` should know about how they were computed."""
+    protocol, own = prepared.protocol, cells.own
+    found: list[Caveat] = []
+    if rows["skill"].has_nulls() and protocol.reference_kind != "none":
+        found.append(explain_undefined_skill(rows, protocol))
+    if infinite := int(np.isinf(own["score"].to_numpy()).sum()):
+        found.append(caveats.InfiniteScore(infinite))
+    # A few light answers are what prorating is for. Many leave the score resting on the rest.
+    light = int((own["share"] < LIGHT_CELL).sum())
+    if light > MANY_LIGHT * own.height:
+        found.append(caveats.LightCells(light))
+    if protocol.multi == "winner":
+        found.append(caveats.ImproperRule())
+    if mixed := _check_kinds(prepared, own):
+        found.append(mixed)
+    return found
+
+
+def explain_undefined_skill(
+    rows: pl.DataFrame, protocol: ResolvedProtocol
+) -> caveats.UndefinedSkill:
+    """Find why some of a scorecard's rows have no skill."""
+    undefined = rows.filter(pl.col("skill").is_null())
+    reference_score = undefined["reference_score"]
+    return caveats.UndefinedSkill(
+        rows=rows.height,
+        undefined_rows=undefined.height,
+        reference_title=protocol.reference_title,
+        hindsight=protocol.reference_label == "hindsight",
+        reference_is_perfect=(reference_score == shown(0.0, protocol)).any(),
+        reference_is_infinite=reference_score.is_infinite().any(),
+        reference_is_absent=(undefined["matched_n"] == 0).any(),
+    )
+
+
+def _check_kinds(prepared: Prepared, own: pl.DataFrame) -> Caveat | None:
+    """Check whether yes/no questions were put on the 0-2 scale beside questions with options."""
+    kinds = prepared.data.questions["kind"]
+    if prepared.protocol.scale != "0-2" or not (kinds == "options").any():
+        return None
+    binary = own.filter((kinds == "binary").gather(own["question"]))
+    if binary.height in (0, own.height):
+        return None
+    score = pooled.pooled_mean(prepared, binary) / 2
+    return caveats.MixedKinds(binary["question"].n_unique(), score)
+
+
+def check_other_timing(prepared: Prepared) -> caveats.OtherTiming | None:
+    """Score the forecasts under the other usual timing, if the default one met updates."""
+    census = pooled.count_updates(prepared)
+    if census is None:
+        return None
+    by_time = bool(census.updated[Treatment.FIRST])
+    score = None
+    if by_time:
+        score = pooled.score_by_time(prepared)
+    elif census.updated[Treatment.BY_TIME] or census.updated[Treatment.PRICES]:
+        score = pooled.score_of_first_forecasts(prepared)
+    if score is None:
+        return None
+    return caveats.OtherTiming(int(census.answers.sum()), int(census.updated.sum()), by_time, score)
+
+
+# Former names, kept until their importers have moved.
+def checks(prepared: Prepared, cells: Cells) -> list[Note]:
+    from brierkit.analyses.wording import caveat_notes
+
+    return caveat_notes(run_checks(prepared, cells))

@@ -1,65 +1,250 @@
-"""What a result's evidence is made of, and whether there is too little of it, in words."""
+"""What counts as one piece of evidence: a question, a cluster of them, or a step in a series.
+
+Questions in one cluster share their luck, so they form one unit. Questions in a series follow each
+other in time, so their errors may be autocorrelated.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
+from scipy import special
 
-from brierkit.analyses.series import Series
-from brierkit.analyses.units import evidence_key
-from brierkit.data import plural
+from brierkit.arrays import Flags, Floats, Ints, dense, ratio, stable_order
+from brierkit.data import Forecasts
 from brierkit.engine import Prepared
+from brierkit.engine.windows import DAY, NEVER, microseconds
+from brierkit.stats.autocorrelation import cosine_covariance, cosine_waves
+from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
+from brierkit.stats.units import Units
 
+# Under these, an unclear result is put down to too little evidence.
 FEW_QUESTIONS = 30
 FEW_CLUSTERS = 20
 
+SHORTEST_SERIES = 30  # dates. Fewer leave the cosine estimator under three degrees of freedom.
+REGULAR_SHARE = 2 / 3  # of the steps, which leaves room for weekends and missing days
+STEP_SLACK = 0.11  # February is this much shorter than January
+SHORTEST_STEP = DAY // (24 * 12)  # five minutes
+LEADING_DATE = r"^(\d{4}-\d\d-\d\d)"
 
-def shortage(questions: int, units: int, effective: float | None = None) -> str | None:
-    """Name what there is too little of to reach a verdict, or return None if there is enough.
 
-    `units` is the number of clusters, or of questions where there are none. `effective` is the
-    number of equally weighted units that they are worth.
+def evidence_key(questions: pl.DataFrame, question: Ints, shared: bool = False) -> Ints | None:
+    """Number each cell's cluster, as the `key` of `Units.of`. None if each cell is its own unit.
+
+    `shared` says that a row may hold several cells of one question, as a pooled row does.
     """
-    worth = units if effective is None else effective
-    if questions < FEW_QUESTIONS:
-        return "too few questions"
-    if units < min(questions, FEW_CLUSTERS):
-        return "too few clusters"
-    if worth < FEW_CLUSTERS / 2:
-        return "too few questions of any weight"
-    return None
+    cluster = questions["cluster"]
+    if cluster.null_count() == len(cluster):
+        return question if shared else None
+    alone = np.arange(len(cluster)) + len(cluster) + 1
+    key = np.where(cluster.is_null(), alone, cluster.rank("dense").fill_null(0).to_numpy())
+    return dense(key)[1][question]
 
 
-def sample_words(questions: int, units: int) -> str:
-    """Such as "40 questions", or "19,831 questions in 72 clusters"."""
-    if 0 < units < questions:
-        return f"{plural(questions, 'question')} in {plural(units, 'cluster')}"
-    return plural(questions, "question")
+@dataclass(frozen=True)
+class Series:
+    """The order of the questions in time."""
+
+    place: Ints  # for each question
+    declared: bool  # by --series, and not found from the dates
+
+    def covers(self, units: Units) -> Flags:
+        """Mark the rows that are treated as a series."""
+        return units.count >= (1 if self.declared else SHORTEST_SERIES)
+
+    def unit_places(self, units: Units, question: Ints) -> Ints:
+        """Find each unit's place in time. A cluster has the place of its last question."""
+        if units.of_cell is None:
+            return self.place[question]
+        last = np.zeros(len(units.row), np.int64)
+        np.maximum.at(last, units.of_cell, self.place[question])
+        return last
+
+    def in_order(self, units: Units, question: Ints) -> Ints:
+        """Sort the units that carry weight, by row and then by time."""
+        order = stable_order(units.row, self.unit_places(units, question))
+        return order[units.weight[order] > 0]
+
+    def covariance(self, units: Units, question: Ints, terms: Floats) -> tuple[Floats, Floats]:
+        """Estimate the covariance of each row's sums of `terms`, by the cosine estimator.
+
+        `terms` is shaped (variables, units). Returns the covariance, which is NaN in the rows not
+        covered, and its degrees of freedom.
+        """
+        covariance = cosine_covariance(terms[:, self.in_order(units, question)], units.count)
+        covariance[~self.covers(units)] = np.nan
+        return covariance, cosine_waves(units.count).astype(np.float64)
+
+    def mean_error(self, units: Units, values: Floats, question: Ints) -> tuple[Floats, Floats]:
+        """Estimate the standard error of each row's mean, and give its degrees of freedom.
+
+        `values` and `question` are those of the cells from which `units` were made.
+        """
+        with np.errstate(invalid="ignore"):
+            covariance, freedom = self.covariance(units, question, residuals(units, values)[None])
+        error = ratio(np.sqrt(covariance[:, 0, 0]), units.total_weight)
+        error[self.declared & (units.count == 1)] = np.inf
+        return error, freedom
+
+    def widened(
+        self,
+        mean: Estimate,
+        units: Units,
+        values: Floats,
+        question: Ints,
+        rows: Flags | None = None,
+    ) -> Estimate:
+        """Widen the interval of a mean to the cosine estimator's, where that is wider.
+
+        `rows` may mark the only rows to widen. The usual interval is kept as a floor, since only
+        it allows for a miss that has yet to happen.
+        """
+        error, freedom = self.mean_error(units, values, question)
+        if rows is not None:
+            error[~rows] = np.nan
+
+        def limits(tail: Tail) -> Pair:
+            low, high = mean.limits(tail)
+            with np.errstate(invalid="ignore"):
+                margin = -special.stdtrit(freedom, tail) * error
+                return np.fmin(low, mean.value - margin), np.fmax(high, mean.value + margin)
+
+        return Estimate(mean.value, limits)
+
+    def margin(self, units: Units, values: Floats, question: Ints, tail: Tail = TAIL) -> Floats:
+        """Compute half the width of the cosine estimator's interval. NaN in rows not covered."""
+        error, freedom = self.mean_error(units, values, question)
+        return np.asarray(-special.stdtrit(freedom, tail) * error)
 
 
-def evidence_words(prepared: Prepared, series: Series | None) -> dict[str, str]:
-    """The protocol's entry on the unit of evidence. It is empty where that is simply a question."""
-    data, sentences = prepared.data, []
+def residuals(units: Units, values: Floats) -> Floats:
+    """Compute each unit's weighted residual, w(x − mean), from the values of the cells."""
+    with np.errstate(invalid="ignore"):
+        merged = units.merged(values)
+        return units.weighted(merged - units.each(units.mean(merged)))
+
+
+def find_series(prepared: Prepared) -> Series | None:
+    """Put the questions in order if they form a series, and otherwise return None.
+
+    They form one under --series, or where there is one question a date at regular steps.
+    """
+    if prepared.protocol.series:
+        return Series(question_places(prepared, question_dates(prepared)), declared=True)
+    if not prepared.protocol.infer_series:
+        return None
+    if prepared.data.unsure_dates or prepared.data.questions["cluster"].count():
+        return None
+    dates = question_dates(prepared)
+    if dates is None or not _is_regular(prepared, dates):
+        return None
+    return Series(question_places(prepared, dates), declared=False)
+
+
+def question_dates(prepared: Prepared) -> Ints | None:
+    """Find each question's date in microseconds, or None if the questions have no dates.
+
+    It is the scheduled close, or failing that the resolution, the opening or first forecast, or a
+    date with which the question's id starts.
+    """
+    questions, windows = prepared.data.questions, prepared.windows
+    if prepared.timed or any(questions[name].count() for name in ("closes", "resolves", "opens")):
+        ended = np.where(windows.closes < NEVER, windows.closes, windows.resolves)
+        return np.where(ended < NEVER, ended, windows.opens)
+    ids = questions["question"]
+    if ids.is_empty() or not ids.head(1).str.contains(LEADING_DATE).all():
+        return None
+    dates = ids.str.extract(LEADING_DATE).str.to_datetime("%F", time_unit="us", strict=False)
+    return None if dates.has_nulls() else microseconds(dates)
+
+
+def question_places(prepared: Prepared, dates: Ints | None) -> Ints:
+    """Rank the questions by date and then id. With no dates, keep the order of the input."""
+    if dates is None:
+        return prepared.windows.id
+    prepared.data.require_dates()
+    table = pl.DataFrame({"date": dates, "question": prepared.data.questions["question"]})
+    place = pl.arg_sort_by("date", "question").arg_sort().cast(pl.Int64)
+    return table.select(place).to_series().to_numpy()
+
+
+def _is_regular(prepared: Prepared, dates: Ints) -> bool:
+    """Test for one question a date at regular steps, overall or in each `--by` group."""
+    dates, group = dates[prepared.in_play], prepared.grouping.question_group[prepared.in_play]
+    if len(dates) < SHORTEST_SERIES:
+        return False
+    ordered = np.sort(dates)
+    if _are_regular_steps(ordered[1:] - ordered[:-1]):
+        return True
+    if not group.any() or np.bincount(group).max() < SHORTEST_SERIES:
+        return False
+    order = stable_order(group, dates)
+    return _are_regular_steps(np.diff(dates[order])[np.diff(group[order]) == 0])
+
+
+def _are_regular_steps(steps: Ints) -> bool:
+    """Test whether most steps between dates are close to their median.
+
+    A repeated date counts as one irregular step, so a stray row does not end a series.
+    """
+    if np.mean(steps > 0) < REGULAR_SHARE:
+        return False
+    usual = np.median(steps)
+    # Rows stamped seconds apart were logged by a script. That says nothing of the questions.
+    if usual < SHORTEST_STEP:
+        return False
+    return bool(np.mean(np.abs(steps - usual) <= STEP_SLACK * usual) >= REGULAR_SHARE)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the evidence behind a result is made of."""
+
+    questions: int
+    clusters: int  # as many as the questions, where none are clustered
+    cluster_source: str | None  # the column or layout that the clusters came from
+    numbered_rows: bool  # the input had no ids, so each row was taken as a question
+    in_series: bool
+    series_declared: bool
+
+
+def summarise_evidence(prepared: Prepared, series: Series | None) -> Evidence:
+    """Count the questions in play and their clusters, and record how they were identified."""
+    data = prepared.data
     played = np.flatnonzero(prepared.in_play)
     key = evidence_key(data.questions, played)
-    clusters = len(played) if key is None else np.count_nonzero(np.bincount(key))
-    if clusters < len(played):
-        source = f" ({data.roles['cluster']})" if "cluster" in data.roles else ""
-        sentences.append(
-            f"The {len(played):,} questions form {plural(int(clusters), 'cluster')}{source}, "
-            "each counted as one piece of evidence."
-        )
-    elif series is None and len(played) > 1 and _row_per_question(prepared):
-        sentences.append(
-            "Each row is taken as a separate question. If some share an outcome, name what they "
-            "share with --col cluster=COLUMN."
-        )
-    if series is not None:
-        why = "The questions are" if series.declared else "One question a date makes this"
-        sentences.append(f"{why} a series, so neighbouring errors may be correlated.")
-    return {"evidence": " ".join(sentences)} if sentences else {}
+    return Evidence(
+        questions=len(played),
+        clusters=len(played) if key is None else int(np.count_nonzero(np.bincount(key))),
+        cluster_source=data.roles.get("cluster"),
+        numbered_rows=_has_numbered_rows(data),
+        in_series=series is not None,
+        series_declared=series is not None and series.declared,
+    )
 
 
-def _row_per_question(prepared: Prepared) -> bool:
-    """Whether the input had no ids, so that the reader numbered its rows."""
-    data = prepared.data
+def _has_numbered_rows(data: Forecasts) -> bool:
+    """Test whether the input had no ids, so that the reader numbered its rows."""
     if "question" in data.roles or data.layout is not None:
         return False
     return bool(data.questions["question"].head(1).str.contains(r"(^|:)\d+$").all())
+
+
+# Former names, kept until their importers have moved.
+def evidence_words(prepared: Prepared, series: Series | None) -> dict[str, str]:
+    from brierkit.analyses import wording
+
+    return wording.evidence_words(summarise_evidence(prepared, series))
+
+
+def shortage(questions: int, units: int, effective: float | None = None) -> str | None:
+    from brierkit.analyses import wording
+
+    return wording.shortage(questions, units, effective)
+
+
+def sample_words(questions: int, units: int) -> str:
+    from brierkit.analyses import wording
+
+    return wording.sample_words(questions, units)

@@ -10,24 +10,39 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from brierkit.analyses.evidence import sample_words, shortage
-from brierkit.analyses.gaps import Estimate, mean_gap
-from brierkit.analyses.intervals import TAIL
-from brierkit.analyses.series import find_series
-from brierkit.analyses.units import Units, evidence_key
+from brierkit.analyses.evidence import evidence_key, find_series
+from brierkit.analyses.gaps import mean_gap
 from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, sum_by
 from brierkit.engine import Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
+from brierkit.stats.intervals import TAIL, Estimate
+from brierkit.stats.units import Units
 
-FEW_FORECASTERS = 10  # in a group
 ROUNDING = 1e-12  # of a score. The sign of a smaller gap must not pass for evidence.
 
 
 @dataclass(frozen=True)
+class BestGroup:
+    """The group that did best against the others, on the questions that they share."""
+
+    labels: dict[str, object]  # its value in each `--by` column
+    rival_labels: dict[str, object] | None  # those of the other group, if there is only one
+    score: float
+    others_score: float
+    questions: int
+    units: int
+    effective_units: float
+    fewest_people: int | None  # on either side; None if the groups are one forecaster's variants
+    clearly_better: bool
+
+
+@dataclass(frozen=True)
 class GroupComparison:
+    """How each group did against the others."""
+
     columns: pl.DataFrame  # a row for each row of the pooled scorecard
-    verdict: str
+    best: BestGroup | None  # None if the groups share no question, or their scores are infinite
 
 
 @dataclass(frozen=True)
@@ -132,7 +147,7 @@ def compare_groups(prepared: Prepared, cells: pl.DataFrame, rows: Rows) -> Group
         },
         nan_to_null=True,
     )
-    return GroupComparison(columns, _verdict(rows, columns, units, difference, people))
+    return GroupComparison(columns, _best_group(rows, columns, units, difference, people))
 
 
 def _over_questions(prepared: Prepared, matched: _Matched, units: Units, gaps: Floats) -> Estimate:
@@ -207,36 +222,32 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Estima
     return Estimate(gap.value, limits)
 
 
-def _verdict(
+def _best_group(
     rows: Rows, columns: pl.DataFrame, units: Units, gap: Estimate, people: _People | None
-) -> str:
-    """Describe the group that did best against the others, allowing for having picked it."""
+) -> BestGroup | None:
+    """Pick the group that did best against the others, and test its lead.
+
+    Any group could have been the best, so the test has a Bonferroni correction.
+    """
     compared = np.flatnonzero(~np.isnan(gap.value))
-    if not columns["shared_n"].sum():
-        return "The groups share no question, so their scores cannot be compared."
     if not len(compared):
-        return "The groups cannot be compared, since their scores are infinite."
+        return None
     best = int(compared[np.argmin(gap.value[compared])])
     same_questions = rows.question_group[compared] == rows.question_group[best]
     rivals = compared[same_questions & (compared != best)]
-    figures = columns.row(best, named=True)
-    others = _group_name(rows, int(rivals[0])) if len(rivals) == 1 else "the other groups"
-    sample = sample_words(figures["shared_n"], int(units.count[best]))
-    estimate = (
-        f"On the {sample} that they share, {_group_name(rows, best)} scored "
-        f"{figures['shared_score']:z#.3g} against {figures['others_score']:z#.3g} for {others}"
+    _, high = gap.limits(2 * TAIL / max(len(compared), 2))
+    fewest_people = None
+    if people is not None:
+        fewest_people = int(min(people.count[best], people.count[rivals].sum()))
+    labels = rows.labels.drop("forecaster")
+    return BestGroup(
+        labels=labels.row(best, named=True),
+        rival_labels=labels.row(int(rivals[0]), named=True) if len(rivals) == 1 else None,
+        score=columns["shared_score"][best],
+        others_score=columns["others_score"][best],
+        questions=columns["shared_n"][best],
+        units=int(units.count[best]),
+        effective_units=float(units.effective_count[best]),
+        fewest_people=fewest_people,
+        clearly_better=bool(high[best] < 0),
     )
-    # Each group could have been the best, so the risk is shared out (Bonferroni).
-    if gap.limits(2 * TAIL / max(len(compared), 2))[1][best] < 0:
-        return f"{estimate}: clearly better."
-    lack = shortage(figures["shared_n"], int(units.count[best]), units.effective_count[best])
-    if people and min(people.count[best], people.count[rivals].sum()) < FEW_FORECASTERS:
-        lack = lack or "too few forecasters"
-    if lack:
-        return f"{estimate}: no clear difference, and {lack} to rule one out."
-    return f"{estimate}: no clear difference."
-
-
-def _group_name(rows: Rows, row: int) -> str:
-    values = rows.labels.drop("forecaster").row(row, named=True)
-    return ", ".join(f"{column}={'(blank)' if v is None else v}" for column, v in values.items())

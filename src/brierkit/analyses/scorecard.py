@@ -2,39 +2,49 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses import intervals
-from brierkit.analyses.baselines import Baselines, category_column, category_pools
-from brierkit.analyses.buckets import simple_buckets
-from brierkit.analyses.checks import checks
-from brierkit.analyses.evidence import evidence_words
+from brierkit.analyses import checks, pooled
+from brierkit.analyses.caveats import Caveat, UndefinedSkill
+from brierkit.analyses.evidence import (
+    Evidence,
+    Series,
+    evidence_key,
+    find_series,
+    summarise_evidence,
+)
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.group_comparison import compare_groups
 from brierkit.analyses.own_outcomes import has_own_outcomes
-from brierkit.analyses.score_notes import poolable, score_notes
-from brierkit.analyses.score_verdict import score_verdict
-from brierkit.analyses.series import Series, find_series
-from brierkit.analyses.timing_notes import timing_notes, unused_updates
-from brierkit.analyses.units import Units, evidence_key
-from brierkit.arrays import Floats, Ints, count_by, marked, max_by, ratio, sum_by
+from brierkit.analyses.pooled import PooledScore, UnusedUpdates
+from brierkit.arrays import Floats, Ints, count_by, dense, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
-from brierkit.engine.groups import Rows, labelled
+from brierkit.engine.groups import Rows, labelled, question_column
 from brierkit.engine.losses import shown, worst_loss
 from brierkit.engine.references import BaseRates
-from brierkit.engine.room import as_room_allows, make_room
 from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
 from brierkit.rules.registry import rule_of
 from brierkit.runtime import cached_property
+from brierkit.stats import intervals
+from brierkit.stats.intervals import Estimate, Pair, Tail
+from brierkit.stats.units import Units
+
+if TYPE_CHECKING:
+    from brierkit.analyses.group_comparison import GroupComparison
 
 SCORE_COLUMNS = ("score", "low", "high", "matched_score", "reference_score")
 SKILL_COLUMNS = ("matched_score", "reference_score", "skill", "skill_low", "skill_high")
+
+CATEGORY_COLUMNS = ("category", "topic", "tag")
+MOST_CATEGORIES = 25
+# Hindsight flatters the rate of a small category, and would hide real skill.
+QUESTIONS_PER_CATEGORY = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,133 +57,322 @@ class ScoreOptions(Pooling):
     per_question: bool = option(False, "A row for each forecaster and question.")
 
 
+@dataclass(frozen=True)
+class Baselines:
+    """Skill against further baselines, for when the base rate alone would give a false impression.
+
+    Each table has the `SKILL_COLUMNS` for each row of the scorecard, or is None if not needed.
+    """
+
+    uniform: pl.DataFrame | None = None  # against equal chances
+    within_category: pl.DataFrame | None = None  # against each category's own base rate
+    category: str = ""  # the name of the column
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreFacts:
+    """What a scorecard found. `views.documents.score` words its verdict and notes from these."""
+
+    table: pl.DataFrame  # the scorecard's rows, even under --per-question
+    matched_units: Ints  # for each row: its units of evidence among the matched questions
+    pooled: bool
+    baselines: Baselines
+    no_skill: UndefinedSkill | None  # why, if no row has a skill
+    groups: "GroupComparison | None"
+    evidence: Evidence
+    caveats: list[Caveat]
+    unused_updates: UnusedUpdates | None  # only if they are most of the forecasts
+    score_by_time: PooledScore | None  # the score that would count them
+    all_late: bool  # every forecast came after its question's end
+    at_checkpoint: bool  # --at names a moment, as opposed to first or last
+    all_binary: bool
+
+
 def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Findings:
+    """Prepare the forecasts under a protocol, and score them."""
     if options.pooled and options.per_question:
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
-    prepared = prepare(data, protocol)
-    prepared = prepared.without_reference() if options.pooled else prepared
-    findings = _findings(prepared, options)
-    if findings.rows.height == 1 and not (options.per_question or prepared.protocol.numeric):
-        make_room(prepared.pairs)  # the cells are gone by now
-        buckets = simple_buckets(prepared.first_forecasts())
-        return replace(findings, details={**findings.details, "buckets": buckets})
-    return findings
+    return score_prepared(prepare(data, protocol), options)
 
 
-def _findings(prepared: Prepared, options: ScoreOptions) -> Findings:
-    card = Scorecard.of(prepared, cells := prepared.cells(), options.pooled)
-    # The table's two halves are kept by the card, so the other jobs can run between them.
-    jobs = lambda: card.skill, lambda: checks(prepared, cells), lambda: card.scores, card.overall
-    _, found, _, overall = as_room_allows(cells.own.height, *jobs)
-    rows = card.table()
-    words = {**prepared.protocol.words, **evidence_words(prepared, card.series)}
-    notes = prepared.notes() + score_notes(prepared, card.cells, rows)
-    verdict = score_verdict(
-        prepared, rows, card.matched_units[1].count, card.baselines(), options.pooled
-    )
-    if options.pooled and (groups := compare_groups(prepared, cells.own, card.rows)):
-        rows, verdict = labelled(rows, groups.columns), f"{groups.verdict} {verdict}"
-    if rows["score"].count():
-        notes += timing_notes(prepared)
-        verdict = f"{verdict} {unused_updates(prepared)}".strip()
+def score_prepared(prepared: Prepared, options: ScoreOptions) -> Findings:
+    """Score prepared forecasts. A single row of probabilities also gets calibration buckets."""
+    if options.pooled:
+        prepared = prepared.without_reference()
+    findings = _score(prepared, options)
+    if findings.rows.height != 1 or options.per_question or prepared.protocol.numeric:
+        return findings
+    from brierkit.analyses.buckets import simple_buckets
+
+    buckets = simple_buckets(prepared.first_forecasts())
+    return replace(findings, details={**findings.details, "buckets": buckets})
+
+
+def _score(prepared: Prepared, options: ScoreOptions) -> Findings:
+    """Build the cells, gather them into rows, and collect the facts about those."""
+    card = Scorecard.of(prepared, prepared.cells(), options.pooled)
+    table = card.table()
+    facts = _collect_facts(card, table)
+    if options.per_question:
+        analysis, rows = "per_question", card.per_question()
+    elif facts.groups is not None:
+        analysis, rows = "score", labelled(table, facts.groups.columns)
+    else:
+        analysis, rows = "score", table
     return Findings(
-        "per_question" if options.per_question else "score",
-        card.per_question() if options.per_question else rows,
-        replace(prepared.protocol, words=words),
-        cells.counts,
-        notes + found,
-        verdict,
-        {"overall": overall},
+        analysis,
+        rows,
+        prepared.protocol,
+        card.cells.counts,
+        prepared.notes(),
+        details={"overall": card.overall()},
+        facts=facts,
+    )
+
+
+def _collect_facts(card: "Scorecard", table: pl.DataFrame) -> ScoreFacts:
+    """Run the checks and side comparisons that the verdict and notes report."""
+    prepared, protocol = card.prepared, card.prepared.protocol
+    caveats = checks.score_caveats(prepared, card.cells, table)
+    unused_updates, score_by_time = None, None
+    if table["score"].count():
+        other_timing = checks.check_other_timing(prepared)
+        if other_timing is not None:
+            caveats.append(other_timing)
+        updates = pooled.count_unused_updates(prepared)
+        if updates.are_most:
+            unused_updates = updates
+            score_by_time = other_timing.score if other_timing else None
+    caveats += checks.run_checks(prepared, card.cells)
+
+    no_skill = None
+    judged = pooled.without_rival(table, protocol)
+    if not judged["skill"].count():
+        no_skill = checks.explain_undefined_skill(judged, protocol)
+
+    groups = None
+    if card.pooled:
+        from brierkit.analyses.group_comparison import compare_groups
+
+        groups = compare_groups(prepared, card.cells.own, card.rows)
+
+    return ScoreFacts(
+        table=table,
+        matched_units=card.matched_units.count,
+        pooled=card.pooled,
+        baselines=card.baselines(),
+        no_skill=no_skill,
+        groups=groups,
+        evidence=summarise_evidence(prepared, card.series),
+        caveats=caveats,
+        unused_updates=unused_updates,
+        score_by_time=score_by_time,
+        all_late=prepared.all_late,
+        at_checkpoint=bool(protocol.at) and not prepared.timing.picks,
+        all_binary=(prepared.data.questions["kind"] == "binary").all(),
     )
 
 
 @dataclass(frozen=True)
 class Scorecard:
-    """Cells gathered into result rows."""
+    """Cells gathered into the rows of a result: one for each forecaster and `--by` group."""
 
     prepared: Prepared
     cells: Cells
     rows: Rows
-    pooled: bool
+    pooled: bool  # a row holds all of a group's forecasters
 
     @classmethod
     def of(cls, prepared: Prepared, cells: Cells, pooled: bool = False) -> "Scorecard":
+        """Assign the cells to rows. If the reference is the base rate, score each row's own."""
         rows = prepared.rows(cells.own, pooled)
-        if prepared.setup.reference.source == "base-rate":
+        if prepared.protocol.reference_kind == "base-rate":
             rates = BaseRates(prepared.data.questions, cells.own, rows.code)
             cells = replace(cells, matched=rates.matched(cells.own, prepared.protocol))
         return cls(prepared, cells, rows, pooled)
 
     def table(self) -> pl.DataFrame:
-        skill, scores = as_room_allows(len(self.rows.code), lambda: self.skill, lambda: self.scores)
-        cells = {"cells": count_by(self.rows.code, len(self.rows))} if self.pooled else {}
-        table = self.rows.table(**scores, **skill, **self._wis_parts(self.own_units), **cells)
-        return on_scale(table, self.prepared.protocol)
+        """Build the result's table: labels, score, sample size, coverage and skill."""
+        columns: dict[str, Floats | Ints] = {
+            "score": self.score.value,
+            "low": self.score.low,
+            "high": self.score.high,
+            **self._sample_columns(),
+            **self.skill,
+            **self._wis_parts(),
+        }
+        if self.pooled:
+            columns["cells"] = count_by(self.rows.code, len(self.rows))
+        return on_scale(self.rows.table(**columns), self.prepared.protocol)
 
     @cached_property
     def series(self) -> Series | None:
+        """The questions' order in time, if they form a series."""
         return find_series(self.prepared)
 
     @cached_property
-    def matched_units(self) -> tuple[Ints, Units]:
-        """The row of each cell that is matched with the reference, and their units."""
-        matched = self.cells.matched
-        if matched is None or self.prepared.setup.reference.source == "base-rate":
-            return self.rows.code, self.own_units
-        row = self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
-        return row, self.units(matched, row)
-
-    @cached_property
     def own_units(self) -> Units:
-        return self.units(self.cells.own, self.rows.code)
+        """The units of evidence behind the score."""
+        return self._units(self.cells.own, self.rows.code)
 
     @cached_property
-    def scores(self) -> dict[str, Floats | Ints]:
-        score, coverage = self.score, self._coverage()
-        figures = {"score": score.value, "low": score.low, "high": score.high}
-        return (
-            figures | {"n": coverage["n"], "effective_n": self.own_units.effective_count} | coverage
-        )
+    def matched_units(self) -> Units:
+        """The units of evidence behind the skill."""
+        if self.cells.matched is None or self.matched_row is self.rows.code:
+            return self.own_units
+        return self._units(self.cells.matched, self.matched_row)
 
-    def _coverage(self) -> dict[str, Floats | Ints]:
-        """How many questions each row has, how much of them it covers, and how they resolved."""
-        own, row, size = self.cells.own, self.rows.code, len(self.rows)
-        question, covered = own["question"].to_numpy(), own["covered"].to_numpy()
-        asked, asked_row = self.rows.questions(question, row, self.pooled)
-        answers = own_n = n = count_by(asked_row, size)
-        if (filled := np.isnan(covered)).any() or self.pooled:
-            question, row, covered = question[~filled], row[~filled], covered[~filled]
-            answers, own_n = count_by(row, size), self._count(question, row)
-        offered = np.bincount(
-            self.prepared.grouping.question_group[self.prepared.in_play],
-            minlength=self.rows.question_group.max(initial=0) + 1,
-        )
-        if has_own_outcomes(self.prepared.data):
-            own_n, offered = self._cases(question, row), self._cases_offered(len(offered))
-        binary = (self.prepared.data.questions["kind"] == "binary").to_numpy()
-        yes = binary & (self.prepared.windows.outcome == 1)
-        yes_or_no = n if binary.all() else sum_by(asked_row, binary.take(asked), size)
+    @cached_property
+    def matched_row(self) -> Ints:
+        """The row of each cell that is matched with the reference. The base rate matches all."""
+        matched = self.cells.matched
+        if matched is None or self.prepared.protocol.reference_kind == "base-rate":
+            return self.rows.code
+        return self.rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())
+
+    def _units(self, cells: pl.DataFrame, row: Ints) -> Units:
+        """Merge the cells of each row that share a question or cluster."""
+        key = evidence_key(self.prepared.data.questions, cells["question"].to_numpy(), self.pooled)
+        return Units.of(row, cells["weight"].to_numpy(), len(self.rows), key)
+
+    @cached_property
+    def score(self) -> Estimate:
+        """Each row's mean loss, with its interval."""
+        own, units = self.cells.own, self.own_units
+        losses = own["score"].to_numpy()
+        worst: Floats | float = np.inf
+        if self.prepared.protocol.numeric:
+            estimate = intervals.unbounded_mean(units, units.merged(losses))
+        else:
+            worst = self._worst_loss()
+            estimate = intervals.bounded_mean(units, units.merged(losses), 0.0, worst)
+        mean, series = estimate.value, self.series
+
+        def limits(tail: Tail) -> Pair:
+            low, high = estimate.limits(tail)
+            if series is not None:
+                margin = series.margin(units, losses, own["question"].to_numpy(), tail)
+                # Losses are skewed to the right, so the upper limit is found on the log scale.
+                with np.errstate(all="ignore"):
+                    low = np.fmin(low, mean - margin)
+                    high = np.fmax(high, mean * np.exp(margin / mean))
+            return np.maximum(low, 0), np.minimum(high, worst)
+
+        return Estimate(mean, limits)
+
+    def _worst_loss(self) -> Floats | float:
+        """Find the rule's bound, or else the most that any of a row's forecasts could have lost."""
+        own = self.cells.own
+        options = option_counts(self.prepared.data.questions)[self.prepared.in_play].max(initial=2)
+        if (bound := worst_loss(self.prepared.protocol, int(options))) is not None:
+            return bound
+        # A leaderboard's cells keep only the worse of the two.
+        possible = ["worst"] if "worst" in own else ["score_1", "score_2"]
+        extreme = own.select(pl.max_horizontal(possible)).to_series().to_numpy()
+        counted = own["weight"].to_numpy() > 0
+        return max_by(self.rows.code, np.where(counted, extreme, 0), len(self.rows))
+
+    @cached_property
+    def skill(self) -> dict[str, Floats | Ints]:
+        """`matched_n` and the `SKILL_COLUMNS`, which are NaN where there is no reference."""
+        matched, size = self.cells.matched, len(self.rows)
+        if matched is None or matched.is_empty():
+            undefined = dict.fromkeys(SKILL_COLUMNS, np.full(size, np.nan))
+            return {"matched_n": np.zeros(size, np.int64), **undefined}
+        question = matched["question"].to_numpy()
         return {
-            "n": n,
-            "coverage": ratio(own_n, offered[self.rows.question_group]),
-            "time_coverage": ratio(sum_by(row, covered, size), answers)
-            if self.prepared.timed
-            else np.full(size, np.nan),
-            "yes_share": ratio(sum_by(asked_row, yes.take(asked), size), yes_or_no),
+            "matched_n": self.rows.question_counts(question, self.matched_row, self.pooled),
+            **self._skill_columns(matched),
         }
 
-    def _cases(self, question: Ints, row: Ints, size: int | None = None) -> Ints:
-        """Count each row's distinct clusters, which are the cases where outcomes are one's own."""
-        clusters = self.prepared.data.questions["cluster"].gather(question)
-        pairs = pl.DataFrame({"row": row, "cluster": clusters}).unique()
-        return count_by(pairs["row"].to_numpy(), size or len(self.rows))
+    def _skill_columns(self, matched: pl.DataFrame) -> dict[str, Floats]:
+        """Compute the `SKILL_COLUMNS` from cells that have a reference's loss beside their own."""
+        units = self.matched_units
+        actual = _merged_pair(units, _loss_pair(matched))
+        own_mean, reference_mean = units.mean(actual[0]), units.mean(actual[1])
+        if self.prepared.protocol.numeric:
+            serial = None
+            if self.series is not None:
+                serial = partial(self.series.covariance, units, matched["question"].to_numpy())
+            skill, low, high = intervals.unbounded_skill(units, actual, serial)
+        else:
+            skill, low, high = self._bounded_skill(matched, actual, reference_mean)
+        return dict(zip(SKILL_COLUMNS, (own_mean, reference_mean, skill, low, high), strict=True))
 
-    def _cases_offered(self, groups: int) -> Ints:
-        played = np.flatnonzero(self.prepared.in_play)
-        return self._cases(played, self.prepared.grouping.question_group[played], groups)
+    def _bounded_skill(
+        self, matched: pl.DataFrame, actual: Pair, reference_mean: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Compute skill with its padded Beta limits, widened by the delta method for a series."""
+        units = self.matched_units
+        possible = [_loss_pair(matched, "_1"), _loss_pair(matched, "_2")]
+        if units.of_cell is not None:
+            possible = [_merged_pair(units, pair) for pair in _kinder_then_harsher(*possible)]
+        estimate = intervals.skill(units, actual, possible)
+        skill, low, high = estimate.value, estimate.low, estimate.high
+        if self.series is not None:
+            (own, reference), row = _loss_pair(matched), self.matched_row
+            with np.errstate(all="ignore"):
+                influence = (own - (1 - skill)[row] * reference) / reference_mean[row]
+                margin = self.series.margin(units, influence, matched["question"].to_numpy())
+                low, high = np.fmin(low, skill - margin), np.fmax(high, skill + margin)
+        return skill, low, np.minimum(high, 1)
+
+    def _sample_columns(self) -> dict[str, Floats | Ints]:
+        """Count each row's questions, how much of them it covers, and how they resolved."""
+        prepared, own, size = self.prepared, self.cells.own, len(self.rows)
+        question, row = own["question"].to_numpy(), self.rows.code
+        asked, asked_row = self.rows.questions(question, row, self.pooled)
+        binary = (prepared.data.questions["kind"] == "binary").to_numpy()
+        yes = binary & (prepared.windows.outcome == 1)
+        yes_count = sum_by(asked_row, yes[asked], size)
+        binary_count = sum_by(asked_row, binary[asked], size)
+
+        # Cells that were filled in count in N, but not in coverage.
+        covered = own["covered"].to_numpy()
+        filled_in = np.isnan(covered)
+        if filled_in.any():
+            question, row, covered = question[~filled_in], row[~filled_in], covered[~filled_in]
+        time_coverage = np.full(size, np.nan)
+        if prepared.timed:
+            time_coverage = ratio(sum_by(row, covered, size), count_by(row, size))
+        return {
+            "n": count_by(asked_row, size),
+            "effective_n": self.own_units.effective_count,
+            "coverage": self._coverage(question, row),
+            "time_coverage": time_coverage,
+            "yes_share": ratio(yes_count, binary_count),
+        }
+
+    def _coverage(self, question: Ints, row: Ints) -> Floats:
+        """Divide each row's answered questions by those that its group had in play.
+
+        Where each forecaster has their own outcomes, cases (the clusters) are counted instead.
+        """
+        prepared = self.prepared
+        played = np.flatnonzero(prepared.in_play)
+        played_group = prepared.grouping.question_group[played]
+        groups = max(played_group.max(initial=0), self.rows.question_group.max(initial=0)) + 1
+        if has_own_outcomes(prepared.data):
+            clusters = prepared.data.questions["cluster"]
+            answered = _count_distinct(clusters.gather(question), row, len(self.rows))
+            offered = _count_distinct(clusters.gather(played), played_group, groups)
+        else:
+            answered = self.rows.question_counts(question, row, self.pooled)
+            offered = count_by(played_group, groups)
+        return ratio(answered, offered[self.rows.question_group])
+
+    def _wis_parts(self) -> dict[str, Floats]:
+        """Split each row's weighted interval score into dispersion, under- and overprediction."""
+        protocol, own, units = self.prepared.protocol, self.cells.own, self.own_units
+        if not rule_of(protocol).has_wis_parts or protocol.before_first != "skip" or own.is_empty():
+            return {}
+        keys = ["question", "entrant"]
+        parts = pl.concat(self.prepared.map(_wis_parts_of_cells))
+        parts = own.select(keys).join(parts, on=keys, maintain_order="left").drop(keys)
+        return {part.name: units.mean(units.merged(part.to_numpy())) for part in parts}
 
     def per_question(self) -> pl.DataFrame:
-        """A row for each cell. The weighted mean of `score` is the forecaster's score."""
+        """Build a row for each cell. The weighted mean of `score` is the forecaster's score."""
         cells = self.cells.own.with_columns(row=self.rows.code)
         if self.cells.matched is None:
             nothing = pl.lit(None, pl.Float64)
@@ -196,8 +395,8 @@ class Scorecard:
         return on_scale(table, self.prepared.protocol)
 
     def overall(self) -> pl.DataFrame:
-        """One row on all the scored questions: how they resolved, and what no skill scores."""
-        prepared, own = self.prepared, poolable(self.prepared, self.cells.own)
+        """Summarise the scored questions in one row: their outcomes, and what no skill scores."""
+        prepared, own = self.prepared, pooled.poolable(self.prepared, self.cells.own)
         questions, question = prepared.data.questions, own["question"].to_numpy()
         scored = np.flatnonzero(marked(question, questions.height))
         outcome = prepared.windows.outcome[scored]
@@ -218,137 +417,31 @@ class Scorecard:
                 figures[f"{name}_score"] = shown(units.mean(losses), prepared.protocol)[0]
         return pl.DataFrame({k: np.array([v]) for k, v in figures.items()}, nan_to_null=True)
 
-    def units(self, cells: pl.DataFrame, row: Ints) -> Units:
-        key = evidence_key(self.prepared.data.questions, cells["question"].to_numpy(), self.pooled)
-        return Units.of(row, cells["weight"].to_numpy(), len(self.rows), key)
-
     def baselines(self) -> Baselines:
-        """Skill against equal chances where the base rate was not beaten, and against each
-        category's own rate where it was.
+        """Compute skill against the further baselines that put the base rate in context.
+
+        Those are equal chances, if a row did not beat the base rate, and each category's own rate,
+        if a row did.
         """
         prepared, own = self.prepared, self.cells.own
-        if prepared.setup.reference.source != "base-rate" or own.is_empty():
+        if prepared.protocol.reference_kind != "base-rate" or own.is_empty():
             return Baselines()
 
         def skill_against(rates: BaseRates) -> pl.DataFrame:
-            return pl.DataFrame(self._skill(rates.matched(own, prepared.protocol), self.own_units))
+            return pl.DataFrame(self._skill_columns(rates.matched(own, prepared.protocol)))
 
-        found, beaten = Baselines(), self.skill["skill_low"] > 0
-        if not beaten.all():
+        found = Baselines()
+        beat_base_rate = self.skill["skill_low"] > 0
+        if not beat_base_rate.all():
             uniform = BaseRates(prepared.data.questions, own, self.rows.code)
             uniform.rates = uniform.equal
             found = replace(found, uniform=skill_against(uniform))
-        if beaten.any() and (category := category_column(prepared.data)) is not None:
-            pool = category_pools(category, own["question"].to_numpy(), self.rows.code)
+        if beat_base_rate.any() and (category := category_column(prepared.data)) is not None:
+            pool = _category_pools(category, own["question"].to_numpy(), self.rows.code)
             if pool is not None:
                 within = skill_against(BaseRates(prepared.data.questions, own, pool))
                 found = replace(found, within_category=within, category=category.name)
         return found
-
-    @cached_property
-    def score(self) -> intervals.Estimate:
-        """Each row's mean loss, with its 95% limits."""
-        own, protocol, units = self.cells.own, self.prepared.protocol, self.own_units
-        scores = own["score"].to_numpy()
-        worst: Floats | float = np.inf
-        if protocol.numeric:
-            estimate = intervals.unbounded_mean(units, units.merged(scores))
-        else:
-            worst = self._worst_score()
-            estimate = intervals.bounded_mean(units, units.merged(scores), 0.0, worst)
-        mean, low, high = estimate.value, estimate.low, estimate.high
-        if self.series is not None:
-            margin = self.series.margin(units, scores, own["question"].to_numpy())
-            # Losses are skewed to the right, so the upper limit is found on the log scale.
-            with np.errstate(all="ignore"):
-                low, high = np.fmin(low, mean - margin), np.fmax(high, mean * np.exp(margin / mean))
-        return replace(estimate, low=np.maximum(low, 0), high=np.minimum(high, worst))
-
-    def _worst_score(self) -> Floats | float:
-        """The rule's bound, or else the worst that any of a row's forecasts could have scored."""
-        own = self.cells.own
-        options = option_counts(self.prepared.data.questions)[self.prepared.in_play].max(initial=2)
-        if (worst := worst_loss(self.prepared.protocol, int(options))) is not None:
-            return worst
-        # A leaderboard's cells keep only the worse of the two.
-        possible = ["worst"] if "worst" in own else ["score_1", "score_2"]
-        extreme = own.select(pl.max_horizontal(possible)).to_series().to_numpy()
-        counted = own["weight"].to_numpy() > 0
-        return max_by(self.rows.code, np.where(counted, extreme, 0), len(self.rows))
-
-    @cached_property
-    def skill(self) -> dict[str, Floats | Ints]:
-        matched, size = self.cells.matched, len(self.rows)
-        if matched is None or matched.is_empty():
-            nothing = dict.fromkeys(SKILL_COLUMNS, np.full(size, np.nan))
-            return {"matched_n": np.zeros(size, np.int64)} | nothing
-        row, units = self.matched_units
-        count = self._count(matched["question"].to_numpy(), row)
-        return {"matched_n": count, **self._skill(matched, units)}
-
-    def _skill(self, matched: pl.DataFrame, units: Units) -> dict[str, Floats]:
-        """The `SKILL_COLUMNS`, from cells that have a reference's scores beside their own."""
-        (own, theirs), *possible = (
-            (matched[f"score{end}"].to_numpy(), matched[f"reference{end}"].to_numpy())
-            for end in ("", "_1", "_2")
-        )
-        actual = units.merged(own), units.merged(theirs)
-        means = units.mean(actual[0]), units.mean(actual[1])
-        if self.prepared.protocol.numeric:
-            question = matched["question"].to_numpy()
-            serial = partial(self.series.covariance, units, question) if self.series else None
-            skill = intervals.unbounded_skill(units, actual, serial)
-            return dict(zip(SKILL_COLUMNS, (*means, *skill), strict=True))
-        if units.of_cell is not None:
-            possible = [(units.merged(s), units.merged(r)) for s, r in _ordered(*possible)]
-        estimate = intervals.skill(units, actual, possible)
-        low, high = estimate.low, estimate.high
-        if self.series is not None:
-            row = units.row if units.of_cell is None else units.row[units.of_cell]
-            with np.errstate(all="ignore"):
-                influence = (own - (1 - estimate.value)[row] * theirs) / means[1][row]
-                margin = self.series.margin(units, influence, matched["question"].to_numpy())
-                low = np.fmin(low, estimate.value - margin)
-                high = np.fmax(high, estimate.value + margin)
-        skill = estimate.value, low, np.minimum(high, 1)
-        return dict(zip(SKILL_COLUMNS, (*means, *skill), strict=True))
-
-    def _wis_parts(self, units: Units) -> dict[str, Floats]:
-        prepared, own = self.prepared, self.cells.own
-        if (
-            not rule_of(prepared.protocol).has_wis_parts
-            or prepared.protocol.before_first != "skip"
-            or own.is_empty()
-        ):
-            return {}
-        parts = own.select("question", "entrant").join(
-            pl.concat(prepared.map(_cell_parts)), on=["question", "entrant"], maintain_order="left"
-        )
-        return {part.name: units.mean(units.merged(part.to_numpy())) for part in parts[:, 2:]}
-
-    def _count(self, question: Ints, row: Ints) -> Ints:
-        return self.rows.question_counts(question, row, self.pooled)
-
-
-def _cell_parts(scorer: BatchScorer) -> pl.DataFrame:
-    from brierkit.engine.numeric import WIS_PARTS, wis_parts
-
-    spans = scorer.spans
-    ticks = spans.end - spans.start
-    parts = wis_parts(scorer.setup.protocol, scorer.batch, spans.forecast)
-    cells = scorer.tally((spans, Overlap(ticks, spans.start, parts * ticks)))
-    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
-    return pl.DataFrame(keys | dict(zip(WIS_PARTS, cells.mean, strict=True)))
-
-
-def _ordered(one: intervals.Pair, other: intervals.Pair) -> list[intervals.Pair]:
-    """Each cell's kinder outcome, then its harsher one, so that a cluster's can be averaged."""
-    with np.errstate(invalid="ignore"):
-        swap = one[0] - one[1] > other[0] - other[1]
-    return [
-        (np.where(swap, b[0], a[0]), np.where(swap, b[1], a[1]))
-        for a, b in ((one, other), (other, one))
-    ]
 
 
 def on_scale(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
@@ -361,3 +454,58 @@ def on_scale(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
         for name in SCORE_COLUMNS
         if name in table
     )
+
+
+def category_column(data: Forecasts) -> pl.Series | None:
+    """Find by its name a column that sorts the questions into a few categories."""
+    for name in CATEGORY_COLUMNS:
+        column = question_column(data, name)
+        if column is None or column.dtype.is_nested():
+            continue
+        if 1 < column.n_unique() <= MOST_CATEGORIES:
+            return column
+    return None
+
+
+def _category_pools(category: pl.Series, question: Ints, row: Ints) -> Ints | None:
+    """Number the cells by their row and category. Return None if the categories are too small."""
+    code = category.cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    pools, pool = dense(row * (MOST_CATEGORIES + 1) + code[question])
+    answers = min(len(question) / len(pools), len(category) / category.n_unique())
+    return pool if answers >= QUESTIONS_PER_CATEGORY else None
+
+
+def _count_distinct(values: pl.Series, group: Ints, groups: int) -> Ints:
+    """Count the distinct values in each group."""
+    pairs = pl.DataFrame({"group": group, "value": values}).unique()
+    return count_by(pairs["group"].to_numpy(), groups)
+
+
+def _loss_pair(matched: pl.DataFrame, outcome: str = "") -> Pair:
+    """Take the cells' own and reference losses: actual, or under extreme outcome "_1" or "_2"."""
+    return matched[f"score{outcome}"].to_numpy(), matched[f"reference{outcome}"].to_numpy()
+
+
+def _merged_pair(units: Units, pair: Pair) -> Pair:
+    return units.merged(pair[0]), units.merged(pair[1])
+
+
+def _kinder_then_harsher(one: Pair, other: Pair) -> list[Pair]:
+    """Sort each cell's two possible pairs by S − R, so that a cluster's can be averaged."""
+    with np.errstate(invalid="ignore"):
+        swap = one[0] - one[1] > other[0] - other[1]
+    kinder = np.where(swap, other[0], one[0]), np.where(swap, other[1], one[1])
+    harsher = np.where(swap, one[0], other[0]), np.where(swap, one[1], other[1])
+    return [kinder, harsher]
+
+
+def _wis_parts_of_cells(scorer: BatchScorer) -> pl.DataFrame:
+    """Average the three parts of the weighted interval score over each of a batch's cells."""
+    from brierkit.engine.numeric import WIS_PARTS, wis_parts
+
+    spans = scorer.spans
+    ticks = spans.end - spans.start
+    parts = wis_parts(scorer.protocol, scorer.batch, spans.forecast)
+    cells = scorer.tally((spans, Overlap(ticks, spans.start, parts * ticks)))
+    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
+    return pl.DataFrame(keys | dict(zip(WIS_PARTS, cells.mean, strict=True)))

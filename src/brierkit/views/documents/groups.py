@@ -1,14 +1,46 @@
-"""The table that sets groups of forecasters against each other on the questions they share."""
+"""Groups of forecasters, set against each other on the questions that they share."""
 
 from functools import partial
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.group_comparison import GroupComparison
 from brierkit.views.blocks import Table, count, figure, interval, labels, number
+from brierkit.views.notes import sample_words, shortage
+
+FEW_FORECASTERS = 10  # in a group
 
 signed = partial(number, sign="+")
 
 
+def group_verdict(groups: GroupComparison) -> str:
+    """Say how the best group did against the others, and whether its lead is clear."""
+    if not groups.columns["shared_n"].sum():
+        return "The groups share no question, so their scores cannot be compared."
+    best = groups.best
+    if best is None:
+        return "The groups cannot be compared, since their scores are infinite."
+    others = "the other groups" if best.rival_labels is None else _name(best.rival_labels)
+    estimate = (
+        f"On the {sample_words(best.questions, best.units)} that they share, {_name(best.labels)} "
+        f"scored {best.score:z#.3g} against {best.others_score:z#.3g} for {others}"
+    )
+    if best.clearly_better:
+        return f"{estimate}: clearly better."
+    lack = shortage(best.questions, best.units, best.effective_units)
+    if lack is None and best.fewest_people is not None and best.fewest_people < FEW_FORECASTERS:
+        lack = "too few forecasters"
+    if lack:
+        return f"{estimate}: no clear difference, and {lack} to rule one out."
+    return f"{estimate}: no clear difference."
+
+
+def _name(values: dict[str, object]) -> str:
+    """Name a group by its `--by` values, such as "team=red"."""
+    return ", ".join(f"{column}={'(blank)' if v is None else v}" for column, v in values.items())
+
+
 def group_table(findings: Findings) -> Table:
+    """Lay out each group's score beside that of the others, with the difference."""
     columns = [
         *labels(findings),
         count("People", "forecasters"),

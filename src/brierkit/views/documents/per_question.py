@@ -2,6 +2,7 @@
 
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import Block, Table, figure, label, labels
+from brierkit.views.documents.score import describe as describe
 from brierkit.views.documents.score import partly_matched, precise
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.score_notes import without_rival
+from brierkit.analyses.pooled import without_rival
+from brierkit.analyses.scorecard import ScoreFacts
 from brierkit.data import plural
 from brierkit.views.blocks import (
     Block,
@@ -24,6 +25,8 @@ from brierkit.views.blocks import (
     span,
 )
 from brierkit.views.documents.groups import group_table
+from brierkit.views.notes import caveat_notes, evidence_words
+from brierkit.views.score_verdict import score_verdict
 
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
 
@@ -35,6 +38,18 @@ def signed(value: float | None, digits: int = 2) -> str:
     if value is not None and 1e-12 < abs(value) < 10.0**-digits / 2:
         return f"{value:+.1g}"
     return number(value, digits, "+")
+
+
+def describe(findings: Findings) -> Findings:
+    """Word the scorecard's verdict, its notes, and the protocol's line on the evidence."""
+    facts, protocol = findings.facts, findings.protocol
+    assert isinstance(facts, ScoreFacts)
+    return replace(
+        findings,
+        verdict=score_verdict(facts, protocol),
+        notes=[*findings.notes, *caveat_notes(facts.caveats)],
+        protocol=protocol.with_words({**protocol.words, **evidence_words(facts.evidence)}),
+    )
 
 
 def body(findings: Findings) -> list[Block]:
