@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Floats, Ints, dense, ratio, sum_by
+from brierkit.arrays import Floats, Ints, dense, ratio, sum_by, weighted
 from brierkit.data import Forecasts
 from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.groups import Grouping
@@ -276,6 +276,7 @@ class BaseRates:
         owner = np.repeat(np.arange(len(keys)), self.widths)
         rates = ratio(totals, sum_by(owner, totals, len(keys))[owner])
         informed = shared[keys % sets][owner] & ~np.isnan(rates)
+        self.totals = totals  # the cells' weight on each outcome, laid out like `rates`
         self.equal = 1 / self.widths[owner]
         self.rates = np.where(informed, rates, self.equal)
 
@@ -290,6 +291,11 @@ class BaseRates:
             slots = self.starts[self.widths == width] + np.arange(width)[:, None]
             losses[slots] = probability_losses(protocol, chances[slots])
         return losses
+
+    def mean_loss(self, protocol: Protocol, chances: Floats) -> float:
+        """Average over all the cells the loss of chances that are laid out like `rates`."""
+        total = weighted(self.losses(protocol, chances), self.totals).sum()
+        return float(ratio(total, self.totals.sum()))
 
     def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
         """Add the base rate's scores to own cells, as the `reference` columns."""
