@@ -14,6 +14,7 @@ from scipy.special import expit
 
 import brierkit as bk
 from brierkit.analyses.leaderboard import pairwise, ranks
+from brierkit.stats import relative_skill
 
 PROTOCOLS = [
     {"every": "continuous"},
@@ -53,7 +54,7 @@ def test_row_order_and_shard_size_change_nothing(method, monkeypatch):
     data = contest([0.05, 0.1, 0.2, 0.3, 0.3], 60, answered=0.4)
     expected = bk.leaderboard(data, method=method).rows
     monkeypatch.setattr("brierkit.engine.batches.BATCH_SIZE", 16)
-    monkeypatch.setattr(pairwise, "BLOCK", 35)
+    monkeypatch.setattr(relative_skill, "BLOCK", 35)
     found = bk.leaderboard(data.sample(fraction=1, shuffle=True, seed=1), method=method).rows
     assert found["forecaster"].equals(expected["forecaster"])
     figures = [rows.drop("forecaster").to_numpy() for rows in (found, expected)]
@@ -142,7 +143,7 @@ def test_shared_luck_cancels_between_two_who_differ_little():
 def test_a_panel_never_claims_much_more_than_every_pair_would(monkeypatch):
     data = bk.read(contest(np.linspace(0.01, 0.5, 60), 600))
     whole = bk.leaderboard(data).rows
-    monkeypatch.setattr(ranks, "PANEL_SIZES", (20, 20))
+    monkeypatch.setattr(ranks, "SAMPLE_SIZES", (20, 20))
     panel = bk.leaderboard(data).rows
     for wider in (whole["rank_low"] - panel["rank_low"], panel["rank_high"] - whole["rank_high"]):
         assert 0 <= wider.mean() < 4

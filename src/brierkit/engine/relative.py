@@ -1,17 +1,17 @@
-"""Shard functions that set entrants against the crowd's scores, or against each other.
+"""Batch functions that score entrants against the crowd's scores, or against each other.
 
-Their cells are slim: `question, entrant, weight, score`, and under the log rule `worst`, the
-highest score under any outcome. Own cells add `covered`. Matched cells add `reference`, and `least`
-and `most`: the extremes of score minus reference over the outcomes.
+Their cells have few of the optional columns that `engine.cells` describes. Own cells have
+`covered`, matched cells have `least` and `most`, and under the log rule both have `worst`.
 """
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, marked, ratio, run_ends, run_starts
 from brierkit.engine.batches import Columns
-from brierkit.engine.cells import BatchCells, BatchScorer, CellMeans, Setup
+from brierkit.engine.cells import BatchCells, BatchScorer, CellMeans, ScoringContext
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
 from brierkit.engine.steps import Steps
@@ -23,49 +23,61 @@ LOG_LOSS_CAP = 6.9
 
 
 def own_cells(scorer: BatchScorer) -> BatchCells:
+    """Score each entrant's own forecasts, matched with nothing."""
     own = _table(scorer, scorer.own) | {"covered": scorer.covered().astype(np.float32)}
     return BatchCells(own, None, scorer.excluded())
 
 
 def ranking_cells(
-    scorer: BatchScorer, as_scored: Setup, crowd: str | None, with_expected_gap: bool
+    scorer: BatchScorer,
+    as_scored: ScoringContext,
+    crowd: Literal["mean", "median"] | None,
+    with_expected_gap: bool,
 ) -> BatchCells:
-    """Own cells as `score` times them, and as matched cells those that a rating rests on.
+    """Build own cells as `score` times them and, as matched cells, those that a rating rests on.
 
-    The latter are matched with the crowd's "mean" or "median" score, or else stand alone.
-    `with_expected_gap` adds that column to them; it needs probabilities, and nothing filled in.
+    The latter are matched with the `crowd`'s mean or median score. With no `crowd` they stand
+    alone, and are left out if they equal the own cells. `with_expected_gap` adds that column to
+    them, which needs probabilities and nothing filled in.
     """
-    same_timing = as_scored.timing == scorer.setup.timing
+    same_timing = as_scored.timing == scorer.timing
     cells = own_cells(scorer if same_timing else BatchScorer(scorer.batch, as_scored))
-    if crowd is None:
-        return cells if same_timing else replace(cells, matched=_table(scorer, scorer.own))
-    return replace(cells, matched=_against_crowd(scorer, crowd == "median", with_expected_gap))
+    if crowd is not None:
+        return replace(cells, matched=_against_crowd(scorer, crowd, with_expected_gap))
+    if same_timing:
+        return cells
+    return replace(cells, matched=_table(scorer, scorer.own))
 
 
-def _against_crowd(scorer: BatchScorer, median: bool, with_expected_gap: bool) -> Columns:
-    """Cells matched with the mean or median score of all standing forecasts.
+def _against_crowd(
+    scorer: BatchScorer, average: Literal["mean", "median"], with_expected_gap: bool
+) -> Columns:
+    """Match each cell with the average score of all the forecasts that stood at the same moments.
 
     A matched cell's share is that of its question's whole window, so late entry earns less.
     """
-    protocol, crowd, line = scorer.setup.protocol, scorer.crowd, scorer.moments.clock
+    protocol, crowd, timeline = scorer.protocol, scorer.crowd, scorer.moments.clock
     if protocol.before_first in ("uniform", "reference"):
         crowd = replace(crowd, least=1)  # whoever is filled in makes the second
-    members = scorer.spans is crowd.spans
-    losses = scorer.own_losses if members else scorer.losses(crowd.spans)
+    everyone_is_scored = scorer.spans is crowd.spans
+    losses = scorer.own_losses if everyone_is_scored else scorer.losses(crowd.spans)
     if rule_of(protocol).infinite_on_sure_miss:
-        losses = np.where(np.isinf(losses), LOG_LOSS_CAP, losses)
-    crowd_losses = crowd.median(losses) if median else crowd.mean(losses)
-    both = scorer.against(crowd_losses, members)
-    window = line.ticks if protocol.after_close == "stop" else line.scheduled
-    both = replace(both, share=both.ticks / window.take(both.question))
-    matched = _table(scorer, both, matched=True)
+        losses = _capped(losses)
+    crowd_losses = crowd.median(losses) if average == "median" else crowd.mean(losses)
+    means = scorer.against(crowd_losses, everyone_is_scored)
+    window = timeline.ticks if protocol.after_close == "stop" else timeline.scheduled
+    means = replace(means, share=means.ticks / window.take(means.question))
+    matched = _table(scorer, means, matched=True)
     if with_expected_gap:
         matched["expected_gap"] = _expected_gap(scorer, crowd_losses)
     return matched
 
 
 def _expected_gap(scorer: BatchScorer, crowd_losses: Steps) -> Floats:
-    """Each matched cell's expected score minus the crowd's, were the median forecast right."""
+    """Return each matched cell's expected score minus the crowd's, were the median forecast right.
+
+    That is Σ over outcomes of median chance × (own loss − crowd's loss), averaged over time.
+    """
     crowd, spans = scorer.crowd, scorer.spans
     chances = crowd.median(np.atleast_2d(scorer.predictions(crowd.spans))).values
     if scorer.batch.kind == "binary":
@@ -74,36 +86,48 @@ def _expected_gap(scorer: BatchScorer, crowd_losses: Steps) -> Floats:
         total = chances.sum(axis=0)
         chances = np.where(total > 0, ratio(chances, total), 1 / len(chances))
     crowd_expects = (chances * crowd_losses.values).sum(axis=0)
-    track = crowd.steps(np.vstack([chances, crowd_expects]))
-    overlap = crowd.over_own_spans(track) if spans is crowd.spans else track.over(spans)
-    losses = np.where(np.isinf(scorer.own_losses), LOG_LOSS_CAP, scorer.own_losses)
-    gaps = (losses * overlap.total[:-1]).sum(axis=0) - overlap.total[-1]
+    steps = crowd.steps(np.vstack([chances, crowd_expects]))
+    overlap = crowd.over_own_spans(steps) if spans is crowd.spans else steps.over(spans)
+    summed_chances, summed_crowd_expects = overlap.total[:-1], overlap.total[-1]
+    gaps = (_capped(scorer.own_losses) * summed_chances).sum(axis=0) - summed_crowd_expects
     expected: Floats = scorer.tally((spans, replace(overlap, total=gaps[None]))).mean[0]
     return expected
 
 
-def head_to_head(scorer: BatchScorer, a: int, b: int, counted: Flags, timed: bool) -> BatchCells:
-    """Own cells, and a's matched with b's on the `counted` questions. Both are filled in alike."""
-    due = wanted = counted[scorer.batch.windows.id]
-    if timed and scorer.setup.timing.picks:
-        scorer, apart = _at_one_moment(scorer, a, b)
-        wanted = due & ~apart
-    cells, spans = own_cells(scorer), scorer.spans
-    tracks = [scorer.track(Reference("rival", rivals=(who,))) for who in (a, b)]
-    if scorer.filled:
-        tracks = [track.otherwise(scorer.filled[1]) for track in tracks]
-    lost = np.zeros((2, len(scorer.batch.question)), dtype=np.bool_)
-    for who, rival in ((a, tracks[1]), (b, tracks[0])):
-        mine = spans.where(spans.entrant == who)
-        lost[0] |= scorer.used(mine.where(~due[mine.question]))
-        shared = (rival.over(mine).ticks > 0) & wanted[mine.question]
-        lost[1] |= scorer.used(mine.where(~shared & due[mine.question]))
-    held, unshared = map(scorer.batch.count_rows, lost)
-    cells.excluded.update(not_yet_due=held, not_shared=unshared)
-    both = scorer.against(tracks[1])
-    kept = (both.entrant == a) & wanted[both.question]
-    both = CellMeans(*(values[..., kept] for values in vars(both).values()))
-    return replace(cells, matched=_table(scorer, both, matched=True))
+def head_to_head(scorer: BatchScorer, a: int, b: int, due: Flags, timed: bool) -> BatchCells:
+    """Build own cells, and entrant a's matched with b's on the questions that are `due`.
+
+    Where the protocol fills in missing forecasts, it does so for both.
+    """
+    due = compared = due[scorer.batch.windows.id]
+    if timed and scorer.timing.picks:
+        scorer, never_together = _at_one_moment(scorer, a, b)
+        compared = due & ~never_together
+    cells = own_cells(scorer)
+    losses_a, losses_b = _losses_through_time(scorer, a), _losses_through_time(scorer, b)
+
+    not_due, not_shared = np.zeros((2, len(scorer.batch.question)), dtype=np.bool_)
+    for entrant, rival_losses in ((a, losses_b), (b, losses_a)):
+        spans = scorer.spans.where(scorer.spans.entrant == entrant)
+        shared = (rival_losses.over(spans).ticks > 0) & compared[spans.question]
+        not_due |= scorer.used(spans.where(~due[spans.question]))
+        not_shared |= scorer.used(spans.where(~shared & due[spans.question]))
+    cells.excluded.update(
+        not_yet_due=scorer.batch.count_rows(not_due), not_shared=scorer.batch.count_rows(not_shared)
+    )
+
+    means = scorer.against(losses_b)
+    means = means.where((means.entrant == a) & compared[means.question])
+    return replace(cells, matched=_table(scorer, means, matched=True))
+
+
+def _losses_through_time(scorer: BatchScorer, entrant: int) -> Steps:
+    """Return one entrant's losses as a step function, filled in as the protocol asks."""
+    losses = scorer.track(Reference("rival", rivals=(entrant,)))
+    if scorer.filled is None:
+        return losses
+    _, filler = scorer.filled
+    return losses.otherwise(filler)
 
 
 def _at_one_moment(scorer: BatchScorer, a: int, b: int) -> tuple[BatchScorer, Flags]:
@@ -111,39 +135,35 @@ def _at_one_moment(scorer: BatchScorer, a: int, b: int) -> tuple[BatchScorer, Fl
 
     The flags mark the questions that both answered, but never at the same time.
     """
-    batch, timing = scorer.batch, replace(scorer.setup.timing, together=False)
-    line = clock(timing, batch.windows)
-    spans = standing(batch, timing, line)
-    sides = [spans.where(spans.entrant == who) for who in (a, b)]
-    one, other = (Steps.of(line, side, np.array([side.forecast], np.float64)) for side in sides)
-    both = one.beside(other)
-    forecasts = both.values[:, both.stands].astype(np.int64)
-    starts = run_starts(batch.question[forecasts[0]])
-    chosen = forecasts[:, starts if timing.mode == "first" else run_ends(starts)].ravel()
-    met, *answered = (
-        marked(question, len(batch.windows))
-        for question in (batch.question[chosen], *(side.question for side in sides))
-    )
-    dropped = met[batch.question] & np.isin(batch.entrant, (a, b))
+    batch, timing = scorer.batch, replace(scorer.timing, together=False)
+    timeline, questions = clock(timing, batch.windows), len(batch.windows)
+    spans = standing(batch, timing, timeline)
+    spans_a, spans_b = spans.where(spans.entrant == a), spans.where(spans.entrant == b)
+    # Step functions whose value is the position of the forecast that stands.
+    standing_a = Steps.of(timeline, spans_a, np.array([spans_a.forecast], np.float64))
+    standing_b = Steps.of(timeline, spans_b, np.array([spans_b.forecast], np.float64))
+    both = standing_a.beside(standing_b)
+    pairs = both.values[:, both.stands].astype(np.int64)
+    is_first = run_starts(batch.question[pairs[0]])
+    chosen = pairs[:, is_first if timing.mode == "first" else run_ends(is_first)].ravel()
+
+    together = marked(batch.question[chosen], questions)
+    both_answered = marked(spans_a.question, questions) & marked(spans_b.question, questions)
+    dropped = together[batch.question] & np.isin(batch.entrant, (a, b))
     dropped[chosen] = False
+    # A forecast is dropped by withdrawing it at the moment that it was made.
     batch = replace(batch, until=np.where(dropped, batch.time, batch.stop))
-    return replace(scorer, batch=batch), answered[0] & answered[1] & ~met
+    return replace(scorer, batch=batch), both_answered & ~together
 
 
-def _table(scorer: BatchScorer, tally: CellMeans, matched: bool = False) -> Columns:
-    windows, question = scorer.batch.windows, tally.question
-    own, theirs = np.split(tally.mean, 2) if matched else (tally.mean, None)
-    happened = scorer.outcome(question) * len(question) + np.arange(len(question))
-    columns: Columns = {
-        "question": windows.id.take(question),
-        "entrant": tally.entrant.astype(np.int32),
-        "weight": tally.share * windows.weight.take(question),
-        "score": own.take(happened),
-    }
-    if rule_of(scorer.setup.protocol).infinite_on_sure_miss:
-        columns["worst"] = own.max(axis=0)
-    if theirs is not None:
-        with np.errstate(invalid="ignore"):
-            gaps = own - theirs
-        columns |= {"reference": theirs.take(happened), "least": gaps.min(0), "most": gaps.max(0)}
-    return columns
+def _capped(losses: Floats) -> Floats:
+    """Replace infinite log losses by the cap."""
+    return np.where(np.isinf(losses), LOG_LOSS_CAP, losses)
+
+
+def _table(scorer: BatchScorer, means: CellMeans, matched: bool = False) -> Columns:
+    """Build a table of cells with the columns that ratings and comparisons need."""
+    columns = ["least", "most"]
+    if rule_of(scorer.protocol).infinite_on_sure_miss:
+        columns.append("worst")
+    return scorer.table(means, matched, columns) | {"entrant": means.entrant.astype(np.int32)}

@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
-from brierkit.data import plural
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.options import Options, option
@@ -23,6 +22,7 @@ class Margin:
 
     @classmethod
     def parse(cls, text: str) -> "Margin":
+        """Read an amount such as "0.005", or a share such as "2%"."""
         relative = text.strip().endswith("%")
         try:
             size = float(text.strip().removesuffix("%"))
@@ -36,7 +36,7 @@ class Margin:
         return cls(size / 100 if relative else size, relative)
 
     def amount(self, score_b: float, protocol: Protocol) -> float:
-        """The margin on the scale that is shown."""
+        """Return the margin on the scale that is shown, given B's score on it."""
         if not self.relative:
             return self.size
         loss = 1 - score_b if protocol.higher_is_better else score_b
@@ -44,6 +44,17 @@ class Margin:
 
     def __str__(self) -> str:
         return f"{self.size * 100:g}%" if self.relative else f"{self.size:g}"
+
+
+@dataclass(frozen=True)
+class GateFailure:
+    """One way in which one row of a comparison fails a gate."""
+
+    reason: Literal["not_comparable", "worse", "may_be_worse", "skipped", "low_coverage"]
+    row: int
+    # For "worse", the least by which A is. For "may_be_worse", the most.
+    worse_by: float = math.nan
+    allowed: float = math.nan  # the margin, on the scale that is shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,50 +79,42 @@ class Gates(Options):
 
     @property
     def margin(self) -> Margin | None:
+        """The margin of `--fail-if-worse-by`, if given."""
         return None if self.fail_if_worse_by is None else Margin.parse(self.fail_if_worse_by)
 
     @property
     def gated(self) -> bool:
+        """Whether any gate is set."""
         return self.fail_if_worse_by is not None or self.min_coverage is not None
 
-    def failures(self, table: pl.DataFrame, protocol: Protocol) -> list[str]:
-        """Why each gate that was not met was not. Under `--by`, every group must meet it."""
-        margin, least = self.margin, self.min_coverage
-        if table.is_empty():
-            return ["no question is resolved"] if self.gated else []
-        found = []
-        for row in table.to_dicts():
-            group = " and ".join(f"{c} is {row[c]}" for c in table.columns[: len(protocol.by)])
-            where = f" where {group}" if group else ""
-            if margin is not None and (worse := _worse(row, margin, protocol, where)):
-                found.append(worse)
-            if margin is not None and least is None and row["only_b"]:
-                found.append(
-                    f"{row['a']} skipped {plural(row['only_b'], 'question')} that {row['b']} "
-                    f"answered{where}, which only --min-coverage can allow"
-                )
-            if least is not None and row["coverage_a"] < least - ROUNDING:
-                found.append(
-                    f"{row['a']} answered {math.floor(row['coverage_a'] * 1000) / 10:g}% of the "
-                    f"questions{where}, and {least * 100:g}% is required"
-                )
-        return found
+    def failures(self, table: pl.DataFrame, protocol: Protocol) -> list[GateFailure]:
+        """List the gates that each row fails. Under `--by`, every group must pass."""
+        if not self.gated:
+            return []
+        margin, failures = self.margin, []
+        for number, row in enumerate(table.iter_rows(named=True)):
+            if margin is not None and (failure := _check_margin(number, row, margin, protocol)):
+                failures.append(failure)
+            if self.min_coverage is None:
+                if row["only_b"]:
+                    failures.append(GateFailure("skipped", number))
+            elif row["coverage_a"] < self.min_coverage - ROUNDING:
+                failures.append(GateFailure("low_coverage", number))
+        return failures
 
 
-def _worse(row: dict[str, Any], margin: Margin, protocol: Protocol, where: str) -> str | None:
-    a, b = row["a"], row["b"]
+def _check_margin(
+    number: int, row: dict[str, Any], margin: Margin, protocol: Protocol
+) -> GateFailure | None:
+    """Return a failure unless the row's whole interval lies within the margin."""
     if row["low"] is None or row["high"] is None:
-        return f"{a} and {b} cannot be compared{where}"
-    sign = -1 if protocol.higher_is_better else 1
-    best, worst = sorted(sign * row[side] for side in ("low", "high"))
-    amount = margin.amount(row["score_b"], protocol)
-    if worst <= amount + ROUNDING:
+        return GateFailure("not_comparable", number)
+    least, most = row["low"], row["high"]  # by which A is worse
+    if protocol.higher_is_better:
+        least, most = -most, -least
+    allowed = margin.amount(row["score_b"], protocol)
+    if most <= allowed + ROUNDING:
         return None
-    allowed = f"{margin} ({amount:.3g})" if margin.relative else str(margin)
-    if best > amount:
-        return f"{a} is worse than {b} by at least {best:.3g}{where}, and {allowed} is allowed"
-    size = "any amount" if math.isinf(worst) else f"up to {worst:.3g}"
-    return (
-        f"{a} may be worse than {b} by {size}{where}, which these questions cannot rule out, "
-        f"and {allowed} is allowed"
-    )
+    if least > allowed:
+        return GateFailure("worse", number, least, allowed)
+    return GateFailure("may_be_worse", number, most, allowed)

@@ -1,24 +1,20 @@
-"""The leaderboard as a result: its options, rows, verdict and notes."""
+"""The leaderboard as an analysis: options in, findings out."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.checks import checks
-from brierkit.analyses.evidence import evidence_words
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.leaderboard.explanation import explanation
+from brierkit.analyses.leaderboard.explanation import explain
+from brierkit.analyses.leaderboard.facts import gather_facts
 from brierkit.analyses.leaderboard.methods import METHODS, default_method
-from brierkit.analyses.leaderboard.stability import stability
-from brierkit.analyses.leaderboard.standings import Standings, ranks_by_score
-from brierkit.analyses.leaderboard.words import board_notes, board_verdict
-from brierkit.analyses.own_outcomes import joined_by_case
-from brierkit.analyses.positions import joined_by_position
-from brierkit.analyses.timing_notes import with_unused_updates
+from brierkit.analyses.leaderboard.stability import rank_under_variants
+from brierkit.analyses.leaderboard.standings import Standings
+from brierkit.analyses.own_outcomes import match_questions
+from brierkit.arrays import Ints
 from brierkit.data import Forecasts
-from brierkit.engine import Protocol, prepare
+from brierkit.engine import Prepared, Protocol, ResolvedProtocol, prepare
 from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
@@ -41,62 +37,87 @@ class LeaderboardOptions(Options):
 
 
 def leaderboard(data: Forecasts, protocol: Protocol, options: LeaderboardOptions) -> Findings:
+    """Rank the forecasters. Everyone is rated, whoever the protocol asks to show."""
+    _check_options(data, protocol, options)
+    everyone = replace(protocol, forecaster=())
+    prepared = prepare(match_questions(data), everyone, comparing=True)
+    return _rank(prepared, protocol.forecaster, options)
+
+
+def leaderboard_prepared(prepared: Prepared, options: LeaderboardOptions) -> Findings:
+    """Give what `leaderboard` gives, reusing an input that another analysis has prepared."""
+    asked = prepared.asked
+    _check_options(prepared.data, asked, options)
+    everyone, matched = replace(asked, forecaster=()), match_questions(prepared.data)
+    if matched is prepared.data:
+        prepared = prepared.under(everyone, comparing=True)
+    else:
+        prepared = prepare(matched, everyone, comparing=True)
+    return _rank(prepared, asked.forecaster, options)
+
+
+def _check_options(data: Forecasts, protocol: Protocol, options: LeaderboardOptions) -> None:
+    """Raise for options that clash or name nobody, before the slow part."""
     if options.explain and options.stability:
         raise UsageError("--explain and --stability each make their own table. Give one.")
-    wanted = [
-        find_forecaster(data.forecasters, name, "--forecaster") for name in protocol.forecaster
-    ]
-    explained = options.explain and find_forecaster(data.forecasters, options.explain, "--explain")
-    data = joined_by_case(joined_by_position(data))
-    # Everyone is rated, whoever is shown.
-    everyone = replace(protocol, forecaster=())
-    prepared = prepare(data, everyone, comparing=True)
-    name = options.method or default_method(prepared.protocol)
-    standings = Standings.of(prepared, name, options.min_coverage)
-    table, checked = standings.field.together(
-        standings.table, partial(checks, standings.scored, standings.cells)
+    for name in protocol.forecaster:
+        find_forecaster(data.forecasters, name, "--forecaster")
+    if options.explain:
+        find_forecaster(data.forecasters, options.explain, "--explain")
+
+
+def _rank(prepared: Prepared, shown: tuple[str, ...], options: LeaderboardOptions) -> Findings:
+    """Rank everyone in an input that is prepared for comparing, and list those who are `shown`."""
+    method = METHODS[options.method or default_method(prepared.protocol)]
+    standings = Standings.of(prepared, method, options.min_coverage)
+    table = standings.table()
+    facts = gather_facts(standings, table)
+    order = _listed_rows(standings, table, shown)
+    rows, details = table[order], {}
+    if options.explain:
+        name = find_forecaster(prepared.data.forecasters, options.explain, "--explain")
+        rows, explanation = explain(standings, name)
+        details["standing"] = table.filter(forecaster=name)
+        facts = replace(facts, explanation=explanation)
+    if options.stability:
+        ranks, stability = rank_under_variants(standings)
+        if ranks is not None:
+            rows = rows.with_columns(stability=ranks[order].to_struct())
+        facts = replace(facts, stability=stability)
+    return Findings(
+        "leaderboard",
+        rows,
+        _protocol(standings, shown),
+        standings.cells.counts,
+        prepared.notes(),
+        details=details,
+        facts=facts,
     )
+
+
+def _listed_rows(standings: Standings, table: pl.DataFrame, shown: tuple[str, ...]) -> Ints:
+    """Pick the rows to list, in order of `--by` group, linked group and rank.
+
+    The unranked come last in their group, by rating.
+    """
+    last = len(table) + 1
     order = np.lexsort(
         (
             np.where(standings.ranked, 0, standings.ratings.rating),
-            table["rank"].fill_null(len(table) + 1).to_numpy(),
-            table["group"].fill_null(len(table) + 1).to_numpy(),
+            table["rank"].fill_null(last).to_numpy(),
+            table["group"].fill_null(last).to_numpy(),
             standings.rows.group,
         )
     )
-    if wanted:
-        order = order[table["forecaster"].is_in(wanted).fill_null(False).to_numpy()[order]]
-    findings = Findings(
-        "leaderboard",
-        table[order],
-        _described(standings, name, table, protocol.forecaster),
-        standings.cells.counts,
-        prepared.notes() + board_notes(standings, table) + checked,
-        board_verdict(standings, table),
-    )
-    findings = with_unused_updates(findings, standings.scored)
-    if explained:
-        return explanation(findings, standings, table, explained)
-    if options.stability:
-        return stability(findings, standings, everyone, order)
-    return findings
+    if not shown:
+        return order
+    known = standings.prepared.data.forecasters
+    names = [find_forecaster(known, name, "--forecaster") for name in shown]
+    is_shown = table["forecaster"].is_in(names).fill_null(False).to_numpy()
+    return np.asarray(order[is_shown[order]])
 
 
-def _described(
-    standings: Standings, name: str, table: pl.DataFrame, shown: tuple[str, ...]
-) -> Protocol:
-    prepared = standings.prepared
-    by_score = table["rank"].count() > 0 and ranks_by_score(table)
-    words = dict(prepared.protocol.words)
-    if name == "score":
-        words["timing"] = standings.scored.protocol.words["timing"]
-    if standings.scaled:
-        words["reference"] = f"Ratings are scaled so that {prepared.setup.reference.title} has 1."
-    elif prepared.protocol.before_first != "reference":
-        del words["reference"]
-    explained = standings.method.words
-    if name == "adjusted" and by_score:
-        explained = "Everyone answered the same questions, so the ranks follow the scores."
-    words["method"] = f"{name}. {explained}"
-    words |= evidence_words(prepared, standings.field.series)
-    return replace(prepared.protocol, words=words, forecaster=shown)
+def _protocol(standings: Standings, shown: tuple[str, ...]) -> ResolvedProtocol:
+    """Record the method, and the timing that the ratings rest on."""
+    timed = standings.scored if standings.method.name == "score" else standings.prepared
+    return replace(timed.protocol, method=standings.method.name, forecaster=shown)

@@ -11,44 +11,44 @@ from dataclasses import replace
 import numpy as np
 
 from brierkit.analyses.gaps import cell_gaps
-from brierkit.analyses.leaderboard.field import Field
-from brierkit.analyses.units import Units
+from brierkit.analyses.leaderboard.ratings import RatingData
 from brierkit.arrays import Floats, Ints, count_by, dense, max_by, ratio, sum_by
+from brierkit.stats.units import Units
 
 LARGEST_LINEUP = 5  # forecasters. In a larger crowd one opponent moves the mean too little.
 ALLOWED_ERRORS = 3  # standard errors by which a line-up may differ before it loses weight
 REFITS = 3
-MOST_ABSORBED = 0.75  # the leverage is only approximate, so it may at most double a z-score
+MOST_LEVERAGE = 0.75  # the leverage is only approximate, so it may at most double a z-score
 
 
-def discounted(field: Field) -> Field:
-    """Return the field with the weights of its contradictory line-ups reduced."""
-    lineup = _repeated_lineups(field)
+def discount_lineups(data: RatingData) -> RatingData:
+    """Reduce the weights of the line-ups whose results contradict the fitted effects."""
+    lineup = _repeated_lineups(data)
     if (lineup < 0).all():
-        return field
-    current = field
+        return data
+    current = data
     for _ in range(REFITS):
-        kept = _kept_share(field, current, lineup)
+        kept = _kept_share(data, current, lineup)
         if (kept == 1).all():
-            return field
-        weight = field.design.weight * kept[field.design.question]
+            return data
+        weight = data.design.weight * kept[data.design.question]
         current = replace(
-            field,
-            cells=field.cells.with_columns(weight=weight * field.scale),
-            design=replace(field.design, weight=weight),
+            data,
+            cells=data.cells.with_columns(weight=weight * data.weight_scale),
+            design=replace(data.design, weight=weight),
             kept_share=kept,
         )
     return current
 
 
-def _repeated_lineups(field: Field) -> Ints:
+def _repeated_lineups(data: RatingData) -> Ints:
     """Number each question's line-up, or give -1 if it is not to be checked.
 
     A line-up is checked if it is small, met more than once, and is not its group's largest.
     """
-    design, size = field.design, field.attendance
+    design, size = data.design, data.crowd_size
     lineup = np.full(design.questions, -1)
-    small = field.asked[(size <= LARGEST_LINEUP) & (size < field.best_attendance)]
+    small = data.answered[(size <= LARGEST_LINEUP) & (size < data.largest_crowd)]
     if not len(small):
         return lineup
     # Sums of random 50-bit numbers are exact as floats, and differ between sets.
@@ -59,57 +59,58 @@ def _repeated_lineups(field: Field) -> Ints:
     return lineup
 
 
-def _kept_share(field: Field, fitted: Field, lineup: Ints) -> Floats:
+def _kept_share(data: RatingData, fitted: RatingData, lineup: Ints) -> Floats:
     """Return the share of its weight that each question keeps, given the effects in `fitted`.
 
     A line-up whose most extreme member is z standard errors out keeps (3 / z)², and never less
     than one question's worth.
     """
-    design = field.design
+    design = data.design
     residuals, variance = _residuals(fitted)
     cells = np.flatnonzero(lineup[design.question] >= 0)
     question, row = design.question[cells], design.entrant[cells]
+    # A member is one forecaster in one line-up.
     members, member = dense(lineup[question] * design.entrants + row)
     member_lineup, member_row = np.divmod(members, design.entrants)
-    key = None if field.key is None else field.key[cells]
+    key = None if data.unit_key is None else data.unit_key[cells]
     units = Units.of(member, design.weight[cells], len(members), key)
 
     lineups = int(lineup.max()) + 1
     opponents_share = 1 - 1 / count_by(member_lineup, lineups)[member_lineup]
-    absorbed = _absorbed(fitted, cells, member, member_row, member_lineup)
-    luck = variance[member_row] * opponents_share / units.effective_count * (1 - absorbed)
-    z_squared = ratio(units.mean(units.merged(residuals[cells])) ** 2, luck)
+    leverage = _leverage(fitted, cells, member, member_row, member_lineup)
+    error_variance = variance[member_row] * opponents_share / units.effective_count * (1 - leverage)
+    z_squared = ratio(units.mean(units.merged(residuals[cells])) ** 2, error_variance)
     excess = np.clip(np.nan_to_num(z_squared / ALLOWED_ERRORS**2), 1, units.effective_count)
     kept = np.ones(design.questions)
     kept[question] = 1 / np.maximum(max_by(member_lineup, excess, lineups)[lineup[question]], 1)
     return kept
 
 
-def _absorbed(field: Field, cells: Ints, member: Ints, row: Ints, lineup: Ints) -> Floats:
-    """Return, for each member, about how much of their line-up's luck the fit takes up.
+def _leverage(data: RatingData, cells: Ints, member: Ints, row: Ints, lineup: Ints) -> Floats:
+    """Approximate each member's leverage: the share of their line-up's noise that the fit absorbs.
 
-    This is its leverage, which is high where the line-up makes up much of its members' records.
+    It is high where the line-up makes up much of its members' records.
     `member` is given for each of the `cells`; `row` and `lineup` for each member.
     """
-    design = field.design
+    design = data.design
     inside = sum_by(member, design.weight[cells], len(row))
     odds = ratio(inside, np.maximum(design.entrant_weight[row] - inside, 0))
-    pull = np.bincount(lineup, odds)[lineup] / (np.bincount(lineup)[lineup] - 1)
-    return np.minimum(1 - 1 / (1 + pull), MOST_ABSORBED)
+    lineup_odds = np.bincount(lineup, odds)[lineup] / (np.bincount(lineup)[lineup] - 1)
+    return np.minimum(1 - 1 / (1 + lineup_odds), MOST_LEVERAGE)
 
 
-def _residuals(field: Field) -> tuple[Floats, Floats]:
+def _residuals(data: RatingData) -> tuple[Floats, Floats]:
     """Return each cell's residual, and for each row the variance of a cell in its group.
 
-    Effects are kept to possible scores, so an impossibly good record leaves a residual too.
+    Effects are clipped to possible scores, so an impossibly good record leaves a residual too.
     """
-    design, gaps = field.design, cell_gaps(field.cells)[0]
-    group, groups = field.group[design.entrant], design.entrants
-    total_score = sum_by(group, design.weight * field.cells["score"].to_numpy(), groups)
-    level = ratio(total_score, sum_by(group, design.weight, groups))[field.group]
-    effect = field.possible(level + design.fit(gaps).entrant) - level
+    design, gaps = data.design, cell_gaps(data.cells)[0]
+    group, groups = data.group[design.entrant], design.entrants
+    total_score = sum_by(group, design.weight * data.cells["score"].to_numpy(), groups)
+    level = ratio(total_score, sum_by(group, design.weight, groups))[data.group]
+    effect = data.clip(level + design.fit(gaps).entrant) - level
     residuals = gaps - effect[design.entrant]
     residuals -= design.question_means(residuals)[design.question]
     squares = sum_by(group, design.weight * residuals**2, groups)
-    variance = ratio(squares, sum_by(field.group, design.information, groups))
-    return residuals, variance[field.group]
+    variance = ratio(squares, sum_by(data.group, design.information, groups))
+    return residuals, variance[data.group]

@@ -8,10 +8,10 @@ panel is those nearest the crowd's median forecast, who tend to be good. No outc
 import numpy as np
 
 from brierkit.analyses.gaps import cell_gaps, mean_gap
-from brierkit.analyses.leaderboard.field import Field
-from brierkit.analyses.units import Units
+from brierkit.analyses.leaderboard.ratings import RatingData
 from brierkit.arrays import Flags, Floats, Ints, dense, marked, ratio, stable_order, sum_by
 from brierkit.engine import Prepared
+from brierkit.stats.units import Units
 
 PANEL_SIZE = 8
 LEAST_CANDIDATES = 40  # the panel comes from this many of the fullest records, and any as full
@@ -25,62 +25,66 @@ PADDED_RISK = 0.1
 
 
 def is_dense(prepared: Prepared) -> bool:
-    """Whether the field is large for its questions, and answered enough of them to need a panel."""
+    """Say whether the forecasters are many for their questions, and answered a fair share."""
     if prepared.protocol.numeric or prepared.protocol.before_first != "skip":
         return False
-    entrants, group = (
-        prepared.grouping.entrants.height,
-        prepared.grouping.question_group[prepared.in_play],
-    )
-    per_ranking = np.bincount(group).max(initial=0)
-    large = entrants >= max(LEAST_CANDIDATES, int(per_ranking) / MOST_QUESTIONS_EACH)
+    entrants = prepared.grouping.entrants.height
+    group = prepared.grouping.question_group[prepared.in_play]
+    questions_per_ranking = np.bincount(group).max(initial=0)
+    large = entrants >= max(LEAST_CANDIDATES, int(questions_per_ranking) / MOST_QUESTIONS_EACH)
     return large and prepared.pairs >= LEAST_ANSWERED * entrants * len(group)
 
 
-def panel_test(field: Field, rows: Ints, board: Ints) -> tuple[Flags, Flags]:
-    """Mark the rows whose board has a panel, and those of them who are clearly worse than it.
+def panel_test(data: RatingData, rows: Ints, ranking: Ints) -> tuple[Flags, Flags]:
+    """Mark the rows whose ranking has a panel, and those of them who are clearly worse than it.
 
-    `rows` are the ranked rows, and `board` says for each which ranking it is in.
+    `rows` are the ranked rows, and `ranking` says for each which ranking it is in.
     """
-    design = field.design
+    design = data.design
     tested, worse = np.zeros((2, design.entrants), np.bool_)
-    if "expected_gap" not in field.cells:
+    if "expected_gap" not in data.cells:
         return tested, worse
-    large = np.bincount(board)[board] >= LEAST_CANDIDATES
-    board_of_row = np.zeros(design.entrants, np.int64)  # 0 for those who are not tested
-    board_of_row[rows[large]] = board[large] + 1
-    cell_board = board_of_row[design.entrant]
-    boards = np.split(stable_order(cell_board), np.cumsum(np.bincount(cell_board)))
-    key = design.question if field.key is None else field.key
-    for cells in boards[1:]:
+    large = np.bincount(ranking)[ranking] >= LEAST_CANDIDATES
+    ranking_of_row = np.zeros(design.entrants, np.int64)  # 0 for those who are not tested
+    ranking_of_row[rows[large]] = ranking[large] + 1
+    cell_ranking = ranking_of_row[design.entrant]
+    cells_by_ranking = np.split(stable_order(cell_ranking), np.cumsum(np.bincount(cell_ranking)))
+    key = design.question if data.unit_key is None else data.unit_key
+    for cells in cells_by_ranking[1:]:
         units, unit = dense(key[cells])
         if len(units) >= LEAST_UNITS:
             tested[design.entrant[cells]] = True
-            worse |= _worse_than_panel(field, cells, unit)
+            worse |= _worse_than_panel(data, cells, unit)
     return tested, worse
 
 
-def _worse_than_panel(field: Field, cells: Ints, unit: Ints) -> Flags:
-    """Test each row of one board, given its cells and their units of evidence."""
-    design = field.design
+def _worse_than_panel(data: RatingData, cells: Ints, unit: Ints) -> Flags:
+    """Mark the rows of one ranking who are clearly worse than its panel, by a paired test.
+
+    `cells` are the ranking's cells, and `unit` gives the unit of evidence of each.
+    """
+    design = data.design
     row, question, weight = design.entrant[cells], design.question[cells], design.weight[cells]
-    distance = field.cells["expected_gap"].to_numpy()[cells]
+    distance = data.cells["expected_gap"].to_numpy()[cells]
     members, optimism = _choose_panel(row, unit, weight, distance)
 
-    seats = np.flatnonzero(marked(members, design.entrants)[row])
-    panel_weight = sum_by(question[seats], weight[seats], design.questions)
+    panel_cells = np.flatnonzero(marked(members, design.entrants)[row])
+    panel_weight = sum_by(question[panel_cells], weight[panel_cells], design.questions)
 
     def panel_mean(values: Floats) -> Floats:
-        total = sum_by(question[seats], values[seats] * weight[seats], design.questions)
+        total = sum_by(
+            question[panel_cells], values[panel_cells] * weight[panel_cells], design.questions
+        )
         return np.nan_to_num(ratio(total, panel_weight), posinf=np.inf)[question]
 
-    gap, least, most = (values[cells] for values in cell_gaps(field.cells))
+    gap, least, most = (values[cells] for values in cell_gaps(data.cells))
     shortfall = gap - panel_mean(gap)
-    key = None if field.key is None else unit
+    key = None if data.unit_key is None else unit
     paired = Units.of(row, weight * (panel_weight[question] > 0), design.entrants, key)
-    plain = field.serial(mean_gap(paired, shortfall, signed=False), paired, shortfall, question)
+    t_test = mean_gap(paired, shortfall, signed=False)
+    t_test = data.widen_for_series(t_test, paired, shortfall, question)
     padded = mean_gap(paired, shortfall, least - panel_mean(most), most - panel_mean(least))
-    worse: Flags = (plain.limits(RISK)[0] > optimism) & (padded.limits(PADDED_RISK)[0] > optimism)
+    worse: Flags = (t_test.limits(RISK)[0] > optimism) & (padded.limits(PADDED_RISK)[0] > optimism)
     return worse
 
 

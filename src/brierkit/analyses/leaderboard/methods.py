@@ -1,4 +1,4 @@
-"""The ways to rate a field, and how each reads."""
+"""The methods of rating forecasters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,84 +6,72 @@ from typing import Literal
 
 import numpy as np
 
-from brierkit.analyses.gaps import Estimate, cell_gaps
-from brierkit.analyses.leaderboard.adjusted import HALF_TRUSTED_AT, adjusted
-from brierkit.analyses.leaderboard.field import Field, Ratings
-from brierkit.analyses.leaderboard.pairwise import pairwise
+from brierkit.analyses.gaps import cell_gaps
+from brierkit.analyses.leaderboard.adjusted import rate_adjusted
+from brierkit.analyses.leaderboard.pairwise import rate_pairwise
+from brierkit.analyses.leaderboard.ratings import RatingData, Ratings
 from brierkit.arrays import Floats
 from brierkit.engine import Protocol
+from brierkit.stats.intervals import Estimate, Tail
 
 
 @dataclass(frozen=True)
 class Method:
-    rate: Callable[[Field], Ratings]
-    crowd: Literal["mean", "median"] | None  # whose score each cell is matched with
-    unit: Literal["score", "difference", "ratio"]
-    words: str
+    """One way to rate, as `--method` names it."""
+
+    name: str
+    rate: Callable[[RatingData], Ratings]
+    crowd: Literal["mean", "median"] | None  # the crowd's score that each cell is matched with
+    unit: Literal["score", "difference", "ratio"]  # what kind of figure the rating is
 
 
 def default_method(protocol: Protocol) -> str:
+    """Name the method that suits the kind of forecast."""
     return "pairwise" if protocol.numeric else "adjusted"
 
 
-def _raw(field: Field) -> Ratings:
-    score = field.cells["score"].to_numpy()
-    mean = field.mean(score, np.zeros_like(score), field.worst, signed=False)
+def _rate_by_score(data: RatingData) -> Ratings:
+    """Rate by the raw mean score."""
+    score = data.cells["score"].to_numpy()
+    mean = data.row_means(score, np.zeros_like(score), data.worst_scores, signed=False)
 
-    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+    def limits(tail: Tail) -> tuple[Floats, Floats]:
         low, high = mean.limits(tail)
-        return field.possible(low), field.possible(high)
+        return data.clip(low), data.clip(high)
 
-    def contribution() -> Floats:
+    def contributions() -> Floats:
         with np.errstate(invalid="ignore"):
-            return field.parts(score - field.group_mean(mean.value)[field.design.entrant])
+            return data.mean_terms(score - data.group_means(mean.value)[data.design.entrant])
 
-    return Ratings(mean.value, Estimate(mean.value, limits), mean, score, contribution)
+    return Ratings(mean.value, Estimate(mean.value, limits), mean, score, contributions)
 
 
-def _summed(field: Field) -> Ratings:
-    gap, *possible = cell_gaps(field.cells)
-    mean, weight = field.mean(gap, *possible), field.design.entrant_weight
+def _rate_by_summed_gap(data: RatingData) -> Ratings:
+    """Rate by the weighted sum, over questions, of one's score minus the crowd's."""
+    gap, least, most = cell_gaps(data.cells)
+    mean = data.row_means(gap, least, most)
 
-    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+    def summed(means: Floats) -> Floats:
+        return means * data.design.entrant_weight * data.weight_scale
+
+    def limits(tail: Tail) -> tuple[Floats, Floats]:
         low, high = mean.limits(tail)
-        return low * weight * field.scale, high * weight * field.scale
+        return summed(low), summed(high)
 
-    total = Estimate(mean.value * weight * field.scale, limits)
-    return Ratings(total.value, total, total, gap, lambda: gap * field.cells["weight"].to_numpy())
+    def contributions() -> Floats:
+        return np.asarray(gap * data.cells["weight"].to_numpy())
+
+    total = Estimate(summed(mean.value), limits)
+    return Ratings(total.value, total, total, gap, contributions)
 
 
 METHODS = {
-    "adjusted": Method(
-        adjusted,
-        "mean",
-        "score",
-        "Adjusted is the score corrected for which questions one answered, when, and against "
-        "whom. Rating, which sets the rank, pulls it towards the average until there is evidence: "
-        f"half way at {HALF_TRUSTED_AT} questions.",
-    ),
-    "score": Method(
-        _raw, None, "score", "Rating is the raw score, whichever questions one answered."
-    ),
-    "peer": Method(
-        _summed,
-        "mean",
-        "difference",
-        "Rating is one's score minus the mean score of all standing forecasts, summed over "
-        "questions. A skip adds 0.",
-    ),
-    "median-relative": Method(
-        _summed,
-        "median",
-        "difference",
-        "Rating is one's score minus the median score of all standing forecasts, summed over "
-        "questions. A skip adds 0.",
-    ),
-    "pairwise": Method(
-        pairwise,
-        None,
-        "ratio",
-        "Rating is relative skill: the geometric mean of one's score ratios with each forecaster "
-        "on the questions both answered. Below 1 is better; the intervals are approximate.",
-    ),
+    method.name: method
+    for method in (
+        Method("adjusted", rate_adjusted, crowd="mean", unit="score"),
+        Method("score", _rate_by_score, crowd=None, unit="score"),
+        Method("peer", _rate_by_summed_gap, crowd="mean", unit="difference"),
+        Method("median-relative", _rate_by_summed_gap, crowd="median", unit="difference"),
+        Method("pairwise", rate_pairwise, crowd=None, unit="ratio"),
+    )
 }

@@ -1,108 +1,100 @@
 """Relative skill: the geometric mean of one's score ratios with each rival on shared questions."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from brierkit.analyses.gaps import Estimate
-from brierkit.analyses.leaderboard.field import Field, Ratings
-from brierkit.arrays import Floats, Ints, dense, run_starts, stable_order, sum_by
+from brierkit.analyses.leaderboard.ratings import RatingData, Ratings
+from brierkit.arrays import Floats, dense, run_starts, stable_order, sum_by
 from brierkit.errors import UsageError, quote
+from brierkit.stats.intervals import Estimate, Tail
+from brierkit.stats.relative_skill import log_relative_skill
 
 MOST_FORECASTERS = 5_000
 MOST_WORK = 10**11  # forecasters squared, times questions
-ENDLESS = 1e4  # an upper limit past this ratio says nothing
+LARGEST_RATIO = 1e4  # an upper limit past this says nothing, and is given as infinite
 UPSET = 0.5  # of the worst score: how far an upset, which hits everyone, may set one apart
-LEAST_LEFT = 0.05  # of a total, once its largest question is taken out
-BLOCK = 2**21  # entries of the forecaster-by-question matrix that are held at once
+MOST_LEVERAGE = 0.95
 
 
-def pairwise(field: Field) -> Ratings:
-    design = field.design
-    group = field.group[design.entrant]
+def rate_pairwise(data: RatingData) -> Ratings:
+    """Rate by relative skill, divided by the reference's if that is a forecaster."""
+    values = _log_skill_values(data)
+    corrected, log_skill = _estimate_log_skill(data, values)
+    origin = _reference_log_skill(data, values)
+
+    def limits(tail: Tail) -> tuple[Floats, Floats]:
+        low, high = log_skill.limits(tail)
+        low, high = low - origin, high - origin
+        return np.exp(low), np.exp(np.where(high > np.log(LARGEST_RATIO), np.inf, high))
+
+    def contributions() -> Floats:
+        return data.mean_terms(values)
+
+    skill = Estimate(np.exp(log_skill.value - origin), limits)
+    return Ratings(skill.value, skill, log_skill, corrected, contributions)
+
+
+def _log_skill_values(data: RatingData) -> Floats:
+    """Return a value for each cell, whose weighted mean is its row's log skill in its group."""
+    design, score = data.design, data.cells["score"].to_numpy()
+    values = np.zeros(len(score))
+    if not len(score):
+        return values
+    group = data.group[design.entrant]
     order = stable_order(group, design.question)
-    root, score = np.sqrt(design.weight), field.cells["score"].to_numpy()
-    values = np.zeros(len(order))
-    for cells in np.split(order, np.flatnonzero(run_starts(group[order]))[1:]) * bool(len(order)):
-        row, column = dense(design.entrant[cells])[1], dense(design.question[cells])[1]
-        values[cells] = _log_skill(row, column, root[cells], score[cells])
-    (errors, logs), origin = _uncertain(field, values, score), _baseline(field, values)
-
-    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
-        low, high = (side - origin for side in logs.limits(tail))
-        return np.exp(low), np.exp(np.where(high > np.log(ENDLESS), np.inf, high))
-
-    ratios = Estimate(np.exp(logs.value - origin), limits)
-    return Ratings(ratios.value, ratios, logs, errors, lambda: field.parts(values))
+    for cells in np.split(order, np.flatnonzero(run_starts(group[order]))[1:]):
+        rows, row = dense(design.entrant[cells])
+        questions, question = dense(design.question[cells])
+        _check_size(len(rows), len(questions))
+        values[cells] = log_relative_skill(row, question, design.weight[cells], score[cells])
+    return values
 
 
-def _uncertain(field: Field, values: Floats, score: Floats) -> tuple[Floats, Estimate]:
-    """The cells' values with their full spread, and each row's log skill with its limits."""
-    design = field.design
+def _check_size(forecasters: int, questions: int) -> None:
+    """Raise if a group is too large for every pair to be compared."""
+    if forecasters > MOST_FORECASTERS or forecasters**2 * questions > MOST_WORK:
+        raise UsageError(
+            f"--method pairwise compares every pair, and {forecasters:,} forecasters on "
+            f"{questions:,} questions is past its limit ({MOST_FORECASTERS:,} forecasters, and "
+            f"{MOST_WORK:,} for forecasters squared times questions). Use --method adjusted, or "
+            "narrow with --where."
+        )
 
-    def mean(of: Floats) -> Floats:
-        return sum_by(design.entrant, field.parts(of), design.entrants)[design.entrant]
+
+def _estimate_log_skill(data: RatingData, values: Floats) -> tuple[Floats, Estimate]:
+    """Return the cells' values corrected for leverage, and each row's log skill with its limits.
+
+    A question that dominates both totals pulls their ratio towards its own, which hides its
+    residual. So each residual is divided by 1 − leverage, as in the HC3 standard error.
+    """
+    design, score = data.design, data.cells["score"].to_numpy()
+
+    def row_mean(of: Floats) -> Floats:
+        return data.weighted_means(of)[design.entrant]
 
     with np.errstate(all="ignore"):
-        skill, usual = mean(values), design.question_means(score)[design.question]
-        # A question that dominates both totals pulls the ratio to itself and hides its error.
-        error = (values - skill) / np.fmax(1 - field.parts(usual) / mean(usual), LEAST_LEFT)
-        values = np.where(np.isfinite(skill), skill + error - mean(error), skill)
-        reach = np.maximum(np.abs(values - skill), UPSET * field.worst / mean(score))
-        return values, field.mean(values, skill - reach, skill + reach)
+        log_skill = row_mean(values)
+        crowd_score = design.question_means(score)[design.question]
+        leverage = data.mean_terms(crowd_score) / row_mean(crowd_score)
+        residual = (values - log_skill) / np.fmax(1 - leverage, 1 - MOST_LEVERAGE)
+        recentred = log_skill + residual - row_mean(residual)
+        corrected = np.where(np.isfinite(log_skill), recentred, log_skill)
+        upset = UPSET * data.worst_scores / row_mean(score)
+        reach = np.maximum(np.abs(corrected - log_skill), upset)
+        return corrected, data.row_means(corrected, log_skill - reach, log_skill + reach)
 
 
-def _baseline(field: Field, values: Floats) -> Floats | float:
-    """For each row, the log skill in its group of the forecaster named as the reference."""
-    design, reference = field.design, field.prepared.setup.reference
+def _reference_log_skill(data: RatingData, values: Floats) -> Floats | float:
+    """Return, for each row, the log skill of the reference in its group; 0 if it is no rival."""
+    design, reference = data.design, data.prepared.reference
     if reference.source != "rival":
         return 0.0
-    theirs = field.cells["entrant"].is_in(reference.rivals).to_numpy()
-    rows = np.unique(design.entrant[theirs])
-    skill = sum_by(design.entrant, field.parts(values), design.entrants)[rows]
-    groups = np.unique(field.group[design.entrant_weight > 0])
-    if not np.array_equal(np.sort(field.group[rows]), groups) or np.isinf(skill).any():
+    reference_cells = data.cells["entrant"].is_in(reference.rivals).to_numpy()
+    rows = np.unique(design.entrant[reference_cells])
+    log_skill = data.weighted_means(values)[rows]
+    groups = np.unique(data.group[design.entrant_weight > 0])
+    if not np.array_equal(np.sort(data.group[rows]), groups) or np.isinf(log_skill).any():
         raise UsageError(
             f"Ratings cannot be scaled to {quote(reference.title)}, who needs one rating above "
             "zero in every group. Leave out --reference, or narrow with --where."
         )
-    return sum_by(field.group[rows], skill, design.entrants)[field.group]
-
-
-def _log_skill(row: Ints, column: Ints, root: Floats, score: Floats) -> Floats:
-    """For cells sorted by column, values whose weighted mean in each row is its log skill.
-
-    Each is the log skill plus the cell's first-order effect on it, so their spread is its error.
-    A question weighs, for a pair, the product of their two `root` weights.
-    """
-    size, questions = int(row.max()) + 1, int(column[-1]) + 1
-    if size > MOST_FORECASTERS or size**2 * questions > MOST_WORK:
-        raise UsageError(
-            f"--method pairwise compares every pair, and {size:,} forecasters on {questions:,} "
-            f"questions is past its limit ({MOST_FORECASTERS:,} forecasters, and {MOST_WORK:,} for "
-            "forecasters squared times questions). Use --method adjusted, or narrow with --where."
-        )
-
-    def blocks() -> Iterator[tuple[slice, tuple[Ints, Ints], Floats, Floats]]:
-        for first in range(0, questions, width := BLOCK // size):
-            cells = slice(*np.searchsorted(column, [first, first + width]))
-            place = row[cells], column[cells] - first
-            answered, lost = np.zeros((2, size, min(width, questions - first)))
-            answered[place], lost[place] = root[cells], root[cells] * score[cells]
-            yield cells, place, answered, lost
-
-    total = np.zeros((size, size))
-    for _, _, answered, lost in blocks():
-        total += lost @ answered.T
-    # A pair in which either side scored zero has no ratio to average.
-    usable = (total > 0) & (total.T > 0)
-    rivals = np.maximum(usable.sum(axis=1), 1)
-    logs = np.log(total, out=np.zeros_like(total), where=usable)
-    skill = (logs.sum(axis=1) - logs.sum(axis=0)) / rivals
-    skill[~usable.diagonal()] = -np.inf
-    inverse = np.divide(usable, total, out=logs, where=usable)
-    effect = np.empty(len(row))
-    for cells, place, answered, lost in blocks():
-        effect[cells] = score[cells] * (inverse @ answered)[place] - (inverse.T @ lost)[place]
-    values: Floats = skill[row] + effect / root * (np.bincount(row, root**2) / rivals)[row]
-    return values
+    return sum_by(data.group[rows], log_skill, design.entrants)[data.group]

@@ -1,140 +1,111 @@
 """Rank intervals: how many rivals are clearly better than each forecaster, and clearly worse.
 
-Each is paired with every rival or, in a large field, with a sample that stands for the rest.
+Each is tested against every rival or, in a large ranking, against a sample of them.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
-from brierkit.analyses.intervals import TAIL
-from brierkit.analyses.leaderboard.field import Field, Ratings
 from brierkit.analyses.leaderboard.first_place import panel_test
+from brierkit.analyses.leaderboard.ratings import RatingData, Ratings
 from brierkit.arrays import Floats, Ints, dense, ratio, run_starts
-from brierkit.engine.effects import sparse_table
+from brierkit.engine.effects import sparse_matrix
+from brierkit.stats.rank_intervals import Margins, difference_z, sampled_places, true_discoveries
 
-PAIRS = 2**18  # in all, unless that would leave a panel under its least size
-PANEL_SIZES = (12, 64)
+MOST_PAIRS = 2**18  # in all, unless that would leave a sample under its least size
+SAMPLE_SIZES = (12, 64)
 RISK = 0.1  # that a forecaster's count of better rivals is too high; likewise of worse ones
 # Where the panel test judges first place too, it takes most of the risk. This is left for pairs.
 FIRST_PLACE_RISK = 0.02
-DOUBT = 2  # questions' worth of belief that two forecasters' luck runs opposite ways
-STEPS = 3
-BLOCK = 2**14  # pairs, to stay in cache
+PAIRS_AT_ONCE = 2**14
 
 
-def clear_rivals(
-    field: Field, ratings: Ratings, order: Ints, board: Ints, slack: Floats
+def count_clear_rivals(
+    data: RatingData, ratings: Ratings, rows: Ints, ranking: Ints, tolerance: Floats
 ) -> tuple[Ints, Ints]:
-    """For the rows in `order`, which runs by board and then by rating: the better, and the worse.
+    """Count, for each of `rows`, the rivals who are clearly better and those clearly worse.
 
-    `board` and `slack`, the gap that is only rounding, are given for each of those rows.
+    `rows` are in order of ranking and then of rating. For each of them, `ranking` says which it is
+    in, and `tolerance` is the difference that is only rounding.
     """
-    first = np.flatnonzero(run_starts(board))
-    size = np.diff(first, append=len(order))
-    places = _panel(size, int(np.clip(PAIRS // len(order), *PANEL_SIZES)))
-    # A member stands for those between them and the next member towards the end in question.
-    ahead = np.diff(places, prepend=-1)
-    behind = np.diff(places, append=size[:, None])
-    members, of_row = order[first[:, None] + places], np.repeat(np.arange(len(size)), size)
-    paired = field.in_blocks()
-    correlations = _correlations(paired, ratings.values, order, of_row, members)
-    value = ratings.edge.value
-    with np.errstate(invalid="ignore"):
-        margins = [np.abs(limit - value) for limit in ratings.edge.limits(TAIL)]
-    figures = np.array([value, *margins, paired.units.effective_count])
-    panels = figures[:, members]
-    risk = RISK / 2 if field.prepared.protocol.numeric else RISK  # unbounded scores get no padding
-    tested, outclassed = (flags[order] for flags in panel_test(field, order, board))
-    better, worse = np.empty((2, len(order)), np.int64)
-    for start in range(0, len(order), step := BLOCK // places.shape[1]):
-        part = slice(start, start + step)
-        rows, boards = order[part], of_row[part]
-        own, theirs = figures[:, rows, None], panels.take(boards, axis=1)
-        z = _z(own, theirs, correlations(rows, boards), slack[part, None])
-        by_z = np.argsort(z, axis=1)
-        p = special.ndtr(-np.abs(z := np.sort(z, axis=1)))
-        rivals, slots = size[boards] - 1, boards[:, None] * places.shape[1] + by_z
-        findings = np.where(z < 0, p, 1), ahead.take(slots), rivals
-        better[part] = _true_findings(*findings, risk)
-        if tested[part].any():
-            could_lead = tested[part] & (_true_findings(*findings, FIRST_PLACE_RISK) == 0)
-            better[part][could_lead & ~outclassed[part]] = 0
-        worse[part] = _true_findings(
-            np.where(z > 0, p, 1)[:, ::-1], behind.take(slots)[:, ::-1], rivals, risk
+    starts = np.flatnonzero(run_starts(ranking))
+    sizes = np.diff(starts, append=len(rows))
+    places = sampled_places(sizes, int(np.clip(MOST_PAIRS // len(rows), *SAMPLE_SIZES)))
+    sample = rows[starts[:, None] + places]  # a line for each ranking
+    line = np.repeat(np.arange(len(sizes)), sizes)  # for each row
+    # A sampled rival stands for those between them and the next one towards the end in question.
+    stands_for_better = np.diff(places, prepend=-1)
+    stands_for_worse = np.diff(places, append=sizes[:, None])
+
+    blocked = data.in_blocks()
+    products, norms = _residual_products(blocked, ratings.cell_values, rows, line, sample)
+    margins = _margins(ratings, blocked)
+    sample_margins, sample_norms = margins[sample], norms[sample]
+    risk = RISK / 2 if data.prepared.protocol.numeric else RISK  # unbounded scores get no padding
+    has_panel, worse_than_panel = panel_test(data, rows, ranking)
+
+    better, worse = np.empty((2, len(rows)), np.int64)
+    step = PAIRS_AT_ONCE // sample.shape[1]
+    for start in range(0, len(rows), step):
+        chunk = slice(start, start + step)
+        own, lines = rows[chunk], line[chunk]
+        correlation = ratio(products[chunk], norms[own, None] * sample_norms[lines])
+        correlation[np.isnan(correlation)] = -1  # which gives the widest margin
+        z = difference_z(
+            margins[own, None], sample_margins[lines], correlation, tolerance[chunk, None]
         )
-    return np.maximum(better, outclassed), worse
+        best_first = lines[:, None] * sample.shape[1] + np.argsort(z, axis=1)
+        z = np.sort(z, axis=1)
+        p, rivals = special.ndtr(-np.abs(z)), sizes[lines] - 1
+
+        p_better, multiplicity = np.where(z < 0, p, 1), stands_for_better.take(best_first)
+        better[chunk] = true_discoveries(p_better, multiplicity, rivals, risk)
+        if has_panel[own].any():
+            beaten = true_discoveries(p_better, multiplicity, rivals, FIRST_PLACE_RISK) > 0
+            could_be_first = has_panel[own] & ~worse_than_panel[own] & ~beaten
+            better[chunk] = np.where(could_be_first, 0, better[chunk])
+        p_worse, multiplicity = np.where(z > 0, p, 1), stands_for_worse.take(best_first)
+        worse[chunk] = true_discoveries(p_worse[:, ::-1], multiplicity[:, ::-1], rivals, risk)
+    return np.maximum(better, worse_than_panel[rows]), worse
 
 
-def _panel(size: Ints, most: int) -> Ints:
-    """For each board, places from the first to the last, closest together near those two.
+def _margins(ratings: Ratings, data: RatingData) -> Margins:
+    """Return each row's effect with the distances to its 95% limits."""
+    effect = ratings.effect
+    with np.errstate(invalid="ignore"):
+        below, above = np.abs(effect.low - effect.value), np.abs(effect.high - effect.value)
+    return Margins(effect.value, below, above, data.units.effective_count)
 
-    A board that is smaller than the panel has every place, and repeats its last.
+
+def _residual_products(
+    data: RatingData, values: Floats, rows: Ints, line: Ints, sample: Ints
+) -> tuple[Floats, Floats]:
+    """Return the dot products of residuals between `rows` and their samples, and all rows' norms.
+
+    `line` says which line of `sample` holds the rivals of each of `rows`. A product over the two
+    norms is the correlation of two rows' errors.
     """
-    slot, last = np.arange(min(most, size.max())), size[:, None] - 1
-    along = slot / max(slot[-1], 1)
-    spare = np.maximum(last - slot[-1], 0) * along**2 / (along**2 + (1 - along) ** 2)
-    places: Ints = np.minimum(slot + spare.astype(np.int64), last)
-    return places
+    units, sample_size = data.units, sample.shape[1]
+    if data.unit_key is None:
+        key = data.design.question
+    else:
+        key = np.empty_like(units.row)
+        key[units.of_cell] = data.unit_key
+    if len(sample) > 1:  # teams that are ranked apart can share questions
+        line_of_row = np.zeros(units.size, np.int64)
+        line_of_row[rows] = line
+        key = dense(key * len(sample) + line_of_row[units.row])[1]
+    column_of_row = np.full(units.size, -1)
+    column_of_row[sample] = np.arange(sample_size)
 
-
-def _correlations(
-    field: Field, values: Floats, order: Ints, board: Ints, members: Ints
-) -> Callable[[Ints, Ints], Floats]:
-    """For rows and their boards: between the errors of each one's mean and those of its panel."""
-    units, unit = field.units, field.design.question
-    if field.key is not None:
-        unit = np.empty_like(units.row)
-        unit[units.of_cell] = field.key
-    slot, of_row = np.full(units.size, -1), np.zeros(units.size, np.int64)
-    slot[members], of_row[order] = np.arange(members.shape[1]), board
-    if len(members) > 1:  # teams that are ranked apart can share questions
-        unit = dense(unit * len(members) + of_row[units.row])[1]
-    error, spread = field.errors(values)
-    asked, at = unit.max() + 1, np.flatnonzero((slot >= 0)[units.row])
-    panel = sparse_table(error[at], unit[at], slot[units.row[at]], asked, members.shape[1])
-    everyone = sparse_table(error, unit, units.row, asked, units.size).T
-    crowded = 8 * len(at) > asked * members.shape[1]
-    product = everyone @ panel.toarray() if crowded else (everyone @ panel).toarray("C")
-    slots, spreads = slot[members], spread[members]
-
-    def of(rows: Ints, boards: Ints) -> Floats:
-        shared = product.take(rows[:, None] * members.shape[1] + slots.take(boards, axis=0))
-        correlation = ratio(shared, spread[rows, None] * spreads.take(boards, axis=0))
-        return np.where(np.isnan(correlation), -1, correlation)
-
-    return of
-
-
-def _z(own: Floats, rival: Floats, correlation: Floats, slack: Floats) -> Floats:
-    """How clearly each rival is worse, in standard deviations. Negative where they are better.
-
-    Each side has a value, its margins down and up, and a count of questions. The margin of a
-    difference is made from the two margins that face each other.
-    """
-    with np.errstate(all="ignore"):
-        gap = rival[0] - own[0]
-        leads = gap > 0
-        one, other = np.where(leads, own[2], own[1]), np.where(leads, rival[1], rival[2])
-        count = np.minimum(own[3], rival[3])
-        together = np.minimum(1 + correlation, 2) * count / (count + DOUBT)
-        margins = gap**2 / np.maximum((one + other) ** 2 - 2 * together * one * other, 0)
-        # Wallace's approximation to Student's t: few questions make far tails heavy.
-        freedom = np.maximum(count - 1.5, 0.5)
-        z = np.sqrt(freedom * np.log1p(margins * np.expm1(special.ndtri(TAIL) ** 2 / freedom)))
-        return np.where((np.abs(gap) > slack) & (z > 0), np.copysign(z, gap), 0)
-
-
-def _true_findings(p: Floats, stands_for: Ints, rivals: Ints, risk: float) -> Ints:
-    """At least how many of each row's findings are true, by Simes's test. `p` rises along a row.
-
-    Many modest findings count as well as one strong one, which a Bonferroni bound cannot see.
-    """
-    found, rows = np.zeros_like(rivals), np.flatnonzero(p[:, 0] < TAIL)
-    p = p[rows]
-    seen = np.cumsum(stands_for[rows] * (p < TAIL), axis=1)
-    for _ in range(STEPS):  # rivals already cleared can no longer be false findings
-        doubtful = np.maximum(rivals[rows] - found[rows], 1)[:, None]
-        found[rows] = (seen - np.floor(p * (doubtful / risk))).max(axis=1).clip(min=0)
-    return found
+    residual, norms = data.residuals(values)
+    keys, sampled = key.max() + 1, np.flatnonzero((column_of_row >= 0)[units.row])
+    column = column_of_row[units.row[sampled]]
+    rivals = sparse_matrix(residual[sampled], key[sampled], column, keys, sample_size)
+    everyone = sparse_matrix(residual, key, units.row, keys, units.size).T
+    if len(sampled) > keys * sample_size / 8:  # full enough for a dense product to be quicker
+        products = everyone @ rivals.toarray()
+    else:
+        products = (everyone @ rivals).toarray("C")
+    # A rival who is repeated in a small ranking's sample has only the last of their columns.
+    return products[rows[:, None], column_of_row[sample][line]], norms

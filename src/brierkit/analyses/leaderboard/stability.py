@@ -1,103 +1,110 @@
-"""Does the winner depend on the protocol? The same field under each other reasonable choice."""
+"""Does the winner depend on the protocol? The same forecasts, ranked with one choice changed."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.findings import Findings
-from brierkit.analyses.leaderboard.methods import METHODS
+from brierkit.analyses.leaderboard.facts import Stability
+from brierkit.analyses.leaderboard.methods import METHODS, Method
 from brierkit.analyses.leaderboard.standings import Standings
-from brierkit.arrays import Ints
-from brierkit.data import Note
-from brierkit.engine import Prepared, Protocol, prepare
+from brierkit.engine import Prepared, Protocol
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError
 
-LOG_FLOOR = 0.001
+OTHER_RULES = {"brier": None, "log": 0.001, "spherical": None}  # with the floor that each gets
 
 
-def stability(board: Findings, standings: Standings, asked: Protocol, order: Ints) -> Findings:
-    """Add each row's rank under every variant. `order` gives the rows that the board shows."""
-    rows, ranks, notes = standings.rows, {}, []
-    for variant, rerank in _variants(standings, asked):
+@dataclass(frozen=True)
+class Variant:
+    """One choice changed: the scoring, the timing or the method."""
+
+    name: str  # the options that would choose it
+    protocol: Protocol | None = None
+    timing: dict[str, str] = field(default_factory=dict)
+    method: Method | None = None
+
+
+def rank_under_variants(standings: Standings) -> tuple[pl.DataFrame | None, Stability]:
+    """Rank the rows under each variant, and count the variants that unseat a leader.
+
+    The table has a column of ranks for each variant. It is None if there is nothing to compare.
+    """
+    ranks, skipped = {}, {}
+    for variant in _variants(standings):
         try:
-            other = rerank()
+            other = _rerank(standings, variant)
         except UsageError as error:
-            notes.append(Note("variant_skipped", f"Not ranked under {variant}. {error}"))
+            skipped[variant.name] = str(error)
             continue
-        found = dict(zip(other.rows.keys[other.ranked], other.rank[other.ranked], strict=True))
-        if found:
-            ranks[variant] = pl.Series([found.get(key) for key in rows.keys], dtype=pl.Int64)
+        if other.ranked.any():
+            rank = dict(zip(other.rows.keys[other.ranked], other.rank[other.ranked], strict=True))
+            in_order = [rank.get(key) for key in standings.rows.keys]
+            ranks[variant.name] = pl.Series(in_order, dtype=pl.Int64)
     if not ranks or np.count_nonzero(standings.ranked) < 2:
-        return replace(board, notes=board.notes + notes)
+        return None, Stability(leader=None, leaders=0, variants=0, upsets=0, skipped=skipped)
+
     table = pl.DataFrame(ranks)
-    first = standings.in_main_group & (standings.rank == 1)
-    upset = [column.name for column in table.filter(first) if not column.eq_missing(1).all()]
-    if np.count_nonzero(first) == 1:
-        leader = rows.labels["forecaster"].filter(first)[0]
-        subject = f"{leader} stays first"
+    is_leader = standings.in_main_group & (standings.rank == 1)
+    leaders = standings.rows.labels["forecaster"].filter(is_leader)
+    upsets = sum(not column.eq_missing(1).all() for column in table.filter(is_leader))
+    leader = leaders[0] if len(leaders) == 1 else None
+    return table, Stability(leader, len(leaders), table.width, upsets, skipped)
+
+
+def _rerank(standings: Standings, variant: Variant) -> Standings:
+    """Rate everyone again under a variant."""
+    prepared = standings.prepared
+    if variant.protocol is not None:
+        prepared = prepared.under(variant.protocol, comparing=True)
+    if variant.timing:
+        prepared = prepared.retimed(None, **variant.timing)
+    return Standings.of(prepared, variant.method or standings.method, standings.min_coverage)
+
+
+def _variants(standings: Standings) -> Iterator[Variant]:
+    """List the other scorings, timings and methods."""
+    yield from _scoring_variants(standings.prepared)
+    yield from _timing_variants(standings.prepared)
+    for method in METHODS.values():
+        if method is not standings.method:
+            yield Variant(f"--method {method.name}", method=method)
+
+
+def _scoring_variants(prepared: Prepared) -> Iterator[Variant]:
+    """List the other rules for probabilities, or switch the transform for numbers."""
+    protocol, asked = prepared.protocol, prepared.asked
+    if protocol.numeric and protocol.transform:
+        yield Variant("no --transform", replace(asked, transform=None))
+    elif protocol.numeric:
+        yield Variant("--transform log1p", replace(asked, transform="log1p"))
     else:
-        subject = "every leader stays first"
-    verdict = (
-        f"First place depends on the protocol: {subject} under {len(ranks) - len(upset)} of "
-        f"{len(ranks)} other choices."
-        if upset
-        else f"First place does not depend on the protocol: {subject} under all {len(ranks)} "
-        "other choices."
-    )
-    notes.append(Note("stability", f"Under the protocol above, {board.verdict}"))
-    return replace(
-        board,
-        rows=board.rows.with_columns(stability=table[order].to_struct()),
-        verdict=verdict,
-        notes=board.notes + notes,
-    )
-
-
-def _variants(base: Standings, asked: Protocol) -> Iterator[tuple[str, Callable[[], Standings]]]:
-    """Each changes one thing, and is named by the options that would choose it."""
-    prepared, protocol = base.prepared, base.prepared.protocol
-    name = next(name for name, method in METHODS.items() if method is base.method)
-
-    def under(make: Callable[[], Prepared], method: str = name) -> Callable[[], Standings]:
-        return lambda: Standings.of(make(), method, base.min_coverage)
-
-    def ruled(changed: Protocol) -> Callable[[], Standings]:
-        return under(partial(prepare, prepared.data, changed, comparing=True))
-
-    if protocol.numeric:
-        transform = None if protocol.transform else "log1p"
-        label = "--transform log1p" if transform else "no --transform"
-        yield label, ruled(replace(asked, transform=transform))
-    else:
-        plain = replace(asked, scale=None, multi=None, floor=None)
-        for rule, floor in (("brier", None), ("log", LOG_FLOOR), ("spherical", None)):
+        for rule, floor in OTHER_RULES.items():
             if rule != protocol.rule:
-                label = f"--rule {rule} --floor {floor}" if floor else f"--rule {rule}"
-                yield label, ruled(replace(plain, rule=rule, floor=floor))
+                name = f"--rule {rule} --floor {floor}" if floor else f"--rule {rule}"
+                yield Variant(name, replace(asked, rule=rule, floor=floor, scale=None, multi=None))
+
+
+def _timing_variants(prepared: Prepared) -> Iterator[Variant]:
+    """List the other timings that could change the ranks on this data."""
+    protocol = prepared.protocol
     windows = prepared.windows.take(np.flatnonzero(prepared.in_play))
     scheduled = windows.closes < NEVER
+    ended_early = (windows.end < windows.closes)[scheduled].any()
     # A form's entries and repeated samples do not stand through time.
     timed = prepared.timed and protocol.timing not in ("form", "samples")
-    every = protocol.every or ("continuous" if timed and not protocol.at else None)
-    timings: list[tuple[dict[str, str], object]] = [
-        ({"every": "continuous"}, timed),
-        ({"at": "first"}, timed or prepared.updated_pairs),
-        ({"at": "50%"}, timed and scheduled.any()),
-        ({"at": "last"}, prepared.updated_pairs),
-        ({"after_close": "stop"}, every and (windows.end < windows.closes)[scheduled].any()),
-    ]
-    for change, matters in timings:
-        [(key, value)] = change.items()
-        if matters and getattr(protocol, key) != value:
-            kept = {"every": every} if key == "after_close" else {}
-            yield (
-                f"{Protocol.flag(key)} {value}",
-                under(partial(prepared.retimed, None, **kept | change)),
-            )
-    for method in METHODS:
-        if method != name:
-            yield f"--method {method}", under(lambda: prepared, method)
+    updated = prepared.updated_pairs > 0
+
+    if timed and protocol.every != "continuous":
+        yield Variant("--every continuous", timing={"every": "continuous"})
+    if (timed or updated) and protocol.at != "first":
+        yield Variant("--at first", timing={"at": "first"})
+    if timed and scheduled.any() and protocol.at != "50%":
+        yield Variant("--at 50%", timing={"at": "50%"})
+    if updated and protocol.at != "last":
+        yield Variant("--at last", timing={"at": "last"})
+    by_time = protocol.every or (timed and not protocol.at)
+    if by_time and ended_early and protocol.after_close != "stop":
+        every = protocol.every or "continuous"
+        yield Variant("--after-close stop", timing={"every": every, "after_close": "stop"})

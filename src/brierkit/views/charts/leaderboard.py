@@ -12,19 +12,21 @@ from brierkit.views.charts.shapes import MOST_DOTS, dot_plot, first_of, named, s
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the chart, of which there is none if nobody is ranked."""
     return {"leaderboard": leaders} if _ranked(findings).height else {}
 
 
 def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
+    """Draw the first few ratings with their intervals, coloured by who could be the best."""
     ranked, protocol = _ranked(findings), findings.protocol
-    method = protocol.words["method"].partition(".")[0]
+    method = protocol.method
     rows = named(replace(findings, rows=ranked), ranked.head(most))
     group = pl.format("Group {}: ", "group") if (ranked["group"] > 1).any() else pl.lit("")
     rows = rows.with_columns(
         name=pl.format("{}{}. {}", group, "rank", "name"),
         color=pl.when("could_be_first").then(pl.lit(BLUE)).otherwise(pl.lit(GREY)),
     )
-    caption, measure, ties = "Bars are 95% intervals.", score_title(protocol), {}
+    caption, measure, baselines = "Bars are 95% intervals.", score_title(protocol), {}
     by_score = ranks_by_score(ranked)
     shrunk = method == "adjusted" and not by_score
     if shrunk:
@@ -33,19 +35,20 @@ def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
             "dot is the rating: that score, pulled towards the average."
         )
     elif method == "pairwise":
-        measure, ties = "Relative skill (lower is better)", {"Average": 1.0}
+        measure, baselines = "Relative skill (lower is better)", {"Average": 1.0}
     elif method not in ("adjusted", "score"):
-        measure, ties = f"Sum against the crowd ({protocol.direction})", {"The crowd": 0.0}
+        measure, baselines = f"Sum against the crowd ({protocol.direction})", {"The crowd": 0.0}
     chart = dot_plot(
         "The leaders" if ranked.height > most else "The ranking",
         caption + first_of(ranked, most=most),
         rows,
         measure,
         ("score" if by_score else "rating", "low", "high"),
-        lines_at=ties,
+        lines_at=baselines,
     )
-    colours = {"Could be the best": BLUE, "Clearly is not": GREY}
-    key = {name: (colour, "circle") for name, colour in colours.items() if GREY in rows["color"]}
+    key = {}
+    if GREY in rows["color"]:
+        key = {"Could be the best": (BLUE, "circle"), "Clearly is not": (GREY, "circle")}
     if not shrunk:
         return replace(chart, key=key)
     tick = {"orient": "vertical", "size": 11, "thickness": 1.5, "opacity": 1}
@@ -54,4 +57,5 @@ def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
 
 
 def _ranked(findings: Findings) -> pl.DataFrame:
+    """Return the rows that have a rank. Under `--explain`, those are among the details."""
     return findings.details.get("standing", findings.rows).drop_nulls("rank")

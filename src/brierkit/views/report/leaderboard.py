@@ -15,6 +15,7 @@ from brierkit.views.blocks import (
     span,
 )
 from brierkit.views.charts.leaderboard import leaders
+from brierkit.views.documents.leaderboard import METHOD_WORDS
 from brierkit.views.documents.score import precise, score_columns
 from brierkit.views.report.parts import Part, Results, Section
 from brierkit.views.report.roster import roster
@@ -24,6 +25,7 @@ MOST_DRAWN = 12  # the table has the rest
 
 
 def leaderboard_section(results: Results) -> Section:
+    """Build the section: the leaders' chart, and a table of everyone."""
     board, rows = results.get("leaderboard"), standings(results)
     if board is None or "rank" not in rows:
         table = Table(rows, [label("forecaster", "Forecaster"), *score_columns(rows)])
@@ -37,7 +39,7 @@ def leaderboard_section(results: Results) -> Section:
             [roster(table, results)],
             terms("N", "Coverage"),
         )
-    method, _, explanation = board.protocol.words["method"].partition(". ")
+    method = board.protocol.method or ""
     limits = replace(interval("low", "high"), spare=True)
     places = Column("Could rank", _places)
     rating, score = figure("Rating", "rating", precise), figure("Score", "score")
@@ -47,7 +49,7 @@ def leaderboard_section(results: Results) -> Section:
         adjusted = replace(figure("Adjusted", "adjusted"), spare=True)
         figures, explained = [rating, places, adjusted, limits, score], terms("Rating", "Adjusted")
     else:
-        figures, explained = [rating, places, limits, score], {"Rating": explanation}
+        figures, explained = [rating, places, limits, score], {"Rating": METHOD_WORDS[method]}
     columns = [
         count("Rank", "rank"),
         label("forecaster", "Forecaster"),
@@ -66,5 +68,6 @@ def leaderboard_section(results: Results) -> Section:
 
 
 def _places(row: dict[str, int]) -> str:
+    """Format the ranks that a forecaster could have."""
     low, high = row["rank_low"], row["rank_high"]
     return f"{low:,}" if low is not None and low == high else span(low, high, "{:,}".format)
