@@ -46,6 +46,8 @@ def microseconds(times: pl.Series, unknown: int = NEVER) -> Ints:
 
 def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
     """Count each question's options, with `otherwise` where it lists none."""
+    if (questions["kind"] == "binary").all():
+        return np.full(questions.height, otherwise)
     # An expression, since taking the column would spell out a list that all questions share.
     counts = questions.select(pl.col("options").list.len().fill_null(otherwise))
     return counts.to_series().to_numpy().astype(np.int64)
