@@ -13,10 +13,11 @@ from pytest import approx
 from scipy import optimize, special, stats
 
 import brierkit as bk
-from brierkit.analyses.calibration import further_tests, gather
-from brierkit.analyses.calibration.analysis import pooled_slope
+from brierkit.analyses.calibration import statistics
+from brierkit.analyses.calibration.fit import pooled_slope
 from brierkit.engine import prepare
 from brierkit.rules import isotonic
+from brierkit.stats.calibration import significance
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 X = {"p": [0.1, 0.3, 0.3, 0.4, 0.6, 0.7, 0.7, 0.9], "outcome": [0, 0, 1, 0, 1, 0, 1, 1]}
@@ -418,7 +419,7 @@ def test_a_long_record_is_drawn_with_few_points_and_summed_on_a_grid_when_huge(m
     data = bk.read(sample(30_000))
     exact = bk.calibration(data)
     assert max(table.height for table in exact.details.values()) < 210
-    monkeypatch.setattr(gather, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(statistics, "EXACT_UP_TO", 0)
     merged = bk.calibration(data)
     names = (*CORP, "chance_miscalibration", "p_value", "auc")
     assert merged.rows.select(names).row(0) == approx(exact.rows.select(names).row(0), abs=5e-5)
@@ -431,8 +432,8 @@ def test_the_grid_counts_options_and_coarsens_in_a_huge_field(monkeypatch):
     table = {"question": number // 2, "forecaster": number % 2, "outcome": number // 2 % 3}
     data = bk.read(pl.DataFrame(table | chances), columns={"p": "a,b,c"})
     exact = bk.calibration(data).rows
-    monkeypatch.setattr(gather, "EXACT_UP_TO", 1_000)
-    monkeypatch.setattr(gather, "ROOM", 100)
+    monkeypatch.setattr(statistics, "EXACT_UP_TO", 1_000)
+    monkeypatch.setattr(statistics, "GRID_LIMIT", 100)
     merged = bk.calibration(data)
     assert any("into 50 steps" in note.message for note in merged.notes)
     for name in ("uncertainty", "reliability", "resolution"):
@@ -451,11 +452,11 @@ def test_merging_a_large_input_keeps_the_buckets_and_the_test(
         | ({"cluster": question % 50} if clustered else {})
     )
     table.write_parquet(path := tmp_path / "many.parquet")
-    monkeypatch.setattr(further_tests, "FEWEST_UNITS", math.inf)  # those use the merged values
+    monkeypatch.setattr(significance, "CURVE_FEWEST_UNITS", math.inf)  # those use the merged values
     exact = bk.calibration(table, pooled=pooled, by="part").rows
-    monkeypatch.setattr(gather, "EXACT_UP_TO", 0)
-    monkeypatch.setattr(gather, "MOST_LINES", 0)
-    monkeypatch.setattr(gather, "TURN", 400)
+    monkeypatch.setattr(statistics, "EXACT_UP_TO", 0)
+    monkeypatch.setattr(statistics, "GRID_TARGET", 0)
+    monkeypatch.setattr(statistics, "BUCKETS_PER_PASS", 400)
     merged = bk.calibration(path, pooled=pooled, by="part", rows_in_memory=200).rows
     for figures in (
         pl.col("buckets").explode().struct.unnest(),

@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import stats
 
 import brierkit as bk
-from brierkit.analyses.calibration.numeric import _rank
+from brierkit.analyses.calibration.numeric import _rank_range
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 
@@ -88,7 +88,7 @@ def test_a_small_calibrated_ensemble_has_flat_ranks_and_nominal_coverage():
 def test_a_cdf_ranks_the_outcome_by_interpolation():
     y = np.array([-1, 5, 10, 15, 20, 25.0])
     knots, cdf = (np.tile(np.c_[[*x, np.nan]], 6) for x in ([0, 10, 10, 20], [0, 0.6, 0.8, 1]))
-    low, high = _rank("cdf", knots, cdf, y)
+    low, high = _rank_range("cdf", knots, cdf, y)
     assert low == approx([0, 0.3, 0.6, 0.9, 1, 1], abs=1e-8)
     assert high == approx([0, 0.3, 0.8, 0.9, 1, 1], abs=1e-8)
 

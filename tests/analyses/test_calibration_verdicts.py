@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import brierkit as bk
 from brierkit.stats.sandwich import Clustering, cross_products
-from brierkit.stats.score_tests import Standardised
+from brierkit.stats.score_tests import StandardisedScore
 
 CLUSTERED = {"cluster": "cluster"}
 
@@ -61,7 +61,7 @@ def test_the_robust_test_is_hotellings_where_the_errors_vary_as_forecast():
     t2 = 30 * sums.mean(axis=1) @ np.linalg.solve(np.cov(sums), sums.mean(axis=1))
     units = Clustering(np.arange(120) // 4, np.array([30]), np.array([False]))
     spread = cross_products(np.zeros(120, np.int64), terms, 1)
-    test = Standardised.of(terms.sum(axis=1)[None], spread, np.ones(1))
+    test = StandardisedScore.of(terms.sum(axis=1)[None], spread, np.ones(1))
     found = test.robust_p_value(units.covariance(terms), spread, units.freedom, units.serial)
     assert found[0] == approx(stats.f.sf(t2 * 28 / (2 * 29), 2, 28))
 

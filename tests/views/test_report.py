@@ -15,7 +15,7 @@ from brierkit.analyses import survey
 from brierkit.cli import main
 from brierkit.readers import Upload
 from brierkit.views.charts.chart import Chart
-from brierkit.views.report import roster
+from brierkit.views.report import forecasters
 
 LOG = EXAMPLES / "predictions.csv"
 SECTIONS = {
@@ -197,8 +197,8 @@ def test_it_is_never_written_over_its_input(tmp_path):
 
 
 def test_the_roster_keeps_to_its_budget_and_says_so(monkeypatch):
-    monkeypatch.setattr(roster, "ROWS_BUDGET", 4000)
-    monkeypatch.setattr(roster, "VIEWS_BUDGET", 4000)
+    monkeypatch.setattr(forecasters, "ROWS_BUDGET", 4000)
+    monkeypatch.setattr(forecasters, "VIEWS_BUDGET", 4000)
     page = bk.report(crowd(100, 10, 1, name="<{}>".format)).html
     data = people(page)
     assert len(re.search('id="people">(.*?)</script>', page)[1]) < 10_000

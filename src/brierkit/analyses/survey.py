@@ -10,33 +10,36 @@ leaderboard         with two or more forecasters
 forecaster_calibration, forecaster_calls      for each of them; on large inputs, for the leaders
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.baselines import category_column
-from brierkit.analyses.calibration.analysis import CalibrationOptions, calibrate, parse_bins
+from brierkit.analyses.calibration import CalibrationOptions, calibrate_prepared, parse_bins
 from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.horizons import horizons
-from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
-from brierkit.analyses.score_notes import without_rival
-from brierkit.analyses.scorecard import Pooling, Scorecard, ScoreOptions, scorecard
+from brierkit.analyses.horizons import horizons_prepared
+from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
+from brierkit.analyses.pooled import without_rival
+from brierkit.analyses.scorecard import (
+    Pooling,
+    Scorecard,
+    ScoreOptions,
+    category_column,
+    score_prepared,
+)
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.data import Forecasts, Note
-from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
-from brierkit.engine.cells import BatchCells, score_batch
+from brierkit.engine import Prepared, Protocol, prepare
+from brierkit.engine.cells import SLIM_COLUMNS, score_batch
 from brierkit.engine.groups import Roster, group
 from brierkit.engine.prepared import find_forecaster
-from brierkit.engine.room import make_room
 from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import BrierkitError
 from brierkit.options import Options, option
-
-Output = TypeVar("Output")
 
 HORIZON_HOURS = {
     "1y": 8760,
@@ -55,7 +58,8 @@ MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
 LEADERS = 1_000
 
 
-def _borrowed(group: type[Options], name: str) -> Any:
+def _same_as(group: type[Options], name: str) -> Any:
+    """Declare an option just as another analysis does."""
     return option(getattr(group, name), **vars(group.specs()[name]))
 
 
@@ -64,94 +68,65 @@ class SurveyOptions(Options):
     horizons: str | None = option(
         None, "The horizons to show. Default: those that suit the data.", metavar="30d,7d,24h"
     )
-    bins: str = _borrowed(CalibrationOptions, "bins")
-    method: str | None = _borrowed(LeaderboardOptions, "method")
-    min_coverage: float = _borrowed(LeaderboardOptions, "min_coverage")
+    bins: str = _same_as(CalibrationOptions, "bins")
+    method: str | None = _same_as(LeaderboardOptions, "method")
+    min_coverage: float = _same_as(LeaderboardOptions, "min_coverage")
 
 
 def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[str, Findings]:
+    """Run every analysis that suits the data, and return those that have rows, by name.
+
+    They share one `Prepared`. One that does not suit the data leaves a note on the scorecard.
+    """
     parse_bins(options.bins)  # a user's mistake stops the run, unlike an unsuited analysis
-    whole, plain = _ungrouped(data, protocol)
-    card = scorecard(whole, plain, ScoreOptions())
+    prepared = prepare(*_without_groups(data, protocol))
+    card = score_prepared(prepared, ScoreOptions())
     if card.rows["score"].is_null().all():
         return {"score": card}
-    many, together = card.rows.height > 1, ScoreOptions(pooled=True)
-    size = card.counts.rows_used
+    many, notes = card.rows.height > 1, card.notes
+    found = {"score": card}
+    if many:
+        found["pooled"] = score_prepared(prepared, ScoreOptions(pooled=True))
+    else:
+        found["pooled"] = card
 
-    def run(analysis: Callable[..., Output], *arguments: object) -> Output:
-        """Each analysis has memory to itself: none keeps cells for the next."""
-        make_room(size)
-        return analysis(*arguments)
+    with _noting_failure("calibration", notes):
+        pooling = CalibrationOptions(bins=options.bins, pooled=many)
+        found["calibration"] = calibrate_prepared(_without_rival(prepared, card), pooling)
+    found |= _running_score_and_calls(prepared.without_reference(), many)
 
-    found = {"score": card, "pooled": run(scorecard, whole, plain, together) if many else card}
-
-    def attempt(name: str, analysis: Callable[..., Findings], *arguments: object) -> None:
-        try:
-            found[name] = run(analysis, *arguments)
-        except BrierkitError as error:
-            card.notes.append(Note(f"no_{name}", f"The report leaves this out. {error}"))
-
-    def by_horizon(at: str) -> Findings:
-        return horizons(whole, replace(plain, at=at, every=None), Pooling(pooled=many))
-
-    names = without_rival(card.rows, card.protocol)["forecaster"].unique(maintain_order=True)
-    judged = replace(plain, forecaster=tuple(names)) if card.protocol.rival else plain
-    bucketing = CalibrationOptions(bins=options.bins)
-    attempt("calibration", calibrate, whole, judged, replace(bucketing, pooled=many))
-    prepared = run(prepare, whole, plain)
-    found |= run(_pooled_cells, prepared.without_reference(), many)
     # A form's resubmissions are corrections, and no record of opinion through time.
     updated = prepared.timed and prepared.updated_pairs and prepared.protocol.timing != "form"
     if options.horizons:
-        found["horizons"] = asked = run(by_horizon, options.horizons)
-        if asked.rows.is_empty():
+        found["horizons"] = horizons_prepared(prepared, options.horizons, Pooling(pooled=many))
+        if found["horizons"].rows.is_empty():
             message = f"No question has a forecast at every one of --horizons {options.horizons}."
-            card.notes.append(Note("no_horizons", message))
+            notes.append(Note("no_horizons", message))
     elif updated:  # or else every horizon would score the same
-        attempt("horizons", _first_that_moves, map(by_horizon, _suited_horizons(prepared)))
-    category = category_column(data)
-    if by := protocol.by or (() if category is None else (category.name,)):
-        grouped = replace(card.protocol, by=by, forecaster=protocol.forecaster)
-        found["categories"] = run(scorecard, data, grouped, together)
+        with _noting_failure("horizons", notes):
+            found["horizons"] = _suited_horizons(prepared, many)
+    if categories := _score_categories(data, protocol, prepared):
+        found["categories"] = categories
     if updated and found["calls"].rows.height:
-        attempt("history", history, prepared, worst_call(found["calls"])["question"])
+        with _noting_failure("history", notes):
+            found["history"] = history(prepared, worst_call(found["calls"])["question"])
+
     if many:
-        ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
-        attempt("leaderboard", leaderboard, whole, plain, ranking)
-        featured = _featured(plain, found)
-        attempt("forecaster_calls", _own_calls, whole, card.protocol, featured.forecaster)
+        with _noting_failure("leaderboard", notes):
+            ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
+            found["leaderboard"] = leaderboard_prepared(prepared, ranking)
+        featured = _featured(prepared, found)
+        with _noting_failure("forecaster_calls", notes):
+            found["forecaster_calls"] = _forecaster_calls(featured)
         if "calibration" in found:
-            attempt("forecaster_calibration", calibrate, whole, featured, bucketing)
+            with _noting_failure("forecaster_calibration", notes):
+                each = CalibrationOptions(bins=options.bins)
+                found["forecaster_calibration"] = calibrate_prepared(featured, each)
     return {name: findings for name, findings in found.items() if findings.rows.height}
 
 
-def _pooled_cells(prepared: Prepared, pooled: bool) -> dict[str, Findings]:
-    card = _slim_card(prepared, pooled)
-    return {"running": running_score(card), "calls": calls(card)}
-
-
-def _slim_card(prepared: Prepared, pooled: bool = False) -> Scorecard:
-    return Scorecard.of(prepared, prepared.cells(_slim_cells), pooled)
-
-
-def _slim_cells(scorer: BatchScorer) -> BatchCells:
-    """Without the columns that only intervals and coverage need, which are half of the bytes."""
-    cells = score_batch(scorer)
-    for name in ("share", "covered", "score_1", "score_2", "reference_1", "reference_2"):
-        for table in (cells.own, cells.matched or {}):
-            table.pop(name, None)
-    return cells
-
-
-def _first_that_moves(attempts: Iterable[Findings]) -> Findings:
-    for findings in attempts:
-        if findings.rows.height and findings.rows["score"].n_unique() > 1:
-            break
-    return findings
-
-
 def standings(found: Mapping[str, Findings]) -> pl.DataFrame:
-    """The forecasters, best first: by rank, or by raw score where nobody can be ranked."""
+    """List the forecasters, best first: by rank, or by raw score where nobody can be ranked."""
     if "leaderboard" in found and found["leaderboard"].rows["rank"].count():
         return found["leaderboard"].rows
     card = found["score"]
@@ -159,31 +134,92 @@ def standings(found: Mapping[str, Findings]) -> pl.DataFrame:
     return card.rows.sort(best_first, nulls_last=True, maintain_order=True)
 
 
-def _featured(protocol: Protocol, found: Mapping[str, Findings]) -> Protocol:
+@contextmanager
+def _noting_failure(name: str, notes: list[Note]) -> Iterator[None]:
+    """Turn the error of an analysis that does not suit the data into a note."""
+    try:
+        yield
+    except BrierkitError as error:
+        notes.append(Note(f"no_{name}", f"The report leaves this out. {error}"))
+
+
+def _without_rival(prepared: Prepared, card: Findings) -> Prepared:
+    """Show only the scorecard's forecasters other than one who is the reference."""
+    if not card.protocol.rival:
+        return prepared
+    names = without_rival(card.rows, card.protocol)["forecaster"].unique(maintain_order=True)
+    return prepared.under(replace(prepared.asked, forecaster=tuple(names)))
+
+
+def _running_score_and_calls(prepared: Prepared, pooled: bool) -> dict[str, Findings]:
+    """Work out the running score, and the best and worst calls, from one set of cells."""
+    card = _slim_scorecard(prepared, pooled)
+    return {"running": running_score(card), "calls": calls(card)}
+
+
+def _slim_scorecard(prepared: Prepared, pooled: bool = False) -> Scorecard:
+    """Score without the columns that only intervals and coverage need, at half the memory."""
+    return Scorecard.of(prepared, prepared.cells(score_batch, SLIM_COLUMNS), pooled)
+
+
+def _suited_horizons(prepared: Prepared, pooled: bool) -> Findings:
+    """Score up to four horizons that suit the questions' length.
+
+    If there are not two, or the score is the same at all of them, set first forecasts against last.
+    """
+    ended = np.flatnonzero(prepared.in_play & (prepared.windows.end < NEVER))
+    windows, near = prepared.windows.take(ended), []
+    if len(windows):
+        # Far enough out to show a change, and near enough that most forecasters had begun.
+        reach = 0.7 * np.median(windows.end - windows.opens) / (DAY / 24)
+        near = [name for name, hours in HORIZON_HOURS.items() if hours <= reach][:4]
+    if len(near) > 1:
+        findings = horizons_prepared(prepared, ",".join(near), Pooling(pooled=pooled))
+        if findings.rows["score"].n_unique() > 1:
+            return findings
+    return horizons_prepared(prepared, "first,last", Pooling(pooled=pooled))
+
+
+def _score_categories(data: Forecasts, protocol: Protocol, prepared: Prepared) -> Findings | None:
+    """Score the groups of `--by`, or else of a column named like a category, if there is one."""
+    by = protocol.by
+    if not by:
+        category = category_column(data)
+        if category is None:
+            return None
+        by = (category.name,)
+    grouped = replace(prepared.protocol, by=by, forecaster=protocol.forecaster)
+    # Where `_without_groups` renamed the forecasters, the groups need the original names.
+    by_group = prepared.under(grouped) if prepared.data is data else prepare(data, grouped)
+    return score_prepared(by_group, ScoreOptions(pooled=True))
+
+
+def _featured(prepared: Prepared, found: Mapping[str, Findings]) -> Prepared:
+    """Choose who gets analyses of their own: everyone, or on a large input the leaders."""
     card = found["score"]
     small = card.rows.height <= MOST_FORECASTERS and card.counts.rows_read <= MOST_FORECASTS
     if small or card.rows.height <= LEADERS:
-        return protocol
+        return prepared
     leaders = standings(found)["forecaster"].head(LEADERS).drop_nulls()
-    return replace(protocol, forecaster=tuple(leaders))
+    return prepared.under(replace(prepared.asked, forecaster=tuple(leaders)))
 
 
-def _own_calls(data: Forecasts, settled: Protocol, names: tuple[str, ...]) -> Findings:
-    """Against the base rate, everyone's best calls would be the same easy questions."""
+def _forecaster_calls(prepared: Prepared) -> Findings:
+    """Find each forecaster's best and worst calls, against the crowd in place of the base rate.
 
-    def against(reference: str, comparing: bool) -> Findings:
-        protocol = replace(settled, reference=reference, forecaster=names)
-        prepared = prepare(data, protocol, comparing=comparing)
-        return calls(_slim_card(prepared), OWN_CALLS)
+    Against the base rate, everyone's best calls would be the same easy questions.
+    """
+    protocol = prepared.protocol
+    if protocol.reference_label == "hindsight" and protocol.before_first != "reference":
+        against_crowd = prepared.under(replace(protocol, reference="crowd"), comparing=True)
+        findings = calls(_slim_scorecard(against_crowd), OWN_CALLS)
+        if findings.rows.height:
+            return findings
+    return calls(_slim_scorecard(prepared), OWN_CALLS)
 
-    easy = settled.reference_label == "hindsight" and settled.before_first != "reference"
-    if easy and (found := against("crowd", True)).rows.height:
-        return found
-    return against(settled.reference, False)
 
-
-def _ungrouped(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:
-    """Without `--by`. Series that it keeps apart, such as a model's versions, get own names."""
+def _without_groups(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:
+    """Drop `--by`. Each series that it kept apart, such as a model's version, gets its own name."""
     plain = replace(protocol, by=())
     grouping = group(data, protocol.by)
     entrants = grouping.entrants
@@ -192,26 +228,12 @@ def _ungrouped(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol
     names = entrant_names(grouping)
     wanted = [find_forecaster(data.forecasters, who, "--forecaster") for who in protocol.forecaster]
     shown = names.filter(entrants["name"].is_in(wanted)).to_list() if wanted else []
-    stored = data.stored and data.stored.map(_renamed, grouping.roster, names)
-    renamed = replace(_renamed(data, grouping.roster, names), stored=stored)
+    stored = data.stored and data.stored.map(_rename_entrants, grouping.roster, names)
+    renamed = replace(_rename_entrants(data, grouping.roster, names), stored=stored)
     return renamed, replace(plain, forecaster=tuple(shown))
 
 
-def _renamed(data: Forecasts, roster: Roster, names: pl.Series) -> Forecasts:
+def _rename_entrants(data: Forecasts, roster: Roster, names: pl.Series) -> Forecasts:
+    """Make each entrant a forecaster, with these names."""
     forecasts = data.forecasts.with_columns(forecaster=roster.entrant(data).cast(pl.UInt32))
     return replace(data, forecasts=forecasts, forecasters=names)
-
-
-def _suited_horizons(prepared: Prepared) -> list[str]:
-    """Lists of horizons to try in turn."""
-    windows = prepared.windows.take(
-        np.flatnonzero(prepared.in_play & (prepared.windows.end < NEVER))
-    )
-    if not len(windows):
-        return ["first,last"]
-    # Far enough out to show a change, and near enough that most forecasters had begun.
-    reach = 0.7 * np.median(windows.end - windows.opens) / (DAY / 24)
-    near = [name for name, hours in HORIZON_HOURS.items() if hours <= reach][:4]
-    if len(near) > 1:
-        return [",".join(near), "first,last"]
-    return ["first,last"]

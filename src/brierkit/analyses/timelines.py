@@ -19,30 +19,27 @@ MOST_NAMED = 6  # forecasters; more are summed up as a crowd
 
 
 def running_score(card: Scorecard) -> Findings:
-    """Each row's score on the questions ended so far. The last figure is the scorecard's.
+    """Compute each row's score on the questions ended so far. The last is the scorecard's.
 
     Without dates `time` is null, and questions come in the order of the input.
     """
-    prepared, windows = card.prepared, card.prepared.windows
-    ended = np.where(windows.resolves == NEVER, windows.end, windows.resolves)
-    if prepared.timed:
-        ended = np.where(ended == NEVER, windows.horizon, ended)
+    prepared = card.prepared
     own, matched, row = card.cells.own, card.cells.matched, card.rows.code
     question = own["question"].to_numpy()
-    scored = marked(question, len(windows))
-    unsure = prepared.data.unsure_dates is not None
-    dated = not unsure and bool((ended[scored] < NEVER).all())
-    order = ended if dated else windows.id
+    order, dated = _ending_order(prepared, question)
+    # A point is a row of the scorecard at a moment when one of its questions ended.
     moments, moment = dense(order - order.min(initial=0))
     keys, point = dense(row * len(moments) + moment[question])
     row_at, at = np.divmod(keys, max(len(moments), 1))
     points = pl.DataFrame({"row": row_at, "order": moments[at] + order.min(initial=0)})
 
     def point_of(question: Ints, row: Ints) -> Ints:
+        """Find the point of each cell, given its question and row."""
         wanted, code = dense(row * len(moments) + moment[question])
         return np.searchsorted(keys, wanted)[code]
 
-    def mean(cells: pl.DataFrame | None, name: str, point: Ints) -> pl.Series:
+    def running_mean(cells: pl.DataFrame | None, name: str, point: Ints) -> pl.Series:
+        """Average a column of the cells, by weight, up to each point."""
         if cells is None:
             return pl.Series(dtype=pl.Float64).extend_constant(None, len(keys))
         weight = cells["weight"].to_numpy()
@@ -51,26 +48,38 @@ def running_score(card: Scorecard) -> Findings:
         return (so_far(total) / so_far(sum_by(point, weight, len(keys)))).fill_nan(None)
 
     def so_far(values: Floats | Ints) -> pl.Series:
+        """Accumulate the values of the points within each row."""
         return points.with_columns(x=values).select(pl.col("x").cum_sum().over("row")).to_series()
 
-    both = point
+    matched_point = point
     if matched is not None and matched.height < own.height:
         asked = matched["question"].to_numpy()
-        both = point_of(asked, card.rows.of(asked, matched["entrant"].to_numpy()))
+        matched_point = point_of(asked, card.rows.of(asked, matched["entrant"].to_numpy()))
     firsts = point_of(*card.rows.questions(question, row, True)) if card.pooled else point
     figures = points.select(
-        time=_local(pl.when(dated).then("order"), prepared),
+        time=_local_time(pl.when(dated).then("order"), prepared),
         n=so_far(np.bincount(firsts, minlength=len(keys))).cast(pl.Int32),
-        score=mean(own, "score", point),
-        matched_score=mean(matched, "score", both),
-        reference_score=mean(matched, "reference", both),
+        score=running_mean(own, "score", point),
+        matched_score=running_mean(matched, "score", matched_point),
+        reference_score=running_mean(matched, "reference", matched_point),
     )
     rows = labelled(card.rows.labels[points["row"]], on_scale(figures, prepared.protocol))
     return Findings("running_score", rows, prepared.protocol, card.cells.counts, [])
 
 
+def _ending_order(prepared: Prepared, scored: Ints) -> tuple[Ints, bool]:
+    """Return when each question ended, and True; or, if dates are lacking, its place and False."""
+    windows = prepared.windows
+    ended = np.where(windows.resolves == NEVER, windows.end, windows.resolves)
+    if prepared.timed:
+        ended = np.where(ended == NEVER, windows.horizon, ended)
+    if prepared.data.unsure_dates is None and (ended[marked(scored, len(windows))] < NEVER).all():
+        return ended, True
+    return windows.id, False
+
+
 def history(prepared: Prepared, question: str) -> Findings:
-    """What stood on one resolved question, each time that it changed (or at even steps).
+    """Trace what stood on one resolved question, each time that it changed (or at even steps).
 
     `said` is as in `calls`. For a crowd it is the median, and `low` to `high` the middle half.
     """
@@ -83,7 +92,7 @@ def history(prepared: Prepared, question: str) -> Findings:
     questions = prepared.data.questions
     named = [(questions[name] == question).fill_null(False) for name in ("question", "title")]
     found = np.concatenate([np.flatnonzero(each.to_numpy() & prepared.in_play) for each in named])
-    parts = [part for part in prepared.map(_standing, found[:1]) if part is not None]
+    parts = [part for part in prepared.map(_standing_forecasts, found[:1]) if part is not None]
     if not parts:
         known = questions["question"].filter(prepared.in_play).to_list()
         raise UsageError(
@@ -92,7 +101,7 @@ def history(prepared: Prepared, question: str) -> Findings:
         )
     names = entrant_names(prepared.grouping).gather(parts[0]["entrant"])
     rows = parts[0].select(
-        names.alias("forecaster"), _local(pl.col("time"), prepared), "said", "low", "high"
+        names.alias("forecaster"), _local_time(pl.col("time"), prepared), "said", "low", "high"
     )
     about = questions[found[:1]]
     details = {"question": described(about).with_columns(value=about["outcome"])}
@@ -100,7 +109,7 @@ def history(prepared: Prepared, question: str) -> Findings:
 
 
 def entrant_names(grouping: Grouping) -> pl.Series:
-    """Each entrant's name, with its `--by` labels where a forecaster has several series."""
+    """Name each entrant, adding its `--by` labels where a forecaster has several series."""
     entrants, name = grouping.entrants, pl.col("name")
     if not entrants["name"].is_duplicated().any():
         return entrants["name"]
@@ -111,26 +120,31 @@ def entrant_names(grouping: Grouping) -> pl.Series:
     return entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
 
 
-def _local(time: pl.Expr, prepared: Prepared) -> pl.Expr:
+def _local_time(time: pl.Expr, prepared: Prepared) -> pl.Expr:
+    """Convert the engine's times to dates in the user's time zone."""
     # A placeholder such as 9999-12-31 must stay within the years that Python holds, in any zone.
     return time.clip(*CALENDAR).cast(TIME).dt.convert_time_zone(prepared.data.timezone)
 
 
-def _standing(scorer: BatchScorer, wanted: np.ndarray) -> pl.DataFrame | None:
+def _standing_forecasts(scorer: BatchScorer, wanted: Ints) -> pl.DataFrame | None:
+    """Tabulate the quartiles of what stood at each moment, if this batch has the question."""
     batch, windows = scorer.batch, scorer.batch.windows
     asked = np.isin(windows.id, wanted)
-    own = np.flatnonzero(asked[batch.question] & scorer.setup.shown[batch.entrant])
+    own = np.flatnonzero(asked[batch.question] & scorer.shown[batch.entrant])
     if not len(own):
         return None
     said, entrant, start = stated(scorer, own), batch.entrant[own], batch.time[own]
-    stop = np.minimum(batch.stop[own], start + scorer.setup.timing.max_age)
+    stop = np.minimum(batch.stop[own], start + scorer.timing.max_age)
     end = max(windows.horizon[asked][0] - 1, start.max())
     moments = np.unique(np.concatenate([start, stop[stop < end], [end]]))
     if len(moments) > MOST_MOMENTS:
         moments = moments[0] + np.linspace(0, end - moments[0], MOST_MOMENTS).astype(np.int64)
     entrants = np.unique(entrant)
-    series = {None: np.arange(len(own))} if len(entrants) > MOST_NAMED else {}
-    series = series or {who: np.flatnonzero(entrant == who) for who in entrants}
+    series: dict[int | None, Ints]
+    if len(entrants) > MOST_NAMED:
+        series = {None: np.arange(len(own))}
+    else:
+        series = {who: np.flatnonzero(entrant == who) for who in entrants}
     rows = []
     for who, members in series.items():
         values, starts, stops = said[members], start[members], stop[members]

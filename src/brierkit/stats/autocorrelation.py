@@ -6,12 +6,12 @@ from brierkit.arrays import Floats, Ints
 
 
 def cosine_waves(length: Ints) -> Ints:
-    """How many waves the cosine estimator uses, which are its degrees of freedom."""
+    """Count the waves that the cosine estimator uses: 0.4·n^(2/3), its degrees of freedom."""
     return np.maximum(np.floor(0.4 * length ** (2 / 3) + 1e-9), 1).astype(np.int64)
 
 
 def cosine_covariance(terms: Floats, lengths: Ints) -> Floats:
-    """The covariance of each series' sums, by the equal-weighted cosine estimator.
+    """Estimate the covariance of each series' sums, by the equal-weighted cosine estimator.
 
     `terms` has a line for each variable. Along it the series lie end to end, each in order of
     time, with these `lengths`. The result is shaped (series, variables, variables), and is NaN

@@ -29,18 +29,19 @@ class Samples:
     yes: Floats
 
     def select(self, chosen: Flags) -> "Samples":
+        """Keep the chosen samples."""
         if chosen.all():
             return self
         segments, items = self.segments.select(chosen)
         return Samples(segments, self.x[items], self.weight[items], self.yes[items])
 
     def linear(self, line: Floats) -> Floats:
-        """Each item's fitted log-odds, given the samples' intercepts and slopes as two lines."""
+        """Compute each item's fitted log-odds, given the intercepts and slopes as two lines."""
         return self.segments.each(line[0]) + self.segments.each(line[1]) * self.x
 
 
 @dataclass(frozen=True)
-class Fit:
+class LogisticFit:
     """Each sample's estimates."""
 
     line: Floats  # the intercepts, then the slopes
@@ -49,11 +50,12 @@ class Fit:
 
     @property
     def slope_variance(self) -> Floats:
+        """The slope's variance, from the inverse of the information."""
         return np.asarray(self.information[0] / _determinant(self.information))
 
 
 def log_odds(p: Floats, segments: Segments) -> Floats:
-    """The log-odds, with exact 0 and 1 moved in, and nothing else.
+    """Convert probabilities to log-odds, moving exact 0 and 1 in, and nothing else.
 
     They go to half the sample's smallest other distance from certainty, and at most 0.005.
     """
@@ -65,7 +67,7 @@ def log_odds(p: Floats, segments: Segments) -> Floats:
     return np.asarray(np.copysign(special.logit(doubt), p - 0.5))
 
 
-def fit_firth(samples: Samples) -> Fit:
+def fit_firth(samples: Samples) -> LogisticFit:
     """Maximise the penalised likelihood by Newton's method, halving any step that lowers it.
 
     The predictor must vary within each sample.
@@ -90,11 +92,11 @@ def fit_firth(samples: Samples) -> Fit:
                 break
             samples, active = samples.select(going), active[going]
     settled = _length(step, information) <= FIT_TOLERANCE
-    return Fit(line + np.where(settled, step, 0), likelihood, information)
+    return LogisticFit(line + np.where(settled, step, 0), likelihood, information)
 
 
-def profile_limit(samples: Samples, fit: Fit, z: Floats) -> Floats:
-    """The slope at which the profile penalised likelihood lies z²/2 below its peak.
+def profile_limit(samples: Samples, fit: LogisticFit, z: Floats) -> Floats:
+    """Find the slope at which the profile penalised likelihood lies z²/2 below its peak.
 
     A negative `z` gives the lower limit. The signed root of the likelihood ratio is nearly
     straight in the slope, so Newton's method is run on that, with the intercept in tow.
@@ -129,7 +131,10 @@ def profile_limit(samples: Samples, fit: Fit, z: Floats) -> Floats:
 
 
 def fit_intercept(samples: Samples) -> Floats:
-    """The maximum-likelihood intercept with the slope fixed at 1. NaN with only one outcome."""
+    """Fit the intercept by maximum likelihood, with the slope fixed at 1.
+
+    Newton's method is kept within a bracket by bisection. A sample with only one outcome gets NaN.
+    """
     segments = samples.segments
     total, yes = segments.sums(samples.weight), segments.sums(samples.yes)
     with np.errstate(all="ignore"):
@@ -151,7 +156,7 @@ def fit_intercept(samples: Samples) -> Floats:
 
 
 def _penalised(samples: Samples, line: Floats) -> tuple[Floats, Floats, Floats]:
-    """The penalised log-likelihood, its gradient, and an approximation to its curvature.
+    """Compute the penalised log-likelihood, its gradient, and an approximate curvature.
 
     The penalty acts as if each item had its leverage added to its weight, half of it yes.
     """
@@ -180,14 +185,14 @@ def _determinant(matrix: Floats) -> Floats:
 
 
 def _solve(matrix: Floats, vector: Floats) -> Floats:
-    """For symmetric 2 by 2 matrices, given as their three distinct entries."""
+    """Solve symmetric 2 by 2 systems, each matrix given as its three distinct entries."""
     first = matrix[2] * vector[0] - matrix[1] * vector[1]
     second = matrix[0] * vector[1] - matrix[1] * vector[0]
     return np.asarray(np.array([first, second]) / _determinant(matrix))
 
 
 def _length(step: Floats, information: Floats) -> Floats:
-    """A step's length in standard errors."""
+    """Measure a step's length in standard errors."""
     across = 2 * information[1] * step[0] * step[1]
     squared = information[0] * step[0] ** 2 + across + information[2] * step[1] ** 2
     return np.asarray(np.sqrt(np.abs(squared)))

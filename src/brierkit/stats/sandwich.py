@@ -26,7 +26,7 @@ class Clustering:
         return np.where(self.serial, cosine_waves(self.counts), self.counts - 1)
 
     def covariance(self, terms: Floats) -> Floats:
-        """For terms shaped (variables, items), a matrix for each sample.
+        """Estimate the covariance of each sample's sums, from terms shaped (variables, items).
 
         Independent units are not centred, as befits a test that the sums have mean 0.
         """
@@ -45,7 +45,7 @@ class Clustering:
 
 
 def cross_products(sample: Ints, terms: Floats, size: int) -> Floats:
-    """Each sample's Σ t·tᵀ, for terms shaped (variables, items)."""
+    """Compute each sample's Σ t·tᵀ, for terms shaped (variables, items)."""
     products = np.empty((size, len(terms), len(terms)))
     for i, j in zip(*np.triu_indices(len(terms)), strict=True):
         products[:, i, j] = products[:, j, i] = sum_by(sample, terms[i] * terms[j], size)

@@ -3,22 +3,21 @@
 Each function takes many samples at once. Vectors are shaped (samples, k), matrices (samples, k, k).
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from brierkit.arrays import Flags, Floats, Ints, ratio
+from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
 
 NEGLIGIBLE = 1e-12  # a variance that is only rounding, relative to the squared weights
 COLLINEAR = 1e-10  # an eigenvalue that is only rounding, relative to the largest
 MOST_EXCESS = 1.5  # of the items' variance that is taken out of the units'; chosen by simulation
-STRETCHED = 1.25  # times the variance of χ², up to which that is left as it is
+STRETCHED = 1.25  # a variance up to this many times that of χ² needs no correction
 
 
 @dataclass(frozen=True)
-class Standardised:
+class StandardisedScore:
     """U in coordinates in which its variance V, as the forecasts imply it, is the identity."""
 
     z: Floats
@@ -26,7 +25,8 @@ class Standardised:
     rank: Ints
 
     @classmethod
-    def of(cls, sums: Floats, variance: Floats, squared_weight: Floats) -> "Standardised":
+    def of(cls, sums: Floats, variance: Floats, squared_weight: Floats) -> "StandardisedScore":
+        """Standardise the sums U by the eigenvectors of their variance V."""
         values, vectors = np.linalg.eigh(variance)
         varies = (
             values > np.maximum(COLLINEAR * values[:, -1], NEGLIGIBLE * squared_weight)[:, None]
@@ -45,13 +45,13 @@ class Standardised:
         return self.transform @ self.transform.mT
 
     def p_value(self) -> Floats:
-        """From χ², which takes the errors to be independent."""
+        """Compute p-values from χ², which takes the errors to be independent."""
         return np.asarray(special.chdtrc(np.maximum(self.rank, 1), self.statistic))
 
     def robust_p_value(
         self, by_unit: Floats, by_item: Floats, freedom: Ints, centred: Flags
     ) -> Floats:
-        """From Hotelling's T², with the covariance that is seen among clusters or over time.
+        """Compute p-values from Hotelling's T², with the covariance seen among clusters or dates.
 
         `by_unit` is that covariance, on `freedom` degrees of freedom and `centred` or not.
         `by_item` is what it would be were each item its own unit.
@@ -85,31 +85,26 @@ class Standardised:
         return np.where(freedom >= rank, tail, 1.0)
 
 
-def upset_p_value(
-    total: Callable[[Floats], Floats],
-    shares: Floats,
-    doubt: Floats,
-    statistic: Floats,
-    each: Callable[[Floats], Floats],
-) -> Floats:
-    """The least p-value that a χ² statistic deserves, where upsets are rare.
+def upset_p_value(statistic: Floats, sample: Ints, shares: Floats, doubt: Floats) -> Floats:
+    """Compute the least p-value that each χ² statistic deserves, where upsets are rare.
 
     It is the larger of the chance of an upset that would reach the statistic by itself, and the
-    tail of a χ² that is stretched to the statistic's true variance. For each unit, `shares` is its
-    part of the statistic's mean and `doubt` its chance of an upset. `total` sums over each sample's
-    units, and `each` lines a sample's figure up with them.
+    tail of a χ² that is stretched to the statistic's true variance. For each unit, `sample` is the
+    statistic that it belongs to, `shares` its part of that statistic's mean, and `doubt` its chance
+    of an upset.
     """
-    enough = shares * (1 - doubt) >= each(statistic) * doubt * (1 - 1e-9)
-    one_upset = -np.expm1(total(np.log1p(-doubt * (enough & (shares > 0)))))
+    size = len(statistic)
+    decisive = (shares > 0) & (shares * (1 - doubt) >= statistic[sample] * doubt * (1 - 1e-9))
+    one_upset = -np.expm1(sum_by(sample[decisive], np.log1p(-doubt[decisive]), size))
     kurtosis = np.where(doubt > 0, ratio(np.ones(1), doubt * (1 - doubt)) - 6, 0)
-    mean = total(shares)
-    scale = 2 + ratio(total(shares * kurtosis * shares), mean)
+    mean = sum_by(sample, shares, size)
+    scale = 2 + ratio(sum_by(sample, shares * kurtosis * shares, size), mean)
     tail = special.gammaincc(ratio(mean, scale), ratio(statistic, scale))
     return np.asarray(np.fmax(one_upset, np.where(scale > 2 * STRETCHED, tail, 0)))
 
 
 def poisson_p_value(sums: Floats, variance: Floats, step: Floats) -> Floats:
-    """A two-sided p-value for sums whose terms move by about `step` when an outcome changes.
+    """Compute two-sided p-values for sums that move by about `step` when an outcome changes.
 
     The tail is that of a Poisson count with the same variance, which is as skewed as such a sum
     can be. With many events it becomes the normal tail.
@@ -119,8 +114,10 @@ def poisson_p_value(sums: Floats, variance: Floats, step: Floats) -> Floats:
 
 
 def _along(transform: Floats, vector: Floats) -> Floats:
+    """Express vectors in the coordinates of a transform T, as Tᵀv."""
     return np.asarray((vector[:, None] @ transform)[:, 0])
 
 
 def _within(transform: Floats, matrix: Floats) -> Floats:
+    """Express matrices in the coordinates of a transform T, as TᵀMT."""
     return transform.mT @ matrix @ transform

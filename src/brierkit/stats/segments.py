@@ -16,28 +16,36 @@ class Segments:
 
     @classmethod
     def of(cls, first: Flags) -> "Segments":
-        """From a mark on the first item of each."""
+        """Make segments from a mark on the first item of each."""
         starts = np.flatnonzero(first)
         return cls(starts, np.diff(starts, append=len(first)))
 
     def __len__(self) -> int:
         return len(self.starts)
 
+    @property
+    def index(self) -> Ints:
+        """The number of each item's segment."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
     def sums(self, values: Floats | Flags) -> Floats:
+        """Sum each segment, along the last axis."""
         return np.asarray(np.add.reduceat(values, self.starts, axis=-1, dtype=np.float64))
 
     def least(self, values: Floats) -> Floats:
+        """Find each segment's smallest value."""
         return np.minimum.reduceat(values, self.starts)
 
     def greatest(self, values: Floats) -> Floats:
+        """Find each segment's largest value."""
         return np.maximum.reduceat(values, self.starts)
 
     def each(self, figures: Floats) -> Floats:
-        """A figure of each segment, in a form that lines up with the items."""
+        """Repeat each segment's figure to line up with its items. A lone figure broadcasts."""
         return figures if len(self) == 1 else np.repeat(figures, self.lengths)
 
     def power_sums(self, values: Floats, x: Floats, count: int) -> Floats:
-        """Each segment's Σ values·xᵏ for k from 0, shaped (count, segments)."""
+        """Compute each segment's Σ values·xᵏ for k from 0, shaped (count, segments)."""
         sums = [self.sums(values)]
         for _ in range(count - 1):
             values = values * x
@@ -45,6 +53,6 @@ class Segments:
         return np.array(sums)
 
     def select(self, chosen: Flags) -> tuple["Segments", Flags]:
-        """The chosen segments alone, and a mark on their items."""
+        """Keep the chosen segments, and return them with a mark on their items."""
         lengths = self.lengths[chosen]
         return Segments(np.cumsum(lengths) - lengths, lengths), np.repeat(chosen, self.lengths)

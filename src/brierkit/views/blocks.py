@@ -30,17 +30,23 @@ EXCLUSIONS = {
 
 @dataclass(frozen=True)
 class Text:
+    """A paragraph."""
+
     text: str
     strong: bool = False
 
 
 @dataclass(frozen=True)
 class Facts:
+    """A list of labelled values."""
+
     items: Sequence[tuple[str, str]]  # label, value
 
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a `Table`: its header, and how to format a cell."""
+
     header: str
     cell: Callable[[dict[str, Any]], str]  # from a row of the table
     text: bool = False  # users' text, set flush left; otherwise a figure
@@ -49,13 +55,14 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are formatted only for the rows that a renderer shows."""
+    """A table. Its cells are formatted only for the rows that a renderer shows."""
 
     rows: pl.DataFrame
     columns: Sequence[Column]
     title: str = ""
 
     def cells(self, most: int | None = None) -> list[list[str]]:
+        """Format the cells of the first `most` rows, or of all."""
         shown = self.rows if most is None else self.rows.head(most)
         return [[column.cell(row) for column in self.columns] for row in shown.to_dicts()]
 
@@ -64,62 +71,76 @@ Block = Text | Facts | Table
 
 
 def number(value: float | None, digits: int = 3, sign: str = "") -> str:
+    """Format a figure with `digits` decimals: fewer if it is large, and more if it is tiny."""
     if value is None or math.isnan(value):
         return "-"
     if math.isinf(value):
         return str(value)
     if 1e-12 < abs(value) < 10.0**-digits and digits > 2:
         return f"{value:{sign}.2g}"
-    return f"{value:{sign}z,.{digits if abs(value) < 100 else 1 if abs(value) < 1e4 else 0}f}"
+    if abs(value) >= 10_000:
+        digits = 0
+    elif abs(value) >= 100:
+        digits = 1
+    return f"{value:{sign}z,.{digits}f}"
 
 
 def percent(value: float | None) -> str:
-    """Only nothing shows as 0%, and only all as 100%."""
+    """Format a share as a whole percentage. Only nothing shows as 0%, and only all as 100%."""
     if value is None or math.isnan(value):
         return "-"
-    return (
-        "<1%" if 1e-9 < value <= 0.005 else ">99%" if 0.995 <= value < 1 - 1e-9 else f"{value:.0%}"
-    )
+    if 1e-9 < value <= 0.005:
+        return "<1%"
+    if 0.995 <= value < 1 - 1e-9:
+        return ">99%"
+    return f"{value:.0%}"
 
 
 def span(low: float | None, high: float | None, show: Callable[[Any], str] = number) -> str:
+    """Format an interval as "low to high", or as a dash if an end is missing."""
     return "-" if low is None or high is None else f"{show(low)} to {show(high)}"
 
 
 def figure(header: str, name: str, show: Callable[[Any], str] = number) -> Column:
+    """Make a column of the figures called `name`, each formatted by `show`."""
     return Column(header, lambda row: show(row[name]))
 
 
 def count(header: str, name: str) -> Column:
+    """Make a column of whole numbers."""
     return figure(header, name, lambda value: "-" if value is None else f"{value:,}")
 
 
 def interval(low: str, high: str, show: Callable[[Any], str] = number) -> Column:
+    """Make a column of 95% intervals from the two columns of limits."""
     return Column("95% interval", lambda row: span(row[low], row[high], show))
 
 
 def label(name: str, header: str | None = None) -> Column:
+    """Make a column of users' text."""
     return Column(
         header or name, lambda row: "(blank)" if row[name] is None else str(row[name]), True
     )
 
 
 def labels(findings: Findings) -> list[Column]:
-    """The `--by` columns, then the forecaster's where there is a name to show."""
+    """Make the `--by` columns, then the forecaster's where there is a name to show."""
     rows = findings.rows
     by = [
         label(f"by_{name}" if f"by_{name}" in rows else name, name) for name in findings.protocol.by
     ]
-    named = "forecaster" in rows and not rows["forecaster"].is_null().all()
-    return by + [label("forecaster", "Forecaster")] * named
+    if "forecaster" in rows and not rows["forecaster"].is_null().all():
+        return [*by, label("forecaster", "Forecaster")]
+    return by
 
 
 def roles(columns: Mapping[str, str]) -> str:
+    """List which column plays each role, as in "p=chance, outcome=result"."""
     return ", ".join(f"{role}={column}" for role, column in columns.items())
 
 
 def provenance(findings: Findings) -> list[Block]:
-    """The protocol, the rows left out, the columns' roles and the notes."""
+    """Lay out the protocol, the rows left out, the columns' roles and the notes."""
     counts, protocol = findings.counts, findings.protocol
     reasons = [
         f"{n:,} {EXCLUSIONS.get(why, why.replace('_', ' '))}" for why, n in counts.excluded.items()

@@ -18,6 +18,7 @@ MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$!]")
 
 
 def formatted(findings: Findings, format: str, width: int = 80, bold: bool = False) -> str:
+    """Render findings in one of the `FORMATS`. `width` and `bold` apply to the terminal table."""
     if format == "json":
         return json.dumps(
             findings.to_dict(), indent=2 if findings.rows.height < 1000 else None, allow_nan=False
@@ -30,7 +31,7 @@ def formatted(findings: Findings, format: str, width: int = 80, bold: bool = Fal
 
 
 def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
-    """A table for `write_csv`: nested cells become JSON, and text cannot become a formula."""
+    """Ready a table for `write_csv`: nested cells become JSON, and no text can be a formula."""
     columns = []
     for column in table:
         if column.dtype.is_nested():
@@ -48,30 +49,30 @@ def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def markdown(blocks: list[Block]) -> str:
+    """Render a document as Markdown."""
     return "\n\n".join(filter(None, map(_markdown, blocks)))
 
 
 def _markdown(block: Block) -> str:
+    """Render one block as Markdown."""
     if isinstance(block, Text):
-        return (
-            f"**{_escaped(block.text)}**" if block.strong and block.text else _escaped(block.text)
-        )
+        return f"**{_escape(block.text)}**" if block.strong and block.text else _escape(block.text)
     if isinstance(block, Facts):
-        return "\n".join(
-            f"- **{_escaped(name)}:** {_escaped(value)}" for name, value in block.items
-        )
+        return "\n".join(f"- **{_escape(name)}:** {_escape(value)}" for name, value in block.items)
     return _markdown_table(block)
 
 
 def _markdown_table(table: Table) -> str:
+    """Render a table as Markdown, with its figures set flush right."""
     header, *rows = (
-        [_escaped(cell) for cell in row]
+        [_escape(cell) for cell in row]
         for row in [[column.header for column in table.columns], *table.cells()]
     )
     rule = ["---" if column.text else "---:" for column in table.columns]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-    return f"{_escaped(table.title)}\n\n{lines}" if table.title else lines
+    return f"{_escape(table.title)}\n\n{lines}" if table.title else lines
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
+    """Escape every character that Markdown or a terminal would act on."""
     return MARKUP.sub(r"\\\g<0>", printable(text))

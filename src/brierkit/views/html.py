@@ -18,12 +18,12 @@ NOTEBOOK_ROWS = 60
 
 
 def fragment(blocks: Sequence[Block]) -> str:
-    """Plain elements, which a notebook styles in its own way."""
+    """Render a document as plain HTML elements, which a notebook styles in its own way."""
     return _templates().get_template("fragment.html").render(blocks=blocks, most=NOTEBOOK_ROWS)
 
 
 def page(template: str, **context: object) -> str:
-    """A whole page, whose policy lets it run its own script and request nothing."""
+    """Render a whole page, whose policy lets it run its own script and request nothing."""
     style, script = (
         files(__package__).joinpath("templates", name).read_text("utf-8")
         for name in ("page.css", "page.js")
@@ -39,11 +39,13 @@ def page(template: str, **context: object) -> str:
 
 
 def _drawn(chart: Chart, narrow: bool) -> Markup:
+    """Draw a chart as inline SVG, for a phone or a desktop."""
     return Markup(chart.svg(NARROW if narrow else WIDE, titled=False))
 
 
 @functools.cache
 def _templates() -> jinja2.Environment:
+    """Load the templates, with escaping on and their filters set."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("brierkit.views"),
         autoescape=True,

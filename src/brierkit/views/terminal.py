@@ -22,7 +22,10 @@ def printable(text: str, keep: str = "") -> str:
 def terminal(
     blocks: list[Block], width: int = 80, bold: bool = False, all_rows: str = "--format csv"
 ) -> str:
-    """`all_rows` says where to find the rows of a table that is cut short."""
+    """Render a document as terminal text.
+
+    `all_rows` says where to find the rows of a table that is cut short.
+    """
 
     def strong(text: str) -> str:
         return f"\x1b[1m{text}\x1b[0m" if bold else text
@@ -32,11 +35,11 @@ def terminal(
     paragraphs = []
     for block in blocks:
         if isinstance(block, Text):
-            text = _wrapped(block.text, width)
+            text = _wrap(block.text, width)
             lines = [strong(text) if block.strong else text]
         elif isinstance(block, Facts):
             lines = [
-                _wrapped(value, width, printable(name).ljust(min(margin, width // 3)) + GAP)
+                _wrap(value, width, printable(name).ljust(min(margin, width // 3)) + GAP)
                 for name, value in block.items
             ]
         else:
@@ -46,7 +49,8 @@ def terminal(
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _wrapped(text: str, width: int, lead: str = "") -> str:
+def _wrap(text: str, width: int, lead: str = "") -> str:
+    """Wrap text to a width, with `lead` before its first line and an equal indent after."""
     return textwrap.fill(
         printable(text),
         width,
@@ -57,6 +61,7 @@ def _wrapped(text: str, width: int, lead: str = "") -> str:
 
 
 def _table(table: Table, width: int, all_rows: str) -> list[str]:
+    """Lay out a table within a width, dropping spare columns and shortening text to fit."""
     header = [column.header for column in table.columns]
     grid = [[printable(cell) for cell in row] for row in [header, *table.cells(MOST_ROWS)]]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
@@ -64,9 +69,11 @@ def _table(table: Table, width: int, all_rows: str) -> list[str]:
     shown = list(range(len(widths)))
 
     def excess() -> int:
+        """Count the characters by which the table is too wide."""
         return sum(widths[i] + len(GAP) for i in shown) - len(GAP) - width
 
     def narrow(least: int) -> None:
+        """Narrow the widest text columns until the table fits, to no less than `least`."""
         while flexible and excess() > 0 and max(widths[i] for i in flexible) > least:
             widest = max(flexible, key=widths.__getitem__)
             widths[widest] = max(least, widths[widest] - max(1, excess() // 4))
@@ -77,14 +84,16 @@ def _table(table: Table, width: int, all_rows: str) -> list[str]:
         shown.remove(spare.pop())
     narrow(NARROWEST_TEXT)
     lines = [
-        GAP.join(_fitted(row[i], widths[i], i in flexible) for i in shown).rstrip() for row in grid
+        GAP.join(_fit_width(row[i], widths[i], i in flexible) for i in shown).rstrip()
+        for row in grid
     ]
     if (more := table.rows.height - MOST_ROWS) > 0:
         lines.append(f"... and {more:,} more; {all_rows} gives every row.")
-    return [_wrapped(table.title, width), *lines] if table.title else lines
+    return [_wrap(table.title, width), *lines] if table.title else lines
 
 
-def _fitted(text: str, width: int, left: bool) -> str:
+def _fit_width(text: str, width: int, left: bool) -> str:
+    """Pad text to a width, or cut out its middle if it is too long."""
     if cell_len(text) > width:
         # Names often differ only at one end or the other.
         end = set_cell_size(text[::-1], (width - 2) // 2)[::-1]

@@ -1,5 +1,234 @@
-"""Calibration: whether things happen as often as they are forecast to."""
+"""Calibration: whether things happen as often as they are forecast to.
 
-from brierkit.analyses.calibration.analysis import CalibrationOptions, calibrate
+Probabilities pass through `statistics` (what is kept of the batches), `fit` (the figures) and
+`diagnosis` (what is wrong, by name). Forecasts of a number go through `numeric`. The formulas are
+in `stats.calibration`, and the sentences in `views.documents.calibration`.
+"""
 
-__all__ = ["CalibrationOptions", "calibrate"]
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brierkit.analyses.buckets import Bins
+from brierkit.analyses.calibration.diagnosis import diagnose, diagnose_intervals, is_one_sided
+from brierkit.analyses.calibration.fit import fit_calibration, nest_by_row
+from brierkit.analyses.calibration.numeric import measure_coverage
+from brierkit.analyses.calibration.statistics import distinct_probabilities
+from brierkit.analyses.checks import Caveat, run_checks
+from brierkit.analyses.evidence import (
+    Evidence,
+    evidence_key,
+    find_series,
+    summarise_evidence,
+)
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.pooled import UnusedUpdates, count_unused_updates, largest_weight
+from brierkit.analyses.scorecard import Pooling
+from brierkit.arrays import Flags, Floats, Ints
+from brierkit.data import Forecasts, Note
+from brierkit.engine import Prepared, Protocol, prepare
+from brierkit.engine.windows import NEVER
+from brierkit.errors import UsageError, quote
+from brierkit.options import option
+from brierkit.rules.registry import rule_of
+from brierkit.stats.calibration.significance import OptionTest
+from brierkit.stats.units import Units
+
+MOST_BINS = 10_000
+MOST_RANK_BINS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationOptions(Pooling):
+    bins: str = option(
+        "10",
+        "How many equal buckets; or their edges, such as 0,0.05,0.5,1; or distinct, for one "
+        "bucket to each value.",
+        metavar="BINS",
+    )
+
+
+@dataclass(frozen=True)
+class ProbabilityFacts:
+    """What is found of probabilities alone. Each array has an entry for each row."""
+
+    mean_p: Floats
+    observed: Floats  # the share that happened
+    one_sided: Flags  # the forecasts read as confidence in a pick
+    certain_misses: Floats  # how many forecasts of 0% or 100% missed
+    worst_option: OptionTest | None  # None unless the questions share their options
+    serial: Flags  # the units form a time series
+    resamples: int | None  # behind each chance level; None if no row has one
+    grid_steps: int | None  # on a huge input, how many steps the forecasts were merged into
+    splits: bool  # ordered options were judged as "this option or an earlier one"
+    options_pooled: bool  # the questions differ in their options
+    weights_follow_durations: bool
+
+
+@dataclass(frozen=True)
+class CalibrationFacts:
+    """What calibration found, beyond its rows."""
+
+    units: Ints  # each row's units of evidence
+    priced: bool  # the forecasts are a market's prices
+    first_forecasts: bool  # calibration was judged on first forecasts, and the score on all
+    probabilities: ProbabilityFacts | None  # None for forecasts of a number
+    evidence: Evidence
+    input_notes: list[Note]
+    caveats: list[Caveat]
+    unused_updates: UnusedUpdates
+
+
+def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) -> Findings:
+    """Prepare the forecasts, and check their calibration."""
+    parse_bins(options.bins)  # a mistyped option should fail before the slow part
+    findings = calibrate_prepared(prepared := prepare(data, protocol), options)
+    if protocol.before_first == "reference":
+        return findings
+    lines = {topic: line for topic, line in prepared.protocol.words.items() if topic != "reference"}
+    return replace(findings, protocol=prepared.protocol.with_words(lines))
+
+
+def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findings:
+    """Check the calibration of each forecaster, or of all together if pooled."""
+    bins = parse_bins(options.bins)
+    if prepared.protocol.numeric:
+        return _calibrate_numbers(prepared, bins, options.pooled)
+    return _calibrate_probabilities(prepared, bins, options.pooled)
+
+
+def _calibrate_probabilities(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
+    """Decompose each row's score, test its calibration, and name what is wrong."""
+    rule = rule_of(prepared.protocol)
+    if rule.event_weight is None and (prepared.data.questions["kind"] == "options").any():
+        raise UsageError(
+            f"The {rule.title.lower()} of several options does not split into parts. "
+            "Use --rule brier, log or rps."
+        )
+    if bins is None:
+        bins = _distinct_bins(prepared)
+    scored, tested = fit_calibration(prepared, bins, pooled)
+    figures, diagnosis = tested.figures, diagnose(prepared, tested)
+    rows = scored.rows.table(
+        **scored.columns,
+        p_value=diagnosis.p_value,
+        finding=diagnosis.finding,
+        bias=(figures.mean_p - figures.observed).round(14) + 0.0,
+        **vars(figures.slopes),
+        auc=figures.auc,
+        option=diagnosis.option,
+        buckets=tested.buckets,
+    )
+    probabilities = ProbabilityFacts(
+        mean_p=figures.mean_p,
+        observed=figures.observed,
+        one_sided=is_one_sided(figures),
+        certain_misses=figures.certain_misses,
+        worst_option=figures.worst_option,
+        serial=tested.dependence.serial,
+        resamples=tested.resamples if tested.dependence.independent.any() else None,
+        grid_steps=scored.settings.grid_steps,
+        splits=scored.has_options and rule.ordered,
+        options_pooled=scored.has_options and not scored.settings.shared_options,
+        weights_follow_durations=_weights_follow_durations(prepared),
+    )
+    facts = CalibrationFacts(
+        units=tested.dependence.units,
+        priced=prepared.data.priced,
+        first_forecasts=tested.first_forecasts,
+        probabilities=probabilities,
+        evidence=summarise_evidence(prepared, tested.series),
+        input_notes=prepared.notes(),
+        caveats=scored.caveats,
+        unused_updates=count_unused_updates(prepared),
+    )
+    return Findings(
+        "calibration",
+        rows,
+        prepared.protocol,
+        scored.counts,
+        [],
+        details=tested.charts,
+        facts=facts,
+    )
+
+
+def _calibrate_numbers(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
+    """Measure each row's interval coverage and rank histogram, and name what is wrong."""
+    if bins is None or len(bins) > MOST_RANK_BINS:
+        raise UsageError(
+            f"For numeric forecasts --bins takes a count up to {MOST_RANK_BINS}, or edges."
+        )
+    cells, first, series = prepared.cells(), prepared.first_forecasts(), find_series(prepared)
+    rows, question = prepared.rows(cells.own, pooled), cells.own["question"].to_numpy()
+    coverage = measure_coverage(first, rows, pooled, bins, series)
+    key = evidence_key(prepared.data.questions, question, pooled)
+    units = Units.of(rows.code, cells.own["weight"].to_numpy(), len(rows), key)
+    table = rows.table(
+        score=units.mean(units.merged(cells.own["score"].to_numpy())),
+        n=rows.question_counts(question, rows.code, pooled),
+        interval_coverage_50=coverage.at_level(0.5),
+        interval_coverage_90=coverage.at_level(0.9),
+        finding=diagnose_intervals(coverage),
+        intervals=nest_by_row(coverage.intervals, len(rows)),
+        ranks=nest_by_row(coverage.ranks, len(rows)),
+    )
+    facts = CalibrationFacts(
+        units=units.count,
+        priced=False,
+        first_forecasts=first is not prepared,
+        probabilities=None,
+        evidence=summarise_evidence(prepared, series),
+        input_notes=prepared.notes(),
+        caveats=run_checks(prepared, cells),
+        unused_updates=count_unused_updates(prepared),
+    )
+    details = {"coverage": coverage.intervals, "ranks": coverage.ranks}
+    return Findings(
+        "calibration", table, prepared.protocol, cells.counts, [], details=details, facts=facts
+    )
+
+
+def _weights_follow_durations(prepared: Prepared) -> bool:
+    """Tell whether updates are weighted by how long their questions turned out to run."""
+    windows, after_close = prepared.windows, prepared.protocol.after_close
+    if prepared.timing.mode != "every" or not prepared.updated_pairs or after_close == "longest":
+        return False
+    unplanned = windows.closes == NEVER
+    if after_close == "stop":
+        unplanned |= windows.resolves < windows.closes
+    return bool(unplanned[prepared.in_play].any())
+
+
+def parse_bins(text: str) -> Bins | None:
+    """Parse --bins: a count, or edges. Return None for `distinct`, a bucket to each value."""
+    if text.strip().lower() == "distinct":
+        return None
+    try:
+        given = [
+            float(part.strip().removesuffix("%")) / (100 if "%" in part else 1)
+            for part in text.strip("[]() ").replace(",", " ").split()
+        ]
+    except ValueError:
+        given = []
+    if len(given) == 1 and given[0].is_integer() and 1 <= given[0] <= MOST_BINS:
+        return Bins.equal(int(given[0]))
+    edges = np.array(given)
+    rising = ((edges >= 0) & (edges <= 1)).all() and (np.diff(edges) > 0).all()
+    if rising and edges.any() and len(edges) <= MOST_BINS:
+        return Bins.between(np.union1d(edges, [0.0, 1.0]))
+    raise UsageError(
+        f"--bins cannot be {quote(text)}. Give a count from 1 to {MOST_BINS:,}, rising edges "
+        "from 0 to 1 such as 0,0.05,0.5,1, or distinct."
+    )
+
+
+def _distinct_bins(prepared: Prepared) -> Bins:
+    """Make a bucket for each probability that was given."""
+    by_batch = prepared.map(distinct_probabilities, largest_weight(prepared), MOST_BINS)
+    values = np.unique(np.concatenate(by_batch))
+    if len(values) > MOST_BINS:
+        raise UsageError(
+            f"--bins distinct would make over {MOST_BINS:,} buckets. Give a count or edges."
+        )
+    return Bins(values, values) if len(values) else Bins.equal(1)

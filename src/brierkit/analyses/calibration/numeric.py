@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.analyses import intervals
-from brierkit.analyses.buckets import Bins, largest_weight
-from brierkit.analyses.series import Series
-from brierkit.analyses.units import Units, evidence_key
+from brierkit.analyses.buckets import Bins
+from brierkit.analyses.evidence import Series, evidence_key
+from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, ratio
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.steps import Overlap
+from brierkit.stats import intervals
+from brierkit.stats.units import Units
 
 USUAL_LEVELS = np.array([0.5, 0.8, 0.9, 0.95])  # for forecasts that give a whole distribution
 MOST_LEVELS = 50
@@ -21,80 +22,76 @@ DIGITS = 9  # of a level: 7 × 0.05 is 0.35
 
 @dataclass(frozen=True)
 class Coverage:
-    """`coverage` has a line for each row and central interval, `ranks` for each row and bin."""
+    """How often each row's central intervals held the outcome, and its rank histogram."""
 
-    coverage: pl.DataFrame
-    ranks: pl.DataFrame
-    inside_low: Floats  # beside `coverage`: the lower limit of the share strictly between the ends
+    row_count: int
+    intervals: pl.DataFrame  # a line for each row and level
+    # Beside `intervals`: the lower limit of the share that fell strictly between the two ends.
+    strictly_inside_low: Floats
+    ranks: pl.DataFrame  # a line for each row and bin
 
-    @classmethod
-    def of(
-        cls, prepared: Prepared, rows: Rows, pooled: bool, bins: Bins, series: Series | None
-    ) -> "Coverage":
-        central, quantiles = zip(*prepared.map(_levels), strict=True)
-        levels = np.unique(np.concatenate(central))
-        bins = _rank_bins(bins, np.unique(np.concatenate(quantiles)))
-        if len(levels) > MOST_LEVELS:
-            levels = levels[
-                np.isin(levels, (np.arange(1, MOST_LEVELS) / MOST_LEVELS).round(DIGITS))
-                | (levels == 0.95)
-            ]
-        parts = prepared.map(_cells, levels, bins, largest_weight(prepared))
-        question, entrant, weight, means = (
-            np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)
-        )
-        row, key = (
-            rows.of(question, entrant),
-            evidence_key(prepared.data.questions, question, pooled),
-        )
-        held, inside, given, ranks = np.split(means, len(levels) * np.arange(1, 4))
-        figures = np.empty((4, len(levels), len(rows)))
-        for i in range(len(levels)):
-            units = Units.of(row, weight * given[i], len(rows), key)
-            found, strict = (
-                _share(units, np.nan_to_num(ratio(part[i], given[i])), question, series)
-                for part in (held, inside)
-            )
-            figures[:, i] = *found, strict[1]
-        at, level = np.nonzero(~np.isnan(figures[0].T))
-        names = "observed", "observed_low", "observed_high"
-        coverage = {"row": at, "level": levels[level]}
-        coverage |= dict(zip(names, figures[:3, level, at], strict=True))
-        inside_low = figures[3, level, at]
-        units = Units.of(row, weight, len(rows))
-        shares = np.stack([units.mean(line) for line in ranks], axis=1)
-        at, used = np.nonzero(~np.isnan(shares))
-        histogram = {"low": bins.low[used], "high": bins.high[used], "share": shares[at, used]}
-        return cls(pl.DataFrame(coverage), pl.DataFrame({"row": at, **histogram}), inside_low)
-
-    def at(self, level: float, size: int) -> Floats:
-        """Each row's coverage of one interval."""
-        observed, lines = np.full(size, np.nan), self.coverage.filter(level=level)
+    def at_level(self, level: float) -> Floats:
+        """Return each row's coverage of one interval, or NaN where it has no such interval."""
+        observed, lines = np.full(self.row_count, np.nan), self.intervals.filter(level=level)
         observed[lines["row"].to_numpy()] = lines["observed"].to_numpy()
         return observed
 
-    def misses(self, size: int) -> Floats:
-        """-1 where the interval nearest 90% clearly held too few outcomes, 1 where that nearest
-        50% clearly held too many, otherwise 0. Those are where each fault shows soonest.
 
-        An outcome on an end counts against neither: honest quantiles of counts often meet it.
-        """
-        found, level = np.full(size, np.nan), pl.col("level")
-        found[self.coverage["row"].to_numpy()] = 0
-        lines = self.coverage.with_columns(inside_low=self.inside_low)
-        for sign, near, clear in (
-            (1, 0.5, pl.col("inside_low") > level),
-            (-1, 0.9, pl.col("observed_high") < level),
-        ):
-            nearest = lines.sort((level - near).abs(), level).unique("row", keep="first")
-            found[nearest.filter(clear)["row"].to_numpy()] = sign
-        return found
+def measure_coverage(
+    prepared: Prepared, rows: Rows, pooled: bool, bins: Bins, series: Series | None
+) -> Coverage:
+    """Measure each row's interval coverage, with 95% limits, and its rank histogram."""
+    levels, bins = _choose_levels_and_bins(prepared, bins)
+    batches = prepared.map(_cell_shares, levels, bins, largest_weight(prepared))
+    question, entrant, weight, shares = (
+        np.concatenate(arrays, axis=-1) for arrays in zip(*batches, strict=True)
+    )
+    held, inside, given, in_bin = np.split(shares, len(levels) * np.arange(1, 4))
+    row, key = rows.of(question, entrant), evidence_key(prepared.data.questions, question, pooled)
+
+    observed, low, high, inside_low = np.empty((4, len(rows), len(levels)))
+    for i in range(len(levels)):
+        units = Units.of(row, weight * given[i], len(rows), key)
+        held_share = np.nan_to_num(ratio(held[i], given[i]))
+        inside_share = np.nan_to_num(ratio(inside[i], given[i]))
+        observed[:, i], low[:, i], high[:, i] = _mean_share(units, held_share, question, series)
+        _, inside_low[:, i], _ = _mean_share(units, inside_share, question, series)
+    known = ~np.isnan(observed)
+    known_row, known_level = np.nonzero(known)
+    table = {
+        "row": known_row,
+        "level": levels[known_level],
+        "observed": observed[known],
+        "observed_low": low[known],
+        "observed_high": high[known],
+    }
+    ranks = _rank_histogram(Units.of(row, weight, len(rows)), in_bin, bins)
+    return Coverage(len(rows), pl.DataFrame(table), inside_low[known], ranks)
 
 
-def _share(
+def _choose_levels_and_bins(prepared: Prepared, bins: Bins) -> tuple[Floats, Bins]:
+    """Choose the central intervals to check, and fit the rank bins to the quantiles given."""
+    central, quantiles = zip(*prepared.map(_batch_levels), strict=True)
+    levels = np.unique(np.concatenate(central))
+    if len(levels) > MOST_LEVELS:
+        even_percentages = (np.arange(1, MOST_LEVELS) / MOST_LEVELS).round(DIGITS)
+        levels = levels[np.isin(levels, even_percentages) | (levels == 0.95)]
+    return levels, _rank_bins(bins, np.unique(np.concatenate(quantiles)))
+
+
+def _rank_histogram(units: Units, in_bin: Floats, bins: Bins) -> pl.DataFrame:
+    """Average, for each row and bin, the cells' shares of time with the outcome's rank in it."""
+    shares = np.stack([units.mean(line) for line in in_bin], axis=1)
+    row, used = np.nonzero(~np.isnan(shares))
+    return pl.DataFrame(
+        {"row": row, "low": bins.low[used], "high": bins.high[used], "share": shares[row, used]}
+    )
+
+
+def _mean_share(
     units: Units, shares: Floats, question: Ints, series: Series | None
 ) -> tuple[Floats, Floats, Floats]:
-    """Each row's mean of the cells' shares, and its 95% limits."""
+    """Average the cells' shares in each row, with 95% limits that allow for a series."""
     found = intervals.bounded_mean(units, units.merged(shares), 0.0, 1.0)
     if series is None:
         return found.value, found.low, found.high
@@ -103,8 +100,8 @@ def _share(
     return found.value, low.clip(0, 1), high.clip(0, 1)
 
 
-def _levels(scorer: BatchScorer) -> tuple[Floats, Floats]:
-    """The central intervals that some forecast has both ends of, and all quantile levels given."""
+def _batch_levels(scorer: BatchScorer) -> tuple[Floats, Floats]:
+    """List the central intervals that a batch has both ends of, and all its quantile levels."""
     batch = scorer.batch
     if batch.kind != "quantile" or batch.levels is None:
         return USUAL_LEVELS, np.empty(0)
@@ -121,26 +118,29 @@ def _rank_bins(bins: Bins, quantiles: Floats) -> Bins:
     return Bins.between(np.union1d(nearest, [0.0, 1.0]))
 
 
-def _cells(
+def _cell_shares(
     scorer: BatchScorer, levels: Floats, bins: Bins, largest: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    """Each own cell's question, entrant and weight; and its share of time with each interval
-    holding the outcome, holding it strictly inside, and given; and with its rank in each bin.
+    """Return each cell's question, entrant and weight, and a table of its shares of time.
+
+    The table has four groups of lines. For each level: the interval held the outcome; it held it
+    strictly inside; it was given. Then for each bin: the outcome's rank fell in it.
     """
     batch, spans = scorer.batch, scorer.spans
     values, y = np.atleast_2d(scorer.predictions(spans)), batch.windows.outcome[spans.question]
     given = np.zeros_like(values) if batch.levels is None else batch.levels[:, spans.forecast]
-    low, high = _rank(batch.kind, values, given, y)
+    low, high = _rank_range(batch.kind, values, given, y)
 
     def share(start: Floats, stop: Floats) -> Floats:
-        """How much of each outcome's range of ranks lies between these."""
+        """Compute how much of each outcome's range of ranks lies between these."""
         inside = np.clip(stop[:, None], low, high) - np.clip(start[:, None], low, high)
         return ratio(inside, high - low)
 
     tails = (1 - levels) / 2
     if batch.kind == "quantile":
-        lower, upper = (_quantiles(values, given, wanted) for wanted in (tails, 1 - tails))
-        held, has = np.asarray((lower <= y) & (y <= upper), np.float64), ~np.isnan(lower + upper)
+        lower, upper = (_values_at_levels(values, given, wanted) for wanted in (tails, 1 - tails))
+        has = ~np.isnan(lower + upper)
+        held = np.asarray((lower <= y) & (y <= upper), np.float64)
         inside = np.asarray((lower < y) & (y < upper), np.float64)
     else:
         held, has = share(tails, 1 - tails), np.ones((len(levels), len(y)), np.bool_)
@@ -152,8 +152,8 @@ def _cells(
     return batch.windows.id[cells.question], cells.entrant, weight, cells.mean
 
 
-def _quantiles(values: Floats, levels: Floats, wanted: Floats) -> Floats:
-    """Each forecast's values at the wanted levels; NaN where it has none."""
+def _values_at_levels(values: Floats, levels: Floats, wanted: Floats) -> Floats:
+    """Look up each forecast's values at the wanted levels; NaN where it has none."""
     found = np.full((len(wanted), values.shape[1]), np.nan)
     if not len(wanted):
         return found
@@ -164,8 +164,8 @@ def _quantiles(values: Floats, levels: Floats, wanted: Floats) -> Floats:
     return found
 
 
-def _rank(kind: str, values: Floats, levels: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The range of cumulative probability that each outcome fell in, as far as its forecast says.
+def _rank_range(kind: str, values: Floats, levels: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Find the range of cumulative probability in which each outcome fell (its PIT).
 
     Spread evenly over these ranges, a calibrated forecaster's outcomes make a flat histogram.
     """
@@ -176,6 +176,7 @@ def _rank(kind: str, values: Floats, levels: Floats, y: Floats) -> tuple[Floats,
     case = np.arange(len(y))
 
     def level(position: Ints) -> Floats:
+        """Look up the level at a position: 0 before the first, and 1 after the last."""
         inside = levels[position.clip(0, size - 1), case]
         return np.where(position < 0, 0, np.where(position >= size, 1, inside))
 

@@ -13,7 +13,7 @@ Drawing = Callable[[Findings], Chart]
 
 
 def charts(findings: Findings) -> dict[str, Callable[[], Chart]]:
-    """The charts that suit these findings, by name, with the default first. None is drawn yet."""
+    """Return, by name, a function that draws each chart of these findings, the default first."""
     module = f"{__name__}.{findings.analysis}"
     if findings.rows.is_empty() or not find_spec(module):
         return {}
@@ -22,8 +22,10 @@ def charts(findings: Findings) -> dict[str, Callable[[], Chart]]:
 
 
 def _to_publish(draw: Drawing, findings: Findings) -> Chart:
+    """Draw a chart with every e-mail address cut short, since charts are passed on."""
     return draw(Shortener().findings(findings))
 
 
 def default_chart(findings: Findings) -> Chart:
+    """Draw the first of the charts that suit these findings."""
     return next(iter(charts(findings).values()))()

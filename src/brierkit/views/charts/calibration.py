@@ -1,6 +1,7 @@
 """The calibration of probabilities."""
 
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -29,7 +30,7 @@ from brierkit.views.charts.shapes import (
     lines,
     name_tags,
     named,
-    score_title,
+    score_name,
     texts,
 )
 
@@ -41,6 +42,7 @@ SCATTER_HEIGHT = 320
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the charts that suit a calibration result, the default first."""
     if findings.protocol.numeric:
         return numeric_calibration.drawings(findings)
     if findings.rows["score"].is_null().all():
@@ -56,6 +58,7 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
 
 
 def reliability(findings: Findings) -> Chart:
+    """Draw the reliability diagram: buckets and fitted curves, and for one row its band."""
     curve, others = detail(findings, findings.details["curve"])
     nested = findings.rows.select("buckets", row=pl.int_range(pl.len()))
     nested = nested.filter(pl.col("row").is_in(curve["row"].unique().to_list()))
@@ -64,16 +67,7 @@ def reliability(findings: Findings) -> Chart:
         buckets = buckets.top_k(MOST_BUCKETS, by=["n", "mean_p"])
         others += f" Only the {MOST_BUCKETS} fullest buckets are drawn."
     alone = findings.rows.height == 1
-    tips = texts(
-        buckets,
-        lambda b: (
-            f"{b['name'][:100]}: "
-            * (not alone)
-            + f"Said {percent(b['mean_p'])}, happened {percent(b['observed'])} (95% interval "
-            f"{span(b['observed_low'], b['observed_high'], percent)}), "
-            f"on {plural(b['n'], 'question')}"
-        ),
-    )
+    tips = texts(buckets, partial(_bucket_tip, with_name=not alone))
     size = 40 + 90 * pl.col("n") / pl.col("n").max()
     dots = marks(
         "circle", buckets, DOT, x="mean_p", y="observed", size=size, color="color", description=tips
@@ -92,7 +86,7 @@ def reliability(findings: Findings) -> Chart:
         "rect", histogram, {"color": GREY, "x2Offset": -1},
         x="low", x2="high", y2={"datum": floor},
         y=floor + (ceiling - floor) * pl.col("share") / pl.col("share").max(),
-        description=texts(histogram, _share),
+        description=texts(histogram, _histogram_tip),
     )  # fmt: skip
     whisker = {"color": BLUE, "strokeWidth": 2, "opacity": 0.45}
     layers = [
@@ -104,17 +98,30 @@ def reliability(findings: Findings) -> Chart:
         bars,
     ]
     key = {"Bucket, 95% interval": (BLUE, "circle"), "Fitted curve": (INK, LINE)}
-    key |= {"Share of forecasts": (GREY, "square")}
-    key |= {"Chance band": (WASH, "square")} if band.height else {}
+    key["Share of forecasts"] = GREY, "square"
+    if band.height:
+        key["Chance band"] = WASH, "square"
     x["axis"]["grid"], y["scale"]["domain"] = False, [floor, 1]
     return Chart(title, caption + others, buckets, x, y, layers, key, square=True)
 
 
-def _share(bin: dict[str, float]) -> str:
+def _bucket_tip(bucket: dict[str, Any], with_name: bool) -> str:
+    """Word the tooltip of a bucket."""
+    limits = span(bucket["observed_low"], bucket["observed_high"], percent)
+    tip = (
+        f"Said {percent(bucket['mean_p'])}, happened {percent(bucket['observed'])} "
+        f"(95% interval {limits}), on {plural(bucket['n'], 'question')}"
+    )
+    return f"{bucket['name'][:100]}: {tip}" if with_name else tip
+
+
+def _histogram_tip(bin: dict[str, float]) -> str:
+    """Word the tooltip of a bar of the histogram."""
     return f"{percent(bin['share'])} of forecasts lay from {span(bin['low'], bin['high'], percent)}"
 
 
 def murphy(findings: Findings) -> Chart:
+    """Draw the Murphy diagram: the cost of acting at each threshold."""
     rows, others = detail(findings, findings.details["murphy"])
     return Chart(
         "Murphy diagram",
@@ -130,8 +137,11 @@ def murphy(findings: Findings) -> Chart:
 
 
 def roc(findings: Findings) -> Chart:
+    """Draw the ROC curve."""
     rows, others = detail(findings, findings.details["roc"])
-    area = f" The area is {number(findings.rows['auc'][0], 2)}." * (findings.rows.height == 1)
+    area = ""
+    if findings.rows.height == 1:
+        area = f" The area is {number(findings.rows['auc'][0], 2)}."
     return Chart(
         "ROC curve",
         "How well the forecasts told what happened from what did not. The top left is perfect, "
@@ -146,6 +156,7 @@ def roc(findings: Findings) -> Chart:
 
 
 def decomposition(findings: Findings) -> Chart:
+    """Draw each row's miscalibration against its discrimination."""
     # On a scale where higher is better, both parts have the other sign.
     parts = pl.col("miscalibration", "discrimination").abs()
     finite = findings.rows.filter(pl.all_horizontal(parts.is_finite()))
@@ -167,12 +178,14 @@ def decomposition(findings: Findings) -> Chart:
     layers = [
         marks("circle", rows, style, x="miscalibration", y="discrimination", description=tips)
     ]
-    tagged = rows.select("name", x="miscalibration", y="discrimination").head(MOST_TAGS * few)
+    tagged = rows.select("name", x="miscalibration", y="discrimination").head(
+        MOST_TAGS if few else 0
+    )
     caption = "The top left is best: real insight, stated with the right confidence."
     if (low := max(across[0], up[0])) < (high := min(across[1], up[1])):
         layers.insert(0, diagonal(low, high))
         caption += " Above the dashed line, the insight outweighs the miscalibration."
-    caption += f" In units of the {score_title(findings.protocol).partition(' (')[0]}."
+    caption += f" In units of the {score_name(findings.protocol)}."
     if rows.height < findings.rows.height:
         caption += (
             f" Shown: the {rows.height:,} of {findings.rows.height:,} with the most questions."

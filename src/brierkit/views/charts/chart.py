@@ -83,7 +83,7 @@ class Chart:
     fitted: Callable[[int], list[Spec]] = lambda width: []  # layers that depend on the width
 
     def spec(self, width: int | None = None, titled: bool = True) -> Spec:
-        """The Vega-Lite specification, with its data."""
+        """Build the Vega-Lite specification, with its data."""
         width = width or (480 if self.square else WIDE)
         spec = {
             "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
@@ -94,7 +94,7 @@ class Chart:
             "background": PAPER if titled else None,
             "params": [{"name": "room", "value": width}],
             "layer": [
-                *map(self._placed, [*self.layers, *self.fitted(width)]),
+                *map(self._with_axes, [*self.layers, *self.fitted(width)]),
                 *self._legend(width),
             ],
             "config": CONFIG,
@@ -107,6 +107,7 @@ class Chart:
         return spec
 
     def svg(self, width: int | None = None, titled: bool = True) -> str:
+        """Draw the chart as SVG text."""
         import vl_convert
 
         drawn = vl_convert.vegalite_to_svg(self.spec(width, titled), allowed_base_urls=[])
@@ -123,12 +124,15 @@ class Chart:
 
         from brierkit.views.html import page
 
-        content = {
-            ".svg": lambda: f"{self.svg()}<!-- {SIGNATURE} -->".encode(),
-            ".png": lambda: _signed_png(vl_convert.svg_to_png(self.svg(), scale=2)),
-            ".pdf": lambda: _signed_pdf(vl_convert.svg_to_pdf(self.svg())),
-            ".html": lambda: page("chart.html", title=self.title, chart=self).encode(),
-        }[file_type(path)]()
+        suffix = file_type(path)
+        if suffix == ".svg":
+            content = f"{self.svg()}<!-- {SIGNATURE} -->".encode()
+        elif suffix == ".png":
+            content = _signed_png(vl_convert.svg_to_png(self.svg(), scale=2))
+        elif suffix == ".pdf":
+            content = _signed_pdf(vl_convert.svg_to_pdf(self.svg()))
+        else:
+            content = page("chart.html", title=self.title, chart=self).encode()
         with replacing(path) as scratch:
             scratch.write_bytes(content)
 
@@ -138,7 +142,8 @@ class Chart:
     def _repr_svg_(self) -> str:
         return self.svg()
 
-    def _placed(self, layer: Spec) -> Spec:
+    def _with_axes(self, layer: Spec) -> Spec:
+        """Give a layer's x and y the chart's scales and axes."""
         encoding = dict(layer["encoding"])
         for name, axis in (("x", self.x), ("y", self.y)):
             if "field" in encoding.get(name, ()):
@@ -146,6 +151,7 @@ class Chart:
         return layer | {"encoding": encoding}
 
     def _legend(self, width: int) -> list[Spec]:
+        """Build the key as an empty layer, in as many columns as fit the width."""
         if not self.key:
             return []
         names = [shown(name) for name in self.key]
@@ -170,31 +176,33 @@ class Chart:
 
 
 def _signed_png(image: bytes) -> bytes:
-    """With a text chunk before the closing one, which has 12 bytes."""
+    """Add the signature to a PNG, as a text chunk before the closing one, which has 12 bytes."""
     text = f"tEXtComment\0{SIGNATURE}".encode()
     chunk = (len(text) - 4).to_bytes(4) + text + zlib.crc32(text).to_bytes(4)
     return image[:-12] + chunk + image[-12:]
 
 
 def _signed_pdf(document: bytes) -> bytes:
-    """With a comment after the last thing whose position the file records."""
+    """Add the signature to a PDF, as a comment after the last position that the file records."""
     body, keyword, end = document.rpartition(b"startxref")
     return body + f"% {SIGNATURE}\n".encode() + keyword + end
 
 
 def file_type(path: str | os.PathLike[str]) -> str:
+    """Return the suffix of a chart's path, or raise if no chart is saved in that form."""
     if (suffix := Path(path).suffix.lower()) not in FILE_TYPES:
         raise UsageError(f"End a chart's name, {quote(path)}, in one of {', '.join(FILE_TYPES)}.")
     return suffix
 
 
 def shown(text: object, most: int = LONGEST_TEXT) -> str:
-    """Users' text, short and with only the characters that XML allows."""
+    """Cut users' text short, and keep only the characters that XML allows."""
     text = printable(str(text)).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def axis(title: str | None, low: float, high: float, **style: Any) -> Spec:
+    """Build a numeric axis that runs exactly from `low` to `high`."""
     scale = {"domain": [low, high], "zero": False, "nice": False}
     return {
         "type": "quantitative",
@@ -204,10 +212,12 @@ def axis(title: str | None, low: float, high: float, **style: Any) -> Spec:
 
 
 def percent_axis(title: str, low: float = 0, high: float = 1) -> Spec:
+    """Build an axis of percentages, with a tick at each quarter."""
     return axis(title, low, high, format="%", values=[0, 0.25, 0.5, 0.75, 1])
 
 
 def date_axis(title: str | None = None) -> Spec:
+    """Build an axis of dates, whose labels give the year."""
     # Vega's own labels leave the year out of a chart that does not cross a January.
     day = "utcFormat(datum.value, utcdate(datum.value) == 1 ? '%b %Y' : '%-d %b %Y')"
     label = f"datum.value % 86400000 ? utcFormat(datum.value, '%-d %b %H:%M') : {day}"
@@ -217,7 +227,7 @@ def date_axis(title: str | None = None) -> Spec:
 
 
 def reach(*values: pl.Series | Sequence[float | None], margin: float = 0.05) -> tuple[float, float]:
-    """A range that holds the finite values, with a margin that does not cross zero."""
+    """Find a range that holds the finite values, with a margin that does not cross zero."""
     every = pl.concat([pl.Series(part, strict=False).cast(pl.Float64) for part in values])
     finite = every.filter(every.is_finite()).to_numpy()
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
@@ -226,7 +236,7 @@ def reach(*values: pl.Series | Sequence[float | None], margin: float = 0.05) -> 
 
 
 def marks(kind: str, rows: pl.DataFrame, style: Spec | None = None, **channels: Any) -> Spec:
-    """A layer. Each channel is a column's name, an expression, or a Vega-Lite definition.
+    """Build a layer. Each channel is a column's name, an expression, or a Vega-Lite definition.
 
     Users' text enters only as data, never as a field's name or in a Vega expression. `description`
     is what a screen reader says of a mark, and its tooltip.

@@ -24,10 +24,12 @@ STEPS = {"interpolate": "step-after"}
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the one chart of this analysis."""
     return {"question": question}
 
 
 def question(findings: Findings) -> Chart:
+    """Draw what each forecaster, or the crowd, said through time, against the outcome."""
     about = findings.details["question"].row(0, named=True)
     crowd = (findings.rows["low"] < findings.rows["high"]).any()
     rows = findings.rows.with_columns(

@@ -8,7 +8,6 @@ from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import number, span
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import DASHED, ORANGE, Chart, axis, marks, reach
-from brierkit.views.charts.score import reference_name
 from brierkit.views.charts.shapes import (
     BAR,
     DOT,
@@ -20,12 +19,16 @@ from brierkit.views.charts.shapes import (
     texts,
 )
 
+MOST_FIGURES = 6  # horizons whose scores are written beside their dots
+
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the one chart of this analysis."""
     return {"horizons": by_horizon}
 
 
 def by_horizon(findings: Findings) -> Chart:
+    """Draw each row's score at each horizon, with its interval."""
     names = findings.rows["at"].unique(maintain_order=True).to_list()
     step = pl.int_range(pl.len())
     rows, others = coloured(findings, findings.rows.with_columns(row=step // len(names)))
@@ -53,12 +56,12 @@ def by_horizon(findings: Findings) -> Chart:
         ),
     ]
     key = colour_key(rows)
-    if count == 1:
+    if count == 1 and len(names) <= MOST_FIGURES:
         style = {"align": "left", "dx": 8, "dy": -11, "fontWeight": "bold"}
         figures = texts(rows, lambda row: number(row["score"]))
-        layers += [marks("text", rows, style, x="x", y="score", text=figures)] * (len(names) < 7)
+        layers.append(marks("text", rows, style, x="x", y="score", text=figures))
     if reference.height:
-        key = {"Score": (rows["color"][0], LINE), reference_name(findings): (ORANGE, LINE)}
+        key = {"Score": (rows["color"][0], LINE), findings.protocol.reference_name: (ORANGE, LINE)}
     before = all(name[0].isdigit() and name[-1].isalpha() and "-" not in name for name in names)
     x = axis(
         "Time before the close" if before else "When the forecast was read", -0.4, len(names) - 0.6,

@@ -1,5 +1,7 @@
 """The calibration of forecasts of a number."""
 
+from typing import Any
+
 import polars as pl
 
 from brierkit.analyses.findings import Findings
@@ -10,38 +12,49 @@ from brierkit.views.charts.shapes import BAR, DOT, colour_key, detail, diagonal,
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the charts that have figures to draw, the default first."""
     found: dict[str, Drawing] = {"coverage": coverage, "ranks": ranks}
     return {name: draw for name, draw in found.items() if findings.details[name].height}
 
 
 def coverage(findings: Findings) -> Chart:
+    """Draw how often each central interval held the outcome, against its level."""
     rows, others = detail(findings, findings.details["coverage"])
     alone = findings.rows.height == 1
-    tips = texts(
-        rows,
-        lambda row: (
-            f"{row['name'][:100]}: "
-            * (not alone)
-            + f"{percent(row['level'])} intervals held {percent(row['observed'])} of outcomes "
+
+    def tip(row: dict[str, Any]) -> str:
+        text = (
+            f"{percent(row['level'])} intervals held {percent(row['observed'])} of outcomes "
             f"(95% interval {span(row['observed_low'], row['observed_high'], percent)})"
-        ),
+        )
+        return text if alone else f"{row['name'][:100]}: {text}"
+
+    caption = (
+        "On the dashed line, as often as promised. Below it they were too narrow, and above it "
+        "too wide."
     )
-    bars = marks("rule", rows, BAR, x="level", y="observed_low", y2="observed_high", color="color")
+    layers = [diagonal()]
+    if alone:
+        caption += " Bars are 95% intervals."
+        layers.append(
+            marks("rule", rows, BAR, x="level", y="observed_low", y2="observed_high", color="color")
+        )
+    tips = texts(rows, tip)
     dots = marks("circle", rows, DOT, x="level", y="observed", color="color", description=tips)
     return Chart(
         "Did the intervals hold the outcome?",
-        "On the dashed line, as often as promised. Below it they were too narrow, and above it "
-        f"too wide.{' Bars are 95% intervals.' * alone}{others}",
+        caption + others,
         rows,
         percent_axis("Coverage promised"),
         percent_axis("Outcomes inside"),
-        [diagonal(), *[bars] * alone, *lines(rows, x="level", y="observed"), dots],
+        [*layers, *lines(rows, x="level", y="observed"), dots],
         colour_key(rows),
         square=True,
     )
 
 
 def ranks(findings: Findings) -> Chart:
+    """Draw the rank histogram: bars for one row, and lines for several."""
     rows, others = detail(findings, findings.details["ranks"])
     # Bins between quantile levels differ in width, so only their densities compare.
     rows = rows.filter(pl.col("high") > pl.col("low")).with_columns(

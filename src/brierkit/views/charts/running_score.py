@@ -6,17 +6,18 @@ from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, ORANGE, Chart, axis, date_axis, marks, reach
-from brierkit.views.charts.score import reference_name
 from brierkit.views.charts.shapes import DOT, colour_key, coloured, lines, score_title, texts
 
 MOST_POINTS = 150  # on a line
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the one chart of this analysis."""
     return {"running": running}
 
 
 def running(findings: Findings) -> Chart:
+    """Draw each row's score so far, and for a single row the reference's too."""
     keys = findings.rows.columns[: len(findings.protocol.by) + 1]
     rows, others = coloured(findings, findings.rows.with_columns(row=pl.struct(keys).rle_id()))
     last = rows.unique("row", keep="last", maintain_order=True)
@@ -26,7 +27,7 @@ def running(findings: Findings) -> Chart:
     caption = f"The score on all the questions ended by then, so it swings most at first.{others}"
     if last.height == 1 and last["reference_score"][0] is not None:
         own = points.with_columns(score="matched_score", color=pl.lit(BLUE))
-        name = pl.lit(reference_name(findings))
+        name = pl.lit(findings.protocol.reference_name)
         theirs = points.with_columns(score="reference_score", color=pl.lit(ORANGE), name=name)
         points = pl.concat([own, theirs])
         if number(last["matched_score"][0], 9) != number(last["score"][0], 9):

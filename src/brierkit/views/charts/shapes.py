@@ -43,35 +43,44 @@ DOT = {"stroke": PAPER, "strokeWidth": 1}
 
 
 def score_title(protocol: Protocol) -> str:
-    """The rule, its scale and its direction, short enough for an axis on a phone."""
+    """Name the rule, its scale and its direction, briefly enough for an axis on a phone."""
+    return f"{score_name(protocol)} ({protocol.direction})"
+
+
+def score_name(protocol: Protocol) -> str:
+    """Name the rule and its scale, as in "Brier score, 0-1"."""
     name = rule_of(protocol).short_title
-    scale = f", {protocol.scale}" if protocol.scale else ""
-    return f"{name}{scale} ({protocol.direction})"
+    return f"{name}, {protocol.scale}" if protocol.scale else name
 
 
 def named(findings: Findings, rows: pl.DataFrame, nobody: str = "These forecasts") -> pl.DataFrame:
-    """The rows with a `name` made of their labels."""
+    """Add to the rows a `name` made of their labels."""
     columns = labels(findings)
     names = [" · ".join(c.cell(row) for c in columns) or nobody for row in rows.to_dicts()]
     return rows.with_columns(name=pl.Series(names, dtype=pl.String))
 
 
 def texts(rows: pl.DataFrame, text: Callable[[dict[str, Any]], str]) -> pl.Series:
+    """Make a column of text by calling a function on each row."""
     return pl.Series([text(row) for row in rows.to_dicts()], dtype=pl.String)
 
 
 def coloured(findings: Findings, rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
-    """The series (told apart by `row`) that get a `name` and a `color`, and words on any others."""
+    """Keep the series with the most questions, and give each a `name` and a `color`.
+
+    The column `row` tells series apart. Also return words for the caption, if any are left out.
+    """
     last = rows.unique("row", keep="last", maintain_order=True)
     chosen = last.sort("n", descending=True, maintain_order=True).head(len(SERIES)).sort("row")
     chosen = named(findings, chosen).select("row", "name", color=pl.Series(SERIES[: chosen.height]))
-    words = f" Shown: the {chosen.height} of {last.height:,} with the most questions."
     kept = rows.drop("name", "color", strict=False).join(chosen, on="row", maintain_order="left")
-    return kept, words * (last.height > chosen.height)
+    if last.height > chosen.height:
+        return kept, f" Shown: the {chosen.height} of {last.height:,} with the most questions."
+    return kept, ""
 
 
 def detail(findings: Findings, table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
-    """`coloured`, for a table whose `row` is a position in the result's rows."""
+    """Apply `coloured` to a detail table, whose `row` is a position in the result's rows."""
     rows = findings.rows.with_columns(row=pl.int_range(pl.len()))
     table = table.cast({"row": pl.Int64})
     chosen, words = coloured(
@@ -81,12 +90,13 @@ def detail(findings: Findings, table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
 
 
 def colour_key(rows: pl.DataFrame, shape: str = LINE) -> dict[str, tuple[str, str]]:
+    """Build the key to the rows' colours. One series needs none."""
     pairs = dict(rows.select("name", "color").iter_rows())
     return {name: (colour, shape) for name, colour in pairs.items()} if len(pairs) > 1 else {}
 
 
 def lines(rows: pl.DataFrame, style: Spec | None = None, **channels: Any) -> list[Spec]:
-    """A line for each `color`."""
+    """Draw a line for each `color`."""
     return [
         marks("line", part, {"color": colour, **(style or {})}, **channels)
         for (colour,), part in rows.group_by("color", maintain_order=True)
@@ -94,6 +104,7 @@ def lines(rows: pl.DataFrame, style: Spec | None = None, **channels: Any) -> lis
 
 
 def diagonal(low: float = 0, high: float = 1) -> Spec:
+    """Draw the dashed line on which x equals y."""
     style = {"color": MUTED, "strokeDash": DASHED, "strokeWidth": 1}
     return marks("line", pl.DataFrame({"at": [float(low), float(high)]}), style, x="at", y="at")
 
@@ -105,7 +116,7 @@ def name_tags(
     height: int,
     width: int,
 ) -> list[Spec]:
-    """Each `name` beside, over or under its point (`x`, `y`), where it would cover nothing."""
+    """Write each `name` beside, over or under its point (`x`, `y`), where it covers nothing."""
     side = width - 60
     points = rows.select(
         at=side * (pl.col("x") - across[0]) / (across[1] - across[0]),
@@ -138,7 +149,7 @@ def name_tags(
 
 
 def guides(lines_at: Mapping[str, float], low: float, high: float) -> list[Spec]:
-    """One or two upright dashed lines, named above the plot, with the names pointing apart."""
+    """Draw one or two upright dashed lines, named above the plot, with the names apart."""
     layers = []
     for position, (name, at) in enumerate(sorted(lines_at.items(), key=lambda line: line[1])):
         place = pl.DataFrame({"x": [float(at)], "name": [name]})
@@ -162,7 +173,7 @@ def dot_plot(
     lines_at: Mapping[str, float] | None = None,
     beside: tuple[str, str] | None = None,
 ) -> Chart:
-    """A line for each row: its `name`, a value with its interval, and the value in figures.
+    """Draw a line for each row: its `name`, a value with its interval, and the figure.
 
     `columns` names the value and its limits; `beside`, a column to compare with and its label.
     """
@@ -171,9 +182,13 @@ def dot_plot(
     left, right = reach(*rows.select(*columns, *other), list((lines_at or {}).values()))
 
     def tip(row: dict[str, Any]) -> str:
-        interval = f" (95% interval {span(row[low], row[high], show)})" * (row[low] is not None)
-        against = f"; {beside[1].lower()} {show(row[beside[0]])}" if beside else ""
-        return f"{row['name'][:100]}: {show(row[value])}{interval}{against}"
+        """Word a row's tooltip."""
+        text = f"{row['name'][:100]}: {show(row[value])}"
+        if row[low] is not None:
+            text += f" (95% interval {span(row[low], row[high], show)})"
+        if beside:
+            text += f"; {beside[1].lower()} {show(row[beside[0]])}"
+        return text
 
     placed = rows.with_columns(
         y=pl.int_range(pl.len()),
@@ -199,9 +214,11 @@ def dot_plot(
     x = axis(measure, left, right, grid=False, ticks=True, tickColor=MUTED)
     y = axis(None, rows.height - 0.4, -0.6) | {"axis": None}
     height = max(ROW_HEIGHT * rows.height, 36 * min(rows.height, 5))
-    return Chart(title, caption, rows, x, y, layers, key, height, headroom=14 * bool(lines_at))
+    return Chart(title, caption, rows, x, y, layers, key, height, headroom=14 if lines_at else 0)
 
 
 def first_of(rows: pl.DataFrame, which: str = "first", most: int = MOST_DOTS) -> str:
-    """Words for a dot plot that cannot show every row."""
-    return f" Shown: the {which} {most} of {rows.height:,}." * (rows.height > most)
+    """Say in a caption how many rows a dot plot shows, if it cannot show them all."""
+    if rows.height > most:
+        return f" Shown: the {which} {most} of {rows.height:,}."
+    return ""

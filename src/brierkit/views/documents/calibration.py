@@ -1,11 +1,11 @@
-"""Calibration: buckets and the score's parts for one row, a table for several."""
+"""Calibration's figures: buckets and the score's parts for one row, a table for several."""
 
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from brierkit.analyses.calibration.diagnosis import CLEAR
+from brierkit.analyses.calibration.diagnosis import CLEAR, OPTION_TOO_HIGH, OPTION_TOO_LOW
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import (
     Block,
@@ -21,7 +21,10 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
+from brierkit.views.documents.calibration_verdict import describe, facts_of
 from brierkit.views.documents.score import buckets_table, precise
+
+__all__ = ["body", "describe"]
 
 HINT = Text("For one in detail, give --forecaster NAME, --where or --pooled.")
 LONGSHOTS = "1 is fair, more means that longshots were priced too high"
@@ -29,9 +32,12 @@ BAR = 30  # characters, for the fullest bin
 
 
 def _finding(row: dict[str, Any]) -> str:
+    """Word a row's finding for a table, naming the option if one is at fault."""
     finding = row["finding"] or ""
-    if finding.startswith("option"):
-        return f"{row['option']}{finding.removeprefix('option')}"
+    if finding == OPTION_TOO_HIGH:
+        return f"{row['option']} too high"
+    if finding == OPTION_TOO_LOW:
+        return f"{row['option']} too low"
     return "-" if finding == CLEAR else finding
 
 
@@ -39,21 +45,24 @@ FINDING = Column("Finding", _finding, True)
 
 
 def body(findings: Findings) -> list[Block]:
+    """Lay out one row in detail, or several in a table."""
     if findings.protocol.numeric:
-        return _numeric_card(findings) if findings.rows.height == 1 else _numeric_table(findings)
-    return _card(findings) if findings.rows.height == 1 else _table(findings)
+        return _numeric_detail(findings) if findings.rows.height == 1 else _numeric_table(findings)
+    return _detail(findings) if findings.rows.height == 1 else _table(findings)
 
 
 def p_value(value: float | None) -> str:
+    """Format a p-value to three decimals, or as "<0.001"."""
     return "<0.001" if value is not None and value < 0.001 else number(value)
 
 
-def _two(value: float | None) -> str:
+def _two_places(value: float | None) -> str:
     return number(value, 2)
 
 
 def _table(findings: Findings) -> list[Block]:
-    rows, market = findings.rows, "prices" in findings.protocol.words
+    """Tabulate several rows of probabilities, with a key to the columns."""
+    rows = findings.rows
     columns = [
         *labels(findings),
         count("N", "n"),
@@ -64,8 +73,8 @@ def _table(findings: Findings) -> list[Block]:
     if rows["chance_miscalibration"].count():
         columns.append(figure("Chance", "chance_miscalibration", number))
         key.append(("Chance", "What a calibrated forecaster would lose by luck alone."))
-    if market:
-        columns.append(figure("Slope", "slope", _two))
+    if facts_of(findings).priced:
+        columns.append(figure("Slope", "slope", _two_places))
         key.append(("Slope", f"The favourite-longshot slope: {LONGSHOTS}."))
     else:
         columns.append(figure("Discr.", "discrimination"))
@@ -76,6 +85,7 @@ def _table(findings: Findings) -> list[Block]:
 
 
 def _numeric_table(findings: Findings) -> list[Block]:
+    """Tabulate several rows of numeric forecasts, with their interval coverage."""
     columns = [
         *labels(findings),
         count("N", "n"),
@@ -87,7 +97,8 @@ def _numeric_table(findings: Findings) -> list[Block]:
     return [Table(findings.rows, columns), key, HINT]
 
 
-def _numeric_card(findings: Findings) -> list[Block]:
+def _numeric_detail(findings: Findings) -> list[Block]:
+    """Lay out one row's interval coverage and rank histogram."""
     row = findings.rows.row(0, named=True)
     facts = [(column.header, column.cell(row)) for column in labels(findings)]
     facts.append(("Score", f"{precise(row['score'])}; {findings.protocol.direction}"))
@@ -115,7 +126,8 @@ def _numeric_card(findings: Findings) -> list[Block]:
     return [Facts(facts), *(table for table in tables if table.rows.height)]
 
 
-def _card(findings: Findings) -> list[Block]:
+def _detail(findings: Findings) -> list[Block]:
+    """Lay out one row's buckets, the parts of its score, and its tests."""
     row = findings.rows.row(0, named=True)
     named = [(column.header, column.cell(row)) for column in labels(findings)]
     if row["score"] is None:
@@ -124,11 +136,13 @@ def _card(findings: Findings) -> list[Block]:
         buckets_table(pl.DataFrame(row["buckets"])),
         title="Did things happen as often as forecast?",
     )
-    return [Facts(named), buckets, _parts(row, findings), Facts(_checks(row, findings))]
+    return [Facts(named), buckets, _parts_table(row, findings), Facts(_test_facts(row, findings))]
 
 
-def _parts(row: dict[str, Any], findings: Findings) -> Table:
-    pooled = "options" in findings.protocol.words
+def _parts_table(row: dict[str, Any], findings: Findings) -> Table:
+    """Tabulate how uncertainty, discrimination and miscalibration add up to the score."""
+    facts = facts_of(findings).probabilities
+    pooled = facts is not None and facts.options_pooled
     plain = "one chance for every option" if pooled else "always saying the base rate"
     chance = row["chance_miscalibration"]
     luck = "" if chance is None else f"; luck alone gives {precise(chance)}"
@@ -151,19 +165,22 @@ def _parts(row: dict[str, Any], findings: Findings) -> Table:
     return Table(table, columns, "Where does the score come from?")
 
 
-def _checks(row: dict[str, Any], findings: Findings) -> list[tuple[str, str]]:
-    test = p_value(row["p_value"])
-    test = test if test.startswith("<") else f"= {test}"
+def _test_facts(row: dict[str, Any], findings: Findings) -> list[tuple[str, str]]:
+    """List the test's p-value, the bias, the slope and the ROC area, each with its meaning."""
+    tiny = row["p_value"] is not None and row["p_value"] < 0.001
+    test = "<0.001" if tiny else f"= {number(row['p_value'])}"
     facts = [("Test", f"p {test}; under 0.05 is a sign of miscalibration")]
     if abs(points := 100 * row["bias"]) >= 0.05:
         side = "above" if points > 0 else "below"
         facts.append(("Bias", f"On average {abs(points):.1f} points {side} what happened"))
     if row["slope"] is not None:
-        limits = span(row["slope_low"], row["slope_high"], _two)
+        limits = span(row["slope_low"], row["slope_high"], _two_places)
         meaning = "1 is right, less is too bold, more is too timid"
-        if "prices" in findings.protocol.words:
+        if facts_of(findings).priced:
             meaning = f"the favourite-longshot slope: {LONGSHOTS}"
-        facts.append(("Slope", f"{_two(row['slope'])} (95% interval {limits}); {meaning}"))
+        facts.append(("Slope", f"{_two_places(row['slope'])} (95% interval {limits}); {meaning}"))
     if row["auc"] is not None:
-        facts.append(("ROC area", f"{_two(row['auc'])}; 0.5 is guessing, 1 is a perfect ordering"))
+        facts.append(
+            ("ROC area", f"{_two_places(row['auc'])}; 0.5 is guessing, 1 is a perfect ordering")
+        )
     return facts

@@ -8,8 +8,10 @@ from brierkit.views.documents.calls import said
 
 
 def body(findings: Findings) -> list[Block]:
+    """Tabulate what was said at each moment."""
     question = findings.details["question"].row(0, named=True)
     rows = findings.rows.with_columns(kind=pl.lit(question["kind"]))
-    named = [label("forecaster", "Forecaster")] * (not rows["forecaster"].has_nulls())
-    columns = [*named, figure("Time", "time", "{:%Y-%m-%d %H:%M}".format), Column("Said", said)]
+    columns = [figure("Time", "time", "{:%Y-%m-%d %H:%M}".format), Column("Said", said)]
+    if not rows["forecaster"].has_nulls():
+        columns.insert(0, label("forecaster", "Forecaster"))
     return [Table(rows, columns, question["title"])]

@@ -5,6 +5,9 @@ from brierkit.views.blocks import Block, Table, count, figure, labels
 
 
 def body(findings: Findings) -> list[Block]:
-    dated = [figure("Date", "time", "{:%Y-%m-%d}".format)] * (not findings.rows["time"].has_nulls())
-    figures = [count("N", "n"), figure("Score", "score"), figure("Reference", "reference_score")]
-    return [Table(findings.rows, [*labels(findings), *dated, *figures])]
+    """Tabulate the score and the reference's after each question or date."""
+    columns = labels(findings)
+    if not findings.rows["time"].has_nulls():
+        columns.append(figure("Date", "time", "{:%Y-%m-%d}".format))
+    columns += [count("N", "n"), figure("Score", "score"), figure("Reference", "reference_score")]
+    return [Table(findings.rows, columns)]

@@ -13,6 +13,7 @@ MOST_ROWS = 60  # of any table but the leaderboard
 
 
 def report_html(results: Results, title: str, command: str) -> str:
+    """Render the page from its results, with every e-mail address cut short."""
     short = Shortener()
     results = {name: short.findings(found) for name, found in results.items()}
     return page(

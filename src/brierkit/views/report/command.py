@@ -13,25 +13,35 @@ PLACEHOLDER = "FILE"  # for a table that was passed in memory
 
 
 def command_line(source: object, given: Mapping[str, Any], groups: Sequence[type[Options]]) -> str:
+    """Write the shell command for this source and the options that differ from their defaults."""
     words = ["brierkit", "report"]
-    words += [f"./{name}" if name[:1] == "-" != name else name for name in file_names(source)]
+    for name in file_names(source):
+        looks_like_flag = name.startswith("-") and name != "-"
+        words.append(f"./{name}" if looks_like_flag else name)
     for group in groups:
         for name, value in group.take(dict(given)).changed().items():
             flag, spec = group.flag(name), group.specs()[name]
             if spec.kind is bool:
                 words.append(flag)
                 continue
-            values = file_names(value) if spec.kind is object else value if spec.repeat else [value]
+            if spec.kind is object:  # a file or a table
+                values = file_names(value)
+            elif spec.repeat:
+                values = value
+            else:
+                values = [value]
             words += [word for each in values for word in (flag, str(each))]
     return shlex.join([*words, "-o", "report.html"])
 
 
 def file_names(source: object) -> list[str]:
+    """Name the files of a source without their folders, or give a placeholder if it has none."""
     items = source if isinstance(source, list | tuple) else [source]
     return [name for name in map(_file_name, items) if name] or [PLACEHOLDER]
 
 
 def _file_name(item: object) -> str | None:
+    """Name an upload or a path without its folder. Return None for a table in memory."""
     if isinstance(item, Upload):
         return PureWindowsPath(item.name).name  # either kind of slash
     if isinstance(item, str | os.PathLike):

@@ -17,8 +17,8 @@ from brierkit.views.blocks import (
 from brierkit.views.charts.leaderboard import leaders
 from brierkit.views.documents.leaderboard import METHOD_WORDS
 from brierkit.views.documents.score import precise, score_columns
+from brierkit.views.report.forecasters import forecaster_table
 from brierkit.views.report.parts import Part, Results, Section
-from brierkit.views.report.roster import roster
 from brierkit.views.report.terms import terms
 
 MOST_DRAWN = 12  # the table has the rest
@@ -36,7 +36,7 @@ def leaderboard_section(results: Results) -> Section:
             "Forecasters",
             lead,
             lead,
-            [roster(table, results)],
+            [forecaster_table(table, results)],
             terms("N", "Coverage"),
         )
     method = board.protocol.method or ""
@@ -61,7 +61,7 @@ def leaderboard_section(results: Results) -> Section:
         columns.insert(0, count("Group", "group"))
     parts: list[Part] = [
         leaders(board, MOST_DRAWN),
-        roster(Table(rows, columns), results),
+        forecaster_table(Table(rows, columns), results),
     ]
     explained |= terms("Could rank", "N", "Coverage")
     return Section("leaderboard", "Leaderboard", board.verdict, board.verdict, parts, explained)

@@ -13,13 +13,13 @@ Results = Mapping[str, Findings]
 
 @dataclass(frozen=True)
 class Beside:
-    """Two to a line, where there is room."""
+    """Parts that are set two to a line, where there is room."""
 
     parts: Sequence[Block | Chart]
 
 
 @dataclass(frozen=True)
-class Roster:
+class ForecasterTable:
     """A table of forecasters whose `first` rows are in the page, and all of them in `data`."""
 
     table: Table
@@ -27,11 +27,13 @@ class Roster:
     first: int = 25
 
 
-Part = Block | Chart | Beside | Roster
+Part = Block | Chart | Beside | ForecasterTable
 
 
 @dataclass(frozen=True)
 class Section:
+    """One section of the page, with its line in the list of contents."""
+
     id: str
     title: str
     summary: str  # in the list of contents

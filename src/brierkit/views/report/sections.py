@@ -7,7 +7,6 @@ from brierkit.data import plural
 from brierkit.views.blocks import Facts, Table, Text, label, labels, number, percent, provenance
 from brierkit.views.charts import charts, default_chart
 from brierkit.views.charts.chart import shown
-from brierkit.views.charts.score import reference_name
 from brierkit.views.documents import body
 from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
@@ -20,20 +19,25 @@ FEWEST_POINTS = 8  # worth a line
 
 
 def sections(results: Results) -> list[Section]:
-    makers = {
-        "pooled": _scorecard,
-        "calibration": calibration_section,
-        "horizons": _horizons,
-        "categories": _categories,
-        "calls": _calls,
-    }
-    found = [make(results) for name, make in makers.items() if name in results]
+    """Build the sections that have a result, in the order of the page."""
+    found = []
+    if "pooled" in results:
+        found.append(_scorecard(results))
+    if "calibration" in results:
+        found.append(calibration_section(results))
+    if "horizons" in results:
+        found.append(_horizons(results))
+    if "categories" in results:
+        found.append(_categories(results))
+    if "calls" in results:
+        found.append(_calls(results))
     if found and results["score"].rows.height > 1:
         found.append(leaderboard_section(results))
     return [*found, *_checks(results), _protocol(results)]
 
 
 def _scorecard(results: Results) -> Section:
+    """Build the section on the score against the reference, and the score through time."""
     card, pooled, running = results["score"], results["pooled"], results["running"]
     row, many = pooled.rows.row(0, named=True), card.rows.height > 1
     lead = f"{'On average, the' if many else 'The'} forecasts scored {number(row['score'])}"
@@ -41,9 +45,11 @@ def _scorecard(results: Results) -> Section:
     if row["reference_score"] is not None:
         if number(row["matched_score"]) != number(row["score"]):
             lead += f", or {number(row['matched_score'])} where the reference also stood"
-        lead += f". {reference_name(card)} scored {number(row['reference_score'])}"
-        of_rate = "rate" in card.protocol.reference
-        names += ["Reference", "Base rate", "Skill"] if of_rate else ["Reference", "Skill"]
+        lead += f". {card.protocol.reference_name} scored {number(row['reference_score'])}"
+        if "rate" in card.protocol.reference:  # base-rate or past-rate
+            names += ["Reference", "Base rate", "Skill"]
+        else:
+            names += ["Reference", "Skill"]
     lead += f"; {card.protocol.direction}."
     parts: list[Part] = [default_chart(card)]
     if not many and card.protocol.before_first == "skip" and (row["time_coverage"] or 1) < 0.995:
@@ -58,6 +64,7 @@ def _scorecard(results: Results) -> Section:
 
 
 def _horizons(results: Results) -> Section:
+    """Build the section on the score at each horizon."""
     found = results["horizons"]
     table = Table(found.rows, [label("at", "Horizon"), *score_columns(found.rows)])
     words = [found.protocol.words["timing"]]
@@ -74,6 +81,7 @@ def _horizons(results: Results) -> Section:
 
 
 def _categories(results: Results) -> Section:
+    """Build the section on the score of each group."""
     found = results["categories"]
     by = ", ".join(found.protocol.by)
     table = Table(found.rows, [*labels(found), *score_columns(found.rows)])
@@ -84,14 +92,17 @@ def _categories(results: Results) -> Section:
 
 
 def _calls(results: Results) -> Section:
+    """Build the section on the best and worst calls, with the worst through time."""
     found = results["calls"]
     compared = not found.rows["reference_score"].is_null().all()
     many = results["score"].rows.height > 1
-    lead = (
-        "The questions on which the forecasts gained and lost the most against the reference."
-        if compared
-        else "The questions with the best and the worst scores."
-    ) + (" Figures are averages over all who answered." if many else "")
+    lead = "The questions with the best and the worst scores."
+    if compared:
+        lead = (
+            "The questions on which the forecasts gained and lost the most against the reference."
+        )
+    if many:
+        lead += " Figures are averages over all who answered."
     call = worst_call(found)
     told = f"said {said(call)}; the outcome was {shown(outcome(call))}"
     if call["kind"] == "options":
@@ -106,6 +117,7 @@ def _calls(results: Results) -> Section:
 
 
 def _checks(results: Results) -> list[Section]:
+    """Build the section that lists the scores' notes, if there are any."""
     notes: dict[str, str] = {}
     for name in ("score", "leaderboard"):
         for note in results[name].notes if name in results else ():
@@ -119,6 +131,7 @@ def _checks(results: Results) -> list[Section]:
 
 
 def _protocol(results: Results) -> Section:
+    """Build the section on the rule, timing, reference and rows left out."""
     card = results["score"]
     summary = card.protocol.words["timing"]
     facts = provenance(replace(card, notes=[]))  # the notes are the checks

@@ -6,12 +6,12 @@ from brierkit.data import plural
 from brierkit.rules.registry import rule_of
 from brierkit.views.blocks import number, percent, span
 from brierkit.views.charts.chart import shown
-from brierkit.views.charts.score import reference_name
 from brierkit.views.documents.score import signed
 from brierkit.views.report.parts import Results
 
 
 def scope(results: Results) -> str:
+    """Say who was scored, on how many questions, and over what period."""
     card = results["score"]
     if "pooled" not in results:
         return f"{plural(card.counts.rows_read, 'row')} read. The protocol says where each went."
@@ -26,17 +26,19 @@ def scope(results: Results) -> str:
 
 
 def headline(results: Results) -> str:
-    """The verdict on skill; or, where there is no reference to beat, the next best thing."""
+    """Choose the opening verdict: that on skill, or with no reference, the next most useful."""
     card = results["score"]
     if not card.rows["skill"].is_null().all():
         return card.verdict
-    return results.get(
-        "leaderboard", results.get("calibration", card) if card.protocol.numeric else card
-    ).verdict
+    if "leaderboard" in results:
+        return results["leaderboard"].verdict
+    if card.protocol.numeric and "calibration" in results:
+        return results["calibration"].verdict
+    return card.verdict
 
 
 def key_figures(results: Results) -> list[tuple[str, str, str]]:
-    """Each is a name, a value and a line of detail."""
+    """List the figures at the top of the page, each as a name, a value and a line of detail."""
     card = results["score"]
     if "pooled" not in results:
         return []
@@ -54,7 +56,7 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
     if row["skill"] is not None:
         limits = span(row["skill_low"], row["skill_high"], signed)
         figures += [
-            ("Reference's score", number(row["reference_score"]), reference_words(results)),
+            ("Reference's score", number(row["reference_score"]), _reference_words(results)),
             (
                 "Skill" + overall,
                 signed(row["skill"]),
@@ -67,9 +69,10 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
     return [*figures, ("Questions", f"{row['n']:,}", "\n".join(about))]
 
 
-def reference_words(results: Results) -> str:
+def _reference_words(results: Results) -> str:
+    """Name the reference, with what a reader must know to compare its score."""
     pooled = results["pooled"]
-    row, name = pooled.rows.row(0, named=True), reference_name(pooled)
+    row, name = pooled.rows.row(0, named=True), pooled.protocol.reference_name
     if number(row["matched_score"]) != number(row["score"]):
         return f"{name}, against {number(row['matched_score'])} where both had a forecast"
     if pooled.protocol.reference_label == "hindsight":

@@ -28,10 +28,12 @@ TERMS = {
 
 
 def terms(*names: str) -> dict[str, str]:
+    """Look up the explanations of these terms."""
     return {name: TERMS[name] for name in names}
 
 
 def said_term(kinds: set[str], protocol: Protocol) -> dict[str, str]:
+    """Explain the column "Said" for these kinds of question and this timing."""
     chances = {"binary": "yes", "options": "the option that won"}
     given = ", or to ".join(words for kind, words in chances.items() if kind in kinds)
     what = f"The chance given to {given}" if given else "The median of the forecast"
@@ -43,5 +45,6 @@ def said_term(kinds: set[str], protocol: Protocol) -> dict[str, str]:
 
 
 def rule_term(protocol: Protocol) -> dict[str, str]:
+    """Explain the scoring rule, and which direction is better."""
     rule = rule_of(protocol)
     return {rule.title: f"{rule.explanation} {protocol.direction.capitalize()}."}

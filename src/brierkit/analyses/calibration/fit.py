@@ -1,0 +1,451 @@
+"""From the sufficient statistics to each row's figures: the score's parts, tests, slope and curves.
+
+The cells give the score, the two-part test and the buckets. The rest comes from the forecasts in
+order of probability, which are fitted in chunks of a few rows, on every core.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.buckets import Bins
+from brierkit.analyses.calibration.statistics import (
+    CalibrationSettings,
+    SufficientStatistics,
+    collect_statistics,
+)
+from brierkit.analyses.checks import Caveat, run_checks
+from brierkit.analyses.evidence import Series
+from brierkit.arrays import Floats, Ints, ratio, run_starts, stable_order, sum_by, weighted
+from brierkit.data import Counts
+from brierkit.engine import Cells, Prepared, Protocol
+from brierkit.engine.batches import Columns
+from brierkit.engine.groups import Rows
+from brierkit.engine.losses import probability_losses, shown
+from brierkit.rules.registry import rule_of
+from brierkit.runtime import in_threads
+from brierkit.stats.calibration import curves
+from brierkit.stats.calibration.curves import ChartTable
+from brierkit.stats.calibration.decomposition import (
+    ExpectedLoss,
+    LossSums,
+    consistency_resampling,
+    decompose,
+    merge_for_resampling,
+    resample_count,
+    sum_losses,
+)
+from brierkit.stats.calibration.forecasts import Dependence, SortedForecasts, sort_order
+from brierkit.stats.calibration.significance import (
+    OptionTest,
+    TwoPartTerms,
+    TwoPartTest,
+    curve_test,
+    option_test,
+    robust_two_part_p_value,
+    two_part_test,
+)
+from brierkit.stats.calibration.slope import Slopes, fit_slopes
+
+Record = TypeVar("Record")
+
+CHUNK_SIZE = 2**16  # forecasts. Each chunk seeds its own resamples, so this moves the chance level.
+RESAMPLES_PER_FIT = 20  # so many cost as much as all of a forecast's other figures
+LOOSE_BOUND = 1.25  # the inflation from which estimating it gains more than it costs
+ISOTONIC_PARTS = ("miscalibration", "discrimination", "uncertainty")
+LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
+
+
+@dataclass(frozen=True)
+class ScoreParts:
+    """Each row's score and its parts, under the timing of the score."""
+
+    settings: CalibrationSettings
+    rows: Rows
+    counts: Counts
+    columns: Columns  # of the result: `score`, `n` and the parts
+    has_options: bool  # some scored question has several
+    caveats: list[Caveat]
+
+
+@dataclass(frozen=True)
+class ForecastFigures:
+    """What each row's forecasts and outcomes say about its calibration."""
+
+    mean_p: Floats
+    observed: Floats  # the share of the weight that came true
+    under_half: Floats  # the share of the weight on probabilities under 50%
+    certain_misses: Floats  # how many forecasts of 0% or 100% missed
+    auc: Floats
+    slopes: Slopes
+    curve_p_value: Floats
+    worst_option: OptionTest | None  # None unless the questions share their options
+
+
+@dataclass(frozen=True)
+class CalibrationTests:
+    """Each row's tests, slope, buckets and chart tables."""
+
+    first_forecasts: bool  # they rest on first forecasts, unlike the score
+    series: Series | None
+    dependence: Dependence
+    two_part: TwoPartTest
+    top_label: TwoPartTest | None
+    figures: ForecastFigures
+    buckets: pl.Series
+    charts: dict[str, pl.DataFrame]
+    resamples: int
+
+
+def fit_calibration(
+    prepared: Prepared, bins: Bins, pooled: bool
+) -> tuple[ScoreParts, CalibrationTests]:
+    """Decompose each row's score, and test its calibration.
+
+    Under the default timing the tests use first forecasts, if those give the same rows.
+    """
+    first = prepared.first_forecasts()
+    if first is not prepared:
+        parts = _decompose_only(prepared, bins, pooled)
+        first_parts, tests = _decompose_and_test(first, bins, pooled, checked=False)
+        if np.array_equal(first_parts.rows.keys, parts.rows.keys):
+            return parts, replace(tests, first_forecasts=True)
+    return _decompose_and_test(prepared, bins, pooled, checked=True)
+
+
+def pooled_slope(prepared: Prepared) -> tuple[float, float, float]:
+    """Fit one slope over all forecasters and groups, and return it with its 95% limits, or NaN."""
+    grouping = prepared.grouping
+    ungrouped = replace(
+        grouping,
+        by=(),
+        question_group=np.zeros_like(grouping.question_group),
+        entrants=grouping.entrants.with_columns(group=pl.lit(0, pl.Int64)),
+    )
+    prepared = replace(prepared, grouping=ungrouped)
+    summary, chunks = _summarise(prepared, Bins.equal(1), pooled=True, checked=False, tested=False)
+    if not len(summary.rows):
+        return np.nan, np.nan, np.nan
+    (chunk,) = chunks
+    pooled = chunk.forecasts.merge_ties().pool_events()
+    fit = fit_slopes(chunk.forecasts, pooled, chunk.dependence, chunk.unit)
+    return float(fit.slope[0]), float(fit.slope_low[0]), float(fit.slope_high[0])
+
+
+def nest_by_row(table: pl.DataFrame, size: int) -> pl.Series:
+    """Turn a table that is sorted by `row` into a list of records for each of `size` rows."""
+    lists = table.group_by(pl.col("row").set_sorted(), maintain_order=True).agg(
+        records=pl.struct(pl.exclude("row"))
+    )
+    every = pl.DataFrame({"row": np.arange(size)})
+    return every.join(lists, on="row", how="left", maintain_order="left")["records"].fill_null([])
+
+
+@dataclass(frozen=True)
+class _CellTests:
+    """The tests and buckets that come from the cells."""
+
+    two_part: TwoPartTest
+    top_label: TwoPartTest | None
+    buckets: pl.Series
+
+
+@dataclass(frozen=True)
+class _CellSummary:
+    """What the cells say about each row."""
+
+    settings: CalibrationSettings
+    rows: Rows
+    counts: Counts
+    series: Series | None
+    dependence: Dependence
+    score: Floats
+    questions: Ints
+    weight: Floats
+    has_options: bool
+    resamples: int
+    caveats: list[Caveat]
+    tests: _CellTests | None
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """The forecasts of a few consecutive rows, which are numbered from 0 here."""
+
+    first_row: int  # its number in the result
+    forecasts: SortedForecasts
+    dependence: Dependence
+    unit: Ints | None  # each forecast's, where the tests can use it
+
+
+@dataclass(frozen=True)
+class _ChunkFit:
+    """What `_fit_chunk` finds for some rows."""
+
+    losses: LossSums
+    chance_loss: Floats  # the miscalibration that luck gives, times the row's weight
+    figures: ForecastFigures
+    charts: dict[str, ChartTable]
+
+
+def _decompose_only(prepared: Prepared, bins: Bins, pooled: bool) -> ScoreParts:
+    """Work out the score's parts, and run the checks."""
+    summary, chunks = _summarise(prepared, bins, pooled, checked=True, tested=False)
+    loss = partial(_expected_loss, prepared.protocol)
+    fits = in_threads(partial(_chunk_losses, summary=summary, loss=loss), chunks)
+    losses, chance_loss = (_concatenate(list(each)) for each in zip(*fits, strict=True))
+    return _score_parts(prepared.protocol, summary, losses, chance_loss)
+
+
+def _decompose_and_test(
+    prepared: Prepared, bins: Bins, pooled: bool, checked: bool
+) -> tuple[ScoreParts, CalibrationTests]:
+    """Work out every figure under one timing, and run the checks if `checked`."""
+    summary, chunks = _summarise(prepared, bins, pooled, checked, tested=True)
+    assert summary.tests is not None
+    loss = partial(_expected_loss, prepared.protocol)
+    fit = _concatenate(in_threads(partial(_fit_chunk, summary=summary, loss=loss), chunks))
+    tests = CalibrationTests(
+        first_forecasts=False,
+        series=summary.series,
+        dependence=summary.dependence,
+        two_part=summary.tests.two_part,
+        top_label=summary.tests.top_label,
+        figures=fit.figures,
+        buckets=summary.tests.buckets,
+        charts={name: pl.DataFrame(table).fill_nan(None) for name, table in fit.charts.items()},
+        resamples=summary.resamples,
+    )
+    return _score_parts(prepared.protocol, summary, fit.losses, fit.chance_loss), tests
+
+
+def _summarise(
+    prepared: Prepared, bins: Bins, pooled: bool, checked: bool, tested: bool
+) -> tuple[_CellSummary, list[_Chunk]]:
+    """Read the batches into a summary of the cells, and chunks of sorted forecasts."""
+    summary, forecasts = _summarise_cells(
+        collect_statistics(prepared, bins, pooled), checked, tested
+    )
+    return summary, _split_into_chunks(forecasts, summary)
+
+
+def _summarise_cells(
+    statistics: SufficientStatistics, checked: bool, tested: bool
+) -> tuple[_CellSummary, Columns]:
+    """Sum up the cells, and label each forecast with its `row` and, where needed, its `unit`."""
+    cells, rows, units = statistics.cells, statistics.rows, statistics.units
+    settings, dependence = statistics.settings, statistics.dependence
+    tests = _test_cells(statistics) if tested else None
+    caveats = []
+    if checked:
+        own = Cells(pl.DataFrame(cells), None, statistics.counts)
+        caveats = run_checks(statistics.prepared, own)
+
+    cell = statistics.forecasts["cell"]
+    forecasts = statistics.forecasts | {"row": rows.code.take(cell)}
+    # Forecasts that were merged on a grid span several units.
+    if statistics.cell_unit is not None and not settings.grid_steps:
+        forecasts["unit"] = statistics.cell_unit.take(cell)
+    lengths = np.bincount(forecasts["row"], minlength=len(rows))
+    summary = _CellSummary(
+        settings=settings,
+        rows=rows,
+        counts=statistics.counts,
+        series=statistics.series,
+        dependence=dependence,
+        score=units.mean(units.merged(cells["score"])),
+        questions=rows.question_counts(cells["question"], rows.code, settings.pooled),
+        weight=sum_by(rows.code, cells["weight"], len(rows)),
+        has_options=bool(forecasts["event"].any()),
+        resamples=resample_count(lengths[dependence.independent]),
+        caveats=caveats,
+        tests=tests,
+    )
+    return summary, forecasts
+
+
+def _test_cells(statistics: SufficientStatistics) -> _CellTests:
+    """Run the two-part test on the forecasts and on their top labels, and fill the buckets."""
+    top_terms = statistics.top_label_terms
+    return _CellTests(
+        two_part=_two_part_test(statistics.terms, statistics),
+        top_label=None if top_terms is None else _two_part_test(top_terms, statistics),
+        buckets=nest_by_row(statistics.bucket_table(), len(statistics.rows)),
+    )
+
+
+def _two_part_test(terms: TwoPartTerms, statistics: SufficientStatistics) -> TwoPartTest:
+    """Run the two-part test, with an estimated covariance for many clusters or a series."""
+    dependence, units, unit = statistics.dependence, statistics.units, statistics.cell_unit
+    loose = dependence.inflation > LOOSE_BOUND
+    clustered = dependence.many_units & loose & statistics.settings.clustered
+    estimated = clustered | dependence.serial
+    robust_p = np.full(len(clustered), np.nan)
+    if unit is not None and estimated.any():
+        row, weight = statistics.rows.code, statistics.cells["weight"]
+        found = robust_two_part_p_value(terms, row, weight, dependence.clustering(unit))
+        robust_p[estimated] = found[estimated]
+    by_unit = TwoPartTerms(**{name: units.merged(term) for name, term in vars(terms).items()})
+    return two_part_test(by_unit, units.row, units.weight, robust_p, clustered)
+
+
+def _split_into_chunks(forecasts: Columns, summary: _CellSummary) -> list[_Chunk]:
+    """Sort the forecasts into chunks of whole rows, each about equal in work."""
+    dependence = summary.dependence
+    by_row = stable_order(forecasts["row"])
+    lengths = np.bincount(forecasts["row"], minlength=len(summary.rows))
+    first_forecast = np.append(0, np.cumsum(lengths))
+    first_unit = np.append(0, np.cumsum(dependence.units))
+    work = lengths * np.where(dependence.independent, 1 + summary.resamples // RESAMPLES_PER_FIT, 1)
+    starts = np.flatnonzero(run_starts((np.cumsum(work) - work) // CHUNK_SIZE))
+
+    def chunk(rows: tuple[int, int]) -> _Chunk:
+        """Gather the forecasts of a range of rows, in order."""
+        start, stop = rows
+        own = by_row[first_forecast[start] : first_forecast[stop]]
+        row = np.repeat(np.arange(stop - start), lengths[start:stop])
+        own = own[sort_order(row, forecasts["event"].take(own), forecasts["p"].take(own))]
+        names = "event", "p", "weight", "yes", "squared_weight"
+        ordered = SortedForecasts(stop - start, row, *(forecasts[name].take(own) for name in names))
+        unit = forecasts["unit"].take(own) - first_unit[start] if "unit" in forecasts else None
+        return _Chunk(start, ordered, dependence.take(slice(start, stop)), unit)
+
+    return in_threads(chunk, list(pairwise([0, *starts[1:], len(work)])))
+
+
+def _chunk_losses(
+    chunk: _Chunk, summary: _CellSummary, loss: ExpectedLoss
+) -> tuple[LossSums, Floats]:
+    """Compute only a chunk's `losses` and `chance_loss`, as `_fit_chunk` does."""
+    distinct = chunk.forecasts.merge_ties()
+    chance_loss = np.full(distinct.row_count, np.nan)
+    if chunk.dependence.independent.any():
+        pooled = distinct.pool_events()
+        chance_loss, _ = _chance_and_curve(chunk, distinct, pooled, 1, summary.resamples, loss)
+    return sum_losses(distinct, summary.settings.bins.of(distinct.p), loss), chance_loss
+
+
+def _fit_chunk(chunk: _Chunk, summary: _CellSummary, loss: ExpectedLoss) -> _ChunkFit:
+    """Compute every figure and chart table of a chunk's rows."""
+    forecasts, dependence, unit = chunk.forecasts, chunk.dependence, chunk.unit
+    settings, steps = summary.settings, curves.resolution(len(summary.rows))
+    distinct = forecasts.merge_ties()
+    pooled = distinct.pool_events()
+
+    chance_loss, curve = _chance_and_curve(chunk, distinct, pooled, steps, summary.resamples, loss)
+    auc, roc = curves.roc_curve(pooled, steps)
+    charts = {
+        "curve": curve,
+        "histogram": curves.histogram(pooled, steps),
+        "murphy": curves.murphy_diagram(pooled, steps),
+        "roc": roc,
+    }
+    for table in charts.values():
+        table["row"] = table["row"] + chunk.first_row
+
+    worst_option = None
+    if settings.shared_options:
+        worst_option = option_test(forecasts, dependence, unit, settings.shared_options)
+    weight = pooled.row_sums(pooled.weight)
+    figures = ForecastFigures(
+        mean_p=ratio(pooled.row_sums(pooled.weight * pooled.p), weight),
+        observed=ratio(pooled.row_sums(pooled.yes), weight),
+        under_half=ratio(pooled.row_sums(pooled.weight * (pooled.p < 0.5)), weight),
+        certain_misses=forecasts.row_sums(np.abs(forecasts.rate - forecasts.p) == 1),
+        auc=auc,
+        slopes=fit_slopes(forecasts, pooled, dependence, unit),
+        curve_p_value=curve_test(forecasts, dependence, unit),
+        worst_option=worst_option,
+    )
+    losses = sum_losses(distinct, settings.bins.of(distinct.p), loss)
+    return _ChunkFit(losses, chance_loss, figures, charts)
+
+
+def _chance_and_curve(
+    chunk: _Chunk,
+    distinct: SortedForecasts,
+    pooled: SortedForecasts,
+    steps: int,
+    resamples: int,
+    loss: ExpectedLoss,
+) -> tuple[Floats, ChartTable]:
+    """Resample the rows with independent forecasts, for their chance level and their curve's band.
+
+    Other rows get a curve with no band, and a chance level of NaN.
+    """
+    independent = chunk.dependence.independent
+    forecasts = merge_for_resampling(chunk.forecasts)
+    if forecasts is not chunk.forecasts:  # the curve is then drawn on the same grid as its band
+        distinct = forecasts.merge_ties()
+        pooled = distinct.pool_events()
+    positions = curves.curve_positions(pooled, steps)
+    low, high = np.full((2, len(positions)), np.nan)
+    chance_loss = np.full(forecasts.row_count, np.nan)
+    resampled = independent[forecasts.row]
+    if resampled.any():
+        # Options are resampled one by one, so their pooled curve has no band.
+        banded = independent[pooled.row[positions]] & (not forecasts.event.any())
+        among_resampled = (np.cumsum(independent[pooled.row]) - 1)[positions[banded]]
+        if not resampled.all():
+            forecasts = forecasts.take(resampled)
+            distinct = distinct.take(independent[distinct.row])
+        level = consistency_resampling(forecasts, distinct, among_resampled, resamples, loss)
+        low[banded], high[banded] = level.band_low, level.band_high
+        chance_loss[independent] = level.miscalibration[independent]
+    curve = curves.reliability_curve(pooled, positions)
+    return chance_loss, curve | {"band_low": low, "band_high": high}
+
+
+def _expected_loss(protocol: Protocol, event: Ints, p: Floats, rate: Floats) -> Floats:
+    """Compute the mean loss of saying `p` about events that happen at this rate."""
+    if_no, if_yes = probability_losses(protocol, p)
+    rule = rule_of(protocol)
+    if rule.local or protocol.multi == "winner":
+        if_no = np.where(event > 0, 0, if_no)  # these rules look only at the option that won
+    if rule.infinite_on_sure_miss:
+        return weighted(if_no, 1 - rate) + weighted(if_yes, rate)
+    return np.asarray(if_no + rate * (if_yes - if_no))
+
+
+def _score_parts(
+    protocol: Protocol, summary: _CellSummary, losses: LossSums, chance_loss: Floats
+) -> ScoreParts:
+    """Decompose each row's score, and put it and its parts on the scale that is shown."""
+    quadratic = rule_of(protocol).quadratic and protocol.multi != "winner"
+    correctable = summary.dependence.independent & quadratic
+    parts = decompose(summary.score, losses, summary.weight, correctable)
+    figures = {
+        "score": summary.score,
+        **{name: parts[name] for name in ISOTONIC_PARTS},
+        "chance_miscalibration": ratio(chance_loss, summary.weight),
+        **parts,
+    }
+    origin = shown(0.0, protocol)
+    unit = shown(1.0, protocol) - origin
+    scaled = {name: x * unit + (origin if name in LEVELS else 0.0) for name, x in figures.items()}
+    columns = {"score": scaled["score"], "n": summary.questions, **scaled}
+    return ScoreParts(
+        summary.settings,
+        summary.rows,
+        summary.counts,
+        columns,
+        summary.has_options,
+        summary.caveats,
+    )
+
+
+def _concatenate(parts: list[Record]) -> Record:
+    """Join the chunks' results end to end: arrays, or dicts and dataclasses of them, or None."""
+    values: list[Any] = parts
+    first = joined = values[0]
+    if isinstance(first, np.ndarray):
+        joined = np.concatenate(values)
+    elif isinstance(first, dict):
+        joined = {name: _concatenate([value[name] for value in values]) for name in first}
+    elif first is not None:
+        joined = type(first)(**_concatenate([vars(value) for value in values]))
+    return cast(Record, joined)

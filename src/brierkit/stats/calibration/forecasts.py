@@ -1,0 +1,139 @@
+"""The input of the calibration statistics: sorted forecasts, and how they depend on each other."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order
+from brierkit.rules import isotonic
+from brierkit.runtime import cached_property
+from brierkit.stats.sandwich import Clustering
+from brierkit.stats.segments import Segments
+
+
+def sort_order(row: Ints, event: Ints, p: Floats) -> Ints:
+    """Return the order that sorts forecasts by row, then event, then probability."""
+    bits = p.view(np.int64)  # a probability's bits sort as it does
+    if event.any():
+        return stable_order(row, event.astype(np.int64), bits)
+    return stable_order(row, bits)
+
+
+@dataclass(frozen=True)
+class SortedForecasts:
+    """Weighted yes/no forecasts, sorted by row, event and probability.
+
+    An item is one forecast, or several that were merged. A row is a row of the result, such as a
+    forecaster. Each event of a row is recalibrated separately.
+    """
+
+    row_count: int  # some rows may have no forecasts
+    row: Ints
+    event: Ints  # 0 for yes/no questions; then a number for each shared option, or 1 for all
+    p: Floats
+    weight: Floats
+    yes: Floats  # the part of the weight that came true
+    squared_weight: Floats  # the weight times its cell's, since a cell's updates share an outcome
+
+    def __len__(self) -> int:
+        return len(self.p)
+
+    @cached_property
+    def event_starts(self) -> Flags:
+        """A mark on the first item of each event of each row."""
+        return run_starts(self.row) | run_starts(self.event)
+
+    @cached_property
+    def segments(self) -> Segments:
+        """A segment for each row that has forecasts."""
+        return Segments.of(run_starts(self.row))
+
+    @cached_property
+    def rows_present(self) -> Ints:
+        """The rows that have forecasts, in the order of `segments`."""
+        return self.row[self.segments.starts]
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The number of items in each row."""
+        counts = np.zeros(self.row_count, np.int64)
+        counts[self.rows_present] = self.segments.lengths
+        return counts
+
+    @cached_property
+    def isotonic_fit(self) -> isotonic.Blocks:
+        """The isotonic regression of outcomes on forecasts. Ties must have been merged."""
+        return isotonic.fit(self.yes, self.weight, self.event_starts)
+
+    @property
+    def rate(self) -> Floats:
+        """The share of each item's weight that came true."""
+        return np.minimum(self.yes / self.weight, 1)
+
+    def row_sums(self, values: Floats | Flags) -> Floats:
+        """Sum the items' values within each row."""
+        sums = np.zeros(self.row_count)
+        sums[self.rows_present] = self.segments.sums(values)
+        return sums
+
+    def take(self, chosen: Ints | Flags) -> "SortedForecasts":
+        """Select items by position or by mask."""
+        floats = (each[chosen] for each in (self.p, self.weight, self.yes, self.squared_weight))
+        return SortedForecasts(self.row_count, self.row[chosen], self.event[chosen], *floats)
+
+    def merge_runs(self, starts: Flags) -> "SortedForecasts":
+        """Merge each run that `starts` marks into one item at its mean. No run spans two events."""
+        starts = starts | self.event_starts
+        if starts.all():
+            return self
+        runs = Segments.of(starts)
+        weight = runs.sums(self.weight)
+        # Averaging offsets from the first value leaves a run of equal values exactly where it was.
+        p = self.p[runs.starts]
+        offset = self.p - runs.each(p)
+        if offset.any():
+            p = p + runs.sums(offset * self.weight) / weight
+        return SortedForecasts(
+            self.row_count,
+            row=self.row[runs.starts],
+            event=self.event[runs.starts],
+            p=p,
+            weight=weight,
+            yes=runs.sums(self.yes),
+            squared_weight=runs.sums(self.squared_weight),
+        )
+
+    def merge_ties(self) -> "SortedForecasts":
+        """Merge the forecasts of an event that give the same probability."""
+        return self.merge_runs(run_starts(self.p))
+
+    def pool_events(self) -> "SortedForecasts":
+        """Treat all the events of a row as one, merging the ties that this makes."""
+        if not self.event.any():
+            return self
+        event = np.zeros_like(self.event)
+        pooled = replace(self, event=event)
+        return pooled.take(sort_order(self.row, event, self.p)).merge_ties()
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """How each row's forecasts depend on each other. Every array has an entry for each row.
+
+    A unit of evidence is a question, or a cluster of questions.
+    """
+
+    units: Ints  # how many units carry weight
+    inflation: Floats  # the most by which sharing a unit can raise a variance summed over cells
+    overlap: Floats  # the same for the several probabilities in one forecast of options
+    independent: Flags  # each event has one forecast for each unit
+    serial: Flags  # the units form a time series
+    many_units: Flags  # there are enough units to estimate a covariance from
+
+    def take(self, rows: slice) -> "Dependence":
+        """Select some rows."""
+        return Dependence(**{name: column[rows] for name, column in vars(self).items()})
+
+    def clustering(self, unit: Ints) -> Clustering:
+        """Build the input of the sandwich estimator, given each item's unit."""
+        return Clustering(unit, self.units, self.serial)
