@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brierkit.data import Counts, Forecasts, Note
-from brierkit.data.accounts import merged_notes
+from brierkit.data import Counts, Forecasts, Note, merged_notes
 from brierkit.errors import InputError, InvalidRowsError, UsageError
 from brierkit.large.evidence import evidence
 from brierkit.large.labels import Labels, with_options, without_shared_options

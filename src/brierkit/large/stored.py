@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
-from brierkit.data.parts import Parts
+from brierkit.runtime import Parts
 
 
 class Stored(Parts):

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import blocks, dense, joined
-from brierkit.runtime import in_threads
+from brierkit.arrays import dense, joined
+from brierkit.runtime import blocks, in_threads
 
 Positions = NDArray[np.integer[Any]]
 Hashes = NDArray[np.uint64]
