@@ -61,6 +61,7 @@ def test_only_the_market_clients_make_requests():
 @pytest.mark.parametrize(
     ("job", "spared"),
     [
+        ("import brierkit.cli; bk.score", {"numpy", "polars"}),
         ("bk.brier_score([1], [0.7])", {"polars", "scipy", "numba"}),
         (
             "repr(bk.score({'p': [0.7], 'outcome': [1]}))",

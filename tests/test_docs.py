@@ -39,9 +39,9 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_reference_is_current():
-    made = runpy.run_path(str(ROOT / "scripts" / "reference.py"))["page"]()
-    assert made == (ROOT / "docs" / "reference.md").read_text("utf-8"), "run scripts/reference.py"
+def test_the_reference_and_the_typed_keywords_are_current():
+    for path, make in runpy.run_path(str(ROOT / "scripts" / "reference.py"))["GENERATED"].items():
+        assert make() == path.read_text("utf-8"), "run scripts/reference.py"
 
 
 def test_the_readme_lists_every_page():

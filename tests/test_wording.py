@@ -16,7 +16,7 @@ from serving import hosting
 
 import brierkit as bk
 from brierkit.analyses.addresses import Shortener
-from brierkit.api.intake import option_groups
+from brierkit.api.registry import option_groups
 from brierkit.api.wording import keeping_flags
 from brierkit.cli import main
 from brierkit.errors import OfferedReading, quote
@@ -138,7 +138,7 @@ def test_offered_columns_follow_those_given(monkeypatch):
         options = {"columns": ("outcome=won = 'Elm'",), "skip_invalid": True}
         raise bk.AmbiguousInputError("Choose.", [OfferedReading(options, "Row 2", 2)])
 
-    monkeypatch.setattr("brierkit.api.intake.load", ask)
+    monkeypatch.setattr("brierkit.api.loading.load", ask)
     offered = """--col outcome=won --col "outcome=won = 'Elm'" --skip-invalid"""
     assert run(*SCORE).stderr.rstrip().endswith(offered)
     with pytest.raises(bk.AmbiguousInputError) as raised:

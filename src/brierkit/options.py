@@ -4,10 +4,15 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any, Self
 
 from brierkit.errors import UsageError, quote
+
+# What the library takes for an option that the command takes as text. A list stands for commas.
+Text = str | float | date | timedelta | Sequence[str | float | date | timedelta]
+# What it takes for an option that repeats. A mapping stands for KEY=VALUE pairs.
+Texts = str | int | Iterable[object]
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,13 @@ class Spec:
     listed: bool = False  # a repeat of its flag adds to a list with commas
     flag: str | None = None  # when it is not the keyword with dashes
     within: tuple[float, float] = (-math.inf, math.inf)  # for numbers, ends included
+
+    @property
+    def value_count(self) -> int:
+        """How many values follow the flag: none for a switch, or one for each word of `metavar`."""
+        if self.kind is bool:
+            return 0
+        return len(self.metavar.split()) if self.metavar else 1
 
 
 def option(default: Any, help: str, **spec: Any) -> Any:
@@ -43,31 +55,39 @@ class Options:
 
     @classmethod
     def specs(cls) -> dict[str, Spec]:
+        """Return each option's declaration, by its keyword."""
         return {f.name: f.metadata["spec"] for f in dataclasses.fields(cls) if f.metadata}
 
     @classmethod
     def flag(cls, name: str) -> str:
+        """Return the command's flag for a keyword."""
         spelled = cls.__dataclass_fields__[name].metadata["spec"].flag
         return str(spelled or "--" + name.replace("_", "-"))
 
     @classmethod
-    def take(cls, given: dict[str, Any]) -> Self:
-        """Build the group from its own keywords, which leave `given`. None means the default."""
-        own = {name: given.pop(name) for name in cls.specs() if name in given}
-        return cls(**{name: value for name, value in own.items() if value is not None})
+    def default(cls, name: str) -> Any:
+        """Return an option's default."""
+        return cls.__dataclass_fields__[name].default
+
+    @classmethod
+    def take(cls, keywords: Mapping[str, Any]) -> Self:
+        """Build the group from its own keywords, and ignore the rest. None means the default."""
+        own = [name for name in cls.specs() if keywords.get(name) is not None]
+        return cls(**{name: keywords[name] for name in own})
 
     def changed(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        values = {name: getattr(self, name) for name in self.specs()}
-        defaults = {name: field.default for name, field in self.__dataclass_fields__.items()}
-        return {
-            name: value
-            for name, value in values.items()
-            if value is not None and (defaults[name] is None or value != defaults[name])
-        }
+        """Return the options that differ from their defaults."""
+        changed = {}
+        for name in self.specs():
+            value, default = getattr(self, name), self.default(name)
+            # A frame cannot be compared with None by `!=`.
+            if value is not None and (default is None or value != default):
+                changed[name] = value
+        return changed
 
 
 def _checked(flag: str, spec: Spec, value: Any) -> Any:
+    """Convert a value to the option's own type. Raise if it is not one that the option takes."""
     if spec.repeat:
         return _texts(value)
     if spec.kind is bool:
@@ -87,6 +107,7 @@ def _checked(flag: str, spec: Spec, value: Any) -> Any:
 
 
 def _number(flag: str, spec: Spec, value: Any) -> float:
+    """Convert a value to a number. Raise unless it is finite, in range, and whole if need be."""
     low, high = spec.within
     try:
         number = float(value)
@@ -94,13 +115,17 @@ def _number(flag: str, spec: Spec, value: Any) -> float:
         number = math.nan
     whole = spec.kind is int
     if not (math.isfinite(number) and low <= number <= high) or (whole and number % 1):
-        bounds = f" from {low:g}" * (low > -math.inf) + f" up to {high:g}" * (high < math.inf)
-        raise UsageError(f"{flag} takes a {'whole ' * whole}number{bounds}, not {quote(value)}.")
+        wanted = "a whole number" if whole else "a number"
+        if low > -math.inf:
+            wanted += f" from {low:g}"
+        if high < math.inf:
+            wanted += f" up to {high:g}"
+        raise UsageError(f"{flag} takes {wanted}, not {quote(value)}.")
     return int(number) if whole else number
 
 
 def _text(value: Any) -> str:
-    """A list is spelled as on the command line, with commas."""
+    """Write a value as on the command line: a list with commas, and a timedelta as 7d or 90s."""
     if isinstance(value, timedelta):
         days, seconds = divmod(value.total_seconds(), 86_400)
         return f"{value.total_seconds():.15g}s" if seconds else f"{days:.0f}d"
@@ -108,6 +133,7 @@ def _text(value: Any) -> str:
 
 
 def _texts(value: Any) -> tuple[str, ...]:
+    """Write the values of an option that repeats, with a mapping as KEY=VALUE pairs."""
     if isinstance(value, Mapping):
         return tuple(f"{key}={'' if v is None else _text(v)}" for key, v in value.items())
     if isinstance(value, Iterable) and not isinstance(value, str):

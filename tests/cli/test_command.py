@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from brierkit.api.analyses import ANALYSES
 from brierkit.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -105,13 +106,13 @@ def test_help_lists_every_command_by_use_and_in_full():
         for line in text.split("Judge forecasts:")[1].split("\n")
         if line[:2] == "  "
     ]
-    assert sorted(listed) == sorted(module.stem for module in modules)
+    assert sorted(listed) == sorted([*ANALYSES, *(module.stem for module in modules)])
     assert listed[0] == "score"
     assert "..." not in text.split("\n", 1)[1]
 
 
 def test_a_commands_help_puts_the_rare_options_last():
-    text = run("score", "--help").stdout
+    text = run("score", "--help-all").stdout
     assert text.index("--reference") < text.index("--questions") < text.index("--platform")
 
 

@@ -104,7 +104,7 @@ def test_a_fault_does_not_pass_for_a_failed_gate(fault, monkeypatch):
     def fail(*_, **__):
         raise fault
 
-    monkeypatch.setattr("brierkit.api.intake.load", fail)
+    monkeypatch.setattr("brierkit.api.loading.load", fail)
     result = CliRunner().invoke(main, ["score", "log.csv", "--format", "json"])
     assert result.exit_code == 3
     assert list(json.loads(result.stdout)) == ["error"]

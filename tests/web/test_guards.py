@@ -14,9 +14,9 @@ from serving import hosting, serving
 from starlette.exceptions import HTTPException
 
 import brierkit
-from brierkit.api.intake import option_groups
+from brierkit.api.registry import option_groups
 from brierkit.cli import main
-from brierkit.web.app import ANALYSES, create_app
+from brierkit.web.app import API_FUNCTIONS, create_app
 from brierkit.web.calls import settable
 from brierkit.web.workers import WORKERS, Workers
 
@@ -94,7 +94,7 @@ def test_no_request_names_a_path(client, tmp_path):
     assert [answer.status_code for answer in answers] == [400] * len(answers)
 
 
-@pytest.mark.parametrize("name", ANALYSES)
+@pytest.mark.parametrize("name", API_FUNCTIONS)
 def test_options_that_take_files_cannot_be_set(name):
     function = getattr(brierkit, name)
     declared = {key: s for group in option_groups(function) for key, s in group.specs().items()}

@@ -1,1 +1,1 @@
-"""The public functions: each ties readers, an analysis and views together."""
+"""The public functions. Each loads its input, runs an analysis and returns a result."""

@@ -1,22 +1,27 @@
+"""Freezing a tournament's rules, questions and forecasts in a plan."""
+
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Unpack
 
 from brierkit import readers
 from brierkit.analyses.leaderboard import LeaderboardOptions
 from brierkit.analyses.leaderboard.methods import default_method
-from brierkit.api.intake import takes
-from brierkit.api.scale import ExecutionOptions, load
+from brierkit.api.keywords import MethodChoice, ProtocolKeywords, RuleChoice
+from brierkit.api.loading import ExecutionOptions, Source, load
+from brierkit.api.registry import accepts, all_keywords
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import replacing
-from brierkit.options import Options, option
+from brierkit.options import Options, Text, Texts, option
 from brierkit.plans.plan import Plan
 from brierkit.readers import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class FreezeOptions(Options):
+    """What a plan fixes besides the protocol: the moment that it seals, and the ranking."""
+
     as_of: str | None = option(
         None,
         "Seal the forecasts up to this moment. Default: that of the latest forecast.",
@@ -26,20 +31,68 @@ class FreezeOptions(Options):
     min_coverage: float = option(0.0, **vars(LeaderboardOptions.specs()["min_coverage"]))
 
 
-@takes(FreezeOptions, Protocol, ReadOptions, ExecutionOptions)
-def freeze(source: object, output: str | os.PathLike[str] | None = None, **options: Any) -> Plan:
-    """Freeze the rules, questions and forecasts so far in a plan, to score under with --plan."""
-    own, protocol, reading = (
-        FreezeOptions.take(options),
-        Protocol.take(options),
-        ReadOptions.take(options),
-    )
-    data = load(source, reading, ExecutionOptions.take(options), protocol, unfinished=True)
-    as_of = None if own.as_of is None else readers.parse_moment(own.as_of, data.timezone)
-    if own.as_of is not None and as_of is None:
-        raise UsageError(f"--as-of cannot be {quote(own.as_of)}. Give a time, as 2025-06-01 12:00.")
-    plan = Plan.freeze(data, protocol, as_of, own.method, own.min_coverage)
-    if own.method is None and plan.protocol.rule:  # or else the kind of forecast is yet unknown
+@accepts(FreezeOptions, Protocol, ReadOptions, ExecutionOptions)
+def freeze(
+    source: Source,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    questions: Source | None = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    as_of: Text | None = None,
+    method: MethodChoice | None = None,
+    min_coverage: float | None = None,
+    **options: Unpack[ProtocolKeywords],
+) -> Plan:
+    """Freeze the rules, questions and forecasts so far in a plan, to score under later.
+
+    Parameters
+    ----------
+    source, questions, columns, where, rule, at, reference, forecaster, by
+        As in `score`. The questions need no outcomes yet.
+    output
+        The file to write, such as "plan.toml". Without it, the plan is only returned.
+    as_of
+        Seal the forecasts up to this moment. The default is that of the latest forecast.
+    method, min_coverage
+        As in `leaderboard`.
+    **options
+        Any other option of `brierkit freeze --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Plan
+        Give it, or its file, to any analysis as `plan=`. Its `checksum` is what to publish.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> entries = {"question": ["rain", "snow"], "p": [0.7, 0.4], "outcome": [None, None]}
+    >>> plan = bk.freeze(entries, rule="log")
+    >>> resolved = entries | {"outcome": ["yes", "no"]}
+    >>> round(bk.score(resolved, plan=plan).rows["score"][0], 4)
+    0.4338
+    """
+    keywords = all_keywords(locals())
+    own_options = FreezeOptions.take(keywords)
+    protocol = Protocol.take(keywords)
+    reading = ReadOptions.take(keywords)
+    data = load(source, reading, ExecutionOptions.take(keywords), protocol, unfinished=True)
+    moment = None
+    if own_options.as_of is not None:
+        moment = readers.parse_moment(own_options.as_of, data.timezone)
+        if moment is None:
+            raise UsageError(
+                f"--as-of cannot be {quote(own_options.as_of)}. Give a time, as 2025-06-01 12:00."
+            )
+    plan = Plan.freeze(data, protocol, moment, own_options.method, own_options.min_coverage)
+    # Without a rule, the kind of forecast is not known yet, and nor is its default method.
+    if method is None and plan.protocol.rule:
         plan = replace(plan, ranking=plan.ranking | {"method": default_method(plan.protocol)})
     if output is not None:
         with replacing(output) as path:

@@ -1,58 +1,69 @@
 """--platform: the part of `score` and `leaderboard` that hands over to a platform's own rules."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from brierkit.api.intake import COMMON, Planning, intake
+from brierkit.api.loading import ExecutionOptions, load_with_protocol
 from brierkit.api.result import Result
-from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.platforms import NAMES, PlatformOptions
+from brierkit.platforms.summary import module_of, platform_findings
+from brierkit.readers import ReadOptions
 
-__all__ = ["PlatformOptions", "on_platform"]
 
-
-def on_platform(source: object, options: dict[str, Any], ranked: bool = False) -> Result | None:
-    """The result under the platform that `options` names, if any. Its keywords leave `options`."""
-    own = PlatformOptions.take(options)
-    if own.platform is None:
-        for name in own.changed():
-            raise UsageError(f"{own.flag(name)} belongs to --platform. Name the platform too.")
-        return None
-    from brierkit.platforms.summary import platform_findings
-
-    _refuse_fixed(own, options, ranked)
-    per_question = bool(options.pop("per_question", False))
-    data, protocol = intake(source, options, name_by_file=ranked)
+def score_on_platform(source: object, keywords: Mapping[str, Any], ranked: bool = False) -> Result:
+    """Score, or rank, by the rules of the platform that the keywords name."""
+    options = PlatformOptions.take(keywords)
+    if options.platform is None:
+        flag = options.flag(next(iter(options.changed())))
+        raise UsageError(f"{flag} belongs to --platform. Name the platform too.")
+    if ranked and (options.platform == "all" or options.community):
+        raise UsageError("That has no ranking. Use `score` with the same options.")
+    _check_board(options.platform, options.board)
+    _refuse_fixed_options(options, keywords)
+    data, protocol = load_with_protocol(source, keywords, name_by_file=ranked)
     data = data.in_memory()
     data.require_dates()
-    if own.platform == "all":
+    if options.platform == "all":
         from brierkit.platforms.side_by_side import side_by_side
 
-        return Result.of(side_by_side(data, protocol, own))
-    return Result.of(platform_findings(data, protocol, own, ranked, per_question))
+        return Result.of(side_by_side(data, protocol, options))
+    per_question = bool(keywords.get("per_question"))
+    return Result.of(platform_findings(data, protocol, options, ranked, per_question))
 
 
-def _refuse_fixed(own: PlatformOptions, options: dict[str, Any], ranked: bool) -> None:
-    """An option that a platform's rules leave no room for is refused, never ignored."""
-    from brierkit.platforms.summary import module_of
+def _check_board(name: str, board: str | None) -> None:
+    """Raise if the platform has several leaderboards, and `board` is none of them."""
+    if name == "all" or not board:
+        return
+    platform = module_of(name)
+    if platform.BOARDS and board not in platform.BOARDS:
+        boards = ", ".join(platform.BOARDS)
+        raise UsageError(f"{platform.TITLE} has no --board {quote(board)}. Use {boards}.")
 
-    if ranked and (own.platform == "all" or own.community):
-        raise UsageError("That has no ranking. Use `score` with the same options.")
-    about_input = [group for group in COMMON if group not in (Protocol, Planning)]
-    accepted = {"platform", "forecaster", *(name for g in about_input for name in g.specs())}
-    if own.platform == "all":
-        accepted |= {name for n in NAMES for name in module_of(n).ACCEPTS if name in own.specs()}
-        accepted -= {"community"}
-    else:
-        platform = module_of(own.platform or "")
-        accepted |= {"by", "per_question", *platform.ACCEPTS, *["board"] * bool(platform.BOARDS)}
-        if platform.BOARDS and own.board and own.board not in platform.BOARDS:
-            boards = ", ".join(platform.BOARDS)
-            raise UsageError(f"{platform.TITLE} has no --board {quote(own.board)}. Use {boards}.")
-    for name, value in (options | own.changed()).items():
+
+def _refuse_fixed_options(options: PlatformOptions, keywords: Mapping[str, Any]) -> None:
+    """Raise on an option that the platform's rules decide, so that none is ignored in silence."""
+    allowed = _open_options(options.platform or "")
+    others = {name: value for name, value in keywords.items() if name not in options.specs()}
+    for name, value in (others | options.changed()).items():
         unset = value is None or value is False or (isinstance(value, tuple | list) and not value)
-        if not unset and name not in accepted:
+        if not unset and name not in allowed:
             raise UsageError(
-                f"--platform {own.platform} follows its own rules, which leave no room for "
+                f"--platform {options.platform} follows its own rules, which leave no room for "
                 f"--{name.replace('_', '-')}. Leave out one of the two."
             )
+
+
+def _open_options(name: str) -> set[str]:
+    """List the keywords that a platform, or "all" of them, leaves to the user."""
+    allowed = {"platform", "forecaster", *ReadOptions.specs(), *ExecutionOptions.specs()}
+    if name == "all":
+        for each in NAMES:
+            allowed |= PlatformOptions.specs().keys() & set(module_of(each).ACCEPTS)
+        return allowed - {"community"}
+    platform = module_of(name)
+    allowed |= {"by", "per_question", *platform.ACCEPTS}
+    if platform.BOARDS:
+        allowed.add("board")
+    return allowed

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.api.score import score
+from brierkit.api.analyses import score
 from brierkit.errors import InputError, quote
 
 FIELDS = {"binary": ("question_id", "p", "outcome"), "categorical": ("probabilities", "outcome")}

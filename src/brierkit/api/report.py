@@ -4,27 +4,26 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Unpack
 
 from brierkit.analyses.survey import SurveyOptions, survey
 from brierkit.api.forks import check_not_forked
-from brierkit.api.intake import COMMON, intake, takes
-from brierkit.api.leaderboard import rank_as_planned
+from brierkit.api.keywords import AnalysisKeywords, MethodChoice, RuleChoice
+from brierkit.api.loading import ExecutionOptions, Source, load_with_protocol, with_planned_ranking
+from brierkit.api.registry import SHARED_GROUPS, accepts, all_keywords, option_groups
 from brierkit.api.result import Result
-from brierkit.api.scale import ExecutionOptions
 from brierkit.files import replacing
-from brierkit.options import Options, option
+from brierkit.options import Options, Text, Texts, option
 from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
 
 
 @dataclass(frozen=True, kw_only=True)
-class Titling(Options):
+class TitleOptions(Options):
+    """The report's heading."""
+
     title: str | None = option(
         None, "The report's title. Default: the file's name.", metavar="TEXT"
     )
-
-
-GROUPS = (Titling, SurveyOptions, *COMMON)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,6 +36,7 @@ class Report:
 
     @cached_property
     def html(self) -> str:
+        """The whole page, with its styles and charts inside it."""
         from brierkit.views.report import report_html
 
         check_not_forked()
@@ -51,6 +51,7 @@ class Report:
         return headline(self.results)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to a file."""
         with replacing(path) as scratch:
             scratch.write_bytes(self.html.encode())
 
@@ -58,23 +59,76 @@ class Report:
         return f"Report({self.title!r}: {self.verdict})"
 
     def _repr_html_(self) -> str:
+        """Show the page in a notebook, inside a sandboxed frame."""
         from html import escape
 
         frame = 'sandbox="allow-scripts" title="Report" style="width:100%;height:720px;border:0"'
         return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
-@takes(*GROUPS)
-def report(source: object, **options: Any) -> Report:
-    """Make one self-contained web page: the verdict, charts, a leaderboard and the checks."""
+@accepts(TitleOptions, SurveyOptions, *SHARED_GROUPS)
+def report(
+    source: Source,
+    *,
+    questions: Source | None = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    title: str | None = None,
+    horizons: Text | None = None,
+    bins: Text | None = None,
+    method: MethodChoice | None = None,
+    min_coverage: float | None = None,
+    **options: Unpack[AnalysisKeywords],
+) -> Report:
+    """Make one self-contained web page: the verdict, charts, a leaderboard and the checks.
+
+    Parameters
+    ----------
+    source, questions, columns, where, rule, at, reference, forecaster, by
+        As in `score`.
+    title
+        The page's title. The default is made from the file's name.
+    horizons
+        The horizons to show, such as ["30d", "7d"]. The default suits the data.
+    bins
+        As in `calibration`.
+    method, min_coverage
+        As in `leaderboard`.
+    **options
+        Any other option of `brierkit report --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Report
+        It has the page as `html`, its `verdict`, `save(path)`, and by name the `results` shown.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> log = {"p": [0.8, 0.7, 0.7, 0.9], "outcome": ["yes", "yes", "no", "yes"]}
+    >>> page = bk.report(log, title="My year")
+    >>> page.title, round(page.results["score"].rows["score"][0], 4)
+    ('My year', 0.1575)
+    """
+    keywords = all_keywords(locals())
     # Where the work ran changes no figure, and a cluster's address is private.
-    command = command_line(
-        source, options, [group for group in GROUPS if group is not ExecutionOptions]
-    )
-    rank_as_planned(options)
-    title, own = Titling.take(options).title, SurveyOptions.take(options)
-    found = survey(*intake(source, options), own)
-    names = [name for name in file_names(source) if name not in ("-", PLACEHOLDER)]
-    title = title or (f"Forecast report: {names[0]}" if len(names) == 1 else "Forecast report")
+    published = [group for group in option_groups(report) if group is not ExecutionOptions]
+    command = command_line(source, keywords, published)
+    keywords = with_planned_ranking(keywords)
+    title = TitleOptions.take(keywords).title or _default_title(source)
+    own_options = SurveyOptions.take(keywords)
+    data, protocol = load_with_protocol(source, keywords)
+    found = survey(data, protocol, own_options)
     results = {name: Result.of(findings) for name, findings in found.items()}
     return Report(results, title, command)
+
+
+def _default_title(source: object) -> str:
+    """Title a report after its file, if it has exactly one."""
+    names = [name for name in file_names(source) if name not in ("-", PLACEHOLDER)]
+    return f"Forecast report: {names[0]}" if len(names) == 1 else "Forecast report"

@@ -3,14 +3,14 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from brierkit.api.registry import Analysis
 from brierkit.api.result import Result
 from brierkit.cli.failures import FAILED_GATE
-from brierkit.cli.flags import file_command
+from brierkit.cli.flags import Flag, file_command
 from brierkit.cli.streams import decoded, may_reach_terminal, write
 from brierkit.errors import UsageError
 from brierkit.files import check_target
@@ -21,7 +21,9 @@ from brierkit.views.terminal import printable, terminal
 WIDEST = 110
 
 
-def analysis_command(function: Callable[..., Result]) -> click.Command:
+def analysis_command(analysis: Analysis) -> click.Command:
+    """Make the command that runs an analysis, prints its result and draws any chart."""
+
     def run(
         files: tuple[str, ...], format: str, plot: str | None, chart: str | None, **options: Any
     ) -> None:
@@ -33,28 +35,39 @@ def analysis_command(function: Callable[..., Result]) -> click.Command:
             check_target(plot)
         elif chart is not None:
             raise UsageError("--chart chooses what --plot draws. Add --plot chart.svg.")
-        result = function(list(files), **options)
+        result = analysis.run(list(files), **options)
         if plot is not None:
-            result.plot(chart and decoded(chart)).save(plot)
-            others = f" Charts for --chart: {', '.join(result.charts)}." * (len(result.charts) > 1)
-            click.echo(f"Wrote {printable(decoded(plot))}.{others}", err=True)
+            _save_chart(result, chart, plot)
         show(result, format)
         if result.failed:
             click.get_current_context().exit(FAILED_GATE)
 
     choice = click.Choice(FORMATS, case_sensitive=False)
     return file_command(
-        function,
+        analysis.run,
         run,
         click.Option(["--format"], type=choice, default="table", help="Default: table."),
         click.Option(
             ["--plot"], metavar="FILE", help="Also draw a chart: .svg, .png, .pdf or .html."
         ),
-        click.Option(["--chart"], metavar="NAME", help="Which chart to draw. --plot lists them."),
+        Flag(
+            ["--chart"], rare=True, metavar="NAME", help="Which chart to draw. --plot lists them."
+        ),
+        example=analysis.example,
     )
 
 
+def _save_chart(result: Result, chart: str | None, path: str) -> None:
+    """Draw a chart to a file, and say which others there are."""
+    result.plot(chart and decoded(chart)).save(path)
+    message = f"Wrote {printable(decoded(path))}."
+    if len(result.charts) > 1:
+        message += f" Charts for --chart: {', '.join(result.charts)}."
+    click.echo(message, err=True)
+
+
 def show(result: Result, format: str = "table") -> None:
+    """Print a result in a format, at the terminal's width if there is one."""
     on_screen = sys.stdout.isatty()
     width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if on_screen else 80
     text = formatted(result, format, width, bold=on_screen and not os.environ.get("NO_COLOR"))

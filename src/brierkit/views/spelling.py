@@ -177,9 +177,8 @@ def _mentions(
 
 def _values(text: str, position: int, spec: Spec) -> tuple[list[str], int]:
     """The values that follow a flag, and where they end."""
-    most = 0 if spec.kind is bool else len((spec.metavar or "VALUE").split())
     values: list[str] = []
-    while len(values) < most and (found := VALUE.match(text, position)):
+    while len(values) < spec.value_count and (found := VALUE.match(text, position)):
         word = found[1]
         is_prose = word.isalpha() and word.islower()
         if is_prose and word not in VALUE_WORDS and word not in spec.choices:

@@ -16,7 +16,8 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-import brierkit
+from brierkit.api.analyses import ANALYSES
+from brierkit.api.report import Report, report
 from brierkit.api.wording import keeping_flags, reword_error
 from brierkit.errors import AmbiguousInputError, BrierkitError, quote
 from brierkit.views.spelling import in_python
@@ -27,7 +28,11 @@ from brierkit.web.pasting import pasted
 from brierkit.web.rendering import render
 from brierkit.web.workers import Workers
 
-ANALYSES = ("score", "calibration", "leaderboard", "compare", "horizons", "report")
+# The functions behind POST /api/NAME.
+API_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: analysis.run for name, analysis in ANALYSES.items()},
+    "report": report,
+}
 EXAMPLE = files("brierkit") / "demo.csv"
 GRID_BYTES = 2 * MEGABYTE
 
@@ -71,7 +76,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
         workers.close()
 
     posts = {
-        **{f"/api/{name}": with_files(partial(_analysis, name)) for name in ANALYSES},
+        **{f"/api/{name}": with_files(partial(_analysis, name)) for name in API_FUNCTIONS},
         "/api/{name}": _unknown,
         "/page/calculate": with_body(lambda sent: calculator.calculate(parsed(sent)), GRID_BYTES),
         "/page/paste": with_body(pasted, max_upload),
@@ -98,11 +103,11 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
 def _analysis(name: str, call: Call) -> Any:
     """A result is what the command gives. An error names options as a request sends them."""
     try:
-        result = call.to(getattr(brierkit, name))
+        result = call.to(API_FUNCTIONS[name])
     except BrierkitError as error:
         reword_error(error, in_python)
         raise
-    return result.html if name == "report" else result.to_dict()
+    return result.html if isinstance(result, Report) else result.to_dict()
 
 
 def _answer(work: Callable[[Sent], Any], sent: Callable[[], Sent]) -> Response:
@@ -115,7 +120,8 @@ def _answer(work: Callable[[Sent], Any], sent: Callable[[], Sent]) -> Response:
 
 async def _unknown(request: Request) -> Response:
     name = quote(request.path_params["name"])
-    raise HTTPException(404, f"There is no analysis {name}. Choose from {', '.join(ANALYSES)}.")
+    choices = ", ".join(API_FUNCTIONS)
+    raise HTTPException(404, f"There is no analysis {name}. Choose from {choices}.")
 
 
 async def _failure(request: Request, error: Exception) -> Response:

@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.api.intake import read
-from brierkit.api.score import score
+from brierkit.api.analyses import score
+from brierkit.api.loading import read
 from brierkit.data import Forecasts
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES

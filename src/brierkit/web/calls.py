@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from brierkit.api.intake import option_groups
-from brierkit.api.scale import ExecutionOptions
+from brierkit.api.loading import ExecutionOptions
+from brierkit.api.registry import option_groups
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.options import Options, Spec
 from brierkit.readers import Upload

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.api.intake import read
+from brierkit.api.loading import read
 from brierkit.api.report import report
 from brierkit.api.wording import reworded
 from brierkit.data import Forecasts

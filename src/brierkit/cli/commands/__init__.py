@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""One module for each command that is not an analysis. Each defines `command`."""

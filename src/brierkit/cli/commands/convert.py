@@ -1,7 +1,10 @@
+"""`brierkit convert`."""
+
 import json
 
 import click
 
+from brierkit.cli.flags import Command
 from brierkit.cli.streams import write
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
@@ -12,7 +15,12 @@ CAVEAT = "This holds for yes/no questions only: with three or more options, resc
 
 
 # Unknown options pass, so that a negative score is not taken for one.
-@click.command("convert", context_settings={"ignore_unknown_options": True})
+@click.command(
+    "convert",
+    cls=Command,
+    example="0.2 --from 0-1 --to 0-2",
+    context_settings={"ignore_unknown_options": True},
+)
 @click.argument("score", type=float)
 @click.option("--from", "source", type=click.Choice(SCALES), required=True, help="Its scale.")
 @click.option(

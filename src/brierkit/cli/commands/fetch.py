@@ -1,4 +1,5 @@
-import inspect
+"""`brierkit fetch`."""
+
 import time
 from typing import Any, BinaryIO
 
@@ -7,11 +8,10 @@ from rich.console import Console
 
 from brierkit.api.fetch import fetch
 from brierkit.cli.failures import INTERRUPTED
-from brierkit.cli.flags import Command, flags
+from brierkit.cli.flags import Command, library_flags, summary
 from brierkit.cli.streams import write
 from brierkit.errors import SHOWN_PROBLEMS, quote
 from brierkit.markets.run import RESUME, VENUES, Fetched
-from brierkit.markets.selection import Selection
 from brierkit.readers.files.delimited import in_utf8
 from brierkit.views.terminal import printable
 
@@ -19,6 +19,7 @@ LOG_SECONDS = 5  # between lines of progress, where there is no terminal to redr
 
 
 def run(venue: str, markets: tuple[str, ...], ids: BinaryIO | None, **options: Any) -> None:
+    """Fetch the markets, showing progress, and list those that were set aside."""
     console, logged = Console(stderr=True), time.monotonic()
     named = list(markets) or None
     if ids:
@@ -45,7 +46,8 @@ def run(venue: str, markets: tuple[str, ...], ids: BinaryIO | None, **options: A
 command = Command(
     "fetch",
     callback=run,
-    help=inspect.getdoc(fetch),
+    help=summary(fetch),
+    example="kalshi --category Economics --since 2025-01-01 -o markets",
     params=[
         click.Argument(["venue"], type=click.Choice(VENUES, case_sensitive=False)),
         click.Argument(["markets"], nargs=-1, metavar="[ID_OR_URL]..."),
@@ -56,6 +58,6 @@ command = Command(
             metavar="FILE",
             help="More ids or addresses, one on each line.",
         ),
-        *flags(Selection),
+        *library_flags(fetch),
     ],
 )

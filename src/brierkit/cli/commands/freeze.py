@@ -1,3 +1,5 @@
+"""`brierkit freeze`."""
+
 from typing import Any
 
 import click
@@ -11,6 +13,7 @@ from brierkit.views.terminal import terminal
 
 
 def run(files: tuple[str, ...], output: str, **options: Any) -> None:
+    """Write the plan, and print what it fixes and its checksum."""
     plan = freeze(list(files), output, **options)
     sealed = plural(int(plan.questions["forecasts"].sum()), "forecast")
     summary = f"Froze {plural(plan.questions.height, 'question')} and {sealed} in {output}."
@@ -18,7 +21,8 @@ def run(files: tuple[str, ...], output: str, **options: Any) -> None:
         summary += f" Already resolved: {known:,}."
     least = plan.ranking["min_coverage"]
     ranking = f"The {plan.ranking['method'] or 'default'} method"
-    ranking += f", among those who answer {percent(least)} of the questions" * bool(least)
+    if least:
+        ranking += f", among those who answer {percent(least)} of the questions"
     facts = [
         *((topic.capitalize(), text) for topic, text in plan.protocol.words.items()),
         ("Ranking", f"{ranking}."),
@@ -41,4 +45,5 @@ command = file_command(
         metavar="FILE",
         help="The plan to write, such as plan.toml.",
     ),
+    example="forecasts.csv --questions questions.csv --rule log -o plan.toml",
 )

@@ -1,3 +1,5 @@
+"""`brierkit report`."""
+
 import sys
 from typing import Any
 
@@ -11,6 +13,7 @@ from brierkit.views.terminal import printable
 
 
 def run(files: tuple[str, ...], output: str, **options: Any) -> None:
+    """Save the report and print its verdict, or print the page if `output` is "-"."""
     if output == "-":
         html = report(list(files), **options).html
         write(printable(html, keep="\n\t") if sys.stdout.isatty() else html)
@@ -28,4 +31,6 @@ output_flag = click.Option(
     metavar="FILE",
     help="Default: report.html; - prints it.",
 )
-command = file_command(report, run, output_flag)
+command = file_command(
+    report, run, output_flag, example="predictions.csv --by category -o report.html"
+)

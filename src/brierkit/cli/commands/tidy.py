@@ -1,3 +1,5 @@
+"""`brierkit tidy`."""
+
 from typing import Any
 
 import click
@@ -10,6 +12,7 @@ from brierkit.views.terminal import printable
 
 
 def run(files: tuple[str, ...], output: str, format: str, **options: Any) -> None:
+    """Write the tables, and print how the input was read."""
     data = tidy(list(files), output, format, **options)
     left_out = [f"{count:,} {why.replace('_', ' ')}" for why, count in data.counts.excluded.items()]
     lines = [
@@ -34,4 +37,5 @@ command = file_command(
         default="csv",
         help="Default: csv.",
     ),
+    example="predictions.csv -o clean",
 )

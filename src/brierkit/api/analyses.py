@@ -1,0 +1,431 @@
+"""The registry of analyses, and the public function of each.
+
+To add an analysis, write its module in `brierkit.analyses`, its view in `views.documents`, and its
+function here. The library, the command, the page's API and the reference all read `ANALYSES`.
+Each function imports what it needs when it is called, so that listing the analyses loads nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Unpack
+
+from brierkit.api.keywords import (
+    AnalysisKeywords,
+    MethodChoice,
+    PlatformChoice,
+    PlatformKeywords,
+    RuleChoice,
+)
+from brierkit.api.registry import SHARED_GROUPS, Analysis, Function, accepts, all_keywords
+from brierkit.errors import UsageError
+from brierkit.options import Text, Texts
+
+if TYPE_CHECKING:
+    from brierkit.api.loading import Source
+    from brierkit.api.result import Result
+
+__all__ = ["calibration", "compare", "horizons", "leaderboard", "score"]
+
+ANALYSES: dict[str, Analysis] = {}
+
+
+def _register(*groups: str, purpose: str, example: str) -> Callable[[Function], Function]:
+    """Add a function to `ANALYSES`. It accepts `groups` and the options that all analyses share."""
+
+    def decorate(function: Function) -> Function:
+        run = accepts(*groups, *SHARED_GROUPS)(function)
+        ANALYSES[run.__name__] = Analysis(run.__name__, run, purpose, example)
+        return run
+
+    return decorate
+
+
+@_register(
+    "brierkit.analyses.scorecard:ScoreOptions",
+    "brierkit.platforms:PlatformOptions",
+    purpose="How good are they, and do they beat the base rate?",
+    example="forecasts.csv --questions questions.csv --reference crowd",
+)
+def score(
+    source: "Source",
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    pooled: bool = False,
+    per_question: bool = False,
+    platform: PlatformChoice | None = None,
+    **options: Unpack[PlatformKeywords],
+) -> "Result":
+    """Score forecasts: each forecaster's score and skill, with intervals, N and coverage.
+
+    Parameters
+    ----------
+    source, questions, columns, where
+        The forecasts and how to read them, as in `read`. `source` may be what `read` returned.
+    rule
+        The scoring rule. The default suits the kind of forecast: "brier" for probabilities.
+    at
+        Score one moment, such as "24h" before the close, "50%", "2025-06-01" or "last". The
+        default timing follows the kind of record.
+    reference
+        The baseline for skill: "base-rate" (the default), "past-rate", "uniform", "crowd", a
+        probability, a column, an expression or a forecaster.
+    forecaster
+        Show only these forecasters. The crowd is still everyone.
+    by
+        Group by columns, bands such as "volume:5", or the "month", "quarter" or "year".
+    pooled
+        Give one row over all forecasters.
+    per_question
+        Give a row for each forecaster and question.
+    platform
+        Score by a platform's own rules, with that platform's columns.
+    **options
+        Any other option of `brierkit score --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Its `rows` have a row for each `forecaster` and group, with these columns:
+
+        - `score`, `low`, `high`: the mean score and its 95% interval.
+        - `n`, `effective_n`: the questions scored, and how many independent ones they are worth.
+        - `coverage`, `time_coverage`: the share of questions answered, and of their time.
+        - `yes_share`: the share of the yes/no questions that resolved yes.
+        - `matched_n`, `matched_score`, `reference_score`: the questions on which the reference
+          has a forecast too, and both scores on those.
+        - `skill`, `skill_low`, `skill_high`: skill against the reference, and its 95% interval.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> log = {"p": [0.8, 0.7, 0.7, 0.9], "outcome": ["yes", "yes", "no", "yes"]}
+    >>> row = bk.score(log, reference=0.5).rows.row(0, named=True)
+    >>> round(row["score"], 4), round(row["skill"], 2), row["n"]
+    (0.1575, 0.37, 4)
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.scorecard import ScoreOptions, scorecard
+    from brierkit.api.loading import load_with_protocol
+    from brierkit.api.result import Result
+    from brierkit.platforms import PlatformOptions
+
+    if PlatformOptions.take(keywords).changed():
+        from brierkit.api.platforms import score_on_platform
+
+        return score_on_platform(source, keywords)
+    if options.get("anchor") == "resolves" and not (at or options.get("plan")):
+        raise UsageError("--anchor says what --at counts back from. Add a checkpoint: --at 24h.")
+    own_options = ScoreOptions.take(keywords)
+    data, protocol = load_with_protocol(source, keywords)
+    return Result.of(scorecard(data, protocol, own_options), data)
+
+
+@_register(
+    "brierkit.analyses.calibration:CalibrationOptions",
+    purpose="Do things happen as often as forecast?",
+    example="predictions.csv --bins 5 --plot calibration.svg",
+)
+def calibration(
+    source: "Source",
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    pooled: bool = False,
+    bins: Text | None = None,
+    **options: Unpack[AnalysisKeywords],
+) -> "Result":
+    """Check whether things happen as often as forecast, and split the score into its parts.
+
+    Parameters
+    ----------
+    source, questions, columns, where, rule, at, forecaster, by, pooled
+        As in `score`.
+    reference
+        Plays a part only as the stand-in of `before_first="reference"`.
+    bins
+        How many equal buckets (10 by default), a list of their edges, or "distinct" for one
+        bucket to each value.
+    **options
+        Any other option of `brierkit calibration --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        For probabilities, its `rows` have a row for each `forecaster` and group, with:
+
+        - `score`, `n`: the mean score and the questions scored.
+        - `p_value`, `finding`, `option`: the test that the forecasts are calibrated, what is
+          wrong if it fails, and which option is most at fault.
+        - `miscalibration`, `discrimination`, `uncertainty`: the score's parts, from isotonic
+          regression; and `chance_miscalibration`, which luck alone would give.
+        - `reliability`, `resolution`, `within_bin_variance`, `within_bin_covariance`: Murphy's
+          parts, which depend on the buckets.
+        - `reliability_corrected`, `resolution_corrected`, `uncertainty_corrected`: the same,
+          corrected for sampling bias.
+        - `bias`: the mean forecast minus the share that happened.
+        - `slope`, `slope_low`, `slope_high`, `intercept`, `calibration_in_the_large`: logistic
+          regression of the outcome on the forecast's log-odds.
+        - `auc`: the area under the ROC curve.
+        - `buckets`: each bucket's mean forecast and observed frequency.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> log = {"p": [0.9] * 100, "outcome": [1] * 60 + [0] * 40}
+    >>> row = bk.calibration(log).rows.row(0, named=True)
+    >>> round(row["bias"], 2), round(row["miscalibration"], 2), row["p_value"] < 0.05
+    (0.3, 0.09, True)
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.calibration import CalibrationOptions, calibrate
+    from brierkit.api.loading import load_with_protocol
+    from brierkit.api.result import Result
+    from brierkit.data import Note
+
+    own_options = CalibrationOptions.take(keywords)
+    data, protocol = load_with_protocol(source, keywords)
+    result = Result.of(calibrate(data, protocol, own_options))
+    if reference is not None and protocol.before_first != "reference":
+        message = "--reference plays no part here: forecasts are set against what happened."
+        return replace(result, notes=[*result.notes, Note("reference_unused", message)])
+    return result
+
+
+@_register(
+    "brierkit.analyses.leaderboard:LeaderboardOptions",
+    "brierkit.platforms:PlatformOptions",
+    purpose="Who is best, whichever questions they answered?",
+    example="forecasts.csv --questions questions.csv --min-coverage 0.5",
+)
+def leaderboard(
+    source: "Source",
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    method: MethodChoice | None = None,
+    min_coverage: float | None = None,
+    explain: str | None = None,
+    stability: bool = False,
+    platform: PlatformChoice | None = None,
+    **options: Unpack[PlatformKeywords],
+) -> "Result":
+    """Rank forecasters fairly, whichever questions they answered, and say who could be first.
+
+    Parameters
+    ----------
+    source, questions, columns, where, rule, at, reference, forecaster, by, platform
+        As in `score`. Files that name no forecaster are one forecaster each.
+    method
+        How to rate. The default is "adjusted" for probabilities, which allows for the difficulty
+        of each question, and "pairwise" for numbers.
+    min_coverage
+        Rank only those who answered this share of the questions.
+    explain
+        List instead the questions that won and lost this forecaster's place.
+    stability
+        List instead the leaders' ranks under other rules and methods.
+    **options
+        Any other option of `brierkit leaderboard --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Under the adjusted method, its `rows` have a row for each `forecaster`, with:
+
+        - `rank`, `rank_low`, `rank_high`: the rank by rating, and where true skill could rank.
+        - `could_be_first`: true unless the evidence shows that someone is better.
+        - `rating`: the adjusted score, shrunk towards the field's mean while evidence is thin.
+        - `adjusted`, `low`, `high`: the score to expect on all questions, and its 95% interval.
+        - `evidence`: how many whole questions the rating rests on.
+        - `score`, `n`, `coverage`: as `score` gives them.
+        - `group`: the set of forecasters, linked by shared questions, that the rank is within.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> contest = {
+    ...     "question": ["rain", "rain", "snow", "snow"],
+    ...     "forecaster": ["Ann", "Bob", "Ann", "Bob"],
+    ...     "p": [0.6, 0.9, 0.4, 0.2],
+    ...     "outcome": ["yes", "yes", "no", "no"],
+    ... }
+    >>> bk.leaderboard(contest).rows.select("rank", "forecaster").rows()
+    [(1, 'Bob'), (2, 'Ann')]
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
+    from brierkit.api.loading import load_with_protocol, with_planned_ranking
+    from brierkit.api.result import Result
+    from brierkit.platforms import PlatformOptions
+
+    if PlatformOptions.take(keywords).changed():
+        from brierkit.api.platforms import score_on_platform
+
+        return score_on_platform(source, keywords, ranked=True)
+    keywords = with_planned_ranking(keywords)
+    own_options = LeaderboardOptions.take(keywords)
+    data, protocol = load_with_protocol(source, keywords, name_by_file=True)
+    return Result.of(leaderboard(data, protocol, own_options))
+
+
+@_register(
+    "brierkit.analyses.comparison:CompareOptions",
+    purpose="Which of two is better? Can gate a pipeline.",
+    example="model-a.csv model-b.csv --fail-if-worse-by 2%",
+)
+def compare(
+    source: "Source",
+    a: object = None,
+    b: object = None,
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    pair: Texts | None = None,
+    fail_if_worse_by: str | float | None = None,
+    min_coverage: float | None = None,
+    sequential: bool = False,
+    **options: Unpack[AnalysisKeywords],
+) -> "Result":
+    """Say which of two forecasters, or two files, is better on the questions that they share.
+
+    Parameters
+    ----------
+    source, questions, columns, where, rule, at, reference, forecaster, by
+        As in `score`. Files that name no forecaster are one forecaster each.
+    a, b, pair
+        The two forecasters, if there are more: as `a` and `b`, or as a `pair`.
+    fail_if_worse_by
+        Set the result's `failed` unless A is shown to be no worse than B by more than this: a
+        share of B's score, such as "2%", or an amount, such as 0.005.
+    min_coverage
+        Set `failed` if A answered under this share of the questions.
+    sequential
+        Give a verdict that stays valid however often you look.
+    **options
+        Any other option of `brierkit compare --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Its `rows` have one row, or one for each group, with these columns:
+
+        - `a`, `b`: the two forecasters.
+        - `n`, `score_a`, `score_b`: the shared questions, and each one's score on them.
+        - `difference`, `low`, `high`, `p_value`: A's score minus B's, its 95% interval and test.
+        - `verdict`: "a", "b" or "undecided".
+        - `only_a`, `only_b`: the questions that only this one answered.
+        - `coverage_a`, `coverage_b`: each one's share of all the resolved questions.
+        - `more_questions`: roughly how many more would give a verdict, if there is none.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> contest = {
+    ...     "question": ["rain", "rain", "snow", "snow"],
+    ...     "forecaster": ["Ann", "Bob", "Ann", "Bob"],
+    ...     "p": [0.6, 0.9, 0.4, 0.2],
+    ...     "outcome": ["yes", "yes", "no", "no"],
+    ... }
+    >>> row = bk.compare(contest, "Ann", "Bob").rows.row(0, named=True)
+    >>> round(row["difference"], 3), row["verdict"]
+    (0.135, 'undecided')
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.comparison import CompareOptions, comparison
+    from brierkit.api.loading import load_with_protocol
+    from brierkit.api.result import Result
+
+    named = [name for name in (a, b) if name is not None]
+    if named and pair:
+        raise UsageError("Name the two forecasters once: as arguments, or with pair=.")
+    own_options = CompareOptions.take(keywords | {"pair": named or pair})
+    data, protocol = load_with_protocol(source, keywords, name_by_file=True)
+    return Result.of(comparison(data, protocol, own_options))
+
+
+@_register(
+    "brierkit.analyses.scorecard:Pooling",
+    purpose="How accurate are they a month, a week and a day ahead?",
+    example="forecasts.csv --questions questions.csv --at 30d,7d,24h --pooled",
+)
+def horizons(
+    source: "Source",
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    pooled: bool = False,
+    **options: Unpack[AnalysisKeywords],
+) -> "Result":
+    """Show accuracy by horizon, on the questions that have a forecast at every one.
+
+    Parameters
+    ----------
+    source, questions, columns, where, rule, reference, forecaster, by, pooled
+        As in `score`.
+    at
+        The horizons. The default is ["30d", "7d", "24h"] before the close.
+    **options
+        Any other option of `brierkit horizons --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Its `rows` have a row for each `forecaster` and horizon: `at`, then the columns of `score`.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> updates = {
+    ...     "question": ["rain", "rain"],
+    ...     "time": ["2025-06-01", "2025-06-28"],
+    ...     "closes": ["2025-06-30", "2025-06-30"],
+    ...     "p": [0.5, 0.9],
+    ...     "outcome": ["yes", "yes"],
+    ... }
+    >>> rows = bk.horizons(updates, at=["7d", "24h"]).rows
+    >>> rows["at"].to_list(), rows["score"].round(2).to_list()
+    (['7d', '24h'], [0.25, 0.01])
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.horizons import horizons
+    from brierkit.analyses.scorecard import Pooling
+    from brierkit.api.loading import load_with_protocol
+    from brierkit.api.result import Result
+
+    own_options = Pooling.take(keywords)
+    # The horizons are this analysis's own timing, so they replace a plan's rather than clash.
+    data, protocol = load_with_protocol(source, keywords | {"at": None})
+    every = None if options.get("plan") else protocol.every
+    protocol = replace(protocol, at=keywords["at"], every=every)
+    return Result.of(horizons(data, protocol, own_options))

@@ -1,4 +1,0 @@
-from brierkit.api.leaderboard import leaderboard
-from brierkit.cli.output import analysis_command
-
-command = analysis_command(leaderboard)
