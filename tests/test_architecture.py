@@ -14,8 +14,8 @@ SOURCE = Path(brierkit.__file__).parent
 LAYERS = [
     {"errors", "runtime"},
     {"arrays"},
-    {"options", "files", "rules", "stats"},
-    {"data"},
+    {"options", "files", "rules"},
+    {"data", "stats"},
     {"readers"},
     {"engine", "large", "markets"},
     {"analyses", "plans"},

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.data import Counts, Note
-from brierkit.engine import Protocol
+from brierkit.engine import ResolvedProtocol
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -19,7 +19,7 @@ class Findings:
 
     analysis: str  # names the view that shows it
     rows: pl.DataFrame
-    protocol: Protocol
+    protocol: ResolvedProtocol
     counts: Counts
     notes: list[Note]
     verdict: str = ""  # one plain sentence

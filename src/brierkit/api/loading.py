@@ -8,23 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import polars as pl
-
 from brierkit.api.forks import check_not_forked
 from brierkit.api.keywords import LoadKeywords
 from brierkit.api.registry import accepts, all_keywords
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError
-from brierkit.large.scratch import Folder, remove_abandoned
+from brierkit.large.scratch import remove_abandoned
 from brierkit.options import Options, Texts, option
 from brierkit.readers import Purpose, ReadOptions
-from brierkit.readers.files.sources import File, expand
+from brierkit.readers.files.sources import expand
 from brierkit.readers.offers import read_or_offer
 from brierkit.readers.pipeline import read_in_memory
 
 if TYPE_CHECKING:
-    from brierkit.large.survey import Job
     from brierkit.plans.plan import Plan
 
 COLUMNAR_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
@@ -176,7 +173,7 @@ def load(
             raise UsageError(f"These forecasts are already read. Give {name}= to read() instead.")
         return source
     _remove_abandoned_once()
-    files = expand(source, reading=reading)
+    files = expand(source, "the data", reading)
     question_files = []
     if reading.questions is not None:
         question_files = expand(reading.questions, "the questions", reading)
@@ -193,10 +190,18 @@ def load(
         purpose = replace(purpose, reference=reference, by=protocol.by)
 
     def read_with(options: ReadOptions) -> Forecasts:
-        if execution.scheduler is not None:
-            return _on_cluster(_job(files, question_files, options, purpose, protocol), execution)
-        if large:
-            data = _on_disk(_job(files, question_files, options, purpose, protocol), execution)
+        if large or execution.scheduler is not None:
+            from brierkit.large.pipeline import read_large
+
+            data = read_large(
+                files,
+                question_files,
+                options,
+                purpose,
+                _mentioned_columns(options, protocol),
+                execution.scheduler,
+                execution.rows_in_memory,
+            )
             if data is not None:
                 return data
         return read_in_memory(files, replace(options, questions=question_files or None), purpose)
@@ -205,22 +210,11 @@ def load(
     return replace(read_or_offer(read_with, reading), reading=reading)
 
 
-def _job(
-    files: list[File],
-    question_files: list[File],
-    options: ReadOptions,
-    purpose: Purpose,
-    protocol: Protocol | None,
-) -> "Job":
-    """Describe the files and options for the readers that work in parts."""
-    from brierkit.large.pieces import Piece
-    from brierkit.large.survey import Job
-
-    mentioned = None
-    if protocol:
-        mentioned = " ".join([*options.where, *protocol.by, protocol.reference]).lower()
-    whole, questions = (list(map(Piece.whole, some)) for some in (files, question_files))
-    return Job(whole, questions, options, purpose, mentioned, pl.__version__)
+def _mentioned_columns(options: ReadOptions, protocol: Protocol | None) -> str | None:
+    """Join the options that may name a column. Return None if the protocol is not known yet."""
+    if protocol is None:
+        return None
+    return " ".join([*options.where, *protocol.by, protocol.reference]).lower()
 
 
 @functools.cache
@@ -232,38 +226,3 @@ def _most_rows(path: Path) -> int:
     """Bound a file's rows by its size, which spares most inputs a closer look."""
     size = path.stat().st_size
     return size * MOST_ROWS_PER_BYTE if path.suffix.lower() in COLUMNAR_SUFFIXES else size
-
-
-def _on_disk(job: "Job", execution: ExecutionOptions) -> Forecasts | None:
-    """Read the input in parts on disk. Return None if it fits in memory or cannot be cut."""
-    from brierkit.large.unchanged import Snapshot
-
-    snapshot = Snapshot(job.pieces)
-    if sum(piece.size() for piece in job.pieces) <= execution.rows_in_memory:
-        return None
-    from brierkit.large.disk import OnDisk
-    from brierkit.large.reading import read_in_parts
-
-    remove_abandoned()
-    folder = Folder()
-    try:
-        copies = Folder(within=folder)
-        with snapshot.unchanged():
-            files = [piece.made_seekable(copies) for piece in job.files]
-            job = replace(job, files=files)
-            data = read_in_parts(job, OnDisk(folder), execution.rows_in_memory)
-        copies.remove()
-        return data
-    except BaseException:
-        folder.remove()
-        raise
-
-
-def _on_cluster(job: "Job", execution: ExecutionOptions) -> Forecasts:
-    """Read the input on a Dask cluster: in parts, or whole on one worker if it cannot be cut."""
-    from brierkit.large.cluster import Connection, OnCluster
-    from brierkit.large.reading import read_as_one_part, read_in_parts
-    from brierkit.large.unchanged import Snapshot
-
-    cluster = OnCluster(Connection(execution.scheduler, Snapshot(job.pieces)))
-    return read_in_parts(job, cluster, execution.rows_in_memory) or read_as_one_part(job, cluster)

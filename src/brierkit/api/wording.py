@@ -74,7 +74,7 @@ def reworded(output: Output, reword: Callable[[str], str]) -> Output:
         changes["notes"] = type(notes)(replace(n, message=reword(n.message)) for n in notes)
     if isinstance(output, Findings):
         words = {topic: reword(text) for topic, text in output.protocol.words.items()}
-        changes["protocol"] = replace(output.protocol, words=words)
+        changes["protocol"] = output.protocol.with_words(words)
         changes["verdict"] = reword(output.verdict)
     if results := getattr(output, "results", None):
         changes["results"] = {name: reworded(result, reword) for name, result in results.items()}

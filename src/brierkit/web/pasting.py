@@ -5,8 +5,8 @@ from typing import Any
 
 from brierkit.errors import BrierkitError
 from brierkit.readers import ReadOptions, Upload
-from brierkit.readers.found import Found, find_tables
-from brierkit.readers.parse.unsettled import UnsettledError
+from brierkit.readers.options import AmbiguityError
+from brierkit.readers.pipeline import InputTables, find_tables
 from brierkit.readers.tables import as_text
 from brierkit.web.calculator import COLUMNS, MOST_ROWS, check_length
 
@@ -23,7 +23,7 @@ def pasted(content: bytes) -> dict[str, Any]:
         found = find_tables(Upload("pasted", content), ReadOptions())
         if not any(note.code == "no_header" for note in found.notes):
             return _under_header(found)
-    except UnsettledError:
+    except AmbiguityError:
         # A table with a header is asked about as a file would be.
         if not re.search(r"\d", lines[0]):
             return AS_FILE
@@ -53,7 +53,7 @@ def _from_lines(lines: list[str]) -> dict[str, Any]:
     }
 
 
-def _under_header(found: Found) -> dict[str, Any]:
+def _under_header(found: InputTables) -> dict[str, Any]:
     table = found.forecasts[0]
     cells = table.cells
     simple = not found.exports and table.columns.keys() <= {*COLUMNS, "title"}
