@@ -5,6 +5,8 @@ panel is not the best, and one test for each needs no correction for the number 
 panel is those nearest the crowd's median forecast, who tend to be good. No outcome chooses them.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from brierkit.analyses.gaps import cell_gaps, mean_gap
@@ -47,10 +49,8 @@ def panel_test(data: RatingData, rows: Ints, ranking: Ints) -> tuple[Flags, Flag
     large = np.bincount(ranking)[ranking] >= LEAST_CANDIDATES
     ranking_of_row = np.zeros(design.entrants, np.int64)  # 0 for those who are not tested
     ranking_of_row[rows[large]] = ranking[large] + 1
-    cell_ranking = ranking_of_row[design.entrant]
-    cells_by_ranking = np.split(stable_order(cell_ranking), np.cumsum(np.bincount(cell_ranking)))
     key = design.question if data.unit_key is None else data.unit_key
-    for cells in cells_by_ranking[1:]:
+    for cells in _cells_by_ranking(ranking_of_row[design.entrant]):
         units, unit = dense(key[cells])
         if len(units) >= LEAST_UNITS:
             tested[design.entrant[cells]] = True
@@ -58,7 +58,15 @@ def panel_test(data: RatingData, rows: Ints, ranking: Ints) -> tuple[Flags, Flag
     return tested, worse
 
 
-def _worse_than_panel(data: RatingData, cells: Ints, unit: Ints) -> Flags:
+def _cells_by_ranking(ranking: Ints) -> Sequence[Ints | slice]:
+    """List the cells of each ranking but number 0, given each cell's ranking."""
+    sizes = np.bincount(ranking)
+    if (sizes[1:] == len(ranking)).any():
+        return [slice(None)]  # the usual case, in which no column need be copied
+    return np.split(stable_order(ranking), np.cumsum(sizes))[1:]
+
+
+def _worse_than_panel(data: RatingData, cells: Ints | slice, unit: Ints) -> Flags:
     """Mark the rows of one ranking who are clearly worse than its panel, by a paired test.
 
     `cells` are the ranking's cells, and `unit` gives the unit of evidence of each.
@@ -72,9 +80,8 @@ def _worse_than_panel(data: RatingData, cells: Ints, unit: Ints) -> Flags:
     panel_weight = sum_by(question[panel_cells], weight[panel_cells], design.questions)
 
     def panel_mean(values: Floats) -> Floats:
-        total = sum_by(
-            question[panel_cells], values[panel_cells] * weight[panel_cells], design.questions
-        )
+        weighted = values[panel_cells] * weight[panel_cells]
+        total = sum_by(question[panel_cells], weighted, design.questions)
         return np.nan_to_num(ratio(total, panel_weight), posinf=np.inf)[question]
 
     gap, least, most = (values[cells] for values in cell_gaps(data.cells))
