@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.checks import Caveat, run_checks
+from brierkit.analyses.caveats import Caveat
+from brierkit.analyses.checks import run_checks
 from brierkit.analyses.comparison.gates import GateFailure, Gates
 from brierkit.analyses.comparison.paired import PairedTest, paired_test, sequential_test
 from brierkit.analyses.evidence import Evidence, evidence_key, find_series, summarise_evidence

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.checks import Caveat, run_checks
+from brierkit.analyses.caveats import Caveat
+from brierkit.analyses.checks import run_checks
 from brierkit.analyses.evidence import Evidence, summarise_evidence
 from brierkit.analyses.leaderboard.standings import Standings, ranks_by_score
 from brierkit.analyses.pooled import UnusedUpdates, count_unused_updates
