@@ -1,4 +1,4 @@
-"""Forms often name people by e-mail address, and a report is made to be passed on."""
+"""Redact e-mail addresses. Forms often name people by them, and a report gets passed on."""
 
 import re
 from collections.abc import Mapping
@@ -28,17 +28,21 @@ class Shortener:
         self._domains: dict[str, dict[str, int]] = {}  # by the part before the @
 
     def findings(self, found: Findings) -> Findings:
+        """Redact the addresses in the findings' tables, protocol, notes and verdict."""
         return Findings(**{f.name: self._any(getattr(found, f.name)) for f in fields(Findings)})
 
     def text(self, text: str) -> str:
+        """Redact the addresses in a text, so that ann@example.com becomes ann@…"""
         return re.sub(ADDRESS, self._short, text) if "@" in text else text
 
     def _short(self, address: re.Match[str]) -> str:
+        """Drop an address's domain, and number it if another has the same name."""
         alike = self._domains.setdefault(address[1].lower(), {})
         number = alike.setdefault(address[0].lower(), len(alike) + 1)
         return f"{address[1]}@…" if number == 1 else f"{address[1]}@… ({number})"
 
     def _any(self, value: Any) -> Any:
+        """Redact every text inside a value."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, pl.DataFrame):
@@ -47,9 +51,12 @@ class Shortener:
             return replace(value, **self._any(vars(value)))
         if isinstance(value, Mapping):
             return {key: self._any(item) for key, item in value.items()}
-        return type(value)(map(self._any, value)) if isinstance(value, list | tuple) else value
+        if isinstance(value, list | tuple):
+            return type(value)(map(self._any, value))
+        return value
 
     def _column(self, column: pl.Series) -> pl.Series:
+        """Redact a column of text, one distinct value at a time."""
         if not isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum):
             return column
         texts = column.cast(pl.String)

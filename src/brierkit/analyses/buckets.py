@@ -27,16 +27,19 @@ class Bins:
 
     @classmethod
     def between(cls, edges: Floats) -> "Bins":
+        """Make a bucket between each pair of neighbouring edges."""
         return cls(edges[:-1], edges[1:])
 
     @classmethod
     def equal(cls, count: int) -> "Bins":
+        """Cut the range from 0 to 1 into buckets of equal width."""
         return cls.between(np.arange(count + 1) / count)
 
     def __len__(self) -> int:
         return len(self.low)
 
     def of(self, p: Floats) -> Ints:
+        """Find the bucket of each probability."""
         if np.array_equal(self.low, np.arange(len(self)) / len(self)):
             return np.minimum(((p + EDGE_TOLERANCE) * len(self)).astype(np.int64), len(self) - 1)
         # An edge close to 0, or to the one before it, must not swallow what lies under it.
@@ -45,9 +48,13 @@ class Bins:
 
 
 def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> Columns:
-    """The weight, and the mean `p` and `y`, of each owner's chances in each bucket."""
+    """Compute the weight, and the mean `p` and `y`, of each owner's chances in each bucket.
+
+    An owner is whatever the chances are gathered by, such as their cell or their question.
+    """
     bucket, weight, p, y = bins.of(chances.p), chances.weight, chances.p, chances.y
-    if not (owner[1:] > owner[:-1]).all():
+    one_chance_each = (owner[1:] > owner[:-1]).all()
+    if not one_chance_each:
         keys, unit = dense(owner * len(bins) + bucket)
         owner, bucket = np.divmod(keys, len(bins))
         weight, p, y = (sum_by(unit, x, len(keys)) for x in (weight, weight * p, weight * y))
@@ -66,23 +73,31 @@ class Buckets:
     def of(
         cls, sums: Columns, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
     ) -> "Buckets":
-        """Beside each of `sums` stand its row's key, its question if a row may have that question
-        twice in a bucket, and its `evidence_key`.
+        """Add up the output of `bucket_sums` for each row and bucket.
+
+        For each of `sums`, `row` is the key of its row and `key` is its `evidence_key`. Give its
+        `question` too if a row may have one question twice in a bucket, so that it counts once.
         """
         slot, code = dense(row * len(bins) + sums["bucket"])
         weight, p, y = sums["weight"], sums["p"], sums["y"]
         units = Units.of(code, weight, len(slot), key, rescale=False)
         asked = code if question is None else Units.of(code, weight, len(slot), question).row
-        lines = np.bincount(asked, minlength=len(slot)), sum_by(code, weight * p, len(slot))
-        return cls(slot, np.vstack([*lines, intervals.share_sums(units, units.merged(y))]))
+        questions = np.bincount(asked, minlength=len(slot))
+        weighted_p = sum_by(code, weight * p, len(slot))
+        outcome_sums = intervals.share_sums(units, units.merged(y))
+        return cls(slot, np.vstack([questions, weighted_p, outcome_sums]))
 
     @classmethod
     def total(cls, parts: list["Buckets"]) -> "Buckets":
+        """Add up the sums of separate batches."""
         slot, code = dense(np.concatenate([part.slot for part in parts]))
-        return cls(slot, sum_by(code, np.hstack([part.sums for part in parts]), len(slot)))
+        return cls(slot, sum_by(code, np.hbuffer([part.sums for part in parts]), len(slot)))
 
     def table(self, bins: Bins, keys: Ints) -> pl.DataFrame:
-        """`keys` are those of the result's rows. `n` counts questions."""
+        """Tabulate each bucket's questions (`n`), mean forecast and observed share, with limits.
+
+        `keys` are those of the result's rows.
+        """
         key, bucket = np.divmod(self.slot, len(bins))
         observed, low, high = intervals.share_of_sums(self.sums[2:])
         columns = {
@@ -99,18 +114,19 @@ class Buckets:
 
 
 def simple_buckets(prepared: Prepared, count: int = 10) -> pl.DataFrame:
-    """Equal-width buckets over all of a study's scored forecasts."""
+    """Tabulate all the scored forecasts together, in buckets of equal width."""
     bins = Bins.equal(count)
-    stack = ColumnBuffer(len(prepared.windows))
+    buffer = ColumnBuffer(len(prepared.windows))
     for outputs in prepared.stream(_question_sums, bins, largest_weight(prepared)):
-        stack.extend(outputs)
-    sums = stack.columns()
+        buffer.extend(outputs)
+    sums = buffer.columns()
     question = sums["owner"]
     key, row = evidence_key(prepared.data.questions, question), np.zeros_like(question)
     return Buckets.of(sums, bins, row, None, key).table(bins, row[:1]).drop("row")
 
 
 def _question_sums(scorer: BatchScorer, bins: Bins, largest: float) -> Columns:
+    """Compute a batch's `bucket_sums`, with the questions as the owners."""
     chances = Chances.of(scorer, Stated.of(scorer, largest))
     sums = bucket_sums(chances, scorer.own.question[chances.cell], bins)
     return sums | {"owner": scorer.batch.windows.id[sums["owner"]]}

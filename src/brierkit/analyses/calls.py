@@ -14,25 +14,29 @@ from brierkit.engine.groups import labelled
 from brierkit.engine.steps import alone
 
 BLOCK = 500_000  # cells
-PLACE, SIZE = pl.int_range(pl.len()).over("row"), pl.len().over("row")
+PLACE = pl.int_range(pl.len()).over("row")  # among a row's questions, best first, from 0
+SIZE = pl.len().over("row")
 WRONG = pl.col("margin") < -1e-12  # another outcome was thought likelier than the one that came
 
 
 def calls(card: Scorecard, most: int = 5) -> Findings:
-    """Up to `most` of each row's best and worst questions. None is on both lists, and a
-    wrong call is never among the best, though the reference did even worse.
+    """List up to `most` of each row's best questions, and as many of its worst.
 
-    `said` is the forecast (see `stated`), averaged as the score is.
+    No question is on both lists. A wrong call is never among the best, even where the reference did
+    worse. The column `said` is the forecast (see `stated`), averaged as the score is.
     """
     prepared, own, matched = card.prepared, card.cells.own, card.cells.matched
     said = pl.concat(prepared.map(_said), rechunk=False)
     cells = pl.DataFrame() if matched is None else _candidates(card, matched, said, most)
-    if not (compared := not cells.is_empty()):
+    compared = not cells.is_empty()
+    if not compared:
         cells = _candidates(card, own, said, most)
     # Against a reference, a best call is one that beat it. Otherwise it is in the better half.
     gain = pl.col("gain")
-    good = (gain > 0 if compared else 2 * PLACE < SIZE - 1) & ~WRONG
-    bad = gain < 0 if compared else 2 * PLACE > SIZE - 1
+    if compared:
+        good, bad = (gain > 0) & ~WRONG, gain < 0
+    else:
+        good, bad = (2 * PLACE < SIZE - 1) & ~WRONG, 2 * PLACE > SIZE - 1
     chosen = (
         cells.with_columns(
             call=pl.when(good & (most > PLACE) & gain.is_not_nan())
@@ -57,21 +61,24 @@ def calls(card: Scorecard, most: int = 5) -> Findings:
 
 
 def worst_call(found: Findings) -> dict[str, Any]:
-    """The worst of a single row's calls; or the best, if none did badly."""
+    """Pick the worst of a single row's calls, or the best, if none did badly."""
     return found.rows.sort(pl.col("call") == "best", maintain_order=True).row(0, named=True)
 
 
 def _candidates(
     card: Scorecard, cells: pl.DataFrame, said: pl.DataFrame, most: int
 ) -> pl.DataFrame:
-    """The `most` questions at each end of each row, best first. They are sought in a block of
-    questions at a time, so that no large table is joined or sorted.
+    """Find each row's `most` questions of highest gain and of lowest gain, sorted best first.
+
+    The gain is the reference's loss minus one's own, or minus the loss if there is no reference.
+    The search takes a block of questions at a time, so that no large table is joined or sorted.
     """
-    figures = ["score", "reference"] if "reference" in cells else ["score"]
-    cells, weight = cells.select("question", "entrant", "weight", *figures), pl.col("weight")
-    gain = (pl.col("reference") if "reference" in cells else 0) - pl.col("score")
     if "reference" in cells:
+        figures, gain = ["score", "reference"], pl.col("reference") - pl.col("score")
         gain = pl.when(WRONG & (gain > 0)).then(0).otherwise(gain)
+    else:
+        figures, gain = ["score"], 0 - pl.col("score")
+    cells, weight = cells.select("question", "entrant", "weight", *figures), pl.col("weight")
     edges = np.linspace(0, len(card.prepared.windows), cells.height // BLOCK + 2).astype(np.int64)
     found: list[pl.DataFrame] = []
     for start, stop in pairwise(edges):
@@ -89,7 +96,7 @@ def _candidates(
 
 
 def described(questions: pl.DataFrame) -> pl.DataFrame:
-    """Each question's id, wording and kind, and its outcome as text."""
+    """List each question's id, wording and kind, and its outcome as text."""
     kind, outcome = pl.col("kind"), pl.col("outcome")
     position = pl.when(kind == "options").then(outcome).cast(pl.Int64)
     return questions.select(
@@ -105,7 +112,7 @@ def described(questions: pl.DataFrame) -> pl.DataFrame:
 
 
 def stated(scorer: BatchScorer, forecast: Ints) -> Floats:
-    """A forecast as one number: the chance of yes or of the option that won, or the median."""
+    """Reduce each forecast to a number: the chance of yes or of the winner, or the median."""
     batch = scorer.batch
     values = batch.prediction.take(forecast, axis=-1)
     if batch.kind == "binary":
@@ -114,7 +121,12 @@ def stated(scorer: BatchScorer, forecast: Ints) -> Floats:
         return scorer.happened(values, batch.question[forecast])
     if batch.levels is None:
         return np.asarray(np.nanmedian(values, axis=0))
-    levels, column = batch.levels.take(forecast, axis=-1), np.arange(len(forecast))
+    return _median_of_quantiles(batch.levels.take(forecast, axis=-1), values)
+
+
+def _median_of_quantiles(levels: Floats, values: Floats) -> Floats:
+    """Interpolate each column of quantiles linearly to the level 0.5, or take the nearest end."""
+    column = np.arange(levels.shape[1])
     below = np.maximum((levels <= 0.5).sum(axis=0) - 1, 0), column
     above = np.minimum((levels < 0.5).sum(axis=0), (levels >= 0).sum(axis=0) - 1), column
     gap = levels[above] - levels[below]
@@ -123,9 +135,9 @@ def stated(scorer: BatchScorer, forecast: Ints) -> Floats:
 
 
 def _margin(scorer: BatchScorer, forecast: Ints) -> Floats:
-    """The chance given to what happened, less the most given to another outcome. 0 for numbers."""
+    """Subtract the highest chance of another outcome from that of what happened. 0 for numbers."""
     batch = scorer.batch
-    if scorer.setup.protocol.numeric:
+    if scorer.protocol.numeric:
         return np.zeros(len(forecast))
     chances = batch.prediction.take(forecast, axis=-1)
     if batch.kind == "binary":
@@ -136,6 +148,7 @@ def _margin(scorer: BatchScorer, forecast: Ints) -> Floats:
 
 
 def _said(scorer: BatchScorer) -> pl.DataFrame:
+    """Average what was said, and its margin, over each of a batch's cells."""
     spans = scorer.spans
     figures = np.array([stated(scorer, spans.forecast), _margin(scorer, spans.forecast)])
     cells = scorer.tally((spans, alone(spans, figures)))

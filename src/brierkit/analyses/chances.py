@@ -1,4 +1,4 @@
-"""A shard's scored forecasts as weighted yes/no statements, from which calibration is judged."""
+"""A batch's scored forecasts as weighted yes/no statements, from which calibration is judged."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,32 +16,29 @@ from brierkit.rules.registry import rule_of
 
 @dataclass(frozen=True)
 class Stated:
-    """Each scored forecast, stand-ins included, in order of cell and time."""
+    """Each scored forecast with its weight, fillers included, in order of cell and time."""
 
     cell: Ints  # a position in `scorer.own`
-    question: Ints  # a position in the shard's windows
+    question: Ints  # a position in the batch's windows
     weight: Floats  # in the score
     values: Floats  # (1, forecasts) for yes/no; otherwise (width, forecasts)
 
     @classmethod
     def of(cls, scorer: BatchScorer, largest_weight: float) -> "Stated":
-        own, spans = scorer.own, scorer.spans
-        values = np.atleast_2d(scorer.predictions(spans))
+        """Weight each forecast by its cell's weight and its share of the cell's scored time."""
+        spans = scorer.spans
         ticks: NDArray[Any] = spans.end - spans.start
         if samples := scorer.moments.samples:
             spans, ticks = _every_sample(samples, spans)
-            values = np.atleast_2d(scorer.predictions(spans))
-        if scorer.setup.protocol.before_first != "skip":
-            missing, more_ticks, more_values = _stand_ins(scorer)
-            spans = Spans(*map(np.append, vars(spans).values(), vars(missing).values()))
-            order = stable_order(spans.question, spans.entrant, spans.start)
-            spans = Spans(*(column[order] for column in vars(spans).values()))
-            values, ticks = np.hstack([values, more_values]), np.append(ticks, more_ticks)
-            values, ticks = values[:, order], ticks[order]
+        values = np.atleast_2d(scorer.predictions(spans))
+        if scorer.filled:
+            spans, ticks, values = _with_fillers(scorer, spans, ticks, values)
         cell = np.cumsum(spans.cell_starts()) - 1
-        weight = (cell_weights(scorer, largest_weight) / own.ticks)[cell] * ticks
-        stated = cls(cell, spans.question, weight, values)
-        return stated if weight.all() else cls(*(a[..., weight > 0] for a in vars(stated).values()))
+        weight = (cell_weights(scorer, largest_weight) / scorer.own.ticks)[cell] * ticks
+        if weight.all():
+            return cls(cell, spans.question, weight, values)
+        kept = weight > 0
+        return cls(cell[kept], spans.question[kept], weight[kept], values[:, kept])
 
 
 @dataclass(frozen=True)
@@ -56,23 +53,27 @@ class Chances:
 
     @classmethod
     def of(cls, scorer: BatchScorer, stated: Stated, splits: bool = False) -> "Chances":
-        """With `splits`, the events are "this option or an earlier one", as ranked rules score."""
+        """Make a statement of each option of each forecast.
+
+        With `splits`, the events are "this option or an earlier one", as ranked rules score them.
+        """
         p, y = stated.values, happened(scorer, stated)
         if splits and scorer.batch.kind != "binary":
             p, y = np.minimum(np.cumsum(p[:-1], axis=0), 1), np.cumsum(y[:-1], axis=0)
-        weight = stated.weight * event_weight(scorer.setup.protocol, len(stated.values))
+        weight = stated.weight * event_weight(scorer.protocol, len(stated.values))
         columns: tuple[NDArray[Any], ...] = (stated.cell, np.arange(len(p))[:, None], p, y, weight)
         return cls(*(np.broadcast_to(column, p.shape).ravel() for column in columns))
 
 
 def happened(scorer: BatchScorer, stated: Stated) -> Floats:
-    """1 or 0 beside each of `stated.values`."""
-    options = np.arange(len(stated.values))[:, None] + (scorer.batch.kind == "binary")
-    return np.asarray(scorer.outcome(stated.question) == options, np.float64)
+    """Mark each of `stated.values` with 1 if its outcome came about, and otherwise with 0."""
+    # A yes/no forecast has one value, the chance of outcome 1.
+    outcomes = np.array([1]) if scorer.batch.kind == "binary" else np.arange(len(stated.values))
+    return np.asarray(scorer.outcome(stated.question) == outcomes[:, None], np.float64)
 
 
 def event_weight(protocol: Protocol, width: int) -> float:
-    """What an option's or split's yes/no loss counts for in its question's loss."""
+    """Find what an option's or split's yes/no loss counts for in its question's loss."""
     if width == 1 or protocol.multi == "winner":
         return 1.0
     weight = rule_of(protocol).event_weight
@@ -80,8 +81,9 @@ def event_weight(protocol: Protocol, width: int) -> float:
 
 
 def _every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:
-    """A span for each of an answer's repeated samples, where one stood for all, and its share of
-    that one's ticks.
+    """Give each of an answer's repeated samples its own span, and an equal share of the ticks.
+
+    The engine lets one span stand for all of an answer's samples.
     """
     answer = np.searchsorted(answers.first, spans.forecast, "right") - 1
     sampled = answers.treated(Treatment.SAMPLES)[answer]
@@ -89,20 +91,25 @@ def _every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:
     first = np.where(sampled, answers.first[answer], spans.forecast)
     forecast = np.arange(copies.sum()) + np.repeat(first - (np.cumsum(copies) - copies), copies)
     repeated = Spans(*(np.repeat(column, copies) for column in vars(spans).values()))
-    return replace(repeated, forecast=forecast), np.repeat(
-        (spans.end - spans.start) / copies, copies
-    )
+    ticks = np.repeat((spans.end - spans.start) / copies, copies)
+    return replace(repeated, forecast=forecast), ticks
 
 
-def _stand_ins(scorer: BatchScorer) -> tuple[Spans, Ints, Floats]:
-    """The gaps that are filled, their scored ticks, and the mean forecast that fills each."""
-    # The engine tracks a filler's losses. Under this rule they give its probabilities back.
-    protocol = replace(scorer.setup.protocol, rule="brier", multi="winner", scale="0-1")
-    filled = replace(scorer, setup=replace(scorer.setup, protocol=protocol)).filled
-    assert filled is not None
-    missing, filler = filled
-    chances = 1 - np.sqrt(filler.values[int(scorer.batch.kind == "binary") :])
-    overlap = replace(filler, values=chances).over(missing)
-    stands = overlap.ticks > 0
+def _with_fillers(
+    scorer: BatchScorer, spans: Spans, ticks: NDArray[Any], values: Floats
+) -> tuple[Spans, NDArray[Any], Floats]:
+    """Add a span for each gap that --before-first fills, with the filler's mean forecast there."""
+    assert scorer.filled is not None
+    assert scorer.filler is not None
+    gaps, _ = scorer.filled
+    overlap = scorer.track(scorer.filler, values=np.atleast_2d).over(gaps)
+    filled = overlap.ticks > 0
     means = np.clip(ratio(overlap.total, overlap.ticks), 0, 1)
-    return missing.where(stands), overlap.ticks[stands], means[:, stands]
+
+    gaps = gaps.where(filled)
+    spans = Spans(**{name: np.append(own, vars(gaps)[name]) for name, own in vars(spans).items()})
+    ticks = np.append(ticks, overlap.ticks[filled])
+    values = np.hstack([values, means[:, filled]])
+    order = stable_order(spans.question, spans.entrant, spans.start)
+    spans = Spans(**{name: column[order] for name, column in vars(spans).items()})
+    return spans, ticks[order], values[:, order]

@@ -16,7 +16,7 @@ from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, sum_by
 from brierkit.engine import Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import shown
-from brierkit.stats.intervals import TAIL, Estimate
+from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
 from brierkit.stats.units import Units
 
 ROUNDING = 1e-12  # of a score. The sign of a smaller gap must not pass for evidence.
@@ -62,6 +62,7 @@ class _Matched:
 
     @classmethod
     def of(cls, cells: pl.DataFrame, row: Ints, rows: int) -> "_Matched":
+        """Keep the cells that have weight and are on shared questions, and number their entries."""
         question = cells["question"].to_numpy().astype(np.int64)
         counted = cells["weight"].to_numpy() > 0
         key = question * rows + row
@@ -77,11 +78,11 @@ class _Matched:
         return cls(cells, entry, share, entry_row, asked, groups[asked], mean_weight[asked])
 
     def mean(self, values: Floats) -> Floats:
-        """Each entry's mean of its cells' values."""
+        """Average the cells' values within each entry, by weight."""
         return sum_by(self.entry, values * self.share, len(self.row))
 
     def others(self, values: Floats) -> Floats:
-        """For each entry, the mean of the other groups' values on its question."""
+        """Average, for each entry, the other groups' values on its question."""
         total = np.bincount(self.question, values)[self.question]
         return ratio(total - values, self.groups - 1)
 
@@ -97,6 +98,7 @@ class _People:
 
     @classmethod
     def of(cls, prepared: Prepared, matched: _Matched, rows: Rows) -> "_People":
+        """Number the members: the distinct pairs of a forecaster's name and a row."""
         size = len(rows)
         names = prepared.grouping.entrants["name"].rank("dense").fill_null(0).cast(pl.Int64)
         name = names.to_numpy()[matched.cells["entrant"].to_numpy()]
@@ -106,9 +108,11 @@ class _People:
         return cls(member, row, person, count_by(row, size))
 
     def per_member(self, values: Floats) -> Floats:
+        """Sum the cells' values for each member."""
         return sum_by(self.member, values, len(self.row))
 
     def per_row(self, values: Floats) -> Floats:
+        """Sum the members' values for each row."""
         return sum_by(self.row, values, len(self.count))
 
 
@@ -123,11 +127,13 @@ def compare_groups(prepared: Prepared, cells: pl.DataFrame, rows: Rows) -> Group
         own = matched.mean(matched.cells["score"].to_numpy())
         others = matched.others(own)
         gaps = np.where(np.abs(own - others) < ROUNDING * own, 0, own - others)
-        by_question = _over_questions(prepared, matched, units, gaps)
+        difference = _over_questions(prepared, matched, units, gaps)
         # One forecaster's own variants, such as a model's versions, are no sample of people.
-        people = _People.of(prepared, matched, rows) if len(prepared.data.forecasters) > 1 else None
-        difference = _over_people_too(matched, rows, people, by_question) if people else by_question
-        low, high = difference.limits(TAIL)
+        people = None
+        if len(prepared.data.forecasters) > 1:
+            people = _People.of(prepared, matched, rows)
+            difference = _over_people_too(matched, rows, people, difference)
+        low, high = difference.interval
         shared_score, others_score = (units.mean(units.merged(side)) for side in (own, others))
 
     protocol = prepared.protocol
@@ -151,7 +157,7 @@ def compare_groups(prepared: Prepared, cells: pl.DataFrame, rows: Rows) -> Group
 
 
 def _over_questions(prepared: Prepared, matched: _Matched, units: Units, gaps: Floats) -> Estimate:
-    """The mean of the entries' gaps, with the question or its cluster as the unit."""
+    """Estimate the mean of the entries' gaps, with the question or its cluster as the unit."""
     possible = [] if prepared.protocol.numeric else _possible_gaps(matched, gaps)
     mean = mean_gap(units, gaps, *possible)
     series = find_series(prepared)
@@ -159,7 +165,7 @@ def _over_questions(prepared: Prepared, matched: _Matched, units: Units, gaps: F
 
 
 def _possible_gaps(matched: _Matched, gaps: Floats) -> list[Floats]:
-    """The least and the most that each entry's gap could have been under another outcome."""
+    """Find the least and the most that each entry's gap could have been under any outcome."""
     cells = matched.cells
     one, other = (matched.mean(cells[name].to_numpy()) for name in ("score_1", "score_2"))
     # Of two outcomes, these are the scores under each. Of more, they are each cell's extremes.
@@ -183,12 +189,14 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Estima
     leverage = matched.share * (matched.weight / total_weight[matched.row])[entry]
 
     def over_rivals(values: Floats | Flags) -> Floats:
+        """Sum, for each row, the values of the rows that it is compared with."""
         total = sum_by(rows.question_group, values, rows.question_group.max() + 1)
         return total[rows.question_group] - values.astype(np.float64)
 
     rivals = np.maximum(over_rivals(people.count > 0), 1)
 
     def of_difference(variance: Floats) -> Floats:
+        """Turn each row's variance into that of its difference from the mean of its rivals."""
         return variance + ratio(over_rivals(variance), rivals**2)
 
     # A member pulls the group's mean towards themselves, which shrinks their own residual.
@@ -205,14 +213,15 @@ def _over_people_too(matched: _Matched, rows: Rows, people: _People, gap: Estima
 
     # Welch's degrees of freedom, from each group's effective number of people.
     effective = np.maximum(ratio(np.ones(size), people.per_row(part**2)), 2)
-    doubt = between**2 / (effective - 1)
-    freedom = ratio(of_difference(between) ** 2, doubt + over_rivals(doubt) / rivals**4)
+    variance_of_variance = between**2 / (effective - 1)
+    of_rivals = over_rivals(variance_of_variance) / rivals**4
+    freedom = ratio(of_difference(between) ** 2, variance_of_variance + of_rivals)
     freedom = np.fmax(freedom, 1)
 
     lone = people.count == 1  # who shows nothing of how people vary
     unknown = lone | (over_rivals(lone) == rivals)
 
-    def limits(tail: Floats | float) -> tuple[Floats, Floats]:
+    def limits(tail: Tail) -> Pair:
         extra = special.stdtrit(freedom, tail) ** 2 * variance - special.ndtri(tail) ** 2 * noise
         extra = np.where(unknown, np.inf, np.fmax(extra, 0))
         with np.errstate(invalid="ignore"):

@@ -17,56 +17,59 @@ from brierkit.views.charts.shapes import (
     score_title,
     texts,
 )
-from brierkit.views.documents.score import signed
+from brierkit.views.documents.score import answered_different_questions, best_first, signed
 
 SCORE = ("score", "low", "high")
 INTERVALS = "Bars are 95% intervals."
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
+    """List the charts that suit a scorecard. The first is the default."""
     rows = findings.rows
     found: dict[str, Drawing] = {"score": scores}
     if not rows["skill"].is_null().all():
         found["skill"] = skills
     if rows.height > 1 and rows["score"].is_finite().any():
+        if rows.height > 2 * MOST_DOTS:  # a dot plot would leave most rows out
+            return {"spread": spread, **found}
         found["spread"] = spread
-    return (
-        {"spread": spread} | found if rows.height > 2 * MOST_DOTS and "spread" in found else found
-    )
+    return found
 
 
 def reference_name(findings: Findings) -> str:
-    """Such as "The base rate": the protocol's words, up to their explanation."""
-    protocol = findings.protocol
-    return protocol.words["reference"].rpartition(f" ({protocol.reference_label})")[0]
+    """Name the reference, such as "The base rate"."""
+    return findings.protocol.reference_name
 
 
 def scores(findings: Findings) -> Chart:
+    """Draw each row's score with its interval, beside the reference's score."""
     if findings.rows.height == 1:
         return _one_score(findings)
-    rows = _ordered(findings, "score", findings.protocol.higher_is_better)
+    rows = best_first(findings, "score", findings.protocol.higher_is_better)
     top = named(findings, rows.head(MOST_DOTS))
     caption, beside = INTERVALS, None
     if not top["reference_score"].is_null().all():
-        beside = ("reference_score", reference_name(findings))
+        beside = ("reference_score", findings.protocol.reference_name)
         caption += " Each diamond is the reference on that row's questions."
-    named_rows = not rows["forecaster"].is_null().all()
-    if rows["forecaster"].n_unique() > 1 and (rows["coverage"] < 1).any():
+    if answered_different_questions(rows):
         caption += " They answered different questions, so only the leaderboard ranks them fairly."
-    by = " and ".join([*findings.protocol.by, *["forecaster"] * named_rows])
+    by = list(findings.protocol.by)
+    if rows["forecaster"].count():
+        by.append("forecaster")
     caption += first_of(rows, "first" if findings.protocol.by else "best")
     measure = score_title(findings.protocol)
-    return dot_plot(f"Score by {by}", caption, top, measure, SCORE, beside=beside)
+    return dot_plot(f"Score by {' and '.join(by)}", caption, top, measure, SCORE, beside=beside)
 
 
 def _one_score(findings: Findings) -> Chart:
+    """Draw a single score beside those of the reference and of equal chances."""
     row = named(findings, findings.rows).row(0, named=True)
     name = "All forecasts" if "cells" in row and not findings.protocol.by else row["name"]
     lines = [(name, BLUE, *(row[column] for column in SCORE))]
     if row["reference_score"] is not None:
         if number(row["matched_score"], 9) != number(row["score"], 9):
             lines.append(("Where both stood", BLUE, row["matched_score"], None, None))
-        lines.append((reference_name(findings), ORANGE, row["reference_score"], None, None))
+        lines.append((findings.protocol.reference_name, ORANGE, row["reference_score"], None, None))
     uniform = findings.details["overall"].row(0, named=True).get("uniform_score")
     if uniform is not None and findings.protocol.reference != "uniform":
         lines.append(("Equal chances", GREY, uniform, None, None))
@@ -81,10 +84,12 @@ def _one_score(findings: Findings) -> Chart:
 
 
 def skills(findings: Findings) -> Chart:
-    rows = _ordered(findings, "skill", True)
+    """Draw each row's skill with its interval."""
+    rows = best_first(findings, "skill", higher_is_better=True)
+    reference = findings.protocol.reference_name
     return dot_plot(
         "Skill: the share of the reference's error that was avoided",
-        f"Reference: {reference_name(findings)}. 1 is perfect. {INTERVALS}{first_of(rows)}",
+        f"Reference: {reference}. 1 is perfect. {INTERVALS}{first_of(rows)}",
         named(findings, rows.head(MOST_DOTS)),
         "Skill (higher is better)",
         ("skill", "skill_low", "skill_high"),
@@ -94,6 +99,7 @@ def skills(findings: Findings) -> Chart:
 
 
 def spread(findings: Findings) -> Chart:
+    """Draw a histogram of the scores, with lines for the base rate and equal chances."""
     score = findings.rows["score"]
     finite = score.filter(score.is_finite()).to_numpy()
     counts, edges = np.histogram(finite, min(50, 5 + len(finite) // 4))
@@ -110,22 +116,15 @@ def spread(findings: Findings) -> Chart:
         "rect", bins, {"color": BLUE, "x2Offset": -1},
         x="low", x2="high", y="n", y2={"datum": 0}, description=tips,
     )  # fmt: skip
-    left_out = len(score) - len(finite)
+    caption = "Raw scores, each on the questions answered."
+    if left_out := len(score) - len(finite):
+        caption += f" Not drawn: {left_out:,} with no finite score."
     return Chart(
         f"How the {plural(len(score), noun)} scored",
-        "Raw scores, each on the questions answered."
-        + f" Not drawn: {left_out:,} with no finite score." * bool(left_out),
+        caption,
         bins,
         axis(score_title(findings.protocol), left, right, grid=False),
         axis(f"{noun.capitalize()}s", 0, counts.max() * 1.05, tickMinStep=1),
         [bars, *guides(lines_at, left, right)],
         height=220,
     )
-
-
-def _ordered(findings: Findings, column: str, descending: bool) -> pl.DataFrame:
-    """Groups keep their order, which may be that of time. Within each, the best come first."""
-    by = findings.rows.columns[: len(findings.protocol.by)]
-    keys = [pl.struct(by).rle_id()] if by else []
-    best_first = pl.col(column) * (-1 if descending else 1)
-    return findings.rows.sort(*keys, best_first, nulls_last=True, maintain_order=True)

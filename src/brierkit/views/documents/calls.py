@@ -10,6 +10,7 @@ from brierkit.views.blocks import Block, Column, Table, figure, label, labels, n
 
 
 def body(findings: Findings) -> list[Block]:
+    """Lay out a table of the best calls and one of the worst, where there are any."""
     columns = [*labels(findings), *call_columns(findings)]
     tables = [
         Table(findings.rows.filter(pl.col("call") == call), columns, f"{call.capitalize()} calls")
@@ -19,30 +20,38 @@ def body(findings: Findings) -> list[Block]:
 
 
 def call_columns(findings: Findings) -> list[Column]:
-    compared = not findings.rows["reference_score"].is_null().all()
+    """Choose the columns of a table of calls. The reference's score is shown if there is one."""
     show = number if findings.protocol.numeric else _score  # numbers may have tiny units
-    return [
+    columns = [
         label("title", "Question"),
         Column("Said", said),
         Column("Outcome", outcome, text=True),
         figure("Score", "score", show),
-        *[figure("Reference", "reference_score", show)] * compared,
     ]
-
-
-def _score(value: float | None) -> str:
-    return "<0.001" if value is not None and 0 < value < 0.001 else number(value)
+    if findings.rows["reference_score"].count():
+        columns.append(figure("Reference", "reference_score", show))
+    return columns
 
 
 def said(row: dict[str, Any]) -> str:
-    return (percent if row["kind"] in PROBABILITY_KINDS else _amount)(row["said"])
+    """Format a row's forecast, as a percentage or as an amount."""
+    return percent(row["said"]) if row["kind"] in PROBABILITY_KINDS else _amount(row["said"])
 
 
 def outcome(row: dict[str, Any]) -> str:
-    return (
-        str(row["outcome"]) if row["kind"] in PROBABILITY_KINDS else _amount(float(row["outcome"]))
-    )
+    """Format a row's outcome, as a label or as an amount."""
+    if row["kind"] in PROBABILITY_KINDS:
+        return str(row["outcome"])
+    return _amount(float(row["outcome"]))
+
+
+def _score(value: float | None) -> str:
+    """Format a score so that a tiny one does not look perfect."""
+    return "<0.001" if value is not None and 0 < value < 0.001 else number(value)
 
 
 def _amount(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:,.5g}"
+    """Format a quantity to five significant digits, or as a whole number if it is large."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:,.5g}"

@@ -7,12 +7,9 @@ from brierkit.views.documents.score import partly_matched, precise
 
 
 def body(findings: Findings) -> list[Block]:
-    columns = [
-        *labels(findings),
-        label("question", "Question"),
-        figure("Score", "score", precise),
-        *[figure("Matched", "matched_score", precise)] * partly_matched(findings.rows),
-        figure("Reference", "reference_score", precise),
-        figure("Weight", "weight"),
-    ]
+    """Lay out each cell's score beside the reference's, with its weight."""
+    columns = [*labels(findings), label("question", "Question"), figure("Score", "score", precise)]
+    if partly_matched(findings.rows):
+        columns.append(figure("Matched", "matched_score", precise))
+    columns += [figure("Reference", "reference_score", precise), figure("Weight", "weight")]
     return [Table(findings.rows, columns)]

@@ -10,6 +10,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import without_rival
 from brierkit.analyses.scorecard import ScoreFacts
 from brierkit.data import plural
+from brierkit.engine import Protocol
 from brierkit.views.blocks import (
     Block,
     Column,
@@ -24,7 +25,6 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
-from brierkit.views.documents.groups import group_table
 from brierkit.views.notes import caveat_notes, evidence_words
 from brierkit.views.score_verdict import score_verdict
 
@@ -34,7 +34,7 @@ precise = partial(number, digits=4)
 
 
 def signed(value: float | None, digits: int = 2) -> str:
-    """With its sign, and with as many more digits as it takes not to look like zero."""
+    """Format a number with its sign, and with more digits if it would look like zero."""
     if value is not None and 1e-12 < abs(value) < 10.0**-digits / 2:
         return f"{value:+.1g}"
     return number(value, digits, "+")
@@ -53,51 +53,66 @@ def describe(findings: Findings) -> Findings:
 
 
 def body(findings: Findings) -> list[Block]:
+    """Lay out the scorecard: a card if there is one row beside the reference, and else a table."""
     overall = findings.details["overall"].row(0, named=True)
-    if (others := without_rival(findings.rows, findings.protocol)).height == 1:
-        return _card(replace(findings, rows=others), overall)
-    rows, by = findings.rows, findings.rows.columns[: len(findings.protocol.by)]
-    if by:
-        rows = rows.with_columns(_group=pl.struct(by).rle_id())
-    best_first = pl.col("score") * (-1 if findings.protocol.higher_is_better else 1)
-    rows = rows.sort(*["_group"] * bool(by), best_first, nulls_last=True, maintain_order=True)
-    questions = plural(overall["questions"], "question") + _yes_share(overall["yes_share"])
+    judged = without_rival(findings.rows, findings.protocol)
+    if judged.height == 1:
+        return _card(replace(findings, rows=judged), overall)
+    rows = best_first(findings, "score", findings.protocol.higher_is_better)
     table = Table(rows, [*labels(findings), *score_columns(rows)])
     blocks: list[Block] = [table]
     if "shared_n" in rows and rows["shared_n"].sum():
+        from brierkit.views.documents.groups import group_table
+
         blocks = [group_table(findings), replace(table, title="On each group's own answers:")]
+    questions = plural(overall["questions"], "question") + _yes_share(overall["yes_share"])
     blocks.append(Facts([("In all", questions), *_no_skill(overall)]))
-    if rows["forecaster"].n_unique() > 1 and (rows["coverage"] < 1).any():
+    if answered_different_questions(rows):
         blocks.append(
             Text("They answered different questions: `brierkit leaderboard` ranks fairly.")
         )
     return blocks
 
 
+def best_first(findings: Findings, column: str, higher_is_better: bool) -> pl.DataFrame:
+    """Sort the rows by a figure within each group. The groups keep their own order."""
+    by = findings.rows.columns[: len(findings.protocol.by)]
+    keys = [pl.struct(by).rle_id()] if by else []
+    keys.append(-pl.col(column) if higher_is_better else pl.col(column))
+    return findings.rows.sort(keys, nulls_last=True, maintain_order=True)
+
+
+def answered_different_questions(rows: pl.DataFrame) -> bool:
+    """Test whether there are several forecasters, and some did not answer every question."""
+    return rows["forecaster"].n_unique() > 1 and (rows["coverage"] < 1).any()
+
+
 def score_columns(rows: pl.DataFrame) -> list[Column]:
-    skilled = bool(rows["skill"].count())
+    """Choose the columns of a table of scores. Each count stands beside the figure it backs."""
+    has_skill = bool(rows["skill"].count())
+    counts_differ = has_skill and (rows["matched_n"] < rows["n"]).any()
     columns = [
         figure("Score", "score", precise),
-        replace(interval("low", "high"), spare=skilled),  # the verdict rests on the other
+        replace(interval("low", "high"), spare=has_skill),  # the verdict rests on skill's interval
     ]
-    answered = [count("N", "n")]
-    if skilled and (rows["matched_n"] < rows["n"]).any():
-        # Each count stands beside the figure that rests on it.
-        columns, answered = columns + answered, [count("Matched N", "matched_n")]
+    if counts_differ:
+        columns.append(count("N", "n"))
     if partly_matched(rows):
         columns.append(figure("Matched", "matched_score", precise))
-    if skilled:
+    if has_skill:
         columns += [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+    columns.append(count("Matched N", "matched_n") if counts_differ else count("N", "n"))
     coverage = figure("Coverage", "coverage", percent)
-    return [*columns, *answered, replace(coverage, spare=(rows["coverage"] == 1).all())]
+    return [*columns, replace(coverage, spare=(rows["coverage"] == 1).all())]
 
 
 def partly_matched(rows: pl.DataFrame) -> bool:
-    """Whether the reference was set against only some of what was scored."""
+    """Test whether the reference was set against only some of what was scored."""
     return bool(((rows["score"] - rows["matched_score"]).abs() > 5e-5).any())
 
 
 def buckets_table(buckets: pl.DataFrame) -> Table:
+    """Lay out the calibration buckets: what was said, and how often it happened."""
     columns = [
         Column("Forecast", lambda row: f"{row['low'] * 100:.6g}-{row['high'] * 100:.6g}%"),
         count("Questions", "n"),
@@ -109,40 +124,62 @@ def buckets_table(buckets: pl.DataFrame) -> Table:
 
 
 def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
-    row, protocol = findings.rows.row(0, named=True), findings.protocol
-    facts = [(column.header, column.cell(row)) for column in labels(findings)]
-    scale = f"{protocol.scale or protocol.rule}, {protocol.direction}"
-    level = "approximate 95% interval" if protocol.numeric else "95% interval"
-    reach = "(no interval)" if row["low"] is None else f"({level} {span(row['low'], row['high'])})"
-    facts.append(("Score", f"{precise(row['score'])} {reach}; {scale}"))
+    """Lay out a single row as labelled lines, followed by its calibration buckets."""
+    row = findings.rows.row(0, named=True)
+    lines = [(column.header, column.cell(row)) for column in labels(findings)]
+    lines.append(("Score", _score_line(row, findings.protocol)))
     if row["skill"] is not None:
-        rough = "rough " if row["matched_n"] < ROUGH_BELOW else ""
-        on = f" on {plural(row['matched_n'], 'question')}" if row["matched_n"] < row["n"] else ""
-        skill = (
-            f"{signed(row['skill'], 3)}{on} ({rough}95% interval "
-            f"{span(row['skill_low'], row['skill_high'], signed)}); 0 is a tie, 1 is perfect"
-        )
-        against = f"{precise(row['reference_score'])} for the reference"
-        if row["matched_n"] < row["n"] or partly_matched(findings.rows):
-            against += (
-                f", where these score {precise(row['matched_score'])}: on the "
-                f"{plural(row['matched_n'], 'question')} and the moments that both forecast"
-            )
-        facts += [("Against", against), ("Skill", skill)]
+        lines.append(("Against", _reference_line(row, partly_matched(findings.rows))))
+        lines.append(("Skill", _skill_line(row)))
     if row.get("dispersion") is not None:
         parts = ("dispersion", "underprediction", "overprediction")
-        facts.append(("Made of", " + ".join(f"{precise(row[part])} {part}" for part in parts)))
-    evidence = f"{row['n']:,} scored" + (f" ({row['cells']:,} answers)" if "cells" in row else "")
-    if row["effective_n"] and round(row["effective_n"]) < row["n"]:
-        evidence += f", worth {row['effective_n']:,.0f} of equal weight"
-    coverage = f"{percent(row['coverage'])} of the resolved questions"
-    if percent(row["time_coverage"]) not in ("-", "100%"):
-        coverage += f", for {percent(row['time_coverage'])} of their time"
-    facts += [("Questions", evidence + _yes_share(row["yes_share"])), ("Coverage", coverage)]
-    blocks: list[Block] = [Facts(facts + _no_skill(overall))]
+        lines.append(("Made of", " + ".join(f"{precise(row[part])} {part}" for part in parts)))
+    lines += [("Questions", _questions_line(row)), ("Coverage", _coverage_line(row))]
+    blocks: list[Block] = [Facts(lines + _no_skill(overall))]
     if (buckets := findings.details.get("buckets")) is not None and buckets.height:
         blocks.append(buckets_table(buckets))
     return blocks
+
+
+def _score_line(row: dict[str, Any], protocol: Protocol) -> str:
+    level = "approximate 95% interval" if protocol.numeric else "95% interval"
+    limits = "no interval" if row["low"] is None else f"{level} {span(row['low'], row['high'])}"
+    scale = f"{protocol.scale or protocol.rule}, {protocol.direction}"
+    return f"{precise(row['score'])} ({limits}); {scale}"
+
+
+def _reference_line(row: dict[str, Any], scores_differ: bool) -> str:
+    line = f"{precise(row['reference_score'])} for the reference"
+    if row["matched_n"] < row["n"] or scores_differ:
+        line += (
+            f", where these score {precise(row['matched_score'])}: on the "
+            f"{plural(row['matched_n'], 'question')} and the moments that both forecast"
+        )
+    return line
+
+
+def _skill_line(row: dict[str, Any]) -> str:
+    level = "rough 95% interval" if row["matched_n"] < ROUGH_BELOW else "95% interval"
+    limits = span(row["skill_low"], row["skill_high"], signed)
+    on = f" on {plural(row['matched_n'], 'question')}" if row["matched_n"] < row["n"] else ""
+    return f"{signed(row['skill'], 3)}{on} ({level} {limits}); 0 is a tie, 1 is perfect"
+
+
+def _questions_line(row: dict[str, Any]) -> str:
+    line = f"{row['n']:,} scored"
+    if "cells" in row:
+        line += f" ({row['cells']:,} answers)"
+    if row["effective_n"] and round(row["effective_n"]) < row["n"]:
+        line += f", worth {row['effective_n']:,.0f} of equal weight"
+    return line + _yes_share(row["yes_share"])
+
+
+def _coverage_line(row: dict[str, Any]) -> str:
+    line = f"{percent(row['coverage'])} of the resolved questions"
+    time_coverage = row["time_coverage"]
+    if time_coverage is not None and percent(time_coverage) != "100%":
+        line += f", for {percent(time_coverage)} of their time"
+    return line
 
 
 def _yes_share(share: float | None) -> str:
@@ -150,6 +187,7 @@ def _yes_share(share: float | None) -> str:
 
 
 def _no_skill(overall: dict[str, Any]) -> list[tuple[str, str]]:
+    """Give the line on what equal chances and the base rate would score, if the rule has one."""
     if overall.get("uniform_score") is None:
         return []
     uniform, base = precise(overall["uniform_score"]), precise(overall["base_rate_score"])
