@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.analyses.chances import Chances, Stated
 from brierkit.analyses.evidence import evidence_key
-from brierkit.analyses.pooled import largest_weight as largest_weight
+from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.batches import Columns

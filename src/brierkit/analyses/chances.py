@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from brierkit.analyses.pooled import cell_weights as cell_weights
+from brierkit.analyses.pooled import cell_weights
 from brierkit.arrays import Floats, Ints, ratio, stable_order
 from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.answers import Answers, Treatment

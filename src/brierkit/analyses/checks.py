@@ -15,7 +15,6 @@ from brierkit.analyses.caveats import Caveat as Caveat
 from brierkit.analyses.evidence import FEW_QUESTIONS, evidence_key
 from brierkit.analyses.own_outcomes import has_own_outcomes
 from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, sum_by
-from brierkit.data import Note
 from brierkit.engine import BatchScorer, Cells, Prepared, ResolvedProtocol
 from brierkit.engine.answers import Treatment
 from brierkit.engine.association import SIGNIFICANT, association
@@ -342,10 +341,3 @@ def check_other_timing(prepared: Prepared) -> caveats.OtherTiming | None:
     if score is None:
         return None
     return caveats.OtherTiming(int(census.answers.sum()), int(census.updated.sum()), by_time, score)
-
-
-# Former names, kept until their importers have moved.
-def checks(prepared: Prepared, cells: Cells) -> list[Note]:
-    from brierkit.analyses.wording import caveat_notes
-
-    return caveat_notes(run_checks(prepared, cells))

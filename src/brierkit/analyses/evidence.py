@@ -229,22 +229,3 @@ def _has_numbered_rows(data: Forecasts) -> bool:
     if "question" in data.roles or data.layout is not None:
         return False
     return bool(data.questions["question"].head(1).str.contains(r"(^|:)\d+$").all())
-
-
-# Former names, kept until their importers have moved.
-def evidence_words(prepared: Prepared, series: Series | None) -> dict[str, str]:
-    from brierkit.analyses import wording
-
-    return wording.evidence_words(summarise_evidence(prepared, series))
-
-
-def shortage(questions: int, units: int, effective: float | None = None) -> str | None:
-    from brierkit.analyses import wording
-
-    return wording.shortage(questions, units, effective)
-
-
-def sample_words(questions: int, units: int) -> str:
-    from brierkit.analyses import wording
-
-    return wording.sample_words(questions, units)

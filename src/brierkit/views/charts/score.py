@@ -36,11 +36,6 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
     return found
 
 
-def reference_name(findings: Findings) -> str:
-    """Name the reference, such as "The base rate"."""
-    return findings.protocol.reference_name
-
-
 def scores(findings: Findings) -> Chart:
     """Draw each row's score with its interval, beside the reference's score."""
     if findings.rows.height == 1:
