@@ -91,7 +91,7 @@ class Buckets:
     def total(cls, parts: list["Buckets"]) -> "Buckets":
         """Add up the sums of separate batches."""
         slot, code = dense(np.concatenate([part.slot for part in parts]))
-        return cls(slot, sum_by(code, np.hbuffer([part.sums for part in parts]), len(slot)))
+        return cls(slot, sum_by(code, np.hstack([part.sums for part in parts]), len(slot)))
 
     def table(self, bins: Bins, keys: Ints) -> pl.DataFrame:
         """Tabulate each bucket's questions (`n`), mean forecast and observed share, with limits.
