@@ -20,7 +20,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.own_outcomes import has_own_outcomes
 from brierkit.analyses.pooled import PooledScore, UnusedUpdates
 from brierkit.arrays import Floats, Ints, count_by, dense, marked, max_by, ratio, sum_by
-from brierkit.data import Forecasts
+from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled, question_column
 from brierkit.engine.losses import shown, worst_loss
@@ -80,6 +80,7 @@ class ScoreFacts:
     no_skill: UndefinedSkill | None  # why, if no row has a skill
     groups: "GroupComparison | None"
     evidence: Evidence
+    input_notes: list[Note]  # from reading and preparing the forecasts
     caveats: list[Caveat]
     unused_updates: UnusedUpdates | None  # only if they are most of the forecasts
     score_by_time: PooledScore | None  # the score that would count them
@@ -124,7 +125,7 @@ def _score(prepared: Prepared, options: ScoreOptions) -> Findings:
         rows,
         prepared.protocol,
         card.cells.counts,
-        prepared.notes(),
+        notes=[],
         details={"overall": card.overall()},
         facts=facts,
     )
@@ -164,6 +165,7 @@ def _collect_facts(card: "Scorecard", table: pl.DataFrame) -> ScoreFacts:
         no_skill=no_skill,
         groups=groups,
         evidence=summarise_evidence(prepared, card.series),
+        input_notes=prepared.notes(),
         caveats=caveats,
         unused_updates=unused_updates,
         score_by_time=score_by_time,
@@ -349,13 +351,12 @@ class Scorecard:
         Where each forecaster has their own outcomes, cases (the clusters) are counted instead.
         """
         prepared = self.prepared
-        played = np.flatnonzero(prepared.in_play)
-        played_group = prepared.grouping.question_group[played]
+        played_group = prepared.grouping.question_group[prepared.in_play]
         groups = max(played_group.max(initial=0), self.rows.question_group.max(initial=0)) + 1
         if has_own_outcomes(prepared.data):
             clusters = prepared.data.questions["cluster"]
             answered = _count_distinct(clusters.gather(question), row, len(self.rows))
-            offered = _count_distinct(clusters.gather(played), played_group, groups)
+            offered = _count_distinct(clusters.filter(prepared.in_play), played_group, groups)
         else:
             answered = self.rows.question_counts(question, row, self.pooled)
             offered = count_by(played_group, groups)
@@ -397,24 +398,17 @@ class Scorecard:
     def overall(self) -> pl.DataFrame:
         """Summarise the scored questions in one row: their outcomes, and what no skill scores."""
         prepared, own = self.prepared, pooled.poolable(self.prepared, self.cells.own)
-        questions, question = prepared.data.questions, own["question"].to_numpy()
-        scored = np.flatnonzero(marked(question, questions.height))
-        outcome = prepared.windows.outcome[scored]
-        binary = (questions["kind"] == "binary").to_numpy()[scored]
-        figures = {
-            "questions": len(scored),
-            "yes_share": ratio(outcome[binary].sum(), binary.sum()),
+        protocol, questions = prepared.protocol, prepared.data.questions
+        scored = marked(own["question"].to_numpy(), questions.height)
+        binary = scored & (questions["kind"] == "binary").to_numpy()
+        figures: dict[str, object] = {
+            "questions": np.count_nonzero(scored),
+            "yes_share": ratio(prepared.windows.outcome.sum(where=binary), binary.sum()),
         }
-        if len(scored) and not prepared.protocol.numeric:
-            weight = sum_by(question, own["weight"].to_numpy(), questions.height)[scored]
-            outcome = outcome.astype(np.int64)
-            cells = pl.DataFrame({"question": scored, "weight": weight, "outcome": outcome})
-            units = Units.of(np.zeros_like(scored), weight, 1)
-            rates = BaseRates(questions, cells, units.row)
-            slots = rates.slots(outcome)
-            for name, chances in (("uniform", rates.equal), ("base_rate", rates.rates)):
-                losses = rates.losses(prepared.protocol, chances).take(slots)
-                figures[f"{name}_score"] = shown(units.mean(losses), prepared.protocol)[0]
+        if own.height and not protocol.numeric:
+            rates = BaseRates(questions, own, np.zeros(own.height, np.int64))
+            figures["uniform_score"] = shown(rates.mean_loss(protocol, rates.equal), protocol)
+            figures["base_rate_score"] = shown(rates.mean_loss(protocol, rates.rates), protocol)
         return pl.DataFrame({k: np.array([v]) for k, v in figures.items()}, nan_to_null=True)
 
     def baselines(self) -> Baselines:

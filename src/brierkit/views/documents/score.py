@@ -47,7 +47,7 @@ def describe(findings: Findings) -> Findings:
     return replace(
         findings,
         verdict=score_verdict(facts, protocol),
-        notes=[*findings.notes, *caveat_notes(facts.caveats)],
+        notes=[*facts.input_notes, *caveat_notes(facts.caveats), *findings.notes],
         protocol=protocol.with_words({**protocol.words, **evidence_words(facts.evidence)}),
     )
 
