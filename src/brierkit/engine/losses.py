@@ -47,7 +47,7 @@ def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
             scale = _choose_scale(protocol, questions)
         else:
             scale = protocol.scale or "0-1"
-        return replace(protocol, rule=rule.name, scale=scale, higher_is_better=scale == "confido")
+        return replace(protocol, rule=rule.name, scale=scale)
     return replace(protocol, rule=rule.name)
 
 

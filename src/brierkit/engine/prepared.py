@@ -22,7 +22,7 @@ from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
 from brierkit.engine.losses import settle_rule
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.references import UNIFORM, BaseRates, Reference, resolve_reference
-from brierkit.engine.resolved import AppliedTiming, ResolvedProtocol, protocol_words
+from brierkit.engine.resolved import AppliedTiming, ResolvedProtocol
 from brierkit.engine.timing import Timing, parse_deadline, parse_timing
 from brierkit.engine.windows import DAY, NEVER, Windows, activity, exclusions, windows
 from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
@@ -245,7 +245,6 @@ class Prepared:
         else:
             protocol = replace(protocol, timing=self.census.record, after_close=None)
         protocol = replace(protocol, applied_timing=_applied_timing(self, timing))
-        protocol = protocol.with_words(protocol_words(protocol))
         return self._with(protocol=protocol, timing=timing)._with_base_rate_filler()
 
     def as_scored(self) -> "Prepared":

@@ -1,17 +1,12 @@
 """The protocol: every choice that gives a score its meaning."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from brierkit.data import RECORD
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
-from brierkit.rules import registry
-from brierkit.rules.registry import rule_of
+from brierkit.rules.registry import RULES, rule_of
 
-PROBABILITY_KINDS = ("binary", "options")
-RULES = {name: rule.kinds for name, rule in registry.RULES.items()}
 SCALES = ("0-1", "0-2", "confido")
 
 
@@ -97,14 +92,6 @@ class Protocol(Options):
 
     infer_series: bool = True  # from regular dates; a plan of format 1 knew of no such unit
 
-    # Filled in when the protocol is settled.
-    reference_label: str | None = None
-    rival: str | None = None  # the forecaster who is the reference
-    higher_is_better: bool = False
-    words: Mapping[str, str] = field(default_factory=dict, compare=False)  # topic: sentence
-    columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # role: column
-    example: str = field(default="", compare=False)  # a real row of the input, in words
-
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.every is not None and self.at is not None:
@@ -124,22 +111,15 @@ class Protocol(Options):
 
     @property
     def numeric(self) -> bool:
+        """Whether the rule scores forecasts of a number, and not probabilities."""
         return rule_of(self).numeric
 
     @property
+    def higher_is_better(self) -> bool:
+        """Whether a higher score is a better one, which it is only on Confido's scale."""
+        return self.scale == "confido"
+
+    @property
     def direction(self) -> str:
-        return f"{'higher' if self.higher_is_better else 'lower'} is better"
-
-    def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.specs()} | {
-            "forecaster": list(self.forecaster),
-            "by": list(self.by),
-            "reference_label": self.reference_label,
-            "direction": self.direction,
-            "words": dict(self.words),
-            "columns": dict(self.columns),
-            "example": self.example,
-        }
-
-    def __str__(self) -> str:
-        return "\n".join(f"{topic.capitalize()}: {text}" for topic, text in self.words.items())
+        """Either "higher is better" or "lower is better"."""
+        return "higher is better" if self.higher_is_better else "lower is better"

@@ -51,8 +51,13 @@ class ResolvedProtocol(Protocol):
     applied_timing: AppliedTiming | None = field(default=None, compare=False)
     reference_kind: ReferenceKind = "none"
     reference_title: str = "no reference"  # completes "better than ..."
+    reference_label: str | None = None  # such as "hindsight" or "ex ante"
     reference_detail: str = ""  # follows the title in the protocol's line on the reference
+    rival: str | None = None  # the forecaster who is the reference
     method: str | None = None  # how a leaderboard rated the forecasters
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False)  # role: column
+    example: str = field(default="", compare=False)  # a real row of the input, in words
+    wording: Mapping[str, str] | None = field(default=None, compare=False)  # see `with_words`
 
     @classmethod
     def of(cls, protocol: Protocol, **resolved: Any) -> Self:
@@ -67,12 +72,32 @@ class ResolvedProtocol(Protocol):
             return f"The forecaster {self.reference_title}"
         return self.reference_title[0].upper() + self.reference_title[1:]
 
+    @property
+    def words(self) -> Mapping[str, str]:
+        """The protocol in sentences, keyed by topic: a view's own, or else made from the fields."""
+        return _standard_words(self) if self.wording is None else self.wording
+
     def with_words(self, words: Mapping[str, str]) -> Self:
         """Return the same protocol, described by these sentences, keyed by topic."""
-        return replace(self, words=words)
+        return replace(self, wording=words)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the options and what they came to, as plain values for JSON."""
+        return {name: getattr(self, name) for name in self.specs()} | {
+            "forecaster": list(self.forecaster),
+            "by": list(self.by),
+            "reference_label": self.reference_label,
+            "direction": self.direction,
+            "words": dict(self.words),
+            "columns": dict(self.columns),
+            "example": self.example,
+        }
+
+    def __str__(self) -> str:
+        return "\n".join(f"{topic.capitalize()}: {text}" for topic, text in self.words.items())
 
 
-def protocol_words(protocol: ResolvedProtocol) -> dict[str, str]:
+def _standard_words(protocol: ResolvedProtocol) -> dict[str, str]:
     """Describe the rule, the timing and the reference. Nothing is said before they are resolved."""
     applied = protocol.applied_timing
     if applied is None:

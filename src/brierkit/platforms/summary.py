@@ -25,6 +25,7 @@ class PlatformProtocol(ResolvedProtocol):
     """The protocol of a result under a platform's rules, which omits brierkit's defaults."""
 
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    higher_is_better: bool = False  # of the platform's headline figure
 
     def to_dict(self) -> dict[str, Any]:
         """Return the user's settings, and the few fields that apply to every platform."""
