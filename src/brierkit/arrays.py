@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from brierkit.runtime import BLOCK
-from brierkit.runtime import blocks as blocks
+from brierkit.runtime import BLOCK, blocks
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -144,11 +144,6 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(CORES, "brierkit-worker")
 
 
-def together(*jobs: Callable[[], Any]) -> list[Any]:
-    """Run functions that take no arguments on every core, and return their outputs in order."""
-    return in_threads(lambda job: job(), jobs)
-
-
 class Parts(ABC):
     """Items that are worked on where they lie: in memory, on disk or on a cluster.
 

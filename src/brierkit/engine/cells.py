@@ -60,9 +60,6 @@ class ScoringContext:
     shown: Flags  # for each entrant
 
 
-Setup = ScoringContext
-
-
 @dataclass(frozen=True)
 class BatchScorer:
     """Scores one batch. Each stage is worked out when it is first asked for.

@@ -356,6 +356,7 @@ def _resolve(
     resolved = ResolvedProtocol.of(
         protocol,
         by=grouping.by,
+        split_by=grouping.roster.columns if grouping.splits else (),
         rival=reference.title if reference.rivals else None,
         reference_kind=reference.source,
         reference_title=reference.title,
@@ -536,12 +537,11 @@ def _resolve_timing(prepared: Prepared, protocol: Protocol, together: bool) -> T
 
 def _applied_timing(prepared: Prepared, timing: Timing) -> AppliedTiming:
     """Record the features of the data that bear on what this timing means."""
-    census, grouping = prepared.census, prepared.grouping
+    census = prepared.census
     by_time = timing.mode == "every" or (timing.by_answer and census.has(Treatment.PRICES))
     return AppliedTiming(
         timing,
         treatments=frozenset(filter(census.has, Treatment)),
-        split_by=grouping.roster.columns if grouping.splits else (),
         endless_questions=prepared.count_in_play(prepared.windows.end == NEVER) if by_time else 0,
     )
 

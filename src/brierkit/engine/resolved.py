@@ -40,7 +40,6 @@ class AppliedTiming:
 
     timing: Timing
     treatments: frozenset[Treatment] = frozenset()  # those that some answer gets by default
-    split_by: tuple[str, ...] = ()  # the --by columns that split a forecaster into series
     endless_questions: int = 0  # weighted by time, and with no end but their last forecast
 
 
@@ -49,6 +48,7 @@ class ResolvedProtocol(Protocol):
     """A protocol with its defaults filled in from the data, and what its options referred to."""
 
     applied_timing: AppliedTiming | None = field(default=None, compare=False)
+    split_by: tuple[str, ...] = ()  # the --by columns that split a forecaster into series
     reference_kind: ReferenceKind = "none"
     reference_title: str = "no reference"  # completes "better than ..."
     reference_label: str | None = None  # such as "hindsight" or "ex ante"
@@ -103,8 +103,8 @@ def _standard_words(protocol: ResolvedProtocol) -> dict[str, str]:
     if applied is None:
         return {}
     timing = [timing_words(protocol, applied.timing, applied.treatments)]
-    if applied.split_by:
-        columns = listing(applied.split_by)
+    if protocol.split_by:
+        columns = listing(protocol.split_by)
         timing.append(f"A forecaster has a separate series, in the crowd too, for each {columns}.")
     if applied.endless_questions:
         questions = plural(applied.endless_questions, "question")

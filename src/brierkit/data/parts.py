@@ -1,3 +1,0 @@
-"""Moved to `brierkit.runtime`."""
-
-from brierkit.runtime import Parts as Parts

@@ -1,3 +1,0 @@
-"""Moved to `engine.resolved`."""
-
-from brierkit.engine.resolved import timing_words as timing_words
