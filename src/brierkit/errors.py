@@ -56,10 +56,10 @@ class InputError(BrierkitError):
 
 
 class InvalidRowsError(InputError):
-    """Some rows cannot be read. Parts of a large input add theirs up."""
+    """Some rows cannot be read. For a large input, `count` adds up those of every part."""
 
     def __init__(self, count: int, problems: Sequence[Problem], mostly: bool = False) -> None:
-        """`mostly` says that too many are invalid for the rest to give a fair figure."""
+        """Word the advice. `mostly` means that too few rows are left to give a fair figure."""
         rows, them = ("rows", "them") if count > 1 else ("row", "it")
         advice = f"Correct {them}, or count and leave {them} out with --skip-invalid."
         if mostly:
@@ -104,12 +104,12 @@ class BrokenPlanError(BrierkitError):
 
 
 def quote(text: object) -> str:
-    """Users' text as it appears in a message: quoted, escaped and short."""
+    """Write users' text for a message: quoted, escaped and cut short."""
     text = str(text)
     return repr(text if len(text) <= SHOWN_CHARACTERS else text[: SHOWN_CHARACTERS - 1] + "…")
 
 
 def listing(items: Sequence[object], most: int = 8) -> str:
-    """The first few items, quoted, and how many more there are."""
+    """Quote the first few items, and say how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(quote(item) for item in items[:most]) + more

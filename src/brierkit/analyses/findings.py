@@ -15,21 +15,26 @@ from brierkit.engine import ResolvedProtocol
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Findings:
-    """Rows of figures, with all that is needed to know what they mean."""
+    """What an analysis found, as data: rows of figures, their protocol and typed `facts`.
+
+    Findings are not yet worded and cannot show themselves, so an analysis needs no view. Their
+    subclass `Result` is the other half: `Result.of` has the view word the facts, and can print
+    and plot.
+    """
 
     analysis: str  # names the view that shows it
     rows: pl.DataFrame
     protocol: ResolvedProtocol
     counts: Counts
     notes: list[Note]
-    verdict: str = ""  # one plain sentence
+    verdict: str = ""  # one plain sentence, which the view fills in
     details: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # further tables, for views
     failed: bool = False  # a gate that the user set was not met
     # The analysis's own record of what it found, from which its view words the verdict.
     facts: object = None
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values that make strict JSON: undefined is None and infinite is "inf"."""
+        """Convert to plain values that make strict JSON: undefined is None, infinite is "inf"."""
         counts = self.counts
         return {
             "protocol": self.protocol.to_dict(),
@@ -44,8 +49,11 @@ class Findings:
 
 
 def _plain(value: Any) -> Any:
+    """Convert a value, and any inside it, to what strict JSON can hold."""
     if isinstance(value, float):
-        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+        if math.isnan(value):
+            return None
+        return value if math.isfinite(value) else str(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -24,13 +24,13 @@ def check_not_forked() -> None:
 
 @functools.cache
 def _first_user() -> int:
-    """The process that first asked. Its children inherit the answer, and Polars' dead threads."""
+    """Return the id of the process that first asked, which a forked child inherits."""
     return os.getpid()
 
 
 @functools.cache
 def _polars_works() -> bool:
-    """Whether Polars answers. A parent may have used it without ever importing this package."""
+    """Test whether Polars answers. A parent may have used it without importing this package."""
     if not _is_forked():
         return True
     # This query needs each of Polars' thread pools.
@@ -42,7 +42,7 @@ def _polars_works() -> bool:
 
 
 def _is_forked() -> bool:
-    """Only Linux tells, and only there does `multiprocessing` fork by default."""
+    """Tell whether this process is a fork. Only Linux says, and only it forks by default."""
     try:
         status = Path("/proc/self/stat").read_bytes()
     except OSError:

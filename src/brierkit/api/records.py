@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.api.analyses import score
+from brierkit.api.keywords import ScaleChoice
 from brierkit.errors import InputError, quote
 
 FIELDS = {"binary": ("question_id", "p", "outcome"), "categorical": ("probabilities", "outcome")}
@@ -15,7 +16,7 @@ SUM_TOLERANCE = 1e-6
 
 
 def score_records(path: str, mode: str = "binary") -> dict[str, Any]:
-    """The mean Brier score of a file's records: 0-1 if binary, 0-2 if categorical."""
+    """Compute the mean Brier score of a file's records: 0-1 if binary, 0-2 if categorical."""
     try:
         records = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
     except (OSError, ValueError, RecursionError) as error:
@@ -33,7 +34,8 @@ def score_records(path: str, mode: str = "binary") -> dict[str, Any]:
             raise InputError(f"{quote(path)}, record {number}{named}: {fault}.")
 
     resolved = [record for record in records if record["outcome"] is not None]
-    field, scale = ("p", "0-1") if mode == "binary" else ("probabilities", "0-2")
+    field = "p" if mode == "binary" else "probabilities"
+    scale: ScaleChoice = "0-1" if mode == "binary" else "0-2"
     mean = None
     if resolved:
         chances = pl.Float64 if mode == "binary" else pl.List(pl.Float64)
@@ -48,17 +50,21 @@ def score_records(path: str, mode: str = "binary") -> dict[str, Any]:
 
 
 def _without_repeats(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, and raise if it gives a field twice."""
     if len(record := dict(fields)) < len(fields):
         raise ValueError(f"a field is given twice in {quote(json.dumps(record))}")
     return record
 
 
 def _fault(record: object, mode: str) -> str | None:
+    """Say what is wrong with a record and how to mend it, or return None if it is sound."""
     if not isinstance(record, dict):
         return f"it must be an object with {', '.join(FIELDS[mode])}"
     if missing := [name for name in FIELDS[mode] if name not in record]:
-        hint = ", or give --mode categorical" * (mode == "binary" and "probabilities" in record)
-        return f"{missing[0]} is missing; {mode} records need {', '.join(FIELDS[mode])}{hint}"
+        fault = f"{missing[0]} is missing; {mode} records need {', '.join(FIELDS[mode])}"
+        if mode == "binary" and "probabilities" in record:
+            fault += ", or give --mode categorical"
+        return fault
     name = record.get("question_id")
     if (type(name) not in (str, int) or name == "") and (name is not None or mode == "binary"):
         return "question_id must be text or a whole number"

@@ -1,4 +1,4 @@
-"""Findings that can show themselves."""
+"""What an analysis gives the user: its findings in words, ready to print or draw."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,12 +19,17 @@ QUESTION = "question="
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result(Findings):
-    """An analysis's `rows` (a Polars frame), `verdict`, `protocol`, `counts` and `notes`."""
+    """An analysis's `rows` (a Polars frame), `verdict`, `protocol`, `counts` and `notes`.
+
+    A result is `Findings` that have been put into words and can show themselves: it prints as a
+    table, shows in a notebook, draws with `plot()` and gives plain values with `to_dict()`.
+    """
 
     source: Forecasts | None = None  # for the charts that need more than the rows
 
     @classmethod
     def of(cls, findings: Findings, source: Forecasts | None = None) -> Self:
+        """Put findings into words. `source` is needed only by a score's charts through time."""
         from brierkit.views.documents import described
 
         return replace(cls(**vars(described(findings))), source=source)
@@ -35,7 +40,7 @@ class Result(Findings):
         return list(self._charts(""))
 
     def plot(self, chart: str | None = None) -> "Chart":
-        """One of this result's `charts`. It shows in a notebook, and has `save(path)`."""
+        """Draw one of this result's `charts`. It shows in a notebook, and has `save(path)`."""
         name = chart or ""
         charts = self._charts(name.removeprefix(QUESTION))
         if not charts:
@@ -48,6 +53,7 @@ class Result(Findings):
         return charts[name]()
 
     def _charts(self, question: str) -> dict[str, Callable[[], "Chart"]]:
+        """Map the name of each chart to a function that draws it."""
         from brierkit.analyses.scorecard import Scorecard
         from brierkit.analyses.timelines import history, running_score
         from brierkit.engine import prepare
@@ -80,6 +86,7 @@ class Result(Findings):
         return fragment(self._document())
 
     def _document(self) -> "list[Block]":
+        """Lay the result out as blocks, with its options spelled for the caller."""
         from brierkit.views.blocks import Text
         from brierkit.views.documents import document
 

@@ -29,7 +29,7 @@ def keeping_flags(keep: bool = True) -> Iterator[None]:
 
 
 def for_caller(text: str) -> str:
-    """A sentence of a view, with its options spelled for whoever is calling."""
+    """Respell the flags in a sentence as Python keywords, unless the caller keeps flags."""
     return text if _flags_kept.get() else in_python(text)
 
 
@@ -50,7 +50,10 @@ def call_from_python(
     except BrierkitError as error:
         reword_error(error, reword)
         if isinstance(error, AmbiguousInputError):
-            offers = [_offer(function.__name__, arguments, options, r) for r in error.readings]
+            offers = [
+                _offered_call(function.__name__, arguments, options, reading)
+                for reading in error.readings
+            ]
             error.args = ("\n".join([error.args[0], *offers]),)
         raise
     return reworded(output, reword)
@@ -67,7 +70,7 @@ def reword_error(error: BrierkitError, reword: Callable[[str], str]) -> None:
 
 
 def reworded(output: Output, reword: Callable[[str], str]) -> Output:
-    """What a public function returned, with its sentences rewritten."""
+    """Copy what a public function returned, with its sentences rewritten."""
     changes: dict[str, Any] = {}
     notes: Any = getattr(output, "notes", ())
     if any(reword(note.message) != note.message for note in notes):
@@ -82,7 +85,7 @@ def reworded(output: Output, reword: Callable[[str], str]) -> Output:
 
 
 def with_reading(given: Mapping[str, Any], reading: OfferedReading) -> dict[str, Any]:
-    """The options given, with an offered reading's. One that repeats is added to."""
+    """Add an offered reading's options to those given. One that repeats keeps both values."""
     options = {name: value for name, value in given.items() if value is not None}
     for name, value in reading.options.items():
         if isinstance(value, tuple) and name in options:
@@ -91,9 +94,10 @@ def with_reading(given: Mapping[str, Any], reading: OfferedReading) -> dict[str,
     return options
 
 
-def _offer(
+def _offered_call(
     function: str, arguments: Sequence[object], given: Mapping[str, Any], reading: OfferedReading
 ) -> str:
+    """Write a reading in words, above the Python call that would choose it."""
     options = with_reading(given, reading)
     if "columns" in reading.options:
         options["columns"] = dict(entry.split("=", 1) for entry in options["columns"])
@@ -103,7 +107,7 @@ def _offer(
 
 
 def _source_code(value: object, variable: str) -> str:
-    """A path or an option's value as Python. Data is stood for by a variable's name."""
+    """Write a path or an option's value as Python. Data in memory is written as `variable`."""
     if isinstance(value, os.PathLike):
         return literal(os.fspath(value))
     if isinstance(value, list | tuple) and all(isinstance(v, str | os.PathLike) for v in value):

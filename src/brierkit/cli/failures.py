@@ -39,13 +39,14 @@ def reported(arguments: Sequence[str]) -> Iterator[None]:
 
 
 def wants_json(arguments: Sequence[str]) -> bool:
-    """Told from the raw arguments, since they may be what cannot be parsed."""
+    """Tell whether JSON was asked for, from the raw arguments, which may fail to parse."""
     words = [part for argument in arguments for part in argument.split("=", 1)]
     formats = [value.lower() for flag, value in pairwise(words) if flag == "--format"]
     return formats[-1:] == ["json"]
 
 
 def _explained(error: BaseException) -> tuple[int, str]:
+    """Choose the exit status and the message for a failure."""
     if isinstance(error, BrierkitError):
         return error.exit_status, str(error)
     if isinstance(error, click.ClickException):
@@ -62,6 +63,7 @@ def _explained(error: BaseException) -> tuple[int, str]:
 def _print_for_people(
     error: BaseException, status: int, message: str, arguments: Sequence[str]
 ) -> None:
+    """Print a failure to standard error, with a traceback only if the fault is brierkit's."""
     if status == INTERRUPTED:
         click.echo(message, err=True)
         return
@@ -80,6 +82,7 @@ def _print_for_people(
 
 
 def _as_json(error: BaseException, message: str) -> dict[str, Any]:
+    """Describe a failure as JSON, with any readings that it offers."""
     if not isinstance(error, AmbiguousInputError):
         return {"error": message}
     from brierkit.views.spelling import reading_as_json

@@ -14,7 +14,7 @@ from brierkit.views.terminal import printable
 
 
 def menu(error: AmbiguousInputError, arguments: Sequence[str]) -> str:
-    """Each reading's row in words and its N, above the whole command that scores it."""
+    """List each reading's example row and N, above the whole command that scores it."""
     return "\n".join(
         f"\n  {number}. {printable(spelling.reading_in_words(reading))}"
         f"\n     {command_line(_with_reading(arguments, reading))}"
@@ -23,14 +23,14 @@ def menu(error: AmbiguousInputError, arguments: Sequence[str]) -> str:
 
 
 def can_ask(error: AmbiguousInputError, arguments: Sequence[str]) -> bool:
-    """Whether a person is there to choose, and the input can be read a second time."""
+    """Tell whether a person is there to choose, and the input can be read a second time."""
     if not error.readings or not streams.is_interactive() or wants_json(arguments):
         return False
     return not any(map(_is_stream, arguments))
 
 
 def ask(error: AmbiguousInputError, arguments: Sequence[str]) -> list[str]:
-    """The arguments for the reading that the user picks. No answer ends the command."""
+    """Ask which reading is right, and return its arguments. No answer ends the command."""
     click.echo(printable(str(error), keep="\n"), err=True)
     click.echo(menu(error, arguments) + "\n", err=True)
     readings = {str(number): reading for number, reading in enumerate(error.readings, 1)}
@@ -48,16 +48,18 @@ def ask(error: AmbiguousInputError, arguments: Sequence[str]) -> list[str]:
 
 
 def command_line(arguments: Sequence[str]) -> str:
+    """Write arguments as a command that a shell would read back."""
     return " ".join(map(spelling.shell_word, ["brierkit", *arguments]))
 
 
 def _with_reading(arguments: Sequence[str], reading: OfferedReading) -> list[str]:
-    """The reading's options go last, where they win, but before a `--` that ends the options."""
+    """Add a reading's options last, where they win, but before a `--` that ends the options."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return [*arguments[:end], *spelling.arguments(reading.options), *arguments[end:]]
 
 
 def _is_stream(argument: str) -> bool:
+    """Tell whether an argument names input that can be read only once, such as a pipe."""
     path = Path(argument.rpartition("=")[2])
     try:
         return str(path) == "-" or path.is_fifo() or path.is_char_device()

@@ -46,7 +46,7 @@ def write(text: str) -> None:
 
 
 def decoded(text: str) -> str:
-    """Text from the command line, with any bytes that the locale lacks read as UTF-8."""
+    """Decode as UTF-8 any bytes in a command-line argument that the locale could not."""
     return UNDECODED_BYTES.sub(lambda run: os.fsencode(run[0]).decode(errors="replace"), text)
 
 
@@ -61,11 +61,12 @@ def discard_unwritten(stream: TextIO | None) -> None:
 
 
 def may_reach_terminal() -> bool:
-    """Whether the output goes to a terminal, or into a pipe that was started from one."""
+    """Tell whether the output goes to a terminal, or into a pipe that was started from one."""
     if sys.stdout.isatty():
         return True
     return sys.stderr.isatty() and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
 
 
 def is_interactive() -> bool:
+    """Tell whether a person could see a question and answer it."""
     return sys.stdin.isatty() and sys.stderr.isatty()

@@ -58,14 +58,16 @@ def respell(text: str, spell: Callable[[Mention], str | None], groups: Groups = 
     position = 0
     for start, end, mention in _mentions(text, declared(groups)):
         if (spelled := spell(mention)) is not None:
-            gap = text[position:start]
-            pieces += [", " if pieces and gap == " " else gap, spelled]
+            between = text[position:start]
+            if pieces and between == " ":  # two flags side by side
+                between = ", "
+            pieces += [between, spelled]
             position = end
     return "".join([*pieces, text[position:]])
 
 
 def as_keyword(mention: Mention) -> str:
-    """The option in Python: `unit="percent"`, `skip_invalid=True`, or `at=` with no value."""
+    """Spell an option in Python: `unit="percent"`, `skip_invalid=True`, or `at=` if bare."""
     name, spec = mention.name, mention.spec
     if spec.kind is bool:
         return f"{name}=True"
@@ -83,11 +85,12 @@ def as_keyword(mention: Mention) -> str:
 
 
 def in_python(text: str, groups: Groups = ()) -> str:
+    """Respell the flags in a message as Python keywords."""
     return respell(text, as_keyword, groups)
 
 
 def literal(value: object) -> str:
-    """Python source for an option's value."""
+    """Write an option's value as Python source."""
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, Mapping):
@@ -98,11 +101,12 @@ def literal(value: object) -> str:
 
 
 def unquoted(value: str) -> str:
+    """Take the quotation marks off a value, if it has any."""
     return value[1:-1] if re.fullmatch(QUOTED, value) else value
 
 
 def arguments(options: Mapping[str, object]) -> list[str]:
-    """The command's arguments for some of the library's keywords."""
+    """Convert some of the library's keywords to the command's arguments."""
     flags = {name: flag for flag, (name, _) in declared().items()}
     words = []
     for name, value in options.items():
@@ -115,15 +119,17 @@ def arguments(options: Mapping[str, object]) -> list[str]:
 
 
 def reading_in_words(reading: OfferedReading) -> str:
+    """Describe an offered reading by its example row and its number of forecasts."""
     return f"{reading.example} ({plural(reading.n, 'forecast')})"
 
 
 def reading_as_json(reading: OfferedReading) -> dict[str, object]:
+    """Describe an offered reading for a program: its arguments, example row and N."""
     return {"arguments": arguments(reading.options), "example": reading.example, "n": reading.n}
 
 
 def shell_word(word: str) -> str:
-    """A word quoted for a shell, with nothing in it that a terminal would act on."""
+    """Quote a word for a shell, with nothing left in it that a terminal would act on."""
     if word.isprintable():
         if "'" in word and not re.search(r'["$`\\!]', word):
             return f'"{word}"'  # easier to read than what shlex makes of an apostrophe
@@ -138,7 +144,7 @@ def shell_word(word: str) -> str:
 
 
 def declared(preferred: Groups = ()) -> dict[str, tuple[str, Spec]]:
-    """The keyword and declaration behind each flag, of all the groups of options loaded."""
+    """Map each flag to its keyword and declaration, over all the groups of options loaded."""
     return {
         group.flag(name): (name, spec)
         for group in (*_descendants(Options), *preferred)
@@ -147,6 +153,7 @@ def declared(preferred: Groups = ()) -> dict[str, tuple[str, Spec]]:
 
 
 def _descendants(group: type[Options]) -> Iterator[type[Options]]:
+    """Yield every subclass of a group of options, at any depth."""
     for child in group.__subclasses__():
         yield child
         yield from _descendants(child)
@@ -155,7 +162,7 @@ def _descendants(group: type[Options]) -> Iterator[type[Options]]:
 def _mentions(
     text: str, options: Mapping[str, tuple[str, Spec]]
 ) -> Iterator[tuple[int, int, Mention]]:
-    """Where each option is named. Repeats of one flag, side by side, are one mention."""
+    """Yield the start, end and content of each mention. Repeats side by side count as one."""
     position = 0
     while found := FLAG.search(text, position):
         flag, position = found["flag"], found.end()
@@ -176,7 +183,7 @@ def _mentions(
 
 
 def _values(text: str, position: int, spec: Spec) -> tuple[list[str], int]:
-    """The values that follow a flag, and where they end."""
+    """Read the values that follow a flag, and return them with the position where they end."""
     values: list[str] = []
     while len(values) < spec.value_count and (found := VALUE.match(text, position)):
         word = found[1]

@@ -41,7 +41,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) -> Starlette:
-    """`hosts` are the names that it answers to besides loopback's; `max_upload` is in bytes."""
+    """Build the web app. It answers to loopback and `hosts`; `max_upload` is in bytes."""
     workers = Workers()
     page = render(
         "page",
@@ -52,6 +52,8 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
     )
 
     def with_files(work: Callable[[Call], Any]) -> Endpoint:
+        """Make an endpoint that hands uploaded files to a worker process."""
+
         async def endpoint(request: Request) -> Response:
             async with workers.turns:  # other uploads wait unread, which bounds memory
                 return await workers.run(_answer, work, await received(request, max_upload))
@@ -59,6 +61,8 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
         return endpoint
 
     def with_body(work: Callable[[bytes], Any], limit: int) -> Endpoint:
+        """Make an endpoint that hands a body of up to `limit` bytes to a thread."""
+
         async def endpoint(request: Request) -> Response:
             content = await body(request, min(limit, max_upload))
             return await run_in_threadpool(_answer, work, lambda: content)
@@ -67,6 +71,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        """Warm up the server and one worker, and stop the workers at the end."""
         # A process's first score loads libraries, which the user should not wait for.
         warm_up = partial(calculator.calculate, {"rows": calculator.EXAMPLE})
         warm_up()
@@ -101,7 +106,10 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
 
 
 def _analysis(name: str, call: Call) -> Any:
-    """A result is what the command gives. An error names options as a request sends them."""
+    """Run an analysis and return the command's JSON, or a report's HTML.
+
+    An error names options as a request sends them.
+    """
     try:
         result = call.to(API_FUNCTIONS[name])
     except BrierkitError as error:
@@ -111,6 +119,7 @@ def _analysis(name: str, call: Call) -> Any:
 
 
 def _answer(work: Callable[[Sent], Any], sent: Callable[[], Sent]) -> Response:
+    """Parse the request, do the work, and send text as HTML and anything else as JSON."""
     with keeping_flags():
         answer = work(sent())
     if isinstance(answer, str):
@@ -119,12 +128,14 @@ def _answer(work: Callable[[Sent], Any], sent: Callable[[], Sent]) -> Response:
 
 
 async def _unknown(request: Request) -> Response:
+    """Answer a request for an analysis that does not exist."""
     name = quote(request.path_params["name"])
     choices = ", ".join(API_FUNCTIONS)
     raise HTTPException(404, f"There is no analysis {name}. Choose from {choices}.")
 
 
 async def _failure(request: Request, error: Exception) -> Response:
+    """Answer any error as JSON. The details of an internal one stay on the server."""
     status, headers = 400, None
     message = str(error)
     if isinstance(error, HTTPException):

@@ -24,7 +24,7 @@ EXAMPLE = [
 
 
 def calculate(request: dict[str, Any]) -> dict[str, Any]:
-    """For each row of the grid, its working or its error; and the result, where there is one."""
+    """Score the grid: each row's working or error, and the result if there is one."""
     grid = _grid(request.get("rows"))
     table = pl.DataFrame(grid, dict.fromkeys(COLUMNS, pl.String), orient="row").drop("question")
     rows: list[dict[str, Any]] = [
@@ -34,17 +34,7 @@ def calculate(request: dict[str, Any]) -> dict[str, Any]:
     try:
         data = read(table, layout="table", columns={"p": "p", "outcome": "outcome"})
     except InputError as error:
-        # The reader names no row when it cannot tell what a bare 1 means.
-        mistakes = {problem.row or 1: _mistake(problem) for problem in error.problems} or {
-            number: {"column": COLUMNS.index("p"), "error": "Is '1' 1% or 100%? Write which."}
-            for number, (_, p, _) in enumerate(grid, 1)
-            if p.strip() == "1"
-        }
-        for number, mistake in mistakes.items():
-            rows[number - 1] = mistake
-        marked = sorted(mistakes)
-        which = f"row{'s' * (len(marked) > 1)} {', '.join(map(str, marked))}"
-        return _refused(rows, f"Correct {which} to see the score." if marked else str(error))
+        return _marked_mistakes(grid, rows, error)
     if "values" in data.forecasts:
         return _refused(rows, "The grid takes yes/no forecasts. For several options, score a file.")
     terms = _terms(data)
@@ -53,8 +43,25 @@ def calculate(request: dict[str, Any]) -> dict[str, Any]:
     return {"rows": rows, **_result(data, terms, sum(map(bool, rows)))}
 
 
+def _marked_mistakes(
+    grid: list[list[str]], rows: list[dict[str, Any]], error: InputError
+) -> dict[str, Any]:
+    """Mark the rows that could not be read, and ask for them to be corrected."""
+    mistakes = {problem.row or 1: _mistake(problem) for problem in error.problems}
+    if not mistakes:
+        # The reader names no row when it cannot tell what a bare 1 means.
+        unclear = {"column": COLUMNS.index("p"), "error": "Is '1' 1% or 100%? Write which."}
+        mistakes = {n: unclear for n, (_, p, _) in enumerate(grid, 1) if p.strip() == "1"}
+    if not mistakes:
+        return _refused(rows, str(error))
+    marked = [mistakes.get(number, row) for number, row in enumerate(rows, 1)]
+    noun = "rows" if len(mistakes) > 1 else "row"
+    numbers = ", ".join(map(str, sorted(mistakes)))
+    return _refused(marked, f"Correct {noun} {numbers} to see the score.")
+
+
 def _mistake(problem: Problem) -> dict[str, Any]:
-    """The reader's own remedies name flags, which the grid does not have."""
+    """Word a bad cell for the grid. The reader's own remedies name flags, which it lacks."""
     column, advice = "p", f"{problem.reason}. Write a chance like 70% or 0.7."
     if problem.column == "outcome":
         column, advice = "outcome", "is not clear. Write yes or no, or leave it empty for now."
@@ -62,10 +69,12 @@ def _mistake(problem: Problem) -> dict[str, Any]:
 
 
 def _refused(rows: list[dict[str, Any]], error: str) -> dict[str, Any]:
+    """Answer with an error in place of a result."""
     return {"rows": rows, "error": error, "result": render("result", row=None)}
 
 
 def _grid(rows: object) -> list[list[str]]:
+    """Check that the request holds rows of three texts, and return them."""
     if not isinstance(rows, list) or not all(
         isinstance(row, list) and list(map(type, row)) == [str] * len(COLUMNS) for row in rows
     ):
@@ -75,6 +84,7 @@ def _grid(rows: object) -> list[list[str]]:
 
 
 def check_length(rows: list[Any]) -> None:
+    """Raise if there are more rows than the grid holds."""
     if len(rows) > MOST_ROWS + 1:  # the page keeps an empty row at the end
         raise UsageError(
             f"The grid holds {MOST_ROWS} rows. For more, paste them under a header row such as "
@@ -83,7 +93,7 @@ def check_length(rows: list[Any]) -> None:
 
 
 def _terms(data: Forecasts) -> pl.DataFrame:
-    """Each forecast as the library read it, with its score if it has one."""
+    """List each forecast as the library read it, with its score if it has one."""
     terms = data.questions.select("outcome", "status")[data.forecasts["question"]]
     if terms.is_empty():
         return terms
@@ -93,6 +103,7 @@ def _terms(data: Forecasts) -> pl.DataFrame:
 
 
 def _working(term: dict[str, Any]) -> dict[str, Any]:
+    """Write out one row's sum, or say why it has none."""
     if term["score"] is None:
         return {"note": "annulled" if term["status"] == "annulled" else "not resolved yet"}
     return {
@@ -104,6 +115,7 @@ def _working(term: dict[str, Any]) -> dict[str, Any]:
 
 
 def _result(data: Forecasts, terms: pl.DataFrame, entered: int) -> dict[str, str]:
+    """Score the forecasts, and render the result and the steps that lead to it."""
     result = score(data)
     row = result.rows.row(0, named=True) if result.rows.height else None
     values: dict[str, Any] = {

@@ -30,7 +30,7 @@ Fields = list[tuple[str, Any]]
 
 
 def settable(function: Callable[..., object]) -> Iterator[tuple[type[Options], str, Spec]]:
-    """The options that a request may set: none that concerns the server's disk or network."""
+    """Yield the options that a request may set: none about the server's disk or network."""
     for group in option_groups(function):
         for name, spec in group.specs().items():
             if (
@@ -51,6 +51,7 @@ class Call:
 
     @classmethod
     def of(cls, fields: Iterable[tuple[str, Any]]) -> "Call":
+        """Sort a request's fields into files and options. Raise if data came as anything else."""
         call = cls()
         for name, value in fields:
             if (name in DATA_FIELDS) != isinstance(value, Upload):
@@ -68,9 +69,11 @@ class Call:
         return call
 
     def to(self, function: Callable[..., Output]) -> Output:
+        """Call a public function with these files and options."""
         return function(self.forecasts, **self.options(function))
 
     def options(self, function: Callable[..., object]) -> dict[str, Any]:
+        """Convert the fields to keywords of a function. Raise on one that a request may not set."""
         specs = {name: spec for _, name, spec in settable(function)}
         for name in self.fields.keys() - specs.keys():
             close = get_close_matches(name, specs, 1, 0.5)
@@ -81,6 +84,7 @@ class Call:
 
 
 def _value(name: str, spec: Spec, sent: list[Any]) -> Any:
+    """Convert what was sent for an option to the library's value."""
     if len(sent) > 1 and not spec.repeat:
         raise UsageError(f"{quote(name)} is given twice. Give it once.")
     value = sent if len(sent) > 1 else sent[0]
@@ -90,7 +94,7 @@ def _value(name: str, spec: Spec, sent: list[Any]) -> Any:
 
 
 async def received(request: Request, limit: int) -> Callable[[], Call]:
-    """Take in the body. What is left to do is returned, for a worker."""
+    """Read the body, and return a function that parses it, for a worker to call."""
     query: Fields = list(request.query_params.multi_items())
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "multipart/form-data":
@@ -101,10 +105,12 @@ async def received(request: Request, limit: int) -> Callable[[], Call]:
 
 
 async def body(request: Request, limit: int) -> bytes:
+    """Read the whole body, up to `limit` bytes."""
     return b"".join([chunk async for chunk in _chunks(request, limit)])
 
 
 def parsed(content: bytes) -> dict[str, Any]:
+    """Parse a body that must be a JSON object."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -115,6 +121,7 @@ def parsed(content: bytes) -> dict[str, Any]:
 
 
 def too_large(limit: int) -> str:
+    """Word the refusal of a request that is over `limit` bytes."""
     return (
         f"That is more than this server's limit of {limit / MEGABYTE:,g} MB. Zip the file, restart "
         "with a larger --max-upload, or run brierkit report on it."
@@ -122,6 +129,7 @@ def too_large(limit: int) -> str:
 
 
 async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
+    """Yield the body as it arrives, and raise once it passes `limit` bytes."""
     if int(request.headers.get("content-length", 0)) > limit:
         raise HTTPException(413, too_large(limit))
     size = 0
@@ -132,6 +140,7 @@ async def _chunks(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
 
 
 async def _form_fields(request: Request, limit: int) -> Fields:
+    """Parse a multipart form in memory, with each file as an `Upload`."""
     parser = MultiPartParser(request.headers, _chunks(request, limit), max_files=MOST_FILES)
     parser.spool_max_size = limit  # so that nothing spills to disk
     try:
@@ -152,6 +161,7 @@ async def _form_fields(request: Request, limit: int) -> Fields:
 
 
 def _json_call(query: Fields, content: bytes) -> Call:
+    """Make a call from a JSON body and the fields of the query string."""
     # Rows become a file again, so that no text among them can be taken for a path.
     fields = [
         (name, Upload(f"{name}.json", json.dumps(value).encode()))

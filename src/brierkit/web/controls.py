@@ -36,18 +36,20 @@ COLUMN_CHOICES = {"": "None", "A,B,C": "Several columns…", "A+B": "Several col
 
 
 def role_label(role: str) -> str:
+    """Return the page's label for a column's role."""
     return ROLES.get(role, role.capitalize())
 
 
 def option_label(name: str) -> str:
+    """Return the page's label for an option."""
     return OPTIONS.get(name, name.replace("_", " ").capitalize())
 
 
 def option_fields() -> dict[str, list[dict[str, Any]]]:
-    """Every option of a report, under headings, for the form."""
+    """Describe a form field for every option of a report, under headings."""
     fields: dict[str, list[dict[str, Any]]] = {}
     for group, name, spec in settable(report):
-        default = group.__dataclass_fields__[name].default
+        default = group.default(name)
         fields.setdefault(HEADINGS.get(group.__name__, "The report"), []).append(
             {
                 "name": name,
@@ -63,11 +65,12 @@ def option_fields() -> dict[str, list[dict[str, Any]]]:
 
 
 def on_page(text: str) -> str:
+    """Respell the flags in a message as the labels of the page's controls."""
     return _with_controls(text)[0]
 
 
 def failure(error: BrierkitError) -> dict[str, Any]:
-    """An error for the page: its message, the controls that it names, and any readings."""
+    """Describe an error for the page: its message, the controls it names, and any readings."""
     message, controls = _with_controls(str(error))
     readings = [
         {**offered(reading), "label": reading_in_words(reading)}
@@ -77,12 +80,12 @@ def failure(error: BrierkitError) -> dict[str, Any]:
 
 
 def offered(reading: OfferedReading) -> dict[str, Any]:
-    """A reading as the command gives it, with the `options` to add to a request."""
+    """Describe a reading as the command does, with the `options` to add to a request."""
     return {**reading_as_json(reading), "options": dict(reading.options)}
 
 
 def _with_controls(text: str) -> tuple[str, list[dict[str, str]]]:
-    """The text with controls' labels for flags; and each label's option, and role if it has one."""
+    """Replace flags with controls' labels, and list each label's option and any role."""
     controls = []
 
     def named(label: str, value: str, **control: str) -> str:
@@ -106,9 +109,11 @@ def _with_controls(text: str) -> tuple[str, list[dict[str, str]]]:
 
 
 def _column_choice(column: str) -> str:
+    """Return what the list of columns shows for a value of `--col ROLE=`."""
     return "" if column == "COLUMN" else COLUMN_CHOICES.get(column, column)
 
 
 @cache
 def _names() -> set[str]:
+    """List the options that have a control on the page."""
     return {"questions", *(name for _, name, _ in settable(report))}

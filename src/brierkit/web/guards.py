@@ -39,6 +39,8 @@ class Guard:
     hosts: Collection[str]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Refuse the request or pass it on, and add the security headers to the reply."""
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
@@ -51,6 +53,7 @@ class Guard:
         await app(scope, receive, send_with_headers)
 
     def _refusal(self, headers: Headers) -> str | None:
+        """Say why a request is refused, or return None if it is allowed."""
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if not self._is_ours(host):
             return (
@@ -62,6 +65,7 @@ class Guard:
         return None
 
     def _is_ours(self, host: str) -> bool:
+        """Tell whether a Host header names this server."""
         known = {*LOOPBACK, *(name.lower() for name in self.hosts)}
         try:
             name = urlsplit(f"//{host}").hostname or ""

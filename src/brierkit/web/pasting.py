@@ -17,7 +17,10 @@ AS_FILE = {"file": True}
 
 
 def pasted(content: bytes) -> dict[str, Any]:
-    """`rows` for the grid from its `first` column, or `file` if the grid cannot hold the text."""
+    """Cut pasted text into `rows` for the grid, which start at its `first` column.
+
+    Return `file` instead if the grid cannot hold the text.
+    """
     lines = content.decode(errors="replace").rstrip("\r\n").splitlines()
     try:
         found = find_tables(Upload("pasted", content), ReadOptions())
@@ -33,6 +36,7 @@ def pasted(content: bytes) -> dict[str, Any]:
 
 
 def _from_lines(lines: list[str]) -> dict[str, Any]:
+    """Cut lines without a header into cells: at tabs, or else by the pattern `LINE`."""
     check_length(lines)
     if any("\t" in line for line in lines):
         rows = [[cell.strip() for cell in line.split("\t")] for line in lines]
@@ -54,6 +58,7 @@ def _from_lines(lines: list[str]) -> dict[str, Any]:
 
 
 def _under_header(found: InputTables) -> dict[str, Any]:
+    """Take the rows of a table with a header, if it is simple enough for the grid."""
     table = found.forecasts[0]
     cells = table.cells
     simple = not found.exports and table.columns.keys() <= {*COLUMNS, "title"}

@@ -8,7 +8,7 @@ from brierkit.data import plural
 
 
 def figure(value: float, digits: int = 4) -> str:
-    """A number as one would write it in a sum: no trailing zeros, and a true minus sign."""
+    """Write a number as one would in a sum: no trailing zeros, and a true minus sign."""
     return f"{value:z,.{digits}f}".rstrip("0").rstrip(".").replace("-", "−")
 
 
@@ -23,4 +23,5 @@ _templates.filters.update(figure=figure, plural=plural)
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in the template of this name."""
     return _templates.get_template(f"{template}.html").render(values)

@@ -34,6 +34,8 @@ DOWNLOADS = ("score", "calibration", "leaderboard", "horizons", "categories", "c
 
 @dataclass(frozen=True)
 class Role:
+    """A row of the form that chooses columns: a role, and the column that plays it."""
+
     name: str
     label: str
     value: str  # its column, or "" for none
@@ -42,7 +44,7 @@ class Role:
 
 
 def inspected(call: Call) -> dict[str, Any]:
-    """The columns and their roles. Files that cannot be read yet still show theirs."""
+    """Describe the columns and their roles. Files that cannot be read yet still show theirs."""
     failed: dict[str, Any] = {"error": None}
     data, named = None, GivenColumns({})
     try:
@@ -66,7 +68,7 @@ def inspected(call: Call) -> dict[str, Any]:
 
 
 def reported(call: Call) -> dict[str, Any]:
-    """The report, and its main results as files to save."""
+    """Make the report, and its main results as files to save."""
     try:
         made = reworded(call.to(report), on_page)
     except BrierkitError as error:
@@ -80,6 +82,7 @@ def reported(call: Call) -> dict[str, Any]:
 
 
 def _sheets(call: Call) -> Iterator[Sheet]:
+    """Yield every table in the uploads that can be opened."""
     for upload in call.forecasts + call.questions:
         try:
             for file in expand(upload):
@@ -89,7 +92,7 @@ def _sheets(call: Call) -> Iterator[Sheet]:
 
 
 def _guessed(sheets: list[Sheet]) -> dict[str, str]:
-    """What detection makes of each table alone."""
+    """Guess the roles from each table alone, for files that cannot be read as a whole."""
     roles: dict[str, str] = {}
     for sheet in sheets:
         roles = likely_roles(sheet, ReadOptions()) | roles
@@ -97,6 +100,7 @@ def _guessed(sheets: list[Sheet]) -> dict[str, str]:
 
 
 def _roles(detected: Mapping[str, str], named: GivenColumns) -> Iterator[Role]:
+    """Yield each role with its column: the user's choice, or else the one detected."""
     names = dict.fromkeys([*ROLES, *FORECAST_ROLES, *QUESTION_ROLES])
     for place, name in enumerate(names):
         value, chosen = named.given.get(name, detected.get(name, "")), name in named.given
@@ -105,7 +109,7 @@ def _roles(detected: Mapping[str, str], named: GivenColumns) -> Iterator[Role]:
 
 
 def _columns_in(label: str, columns: list[str]) -> list[str]:
-    """The columns behind a role's label, such as "year+state" or "q1,…,q50"."""
+    """List the columns behind a role's label, such as "year+state" or "q1,…,q50"."""
     parts = re.split(r" or |[,+]", label)
     if parts[1:2] == ["…"] and {parts[0], parts[-1]} <= set(columns):
         return columns[columns.index(parts[0]) : columns.index(parts[-1]) + 1]
@@ -113,6 +117,7 @@ def _columns_in(label: str, columns: list[str]) -> list[str]:
 
 
 def _preview(sheet: Sheet, roles: list[Role]) -> dict[str, Any]:
+    """Describe a table's first rows, with each column's role."""
     labels = {
         column: role.label
         for role in reversed(roles)
@@ -132,6 +137,7 @@ def _preview(sheet: Sheet, roles: list[Role]) -> dict[str, Any]:
 
 
 def _found(data: Forecasts) -> str:
+    """Render the summary of what was read and what was left out."""
     resolved = (data.questions["status"] == "resolved").sum()
     left_out = [
         f"{rows:,} {EXCLUSIONS.get(reason, reason.replace('_', ' '))}"
@@ -142,7 +148,7 @@ def _found(data: Forecasts) -> str:
 
 
 def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:
-    """What these forecasts can be compared with and grouped by: option, heading, values."""
+    """List what these forecasts can be compared with and grouped by, under headings."""
     used = {*data.roles.values(), *data.roles.get("p", "").split(",")}
     spare = {
         column.name: column
@@ -151,11 +157,15 @@ def _choices(data: Forecasts) -> dict[str, dict[str, list[str]]]:
     }
     dated = data.questions.select(pl.coalesce("resolves", "closes").is_not_null().any()).item()
     names = data.forecasters.drop_nulls().sort().head(MOST_CHOICES).to_list()
+    several = len(names) > 1
     return {
         "reference": {
-            "The others": ["crowd"] * (len(names) > 1),
+            "The others": ["crowd"] if several else [],
             "A column": [name for name, column in spare.items() if holds_chances(column)],
-            "A forecaster": names * (len(names) > 1),
+            "A forecaster": names if several else [],
         },
-        "by": {"A column": list(spare)[:MOST_CHOICES], "When it resolved": list(PERIODS) * dated},
+        "by": {
+            "A column": list(spare)[:MOST_CHOICES],
+            "When it resolved": list(PERIODS) if dated else [],
+        },
     }

@@ -25,13 +25,14 @@ WORKERS = min(max(CORES, 2), 4)
 
 
 class Workers:
-    """They start when first needed, and again if one dies."""
+    """A pool of worker processes, started when first needed and again if one dies."""
 
     def __init__(self) -> None:
         self.turns = asyncio.Semaphore(WORKERS)
         self._pool: ProcessPoolExecutor | None = None
 
     async def run(self, function: Callable[..., Output], *arguments: Any) -> Output:
+        """Call a function in a worker, and wait for its result."""
         if self._pool is None:
             # Polars does not survive a fork.
             context = multiprocessing.get_context("spawn")
@@ -46,11 +47,13 @@ class Workers:
             raise HTTPException(503, message) from None
 
     def close(self) -> None:
+        """Stop the workers, and cancel the jobs that have not begun."""
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
 
 def _begin() -> None:
+    """Set a worker up to end on Ctrl+C, or when the server does."""
     # Ctrl+C ends a worker at once, with no traceback. Loading Polars replaces the handler.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     import_module("polars")
@@ -59,6 +62,7 @@ def _begin() -> None:
 
 
 def _end_with_server() -> None:
+    """Wait for the server to end, and then end this worker."""
     if server := multiprocessing.parent_process():
         server.join()
         os._exit(0)

@@ -38,9 +38,8 @@ def command(score: float, source: str, target: str, format: str) -> None:
         raise UsageError(
             f"{score:g} is not on the {source} scale, which runs from {low:g} to {high:g}."
         )
-    value: float | str = (
-        round(convert(score, source, "0-1" if target == GRADE else target), 12) + 0.0
-    )
+    scale = "0-1" if target == GRADE else target
+    value: float | str = round(convert(score, source, scale), 12) + 0.0  # -0.0 becomes 0.0
     if target == GRADE:
         from brierkit.platforms.grades import grades
 

@@ -11,9 +11,9 @@ from brierkit.data import plural
 from brierkit.views.terminal import printable
 
 
-def run(files: tuple[str, ...], output: str, format: str, **options: Any) -> None:
+def run(files: tuple[str, ...], output: str, **options: Any) -> None:
     """Write the tables, and print how the input was read."""
-    data = tidy(list(files), output, format, **options)
+    data = tidy(list(files), output, **options)
     left_out = [f"{count:,} {why.replace('_', ' ')}" for why, count in data.counts.excluded.items()]
     lines = [
         f"Wrote {plural(data.forecasts.height, 'forecast')} on "

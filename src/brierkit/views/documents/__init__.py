@@ -1,4 +1,7 @@
-"""Each analysis has a module here, of its own name, whose `body(findings)` lays out its figures."""
+"""The view of each analysis, in a module of the analysis's name.
+
+Its `describe(findings)` words the verdict and notes, and its `body(findings)` lays out the figures.
+"""
 
 from importlib import import_module
 
@@ -15,6 +18,7 @@ def described(findings: Findings) -> Findings:
 
 
 def body(findings: Findings) -> list[Block]:
+    """Lay out an analysis's figures as blocks, or as none if it has no rows."""
     if findings.rows.is_empty():
         return []
     blocks: list[Block] = import_module(f"{__name__}.{findings.analysis}").body(findings)
@@ -22,4 +26,5 @@ def body(findings: Findings) -> list[Block]:
 
 
 def document(findings: Findings) -> list[Block]:
+    """Lay out a whole result: the verdict, the figures, and how they were made."""
     return [Text(findings.verdict, strong=True), *body(findings), *provenance(findings)]
