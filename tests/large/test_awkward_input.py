@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import brierkit as bk
-from brierkit.large import pieces, survey
+from brierkit.large import chunks, sampling
 
 ROWS = 3000
 NUMBER = pl.col("question")
@@ -18,8 +18,8 @@ PLAIN = pl.DataFrame({"question": range(ROWS)}).with_columns(p=0.8, outcome=1)
 @pytest.fixture(autouse=True)
 def small_scale(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pieces, "PEEK", 2**10)
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(chunks, "PEEK", 2**10)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 200)
 
 
 @pytest.fixture

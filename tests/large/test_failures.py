@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import brierkit as bk
-from brierkit.large import cluster, pieces, reading, scratch
+from brierkit.large import chunks, cluster, pipeline, scratch
 
 SMALL = {"rows_in_memory": 1000}
 ROWS = pl.DataFrame({"question": range(3000)}).with_columns(p=0.9, outcome=1)
@@ -23,22 +23,22 @@ def temporary(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(pieces, "PEEK", 2**10)
+    monkeypatch.setattr(chunks, "PEEK", 2**10)
     ROWS.write_csv("a.csv")
     ROWS.write_parquet("a.parquet")
     return folder
 
 
-def before_dealing(monkeypatch, action):
-    """Do something once the input has been surveyed, and before its rows are read."""
-    survey = reading.survey
+def before_partitioning(monkeypatch, action):
+    """Do something once the input has been sampled, and before its rows are read."""
+    infer_outline = pipeline.infer_outline
 
     def interrupted(*arguments):
-        found = survey(*arguments)
+        found = infer_outline(*arguments)
         action()
         return found
 
-    monkeypatch.setattr(reading, "survey", interrupted)
+    monkeypatch.setattr(pipeline, "infer_outline", interrupted)
 
 
 def replace_keeping_times(path):
@@ -59,7 +59,7 @@ def cut(path):
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
 @pytest.mark.parametrize("change", [replace_keeping_times, overwrite, cut, Path.unlink])
 def test_a_file_that_changes_is_not_scored(monkeypatch, temporary, name, change):
-    before_dealing(monkeypatch, lambda: change(Path(name)))
+    before_partitioning(monkeypatch, lambda: change(Path(name)))
     with pytest.raises(bk.InputError, match=f"{name} changed while it was being read"):
         bk.score(name, **SMALL)
     assert not list(temporary.iterdir())
@@ -107,7 +107,7 @@ def local(monkeypatch):
 
 
 def test_a_cluster_that_loses_its_last_worker(local, monkeypatch):
-    before_dealing(monkeypatch, lambda: local.sync(local.workers[0].close))
+    before_partitioning(monkeypatch, lambda: local.sync(local.workers[0].close))
     with pytest.raises(bk.BrierkitError, match=r"lost its last worker.* within 0\.5 seconds"):
         bk.score("a.csv", scheduler=local.scheduler_address, **SMALL)
 
@@ -118,7 +118,7 @@ def test_a_cluster_that_loses_its_scheduler(local, monkeypatch):
         local.sync(local.scheduler.close)
         local.scheduler_comm = None  # or the fixture would wait long for it at the end
 
-    before_dealing(monkeypatch, close)
+    before_partitioning(monkeypatch, close)
     with pytest.raises(bk.BrierkitError, match="scheduler has gone"):
         bk.score("a.csv", scheduler=local.scheduler_address, **SMALL)
 

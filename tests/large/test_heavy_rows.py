@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import brierkit as bk
-from brierkit.large import columnar, pieces
+from brierkit.large import chunks, columnar
 from brierkit.readers.files import sources
 
 ROWS, CLASSES = 150, 110
@@ -46,13 +46,13 @@ def write_lines(path, rows, **fields):
     [
         (ROWS, {"reasoning": "why " * 500}),
         (ROWS, {"messages": [{"role": "user", "content": "why " * 500}]}),
-        (20, {"messages": [{"role": "user", "content": "x" * pieces.PEEK}]}),
+        (20, {"messages": [{"role": "user", "content": "x" * chunks.PEEK}]}),
     ],
 )
 def test_long_lines_are_parsed_a_few_at_a_time_and_unused_text_is_dropped(
     monkeypatch, rows, fields
 ):
-    monkeypatch.setattr("brierkit.large.survey.SAMPLE_ROWS", 200)
+    monkeypatch.setattr("brierkit.large.sampling.SAMPLE_ROWS", 200)
     parse, sizes = sources.parse_json, []
 
     def watched(name, content):

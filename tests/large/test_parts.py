@@ -17,7 +17,7 @@ from literal import tables, tournament
 from polars.testing import assert_frame_equal
 
 import brierkit as bk
-from brierkit.large import disk, pieces, survey
+from brierkit.large import chunks, disk, sampling
 
 SMALL = {"rows_in_memory": 400}
 CALLS = [
@@ -55,8 +55,8 @@ def parquet(data, tmp_path_factory):
 def scratch(tmp_path, monkeypatch):
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    monkeypatch.setattr(pieces, "PEEK", 2**12)
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr(chunks, "PEEK", 2**12)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 200)
     monkeypatch.setattr(disk, "PACKED_FROM", 50)
     return folder
 

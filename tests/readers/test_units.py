@@ -14,7 +14,7 @@ from readers.support import brier, load, text, upload, zipped
 
 import brierkit as bk
 from brierkit.errors import InputError
-from brierkit.large.evidence import evidence
+from brierkit.large.steps import dialect_evidence
 from brierkit.readers import ReadOptions, Upload, parse_probabilities
 from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse.cleanup import oldest_first
@@ -229,14 +229,16 @@ ROW = st.tuples(
 def test_chunks_are_settled_as_the_whole_is(rows, options):
     names, cells, dates = map(list, zip(*rows, strict=True))
     whole = table(forecaster=names, p=cells, time=pl.Series(dates, dtype=pl.String))
-    chunks = [evidence(whole.take(part), ()) for part in np.array_split(np.arange(len(rows)), 2)]
+    chunks = [
+        dialect_evidence(whole.take(part), ()) for part in np.array_split(np.arange(len(rows)), 2)
+    ]
     merged = replace(whole, cells=stack([c.cells for c in chunks]), own=pl.DataFrame())
     assert verdict(merged, options) == verdict(whole, options)
 
 
 def test_chunks_of_many_values_choose_the_same_few():
     whole = table(p=np.random.default_rng(1).uniform(0, 100, 20_000))
-    chunks = [evidence(whole.take(part), ()) for part in np.split(np.arange(20_000), 4)]
+    chunks = [dialect_evidence(whole.take(part), ()) for part in np.split(np.arange(20_000), 4)]
     merged = replace(whole, cells=stack([c.cells for c in chunks]), own=pl.DataFrame())
     assert len(merged) < 2_100
     assert verdict(merged, {}) == verdict(whole, {})

@@ -1,4 +1,4 @@
-"""Parts on a Dask cluster, which moves them, schedules the work and redoes what a worker loses."""
+"""Partitions on a Dask cluster, which moves them, schedules the work and redoes what is lost."""
 
 import logging
 import pickle
@@ -11,8 +11,8 @@ from operator import getitem
 from typing import Any, TypeVar
 
 from brierkit.errors import BrierkitError, UsageError, quote
-from brierkit.large.stored import Stored, progress
-from brierkit.large.unchanged import Snapshot
+from brierkit.large.chunks import Snapshot
+from brierkit.large.stored import PartitionStore, progress
 
 try:
     import distributed
@@ -31,10 +31,10 @@ _SCHEDULER_ERRORS = (TimeoutError, ClosedClientError, CommClosedError)
 
 
 class Connection:
-    """A client. One that we opened closes when the last part that uses it goes."""
+    """A Dask client. One that we opened closes when the last partition that uses it goes."""
 
     def __init__(self, scheduler: object, files: Snapshot) -> None:
-        self.files = files  # which are read again whenever a worker's parts are lost
+        self.files = files  # which are read again whenever a worker's partitions are lost
         self.client: Any = scheduler
         self._close: Callable[[], object] | None = None
         try:
@@ -67,7 +67,7 @@ class Connection:
         return future.result()
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explain_errors(self) -> Iterator[None]:
         """Turn Dask's errors into ones that say what to do."""
         try:
             yield
@@ -90,7 +90,7 @@ class Connection:
 
 
 def _close_quietly(client: Any) -> None:
-    """Dask logs a traceback when it closes a client that has lost its scheduler."""
+    """Close a client without the traceback that Dask logs if the scheduler is gone."""
     log = logging.getLogger("distributed.client")
     level = log.level
     log.setLevel(logging.CRITICAL)
@@ -102,14 +102,15 @@ def _close_quietly(client: Any) -> None:
 
 
 def _finishes_soon(future: Any) -> bool:
+    """Wait up to `POLL` seconds for a future, and say whether it is done."""
     with suppress(TimeoutError):
         future.exception(timeout=POLL)
     return bool(future.done())
 
 
 @dataclass(frozen=True)
-class Sealed:
-    """Keeps Dask from searching a value for work to do."""
+class Opaque:
+    """A wrapper that keeps Dask from searching a value for work to do."""
 
     value: Any
 
@@ -118,19 +119,21 @@ class Sealed:
 
 
 @dataclass(frozen=True)
-class OnCluster(Stored):
+class OnCluster(PartitionStore):
+    """Partitions as futures on a cluster's workers."""
+
     connection: Connection
     futures: Sequence[Any] = ()
 
     def holding(self, items: Sequence[Any]) -> "OnCluster":
-        return OnCluster(self.connection, [self._lodged(item) for item in items])
+        return OnCluster(self.connection, [self._send(item) for item in items])
 
     def gather(
         self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
     ) -> list[Output]:
         futures, outputs = self.map(function, *arguments, each=each).futures, []
         cluster = self.connection
-        with cluster.files.unchanged(), cluster.explained(), progress(len(futures)) as done:
+        with cluster.files.unchanged(), cluster.explain_errors(), progress(len(futures)) as done:
             for future in futures:
                 outputs.append(cluster.result(future).value)
                 done()
@@ -139,23 +142,24 @@ class OnCluster(Stored):
     def map(
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
     ) -> "OnCluster":
-        job, submit = self._lodged((function, arguments)), self.connection.client.submit
+        job, submit = self._send((function, arguments)), self.connection.client.submit
         owns = [()] * len(self.futures) if each is None else [(own,) for own in each]
         calls = zip(self.futures, owns, strict=True)
-        with self.connection.explained():
-            futures = [submit(_run, job, item, Sealed(own), pure=False) for item, own in calls]
+        with self.connection.explain_errors():
+            futures = [submit(_run, job, item, Opaque(own), pure=False) for item, own in calls]
         return OnCluster(self.connection, futures)
 
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
     ) -> "OnCluster":
-        job = self._lodged((function, arguments))
-        cut = [delayed(_cut)(job, item) for item in self.futures]
-        parts = [
-            delayed(_joined)(*(delayed(getitem)(shares, n) for shares in cut)) for n in range(count)
+        job = self._send((function, arguments))
+        split = [delayed(_split)(job, item) for item in self.futures]
+        partitions = [
+            delayed(_collect)(*(delayed(getitem)(fragments, n) for fragments in split))
+            for n in range(count)
         ]
-        with self.connection.explained():
-            futures = self.connection.client.compute(parts, optimize_graph=False)
+        with self.connection.explain_errors():
+            futures = self.connection.client.compute(partitions, optimize_graph=False)
         return OnCluster(self.connection, futures)
 
     def __getitem__(self, which: slice) -> "OnCluster":
@@ -165,31 +169,37 @@ class OnCluster(Stored):
         for future in self.futures:
             future.release()
 
-    def _lodged(self, value: Any) -> Any:
-        """A task and not scattered data, which could not be made again if its worker died."""
-        with self.connection.explained():
+    def _send(self, value: Any) -> Any:
+        """Send a value to the cluster, and return its future.
+
+        It goes as a task, since scattered data could not be made again if its worker died.
+        """
+        with self.connection.explain_errors():
             return self.connection.client.submit(_unpickled, pickle.dumps(value), pure=False)
 
 
-def _unpickled(content: bytes) -> Sealed:
-    return Sealed(pickle.loads(content))
+def _unpickled(content: bytes) -> Opaque:
+    return Opaque(pickle.loads(content))
 
 
-def _run(job: Sealed, item: Sealed, own: Sealed) -> Sealed:
+def _run(job: Opaque, item: Opaque, own: Opaque) -> Opaque:
+    """Call a job's function on one partition, on a worker."""
     function, arguments = job.value
-    return Sealed(function(item.value, *own.value, *arguments))
+    return Opaque(function(item.value, *own.value, *arguments))
 
 
-def _cut(job: Sealed, item: Sealed) -> list[Sealed]:
-    return [Sealed(share) for share in _run(job, item, Sealed(())).value]
+def _split(job: Opaque, item: Opaque) -> list[Opaque]:
+    """Run a job that returns fragments, and wrap each so that Dask can move it alone."""
+    return [Opaque(fragment) for fragment in _run(job, item, Opaque(())).value]
 
 
-def _joined(*shares: Sealed) -> Sealed:
-    return Sealed([share.value for share in shares])
+def _collect(*fragments: Opaque) -> Opaque:
+    """Collect one partition's fragments into a list."""
+    return Opaque([fragment.value for fragment in fragments])
 
 
 def _size(value: Any) -> int:
-    """About how much memory a value takes, so that a worker knows when to move some to disk."""
+    """Estimate a value's memory, so that a worker knows when to move some to disk."""
     if hasattr(value, "estimated_size"):
         return int(value.estimated_size())
     if isinstance(value, list | tuple):

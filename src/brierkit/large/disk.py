@@ -1,4 +1,4 @@
-"""Parts in a private temporary folder, worked on a few at a time."""
+"""Partitions in a private temporary folder, worked on a few at a time."""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.large.scratch import Folder, explained
-from brierkit.large.stored import Stored, progress
+from brierkit.large.scratch import Folder, explain_disk_errors
+from brierkit.large.stored import PartitionStore, progress
 from brierkit.runtime import in_threads
 
 Output = TypeVar("Output")
@@ -19,50 +19,54 @@ PACKED_FROM = 1000  # rows
 
 
 class _Packer(pickle.Pickler):
-    """Compresses tables and arrays of integers, since the disk is what holds a long run back."""
+    """A pickler that compresses tables and integer arrays, since the disk limits a long run."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, pl.DataFrame) and value.width and len(value) >= PACKED_FROM:
-            return pl.read_ipc, (_packed(value),)
+            return pl.read_ipc, (_compress(value),)
         flat = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "i"
         if flat and len(value) >= PACKED_FROM:
-            return _integers, (_packed(pl.Series(value).to_frame()),)
+            return _read_integers, (_compress(pl.Series(value).to_frame()),)
         return NotImplemented
 
 
-def _packed(frame: pl.DataFrame) -> bytes:
+def _compress(frame: pl.DataFrame) -> bytes:
     return frame.write_ipc(None, compression="lz4").getvalue()
 
 
-def _integers(packed: bytes) -> np.ndarray:
+def _read_integers(packed: bytes) -> np.ndarray:
     return pl.read_ipc(packed).to_series().to_numpy(writable=True)
 
 
-def _save(folder: Folder, items: Sequence[Any]) -> list["Place"]:
+def _save(folder: Folder, items: Sequence[Any]) -> list["SavedItem"]:
     """Put items one after another in a new file."""
     path, places = folder.new_path(), []
-    with explained(), path.open("wb") as file:
+    with explain_disk_errors(), path.open("wb") as file:
         for item in items:
-            places.append(Place(path, file.tell()))
+            places.append(SavedItem(path, file.tell()))
             _Packer(file, pickle.HIGHEST_PROTOCOL).dump(item)
     return places
 
 
 @dataclass(frozen=True)
-class Place:
+class SavedItem:
+    """Where one pickled item lies in a file."""
+
     path: Path
     offset: int
 
     def load(self) -> Any:
-        with explained(), self.path.open("rb") as file:
+        with explain_disk_errors(), self.path.open("rb") as file:
             file.seek(self.offset)
             return pickle.load(file)
 
 
 @dataclass(frozen=True)
-class OnDisk(Stored):
+class OnDisk(PartitionStore):
+    """Partitions in files. Each is one saved item, or after a shuffle a list of fragments."""
+
     folder: Folder
-    places: Sequence[Place | list[Place]] = ()
+    places: Sequence[SavedItem | list[SavedItem]] = ()
 
     def holding(self, items: Sequence[Any]) -> "OnDisk":
         folder = Folder(within=self.folder)
@@ -72,8 +76,13 @@ class OnDisk(Stored):
         self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
     ) -> list[Output]:
         def run(number: int) -> Output:
+            """Load one partition and call the function on it."""
             place, own = self.places[number], [] if each is None else [each[number]]
-            item = place.load() if isinstance(place, Place) else [share.load() for share in place]
+            item = (
+                place.load()
+                if isinstance(place, SavedItem)
+                else [fragment.load() for fragment in place]
+            )
             output = function(item, *own, *arguments)
             done()
             return output
@@ -84,14 +93,16 @@ class OnDisk(Stored):
     def map(
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
     ) -> "OnDisk":
-        saved = self._saved(lambda *given: [function(*given)], arguments, each)
-        return OnDisk(saved[0], [places[0] for places in saved[1]])
+        folder, places = self._run_and_save(lambda *given: [function(*given)], arguments, each)
+        return OnDisk(folder, [place for (place,) in places])
 
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
     ) -> "OnDisk":
-        folder, places = self._saved(function, arguments, None)
-        return OnDisk(folder, [[shares[number] for shares in places] for number in range(count)])
+        folder, places = self._run_and_save(function, arguments, None)
+        return OnDisk(
+            folder, [[fragments[number] for fragments in places] for number in range(count)]
+        )
 
     def __getitem__(self, which: slice) -> "OnDisk":
         return OnDisk(self.folder, self.places[which])
@@ -99,12 +110,13 @@ class OnDisk(Stored):
     def discard(self) -> None:
         self.folder.remove()
 
-    def _saved(
+    def _run_and_save(
         self,
         function: Callable[..., Sequence[Any]],
         arguments: tuple[Any, ...],
         each: Sequence[Any] | None,
-    ) -> tuple[Folder, list[list[Place]]]:
+    ) -> tuple[Folder, list[list[SavedItem]]]:
+        """Call a function on each partition, and save the items that it returns in a new folder."""
         folder = Folder(within=self.folder)
         try:
             return folder, self.gather(

@@ -22,13 +22,13 @@ ReadError = pa.ArrowException
 
 
 def largest_row_group(path: Path) -> int:
-    """The number of rows in the file's largest row group."""
+    """Count the rows in the file's largest row group."""
     metadata = pq.read_metadata(path)
     return int(max(metadata.row_group(n).num_rows for n in range(metadata.num_row_groups)))
 
 
-def chunks(path: Path, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
-    """These columns from top to bottom, so many rows at a time."""
+def read_batches(path: Path, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+    """Yield these columns from top to bottom, so many rows at a time."""
     with pq.ParquetFile(path, buffer_size=READ_BUFFER, pre_buffer=False) as file:
         for batch in file.iter_batches(rows, columns=columns, use_threads=False):
             yield pl.DataFrame(batch)

@@ -29,7 +29,7 @@ class Folder:
 
     def __init__(self, within: "Folder | None" = None) -> None:
         self.root: Folder | None = within and (within.root or within)
-        with explained():
+        with explain_disk_errors():
             parent = self.root.path if self.root else None
             self.path: Path = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
             lock = None if self.root else _hold_lock(self.path)
@@ -38,10 +38,10 @@ class Folder:
         if within is None:
             self.roots.add(self)
             # `kill` and a closed terminal end Python with no clean-up. They still do, just after.
-            _swap_handlers(signal.SIG_DFL, _end)
+            _swap_handlers(signal.SIG_DFL, _on_signal)
 
     def new_path(self) -> Path:
-        """A name for a file in this folder that no other has."""
+        """Return an unused name for a file in this folder."""
         return self.path / str(next(self._numbers))
 
 
@@ -54,7 +54,7 @@ def remove_abandoned() -> None:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explain_disk_errors() -> Iterator[None]:
     """Turn a failure of the temporary disk into an error that gives the remedy."""
     try:
         yield
@@ -80,6 +80,7 @@ def _hold_lock(folder: Path) -> IO[bytes]:
 
 
 def _is_abandoned(folder: Path) -> bool:
+    """Say whether a folder is this user's, and no living process holds its lock."""
     try:
         if folder.is_symlink() or (sys.platform != "win32" and folder.stat().st_uid != os.getuid()):
             return False
@@ -96,6 +97,7 @@ def _is_abandoned(folder: Path) -> bool:
 
 
 def _release(path: Path, lock: IO[bytes] | None, owner: int) -> None:
+    """Let go of a folder's lock, and remove the folder if this process made it."""
     if lock:
         lock.close()
     if os.getpid() == owner:  # and not a forked child
@@ -103,12 +105,14 @@ def _release(path: Path, lock: IO[bytes] | None, owner: int) -> None:
 
 
 def _remove(path: Path) -> None:
+    """Remove a folder, renaming it first."""
     with suppress(OSError):  # so that threads still at work can add nothing
         path = path.rename(str(path).removesuffix(GOING) + GOING)
     shutil.rmtree(path, ignore_errors=True)
 
 
-def _end(number: int, _: object) -> None:
+def _on_signal(number: int, _: object) -> None:
+    """Remove every folder, and then let the signal end the process."""
     for folder in list(Folder.roots):
         folder.remove()
     signal.signal(number, signal.SIG_DFL)
@@ -116,6 +120,7 @@ def _end(number: int, _: object) -> None:
 
 
 def _swap_handlers(old: Any, new: Any) -> None:
+    """Set the handler of SIGTERM and SIGHUP to `new`, wherever it is now `old`."""
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == old:
             with suppress(ValueError):  # only the main thread may
@@ -123,4 +128,4 @@ def _swap_handlers(old: Any, new: Any) -> None:
 
 
 if hasattr(os, "register_at_fork"):  # a child has no folders of its own to remove
-    os.register_at_fork(after_in_child=lambda: _swap_handlers(_end, signal.SIG_DFL))
+    os.register_at_fork(after_in_child=lambda: _swap_handlers(_on_signal, signal.SIG_DFL))

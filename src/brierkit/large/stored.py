@@ -1,4 +1,4 @@
-"""What parts on disk and on a cluster have in common."""
+"""What partitions on disk and on a cluster have in common."""
 
 import sys
 from abc import abstractmethod
@@ -9,7 +9,9 @@ from typing import Any, Self
 from brierkit.runtime import Parts
 
 
-class Stored(Parts):
+class PartitionStore(Parts):
+    """Partitions outside this process's memory, which can be shuffled and discarded."""
+
     @abstractmethod
     def map(
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
@@ -17,23 +19,26 @@ class Stored(Parts):
 
     @abstractmethod
     def holding(self, items: Sequence[Any]) -> Self:
-        """New parts in the same place, from small items such as descriptions of work."""
+        """Make new partitions in the same place, one from each small item, such as a job."""
 
     @abstractmethod
     def shuffle(self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any) -> Self:
-        """Cut each item into `count` shares. A new part lists one share of every item."""
+        """Split each item into `count` fragments by `function`, and regroup them.
+
+        The nth new partition is the list of every item's nth fragment.
+        """
 
     @abstractmethod
     def __getitem__(self, which: slice) -> Self: ...
 
     @abstractmethod
     def discard(self) -> None:
-        """Free what these parts take up, now."""
+        """Free the space that these partitions take, now."""
 
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function to call as each part is done. It draws a bar if a terminal is watching."""
+    """Yield a function to call as each partition is done. It draws a bar on a terminal."""
     if total < 2 or not sys.stderr.isatty():
         yield lambda: None
         return

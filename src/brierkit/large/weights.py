@@ -1,7 +1,7 @@
 """How much memory an input takes to read, counted in rows of the usual width.
 
 A usual row has eight short cells. The figures below are rough: they only decide when an input goes
-through disk, and how large its parts are.
+through disk, and how large its partitions are.
 """
 
 USUAL_COLUMNS = 8
@@ -16,7 +16,7 @@ NUMBER_BYTES = 8
 
 
 def row_weight(columns: float, list_bytes: float, text_bytes: float) -> float:
-    """How many usual rows a row counts as, by its columns and the bytes of its lists and text."""
+    """Estimate how many usual rows a row counts as, from its columns, lists and text."""
     items = list_bytes / NUMBER_BYTES
     if columns > LONG_VECTOR:
         items += columns
@@ -25,7 +25,7 @@ def row_weight(columns: float, list_bytes: float, text_bytes: float) -> float:
 
 
 def text_weight(lines: bytes, is_json: bool) -> float:
-    """How many usual rows these lines of a CSV or JSON Lines file count as."""
+    """Estimate how many usual rows these lines of a CSV or JSON Lines file count as."""
     count = max(1, lines.count(b"\n"))
     columns = max(map(lines.count, b",;\t|")) / count
     weight = count * row_weight(columns, 0, len(lines) / count)

@@ -1,10 +1,11 @@
-"""Files cut into stretches that can be read apart, each knowing its rows' numbers in the file."""
+"""Split files into chunks that can be read apart, each knowing its rows' numbers in the file."""
 
 import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,48 +32,49 @@ READ_WHOLE = (".md", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     """Rows of a Parquet or Arrow file, bytes of a text file, or (with no `stop`) a whole file."""
 
     name: str
     stem: str
     path: Path
     member: bool
-    loading: ReadOptions  # the options that apply as a file is loaded
+    options: ReadOptions  # the options that apply as a file is loaded
     start: int = 0
     stop: int | None = None
-    header: int = 0  # bytes to put before a stretch of text
+    header: int = 0  # bytes to put before a chunk of text
     rows_before: int = 0
     columnar: Columnar | None = None  # None for any file but Parquet and Arrow
 
     @classmethod
-    def whole(cls, file: File) -> "Piece":
+    def whole(cls, file: File) -> "Chunk":
+        """Make the chunk that is a whole file on disk."""
         assert file.path is not None
-        loading = ReadOptions(encoding=file.options.encoding, sheet=file.options.sheet)
-        piece = cls(file.name, file.stem, file.path.absolute(), file.member, loading)
-        if piece._format in COLUMNAR.values():
-            return replace(piece, columnar=Columnar(piece.name, piece.path, str(piece._format)))
-        return piece
+        options = ReadOptions(encoding=file.options.encoding, sheet=file.options.sheet)
+        chunk = cls(file.name, file.stem, file.path.absolute(), file.member, options)
+        if chunk._format in COLUMNAR.values():
+            return replace(chunk, columnar=Columnar(chunk.name, chunk.path, str(chunk._format)))
+        return chunk
 
-    def made_seekable(self, folder: Folder) -> "Piece":
-        """The same file, copied into the folder if its stretches cannot be read alone."""
+    def made_seekable(self, folder: Folder) -> "Chunk":
+        """Return the same file, copied into the folder if its chunks cannot be read alone."""
         if self.columnar is None:
             return self
         return replace(self, columnar=self.columnar.made_seekable(folder))
 
     def file(self, rows: pl.DataFrame | None = None) -> File:
-        """The piece as a file of its own, or `rows` under its name."""
+        """Make a `File` of the chunk, or of `rows` under the chunk's name."""
         if rows is None and self.stop is not None and self.columnar:
             rows = self.columnar.rows(self.start, self.stop)
         if rows is None and self.stop is None:
             file = File(self.name, self.path.read_bytes, path=self.path, member=self.member)
         else:
             file = File(self.name, self._text, member=self.member, data=rows)
-        file.stem, file.options = self.stem, self.loading
+        file.stem, file.options = self.stem, self.options
         return file
 
     def sheets(self, notes: list[Note] | None = None) -> list[Sheet]:
-        """Its tables, with rows numbered as in the file. What loading guessed goes to `notes`."""
+        """Load its tables, with rows numbered as in the file. Notes from loading go to `notes`."""
         file = self.file()
         try:
             sheets = file.sheets
@@ -85,8 +87,8 @@ class Piece:
         row = pl.col("row") + self.rows_before
         return [replace(sheet, places=sheet.places.with_columns(row)) for sheet in sheets]
 
-    def size(self) -> float:
-        """About how many rows of the usual width the whole file holds."""
+    def weight(self) -> float:
+        """Estimate how many rows of the usual width the whole file counts as."""
         if self.columnar:
             return self.columnar.height * self.columnar.row_weight
         if not self._format:
@@ -95,8 +97,8 @@ class Piece:
         top = self._lines(0, PEEK)
         return size * text_weight(top, self._format == "jsonl") / len(top)
 
-    def head(self, rows: int) -> "Piece":
-        """About so many of the first rows, or down to a hundredth of them if they are long."""
+    def head(self, rows: int) -> "Chunk":
+        """Return a chunk of about so many first rows, or down to a hundredth if they are long."""
         least = rows // 100 + 2
         if self.columnar:
             return replace(self, stop=max(least, int(rows / self.columnar.row_weight)))
@@ -109,8 +111,8 @@ class Piece:
                 return replace(self, stop=int(ends[-1]))
         return self
 
-    def cut(self, count: int) -> list["Piece"]:
-        """About `count` stretches that make up the whole file."""
+    def split(self, count: int) -> list["Chunk"]:
+        """Split a whole file into about `count` chunks, or leave it whole if it cannot be split."""
         if count < 2 or self._gzipped or not self._format:
             return [self]
         if self.columnar:
@@ -121,27 +123,28 @@ class Piece:
                 for at in range(0, rows, step)
             ]
         try:
-            return self._stretches(count)
-        except UnicodeError:  # the encoding of a stretch could be guessed wrongly
+            return self._split_text(count)
+        except UnicodeError:  # the encoding of a chunk could be guessed wrongly
             return [self]
 
-    def _stretches(self, count: int) -> list["Piece"]:
+    def _split_text(self, count: int) -> list["Chunk"]:
+        """Split a text file at the ends of records, into chunks that each get its header."""
         notes: list[Note] = []
         (top, *_) = self.head(1000).sheets(notes)
         if any(note.code == "no_header" for note in notes):
-            return [self]  # each stretch could take its first row for a header
+            return [self]  # each chunk could take its first row for a header
         above = int(top.places["row"][0]) - 1  # the header, and any title
         size, passed = self.path.stat().st_size, 0
-        pieces: list[Piece] = []
+        chunks: list[Chunk] = []
         for ends in self._record_ends(min(BLOCK, max(PEEK, size // count)), "strict"):
-            if not pieces:
+            if not chunks:
                 header = int(ends[above - 1]) if above else 0
-                pieces.append(replace(self, start=header, header=header, stop=size))
+                chunks.append(replace(self, start=header, header=header, stop=size))
             passed += len(ends)
-            if len(ends) and pieces[-1].start + size / count / 1.1 <= ends[-1] < size:
-                pieces.append(replace(pieces[-1], start=int(ends[-1]), rows_before=passed - above))
-                pieces[-2] = replace(pieces[-2], stop=int(ends[-1]))
-        return pieces
+            if len(ends) and chunks[-1].start + size / count / 1.1 <= ends[-1] < size:
+                chunks.append(replace(chunks[-1], start=int(ends[-1]), rows_before=passed - above))
+                chunks[-2] = replace(chunks[-2], stop=int(ends[-1]))
+        return chunks
 
     @cached_property
     def _format(self) -> str | None:
@@ -161,7 +164,7 @@ class Piece:
         return self.path.suffix.lower() == ".gz"
 
     def _record_ends(self, block: int, errors: str = "ignore") -> Iterator[Ints]:
-        """Block by block, the position after each newline that is outside quotation marks."""
+        """Yield, block by block, the position after each newline outside quotation marks."""
         quoted, at = False, 0
         while text := self._lines(at, block):
             text.decode(errors=errors)
@@ -175,13 +178,14 @@ class Piece:
             at += len(data)
 
     def _text(self) -> bytes:
+        """Read the chunk's bytes, behind the file's header."""
         text = self._read(0, self.header) + self._read(self.start, self.stop or 0)
         if self._format == "jsonl" and b"\n" not in text.strip():
             return b"[" + text + b"]"  # alone, a record would pass for a document of tables
         return text
 
     def _lines(self, start: int, size: int) -> bytes:
-        """The whole lines within so many bytes, or the first line if it is longer."""
+        """Read the whole lines within so many bytes, or the first line if it is longer."""
         text = self._read(start, start + size)
         end = text.rfind(b"\n")
         if end < 0:
@@ -190,6 +194,7 @@ class Piece:
         return text if end < 0 else text[: end + 1]
 
     def _read(self, start: int, stop: int) -> bytes:
+        """Read a range of the file's bytes, unpacked if it is gzipped."""
         try:
             with gzip.open(self.path) if self._gzipped else self.path.open("rb") as stream:
                 stream.seek(start)
@@ -203,7 +208,7 @@ class Piece:
 
 
 def _is_one_row(line: bytes) -> bool:
-    """Whether a line is a JSON record that makes one row, and holds no list of forecasts."""
+    """Say whether a line is a JSON record that makes one row, and holds no list of forecasts."""
     try:
         record = json.loads(line)
     except (ValueError, RecursionError):
@@ -212,14 +217,56 @@ def _is_one_row(line: bytes) -> bool:
 
 
 def _inside_quotes(data: np.ndarray, quotes: Ints, quoted: bool) -> np.ndarray:
-    """Whether a quoted cell is open at first, and after each mark. The one in 5" opens none."""
+    """Mark whether a quoted cell is open at the start, and after each quotation mark.
+
+    Only a mark at the start of a cell opens one, so the mark in 5" does not.
+    """
     inside = np.full(len(quotes) + 1, quoted)
     for n in range(len(quotes)):
         before = quotes[n] - 1
-        while before >= 0 and data[before] == 32:
+        while before >= 0 and data[before] == 32:  # a space
             before -= 1
         # After a comma, semicolon, tab, bar, newline or byte order mark, or the second of a pair.
         first = before < 0 or int(data[before]) in (44, 59, 9, 124, 10, 191)
         doubled = n > 0 and inside[n - 1] and quotes[n - 1] == quotes[n] - 1
         inside[n + 1] = not inside[n] and (first or doubled)
     return inside
+
+
+class Snapshot:
+    """The identity, size and times that files had before any of them was read.
+
+    A file that is read in chunks is opened many times, and must be the same file each time.
+    """
+
+    def __init__(self, files: Iterable[Chunk]) -> None:
+        self._seen = [(file.name, file.path, _stamp(file.path)) for file in files]
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Raise after the block if a file has changed, which also explains any error in it."""
+        try:
+            yield
+        except Exception:
+            self._check()
+            raise
+        self._check()
+
+    def _check(self) -> None:
+        """Raise if any file differs from the snapshot."""
+        for name, path, stamp in self._seen:
+            if _stamp(path) != stamp:
+                raise InputError(
+                    f"{name} changed while it was being read, so its parts may not belong "
+                    "together. Run again when nothing is writing to it, or on a copy."
+                ) from None
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """Return a file's inode, size and times, or None if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    # Copying tools can set the time of modification back, but not that of the last change.
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
