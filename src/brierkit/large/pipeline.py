@@ -15,7 +15,7 @@ from itertools import chain
 
 import polars as pl
 
-from brierkit.data import Forecasts
+from brierkit.data import Forecasts, Note
 from brierkit.large.chunks import Chunk, Snapshot
 from brierkit.large.disk import OnDisk
 from brierkit.large.sampling import Job, infer_outline, plan_chunks
@@ -109,7 +109,7 @@ def _read_partitioned(job: Job, store: PartitionStore, rows_in_memory: int) -> F
     chunk_notes = shuffled[count + 1 :]
     try:
         (dialects,) = evidence.gather(infer_table_dialects, outline, job.options)
-        (notes_of_groups,) = chunk_notes.gather(list)
+        notes_of_groups: list[list[Note]] = chunk_notes.gather(list)[0]
         notes = [*outline.inferred.notes, *chain.from_iterable(notes_of_groups)]
 
         built = partitions.map(build_partition, outline, job.options, dialects, {})

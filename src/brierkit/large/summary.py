@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from brierkit.data import Counts, Forecasts
-from brierkit.data.accounts import merged_notes
+from brierkit.data import Counts, Forecasts, merged_notes
 from brierkit.errors import InvalidRowsError
 from brierkit.large.stored import PartitionStore
 from brierkit.readers.pipeline import (
