@@ -32,7 +32,7 @@ READ_WHOLE = (".md", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
-class Chunk:
+class FileChunk:
     """Rows of a Parquet or Arrow file, bytes of a text file, or (with no `stop`) a whole file."""
 
     name: str
@@ -47,7 +47,7 @@ class Chunk:
     columnar: Columnar | None = None  # None for any file but Parquet and Arrow
 
     @classmethod
-    def whole(cls, file: File) -> "Chunk":
+    def whole(cls, file: File) -> "FileChunk":
         """Make the chunk that is a whole file on disk."""
         assert file.path is not None
         options = ReadOptions(encoding=file.options.encoding, sheet=file.options.sheet)
@@ -56,7 +56,7 @@ class Chunk:
             return replace(chunk, columnar=Columnar(chunk.name, chunk.path, str(chunk._format)))
         return chunk
 
-    def made_seekable(self, folder: Folder) -> "Chunk":
+    def made_seekable(self, folder: Folder) -> "FileChunk":
         """Return the same file, copied into the folder if its chunks cannot be read alone."""
         if self.columnar is None:
             return self
@@ -97,7 +97,7 @@ class Chunk:
         top = self._lines(0, PEEK)
         return size * text_weight(top, self._format == "jsonl") / len(top)
 
-    def head(self, rows: int) -> "Chunk":
+    def head(self, rows: int) -> "FileChunk":
         """Return a chunk of about so many first rows, or down to a hundredth if they are long."""
         least = rows // 100 + 2
         if self.columnar:
@@ -111,7 +111,7 @@ class Chunk:
                 return replace(self, stop=int(ends[-1]))
         return self
 
-    def split(self, count: int) -> list["Chunk"]:
+    def split(self, count: int) -> list["FileChunk"]:
         """Split a whole file into about `count` chunks, or leave it whole if it cannot be split."""
         if count < 2 or self._gzipped or not self._format:
             return [self]
@@ -127,7 +127,7 @@ class Chunk:
         except UnicodeError:  # the encoding of a chunk could be guessed wrongly
             return [self]
 
-    def _split_text(self, count: int) -> list["Chunk"]:
+    def _split_text(self, count: int) -> list["FileChunk"]:
         """Split a text file at the ends of records, into chunks that each get its header."""
         notes: list[Note] = []
         (top, *_) = self.head(1000).sheets(notes)
@@ -135,7 +135,7 @@ class Chunk:
             return [self]  # each chunk could take its first row for a header
         above = int(top.places["row"][0]) - 1  # the header, and any title
         size, passed = self.path.stat().st_size, 0
-        chunks: list[Chunk] = []
+        chunks: list[FileChunk] = []
         for ends in self._record_ends(min(BLOCK, max(PEEK, size // count)), "strict"):
             if not chunks:
                 header = int(ends[above - 1]) if above else 0
@@ -239,7 +239,7 @@ class Snapshot:
     A file that is read in chunks is opened many times, and must be the same file each time.
     """
 
-    def __init__(self, files: Iterable[Chunk]) -> None:
+    def __init__(self, files: Iterable[FileChunk]) -> None:
         self._seen = [(file.name, file.path, _stamp(file.path)) for file in files]
 
     @contextmanager

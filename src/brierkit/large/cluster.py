@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, is_dataclass
 from operator import getitem
-from typing import Any, TypeVar
+from typing import Any
 
 from brierkit.errors import BrierkitError, UsageError, quote
 from brierkit.large.chunks import Snapshot
 from brierkit.large.stored import PartitionStore, progress
+from brierkit.runtime import Output
 
 try:
     import distributed
@@ -22,7 +23,6 @@ try:
 except ImportError as error:
     raise UsageError('--scheduler needs Dask. In a clone, run: pip install ".[dask]"') from error
 
-Output = TypeVar("Output")
 
 PATIENCE = 10  # seconds to wait for the scheduler, and for a first worker
 RECOVERY = 30  # seconds that a run waits for a silent scheduler, or for a worker once all are gone
@@ -126,11 +126,13 @@ class OnCluster(PartitionStore):
     futures: Sequence[Any] = ()
 
     def holding(self, items: Sequence[Any]) -> "OnCluster":
+        """Send each item to the cluster as a partition."""
         return OnCluster(self.connection, [self._send(item) for item in items])
 
     def gather(
         self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
     ) -> list[Output]:
+        """Call a function on each partition, wait for the results, and bring them here."""
         futures, outputs = self.map(function, *arguments, each=each).futures, []
         cluster = self.connection
         with cluster.files.unchanged(), cluster.explain_errors(), progress(len(futures)) as done:
@@ -142,6 +144,7 @@ class OnCluster(PartitionStore):
     def map(
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
     ) -> "OnCluster":
+        """Submit a task for each partition. The results stay on the workers."""
         job, submit = self._send((function, arguments)), self.connection.client.submit
         owns = [()] * len(self.futures) if each is None else [(own,) for own in each]
         calls = zip(self.futures, owns, strict=True)
@@ -152,6 +155,7 @@ class OnCluster(PartitionStore):
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
     ) -> "OnCluster":
+        """Submit a graph that splits each partition and collects the fragments."""
         job = self._send((function, arguments))
         split = [delayed(_split)(job, item) for item in self.futures]
         partitions = [
@@ -166,6 +170,7 @@ class OnCluster(PartitionStore):
         return OnCluster(self.connection, self.futures[which])
 
     def discard(self) -> None:
+        """Release the futures."""
         for future in self.futures:
             future.release()
 

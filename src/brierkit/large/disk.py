@@ -4,16 +4,14 @@ import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from brierkit.large.scratch import Folder, explain_disk_errors
 from brierkit.large.stored import PartitionStore, progress
-from brierkit.runtime import in_threads
-
-Output = TypeVar("Output")
+from brierkit.runtime import Output, in_threads
 
 PACKED_FROM = 1000  # rows
 
@@ -22,6 +20,7 @@ class _Packer(pickle.Pickler):
     """A pickler that compresses tables and integer arrays, since the disk limits a long run."""
 
     def reducer_override(self, value: Any) -> Any:
+        """Pickle a long frame or integer array as compressed Arrow data."""
         if isinstance(value, pl.DataFrame) and value.width and len(value) >= PACKED_FROM:
             return pl.read_ipc, (_compress(value),)
         flat = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "i"
@@ -56,6 +55,7 @@ class SavedItem:
     offset: int
 
     def load(self) -> Any:
+        """Read the item back."""
         with explain_disk_errors(), self.path.open("rb") as file:
             file.seek(self.offset)
             return pickle.load(file)
@@ -69,12 +69,15 @@ class OnDisk(PartitionStore):
     places: Sequence[SavedItem | list[SavedItem]] = ()
 
     def holding(self, items: Sequence[Any]) -> "OnDisk":
+        """Save each item as a partition, in a new folder."""
         folder = Folder(within=self.folder)
         return OnDisk(folder, _save(folder, items))
 
     def gather(
         self, function: Callable[..., Output], *arguments: Any, each: Sequence[Any] | None = None
     ) -> list[Output]:
+        """Call a function on each partition in threads, and return the results."""
+
         def run(number: int) -> Output:
             """Load one partition and call the function on it."""
             place, own = self.places[number], [] if each is None else [each[number]]
@@ -93,12 +96,14 @@ class OnDisk(PartitionStore):
     def map(
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
     ) -> "OnDisk":
+        """Call a function on each partition, and save the results as new partitions."""
         folder, places = self._run_and_save(lambda *given: [function(*given)], arguments, each)
         return OnDisk(folder, [place for (place,) in places])
 
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
     ) -> "OnDisk":
+        """Save each partition's fragments in one file, and regroup them by their places."""
         folder, places = self._run_and_save(function, arguments, None)
         return OnDisk(
             folder, [[fragments[number] for fragments in places] for number in range(count)]
@@ -108,6 +113,7 @@ class OnDisk(PartitionStore):
         return OnDisk(self.folder, self.places[which])
 
     def discard(self) -> None:
+        """Remove the folder."""
         self.folder.remove()
 
     def _run_and_save(

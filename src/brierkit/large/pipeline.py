@@ -16,7 +16,7 @@ from itertools import chain
 import polars as pl
 
 from brierkit.data import Forecasts, Note
-from brierkit.large.chunks import Chunk, Snapshot
+from brierkit.large.chunks import FileChunk, Snapshot
 from brierkit.large.disk import OnDisk
 from brierkit.large.sampling import Job, infer_outline, plan_chunks
 from brierkit.large.scratch import Folder, remove_abandoned
@@ -49,8 +49,8 @@ def read_large(
     yet. Spare columns that it does not name are dropped.
     """
     job = Job(
-        [Chunk.whole(file) for file in files],
-        [Chunk.whole(file) for file in question_files],
+        [FileChunk.whole(file) for file in files],
+        [FileChunk.whole(file) for file in question_files],
         options,
         purpose,
         mentioned,

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.errors import BrierkitError, InputError
-from brierkit.large.chunks import Chunk
+from brierkit.large.chunks import FileChunk
 from brierkit.large.stored import PartitionStore
 from brierkit.readers import Purpose, ReadOptions, layouts
 from brierkit.readers.files.sources import File
@@ -24,16 +24,16 @@ SAMPLE_ROWS = 40_000
 SAMPLE_BYTES = 2**25  # makes the sample smaller where rows are long
 FEW_ROWS = 60
 
-ChunkGroup = list[Chunk]  # what one task reads
-Sample = tuple[str, pl.DataFrame]  # a file's name, and rows of one of its chunks
+ChunkGroup = list[FileChunk]  # what one task reads
+SampledRows = tuple[str, pl.DataFrame]  # a file's name, and rows of one of its chunks
 
 
 @dataclass(frozen=True)
 class Job:
     """An input, described so that any process can read it."""
 
-    files: list[Chunk]
-    question_files: list[Chunk]
+    files: list[FileChunk]
+    question_files: list[FileChunk]
     options: ReadOptions  # without the questions
     purpose: Purpose
     mentioned: str | None  # the options that may name a column, if they are known yet
@@ -45,7 +45,7 @@ class Job:
         return files[:count], replace(self.options, questions=files[count:] or None)
 
     @property
-    def all_files(self) -> list[Chunk]:
+    def all_files(self) -> list[FileChunk]:
         """The files of forecasts, and then those of questions."""
         return self.files + self.question_files
 
@@ -127,7 +127,9 @@ def _is_export(job: Job) -> bool:
         return True  # only its first rows were offered; reading it whole will tell
 
 
-def _sample_group(group: ChunkGroup, job: Job, rows: int, most_bytes: int) -> list[list[Sample]]:
+def _sample_group(
+    group: ChunkGroup, job: Job, rows: int, most_bytes: int
+) -> list[list[SampledRows]]:
     """Sample about so many rows and bytes from a group. Files of questions are kept whole."""
     listed = {chunk.name for chunk in job.question_files}  # any of their rows may show the join
     frames = [(chunk.name, frame) for chunk in group if (frame := _only_table(chunk)) is not None]
@@ -136,7 +138,7 @@ def _sample_group(group: ChunkGroup, job: Job, rows: int, most_bytes: int) -> li
     return [[(name, _sample_rows(frame, 1 if name in listed else step)) for name, frame in frames]]
 
 
-def _only_table(chunk: Chunk) -> pl.DataFrame | None:
+def _only_table(chunk: FileChunk) -> pl.DataFrame | None:
     """Load a chunk's one table. Return None if it has none or several, for the reader to judge."""
     try:
         sheets = chunk.sheets()
@@ -165,7 +167,7 @@ def _sample_rows(frame: pl.DataFrame, step: int) -> pl.DataFrame:
     return frame[np.unique(np.concatenate(rows))]
 
 
-def _outline_of_samples(samples: list[list[Sample]], job: Job) -> InputOutline | None:
+def _outline_of_samples(samples: list[list[SampledRows]], job: Job) -> InputOutline | None:
     """Run `find_tables` on the samples, and keep its tables without their rows."""
     by_name: dict[str, list[pl.DataFrame]] = {}
     for name, frame in chain(*samples):

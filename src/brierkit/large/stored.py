@@ -15,7 +15,8 @@ class PartitionStore(Parts):
     @abstractmethod
     def map(
         self, function: Callable[..., Any], *arguments: Any, each: Sequence[Any] | None = None
-    ) -> Self: ...
+    ) -> Self:
+        """Call a function on each partition, and keep the results in the same store."""
 
     @abstractmethod
     def holding(self, items: Sequence[Any]) -> Self:

@@ -28,7 +28,7 @@ _TYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64, da
 _MOST_FIELDS = 200  # an object with more keys than this is a lookup table, and stays one column
 _SAMPLE = 200  # objects, from which to tell whether they hold numbers
 
-Column = tuple[str, Any]
+NamedColumn = tuple[str, Any]
 Record = Mapping[Any, Any]
 
 
@@ -236,7 +236,9 @@ def _from_pandas(values: Any) -> pl.Series | list[Any]:
     return list(values.astype(object).where(values.notna(), None))
 
 
-def _unnest(name: str, key: str, values: pl.Series | list[Any], depth: int) -> Iterator[Column]:
+def _unnest(
+    name: str, key: str, values: pl.Series | list[Any], depth: int
+) -> Iterator[NamedColumn]:
     """Yield a column as it is, or if it holds objects, a column for each of their fields."""
     if isinstance(values, pl.Series):
         has_objects = values.dtype == pl.Struct
@@ -279,7 +281,7 @@ def _are_option_chances(key: str, objects: Sequence[Mapping[Any, Any]]) -> bool:
     return min(chances, default=9) > 1
 
 
-def _fields(values: pl.Series | list[Any]) -> list[Column]:
+def _fields(values: pl.Series | list[Any]) -> list[NamedColumn]:
     """Split a column's objects into a column for each field, unless there are too many fields."""
     if isinstance(values, pl.Series):
         fields = values.struct.unnest().get_columns()

@@ -92,6 +92,7 @@ class File:
 
     @cached_property
     def utf8(self) -> bytes:
+        """The text as UTF-8, without any Markdown code fence around it."""
         if self.content.startswith(b'{"') and self.content.isascii():
             return self.content  # escaped JSON, as in the thousands of replies in a market folder
         text = in_utf8(self.name, self.content, self.options.encoding, self.notes)

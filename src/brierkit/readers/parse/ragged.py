@@ -60,6 +60,6 @@ def interleaved(lists: list[Ragged]) -> Ragged | None:
     """Merge sets of lists that fill different rows. Return None if there are none."""
     if len(lists) < 2:
         return lists[0] if lists else None
-    order = np.argsort(np.concatenate([piece.owner for piece in lists]), kind="stable")
-    values = np.concatenate([piece.values for piece in lists])
-    return Ragged(values[order], np.sum([piece.sizes for piece in lists], axis=0))
+    order = np.argsort(np.concatenate([some.owner for some in lists]), kind="stable")
+    values = np.concatenate([some.values for some in lists])
+    return Ragged(values[order], np.sum([some.sizes for some in lists], axis=0))

@@ -111,13 +111,14 @@ class RowStatus:
 
     def locate(self, row: int) -> tuple[Table, pl.DataFrame]:
         """Return a row's table, and the row's cells as a frame of one row."""
-        part = int(np.searchsorted(self.starts, row, side="right")) - 1
-        table = self.tables[part][0]
-        return table, table.cells.slice(row - int(self.starts[part]), 1)
+        number = int(np.searchsorted(self.starts, row, side="right")) - 1
+        table, _ = self.tables[number]
+        return table, table.cells.slice(row - int(self.starts[number]), 1)
 
     def per_row(self, value: Callable[[Table, Dialect], object]) -> np.ndarray:
         """Compute a value for each table, and repeat it for each of the table's rows."""
-        return np.repeat(np.array([value(*part) for part in self.tables]), np.diff(self.starts))
+        values = [value(table, dialect) for table, dialect in self.tables]
+        return np.repeat(np.array(values), np.diff(self.starts))
 
     def column(self, role: str, read: Callable[[pl.Series], pl.Series] | None = None) -> pl.Series:
         """Stack a role's cells, null in the tables that lack it. `read` converts each table's."""
@@ -130,16 +131,12 @@ class RowStatus:
         """Parse a role's cells as numbers, with each table's decimal mark or with `read`."""
         read = read or (lambda column, dialect: cells.numbers(column, dialect.decimal))
         found = [read(_cells(table, role), dialect) for table, dialect in self.tables]
-        return cells.Numbers(
-            joined([part.values for part in found]), joined([part.spelling for part in found])
-        )
+        return _concatenate(found)
 
     def probabilities(self, role: str) -> cells.Numbers:
         """Parse a role's cells as probabilities, in each table's unit."""
         found = [dialect.probabilities(table, role) for table, dialect in self.tables]
-        return cells.Numbers(
-            joined([part.values for part in found]), joined([part.spelling for part in found])
-        )
+        return _concatenate(found)
 
     def checked_numbers(self, role: str) -> Floats:
         """Parse a role's cells as numbers, and reject the rows that hold none."""
@@ -155,11 +152,19 @@ class RowStatus:
             )
             for table, dialect in self.tables
         ]
-        bad = joined([part.bad for part in found])
+        bad = joined([column.bad for column in found])
         remedy = f"Write it like 2025-01-31 or 2025-01-31 14:00, or ignore it with --col {role}=."
         self.reject(bad, role, "is not a whole date", remedy)
-        values = pl.concat([part.values.rename(role) for part in found])
-        return Times(values, bad, all(part.bare for part in found))
+        values = pl.concat([column.values.rename(role) for column in found])
+        return Times(values, bad, all(column.bare for column in found))
+
+
+def _concatenate(columns: list[cells.Numbers]) -> cells.Numbers:
+    """Put parsed columns end to end."""
+    return cells.Numbers(
+        joined([column.values for column in columns]),
+        joined([column.spelling for column in columns]),
+    )
 
 
 def _cells(table: Table, role: str) -> pl.Series:
@@ -320,8 +325,8 @@ def _read_lists(row_status: RowStatus, role: str) -> Ragged:
             if role == "values"
             else cells.probabilities(flat, unit, dialect.decimal)
         )
-    read = Ragged(joined([part.values for part in parsed]), joined(all_sizes))
-    bad, missing = read.any(joined([part.bad for part in parsed])), np.isnan(read.values)
+    read = Ragged(joined([column.values for column in parsed]), joined(all_sizes))
+    bad, missing = read.any(joined([column.bad for column in parsed])), np.isnan(read.values)
     if role == "probabilities":
         _reject_bad_probabilities(row_status, bad, role)
     else:

@@ -26,7 +26,7 @@ NO_DATE = BLANKS | {"tbd", "tba", "pending", "open", "never", "unknown", "unreso
 
 _FIGURES = re.compile(
     r"(?:\d{4}-\d\d?-\d\d?|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d{4})"
-    r"(?:(?P<gap>[T ])\d\d?:\d\d?(?P<seconds>:\d\d?(?P<part>\.\d+)?)?"
+    r"(?:(?P<gap>[T ])\d\d?:\d\d?(?P<seconds>:\d\d?(?P<fraction>\.\d+)?)?"
     r"(?P<half> [AP]M)?(?P<zone>Z| ?[+-]\d\d(?::?\d\d)?)?)?",
     re.ASCII,
 )
@@ -127,9 +127,9 @@ def _detect_format(text: str, day_first: bool = False) -> tuple[str, int] | None
     form = f"{date}{found['gap']}{'%I' if found['half'] else '%H'}:%M"
     if found["seconds"]:
         form += ":%S"
-    if found["part"]:
+    if found["fraction"]:
         # Polars is several times quicker with fields of a fixed width.
-        digits = len(found["part"]) - 1
+        digits = len(found["fraction"]) - 1
         form += f"%.{digits}f" if digits in (3, 6, 9) else "%.f"
     if found["half"]:
         form += " %p"
