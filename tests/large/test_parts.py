@@ -271,7 +271,7 @@ def test_a_worker_may_die_in_mid_run(parquet, cluster):
 
     def kill_once_it_holds_parts():
         while not finished.is_set() and not any(
-            "joined" in str(task.key) for task in list(state.has_what)
+            "collect" in str(task.key) for task in list(state.has_what)
         ):
             time.sleep(0.001)
         if not finished.is_set():
