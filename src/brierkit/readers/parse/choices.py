@@ -70,7 +70,7 @@ def option_vectors(
     option: OptionLabels,
     leader: Positions,
     chosen: Flags,
-    fragments: Flags,
+    is_entry: Flags,
 ) -> Ragged:
     """Return the probabilities of each forecast over options, checked and rescaled.
 
@@ -83,7 +83,7 @@ def option_vectors(
         interleaved([rows.lists[r] for r in ("probabilities", "values") if r in rows.lists])
         or nothing
     )
-    listed, single = chosen & ~fragments, chosen & fragments
+    listed, single = chosen & ~is_entry, chosen & is_entry
     _fill_in_options(
         row_status, rows, vectors, read_options, option, np.where(listed, given.sizes, 0), single
     )
@@ -120,7 +120,7 @@ def option_vectors(
     if (single := single & row_status.live).any():
         starts = np.cumsum(chances.sizes) - chances.sizes
         chances.values[starts[leader[single]] + position[single]] = rows.numbers["p"][single]
-    _rescale(row_status, rows, chances, role, fragments)
+    _rescale(row_status, rows, chances, role, is_entry)
     return chances
 
 
@@ -202,7 +202,7 @@ def _option_positions(
 
 
 def _rescale(
-    row_status: RowStatus, rows: ForecastRows, chances: Ragged, role: str, fragments: Flags
+    row_status: RowStatus, rows: ForecastRows, chances: Ragged, role: str, is_entry: Flags
 ) -> None:
     """Reject forecasts whose sum is far from 1, and rescale the rest in place."""
     owner, present = chances.owner, chances.sizes > 0
@@ -214,16 +214,16 @@ def _rescale(
     far[present] = np.abs(sums[present] - 1) > slack.take(chances.sizes[present])
     off = present & ((sums <= 0) | (~odds & ~free & far))
     remedy = "Correct it, or rescale every forecast with --normalize."
-    row_status.reject(off & ~fragments, role, lambda row: f"sums to {sums[row]:.4g}, not 1", remedy)
+    row_status.reject(off & ~is_entry, role, lambda row: f"sums to {sums[row]:.4g}, not 1", remedy)
     row_status.reject(
-        off & fragments,
+        off & is_entry,
         "p",
         lambda row: f"starts a forecast whose options sum to {sums[row]:.4g}, not 1",
         remedy,
     )
     if odds.any():
         unpriced = odds & chances.any(chances.values == 0)
-        unpriced |= odds & fragments & ~free & (sums < 0.9)  # an option's row must be missing
+        unpriced |= odds & is_entry & ~free & (sums < 0.9)  # an option's row must be missing
         row_status.reject(
             unpriced, "question", "lacks odds for an option", "A margin needs them all."
         )

@@ -112,7 +112,7 @@ def _input_columns(row_status: RowStatus, vectors: Vectors, keep: Flags) -> pl.D
     """Return the input's own columns, with a row for each forecast."""
     own = stack([_with_height(table.own, len(table)) for table, _ in row_status.tables])
     if vectors.leader is not None:
-        own = _merge_fragments(own, vectors.leader, row_status.live, keep, vectors.position)
+        own = _one_row_per_forecast(own, vectors.leader, row_status.live, keep, vectors.position)
     elif not keep.all():
         own = own.filter(keep)
     return own.drop(_NO_COLUMN, strict=False)
@@ -136,7 +136,7 @@ def _with_height(own: pl.DataFrame, height: int) -> pl.DataFrame:
     return own if own.width else pl.Series(_NO_COLUMN).clear(height).to_frame()
 
 
-def _merge_fragments(
+def _one_row_per_forecast(
     own: pl.DataFrame, leader: Positions, live: Flags, keep: Flags, position: Positions | None
 ) -> pl.DataFrame:
     """Reduce the input's columns to a row for each forecast.

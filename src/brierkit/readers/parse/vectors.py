@@ -1,6 +1,6 @@
 """Assemble forecasts of several numbers: options, quantiles, samples and distributions.
 
-Such a forecast comes as a list in one row, or as *fragments*, a row for each number. The first row
+Such a forecast comes as a list in one row, or as *entries*, a row for each number. The first row
 of a forecast is its *leader*, and the assembled list is stored beside it.
 """
 
@@ -23,7 +23,7 @@ _NAMES = ("a yes/no", "an options", "a quantile", "a sample", "a distribution")
 def assemble(
     row_status: RowStatus, rows: ForecastRows, questions: QuestionData, read_options: ReadOptions
 ) -> Vectors:
-    """Find each question's kind, group fragments into forecasts, and check and list them."""
+    """Find each question's kind, group entries into forecasts, and check and list them."""
     declared = questions.columns["kind"].to_physical() if "kind" in questions.columns else None
     kinds = np.zeros(questions.size, np.int8)
     if declared is not None:
@@ -38,7 +38,7 @@ def assemble(
         return _apply_ordered_column(vectors, questions)
 
     option = OptionLabels.of(row_status, rows)
-    kind, fragments = _row_kinds(
+    kind, is_entry = _row_kinds(
         row_status, rows, option.each(option.pairs["key"].is_not_null()), kinds
     )
     live = np.flatnonzero(row_status.live)[::-1]
@@ -57,12 +57,12 @@ def assemble(
         "Forecast a question in one form throughout.",
     )
     leader: Positions = np.arange(len(row_status))
-    if fragments.any():
-        vectors.leader = leader = _find_leaders(row_status, rows, fragments, kind, option)
+    if is_entry.any():
+        vectors.leader = leader = _find_leaders(row_status, rows, is_entry, kind, option)
     chances = option_vectors(
-        row_status, rows, vectors, read_options, option, leader, kind == OPTIONS, fragments
+        row_status, rows, vectors, read_options, option, leader, kind == OPTIONS, is_entry
     )
-    values, levels = _numeric_vectors(row_status, rows, leader, kind, fragments)
+    values, levels = _numeric_vectors(row_status, rows, leader, kind, is_entry)
     vectors.values = interleaved([lists for lists in (chances, values) if lists.sizes.any()])
     vectors.levels = levels if levels.sizes.any() else None
     if (kind == BINARY).all():
@@ -88,7 +88,7 @@ def _apply_ordered_column(vectors: Vectors, questions: QuestionData) -> Vectors:
 def _row_kinds(
     row_status: RowStatus, rows: ForecastRows, has_option: Flags, declared: Positions
 ) -> tuple[Positions, Flags]:
-    """Return each row's kind of forecast, and whether the row is a fragment of one."""
+    """Return each row's kind of forecast, and whether the row is one entry of a forecast."""
     kind = np.full(len(row_status), BINARY, np.int8)
     is_cdf = declared.take(rows.question) == CDF
     drawn = row_status.column("sample").is_not_null().to_numpy()
@@ -111,11 +111,11 @@ def _row_kinds(
 def _find_leaders(
     row_status: RowStatus,
     rows: ForecastRows,
-    fragments: Flags,
+    is_entry: Flags,
     kind: Positions,
     option: OptionLabels,
 ) -> Positions:
-    """Group fragments into forecasts, and return each row's leader.
+    """Group entries into forecasts, and return each row's leader.
 
     Rows of one forecaster, question and time are one forecast. If an option, level or sample comes
     again, it starts another forecast, which is rejected unless it is whole.
@@ -131,7 +131,7 @@ def _find_leaders(
         item_keys["quantile"] = (levels * 1e10).round().astype(np.int64)
     if "sample" in row_status:
         item_keys["sample"] = identify(row_status.column("sample"))[0]
-    members = np.flatnonzero(fragments)
+    members = np.flatnonzero(is_entry)
     chosen = slice(None) if len(members) == len(row_status) else members
     order = stable_order(*(key[chosen] for key in (*keys, *item_keys.values())))
     members = members.take(order)
@@ -142,7 +142,7 @@ def _find_leaders(
     if not np.logical_or.reduce(changes).all():
         frame = pl.DataFrame(
             {"index": np.arange(len(row_status)), "leader": leader, **item_keys}
-        ).filter(fragments)
+        ).filter(is_entry)
         turn = pl.int_range(pl.len()).over("leader", *item_keys)
         frame = frame.with_columns(turn=turn, start="leader")
         frame = frame.with_columns(leader=pl.col("index").min().over("start", "turn"))
@@ -156,7 +156,7 @@ def _find_leaders(
             "comes again in the same forecast",
             "Remove the repeat, or tell the forecasts apart: --col question=A+B, or a time.",
         )
-        leader[fragments] = frame["leader"].to_numpy()
+        leader[is_entry] = frame["leader"].to_numpy()
     row_status.exclude_incomplete(leader)
     if not row_status.reasons.any():
         return leader
@@ -175,7 +175,7 @@ def _note_single_odds(row_status: RowStatus, rows: ForecastRows) -> None:
 
 
 def _numeric_vectors(
-    row_status: RowStatus, rows: ForecastRows, leader: Positions, kind: Positions, fragments: Flags
+    row_status: RowStatus, rows: ForecastRows, leader: Positions, kind: Positions, is_entry: Flags
 ) -> tuple[Ragged, Ragged]:
     """Return the values of forecasts of a number, and their levels. Quantiles are sorted."""
     nothing = Ragged.empty(len(row_status))
@@ -185,8 +185,8 @@ def _numeric_vectors(
     levelled = (kind == QUANTILE) | (kind == CDF)
     uneven = levelled & (values.sizes != levels.sizes)
     row_status.reject(uneven, "levels", "differs in length from the values", "Give each a level.")
-    listed = (kind >= QUANTILE) & ~fragments & row_status.live
-    single = (kind >= QUANTILE) & fragments & row_status.live
+    listed = (kind >= QUANTILE) & ~is_entry & row_status.live
+    single = (kind >= QUANTILE) & is_entry & row_status.live
     absent = np.full(len(row_status), np.nan)
     kept = listed[values.owner]
     level = np.full(int(kept.sum()), np.nan)
