@@ -178,15 +178,15 @@ class File:
             ) from None
 
 
-def expand(source: Any, label: str = "the data", reading: ReadOptions | None = None) -> list[File]:
+def expand(source: Any, label: str = "the data", options: ReadOptions | None = None) -> list[File]:
     """List the files in a source, opening folders and archives. They load as `options` say.
 
     `label` names a source that has no name of its own, such as a data frame.
     """
     files = _files(source, label)
-    if reading is not None:
+    if options is not None:
         for file in files:
-            file.options = reading
+            file.options = options
     return files
 
 

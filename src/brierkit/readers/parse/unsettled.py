@@ -1,5 +1,0 @@
-"""Old import path, until its users have moved."""
-
-from brierkit.readers.options import AmbiguityError as UnsettledError
-
-__all__ = ["UnsettledError"]
