@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints
+from brierkit.runtime import cached_property
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,20 @@ class Segments:
 
     def sums(self, values: Floats | Flags) -> Floats:
         """Sum each segment, along the last axis."""
-        return np.asarray(np.add.reduceat(values, self.starts, axis=-1, dtype=np.float64))
+        if 4 * len(self) <= 3 * values.shape[-1]:
+            return np.asarray(np.add.reduceat(values, self.starts, axis=-1, dtype=np.float64))
+        # Most segments hold one item, as runs of ties do. Adding up only the others is faster.
+        longer, their_starts, their_items = self._longer_than_one
+        sums = values.take(self.starts, axis=-1).astype(np.float64, copy=False)
+        items = values.take(their_items, axis=-1)
+        sums[..., longer] = np.add.reduceat(items, their_starts, axis=-1, dtype=np.float64)
+        return sums
+
+    @cached_property
+    def _longer_than_one(self) -> tuple[Ints, Ints, Ints]:
+        """The segments with several items, their starts among those items, and the items."""
+        segments, items = self.select(self.lengths > 1)
+        return np.flatnonzero(self.lengths > 1), segments.starts, np.flatnonzero(items)
 
     def least(self, values: Floats) -> Floats:
         """Find each segment's smallest value."""
