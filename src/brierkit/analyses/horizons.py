@@ -7,7 +7,8 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.checks import Caveat, run_checks, score_caveats
+from brierkit.analyses.caveats import Caveat, LowCoverage
+from brierkit.analyses.checks import run_checks, score_caveats
 from brierkit.analyses.evidence import Evidence, find_series, summarise_evidence
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import poolable, pooled_mean
@@ -17,6 +18,7 @@ from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, ResolvedProtocol, prepare
 from brierkit.engine.cells import BatchCells, ScoringContext, score_batch
 from brierkit.engine.groups import labelled
+from brierkit.engine.timing import Timing
 from brierkit.errors import UsageError
 
 DEFAULT_HORIZONS = "30d,7d,24h"
@@ -29,6 +31,7 @@ class Horizon:
 
     name: str  # as --at gave it
     protocol: ResolvedProtocol
+    timing: Timing
     score: float  # over all forecasters, on the answers that every horizon has
     answers: int  # that had a forecast at this horizon, whether or not at the others
     slope: tuple[float, float, float] | None  # for prices: the calibration slope and its limits
@@ -97,7 +100,9 @@ def _score_horizons(
         cells = _matched_cells(prepared, matches, number)
         tables.append(Scorecard.of(prepared, cells, pooled).table())
         score = pooled_mean(prepared, cells.own)
-        found.append(Horizon(name, prepared.protocol, score, answers_at[number], slope))
+        found.append(
+            Horizon(name, prepared.protocol, prepared.timing, score, answers_at[number], slope)
+        )
         if number == 0:
             counts, answers_left_out = cells.counts, max(answers - cells.own.height, 0)
             questions = poolable(prepared, cells.own)["question"].n_unique()
@@ -109,7 +114,7 @@ def _score_horizons(
         del cells  # one horizon's may fill much of memory
 
     if answers_left_out:  # the note on those says why coverage is low
-        checks = [caveat for caveat in checks if caveat.code != "low_coverage"]
+        checks = [caveat for caveat in checks if not isinstance(caveat, LowCoverage)]
     facts = HorizonFacts(
         horizons=found,
         questions=questions,

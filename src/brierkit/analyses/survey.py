@@ -83,7 +83,8 @@ def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[
     card = score_prepared(prepared, ScoreOptions())
     if card.rows["score"].is_null().all():
         return {"score": card}
-    many, notes = card.rows.height > 1, card.notes
+    many = card.rows.height > 1
+    notes = card.notes  # the report's own are added to the scorecard's
     found = {"score": card}
     if many:
         found["pooled"] = score_prepared(prepared, ScoreOptions(pooled=True))

@@ -1,11 +1,11 @@
 """Calibration: whether things happen as often as they are forecast to.
 
-Probabilities pass through `statistics` (what is kept of the batches), `fit` (the figures) and
-`diagnosis` (what is wrong, by name). Forecasts of a number go through `numeric`. The formulas are
-in `stats.calibration`, and the sentences in `views.documents.calibration`.
+Probabilities pass through `statistics` (what is kept of the batches), `fit` and `chunks` (the
+figures), and `diagnosis` (what is wrong, by name). Forecasts of a number go through `numeric`. The
+formulas are in `stats.calibration`, and the sentences in `views.documents.calibration_verdict`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from brierkit.analyses.calibration.diagnosis import diagnose, diagnose_intervals
 from brierkit.analyses.calibration.fit import fit_calibration, nest_by_row
 from brierkit.analyses.calibration.numeric import measure_coverage
 from brierkit.analyses.calibration.statistics import distinct_probabilities
-from brierkit.analyses.checks import Caveat, run_checks
+from brierkit.analyses.caveats import Caveat
+from brierkit.analyses.checks import run_checks
 from brierkit.analyses.evidence import (
     Evidence,
     evidence_key,
@@ -82,11 +83,7 @@ class CalibrationFacts:
 def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) -> Findings:
     """Prepare the forecasts, and check their calibration."""
     parse_bins(options.bins)  # a mistyped option should fail before the slow part
-    findings = calibrate_prepared(prepared := prepare(data, protocol), options)
-    if protocol.before_first == "reference":
-        return findings
-    lines = {topic: line for topic, line in prepared.protocol.words.items() if topic != "reference"}
-    return replace(findings, protocol=prepared.protocol.with_words(lines))
+    return calibrate_prepared(prepare(data, protocol), options)
 
 
 def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findings:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.calibration.fit import CalibrationTests, ForecastFigures
+from brierkit.analyses.calibration.chunks import ForecastFigures
+from brierkit.analyses.calibration.fit import CalibrationTests
 from brierkit.analyses.calibration.numeric import Coverage
 from brierkit.arrays import Flags, Floats
 from brierkit.engine import Prepared

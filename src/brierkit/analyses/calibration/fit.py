@@ -1,60 +1,54 @@
 """From the sufficient statistics to each row's figures: the score's parts, tests, slope and curves.
 
 The cells give the score, the two-part test and the buckets. The rest comes from the forecasts in
-order of probability, which are fitted in chunks of a few rows, on every core.
+order of probability, which `chunks` fits.
 """
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
-from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.buckets import Bins
+from brierkit.analyses.calibration.chunks import (
+    Chunk,
+    FitSettings,
+    ForecastFigures,
+    fit_chunks,
+    split_into_chunks,
+    sum_chunk_losses,
+)
 from brierkit.analyses.calibration.statistics import (
     CalibrationSettings,
     SufficientStatistics,
     collect_statistics,
 )
-from brierkit.analyses.checks import Caveat, run_checks
+from brierkit.analyses.caveats import Caveat
+from brierkit.analyses.checks import run_checks
 from brierkit.analyses.evidence import Series
-from brierkit.arrays import Floats, Ints, ratio, run_starts, stable_order, sum_by, weighted
+from brierkit.arrays import Floats, Ints, ratio, sum_by, weighted
 from brierkit.data import Counts
 from brierkit.engine import Cells, Prepared, Protocol
 from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import probability_losses, shown
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import in_threads
 from brierkit.stats.calibration import curves
-from brierkit.stats.calibration.curves import ChartTable
 from brierkit.stats.calibration.decomposition import (
-    ExpectedLoss,
     LossSums,
-    consistency_resampling,
     decompose,
-    merge_for_resampling,
     resample_count,
-    sum_losses,
 )
-from brierkit.stats.calibration.forecasts import Dependence, SortedForecasts, sort_order
+from brierkit.stats.calibration.forecasts import Dependence
 from brierkit.stats.calibration.significance import (
-    OptionTest,
     TwoPartTerms,
     TwoPartTest,
-    curve_test,
-    option_test,
     robust_two_part_p_value,
     two_part_test,
 )
-from brierkit.stats.calibration.slope import Slopes, fit_slopes
+from brierkit.stats.calibration.slope import fit_slopes
 
-Record = TypeVar("Record")
-
-CHUNK_SIZE = 2**16  # forecasts. Each chunk seeds its own resamples, so this moves the chance level.
-RESAMPLES_PER_FIT = 20  # so many cost as much as all of a forecast's other figures
 LOOSE_BOUND = 1.25  # the inflation from which estimating it gains more than it costs
 ISOTONIC_PARTS = ("miscalibration", "discrimination", "uncertainty")
 LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
@@ -70,20 +64,6 @@ class ScoreParts:
     columns: Columns  # of the result: `score`, `n` and the parts
     has_options: bool  # some scored question has several
     caveats: list[Caveat]
-
-
-@dataclass(frozen=True)
-class ForecastFigures:
-    """What each row's forecasts and outcomes say about its calibration."""
-
-    mean_p: Floats
-    observed: Floats  # the share of the weight that came true
-    under_half: Floats  # the share of the weight on probabilities under 50%
-    certain_misses: Floats  # how many forecasts of 0% or 100% missed
-    auc: Floats
-    slopes: Slopes
-    curve_p_value: Floats
-    worst_option: OptionTest | None  # None unless the questions share their options
 
 
 @dataclass(frozen=True)
@@ -172,32 +152,10 @@ class _CellSummary:
     tests: _CellTests | None
 
 
-@dataclass(frozen=True)
-class _Chunk:
-    """The forecasts of a few consecutive rows, which are numbered from 0 here."""
-
-    first_row: int  # its number in the result
-    forecasts: SortedForecasts
-    dependence: Dependence
-    unit: Ints | None  # each forecast's, where the tests can use it
-
-
-@dataclass(frozen=True)
-class _ChunkFit:
-    """What `_fit_chunk` finds for some rows."""
-
-    losses: LossSums
-    chance_loss: Floats  # the miscalibration that luck gives, times the row's weight
-    figures: ForecastFigures
-    charts: dict[str, ChartTable]
-
-
 def _decompose_only(prepared: Prepared, bins: Bins, pooled: bool) -> ScoreParts:
     """Work out the score's parts, and run the checks."""
     summary, chunks = _summarise(prepared, bins, pooled, checked=True, tested=False)
-    loss = partial(_expected_loss, prepared.protocol)
-    fits = in_threads(partial(_chunk_losses, summary=summary, loss=loss), chunks)
-    losses, chance_loss = (_concatenate(list(each)) for each in zip(*fits, strict=True))
+    losses, chance_loss = sum_chunk_losses(chunks, _fit_settings(prepared.protocol, summary))
     return _score_parts(prepared.protocol, summary, losses, chance_loss)
 
 
@@ -207,8 +165,7 @@ def _decompose_and_test(
     """Work out every figure under one timing, and run the checks if `checked`."""
     summary, chunks = _summarise(prepared, bins, pooled, checked, tested=True)
     assert summary.tests is not None
-    loss = partial(_expected_loss, prepared.protocol)
-    fit = _concatenate(in_threads(partial(_fit_chunk, summary=summary, loss=loss), chunks))
+    fit = fit_chunks(chunks, _fit_settings(prepared.protocol, summary))
     tests = CalibrationTests(
         first_forecasts=False,
         series=summary.series,
@@ -225,12 +182,12 @@ def _decompose_and_test(
 
 def _summarise(
     prepared: Prepared, bins: Bins, pooled: bool, checked: bool, tested: bool
-) -> tuple[_CellSummary, list[_Chunk]]:
+) -> tuple[_CellSummary, list[Chunk]]:
     """Read the batches into a summary of the cells, and chunks of sorted forecasts."""
     summary, forecasts = _summarise_cells(
         collect_statistics(prepared, bins, pooled), checked, tested
     )
-    return summary, _split_into_chunks(forecasts, summary)
+    return summary, split_into_chunks(forecasts, summary.dependence, summary.resamples)
 
 
 def _summarise_cells(
@@ -293,111 +250,15 @@ def _two_part_test(terms: TwoPartTerms, statistics: SufficientStatistics) -> Two
     return two_part_test(by_unit, units.row, units.weight, robust_p, clustered)
 
 
-def _split_into_chunks(forecasts: Columns, summary: _CellSummary) -> list[_Chunk]:
-    """Sort the forecasts into chunks of whole rows, each about equal in work."""
-    dependence = summary.dependence
-    by_row = stable_order(forecasts["row"])
-    lengths = np.bincount(forecasts["row"], minlength=len(summary.rows))
-    first_forecast = np.append(0, np.cumsum(lengths))
-    first_unit = np.append(0, np.cumsum(dependence.units))
-    work = lengths * np.where(dependence.independent, 1 + summary.resamples // RESAMPLES_PER_FIT, 1)
-    starts = np.flatnonzero(run_starts((np.cumsum(work) - work) // CHUNK_SIZE))
-
-    def chunk(rows: tuple[int, int]) -> _Chunk:
-        """Gather the forecasts of a range of rows, in order."""
-        start, stop = rows
-        own = by_row[first_forecast[start] : first_forecast[stop]]
-        row = np.repeat(np.arange(stop - start), lengths[start:stop])
-        own = own[sort_order(row, forecasts["event"].take(own), forecasts["p"].take(own))]
-        names = "event", "p", "weight", "yes", "squared_weight"
-        ordered = SortedForecasts(stop - start, row, *(forecasts[name].take(own) for name in names))
-        unit = forecasts["unit"].take(own) - first_unit[start] if "unit" in forecasts else None
-        return _Chunk(start, ordered, dependence.take(slice(start, stop)), unit)
-
-    return in_threads(chunk, list(pairwise([0, *starts[1:], len(work)])))
-
-
-def _chunk_losses(
-    chunk: _Chunk, summary: _CellSummary, loss: ExpectedLoss
-) -> tuple[LossSums, Floats]:
-    """Compute only a chunk's `losses` and `chance_loss`, as `_fit_chunk` does."""
-    distinct = chunk.forecasts.merge_ties()
-    chance_loss = np.full(distinct.row_count, np.nan)
-    if chunk.dependence.independent.any():
-        pooled = distinct.pool_events()
-        chance_loss, _ = _chance_and_curve(chunk, distinct, pooled, 1, summary.resamples, loss)
-    return sum_losses(distinct, summary.settings.bins.of(distinct.p), loss), chance_loss
-
-
-def _fit_chunk(chunk: _Chunk, summary: _CellSummary, loss: ExpectedLoss) -> _ChunkFit:
-    """Compute every figure and chart table of a chunk's rows."""
-    forecasts, dependence, unit = chunk.forecasts, chunk.dependence, chunk.unit
-    settings, steps = summary.settings, curves.resolution(len(summary.rows))
-    distinct = forecasts.merge_ties()
-    pooled = distinct.pool_events()
-
-    chance_loss, curve = _chance_and_curve(chunk, distinct, pooled, steps, summary.resamples, loss)
-    auc, roc = curves.roc_curve(pooled, steps)
-    charts = {
-        "curve": curve,
-        "histogram": curves.histogram(pooled, steps),
-        "murphy": curves.murphy_diagram(pooled, steps),
-        "roc": roc,
-    }
-    for table in charts.values():
-        table["row"] = table["row"] + chunk.first_row
-
-    worst_option = None
-    if settings.shared_options:
-        worst_option = option_test(forecasts, dependence, unit, settings.shared_options)
-    weight = pooled.row_sums(pooled.weight)
-    figures = ForecastFigures(
-        mean_p=ratio(pooled.row_sums(pooled.weight * pooled.p), weight),
-        observed=ratio(pooled.row_sums(pooled.yes), weight),
-        under_half=ratio(pooled.row_sums(pooled.weight * (pooled.p < 0.5)), weight),
-        certain_misses=forecasts.row_sums(np.abs(forecasts.rate - forecasts.p) == 1),
-        auc=auc,
-        slopes=fit_slopes(forecasts, pooled, dependence, unit),
-        curve_p_value=curve_test(forecasts, dependence, unit),
-        worst_option=worst_option,
+def _fit_settings(protocol: Protocol, summary: _CellSummary) -> FitSettings:
+    """Gather what the fits of all chunks share."""
+    return FitSettings(
+        bins=summary.settings.bins,
+        shared_options=summary.settings.shared_options,
+        chart_steps=curves.resolution(len(summary.rows)),
+        resamples=summary.resamples,
+        loss=partial(_expected_loss, protocol),
     )
-    losses = sum_losses(distinct, settings.bins.of(distinct.p), loss)
-    return _ChunkFit(losses, chance_loss, figures, charts)
-
-
-def _chance_and_curve(
-    chunk: _Chunk,
-    distinct: SortedForecasts,
-    pooled: SortedForecasts,
-    steps: int,
-    resamples: int,
-    loss: ExpectedLoss,
-) -> tuple[Floats, ChartTable]:
-    """Resample the rows with independent forecasts, for their chance level and their curve's band.
-
-    Other rows get a curve with no band, and a chance level of NaN.
-    """
-    independent = chunk.dependence.independent
-    forecasts = merge_for_resampling(chunk.forecasts)
-    if forecasts is not chunk.forecasts:  # the curve is then drawn on the same grid as its band
-        distinct = forecasts.merge_ties()
-        pooled = distinct.pool_events()
-    positions = curves.curve_positions(pooled, steps)
-    low, high = np.full((2, len(positions)), np.nan)
-    chance_loss = np.full(forecasts.row_count, np.nan)
-    resampled = independent[forecasts.row]
-    if resampled.any():
-        # Options are resampled one by one, so their pooled curve has no band.
-        banded = independent[pooled.row[positions]] & (not forecasts.event.any())
-        among_resampled = (np.cumsum(independent[pooled.row]) - 1)[positions[banded]]
-        if not resampled.all():
-            forecasts = forecasts.take(resampled)
-            distinct = distinct.take(independent[distinct.row])
-        level = consistency_resampling(forecasts, distinct, among_resampled, resamples, loss)
-        low[banded], high[banded] = level.band_low, level.band_high
-        chance_loss[independent] = level.miscalibration[independent]
-    curve = curves.reliability_curve(pooled, positions)
-    return chance_loss, curve | {"band_low": low, "band_high": high}
 
 
 def _expected_loss(protocol: Protocol, event: Ints, p: Floats, rate: Floats) -> Floats:
@@ -436,16 +297,3 @@ def _score_parts(
         summary.has_options,
         summary.caveats,
     )
-
-
-def _concatenate(parts: list[Record]) -> Record:
-    """Join the chunks' results end to end: arrays, or dicts and dataclasses of them, or None."""
-    values: list[Any] = parts
-    first = joined = values[0]
-    if isinstance(first, np.ndarray):
-        joined = np.concatenate(values)
-    elif isinstance(first, dict):
-        joined = {name: _concatenate([value[name] for value in values]) for name in first}
-    elif first is not None:
-        joined = type(first)(**_concatenate([vars(value) for value in values]))
-    return cast(Record, joined)

@@ -5,6 +5,7 @@ import json
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.horizons import HorizonFacts
 from brierkit.views.blocks import number, span
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import DASHED, ORANGE, Chart, axis, marks, reach
@@ -62,7 +63,8 @@ def by_horizon(findings: Findings) -> Chart:
         layers.append(marks("text", rows, style, x="x", y="score", text=figures))
     if reference.height:
         key = {"Score": (rows["color"][0], LINE), findings.protocol.reference_name: (ORANGE, LINE)}
-    before = all(name[0].isdigit() and name[-1].isalpha() and "-" not in name for name in names)
+    assert isinstance(findings.facts, HorizonFacts)
+    before = all(horizon.timing.mode == "before" for horizon in findings.facts.horizons)
     x = axis(
         "Time before the close" if before else "When the forecast was read", -0.4, len(names) - 0.6,
         # A horizon's name has passed as a time, so it is safe in an expression.

@@ -174,7 +174,7 @@ def _protocol_lines(findings: Findings) -> dict[str, str]:
     facts = facts_of(findings)
     lines = {**findings.protocol.words, **evidence_words(facts.evidence)}
     if findings.protocol.before_first != "reference":
-        lines.pop("reference", None)
+        del lines["reference"]
     if facts.probabilities is not None and facts.probabilities.splits:
         lines["splits"] = "Each is judged as a yes/no event: this option or an earlier one."
     if facts.probabilities is not None and facts.probabilities.options_pooled:

@@ -58,13 +58,11 @@ def _score_words(horizon: Horizon) -> str:
 
 def _timing_line(horizons: list[Horizon]) -> str:
     """Describe horizons of one kind in one sentence, and those of several kinds one by one."""
-    protocols = [horizon.protocol for horizon in horizons]
-    timings = [each.applied_timing.timing for each in protocols if each.applied_timing]
-    if len({timing.mode for timing in timings}) > 1:
-        return " ".join(protocol.words["timing"] for protocol in protocols)
+    if len({horizon.timing.mode for horizon in horizons}) > 1:
+        return " ".join(horizon.protocol.words["timing"] for horizon in horizons)
     *others, last = (horizon.name for horizon in horizons)
     listed = f"{', '.join(others)} and {last}" if others else last
-    return timing_words(replace(protocols[0], at=listed), timings[0])
+    return timing_words(replace(horizons[0].protocol, at=listed), horizons[0].timing)
 
 
 def _left_out_notes(facts: HorizonFacts) -> list[Note]:
