@@ -104,7 +104,7 @@ def test_reposting_changes_nothing(seed, shape, protocol):
 
 
 @given(seeds, shapes, protocols)
-def test_three_shards_give_what_one_does(seed, shape, protocol):
+def test_three_batches_give_what_one_does(seed, shape, protocol):
     questions, forecasts = tournament(seed, shape, questions=9)
     whole = score(questions, forecasts, **protocol)
     with pytest.MonkeyPatch.context() as patch:

@@ -86,7 +86,7 @@ def _score_horizons(
     if pooled:
         first = first.without_reference()
     timed = [first.retimed(at=name) for name in names]
-    matches = first.map(_match_horizons, [prepared.setup for prepared in timed])
+    matches = first.map(_match_horizons, [prepared.context for prepared in timed])
     answers = sum(match.answers for match in matches)
     answers_at = np.sum([match.answers_at for match in matches], axis=0).tolist()
     reached = [name for name, count in zip(names, answers_at, strict=True) if count]

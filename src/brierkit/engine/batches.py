@@ -261,7 +261,7 @@ def _differs_from_previous(prediction: Floats) -> Flags:
         return run_starts(prediction)
     # Rescaling a vector to sum to 1 can move its last digits, which is no change of mind.
     changed, doubtful = np.ones(prediction.shape[1], np.bool_), np.arange(1, prediction.shape[1])
-    for lines in (prediction[:1], prediction):  # the first line settles most
+    for lines in (prediction[:1], prediction):  # the first line tells most apart
         same = np.isclose(lines[:, doubtful], lines[:, doubtful - 1], 1e-12, 0, equal_nan=True)
         doubtful = doubtful[same.all(axis=0)]
     changed[doubtful] = False

@@ -69,27 +69,27 @@ class BatchScorer:
     """
 
     batch: Batch
-    setup: ScoringContext
+    context: ScoringContext
 
     @property
     def protocol(self) -> ResolvedProtocol:
         """What the options came to."""
-        return self.setup.protocol
+        return self.context.protocol
 
     @property
     def timing(self) -> Timing:
         """The timing options, parsed."""
-        return self.setup.timing
+        return self.context.timing
 
     @property
     def reference(self) -> Reference:
         """What the scores are compared with."""
-        return self.setup.reference
+        return self.context.reference
 
     @property
     def shown(self) -> Flags:
         """For each entrant, whether they are scored."""
-        return self.setup.shown
+        return self.context.shown
 
     @cached_property
     def moments(self) -> Moments:

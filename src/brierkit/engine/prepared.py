@@ -112,7 +112,7 @@ class Prepared:
 
     data: Forecasts
     asked: Protocol  # as it was given to `prepare` or `under`
-    setup: ScoringContext
+    context: ScoringContext
     grouping: Grouping
     windows: Windows
     in_play: Flags  # for each question: resolved, suited to the rule, and forecast by someone
@@ -125,22 +125,22 @@ class Prepared:
     @property
     def protocol(self) -> ResolvedProtocol:
         """What the options came to on this data."""
-        return self.setup.protocol
+        return self.context.protocol
 
     @property
     def timing(self) -> Timing:
         """The timing options, parsed."""
-        return self.setup.timing
+        return self.context.timing
 
     @property
     def reference(self) -> Reference:
         """What the scores are compared with."""
-        return self.setup.reference
+        return self.context.reference
 
     @property
     def shown(self) -> Flags:
         """For each entrant, whether they are scored. The others still belong to the crowd."""
-        return self.setup.shown
+        return self.context.shown
 
     @property
     def pairs(self) -> int:
@@ -172,7 +172,7 @@ class Prepared:
     def map(self, function: Callable[..., Output], *arguments: Any) -> list[Output]:
         """Call `function(scorer, *arguments)` on each batch. There is always at least one."""
         release_memory(self.pairs)
-        found = self.batches.gather(_map_batches, self.setup, function, arguments)
+        found = self.batches.gather(_map_batches, self.context, function, arguments)
         return [output for part in found for output in part]
 
     def stream(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
@@ -275,7 +275,7 @@ class Prepared:
 
     def _with(self, **changes: Any) -> "Prepared":
         """Replace fields of the scoring context."""
-        return replace(self, setup=replace(self.setup, **changes))
+        return replace(self, context=replace(self.context, **changes))
 
     def _with_base_rate_filler(self) -> "Prepared":
         """Work out the base rates now, if they are to fill in for missing forecasts.
@@ -369,7 +369,7 @@ def _resolve(
     untimed = Prepared(
         data=data,
         asked=asked,
-        setup=ScoringContext(resolved, Timing("once", pair=two), reference, shown),
+        context=ScoringContext(resolved, Timing("once", pair=two), reference, shown),
         grouping=grouping,
         windows=times,
         in_play=in_play,

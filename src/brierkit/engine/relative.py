@@ -15,7 +15,7 @@ from brierkit.engine.cells import BatchCells, BatchScorer, CellMeans, ScoringCon
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
 from brierkit.engine.steps import Steps
-from brierkit.engine.timing import clock
+from brierkit.engine.timing import scoring_clock
 from brierkit.rules.registry import rule_of
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
@@ -136,7 +136,7 @@ def _at_one_moment(scorer: BatchScorer, a: int, b: int) -> tuple[BatchScorer, Fl
     The flags mark the questions that both answered, but never at the same time.
     """
     batch, timing = scorer.batch, replace(scorer.timing, together=False)
-    timeline, questions = clock(timing, batch.windows), len(batch.windows)
+    timeline, questions = scoring_clock(timing, batch.windows), len(batch.windows)
     spans = standing(batch, timing, timeline)
     spans_a, spans_b = spans.where(spans.entrant == a), spans.where(spans.entrant == b)
     # Step functions whose value is the position of the forecast that stands.

@@ -199,9 +199,6 @@ def checkpoint(timing: Timing, windows: Windows) -> Ints:
     return np.where(deadline == NEVER, NEVER, np.minimum(moment, deadline - 1))
 
 
-clock = scoring_clock
-
-
 def _ticks(length: Ints, step: int) -> Ints:
     """Count the ticks that come before the end of each length. This overwrites `length`."""
     if length.min(initial=0) < 0:

@@ -63,7 +63,7 @@ class Standings:
         scored, relative = prepared.as_scored(), method.name != "score"
         if relative:
             with_expected_gap = method.name == "adjusted" and is_dense(prepared)
-            cells = prepared.cells(ranking_cells, scored.setup, method.crowd, with_expected_gap)
+            cells = prepared.cells(ranking_cells, scored.context, method.crowd, with_expected_gap)
         else:
             cells = scored.cells(own_cells)
         rows = prepared.rows(cells.own)
