@@ -81,6 +81,14 @@ class _PaddedBeta:
         inverse = special.betainccinv if upper else special.betaincinv
         return np.where(self.degenerate, self.mean, inverse(a, b, tail))
 
+    def distinct(self) -> tuple["_PaddedBeta", Ints]:
+        """Return the distinct distributions, and each row's position among them."""
+        pairs = self.mean + 1j * self.size  # as complex numbers, which NumPy can sort
+        _, first, position = np.unique(
+            pairs, return_index=True, return_inverse=True, equal_nan=False
+        )
+        return _PaddedBeta(self.mean[first], self.size[first], self.degenerate[first]), position
+
 
 @dataclass(frozen=True)
 class _WeightedSums:
@@ -184,8 +192,11 @@ def share_of_sums(sums: Floats) -> tuple[Floats, Floats, Floats]:
         second = np.maximum(sum_wwuu - mean * (sum_wwu + first), 0)
         padding, widening = _padding(sum_w, count, sum_w**2 / sum_ww)
         centred = _WeightedSums(sum_w, mean, sum_ww, first, widening * second)
-        low = centred.padded_beta(padding, 0.0).quantile(TAIL, upper=False)
-        high = centred.padded_beta(padding, 1.0).quantile(TAIL, upper=True)
+        # Quantiles are slow to find, and many small buckets share their counts, such as 3 of 10.
+        lower_beta, lower_position = centred.padded_beta(padding, 0.0).distinct()
+        upper_beta, upper_position = centred.padded_beta(padding, 1.0).distinct()
+        low = lower_beta.quantile(TAIL, upper=False)[lower_position]
+        high = upper_beta.quantile(TAIL, upper=True)[upper_position]
     return mean, np.minimum(low, mean), np.maximum(high, mean)
 
 
