@@ -8,7 +8,6 @@ import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args
 
 from brierkit.errors import UsageError, quote
@@ -113,6 +112,8 @@ def _check_keywords(
     """Raise on a keyword that the function does not have, and suggest the nearest that it has."""
     for name in keywords:
         if name not in signature.parameters:
+            from difflib import get_close_matches
+
             close = get_close_matches(name, signature.parameters, 1)
             hint = f" Did you mean {close[0]}?" if close else ""
             raise UsageError(f"{function}() has no option {quote(name)}.{hint}")

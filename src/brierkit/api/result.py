@@ -65,15 +65,19 @@ class Result(Findings):
             return found
 
         def running() -> "Chart":
-            prepared, pooled = prepare(data, self.protocol), self.rows["forecaster"].is_null().all()
-            prepared = prepared.without_reference() if pooled else prepared
+            prepared = prepare(data, self.protocol)
+            pooled = self.rows["forecaster"].is_null().all()
+            if pooled:
+                prepared = prepared.without_reference()
             return default_chart(running_score(Scorecard.of(prepared, prepared.cells(), pooled)))
 
         def one_question() -> "Chart":
             return default_chart(history(prepare(data, self.protocol), question))
 
-        timed = {f"{QUESTION}ID": one_question} if "time" in data.forecasts else {}
-        return found | {"running": running} | timed
+        found = found | {"running": running}
+        if "time" in data.forecasts:
+            found[f"{QUESTION}ID"] = one_question
+        return found
 
     def __repr__(self) -> str:
         from brierkit.views.terminal import terminal
