@@ -1,5 +1,6 @@
 """Saved replies as forecasts. Expected values are worked by hand."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -388,3 +389,12 @@ def test_a_folder_of_format_1_still_opens():
 def test_a_newer_format_is_refused():
     with pytest.raises(bk.InputError, match="newer brierkit"):
         bk.read(saved(event={"brierkit_markets": 2, "venue": "kalshi"}))
+
+
+def test_a_traders_own_log_with_kalshi_tickers_is_a_plain_table(tmp_path):
+    log = [
+        {"trade_id": f"t{n}", "event_ticker": f"K-{n}", "p": p, "outcome": outcome}
+        for n, (p, outcome) in enumerate([(0.8, "yes"), (0.4, "no")])
+    ]
+    (path := tmp_path / "trades.json").write_text(json.dumps(log))
+    assert bk.score(path).rows["score"].item() == pytest.approx((0.2**2 + 0.4**2) / 2)

@@ -15,7 +15,10 @@ def _is_reply(head: bytes) -> bool:
         return True
     if b'ticker"' not in head and b'"end_period_ts"' not in head:
         return False
-    keys = rb'"(candlesticks|trade_id|yes_sub_title|can_close_early|mutually_exclusive)"\s*:'
+    # People's own trade logs have a trade_id and a ticker too, but not the API's name for the time.
+    if b'"trade_id"' in head and b'"created_time"' in head:
+        return True
+    keys = rb'"(candlesticks|yes_sub_title|can_close_early|mutually_exclusive)"\s*:'
     envelope = rb'\s*\{\s*("cursor"[^,]*,\s*)?"(markets?|events?|series)"\s*:\s*[\[{]'
     return bool(re.search(keys, head) or re.match(envelope, head))
 
