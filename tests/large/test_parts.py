@@ -209,7 +209,7 @@ os.wait()
 def cluster(tmp_path_factory):
     """A scheduler and two worker processes on loopback."""
     local = distributed.LocalCluster(
-        0,
+        n_workers=0,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from readers.support import load, text, upload
 
-from brierkit.errors import BrierkitError, InputError
+from brierkit.errors import InputError
 from brierkit.readers import parse_probabilities
 
 
@@ -158,11 +158,12 @@ CELL = st.text("0123456789.,%¢-+:/eE<>[]{} TZ\0é٣", max_size=12) | st.text(ma
 
 @settings(max_examples=120, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(CELL, CELL, CELL), min_size=1, max_size=4))
-def test_any_cells_are_counted_or_refused(rows):
-    records = [dict(zip(["p", "outcome", "time"], row, strict=True)) for row in rows]
-    try:
-        data = load(records, skip_invalid=True)
-    except BrierkitError:
-        return
-    assert data.counts.rows_read == len(rows)
+def test_any_cells_are_counted_and_spoil_no_valid_row(rows):
+    valid = [("0.25", "yes", "2025-03-01"), ("0.75", "no", "2025-03-02")]
+    roles = ["p", "outcome", "time"]
+    records = [dict(zip(roles, row, strict=True)) for row in valid + rows]
+    named = tuple(f"{role}={role}" for role in roles)
+    data = load(records, columns=named, unit="fraction", day_first=True, skip_invalid=True)
+    assert data.counts.rows_read == len(records)
     assert data.counts.rows_used == data.forecasts.height
+    assert {0.25, 0.75} <= set(data.forecasts["p"])
