@@ -62,7 +62,7 @@ def score(
     platform: PlatformChoice | None = None,
     **options: Unpack[PlatformKeywords],
 ) -> "Result":
-    """Score forecasts: each forecaster's score and skill, with intervals, N and coverage.
+    """Score forecasts: each forecaster's score and skill, with intervals.
 
     Parameters
     ----------

@@ -19,6 +19,7 @@ HEADINGS = {
     "PlatformOptions": "A platform's own rules",
     "ExecutionOptions": "Large input",
 }
+ABOUT_FILES = "FILE is a table with a probability in each row, an export, or a folder of either."
 HELP_ALL = "brierkit.help_all"  # the context's key for whether --help-all was given
 
 
@@ -114,7 +115,7 @@ def file_command(
         function.__name__,
         callback=callback,
         params=[files, *extra, *library_flags(function)],
-        help=summary(function),
+        help=f"{summary(function)}\n\n{ABOUT_FILES}",
         example=example,
     )
 

@@ -52,7 +52,7 @@ class Protocol(Options):
     at: str | None = option(
         None,
         "Score one moment: 24h (before the close), +7d (after opening), 50%, 2025-06-01, "
-        "first or last. `horizons` takes several.",
+        "first or last. To compare several, use `brierkit horizons`.",
         listed=True,
         metavar="WHEN",
     )

@@ -36,7 +36,7 @@ def partition_rows(
     if pl.__version__ != job.polars:
         raise UsageError(
             f"A worker has Polars {pl.__version__}, and this machine has {job.polars}. They would "
-            "deal questions differently. Install the same version on all."
+            "partition questions differently. Install the same version on all."
         )
     fragments: list[Fragment] = [{} for _ in range(count)]
     evidence: Fragment = {}

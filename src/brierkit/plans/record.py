@@ -85,7 +85,10 @@ def _record(
 
 
 def _digests(data: Forecasts, as_of: datetime | None, reference: str | None) -> pl.DataFrame:
-    """Hash each question's sealed values, as sorted lines so that the file's order is ignored."""
+    """Give each question's `code`, number of sealed `forecasts`, `latest` time and `digest`.
+
+    The digest is a hash of sorted lines, so the file's order is ignored.
+    """
     references = _reference_text(data, reference) if reference else None
     fields = [
         pl.col("forecaster"),

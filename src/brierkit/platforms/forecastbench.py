@@ -183,7 +183,9 @@ def _boards(sets: pl.DataFrame, chosen: str | None) -> list[str]:
 
 
 def _board_cells(rows: pl.DataFrame, board: str, notes: list[Note]) -> pl.DataFrame:
-    """Compute one board's cells, with each question's difficulty. Warnings go into `notes`.
+    """Add each question's difficulty on one board to scored rows, and the scores made from it.
+
+    Warnings go into `notes`.
 
     Difficulty is fitted for each kind of question, except that on the tournament board a market
     question's difficulty is the market's own Brier score.

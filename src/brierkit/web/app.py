@@ -86,7 +86,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
         "/page/calculate": with_body(lambda sent: calculator.calculate(parsed(sent)), GRID_BYTES),
         "/page/paste": with_body(pasted, max_upload),
         "/page/columns": with_files(uploads.inspected),
-        "/page/report": with_files(uploads.reported),
+        "/page/report": with_files(uploads.report_reply),
     }
     routes = [
         Route("/", lambda _: HTMLResponse(page)),

@@ -67,8 +67,8 @@ def inspected(call: Call) -> dict[str, Any]:
     }
 
 
-def reported(call: Call) -> dict[str, Any]:
-    """Make the report, and its main results as files to save."""
+def report_reply(call: Call) -> dict[str, Any]:
+    """Reply with the report and its main tables as CSV and JSON, or with the failure."""
     try:
         made = reworded(call.to(report), on_page)
     except BrierkitError as error:

@@ -181,7 +181,10 @@ def _option_positions(
     option: OptionLabels,
     single: Flags,
 ) -> Positions:
-    """Find each row's option among its question's, and reject the rows that name another."""
+    """Find each row's option among its question's, and reject the rows that name another.
+
+    `single` marks the rows that give one option's probability. Only those are checked.
+    """
     if not single.any():
         return np.zeros(len(row_status), np.int64)
     known = options.rename("option").to_frame().with_row_index("question")

@@ -262,7 +262,7 @@ def _notes(facts: LeaderboardFacts, protocol: ResolvedProtocol) -> list[Note]:
 
 
 def body(findings: Findings) -> list[Block]:
-    """Lay out the rankings, with the tables of `--explain` or `--stability` if asked for."""
+    """Lay out the rankings. `--explain` adds its tables, and `--stability` shows only its own."""
     if (standing := findings.details.get("standing")) is not None:
         return [*_ranking_tables(findings, standing), *_explanation_tables(findings)]
     if "stability" not in findings.rows:
