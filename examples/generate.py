@@ -99,12 +99,37 @@ def two_models(rng):
     ]
 
 
+def language_models(rng):
+    """Three models that remember most outcomes before their cutoffs, and sometimes refuse."""
+    models = {  # cutoff, noise and share refused
+        "large": (datetime(2025, 6, 30), 0.5, 0.01),
+        "medium": (datetime(2025, 4, 30), 0.9, 0.08),
+        "small": (datetime(2025, 2, 28), 2.5, 0.04),
+    }
+    rows = []
+    for number in range(300):
+        opens, chance = START + timedelta(days=int(1.6 * number)), rng.beta(0.8, 0.8)
+        happened = rng.random() < chance
+        market = rounded(expit(logit(chance) + rng.normal(0, 0.3)))
+        for model, (cutoff, noise, refused) in models.items():
+            p = str(rounded(expit(logit(chance) + rng.normal(0, noise))))
+            if opens <= cutoff and rng.random() < 0.8:
+                p = "0.97" if happened else "0.03"
+            if rng.random() < refused:
+                p = "I cannot predict that" if rng.random() < 0.5 else None
+            question = (f"q{number + 1:03}", opens.date())
+            rows.append((*question, model, cutoff.date(), p, market, int(happened)))
+    columns = ["question", "opens", "model", "cutoff", "p", "market", "outcome"]
+    return pl.DataFrame(rows, columns, orient="row")
+
+
 def main():
     rng = np.random.default_rng(2025)
     names = ["predictions", "forecasts", "questions", "market", "model-a", "model-b"]
     tables = [personal_log(rng), *tournament(rng), model_and_market(rng), *two_models(rng)]
     for name, table in zip(names, tables, strict=True):
         table.write_csv(HERE / f"{name}.csv", datetime_format="%Y-%m-%d %H:%M")
+    language_models(rng).write_csv(HERE / "llm.csv")
     shutil.copy(HERE / "predictions.csv", HERE.parent / "src" / "brierkit" / "demo.csv")
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.data import Counts, Note
+from brierkit.data.accounts import UnansweredNote
 from brierkit.engine import ResolvedProtocol
 
 
@@ -32,6 +33,12 @@ class Findings:
     failed: bool = False  # a gate that the user set was not met
     # The analysis's own record of what it found, from which its view words the verdict.
     facts: object = None
+
+    @property
+    def unanswered(self) -> dict[str | None, int]:
+        """The number of blank or unreadable answers by each forecaster who has any."""
+        notes = [note for note in self.notes if isinstance(note, UnansweredNote)]
+        return dict(notes[0].counts) if notes else {}
 
     def to_dict(self) -> dict[str, Any]:
         """Convert to plain values that make strict JSON: undefined is None, infinite is "inf"."""

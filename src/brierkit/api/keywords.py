@@ -45,6 +45,7 @@ RuleChoice = Literal[
 ScaleChoice = Literal["0-1", "0-2", "confido"]
 TimingChoice = Literal["answers", "prices", "form", "samples"]
 TransformChoice = Literal["log1p"]
+UnansweredChoice = Literal["skip", "uniform"]
 UnderOneChoice = Literal["fraction", "percent"]
 UnitChoice = Literal[
     "fraction",
@@ -79,6 +80,7 @@ class ReadKeywords(TypedDict, total=False):
     keep_row_order: bool | None
     timezone: Text | None
     skip_invalid: bool | None
+    unanswered: UnansweredChoice | None
     normalize: bool | None
     layout: Text | None
 

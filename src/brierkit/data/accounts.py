@@ -4,6 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from brierkit.errors import quote
+
+MOST_NAMED = 10  # forecasters in a note
+
 
 @dataclass(frozen=True)
 class Note:
@@ -27,6 +31,29 @@ class CountedNote(Note):
         return cls(code, text.replace("{}", plural(count, noun), 1), count, noun, text)
 
 
+@dataclass(frozen=True)
+class UnansweredNote(Note):
+    """How many answers of each forecaster were blank or unreadable."""
+
+    counts: tuple[tuple[str | None, int], ...]  # the most first; None is a nameless forecaster
+    scored: bool  # as equal chances
+
+    @classmethod
+    def of(cls, counts: Mapping[str | None, int], scored: bool) -> "UnansweredNote":
+        """Build the note, naming the forecasters with the most."""
+        ranked = tuple(sorted(counts.items(), key=lambda item: (-item[1], item[0] or "")))
+        each = [f"{n:,} by {quote(name)}" for name, n in ranked[:MOST_NAMED] if name is not None]
+        if len(ranked) > MOST_NAMED:
+            each.append(f"and more by {plural(len(ranked) - MOST_NAMED, 'other')}")
+        answers = plural(sum(counts.values()), "blank or unreadable answer")
+        if each:
+            answers += f" ({', '.join(each)})"
+        if scored:
+            return cls("unanswered", f"Scored {answers} as equal chances.", ranked, scored)
+        message = f"Left out {answers}. --unanswered uniform scores them as equal chances."
+        return cls("unanswered", message, ranked, scored)
+
+
 def merged_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
     """Keep the first note of each code, adding up the counts of counted notes."""
     merged: dict[str, Note] = {}
@@ -36,6 +63,9 @@ def merged_notes(notes: Iterable[Note]) -> tuple[Note, ...]:
             merged[note.code] = first.of(
                 note.code, first.count + note.count, first.noun, first.text
             )
+        if isinstance(first, UnansweredNote) and isinstance(note, UnansweredNote):
+            counts = Counter(dict(first.counts)) + Counter(dict(note.counts))
+            merged[note.code] = first.of(counts, first.scored)
         merged.setdefault(note.code, note)
     return tuple(merged.values())
 

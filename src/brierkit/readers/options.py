@@ -80,6 +80,12 @@ class ReadOptions(Options):
     )
     timezone: str = option("UTC", "The zone of times that name none.", metavar="ZONE")
     skip_invalid: bool = option(False, "Count and leave out invalid rows instead of stopping.")
+    unanswered: str | None = option(
+        None,
+        "What to do with refusals and unparsed answers: skip them, or score them as equal "
+        "chances (default: skip blanks, and stop at anything unreadable).",
+        choices=("skip", "uniform"),
+    )
     normalize: bool = option(False, "Rescale the options' probabilities whatever their sum.")
     layout: str | None = option(
         None, "Read the input as this export; 'table' for none.", metavar="NAME"

@@ -45,6 +45,7 @@ from brierkit.readers.parse.rows import (
     reject_untimed,
 )
 from brierkit.readers.parse.times import DATE_ORDERS
+from brierkit.readers.parse.unanswered import fill_and_count, set_aside
 from brierkit.readers.parse.vectors import assemble
 from brierkit.readers.tables import Sheet, Table, stack, tidy_text
 
@@ -214,7 +215,9 @@ def parse_tables(
     questions.read()
     exclude_invalid_questions(row_status, rows, questions)
 
+    unanswered = set_aside(row_status, rows, options)
     vectors = assemble(row_status, rows, questions, options)
+    fill_and_count(row_status, rows, vectors, unanswered, options)
     reject_untimed(row_status, rows, vectors.leader)
 
     questions.check_only(questions_with_forecasts(row_status, rows, questions))

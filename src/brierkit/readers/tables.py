@@ -88,8 +88,8 @@ class Table:
 
     name: str
     # A column for each role, and the sheet's places. Optional: `rows`, how many input rows each
-    # row stands for; `header`, the column that a wide table's cell came from; and `subject`,
-    # for the claim.
+    # row stands for; `header`, the column that a wide table's cell came from; `subject`,
+    # for the claim; and `no_pick`, true where a pick is blank beside a known truth.
     cells: pl.DataFrame
     own: pl.DataFrame  # the input's columns, row for row
     columns: Mapping[str, str]  # for each role, its column as the user knows it

@@ -46,6 +46,7 @@ class Reading:
     claim: Claim | None = None
     subject: str | None = None  # the column that the claim speaks of
     notes: tuple[Note, ...] = ()
+    truth: str | None = None  # the column that the subject, a pick, is checked against
 
 
 def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | None) -> Reading:
@@ -87,6 +88,7 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
     if not context.by_names:
         notes += rival_notes(pair, context.reference)
     claim, subject = claim_of(pair)
+    checked = outcome.derivation == "equality" and outcome.team is None
     return Reading(
         {role: names for role, names in roles.items() if names},
         expressions,
@@ -96,6 +98,7 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
         claim,
         subject,
         tuple(notes),
+        outcome.result.name if checked and outcome.result and not outcome.elsewhere else None,
     )
 
 

@@ -63,6 +63,14 @@ def shape(
         chosen["record"] = pl.repeat(record, frame.height, dtype=RECORD, eager=True)
     if reading.subject:
         chosen["subject"] = frame[reading.subject]
+    if reading.subject and reading.truth and "outcome" in chosen:
+        # With no pick the comparison is null, but the question is not open: the answer is missing.
+        no_pick = tidy_text(frame[reading.subject]).is_null()
+        no_pick &= tidy_text(frame[reading.truth]).is_not_null()
+        chosen["no_pick"] = no_pick
+        chosen["outcome"] = pl.select(
+            pl.when(no_pick).then(False).otherwise(chosen["outcome"])
+        ).to_series()
     # Unlike hstack, this leaves the columns in the chunks that they were read in, uncopied.
     placed = pl.concat([pl.DataFrame(chosen), sheet.places], how="horizontal")
     table = Table(sheet.name, placed, sheet.frame, labels, claim=reading.claim)

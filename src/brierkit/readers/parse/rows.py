@@ -54,6 +54,7 @@ class RowStatus:
         self.rejections: list[Rejection] = []
         # Rows that no result depends on. A fault in one counts it as blank, not invalid.
         self.lenient: Flags | None = None
+        self.unreadable = np.zeros(len(self.reasons), bool)  # rows whose answer cannot be read
 
     def __len__(self) -> int:
         return len(self.reasons)
@@ -80,6 +81,12 @@ class RowStatus:
         if rows.any() and len(found := np.flatnonzero(rows & self.live)):
             self.reasons[found] = INVALID
             self.rejections.append(Rejection(found, role, reason, remedy))
+
+    def reject_answer(self, rows: Flags, role: str, reason: str, remedy: str) -> None:
+        """Mark rows whose answer cannot be read. They are invalid unless --unanswered is given."""
+        self.unreadable |= rows
+        if self.tables[0][1].options.unanswered is None:
+            self.reject(rows, role, reason, remedy)
 
     def exclude_incomplete(self, leader: Positions) -> None:
         """Leave out the other rows of each forecast that lost one. `leader` groups the rows."""
@@ -189,6 +196,7 @@ class ForecastRows:
     lists: dict[str, Ragged] = field(default_factory=dict)  # probabilities, values, levels
     times: dict[str, pl.Series] = field(default_factory=dict)  # time, until
     bare_dates: bool = False
+    unanswered: Flags | None = None  # rows with a blank or unreadable answer, if there are any
     notes: list[Note] = field(default_factory=list)
 
     def has(self, role: str) -> Flags:
@@ -231,13 +239,51 @@ def read_forecasts(
     if "side" in row_status:
         _read_sides(row_status, rows, options)
     filled = rows.has("p") | rows.has("probabilities") | rows.has("values") | rows.has("value")
-    row_status.exclude(~filled, "blank")
+    _find_unanswered(row_status, rows, filled, options)
     if options.min_liquidity is not None and "liquidity" in row_status:
         enough = row_status.checked_numbers("liquidity") >= options.min_liquidity
         row_status.exclude(
             row_status.per_row(lambda table, _: "liquidity" in table) & ~enough, "thin"
         )
     return rows
+
+
+def _find_unanswered(
+    row_status: RowStatus, rows: ForecastRows, filled: Flags, options: ReadOptions
+) -> None:
+    """Mark the rows with no usable answer, and leave them out unless they are to be filled in.
+
+    A row that names no question or nobody is merely blank, as is a missing quote or quantile.
+    """
+    missing = ~filled | row_status.unreadable
+    if "no_pick" in row_status:
+        missing |= row_status.column("no_pick").fill_null(False).to_numpy()
+    if not missing.any():
+        return
+    answers = missing & row_status.per_row(
+        lambda table, _: "probabilities" in table or ("p" in table and "bid" not in table)
+    )
+    answers &= rows.ids.is_not_null().to_numpy().take(rows.question)
+    if "forecaster" in row_status:
+        answers &= rows.names.is_not_null().to_numpy().take(rows.forecaster)
+    if "record" in row_status:
+        answers &= ~_expects_blanks(row_status, rows, options)
+    rows.unanswered = answers
+    row_status.exclude(missing & ~answers if options.unanswered == "uniform" else missing, "blank")
+
+
+def _expects_blanks(row_status: RowStatus, rows: ForecastRows, options: ReadOptions) -> Flags:
+    """Mark the rows in which a blank is no refusal.
+
+    Among prices it is a gap. On a form it is a question skipped, unless --unanswered is given, and
+    even then a blank in one of several submissions keeps the other's answer.
+    """
+    record = as_text(row_status.column("record")).fill_null("")
+    on_form = (record == "form").to_numpy()
+    if options.unanswered is not None:
+        pair = pl.Series(rows.question.astype(np.int64) << 32 | rows.forecaster)
+        on_form = on_form & pair.is_duplicated().to_numpy()
+    return np.asarray(on_form | (record == "prices").to_numpy())
 
 
 def _identify_rows(row_status: RowStatus, listings: Sequence[Table] | None) -> ForecastRows:
@@ -306,7 +352,13 @@ def _reject_bad_probabilities(row_status: RowStatus, bad: Flags, role: str) -> N
     """Reject rows whose probability is bad, with the remedy that suits the unit."""
     if bad.any():
         odds = any(dialect.unit in ODDS_UNITS for _, dialect in row_status.tables)
-        row_status.reject(bad, role, *(_NOT_ODDS if odds else NOT_A_PROBABILITY))
+        reason, remedy = _NOT_ODDS if odds else NOT_A_PROBABILITY
+        if role in ("bid", "ask"):
+            row_status.reject(bad, role, reason, remedy)
+            return
+        if not odds and "forecaster" in row_status:
+            remedy += " If it is a refusal, give --unanswered skip or uniform."
+        row_status.reject_answer(bad, role, reason, remedy)
 
 
 def _read_lists(row_status: RowStatus, role: str) -> Ragged:
@@ -364,7 +416,9 @@ def _read_sides(row_status: RowStatus, rows: ForecastRows, options: ReadOptions)
         return
     side = cells.meanings(row_status.column("side"), cells.own_words(options))
     sided = row_status.per_row(lambda table, _: "side" in table) & rows.has("p")
-    row_status.reject(sided & ~np.isfinite(side), "side", "is neither yes nor no", "Fill it in.")
+    row_status.reject_answer(
+        sided & ~np.isfinite(side), "side", "is neither yes nor no", "Fill it in."
+    )
     rows.numbers["p"] = np.where(side == 0, 1 - rows.numbers["p"], rows.numbers["p"])
     text = "Each probability is read as confidence in its row's pick: no at 80% is a 20% chance."
     rows.notes.append(Note("side", text))
