@@ -284,8 +284,7 @@ def test_numeric_forecasts(shared):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "Choose two of the 3 forecasters with --pair A B"),
-        ({"a": "a"}, "Choose two"),
+        ({"a": "a"}, "Choose two of the 3 forecasters with --pair A B"),
         ({"pair": ["a", "A"]}, "twice"),
         ({"pair": ["a", "z"]}, "--pair 'z' is not a forecaster"),
         ({"pair": ["a", "b"], "forecaster": "c"}, "Leave out --forecaster"),

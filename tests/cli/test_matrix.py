@@ -94,15 +94,15 @@ ROWS = {
 BUNDLED = [("markets", 1, ALONE), ("season.csv", 2, UNTIMED)]
 SHARED = [
     ("metaculus-download", 25, MANY),
-    ("fatebook-export/fatebook-forecasts.csv", 6, MANY),
+    ("fatebook-export/fatebook-forecasts.csv", 6, {}),
     ("gjp/survey_fcasts_yr1_week1.csv gjp/ifps.csv --skip-invalid --where=cond=1", 215, MANY),
     ("forecastbench/synthetic/llm-a.json forecastbench/2024-07-21_resolution_set.json", 1, ALONE),
-    ("hubverse/hub --where=output_type=sample", 3, NUMBERS | MANY | OWN_HORIZONS),
-    ("scoringutils/example_nominal.csv", 4, MANY | OWN_HORIZONS),
+    ("hubverse/hub --where=output_type=sample", 3, NUMBERS | OWN_HORIZONS),
+    ("scoringutils/example_nominal.csv", 4, OWN_HORIZONS),
     ("polymarket", 1, ALONE),
     ("kalshi/pair_market.json kalshi/pair_candles_1min.json", 1, ALONE),
     ("manifold/market_yes_with_bets.json", 1, ALONE),
-    ("odds/E0_2324.csv", 16, MANY | UNTIMED),
+    ("odds/E0_2324.csv", 16, UNTIMED),
 ]
 
 

@@ -313,12 +313,15 @@ def compare(
 ) -> "Result":
     """Say which of two forecasters, or two files, is better on the questions that they share.
 
+    With three or more, compare every pair and correct for their number (Bonferroni).
+
     Parameters
     ----------
     source, questions, columns, where, rule, at, reference, forecaster, by
         As in `score`. Files that name no forecaster are one forecaster each.
     a, b, pair
-        The two forecasters, if there are more: as `a` and `b`, or as a `pair`.
+        Just these two forecasters: as `a` and `b`, or as a `pair`. One may be a column, such as
+        a market's price.
     fail_if_worse_by
         Set the result's `failed` unless A is shown to be no worse than B by more than this: a
         share of B's score, such as "2%", or an amount, such as 0.005.
@@ -332,11 +335,12 @@ def compare(
     Returns
     -------
     Result
-        Its `rows` have one row, or one for each group, with these columns:
+        Its `rows` have one row for each pair and group, with these columns:
 
         - `a`, `b`: the two forecasters.
         - `n`, `score_a`, `score_b`: the shared questions, and each one's score on them.
         - `difference`, `low`, `high`, `p_value`: A's score minus B's, its 95% interval and test.
+        - `raw_p_value`: among several pairs, the p-value before the correction.
         - `verdict`: "a", "b" or "undecided".
         - `only_a`, `only_b`: the questions that only this one answered.
         - `coverage_a`, `coverage_b`: each one's share of all the resolved questions.

@@ -101,10 +101,10 @@ def resolve_reference(
         )
     if keyword:
         return CROWD if keyword == "crowd" else UNIFORM
-    return _column_reference(protocol, data) or _constant_reference(text, data)
+    return column_reference(protocol, data) or _constant_reference(text, data)
 
 
-def _column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
+def column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
     """Read the reference from a column or an expression, or return None if it names neither."""
     name = protocol.reference.removeprefix("column:")
     if (found := Variable.find(data, name)) is None:

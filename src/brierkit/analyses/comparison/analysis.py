@@ -1,6 +1,7 @@
 """The comparison as an analysis: options in, findings out."""
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -9,20 +10,20 @@ from brierkit.analyses.caveats import Caveat
 from brierkit.analyses.checks import run_checks
 from brierkit.analyses.comparison.gates import GateFailure, Gates
 from brierkit.analyses.comparison.paired import PairedTest, paired_test, sequential_test
+from brierkit.analyses.comparison.sides import Sides
 from brierkit.analyses.evidence import Evidence, evidence_key, find_series, summarise_evidence
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.own_outcomes import match_questions
 from brierkit.analyses.pooled import UnusedUpdates, count_unused_updates
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio
-from brierkit.data import Forecasts, plural
+from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import shown
-from brierkit.engine.prepared import find_forecaster
 from brierkit.engine.relative import head_to_head
-from brierkit.errors import UsageError, listing, quote
+from brierkit.errors import UsageError, listing
 from brierkit.options import option
 from brierkit.readers import ReadOptions
+from brierkit.stats.intervals import TAIL
 from brierkit.stats.units import Units
 
 # How far from zero, in 95% half-widths, a true gap must lie to be detected four times in five.
@@ -34,7 +35,11 @@ IRRELEVANT_CAVEATS = ("low_coverage", "selection")
 
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions(Gates):
-    pair: tuple[str, ...] = option((), "The two forecasters, if there are more.", metavar="A B")
+    pair: tuple[str, ...] = option(
+        (),
+        "The two to compare (default: every pair). One may be a column, such as a price.",
+        metavar="A B",
+    )
     sequential: bool = option(False, "A verdict that stays valid however often you look.")
 
 
@@ -53,42 +58,85 @@ class ComparisonFacts:
     unused_updates: UnusedUpdates
 
 
+@dataclass(frozen=True)
+class PairsFacts:
+    """What the sentences on every pair of several forecasters need beyond the rows."""
+
+    names: tuple[str, ...]
+    pairs: list[ComparisonFacts]
+
+
 def comparison(data: Forecasts, protocol: Protocol, options: CompareOptions) -> Findings:
-    """Compare two forecasters by a paired test, on the questions and moments that they share."""
-    data, protocol = _match_pair(data, protocol, options)
-    return _compare(prepare(data, protocol, pair=True), options)
+    """Compare two forecasters by a paired test, or each pair of several.
+
+    A pair is compared on the questions and moments that it shares. One side may be a column.
+    """
+    sides = _choose_sides(data, protocol, options)
+    if len(sides.names) > 2:
+        return _compare_every_pair(sides, protocol, options)
+    return _compare(sides.prepare(sides.names, protocol), options)
 
 
 def comparison_prepared(prepared: Prepared, options: CompareOptions) -> Findings:
     """Give what `comparison` gives, reusing an input that another analysis has prepared."""
-    data, protocol = _match_pair(prepared.data, prepared.asked, options)
-    if data is prepared.data:
+    sides = _choose_sides(prepared.data, prepared.asked, options)
+    if sides.matched is prepared.data and sides.column is None and len(sides.names) == 2:
+        protocol = replace(prepared.asked, forecaster=sides.names)
         return _compare(prepared.under(protocol, pair=True), options)
-    return _compare(prepare(data, protocol, pair=True), options)
+    return comparison(prepared.data, prepared.asked, options)
 
 
-def _match_pair(
-    data: Forecasts, protocol: Protocol, options: CompareOptions
-) -> tuple[Forecasts, Protocol]:
-    """Check the options. Return the data on shared questions, and a protocol that shows A and B."""
+def _choose_sides(data: Forecasts, protocol: Protocol, options: CompareOptions) -> Sides:
+    """Check the options, and find whom they compare."""
     if options.sequential and protocol.series:
         raise UsageError(
             "--sequential takes questions to be independent, and a series is not. "
             "Give one of them, or name related questions with --col cluster=COLUMN."
         )
-    data = match_questions(data)
-    names = _choose_pair(data, options.pair, protocol.forecaster)
+    sides = Sides.choose(data, options.pair, protocol.forecaster)
     named = options.pair or protocol.forecaster
+    if options.gated and len(sides.names) > 2:
+        raise UsageError(
+            f"A gate must know which of {listing(sides.names)} is the new model (A) and which is "
+            "the baseline (B). Name them with --pair A B."
+        )
     if options.gated and not named and _columns_were_guessed(data):
         raise UsageError(
-            f"A gate must know which of the columns {listing(names)} is the new model (A) and "
-            "which is the baseline (B). Name them with --pair A B."
+            f"A gate must know which of the columns {listing(sides.names)} is the new model (A) "
+            "and which is the baseline (B). Name them with --pair A B."
         )
-    return data, replace(protocol, forecaster=names)
+    return sides
 
 
-def _compare(prepared: Prepared, options: CompareOptions) -> Findings:
-    """Compare the two forecasters whom a prepared input shows."""
+def _compare_every_pair(sides: Sides, protocol: Protocol, options: CompareOptions) -> Findings:
+    """Compare each pair as if alone, with a Bonferroni correction for the number of pairs.
+
+    Unlike a stepwise correction, it gives intervals that agree with the p-values.
+    """
+    pairs = list(combinations(sides.names, 2))
+    found = [_compare(sides.prepare(pair, protocol), options, TAIL / len(pairs)) for pair in pairs]
+    rows = pl.concat([each.rows for each in found], how="vertical_relaxed").with_columns(
+        p_value=(pl.col("p_value") * len(pairs)).clip(upper_bound=1), raw_p_value="p_value"
+    )
+    if by := rows.columns[: len(protocol.by)]:
+        rows = pl.concat(rows.partition_by(by, maintain_order=True) or [rows])
+
+    # The accounts are of every row that could be scored, whichever pairs it came into.
+    forecasters = tuple(name for name in sides.names if name != sides.column)
+    whole = prepare(sides.matched, replace(protocol, forecaster=forecasters), pair=True)
+    facts = [each.facts for each in found if isinstance(each.facts, ComparisonFacts)]
+    return Findings(
+        "pairs",
+        rows,
+        replace(found[0].protocol, forecaster=sides.names),
+        whole.without_reference().cells().counts,
+        whole.notes(),
+        facts=PairsFacts(sides.names, facts),
+    )
+
+
+def _compare(prepared: Prepared, options: CompareOptions, tail: float = TAIL) -> Findings:
+    """Compare the two forecasters whom the input shows, with `tail` left out on each side."""
     protocol = prepared.protocol
     a, b = _entrants(prepared, protocol.forecaster)
     due = _due_questions(prepared) if options.sequential else prepared.in_play
@@ -101,9 +149,9 @@ def _compare(prepared: Prepared, options: CompareOptions) -> Findings:
     row, key = row_of_question[question], evidence_key(prepared.data.questions, question)
     units = Units.of(row, matched["weight"].to_numpy(), labels.height, key)
     if options.sequential:
-        test = sequential_test(prepared, units, matched)
+        test = sequential_test(prepared, units, matched, tail)
     else:
-        test = paired_test(prepared, units, matched)
+        test = paired_test(prepared, units, matched, tail)
     shared = np.bincount(row, minlength=labels.height)
     coverage = _coverage_columns(prepared, cells.own, a, b, row_of_question)
     table = _table(protocol, matched, units, shared, test, coverage)
@@ -133,30 +181,6 @@ def _compare(prepared: Prepared, options: CompareOptions) -> Findings:
         failed=bool(facts.failures) or (options.gated and table.is_empty()),
         facts=facts,
     )
-
-
-def _choose_pair(data: Forecasts, pair: tuple[str, ...], shown: tuple[str, ...]) -> tuple[str, ...]:
-    """Name A and B: by `--pair`, by `--forecaster`, or as the only two that there are."""
-    known = data.forecasters.drop_nulls().to_list()
-    if len(known) < 2:
-        raise UsageError(
-            "There is only one forecaster here. Give two files, or name the column that tells "
-            "forecasters apart with --col forecaster=COLUMN. If two files use one name, "
-            "--col forecaster= calls each by its file."
-        )
-    if pair and shown:
-        raise UsageError("--pair already says whom to compare. Leave out --forecaster.")
-    wanted = pair or shown or known
-    if len(wanted) != 2:
-        raise UsageError(
-            f"Choose two of the {plural(len(known), 'forecaster')} with --pair A B: "
-            f"{listing(known)}. `brierkit leaderboard` ranks them all."
-        )
-    flag = "--forecaster" if shown else "--pair"
-    names = tuple(find_forecaster(data.forecasters, name, flag) for name in wanted)
-    if names[0] == names[1]:
-        raise UsageError(f"{flag} names {quote(names[0])} twice. Name two forecasters.")
-    return names
 
 
 def _columns_were_guessed(data: Forecasts) -> bool:

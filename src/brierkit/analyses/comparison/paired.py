@@ -28,7 +28,7 @@ AUTOCORRELATION_Z = 1.645  # a one-sided test at 5%
 
 @dataclass(frozen=True)
 class PairedTest:
-    """For each row: A's mean loss minus B's, with its 95% limits and p-value."""
+    """For each row: A's mean loss minus B's, with its limits and p-value."""
 
     difference: Floats
     low: Floats
@@ -38,23 +38,28 @@ class PairedTest:
     e_values: dict[str, Floats] = field(default_factory=dict)  # by column, if sequential
 
 
-def paired_test(prepared: Prepared, units: Units, matched: pl.DataFrame) -> PairedTest:
+def paired_test(
+    prepared: Prepared, units: Units, matched: pl.DataFrame, tail: float = TAIL
+) -> PairedTest:
     """Test the matched cells' mean gap for a single look, allowing for autocorrelation."""
     gap, least, most = cell_gaps(matched)
     plain = mean_gap(units, gap) if prepared.protocol.numeric else mean_gap(units, gap, least, most)
     mean = _widen_for_autocorrelation(prepared, plain, units, gap, matched["question"].to_numpy())
     widened = not np.array_equal((mean.low, mean.high), (plain.low, plain.high), equal_nan=True)
-    return PairedTest(mean.value, mean.low, mean.high, mean.p_value(), widened)
+    low, high = mean.interval if tail == TAIL else mean.limits(tail)
+    return PairedTest(mean.value, low, high, mean.p_value(), widened)
 
 
-def sequential_test(prepared: Prepared, units: Units, matched: pl.DataFrame) -> PairedTest:
+def sequential_test(
+    prepared: Prepared, units: Units, matched: pl.DataFrame, tail: float = TAIL
+) -> PairedTest:
     """Test the matched cells' mean gap by betting, which stays valid under repeated looks."""
     bound = _largest_gap(prepared)
     gap = units.merged(cell_gaps(matched)[0])
     series = Series(question_places(prepared, question_dates(prepared)), declared=True)
     in_order = series.in_order(units, matched["question"].to_numpy())
     by_row = np.split(in_order, np.cumsum(units.count))[:-1]
-    tests = [betting_test(gap[row], units.weight[row], bound, TAIL) for row in by_row]
+    tests = [betting_test(gap[row], units.weight[row], bound, tail) for row in by_row]
     for_a = np.array([test.log_e_below for test in tests])
     for_b = np.array([test.log_e_above for test in tests])
     with np.errstate(over="ignore"):

@@ -54,7 +54,10 @@ def describe(findings: Findings) -> Findings:
     worded = replace(
         findings,
         protocol=protocol.with_words(words),
-        notes=findings.notes + _notes(findings, facts) + caveat_notes(facts.caveats),
+        notes=findings.notes
+        + comparison_notes(findings, facts.held_back)
+        + _many_tests(findings.rows)
+        + caveat_notes(facts.caveats),
         verdict=_verdict(findings, facts),
     )
     return with_unused_updates(worded, facts.unused_updates)
@@ -188,7 +191,7 @@ def _groups_verdict(rows: pl.DataFrame, shortages: list[str | None]) -> str:
     return f"Of {groups}, {', '.join(clauses[:-1])} and {clauses[-1]}."
 
 
-def _notes(findings: Findings, facts: ComparisonFacts) -> list[Note]:
+def comparison_notes(findings: Findings, held_back: int) -> list[Note]:
     """Word the notes that are particular to a comparison."""
     rows, protocol, notes = findings.rows, findings.protocol, []
     open_ended = rows["low"].is_infinite().any() or rows["high"].is_infinite().any()
@@ -198,22 +201,27 @@ def _notes(findings: Findings, facts: ComparisonFacts) -> list[Note]:
             "open. Set a --floor, such as 0.001, to bound it."
         )
         notes.append(Note("infinite_score", message))
-    if facts.held_back:
+    if held_back:
         message = (
-            f"Held back {plural(facts.held_back, 'question')} that resolved before a scheduled "
+            f"Held back {plural(held_back, 'question')} that resolved before a scheduled "
             "close that is still to come: early resolutions lean to yes."
         )
         notes.append(Note("not_yet_due", message))
-    if rows.height > 1 and (rows["verdict"] != "undecided").any():
-        message = (
-            f"Each of the {rows.height:,} groups is tested alone, and luck decides up to one in "
-            "twenty where neither forecaster is better."
-        )
-        notes.append(Note("many_tests", message))
     if protocol.reference != "base-rate" and protocol.before_first != "reference":
         message = "--reference plays no part here: the two are measured against each other."
         notes.append(Note("reference_unused", message))
     return notes
+
+
+def _many_tests(rows: pl.DataFrame) -> list[Note]:
+    """Warn that groups are tested alone, if there are several and one has a verdict."""
+    if rows.height < 2 or (rows["verdict"] == "undecided").all():
+        return []
+    message = (
+        f"Each of the {rows.height:,} groups is tested alone, and luck decides up to one in "
+        "twenty where neither forecaster is better."
+    )
+    return [Note("many_tests", message)]
 
 
 def body(findings: Findings) -> list[Block]:
