@@ -8,6 +8,7 @@ from brierkit.data import plural
 from brierkit.views.blocks import number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, GREY, ORANGE, Chart, axis, marks, reach
+from brierkit.views.charts.lead_time import is_by_lead_time, ordered_column, score_lines
 from brierkit.views.charts.shapes import (
     MOST_DOTS,
     dot_plot,
@@ -30,9 +31,13 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
     if not rows["skill"].is_null().all():
         found["skill"] = skills
     if rows.height > 1 and rows["score"].is_finite().any():
+        found["spread"] = spread
+        if ordered_column(findings):
+            found["lines"] = score_lines
+        if is_by_lead_time(findings):
+            return {"lines": score_lines, **found}
         if rows.height > 2 * MOST_DOTS:  # a dot plot would leave most rows out
             return {"spread": spread, **found}
-        found["spread"] = spread
     return found
 
 
