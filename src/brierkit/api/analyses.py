@@ -313,7 +313,8 @@ def compare(
 ) -> "Result":
     """Say which of two forecasters, or two files, is better on the questions that they share.
 
-    With three or more, compare every pair and correct for their number (Bonferroni).
+    With three or more, compare every pair and correct for their number (Bonferroni). The rows
+    then also have `raw_p_value`, from before the correction.
 
     Parameters
     ----------
@@ -340,7 +341,6 @@ def compare(
         - `a`, `b`: the two forecasters.
         - `n`, `score_a`, `score_b`: the shared questions, and each one's score on them.
         - `difference`, `low`, `high`, `p_value`: A's score minus B's, its 95% interval and test.
-        - `raw_p_value`: among several pairs, the p-value before the correction.
         - `verdict`: "a", "b" or "undecided".
         - `only_a`, `only_b`: the questions that only this one answered.
         - `coverage_a`, `coverage_b`: each one's share of all the resolved questions.

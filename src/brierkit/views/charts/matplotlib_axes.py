@@ -216,7 +216,7 @@ def _rect(layer: Layer) -> None:
 
 def _symbol(layer: Layer) -> None:
     """Draw a dot, a diamond or a tick for each row."""
-    shape: str = layer.mark.get("shape", layer.mark["type"])
+    shape = str(layer.mark.get("shape", layer.mark["type"]))
     style: dict[str, Any]
     sizes = np.array(layer.each("size", 80), dtype=np.float64)
     if shape == "tick":  # whose size is its length
