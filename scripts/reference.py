@@ -27,14 +27,14 @@ KEYWORDS_HEADER = '''\
 
 from typing import Literal, TypedDict
 
-from brierkit.options import Text, Texts
+from brierkit.options import ArrayKeywords, Text, Texts
 '''
 # Each TypedDict's name, its base, and the class of options whose keywords it adds.
 TYPED_DICTS = [
     ("ReadKeywords", "TypedDict", "ReadOptions"),
     ("LoadKeywords", "ReadKeywords", "ExecutionOptions"),
     ("ProtocolKeywords", "LoadKeywords", "Protocol"),
-    ("AnalysisKeywords", "ProtocolKeywords", "PlanOptions"),
+    ("AnalysisKeywords", "ProtocolKeywords, ArrayKeywords", "PlanOptions"),
     ("PlatformKeywords", "AnalysisKeywords", "PlatformOptions"),
     ("FetchKeywords", "TypedDict", "Selection"),
 ]

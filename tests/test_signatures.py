@@ -24,6 +24,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 FUNCTIONS = [name for name in bk.__all__ if hasattr(getattr(bk, name), "option_groups")]
 COMMANDS = main.list_commands(click.Context(main))
 NOT_OPTIONS = {"source", "a", "b", "output", "format", "venue", "markets", "progress"}
+NOT_OPTIONS |= {"p", "weights", "clusters"}  # arrays, which no command takes
 
 
 def declared(function):

@@ -18,6 +18,7 @@ _LAZY_NAMES = {
     "Result": "api.result",
     "brier_score": "api.metrics",
     "brier_skill_score": "api.metrics",
+    "calibration_error": "api.calibration_error",
     "decompose": "api.metrics",
     "fetch": "api.fetch",
     "freeze": "api.freeze",
@@ -30,6 +31,7 @@ _LAZY_NAMES = {
 
 if TYPE_CHECKING:
     from brierkit import rules as rules
+    from brierkit.api.calibration_error import calibration_error as calibration_error
     from brierkit.api.fetch import fetch as fetch
     from brierkit.api.freeze import freeze as freeze
     from brierkit.api.loading import read as read

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypedDict
 
 from brierkit.errors import UsageError, quote
 
@@ -13,6 +13,23 @@ from brierkit.errors import UsageError, quote
 Text = str | float | date | timedelta | Sequence[str | float | date | timedelta]
 # What it takes for an option that repeats. A mapping stands for KEY=VALUE pairs.
 Texts = str | int | Iterable[object]
+
+
+class ArrayConvertible(Protocol):
+    """Anything that NumPy converts, such as a tensor."""
+
+    def __array__(self) -> Any: ...
+
+
+# Values with one for each case: a list, an array, a series or a frame, or a dict of them by name.
+Values = Iterable[Any] | ArrayConvertible
+
+
+class ArrayKeywords(TypedDict, total=False):
+    """An array with a value for each case or, beside a table, the name of its column."""
+
+    weights: Values | None
+    clusters: Values | None
 
 
 @dataclass(frozen=True)

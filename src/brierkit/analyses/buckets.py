@@ -1,6 +1,6 @@
 """Calibration buckets: how often things happened, by the chance that they were given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,13 +9,18 @@ from brierkit.analyses.chances import Chances, Stated
 from brierkit.analyses.evidence import evidence_key
 from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, dense, sum_by
+from brierkit.data import Forecasts
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.batches import Columns
 from brierkit.runtime import ColumnBuffer
 from brierkit.stats import intervals
+from brierkit.stats.calibration_error import EDGE_TOLERANCE, equal_width_bin
 from brierkit.stats.units import Units
 
-EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
+# The edges at which the lowest bucket is split in turn. The highest is split at 1 minus these.
+TAIL_EDGES = np.array([0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001])
+RARE_SHARE = 0.75
+FEWEST_TO_SPLIT = 200  # forecasts
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Bins:
 
     low: Floats
     high: Floats
+    automatic: bool = False  # nobody asked for these
 
     @classmethod
     def between(cls, edges: Floats) -> "Bins":
@@ -41,10 +47,39 @@ class Bins:
     def of(self, p: Floats) -> Ints:
         """Find the bucket of each probability."""
         if np.array_equal(self.low, np.arange(len(self)) / len(self)):
-            return np.minimum(((p + EDGE_TOLERANCE) * len(self)).astype(np.int64), len(self) - 1)
+            return np.minimum(equal_width_bin(p, len(self)), len(self) - 1)
         # An edge close to 0, or to the one before it, must not swallow what lies under it.
         tolerance = np.minimum(EDGE_TOLERANCE, np.diff(self.low) / 2)
         return np.searchsorted(self.low[1:] - tolerance, p, "right")
+
+
+def automatic_bins(data: Forecasts) -> Bins:
+    """Make ten equal buckets, and more for an event that is rare or nearly sure.
+
+    That is where the bucket at one end holds three quarters of the yes/no forecasts. It is then
+    split again and again, while it holds most of them.
+    """
+    total, lowest, highest = np.sum(data.parts.gather(_tail_counts), axis=0)
+    crowded = np.maximum(total[:-1] // 2 + 1, FEWEST_TO_SPLIT)
+    low, high = (
+        TAIL_EDGES[1:][(counts[:-1] >= crowded) & (counts[0] >= RARE_SHARE * total[0])]
+        for counts in (lowest, highest)
+    )
+    edges = np.concatenate([np.arange(11) / 10, low, (1 - high).round(4)])
+    return replace(Bins.between(np.sort(edges)), automatic=True)
+
+
+def _tail_counts(part: Forecasts) -> Ints:
+    """At each tail edge, count the forecasts on resolved questions: all, under and over."""
+    resolved = part.questions["status"] == "resolved"
+    table = part.forecasts
+    p = table["p"] if "p" in table else pl.repeat(None, table.height, dtype=pl.Float64, eager=True)
+    if not resolved.all():
+        p = p.filter(resolved.gather(table["question"]))
+    low, high = p.filter(p < TAIL_EDGES[0]).to_numpy(), p.filter(p > 0.899).to_numpy()
+    lowest = [np.count_nonzero(low < edge - EDGE_TOLERANCE) for edge in TAIL_EDGES]
+    highest = [np.count_nonzero(high >= 1 - edge - EDGE_TOLERANCE) for edge in TAIL_EDGES]
+    return np.array([np.full(len(TAIL_EDGES), len(p)), lowest, highest])
 
 
 def bucket_sums(chances: Chances, owner: Ints, bins: Bins) -> Columns:
@@ -113,9 +148,9 @@ class Buckets:
         return pl.DataFrame(columns)
 
 
-def simple_buckets(prepared: Prepared, count: int = 10) -> pl.DataFrame:
-    """Tabulate all the scored forecasts together, in buckets of equal width."""
-    bins = Bins.equal(count)
+def simple_buckets(prepared: Prepared) -> pl.DataFrame:
+    """Tabulate all the scored forecasts together, in the default buckets."""
+    bins = automatic_bins(prepared.data)
     buffer = ColumnBuffer(len(prepared.windows))
     for outputs in prepared.stream(_question_sums, bins, largest_weight(prepared)):
         buffer.extend(outputs)

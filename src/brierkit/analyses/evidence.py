@@ -205,6 +205,7 @@ class Evidence:
     clusters: int  # as many as the questions, where none are clustered
     cluster_source: str | None  # the column or layout that the clusters came from
     numbered_rows: bool  # the input had no ids, so each row was taken as a question
+    from_arrays: bool
     in_series: bool
     series_declared: bool
 
@@ -219,6 +220,7 @@ def summarise_evidence(prepared: Prepared, series: Series | None) -> Evidence:
         clusters=len(played) if key is None else int(np.count_nonzero(np.bincount(key))),
         cluster_source=data.roles.get("cluster"),
         numbered_rows=_has_numbered_rows(data),
+        from_arrays=data.from_arrays,
         in_series=series is not None,
         series_declared=series is not None and series.declared,
     )

@@ -18,7 +18,7 @@ from brierkit.api.keywords import (
 )
 from brierkit.api.registry import SHARED_GROUPS, Analysis, Function, accepts, all_keywords
 from brierkit.errors import UsageError
-from brierkit.options import Text, Texts
+from brierkit.options import Text, Texts, Values
 
 if TYPE_CHECKING:
     from brierkit.api.loading import Source
@@ -48,13 +48,14 @@ def _register(*groups: str, purpose: str, example: str) -> Callable[[Function], 
 )
 def score(
     source: "Source",
+    p: Values | None = None,
     *,
     questions: "Source | None" = None,
     columns: Texts | None = None,
     where: Texts | None = None,
     rule: RuleChoice | None = None,
     at: Text | None = None,
-    reference: str | float | None = None,
+    reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
     pooled: bool = False,
@@ -68,6 +69,10 @@ def score(
     ----------
     source, questions, columns, where
         The forecasts and how to read them, as in `read`. `source` may be what `read` returned.
+    p
+        With this, `source` is an array of outcomes, and `p` their probabilities as in
+        `brier_score`, or a dict of several models' by name. Two columns are yes/no, and the second
+        is yes. `by`, `reference`, `weights` and `clusters` then take arrays too.
     rule
         The scoring rule. The default suits the kind of forecast: "brier" for probabilities.
     at
@@ -134,30 +139,34 @@ def score(
 )
 def calibration(
     source: "Source",
+    p: Values | None = None,
     *,
     questions: "Source | None" = None,
     columns: Texts | None = None,
     where: Texts | None = None,
     rule: RuleChoice | None = None,
     at: Text | None = None,
-    reference: str | float | None = None,
+    reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
     pooled: bool = False,
     bins: Text | None = None,
+    per_class: bool = False,
     **options: Unpack[AnalysisKeywords],
 ) -> "Result":
     """Check whether things happen as often as forecast, and split the score into its parts.
 
     Parameters
     ----------
-    source, questions, columns, where, rule, at, forecaster, by, pooled
+    source, p, questions, columns, where, rule, at, forecaster, by, pooled
         As in `score`.
     reference
         Plays a part only as the stand-in of `before_first="reference"`.
     bins
-        How many equal buckets (10 by default), a list of their edges, or "distinct" for one
-        bucket to each value.
+        How many buckets of equal width, "count:10" for ten of equal count, a list of their edges,
+        or "distinct" for one bucket to each value. The default is 10, with more for rare events.
+    per_class
+        Give a row and a curve for each option against the rest, labelled in a further column.
     **options
         Any other option of `brierkit calibration --help-all`, with underscores for dashes.
 
@@ -178,6 +187,11 @@ def calibration(
         - `bias`: the mean forecast minus the share that happened.
         - `slope`, `slope_low`, `slope_high`, `intercept`, `calibration_in_the_large`: logistic
           regression of the outcome on the forecast's log-odds.
+        - `ece`, `smooth_ece`, `classwise_ece`: the expected calibration errors, as in
+          calibration_error. The first two are top-label where there are options.
+        - `chance_ece`, `chance_smooth_ece`, `chance_classwise_ece`: what luck alone would give.
+        - `observed_over_expected`, `observed_over_expected_low`, `observed_over_expected_high`:
+          the share that happened over the mean forecast, and its 95% interval.
         - `auc`: the area under the ROC curve.
         - `buckets`: each bucket's mean forecast and observed frequency.
 
@@ -212,13 +226,14 @@ def calibration(
 )
 def leaderboard(
     source: "Source",
+    p: Values | None = None,
     *,
     questions: "Source | None" = None,
     columns: Texts | None = None,
     where: Texts | None = None,
     rule: RuleChoice | None = None,
     at: Text | None = None,
-    reference: str | float | None = None,
+    reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
     method: MethodChoice | None = None,
@@ -232,7 +247,7 @@ def leaderboard(
 
     Parameters
     ----------
-    source, questions, columns, where, rule, at, reference, forecaster, by, platform
+    source, p, questions, columns, where, rule, at, reference, forecaster, by, platform
         As in `score`. Files that name no forecaster are one forecaster each.
     method
         How to rate. The default is "adjusted" for probabilities, which allows for the difficulty
@@ -302,7 +317,7 @@ def compare(
     where: Texts | None = None,
     rule: RuleChoice | None = None,
     at: Text | None = None,
-    reference: str | float | None = None,
+    reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
     pair: Texts | None = None,
@@ -322,7 +337,7 @@ def compare(
         As in `score`. Files that name no forecaster are one forecaster each.
     a, b, pair
         Just these two forecasters: as `a` and `b`, or as a `pair`. One may be a column, such as
-        a market's price.
+        a market's price. If they are arrays of probabilities, `source` is the array of outcomes.
     fail_if_worse_by
         Set the result's `failed` unless A is shown to be no worse than B by more than this: a
         share of B's score, such as "2%", or an amount, such as 0.005.
@@ -385,7 +400,7 @@ def horizons(
     where: Texts | None = None,
     rule: RuleChoice | None = None,
     at: Text | None = None,
-    reference: str | float | None = None,
+    reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
     pooled: bool = False,

@@ -5,7 +5,7 @@
 
 from typing import Literal, TypedDict
 
-from brierkit.options import Text, Texts
+from brierkit.options import ArrayKeywords, Text, Texts
 
 AfterCloseChoice = Literal["prorate", "stop", "longest"]
 AnchorChoice = Literal["closes", "resolves"]
@@ -106,7 +106,7 @@ class ProtocolKeywords(LoadKeywords, total=False):
     series: bool | None
 
 
-class AnalysisKeywords(ProtocolKeywords, total=False):
+class AnalysisKeywords(ProtocolKeywords, ArrayKeywords, total=False):
     plan: object
 
 

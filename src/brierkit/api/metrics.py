@@ -30,6 +30,7 @@ def brier_score(
     p: ArrayLike,
     *,
     weights: ArrayLike | None = None,
+    scale: Literal["0-1", "0-2"] | None = None,
     yes: object = None,
     options: Iterable[Any] | None = None,
     normalize: bool = False,
@@ -50,6 +51,9 @@ def brier_score(
         axis.
     weights
         A weight for each case, finite and not negative. The default is equal weights.
+    scale
+        "0-1" or "0-2", which is twice as large. The default is "0-1" for yes/no, and "0-2" for
+        options. "0-1" with two columns gives scikit-learn's figure.
     yes
         For yes/no outcomes with other labels, the label that means yes.
     options
@@ -71,9 +75,16 @@ def brier_score(
     >>> round(bk.brier_score(["draw"], [[0.5, 0.3, 0.2]], options=["win", "draw", "loss"]), 4)
     0.78
     """
+    if scale not in (None, "0-1", "0-2"):
+        raise UsageError(f"scale must be '0-1' or '0-2', not {quote(scale)}.")
     weights = _either_weights(weights, sample_weight)
-    cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-    return cases.mean(BRIER)
+    cases = cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+    score = cases.mean(BRIER)
+    if scale == "0-1" and cases.has_options:
+        return score / 2
+    if scale == "0-2" and not cases.has_options:
+        return score * 2
+    return score
 
 
 def log_score(
@@ -109,7 +120,7 @@ def log_score(
     0.4338
     """
     weights = _either_weights(weights, sample_weight)
-    cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+    cases = cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
     return cases.mean(LOG, floor=floor)
 
 
@@ -147,7 +158,7 @@ def brier_skill_score(
     0.5
     """
     weights = _either_weights(weights, sample_weight)
-    cases = _cases_for_mean(
+    cases = cases_for_mean(
         y, p, reference=reference, weights=weights, yes=yes, options=options, normalize=normalize
     )
     score = cases.mean(BRIER)
@@ -204,7 +215,7 @@ def decompose(
     (0.06, 0.125, 0.25)
     """
     _check_rule(rule)
-    cases = _cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+    cases = cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
     if cases.has_options and not RULES[rule].quadratic:
         raise UsageError("With a column for each option, only rule='brier' can be decomposed.")
     cases.mean(BRIER)  # raises at an invalid or missing value
@@ -279,7 +290,7 @@ class _SklearnScorer:
         floor = self.floor
         if floor is None and rule.infinite_on_sure_miss:
             floor = float(np.finfo(p.dtype if p.dtype.kind == "f" else np.float64).eps)
-        cases = _cases_for_mean(winners, p, weights=sample_weight)
+        cases = cases_for_mean(winners, p, weights=sample_weight)
         score = cases.mean(_FORMULAS[self.rule], floor=floor)
         if "scale" in rule.options and p.shape[1] == 2:
             score /= 2  # two classes are yes/no, on the 0-1 scale
@@ -303,7 +314,7 @@ def _class_positions(labels: list[Any], classes: ArrayLike) -> tuple[list[float]
     return positions, len(columns)
 
 
-def _cases_for_mean(y: ArrayLike, p: ArrayLike, **keywords: Any) -> ProbabilityCases:
+def cases_for_mean(y: ArrayLike, p: ArrayLike, **keywords: Any) -> ProbabilityCases:
     """Line up the inputs of a mean score, and raise if the outcomes look one-hot.
 
     One-hot rows could be options or a grid of yes/no questions, whose means differ.

@@ -20,6 +20,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # A class of options, or its "module:Class" name, which puts off the import until it is needed.
 GroupOrName = type[Options] | str
 
+# The keywords that can make a call one on arrays.
+ARRAY_KEYWORDS = frozenset({"p", "a", "b", "weights", "clusters"})
 # The options of every analysis: the plan, what is scored, how to read, and where to work.
 SHARED_GROUPS = (
     "brierkit.api.loading:PlanOptions",
@@ -47,6 +49,8 @@ def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
 
     The decorated function refuses any other keyword, and its errors and notes name keywords where
     the source names flags. The command and the page read the groups through `option_groups`.
+
+    If its keywords include `ArrayKeywords`, a call on arrays reaches it as a call on `Forecasts`.
     """
 
     def decorate(function: Function) -> Function:
@@ -57,6 +61,12 @@ def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
             from brierkit.api.wording import call_from_python
 
             _check_keywords(function.__name__, signature, keywords)
+            may_have_arrays = len(arguments) > 1 or not ARRAY_KEYWORDS.isdisjoint(keywords)
+            if may_have_arrays and "clusters" in signature.parameters:
+                from brierkit.api.arrays import with_arrays_read
+
+                takes_names = "p" not in signature.parameters
+                arguments, keywords = with_arrays_read(arguments, keywords, takes_names)
             return call_from_python(function, option_groups(public), arguments, keywords)
 
         vars(public).update(__signature__=signature, option_groups=groups)

@@ -13,7 +13,7 @@ from brierkit.api.loading import ExecutionOptions, Source, load_with_protocol, w
 from brierkit.api.registry import SHARED_GROUPS, accepts, all_keywords, option_groups
 from brierkit.api.result import Result
 from brierkit.files import replacing
-from brierkit.options import Options, Text, Texts, option
+from brierkit.options import Options, Text, Texts, Values, option
 from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
 
 
@@ -69,13 +69,14 @@ class Report:
 @accepts(TitleOptions, SurveyOptions, *SHARED_GROUPS)
 def report(
     source: Source,
+    p: Values | None = None,
     *,
     questions: Source | None = None,
     columns: Texts | None = None,
     where: Texts | None = None,
     rule: RuleChoice | None = None,
     at: Text | None = None,
-    reference: str | float | None = None,
+    reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
     title: str | None = None,
@@ -89,7 +90,7 @@ def report(
 
     Parameters
     ----------
-    source, questions, columns, where, rule, at, reference, forecaster, by
+    source, p, questions, columns, where, rule, at, reference, forecaster, by
         As in `score`.
     title
         The page's title. The default is made from the file's name.

@@ -107,6 +107,16 @@ def _yes_no_codes(labels: list[Any], yes: object) -> list[float]:
     )
 
 
+def yes_column(labels: Sequence[Any], yes: object) -> int:
+    """Choose which of two columns is yes: the one named, one that says so, or else the second."""
+    meanings = [_yes_no_meaning(label) for label in labels]
+    if yes is None:
+        return 0 if meanings == [1, 0] else 1
+    if _yes_no_meaning(yes) not in meanings:
+        raise InputError(f"yes is {quote(yes)}, but the columns are {listing(labels)}.")
+    return meanings.index(_yes_no_meaning(yes))
+
+
 def encode_options(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Array:
     """Encode each outcome as its column, from 0. `named` says that the caller listed the labels."""
     labels = labels or []
@@ -129,7 +139,8 @@ def encode_options(y: Array, labels: Sequence[Any] | None, *, named: bool) -> Ar
             known = f"the options are {listing(labels)}" if labels else "p's columns have no names"
             raise InputError(
                 f"y holds {listing(unknown)}, but {known}. "
-                "List the label of each column, in order, as options=[...]."
+                "List the label of each column, in order, as options=[...] or "
+                "options=model.classes_."
             )
         return [place[key(label)] for label in found]
 

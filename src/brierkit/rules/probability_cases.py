@@ -17,13 +17,16 @@ from brierkit.rules.runner import BlockIndex, BoundKernel, Cases, Kernel, ScoreA
 YES_NO_MESSAGES = (
     "A yes/no outcome must be 0 or 1, and the outcomes come before the forecasts. "
     "For another coding, name the label that means yes, as in yes=1.",
-    "A probability must be from 0 to 1. Divide percentages by 100.",
+    "A probability must be from 0 to 1. Divide percentages by 100, and pass logits through "
+    "scipy.special.expit.",
 )
 OPTION_MESSAGES = (
     "An outcome must be the position of its column, counted from 0. "
     "For other labels, list them in order, as in options=[1, 2, 3].",
-    "The options' probabilities must be finite, not negative and not all 0.",
-    "The options' probabilities must sum to 1. Pass normalize=True to rescale them.",
+    "The options' probabilities must be finite, not negative and not all 0. Pass logits through "
+    "scipy.special.softmax(p, axis=-1).",
+    "The options' probabilities must sum to 1. Pass normalize=True to rescale them, or if "
+    "they are logits, pass them through scipy.special.softmax(p, axis=-1).",
 )
 _MISSING = "A value is missing. Drop such cases, or leave them out with np.ma.masked_invalid."
 _BAD_WEIGHT = "A weight must be finite and not negative."
@@ -69,10 +72,11 @@ class ProbabilityCases(Cases):
         self.given = {
             name: with_masks(values) for name, values in ({"y": y, "p": p} | others).items()
         }
-        arrays = {
-            name: as_array(values, name) if name == "y" else as_numbers(values, name)
-            for name, values in self.given.items()
-        }
+        arrays = {name: as_array(values, name) for name, values in self.given.items()}
+        _check_not_swapped(arrays["y"], arrays["p"])
+        for name in arrays:
+            if name != "y":
+                arrays[name] = as_numbers(arrays[name], name)
         self.has_options = options is not None or arrays["p"].ndim == arrays["y"].ndim + 1
         rows = []
         if self.has_options:
@@ -222,6 +226,20 @@ def _dot(first: Floats, second: Floats) -> float:
     whole = len(first) - len(first) % piece
     pieces = np.vecdot(first[:whole].reshape(-1, piece), second[:whole].reshape(-1, piece))
     return float(pieces.sum() + first[whole:].dot(second[whole:]))
+
+
+def _check_not_swapped(y: Array, p: Array) -> None:
+    """Raise if `y` holds probabilities, while `p` has the shape or the words of outcomes."""
+    could_be_labels = p.dtype.kind in "OU" and p.shape == y.shape
+    if y.dtype.kind != "f" or not p.ndim or not (could_be_labels or p.shape == y.shape[:-1]):
+        return
+    if could_be_labels and not (p.size and isinstance(p.flat[0], str)):
+        return
+    if ((y > 0) & (y < 1)).any():
+        raise InputError(
+            "The arguments look swapped: y holds probabilities. Give the outcomes first, and then "
+            "the forecasts, as in (y_true, y_prob)."
+        )
 
 
 def _check_option_columns(arrays: dict[str, Array]) -> None:

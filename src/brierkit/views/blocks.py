@@ -96,6 +96,20 @@ def percent(value: float | None) -> str:
     return f"{value:.0%}"
 
 
+def fine_percent(value: float | None) -> str:
+    """Write a percentage with two significant digits of its distance from 0% or 100%."""
+    if value is None or not 1e-6 <= min(value, 1 - value) < 0.0995:
+        return percent(value)
+    return f"{value:.{-1 - math.floor(math.log10(min(value, 1 - value)))}%}"
+
+
+def bucket_percent(buckets: pl.DataFrame) -> Callable[[float | None], str]:
+    """Choose how to write the percentages of these buckets: finely, if any is under 10% wide."""
+    return (
+        fine_percent if (buckets["high"] - buckets["low"]).is_between(1e-9, 0.09).any() else percent
+    )
+
+
 def span(low: float | None, high: float | None, show: Callable[[Any], str] = number) -> str:
     """Format an interval as "low to high", or as a dash if an end is missing."""
     return "-" if low is None or high is None else f"{show(low)} to {show(high)}"

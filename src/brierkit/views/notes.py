@@ -47,6 +47,11 @@ def evidence_words(evidence: Evidence) -> dict[str, str]:
             f"The {evidence.questions:,} questions form {plural(evidence.clusters, 'cluster')}"
             f"{source}, each counted as one piece of evidence."
         )
+    elif evidence.from_arrays and not evidence.in_series:
+        sentences.append(
+            "Each case is taken as independent. If some are related, as one patient's are, label "
+            "them with clusters=."
+        )
     elif evidence.numbered_rows and evidence.questions > 1 and not evidence.in_series:
         sentences.append(
             "Each row is taken as a separate question. If some share an outcome, name what they "

@@ -5,15 +5,18 @@ figures), and `diagnosis` (what is wrong, by name). Forecasts of a number go thr
 formulas are in `stats.calibration`, and the sentences in `views.documents.calibration_verdict`.
 """
 
+import re
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from brierkit.analyses.buckets import Bins
+from brierkit.analyses.buckets import Bins, automatic_bins
+from brierkit.analyses.calibration.classes import one_against_rest
 from brierkit.analyses.calibration.diagnosis import diagnose, diagnose_intervals, is_one_sided
 from brierkit.analyses.calibration.fit import fit_calibration, nest_by_row
 from brierkit.analyses.calibration.numeric import measure_coverage
-from brierkit.analyses.calibration.statistics import distinct_probabilities
+from brierkit.analyses.calibration.statistics import distinct_probabilities, probability_weights
 from brierkit.analyses.caveats import Caveat
 from brierkit.analyses.checks import run_checks
 from brierkit.analyses.evidence import (
@@ -33,20 +36,34 @@ from brierkit.errors import UsageError, quote
 from brierkit.options import option
 from brierkit.rules.registry import rule_of
 from brierkit.stats.calibration.significance import OptionTest
+from brierkit.stats.calibration_error import equal_count_starts
 from brierkit.stats.units import Units
 
 MOST_BINS = 10_000
 MOST_RANK_BINS = 100
+RUNS_PER_BATCH = 100_000  # of probabilities, from which buckets of equal count are found
+
+
+@dataclass(frozen=True)
+class EqualCount:
+    """A request for so many buckets that hold about equal weight."""
+
+    count: int
+
+
+# What --bins asks for: the buckets themselves, or how to make them from the forecasts.
+BinsChoice = Bins | EqualCount | Literal["auto", "distinct"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrationOptions(Pooling):
     bins: str = option(
-        "10",
-        "How many equal buckets; or their edges, such as 0,0.05,0.5,1; or distinct, for one "
-        "bucket to each value.",
+        "auto",
+        "How many buckets of equal width; or of equal count, as count:10; or their edges, such as "
+        "0,0.05,0.5,1; or distinct, for one to each value. auto is 10, with more for rare events.",
         metavar="BINS",
     )
+    per_class: bool = option(False, "Give a row and a curve for each option, against the rest.")
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,7 @@ class ProbabilityFacts:
     serial: Flags  # the units form a time series
     resamples: int | None  # behind each chance level; None if no row has one
     grid_steps: int | None  # on a huge input, how many steps the forecasts were merged into
+    has_options: bool  # so the ECE is that of the top label
     splits: bool  # ordered options were judged as "this option or an earlier one"
     options_pooled: bool  # the questions differ in their options
     weights_follow_durations: bool
@@ -83,18 +101,20 @@ class CalibrationFacts:
 def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) -> Findings:
     """Prepare the forecasts, and check their calibration."""
     parse_bins(options.bins)  # a mistyped option should fail before the slow part
+    if options.per_class:
+        data, protocol = one_against_rest(data, protocol)
     return calibrate_prepared(prepare(data, protocol), options)
 
 
 def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findings:
     """Check the calibration of each forecaster, or of all together if pooled."""
-    bins = parse_bins(options.bins)
+    choice = parse_bins(options.bins)
     if prepared.protocol.numeric:
-        return _calibrate_numbers(prepared, bins, options.pooled)
-    return _calibrate_probabilities(prepared, bins, options.pooled)
+        return _calibrate_numbers(prepared, choice, options.pooled)
+    return _calibrate_probabilities(prepared, choice, options.pooled)
 
 
-def _calibrate_probabilities(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
+def _calibrate_probabilities(prepared: Prepared, choice: BinsChoice, pooled: bool) -> Findings:
     """Decompose each row's score, test its calibration, and name what is wrong."""
     rule = rule_of(prepared.protocol)
     if rule.event_weight is None and (prepared.data.questions["kind"] == "options").any():
@@ -102,8 +122,7 @@ def _calibrate_probabilities(prepared: Prepared, bins: Bins | None, pooled: bool
             f"The {rule.title.lower()} of several options does not split into parts. "
             "Use --rule brier, log or rps."
         )
-    if bins is None:
-        bins = _distinct_bins(prepared)
+    bins = _make_bins(prepared, choice)
     scored, tested = fit_calibration(prepared, bins, pooled)
     figures, diagnosis = tested.figures, diagnose(prepared, tested)
     rows = scored.rows.table(
@@ -113,6 +132,7 @@ def _calibrate_probabilities(prepared: Prepared, bins: Bins | None, pooled: bool
         bias=(figures.mean_p - figures.observed).round(14) + 0.0,
         **vars(figures.slopes),
         auc=figures.auc,
+        **tested.errors,
         option=diagnosis.option,
         buckets=tested.buckets,
     )
@@ -125,6 +145,7 @@ def _calibrate_probabilities(prepared: Prepared, bins: Bins | None, pooled: bool
         serial=tested.dependence.serial,
         resamples=tested.resamples if tested.dependence.independent.any() else None,
         grid_steps=scored.settings.grid_steps,
+        has_options=scored.has_options,
         splits=scored.has_options and rule.ordered,
         options_pooled=scored.has_options and not scored.settings.shared_options,
         weights_follow_durations=_weights_follow_durations(prepared),
@@ -150,9 +171,10 @@ def _calibrate_probabilities(prepared: Prepared, bins: Bins | None, pooled: bool
     )
 
 
-def _calibrate_numbers(prepared: Prepared, bins: Bins | None, pooled: bool) -> Findings:
+def _calibrate_numbers(prepared: Prepared, choice: BinsChoice, pooled: bool) -> Findings:
     """Measure each row's interval coverage and rank histogram, and name what is wrong."""
-    if bins is None or len(bins) > MOST_RANK_BINS:
+    bins = Bins.equal(10) if choice == "auto" else choice
+    if not isinstance(bins, Bins) or len(bins) > MOST_RANK_BINS:
         raise UsageError(
             f"For numeric forecasts --bins takes a count up to {MOST_RANK_BINS}, or edges."
         )
@@ -197,10 +219,15 @@ def _weights_follow_durations(prepared: Prepared) -> bool:
     return bool(unplanned[prepared.in_play].any())
 
 
-def parse_bins(text: str) -> Bins | None:
-    """Parse --bins: a count, or edges. Return None for `distinct`, a bucket to each value."""
-    if text.strip().lower() == "distinct":
-        return None
+def parse_bins(text: str) -> BinsChoice:
+    """Parse --bins: a count, edges, `count:N`, `distinct` or `auto`."""
+    word, _, count = text.strip().lower().partition(":")
+    if word in ("auto", "distinct") and not count:
+        return "auto" if word == "auto" else "distinct"
+    if word == "count" and re.fullmatch("[0-9]{0,5}", count):
+        buckets = int(count or 10)
+        if 1 <= buckets <= MOST_BINS:
+            return EqualCount(buckets)
     try:
         given = [
             float(part.strip().removesuffix("%")) / (100 if "%" in part else 1)
@@ -216,8 +243,28 @@ def parse_bins(text: str) -> Bins | None:
         return Bins.between(np.union1d(edges, [0.0, 1.0]))
     raise UsageError(
         f"--bins cannot be {quote(text)}. Give a count from 1 to {MOST_BINS:,}, rising edges "
-        "from 0 to 1 such as 0,0.05,0.5,1, or distinct."
+        "from 0 to 1 such as 0,0.05,0.5,1, count:10 for buckets of equal count, or distinct."
     )
+
+
+def _make_bins(prepared: Prepared, choice: BinsChoice) -> Bins:
+    """Make the buckets that were asked for. All the rows of a result share them."""
+    if isinstance(choice, Bins):
+        return choice
+    if isinstance(choice, EqualCount):
+        return _equal_count_bins(prepared.first_forecasts(), choice.count)
+    return automatic_bins(prepared.data) if choice == "auto" else _distinct_bins(prepared)
+
+
+def _equal_count_bins(prepared: Prepared, count: int) -> Bins:
+    """Make buckets that hold about equal weight, over all forecasters and groups together."""
+    by_batch = prepared.map(probability_weights, largest_weight(prepared), RUNS_PER_BATCH)
+    p, weight = (np.concatenate(each) for each in zip(*by_batch, strict=True))
+    if not len(p):
+        return Bins.equal(1)
+    order = np.argsort(p)
+    edges = p[order[equal_count_starts(p[order], count, weight[order])[1:]]]
+    return Bins.between(np.concatenate([[0.0], edges, [1.0]]))
 
 
 def _distinct_bins(prepared: Prepared) -> Bins:

@@ -19,6 +19,7 @@ from brierkit.analyses.calibration.chunks import (
     split_into_chunks,
     sum_chunk_losses,
 )
+from brierkit.analyses.calibration.ece import error_columns
 from brierkit.analyses.calibration.statistics import (
     CalibrationSettings,
     SufficientStatistics,
@@ -76,6 +77,7 @@ class CalibrationTests:
     two_part: TwoPartTest
     top_label: TwoPartTest | None
     figures: ForecastFigures
+    errors: Columns  # of the result: the ECEs, and observed over expected
     buckets: pl.Series
     charts: dict[str, pl.DataFrame]
     resamples: int
@@ -131,6 +133,7 @@ class _CellTests:
 
     two_part: TwoPartTest
     top_label: TwoPartTest | None
+    errors: Columns
     buckets: pl.Series
 
 
@@ -173,6 +176,7 @@ def _decompose_and_test(
         two_part=summary.tests.two_part,
         top_label=summary.tests.top_label,
         figures=fit.figures,
+        errors=summary.tests.errors,
         buckets=summary.tests.buckets,
         charts={name: pl.DataFrame(table).fill_nan(None) for name, table in fit.charts.items()},
         resamples=summary.resamples,
@@ -231,6 +235,7 @@ def _test_cells(statistics: SufficientStatistics) -> _CellTests:
     return _CellTests(
         two_part=_two_part_test(statistics.terms, statistics),
         top_label=None if top_terms is None else _two_part_test(top_terms, statistics),
+        errors=error_columns(statistics),
         buckets=nest_by_row(statistics.bucket_table(), len(statistics.rows)),
     )
 

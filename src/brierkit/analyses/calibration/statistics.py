@@ -23,6 +23,7 @@ from brierkit.rules.registry import rule_of
 from brierkit.runtime import ColumnBuffer, cached_property
 from brierkit.stats.calibration.forecasts import Dependence
 from brierkit.stats.calibration.significance import TwoPartTerms, top_label, two_part_terms
+from brierkit.stats.calibration_error import equal_count_starts
 from brierkit.stats.units import Units
 
 MANY_OPTIONS = 5  # from which the top label gets a test of its own
@@ -46,6 +47,7 @@ class CalibrationSettings:
     pooled: bool
     largest_weight: float
     shared_options: int  # how many options all questions share, to be judged one by one; or 0
+    has_options: bool  # some question in play has options
     top_label: bool  # some question has many options
     clustered: bool  # units of evidence may span batches
     probabilities: int  # about how many were given
@@ -67,6 +69,7 @@ class CalibrationSettings:
             pooled=pooled,
             largest_weight=largest_weight(prepared),
             shared_options=widest if len(np.unique(sets[sets > 0])) == 1 else 0,
+            has_options=bool((sets > 0).any()),
             top_label=widest >= MANY_OPTIONS,
             clustered=questions["cluster"].count() > 0,
             probabilities=probabilities,
@@ -110,7 +113,8 @@ class SufficientStatistics:
     `forecasts` it holds of each event; and the `overlap` of one forecast's events.
 
     `forecasts` has a line for each probability: its `cell`, and the columns of `SortedForecasts`
-    from `event` on.
+    from `event` on. `top_labels` is the same for each forecast's likeliest option, or for yes on
+    a yes/no question. It is empty if no question has options.
     """
 
     prepared: Prepared
@@ -120,6 +124,7 @@ class SufficientStatistics:
     terms: TwoPartTerms  # for each cell
     top_label_terms: TwoPartTerms | None
     forecasts: Columns
+    top_labels: Columns
     cell_buckets: Columns  # empty unless the settings keep them
     cell_bucket_count: int  # how many there are, kept or not
     summed_buckets: Buckets | None  # where the batches summed their own
@@ -210,6 +215,7 @@ class _BatchStatistics:
     terms: Columns
     top_label_terms: Columns | None
     forecasts: Columns
+    top_labels: Columns | None
     cell_buckets: Columns | None
     cell_bucket_count: int
     summed_buckets: Buckets | None
@@ -221,12 +227,16 @@ def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> Sufficie
     settings = CalibrationSettings.of(prepared, bins, pooled)
     cells, terms, top_label_terms = (ColumnBuffer(prepared.pairs) for _ in range(3))
     exact, cell_buckets = (ColumnBuffer(settings.probabilities) for _ in range(2))
+    exact_tops = ColumnBuffer(prepared.pairs)
     on_grid: list[Columns] = []
+    tops_on_grid: list[Columns] = []
     summed: list[Buckets] = []
     excluded, cell_count, cell_bucket_count = Counter[str](), 0, 0
     for batches in prepared.stream(_summarise_batch, settings):
         for batch in batches:
             batch.forecasts["cell"] = batch.forecasts["cell"] + cell_count
+            if batch.top_labels:
+                batch.top_labels["cell"] = batch.top_labels["cell"] + cell_count
             if batch.cell_buckets:
                 batch.cell_buckets["owner"] = batch.cell_buckets["owner"] + cell_count
             cell_count += len(batch.cells["score"])
@@ -238,9 +248,13 @@ def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> Sufficie
         cell_buckets.extend([b.cell_buckets for b in batches if b.cell_buckets])
         if more := [b.summed_buckets for b in batches if b.summed_buckets]:
             summed = [Buckets.total(summed + more)]
+        tops = [batch.top_labels for batch in batches if batch.top_labels]
         if settings.grid_steps:
             on_grid = [_merge_slots(on_grid + [batch.forecasts for batch in batches])]
+            if tops:
+                tops_on_grid = [_merge_slots(tops_on_grid + tops)]
         else:
+            exact_tops.extend(tops)
             exact.extend([batch.forecasts for batch in batches])
     return SufficientStatistics(
         prepared=prepared,
@@ -250,6 +264,7 @@ def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> Sufficie
         terms=TwoPartTerms(**terms.columns()),
         top_label_terms=TwoPartTerms(**top_label_terms.columns()) if settings.top_label else None,
         forecasts=on_grid[0] if on_grid else exact.columns(),
+        top_labels=tops_on_grid[0] if tops_on_grid else exact_tops.columns(),
         cell_buckets=cell_buckets.columns(),
         cell_bucket_count=cell_bucket_count,
         summed_buckets=summed[0] if summed else None,
@@ -287,8 +302,12 @@ def _summarise_batch(scorer: BatchScorer, settings: CalibrationSettings) -> _Bat
         "yes": chances.weight * chances.y,
         "squared_weight": chances.weight * cell_weight[chances.cell] * weight_of_event,
     }
+    top_labels = _top_labels(stated, y, cell_weight) if settings.has_options else None
     if settings.grid_steps:
-        forecasts = _merge_on_grid(forecasts, settings.rows(cells), settings.grid_steps, settings)
+        rows = settings.rows(cells)
+        forecasts = _merge_on_grid(forecasts, rows, settings.grid_steps, settings)
+        if top_labels:
+            top_labels = _merge_on_grid(top_labels, rows, settings.grid_steps, settings)
 
     cell_buckets, summed = bucket_sums(chances, chances.cell, settings.bins), None
     if not settings.keeps_cell_buckets and not settings.clustered:
@@ -299,11 +318,25 @@ def _summarise_batch(scorer: BatchScorer, settings: CalibrationSettings) -> _Bat
         terms=terms,
         top_label_terms=top_label_terms,
         forecasts=forecasts,
+        top_labels=top_labels,
         cell_buckets=cell_buckets if settings.keeps_cell_buckets else None,
         cell_bucket_count=len(cell_buckets["p"]),
         summed_buckets=summed,
         excluded=scorer.excluded(),
     )
+
+
+def _top_labels(stated: Stated, y: Floats, cell_weight: Floats) -> Columns:
+    """Build one batch's `SufficientStatistics.top_labels`."""
+    p, y = top_label(stated.values, y) if len(y) > 1 else (stated.values, y)
+    return {
+        "cell": stated.cell,
+        "event": np.zeros(len(stated.cell), np.int32),
+        "p": p[0],
+        "weight": stated.weight,
+        "yes": stated.weight * y[0],
+        "squared_weight": stated.weight * cell_weight[stated.cell],
+    }
 
 
 def _chances(scorer: BatchScorer, stated: Stated) -> Chances:
@@ -380,6 +413,18 @@ def _cell_buckets_of_pass(
     sums |= {"row": rows.keys[rows.code][cell], "question": question[cell]}
     due = np.flatnonzero((sums["row"] + sums["bucket"]) % passes == number)
     return {name: column.take(due) for name, column in sums.items()}
+
+
+def probability_weights(scorer: BatchScorer, largest: float, most: int) -> tuple[Floats, Floats]:
+    """List a batch's probabilities and their weights, merged into `most` runs if there are more."""
+    chances = _chances(scorer, Stated.of(scorer, largest))
+    p = snap_ties(chances.p)
+    if len(p) <= most:
+        return p, chances.weight
+    order = np.argsort(p)
+    p, weight = p[order], chances.weight[order]
+    starts = equal_count_starts(p, most, weight)
+    return p[starts], np.add.reduceat(weight, starts)
 
 
 def distinct_probabilities(scorer: BatchScorer, largest: float, most: int) -> Floats:

@@ -1,5 +1,6 @@
 """The calibration of probabilities."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.data import plural
-from brierkit.views.blocks import number, percent, span
+from brierkit.views.blocks import bucket_percent, number, percent, span
 from brierkit.views.charts import Drawing, numeric_calibration
 from brierkit.views.charts.chart import (
     BLUE,
@@ -16,6 +17,7 @@ from brierkit.views.charts.chart import (
     SERIES,
     WASH,
     Chart,
+    Spec,
     axis,
     marks,
     percent_axis,
@@ -35,6 +37,8 @@ from brierkit.views.charts.shapes import (
 )
 
 STRIP = -0.18, -0.04  # where the histogram stands, under the plot
+# Where the axes may end, for a rare event. They must hold this share of each row's questions.
+AXIS_ENDS, SHARE_SHOWN = (0.001, 0.002, 0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4), 0.99
 MOST_BUCKETS = 100
 MOST_POINTS = 600
 MOST_TAGS = 30
@@ -52,7 +56,7 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
         found["roc"] = roc
     if findings.rows.height > 1 and findings.rows["miscalibration"].is_finite().any():
         found["decomposition"] = decomposition
-        if findings.rows.height > len(SERIES):
+        if findings.rows.height > len(SERIES) and "class" not in findings.protocol.by:
             found = {"decomposition": decomposition} | found
     return found
 
@@ -66,32 +70,42 @@ def reliability(findings: Findings) -> Chart:
     if buckets.height > MOST_BUCKETS:
         buckets = buckets.top_k(MOST_BUCKETS, by=["n", "mean_p"])
         others += f" Only the {MOST_BUCKETS} fullest buckets are drawn."
+    end, show = _axis_end(buckets), bucket_percent(buckets)
+    if end < 1:
+        others += _zoom_words(buckets, end)
+        buckets = buckets.filter(pl.max_horizontal("mean_p", "observed") <= end)
+        buckets = buckets.with_columns(pl.col("observed_high").clip(0, end))
+        curve = curve.filter(pl.max_horizontal("p", "observed") <= end)
+        curve = curve.with_columns(pl.col("band_low", "band_high").clip(0, end))
     alone = findings.rows.height == 1
-    tips = texts(buckets, partial(_bucket_tip, with_name=not alone))
+    tips = texts(buckets, partial(_bucket_tip, with_name=not alone, show=show))
     size = 40 + 90 * pl.col("n") / pl.col("n").max()
     dots = marks(
         "circle", buckets, DOT, x="mean_p", y="observed", size=size, color="color", description=tips
     )
     title = "Did things happen as often as forecast?"
     caption = "On the dashed line, they did. Below it they happened less often, and above it more."
-    x, y = percent_axis("Chance given"), percent_axis("How often it happened")
+    x, y = _chance_axis("Chance given", end), _chance_axis("How often it happened", end)
     if not alone:
-        layers = [diagonal(), *lines(curve, x="p", y="observed"), dots]
+        layers = [diagonal(0, end), *lines(curve, x="p", y="observed"), dots]
         caption += f" Dots are buckets of forecasts, and lines are fitted curves.{others}"
         return Chart(title, caption, buckets, x, y, layers, colour_key(curve), square=True)
 
     band, histogram = curve.drop_nulls("band_low"), findings.details["histogram"]
-    floor, ceiling = STRIP
+    if end < 1:  # the histogram's equal bins are too coarse
+        high, share = pl.col("high").clip(0, end), pl.col("n") / findings.rows["n"][0]
+        histogram = buckets.select("low", high, share=share)
+    floor, ceiling = (edge * end for edge in STRIP)
     bars = marks(
         "rect", histogram, {"color": GREY, "x2Offset": -1},
         x="low", x2="high", y2={"datum": floor},
         y=floor + (ceiling - floor) * pl.col("share") / pl.col("share").max(),
-        description=texts(histogram, _histogram_tip),
+        description=texts(histogram, partial(_histogram_tip, show=show)),
     )  # fmt: skip
     whisker = {"color": BLUE, "strokeWidth": 2, "opacity": 0.45}
     layers = [
         marks("area", band, {"color": WASH, "opacity": 0.7}, x="p", y="band_low", y2="band_high"),
-        diagonal(),
+        diagonal(0, end),
         marks("rule", buckets, whisker, x="mean_p", y="observed_low", y2="observed_high"),
         marks("line", curve, {"color": INK, "strokeWidth": 1.5}, x="p", y="observed"),
         dots,
@@ -101,23 +115,47 @@ def reliability(findings: Findings) -> Chart:
     key["Share of forecasts"] = GREY, "square"
     if band.height:
         key["Chance band"] = WASH, "square"
-    x["axis"]["grid"], y["scale"]["domain"] = False, [floor, 1]
+    x["axis"]["grid"], y["scale"]["domain"] = False, [floor, end]
     return Chart(title, caption + others, buckets, x, y, layers, key, square=True)
 
 
-def _bucket_tip(bucket: dict[str, Any], with_name: bool) -> str:
+def _axis_end(buckets: pl.DataFrame) -> float:
+    """Choose where both axes end: at 1, or sooner if nearly all forecasts are of a rare event."""
+    if not buckets["high"].is_between(1e-9, 0.05).any():
+        return 1.0
+    before = (pl.col("n").cum_sum() - pl.col("n")) / pl.col("n").sum()
+    needed = buckets.sort("low").filter(before.over("row") < SHARE_SHOWN)
+    largest = needed.select(pl.max_horizontal("mean_p", "observed").max()).item()
+    return next((end for end in AXIS_ENDS if largest * 1.05 <= end), 1.0)
+
+
+def _zoom_words(buckets: pl.DataFrame, end: float) -> str:
+    """Say where the axes stop, and how many questions lie in buckets beyond that."""
+    beyond = int(buckets.filter(pl.max_horizontal("mean_p", "observed") > end)["n"].sum())
+    if not beyond:
+        return f" The axes stop at {end * 100:g}%."
+    return f" The axes stop at {end * 100:g}%, leaving out buckets of {plural(beyond, 'question')}."
+
+
+def _chance_axis(title: str, end: float) -> Spec:
+    if end == 1:
+        return percent_axis(title)
+    return axis(title, 0, end, format=".3~%", values=[end * step / 4 for step in range(5)])
+
+
+def _bucket_tip(bucket: dict[str, Any], with_name: bool, show: Callable[[Any], str]) -> str:
     """Word the tooltip of a bucket."""
-    limits = span(bucket["observed_low"], bucket["observed_high"], percent)
+    limits = span(bucket["observed_low"], bucket["observed_high"], show)
     tip = (
-        f"Said {percent(bucket['mean_p'])}, happened {percent(bucket['observed'])} "
+        f"Said {show(bucket['mean_p'])}, happened {show(bucket['observed'])} "
         f"(95% interval {limits}), on {plural(bucket['n'], 'question')}"
     )
     return f"{bucket['name'][:100]}: {tip}" if with_name else tip
 
 
-def _histogram_tip(bin: dict[str, float]) -> str:
+def _histogram_tip(bin: dict[str, float], show: Callable[[Any], str]) -> str:
     """Word the tooltip of a bar of the histogram."""
-    return f"{percent(bin['share'])} of forecasts lay from {span(bin['low'], bin['high'], percent)}"
+    return f"{percent(bin['share'])} of forecasts lay from {span(bin['low'], bin['high'], show)}"
 
 
 def murphy(findings: Findings) -> Chart:

@@ -60,6 +60,12 @@ def _two_places(value: float | None) -> str:
     return number(value, 2)
 
 
+def _ece_and_luck(row: dict[str, Any]) -> str:
+    if row["chance_ece"] is None:
+        return number(row["ece"])
+    return f"{number(row['ece'])} ({number(row['chance_ece'])})"
+
+
 def _table(findings: Findings) -> list[Block]:
     """Tabulate several rows of probabilities, with a key to the columns."""
     rows = findings.rows
@@ -79,6 +85,8 @@ def _table(findings: Findings) -> list[Block]:
     else:
         columns.append(figure("Discr.", "discrimination"))
         key.append(("Discr.", "What the score gains by telling likely from unlikely."))
+    columns.append(Column("ECE (luck)", _ece_and_luck))
+    key.append(("ECE (luck)", "The expected calibration error, and what luck alone would give."))
     columns.append(FINDING)
     key.append(("Finding", "Given where the test of calibration has p under 0.05."))
     return [Table(rows, columns), Facts(key), HINT]
@@ -165,6 +173,32 @@ def _parts_table(row: dict[str, Any], findings: Findings) -> Table:
     return Table(table, columns, "Where does the score come from?")
 
 
+def _error_facts(row: dict[str, Any], top_label: bool) -> list[tuple[str, str]]:
+    """List observed over expected, and each ECE beside what luck alone would give."""
+    facts = []
+    ratio = row["observed_over_expected"]
+    if ratio is not None:
+        low, high = row["observed_over_expected_low"], row["observed_over_expected_high"]
+        limits = "" if low is None else f" (95% interval {span(low, high, _two_places)})"
+        facts.append(
+            ("Obs./exp.", f"{_two_places(ratio)}{limits}; over 1, more happened than forecast")
+        )
+    if ratio is not None and row["calibration_in_the_large"] is not None:
+        shift = number(row["calibration_in_the_large"], 2)
+        facts.append(("In the large", f"{shift} in log-odds; under 0, the forecasts are too high"))
+    names = {"ece": "ECE", "smooth_ece": "Smooth ECE", "classwise_ece": "Class ECE"}
+    for column, name in names.items():
+        if row[column] is None:
+            continue
+        text = precise(row[column])
+        if column != "classwise_ece" and top_label:
+            text += " for the likeliest option"
+        if (chance := row[f"chance_{column}"]) is not None:
+            text += f"; luck alone gives {precise(chance)}"
+        facts.append((name, text))
+    return facts
+
+
 def _test_facts(row: dict[str, Any], findings: Findings) -> list[tuple[str, str]]:
     """List the test's p-value, the bias, the slope and the ROC area, each with its meaning."""
     tiny = row["p_value"] is not None and row["p_value"] < 0.001
@@ -173,6 +207,8 @@ def _test_facts(row: dict[str, Any], findings: Findings) -> list[tuple[str, str]
     if abs(points := 100 * row["bias"]) >= 0.05:
         side = "above" if points > 0 else "below"
         facts.append(("Bias", f"On average {abs(points):.1f} points {side} what happened"))
+    found = facts_of(findings).probabilities
+    facts += _error_facts(row, top_label=found is not None and found.has_options)
     if row["slope"] is not None:
         limits = span(row["slope_low"], row["slope_high"], _two_places)
         meaning = "1 is right, less is too bold, more is too timid"

@@ -238,7 +238,8 @@ def _probability_notes(findings: Findings, found: ProbabilityFacts) -> list[Note
     if found.grid_steps:
         message = (
             f"On an input this large, each row's forecasts are merged into {found.grid_steps:,} "
-            "steps for the parts, curves, slope and further tests. The score and buckets are exact."
+            "steps for the parts, curves, slope, ECE and further tests. The score and buckets are "
+            "exact."
         )
         notes.append(Note("parts_on_grid", message))
     if found.resamples is not None and found.resamples < FEW_RESAMPLES:

@@ -17,6 +17,7 @@ from brierkit.views.blocks import (
     Facts,
     Table,
     Text,
+    bucket_percent,
     count,
     figure,
     interval,
@@ -113,12 +114,13 @@ def partly_matched(rows: pl.DataFrame) -> bool:
 
 def buckets_table(buckets: pl.DataFrame) -> Table:
     """Lay out the calibration buckets: what was said, and how often it happened."""
+    show = bucket_percent(buckets)
     columns = [
         Column("Forecast", lambda row: f"{row['low'] * 100:.6g}-{row['high'] * 100:.6g}%"),
         count("Questions", "n"),
-        figure("Said", "mean_p", percent),
-        figure("Happened", "observed", percent),
-        interval("observed_low", "observed_high", percent),
+        figure("Said", "mean_p", show),
+        figure("Happened", "observed", show),
+        interval("observed_low", "observed_high", show),
     ]
     return Table(buckets, columns, "Calibration: did things happen as often as forecast?")
 

@@ -1,0 +1,120 @@
+"""Each row's expected calibration errors with their chance levels, and observed over expected."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from brierkit.analyses.buckets import Bins
+from brierkit.analyses.calibration.statistics import SufficientStatistics
+from brierkit.arrays import Floats, Ints, dense, ratio, stable_order, sum_by
+from brierkit.engine.batches import Columns
+from brierkit.rules.registry import rule_of
+from brierkit.stats import calibration_error, intervals
+
+
+@dataclass(frozen=True)
+class _Events:
+    """Yes/no forecasts in order of row, whose weights sum to 1 in each row."""
+
+    row_count: int
+    row: Ints
+    event: Ints
+    p: Floats
+    weight: Floats
+    squared_weight: Floats
+    residual: Floats  # weight × (outcome − p)
+    variance: Floats  # of the residual, if the forecast is calibrated
+
+    @classmethod
+    def of(cls, forecasts: Columns, statistics: SufficientStatistics) -> "_Events":
+        """Sort a table like `SufficientStatistics.forecasts` by row, and rescale its weights."""
+        row, size = statistics.rows.code.take(forecasts["cell"]), len(statistics.rows)
+        if size > 1:
+            order = stable_order(row)
+            row, forecasts = row[order], {name: each[order] for name, each in forecasts.items()}
+        p, total = forecasts["p"], sum_by(row, forecasts["weight"], size).take(row)
+        weight, squared = forecasts["weight"] / total, forecasts["squared_weight"] / total / total
+        residual, variance = forecasts["yes"] / total - weight * p, squared * p * (1 - p)
+        return cls(size, row, forecasts["event"], p, weight, squared, residual, variance)
+
+    def binned_error(self, bins: Bins) -> tuple[Floats, Floats]:
+        """Compute each row's ECE and its chance level. Each event has its own bins."""
+        per_row = (int(self.event.max(initial=0)) + 1) * len(bins)
+        within_row = self.event.astype(np.int64) * len(bins) + bins.of(self.p)
+        slots, slot = dense(self.row * per_row + within_row)
+
+        def per_bin(values: Floats) -> Floats:
+            return sum_by(slot, values, len(slots))
+
+        chance = calibration_error.expected_absolute_sum(
+            per_bin(self.weight),
+            per_bin(self.squared_weight),
+            per_bin(self.weight * self.p),
+            per_bin(self.variance),
+        )
+        row, error = slots // per_row, np.abs(per_bin(self.residual))
+        return sum_by(row, error, self.row_count), sum_by(row, chance, self.row_count)
+
+
+def error_columns(statistics: SufficientStatistics) -> Columns:
+    """Compute the result's columns of calibration error. Options are judged by their top label.
+
+    A chance level is NaN unless the row's forecasts are independent.
+    """
+    settings, size = statistics.settings, len(statistics.rows)
+    bins = settings.bins
+    if bins.automatic:
+        bins = Bins.equal(calibration_error.DEFAULT_BINS)
+    events = _Events.of(statistics.top_labels or statistics.forecasts, statistics)
+    present = np.bincount(events.row, minlength=size) > 0
+    independent = present & statistics.dependence.independent
+
+    ece, chance_ece = events.binned_error(bins)
+    smooth = calibration_error.smooth_ece(events.row, events.p, events.residual, size)
+    chance_smooth = np.full(size, np.nan)
+    if independent.any():
+        chance_smooth = calibration_error.chance_smooth_ece(
+            events.row, events.p, events.variance, size
+        )
+    classwise = chance_classwise = np.full(size, np.nan)
+    if settings.shared_options and not rule_of(statistics.prepared.protocol).ordered:
+        of_options = statistics.forecasts["event"] > 0
+        options = {name: each[of_options] for name, each in statistics.forecasts.items()}
+        by_class = _Events.of(options, statistics)
+        has_classes = np.bincount(by_class.row, minlength=size) > 0
+        classwise, chance_classwise = np.where(has_classes, by_class.binned_error(bins), np.nan)
+    return {
+        "ece": np.where(present, ece, np.nan),
+        "chance_ece": np.where(independent, chance_ece, np.nan),
+        "smooth_ece": np.where(present, smooth, np.nan),
+        "chance_smooth_ece": np.where(independent, chance_smooth, np.nan),
+        "classwise_ece": classwise,
+        "chance_classwise_ece": np.where(independent, chance_classwise, np.nan),
+        **_observed_over_expected(statistics),
+    }
+
+
+def _observed_over_expected(statistics: SufficientStatistics) -> Columns:
+    """Divide how often things happened by the mean forecast, with a 95% interval.
+
+    The interval is that of the observed share, as for a bucket, over the same mean. All three are
+    NaN for a row with options, whose ratio is always 1.
+    """
+    forecasts, size = statistics.forecasts, len(statistics.rows)
+    cell, weight = forecasts["cell"], forecasts["weight"]
+    row = statistics.rows.code.take(cell)
+    total, expected = sum_by(row, weight, size), sum_by(row, weight * forecasts["p"], size)
+    expected[expected == 0] = np.nan
+    expected[row[forecasts["event"] > 0]] = np.nan
+    low = high = np.full(size, np.nan)
+    if not statistics.settings.grid_steps:  # merged forecasts no longer belong to one cell
+        units, cell_weight = statistics.units, statistics.cells["weight"]
+        share = np.nan_to_num(ratio(sum_by(cell, forecasts["yes"], len(cell_weight)), cell_weight))
+        sums = intervals.share_sums(units, units.merged(np.minimum(share, 1)))
+        _, low, high = intervals.share_of_sums(sums)
+    scale = np.where(statistics.dependence.serial, np.nan, total / expected)
+    return {
+        "observed_over_expected": sum_by(row, forecasts["yes"], size) / expected,
+        "observed_over_expected_low": low * scale,
+        "observed_over_expected_high": high * scale,
+    }

@@ -1,0 +1,215 @@
+"""The expected calibration error of arrays."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brierkit.api.metrics import cases_for_mean
+from brierkit.arrays import Floats
+from brierkit.errors import UsageError, quote
+from brierkit.rules.events import BRIER
+from brierkit.rules.inputs import Array
+from brierkit.rules.probability_cases import ProbabilityCases
+from brierkit.stats import calibration_error as ece
+
+Strategy = Literal["width", "count", "smooth"]
+Kind = Literal["top", "classwise"]
+
+MOST_BINS = 1_000_000
+BLOCK = 2**15  # cases, whose temporary arrays then stay in the cache
+CELLS = 2**15  # in which many cases are tallied, to find the bins of equal count
+BITS_OF_ONE = np.float64(1).view(np.uint64)
+
+
+def calibration_error(
+    y: ArrayLike,
+    p: ArrayLike,
+    *,
+    bins: int = 15,
+    strategy: Strategy = "width",
+    kind: Kind | None = None,
+    weights: ArrayLike | None = None,
+    yes: object = None,
+    options: Iterable[Any] | None = None,
+    normalize: bool = False,
+) -> float:
+    """Compute the expected calibration error (ECE).
+
+    It is (1/n) Σ |Σ (y − p)|, where the inner sum is over one bin's cases and the outer is over
+    the bins. A calibrated model's ECE is not 0: `calibration` gives what luck alone would make it.
+
+    Parameters
+    ----------
+    y, p, weights, yes, options, normalize
+        As in `brier_score`.
+    bins
+        The number of bins. The smooth ECE has none.
+    strategy
+        "width" for bins of equal width, each holding its lower edge. "count" for bins of equal
+        weight, which never split equal probabilities. "smooth" for the smooth ECE of Błasiok and
+        Nakkiran (2024), which replaces the bins by a Gaussian kernel as wide as the error itself.
+    kind
+        "top" sets the largest probability of each row against whether its class was right.
+        "classwise" is the mean ECE of each class against the rest. The default is "top" for three
+        or more classes. Two classes are by default yes/no, and the second column is yes.
+
+    Returns
+    -------
+    float
+        From 0 to 1. Lower is better.
+
+    Examples
+    --------
+    >>> round(bk.calibration_error([0, 1, 1, 1], [0.1, 0.3, 0.7, 0.9], bins=2), 4)
+    0.25
+    >>> round(bk.calibration_error([0, 2], [[0.8, 0.1, 0.1], [0.1, 0.6, 0.3]]), 4)
+    0.4
+    """
+    _check_arguments(bins, strategy, kind)
+    is_plain = weights is None and yes is None and options is None and not normalize
+    if is_plain and type(y) is np.ndarray and type(p) is np.ndarray and _are_ready(y, p):
+        outcomes, forecasts, case_weights = y, p, None
+    else:
+        outcomes, forecasts, case_weights = _checked(
+            cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
+        )
+    total = len(outcomes) if case_weights is None else case_weights.sum()
+    errors = []
+    for happened, chance in _yes_no_events(outcomes, forecasts, kind):
+        if strategy == "width":
+            errors.append(_equal_width_sum(happened, chance, case_weights, int(bins)) / total)
+        elif strategy == "count":
+            errors.append(_equal_count_sum(happened, chance, case_weights, int(bins)) / total)
+        else:
+            errors.append(_smooth(happened, chance, case_weights, total))
+    return float(sum(errors) / len(errors))
+
+
+def _check_arguments(bins: object, strategy: str, kind: str | None) -> None:
+    if not isinstance(bins, int | Integral) or not 1 <= int(bins) <= MOST_BINS:
+        raise UsageError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {quote(bins)}.")
+    if strategy != "width" and strategy not in get_args(Strategy):
+        raise UsageError(f"strategy must be 'width', 'count' or 'smooth', not {quote(strategy)}.")
+    if kind is not None and kind not in get_args(Kind):
+        raise UsageError(f"kind must be 'top' or 'classwise', not {quote(kind)}.")
+
+
+def _checked(cases: ProbabilityCases) -> tuple[Array, Floats, Floats | None]:
+    """Return the outcomes, 64-bit probabilities and weights that count, or raise at a bad one."""
+    cases.mean(BRIER)  # raises at an invalid or missing value, and says where it is
+    y, p, weights = cases.counted()
+    p = p.astype(np.float64, copy=False)
+    if cases.has_options:
+        p = p / p.sum(axis=1, keepdims=True)
+    return y, p, None if weights is None else weights / weights.max()
+
+
+def _are_ready(y: Array, p: Array) -> bool:
+    """Tell whether these are flat arrays of 0 and 1 and of 64-bit probabilities, with no fault.
+
+    The usual input then skips the conversions, and the slower check that locates a fault.
+    """
+    if p.ndim != 1 or y.shape != p.shape or not len(p) or p.dtype != np.float64:
+        return False
+    if y.dtype.kind in "biu":
+        outcomes_valid = 0 <= np.bitwise_or.reduce(y) <= 1
+    else:
+        outcomes_valid = y.dtype.kind == "f" and ((y == 0) | (y == 1)).all()
+    # As unsigned integers, the bits of NaN and of negative numbers are over those of 1.
+    return bool(outcomes_valid and np.maximum.reduce(p.view(np.uint64)) <= BITS_OF_ONE)
+
+
+def _yes_no_events(y: Array, p: Floats, kind: Kind | None) -> Iterable[tuple[Array, Floats]]:
+    """List the outcomes and probabilities of each yes/no event whose error is wanted."""
+    if kind is None and p.ndim == 1:
+        return [(y, p)]
+    if p.ndim == 1:
+        p = np.column_stack([1 - p, p])
+    if kind is None and p.shape[1] == 2:
+        return [(y, p[:, 1])]
+    if kind == "classwise":
+        return ((y == option, column) for option, column in enumerate(p.T))
+    return [(y == p.argmax(axis=1), p.max(axis=1))]
+
+
+def _residuals(y: Array, p: Floats, weights: Floats | None, block: slice) -> Floats:
+    residuals = y[block].astype(np.float64)
+    residuals -= p[block]
+    if weights is not None:
+        residuals *= weights[block]
+    return residuals
+
+
+def _equal_width_sum(y: Array, p: Floats, weights: Floats | None, bins: int) -> float:
+    """Add up the absolute sums of the residuals in bins of equal width."""
+    sums = np.zeros(bins + 1)
+    for start in range(0, len(p), BLOCK):
+        block = slice(start, start + BLOCK)
+        np.add.at(sums, ece.equal_width_bin(p[block], bins), _residuals(y, p, weights, block))
+    sums[-2] += sums[-1]  # the last bin holds 1 too
+    return float(np.add.reduce(np.abs(sums[:-1])))
+
+
+def _equal_count_sum(y: Array, p: Floats, weights: Floats | None, bins: int) -> float:
+    """Add up the absolute sums of the residuals in bins of equal weight."""
+    if len(p) > 4 * CELLS and (merged := _merged_between_cuts(y, p, weights, bins)):
+        return _sum_in_order(*merged, bins)
+    if weights is not None:
+        return _sum_in_order(p, weights, _residuals(y, p, weights, slice(None)), bins)
+    # Sorting values is several times faster than sorting positions, so the yeses are sorted apart.
+    ordered, yeses = np.sort(p), np.sort(p.compress(y == 1))
+    starts = ece.equal_count_starts(ordered, bins)
+    happened = np.diff(np.searchsorted(yeses, ordered[starts]), append=len(yeses))
+    return float(np.abs(happened - np.add.reduceat(ordered, starts)).sum())
+
+
+def _sum_in_order(p: Floats, weights: Floats, residuals: Floats, bins: int) -> float:
+    """Sort weighted items, and add up their residuals' absolute sums in bins of equal weight."""
+    order = np.argsort(p)
+    starts = ece.equal_count_starts(p[order], bins, weights[order])
+    return float(np.abs(np.add.reduceat(residuals[order], starts)).sum())
+
+
+def _merged_between_cuts(
+    y: Array, p: Floats, weights: Floats | None, bins: int
+) -> tuple[Floats, Floats, Floats] | None:
+    """Shrink the cases to few items with the same equal-count ECE: p, weights and residuals.
+
+    The cases are tallied in narrow cells. A cell that lies wholly within a bin becomes one item, so
+    only the cases near a cut need sorting. Return None if that is too many of them to gain.
+    """
+    blocks = [slice(start, start + BLOCK) for start in range(0, len(p), BLOCK)]
+    weight, residual = np.zeros((2, CELLS + 1))
+    for block in blocks:
+        cell = ece.equal_width_bin(p[block], CELLS)
+        np.add.at(weight, cell, 1.0 if weights is None else weights[block])
+        np.add.at(residual, cell, _residuals(y, p, weights, block))
+    reached = np.cumsum(weight)
+    is_cut = np.zeros(CELLS + 1, np.bool_)
+    is_cut[np.searchsorted(reached, np.arange(1, bins) / bins * reached[-1])] = True
+    if weight[is_cut].sum() > reached[-1] / 4:
+        return None
+    kept = np.flatnonzero(
+        np.concatenate([is_cut[ece.equal_width_bin(p[b], CELLS)] for b in blocks])
+    )
+    whole = np.flatnonzero(~is_cut & (weight > 0))
+    kept_weight = np.ones(len(kept)) if weights is None else weights[kept]
+    return (
+        np.concatenate([(whole + 0.5) / CELLS, p[kept]]),
+        np.concatenate([weight[whole], kept_weight]),
+        np.concatenate([residual[whole], kept_weight * (y[kept] - p[kept])]),
+    )
+
+
+def _smooth(y: Array, p: Floats, weights: Floats | None, total: float) -> float:
+    """Compute the smooth ECE, after gathering the residuals on the finest grid that it uses."""
+    steps = ece.GRID_STEPS[-1]
+    grid = np.zeros(steps + 1)
+    for start in range(0, len(p), BLOCK):
+        block = slice(start, start + BLOCK)
+        grid += ece.spread_on_grid(p[block], _residuals(y, p, weights, block), steps)[0]
+    row, points = np.zeros(steps + 1, np.int64), np.arange(steps + 1) / steps
+    return float(ece.smooth_ece(row, points, grid / total, 1)[0])
