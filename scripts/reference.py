@@ -36,6 +36,7 @@ TYPED_DICTS = [
     ("ProtocolKeywords", "LoadKeywords", "Protocol"),
     ("AnalysisKeywords", "ProtocolKeywords, ArrayKeywords", "PlanOptions"),
     ("PlatformKeywords", "AnalysisKeywords", "PlatformOptions"),
+    ("RecalibrationKeywords", "AnalysisKeywords", "RecalibrationOptions"),
     ("FetchKeywords", "TypedDict", "Selection"),
 ]
 

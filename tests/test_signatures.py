@@ -51,7 +51,7 @@ def test_every_registered_analysis_is_exported_and_has_a_view():
 def test_a_signature_has_exactly_the_declared_options(name):
     function = getattr(bk, name)
     parameters = inspect.signature(function).parameters
-    assert parameters.keys() - NOT_OPTIONS == declared(function).keys()
+    assert parameters.keys() - NOT_OPTIONS == declared(function).keys() - {"output"}
     for keyword, group in declared(function).items():
         default = parameters[keyword].default
         assert default is None or default is group.default(keyword) is False
@@ -64,7 +64,7 @@ def test_a_docstring_describes_exactly_its_parameters(name):
     assert sorted(described) == sorted([*common_keywords(function), "**options"])
 
 
-@pytest.mark.parametrize("name", ["score", "calibration", "leaderboard", "compare"])
+@pytest.mark.parametrize("name", ["score", "calibration", "leaderboard", "compare", "recalibrate"])
 def test_a_docstring_names_every_column_of_the_result(name):
     function = getattr(bk, name)
     rows = function([EXAMPLES / "model-a.csv", EXAMPLES / "model-b.csv"]).rows

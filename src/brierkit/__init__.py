@@ -15,6 +15,7 @@ from brierkit.errors import UsageError as UsageError
 _LAZY_NAMES = {
     "Forecasts": "data",
     "Protocol": "engine",
+    "RecalibrationMap": "analyses.recalibration.maps",
     "Result": "api.result",
     "brier_score": "api.metrics",
     "brier_skill_score": "api.metrics",
@@ -31,6 +32,7 @@ _LAZY_NAMES = {
 
 if TYPE_CHECKING:
     from brierkit import rules as rules
+    from brierkit.analyses.recalibration.maps import RecalibrationMap as RecalibrationMap
     from brierkit.api.calibration_error import calibration_error as calibration_error
     from brierkit.api.fetch import fetch as fetch
     from brierkit.api.freeze import freeze as freeze

@@ -52,6 +52,7 @@ ANALYSES = {
     "metaculus": "leaderboard --platform metaculus",
     "compare": "compare",
     "horizons": "horizons",
+    "recalibrate": "recalibrate",
 }
 # Each command, and the file that it writes.
 WRITERS = {
@@ -62,7 +63,11 @@ WRITERS = {
 }
 
 # The commands that refuse such input, and words of the reason. Every other must succeed.
-NUMBERS = {"crowd": "log does not suit", "metaculus": "needs probabilities"}
+NUMBERS = {
+    "recalibrate": "needs probabilities",
+    "crowd": "log does not suit",
+    "metaculus": "needs probabilities",
+}
 ALONE = {"crowd": "two or more forecasters", "compare": "only one forecaster"}
 MANY = {"compare": "Choose two of the"}
 UNTIMED = {"horizons": "when each forecast was made"}

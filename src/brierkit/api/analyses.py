@@ -14,6 +14,7 @@ from brierkit.api.keywords import (
     MethodChoice,
     PlatformChoice,
     PlatformKeywords,
+    RecalibrationKeywords,
     RuleChoice,
 )
 from brierkit.api.registry import SHARED_GROUPS, Analysis, Function, accepts, all_keywords
@@ -21,10 +22,14 @@ from brierkit.errors import UsageError
 from brierkit.options import Text, Texts, Values
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    from brierkit.analyses.recalibration.maps import RecalibrationMap
     from brierkit.api.loading import Source
+    from brierkit.api.recalibration import Recalibration
     from brierkit.api.result import Result
 
-__all__ = ["calibration", "compare", "horizons", "leaderboard", "score"]
+__all__ = ["calibration", "compare", "horizons", "leaderboard", "recalibrate", "score"]
 
 ANALYSES: dict[str, Analysis] = {}
 
@@ -448,3 +453,71 @@ def horizons(
     every = None if options.get("plan") else protocol.every
     protocol = replace(protocol, at=keywords["at"], every=every)
     return Result.of(horizons(data, protocol, own_options))
+
+
+@_register(
+    "brierkit.analyses.recalibration:RecalibrationOptions",
+    purpose="What should I have said, and would it have helped?",
+    example="model-a.csv --save map.json",
+)
+def recalibrate(
+    source: "Source | None" = None,
+    p: Values | None = None,
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    method: str | None = None,
+    save: "str | PathLike[str] | None" = None,
+    map: "str | PathLike[str] | RecalibrationMap | None" = None,
+    apply: "Source | None" = None,
+    output: "str | PathLike[str] | None" = None,
+    **options: Unpack[RecalibrationKeywords],
+) -> "Recalibration":
+    """Fit a map from the probabilities given to better ones, and measure its gain out of sample.
+
+    Parameters
+    ----------
+    source, p, questions, columns, where, rule, at, forecaster, by
+        As in `score`. `source` may be left out if `map` and `apply` are given.
+    reference
+        Plays a part only as the stand-in of `before_first="reference"`.
+    method
+        "auto" (the default) is a cautious average of several maps. The others are "logistic",
+        "beta" and "isotonic" for yes/no, and "temperature" and "vector" for options.
+    save
+        Write the map to this JSON file.
+    map
+        Use this saved map, and fit none.
+    apply, output
+        Copy the table `apply` (by default, `source`) to `output`, with `p_recalibrated` added.
+    **options
+        Any other option of `brierkit recalibrate --help-all`, with underscores for dashes, such
+        as `pooled=True` for one map over all forecasters.
+
+    Returns
+    -------
+    Result
+        It also has `apply(p)`, which maps new probabilities, and `save(path)`. Its `rows` have a
+        row for each `forecaster` and group, with these columns:
+
+        - `n`, `score`, `recalibrated_score`: the held-out questions, and both scores on them.
+        - `gain`, `gain_low`, `gain_high`: how much better the second is, and its 95% interval.
+        - `advice`: some probabilities that were often given, each with what to say instead.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> result = bk.recalibrate({"p": [0.9] * 100, "outcome": [1, 1, 1, 0, 0] * 20})
+    >>> result.rows["gain_low"][0] > 0, result.apply([0.9]).round(1).tolist()
+    (True, [0.6])
+    """
+    keywords = all_keywords(locals())
+    from brierkit.api.recalibration import run_recalibration
+
+    return run_recalibration(source, keywords)

@@ -123,6 +123,10 @@ class PlatformKeywords(AnalysisKeywords, total=False):
     released: Texts | None
 
 
+class RecalibrationKeywords(AnalysisKeywords, total=False):
+    pooled: bool | None
+
+
 class FetchKeywords(TypedDict, total=False):
     min_traders: int | None
     coarse: bool | None

@@ -20,6 +20,7 @@ HEADINGS = {
     "ExecutionOptions": "Large input",
 }
 ABOUT_FILES = "FILE is a table with a probability in each row, an export, or a folder of either."
+SHORT_FLAGS = {"output": ["-o"]}
 HELP_ALL = "brierkit.help_all"  # the context's key for whether --help-all was given
 
 
@@ -108,8 +109,13 @@ def file_command(
     example: str,
 ) -> click.Command:
     """Make the command for a library function that reads files. `callback` also gets `files`."""
+    source = inspect.signature(function).parameters["source"]
     files = click.Argument(
-        ["files"], nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False)
+        ["files"],
+        nargs=-1,
+        required=source.default is source.empty,
+        metavar="FILE...",
+        type=click.Path(readable=False),
     )
     return Command(
         function.__name__,
@@ -133,7 +139,7 @@ def library_flags(function: Callable[..., object]) -> Iterator[LibraryFlag]:
             # Several values follow one flag (--pair A B), or else the flag repeats.
             takes_several = spec.value_count > 1
             yield LibraryFlag(
-                [group.flag(name), name],
+                [*SHORT_FLAGS.get(name, ()), group.flag(name), name],
                 heading=HEADINGS.get(group.__name__, OWN_HEADING),
                 rare=name not in common,
                 help=_help(spec, group.default(name)),
