@@ -356,7 +356,7 @@ def _reject_bad_probabilities(row_status: RowStatus, bad: Flags, role: str) -> N
         if role in ("bid", "ask"):
             row_status.reject(bad, role, reason, remedy)
             return
-        if not odds and "forecaster" in row_status:
+        if not odds:
             remedy += " If it is a refusal, give --unanswered skip or uniform."
         row_status.reject_answer(bad, role, reason, remedy)
 
