@@ -120,5 +120,8 @@ def test_a_rare_events_chart_and_table_show_its_range():
     chart = result.plot()
     assert chart.x["scale"]["domain"] == [0, 0.1]
     assert "The axes stop at 10%" in chart.caption
+    panels = bk.calibration(RARE_Y, RARE, by=RARE > 0.005).plot("panels")
+    assert "The axes stop at" in panels.panels[0].caption
+    assert len({panel.caption.split("%")[0] for panel in panels.panels}) == 1
     assert "<1%" not in str(result)
     assert bk.calibration(Y, P).plot().x["scale"]["domain"] == [0, 1]

@@ -5,10 +5,12 @@ and adds up the absolute sums. Each function here takes residuals whose weights 
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from brierkit.arrays import Floats, Ints, ratio, sum_by
+from brierkit.runtime import in_threads
 
 DEFAULT_BINS = 15
 EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
@@ -99,15 +101,18 @@ ErrorCurve = Callable[[Floats], Callable[[Floats], Floats]]
 
 def _solve_on_grids(curve: ErrorCurve, row: Ints, p: Floats, values: Floats, rows: int) -> Floats:
     """Find each row's bandwidth that equals its error, on a grid that is fine enough for it."""
-    bandwidth = np.zeros(rows)
-    pending = np.arange(rows)
+
+    def solve(chosen: Ints, steps: int) -> Floats:
+        items, local_row = _items_of_rows(row, chosen)
+        grid = spread_on_grid(p[items], values[items], steps, local_row, len(chosen))
+        return _fixed_point(curve(grid), len(chosen), 0.1 / steps)
+
+    bandwidth, pending = np.zeros(rows), np.arange(rows)
     for steps in GRID_STEPS:
-        at_once = max(GRID_VALUES_AT_ONCE // steps, 1)
-        for start in range(0, len(pending), at_once):
-            chosen = pending[start : start + at_once]
-            items, local_row = _items_of_rows(row, chosen)
-            grid = spread_on_grid(p[items], values[items], steps, local_row, len(chosen))
-            bandwidth[chosen] = _fixed_point(curve(grid), len(chosen), 0.1 / steps)
+        if not len(pending):
+            break
+        chunks = np.array_split(pending, -(-len(pending) * steps // GRID_VALUES_AT_ONCE))
+        bandwidth[pending] = np.concatenate(in_threads(partial(solve, steps=steps), chunks))
         pending = pending[bandwidth[pending] * steps < STEPS_PER_BANDWIDTH]
     return bandwidth
 

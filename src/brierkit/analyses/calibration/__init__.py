@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from brierkit.analyses.buckets import Bins, automatic_bins
 from brierkit.analyses.calibration.classes import one_against_rest
@@ -41,6 +42,7 @@ from brierkit.stats.units import Units
 
 MOST_BINS = 10_000
 MOST_RANK_BINS = 100
+SHARE_REACHED = 0.99  # of each row's questions
 RUNS_PER_BATCH = 100_000  # of probabilities, from which buckets of equal count are found
 
 
@@ -78,6 +80,7 @@ class ProbabilityFacts:
     serial: Flags  # the units form a time series
     resamples: int | None  # behind each chance level; None if no row has one
     grid_steps: int | None  # on a huge input, how many steps the forecasts were merged into
+    reach: float  # nearly all buckets lie under this; 1 unless the event is rare
     has_options: bool  # so the ECE is that of the top label
     splits: bool  # ordered options were judged as "this option or an earlier one"
     options_pooled: bool  # the questions differ in their options
@@ -145,6 +148,7 @@ def _calibrate_probabilities(prepared: Prepared, choice: BinsChoice, pooled: boo
         serial=tested.dependence.serial,
         resamples=tested.resamples if tested.dependence.independent.any() else None,
         grid_steps=scored.settings.grid_steps,
+        reach=_reach(tested.buckets, bins),
         has_options=scored.has_options,
         splits=scored.has_options and rule.ordered,
         options_pooled=scored.has_options and not scored.settings.shared_options,
@@ -206,6 +210,20 @@ def _calibrate_numbers(prepared: Prepared, choice: BinsChoice, pooled: bool) -> 
     return Findings(
         "calibration", table, prepared.protocol, cells.counts, [], details=details, facts=facts
     )
+
+
+def _reach(buckets: pl.Series, bins: Bins) -> float:
+    """Find the largest forecast or frequency in the buckets that hold nearly all of each row.
+
+    It is 1 unless the buckets are fine near 0, as for a rare event.
+    """
+    if not ((bins.high > 0) & (bins.high <= 0.05)).any():
+        return 1.0
+    table = buckets.to_frame("bucket").with_row_index("row").explode("bucket").unnest("bucket")
+    before = (pl.col("n").cum_sum() - pl.col("n")) / pl.col("n").sum()
+    needed = table.filter(before.over("row") < SHARE_REACHED)
+    largest: float | None = needed.select(pl.max_horizontal("mean_p", "observed").max()).item()
+    return 1.0 if largest is None else largest
 
 
 def _weights_follow_durations(prepared: Prepared) -> bool:

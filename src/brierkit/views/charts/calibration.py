@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from brierkit.analyses.calibration import CalibrationFacts
 from brierkit.analyses.findings import Findings
 from brierkit.data import plural
 from brierkit.views.blocks import bucket_percent, number, percent, span
@@ -37,8 +38,8 @@ from brierkit.views.charts.shapes import (
 )
 
 STRIP = -0.18, -0.04  # where the histogram stands, under the plot
-# Where the axes may end, for a rare event. They must hold this share of each row's questions.
-AXIS_ENDS, SHARE_SHOWN = (0.001, 0.002, 0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4), 0.99
+# Where the axes may end, for a rare event.
+AXIS_ENDS = 0.001, 0.002, 0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4
 MOST_BUCKETS = 100
 MOST_POINTS = 600
 MOST_TAGS = 30
@@ -70,7 +71,7 @@ def reliability(findings: Findings) -> Chart:
     if buckets.height > MOST_BUCKETS:
         buckets = buckets.top_k(MOST_BUCKETS, by=["n", "mean_p"])
         others += f" Only the {MOST_BUCKETS} fullest buckets are drawn."
-    end, show = _axis_end(buckets), bucket_percent(buckets)
+    end, show = _axis_end(findings), bucket_percent(buckets)
     if end < 1:
         others += _zoom_words(buckets, end)
         buckets = buckets.filter(pl.max_horizontal("mean_p", "observed") <= end)
@@ -119,14 +120,12 @@ def reliability(findings: Findings) -> Chart:
     return Chart(title, caption + others, buckets, x, y, layers, key, square=True)
 
 
-def _axis_end(buckets: pl.DataFrame) -> float:
-    """Choose where both axes end: at 1, or sooner if nearly all forecasts are of a rare event."""
-    if not buckets["high"].is_between(1e-9, 0.05).any():
-        return 1.0
-    before = (pl.col("n").cum_sum() - pl.col("n")) / pl.col("n").sum()
-    needed = buckets.sort("low").filter(before.over("row") < SHARE_SHOWN)
-    largest = needed.select(pl.max_horizontal("mean_p", "observed").max()).item()
-    return next((end for end in AXIS_ENDS if largest * 1.05 <= end), 1.0)
+def _axis_end(findings: Findings) -> float:
+    """Choose where both axes end: at 1, or sooner for a rare event. All panels share it."""
+    facts = findings.facts
+    assert isinstance(facts, CalibrationFacts)
+    assert facts.probabilities is not None
+    return next((end for end in AXIS_ENDS if facts.probabilities.reach * 1.05 <= end), 1.0)
 
 
 def _zoom_words(buckets: pl.DataFrame, end: float) -> str:
