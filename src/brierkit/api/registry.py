@@ -65,7 +65,7 @@ def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
             if may_have_arrays and "clusters" in signature.parameters:
                 from brierkit.api.arrays import with_arrays_read
 
-                takes_names = "p" not in signature.parameters
+                takes_names = "a" in signature.parameters
                 arguments, keywords = with_arrays_read(arguments, keywords, takes_names)
             return call_from_python(function, option_groups(public), arguments, keywords)
 
