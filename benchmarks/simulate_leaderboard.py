@@ -10,7 +10,7 @@ from scipy.special import expit, logit, ndtr
 from scipy.stats import spearmanr
 
 import brierkit as bk
-from brierkit.engine.effects import Design
+from brierkit.stats.effects import Design
 
 DAY = 86_400_000_000
 DAYS = 40

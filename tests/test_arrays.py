@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 from brierkit.arrays import dense, range_sums, stable_order
-from brierkit.engine.association import association
 from brierkit.runtime import in_threads
+from brierkit.stats.rank_sum import rank_sum_test
 
 # Clumps at both ends of a wide range leave ties for the later passes.
 values = st.integers(0, 3) | st.integers(2**61 - 3, 2**61) | st.integers(-(2**63) + 1, 2**63 - 1)
@@ -41,11 +41,11 @@ def test_range_sums_keep_their_digits_beside_huge_values(values, data):
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans())))
-def test_association_is_the_mann_whitney_test(rows):
+def test_rank_sum_test_is_the_mann_whitney_test(rows):
     values, chosen = np.array([*rows, (0, True), (9, False)]).T
     samples = values[chosen == 1], values[chosen == 0]
     expected = mannwhitneyu(*samples, use_continuity=False, method="asymptotic").pvalue
-    assert association(1.0 * values, chosen == 1) == pytest.approx(expected)
+    assert rank_sum_test(1.0 * values, chosen == 1) == pytest.approx(expected)
 
 
 def test_threads_keep_order_and_raise_the_earliest_error():

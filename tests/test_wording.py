@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from serving import hosting
 
 import brierkit as bk
-from brierkit.analyses.addresses import Shortener
 from brierkit.api.registry import option_groups
 from brierkit.api.wording import keeping_flags
 from brierkit.cli import main
 from brierkit.errors import OfferedReading, quote
+from brierkit.views.redaction import EmailRedactor
 from brierkit.views.spelling import in_python, shell_word
 from brierkit.web.app import create_app
 from brierkit.web.controls import on_page
@@ -223,4 +223,4 @@ def test_an_example_row_is_published_without_its_address(command):
     ],
 )
 def test_any_address_is_shortened(text, short):
-    assert Shortener().text(text) == short
+    assert EmailRedactor().text(text) == short

@@ -87,7 +87,7 @@ class Options:
         return cls.__dataclass_fields__[name].default
 
     @classmethod
-    def take(cls, keywords: Mapping[str, Any]) -> Self:
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
         """Build the group from its own keywords, and ignore the rest. None means the default."""
         own = [name for name in cls.specs() if keywords.get(name) is not None]
         return cls(**{name: keywords[name] for name in own})

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from brierkit.engine.effects import Design
+from brierkit.stats.effects import Design
 
 
 def random_design(seed, density, spread=1.0):

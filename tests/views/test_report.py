@@ -11,7 +11,7 @@ from pytest import approx
 from samples import CASES, EXAMPLES, TOURNAMENT, crowd
 
 import brierkit as bk
-from brierkit.analyses import survey
+from brierkit.analyses import report as report_analyses
 from brierkit.cli import main
 from brierkit.readers import Upload
 from brierkit.views.charts.chart import Chart
@@ -210,8 +210,8 @@ def test_the_roster_keeps_to_its_budget_and_says_so(monkeypatch):
 def test_on_a_large_input_only_the_leaders_are_analysed_one_by_one(monkeypatch, limit):
     table = crowd(9, 12, 1)
     whole = people(bk.report(table).html)
-    monkeypatch.setattr(survey, limit, 8)
-    monkeypatch.setattr(survey, "LEADERS", 3)
+    monkeypatch.setattr(report_analyses, limit, 8)
+    monkeypatch.setattr(report_analyses, "LEADERS", 3)
     report = bk.report(table)
     leaders = set(bk.leaderboard(table).rows["forecaster"][:3])
     for name in ("forecaster_calls", "forecaster_calibration"):

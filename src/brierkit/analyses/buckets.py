@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.chances import Chances, Stated
+from brierkit.analyses.chances import Chances, WeightedForecasts
 from brierkit.analyses.evidence import evidence_key
 from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, dense, sum_by
@@ -162,6 +162,6 @@ def simple_buckets(prepared: Prepared) -> pl.DataFrame:
 
 def _question_sums(scorer: BatchScorer, bins: Bins, largest: float) -> Columns:
     """Compute a batch's `bucket_sums`, with the questions as the owners."""
-    chances = Chances.of(scorer, Stated.of(scorer, largest))
+    chances = Chances.of(scorer, WeightedForecasts.of(scorer, largest))
     sums = bucket_sums(chances, scorer.own.question[chances.cell], bins)
     return sums | {"owner": scorer.batch.windows.id[sums["owner"]]}

@@ -151,6 +151,6 @@ def _said(scorer: BatchScorer) -> pl.DataFrame:
     """Average what was said, and its margin, over each of a batch's cells."""
     spans = scorer.spans
     figures = np.array([stated(scorer, spans.forecast), _margin(scorer, spans.forecast)])
-    cells = scorer.tally((spans, alone(spans, figures)))
+    cells = scorer.cell_means((spans, alone(spans, figures)))
     keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
     return pl.DataFrame(keys | {"said": cells.mean[0], "margin": cells.mean[1]})

@@ -15,7 +15,7 @@ from brierkit.rules.registry import rule_of
 
 
 @dataclass(frozen=True)
-class Stated:
+class WeightedForecasts:
     """Each scored forecast with its weight, fillers included, in order of cell and time."""
 
     cell: Ints  # a position in `scorer.own`
@@ -24,7 +24,7 @@ class Stated:
     values: Floats  # (1, forecasts) for yes/no; otherwise (width, forecasts)
 
     @classmethod
-    def of(cls, scorer: BatchScorer, largest_weight: float) -> "Stated":
+    def of(cls, scorer: BatchScorer, largest_weight: float) -> "WeightedForecasts":
         """Weight each forecast by its cell's weight and its share of the cell's scored time."""
         spans = scorer.spans
         ticks: NDArray[Any] = spans.end - spans.start
@@ -52,7 +52,7 @@ class Chances:
     weight: Floats
 
     @classmethod
-    def of(cls, scorer: BatchScorer, stated: Stated, splits: bool = False) -> "Chances":
+    def of(cls, scorer: BatchScorer, stated: WeightedForecasts, splits: bool = False) -> "Chances":
         """Make a statement of each option of each forecast.
 
         With `splits`, the events are "this option or an earlier one", as ranked rules score them.
@@ -65,7 +65,7 @@ class Chances:
         return cls(*(np.broadcast_to(column, p.shape).ravel() for column in columns))
 
 
-def happened(scorer: BatchScorer, stated: Stated) -> Floats:
+def happened(scorer: BatchScorer, stated: WeightedForecasts) -> Floats:
     """Mark each of `stated.values` with 1 if its outcome came about, and otherwise with 0."""
     # A yes/no forecast has one value, the chance of outcome 1.
     outcomes = np.array([1]) if scorer.batch.kind == "binary" else np.arange(len(stated.values))
@@ -102,7 +102,7 @@ def _with_fillers(
     assert scorer.filled is not None
     assert scorer.filler is not None
     gaps, _ = scorer.filled
-    overlap = scorer.track(scorer.filler, values=np.atleast_2d).over(gaps)
+    overlap = scorer.reference_steps(scorer.filler, values=np.atleast_2d).over(gaps)
     filled = overlap.ticks > 0
     means = np.clip(ratio(overlap.total, overlap.ticks), 0, 1)
 

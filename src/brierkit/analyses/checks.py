@@ -11,16 +11,16 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses import caveats, pooled
-from brierkit.analyses.caveats import Caveat as Caveat
+from brierkit.analyses.caveats import Caveat
 from brierkit.analyses.evidence import FEW_QUESTIONS, evidence_key
-from brierkit.analyses.own_outcomes import has_own_outcomes
+from brierkit.analyses.matching import has_own_outcomes
 from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, sum_by
 from brierkit.engine import BatchScorer, Cells, Prepared, ResolvedProtocol
 from brierkit.engine.answers import Treatment
-from brierkit.engine.association import SIGNIFICANT, association
-from brierkit.engine.losses import probability_losses, shown
+from brierkit.engine.losses import on_reported_scale, probability_losses
 from brierkit.engine.windows import DAY, NEVER
 from brierkit.rules.registry import rule_of
+from brierkit.stats.rank_sum import SIGNIFICANT, rank_sum_test
 from brierkit.stats.units import Units
 
 MIN_UNITS_FOR_INTERVAL = 10  # clusters, or effective questions; with fewer it can be too narrow
@@ -146,7 +146,7 @@ def _check_selection(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | No
         was_skipped = count > 0
         was_skipped[question[theirs]] = False
         losses = np.concatenate([difficulty[was_skipped], others_loss[theirs & has_others]])
-        p_value = association(losses, np.arange(len(losses)) < was_skipped.sum())
+        p_value = rank_sum_test(losses, np.arange(len(losses)) < was_skipped.sum())
         if p_value < SIGNIFICANT / len(testable):
             return caveats.SkippedHardQuestions(
                 forecaster=prepared.grouping.entrants["name"][int(who)],
@@ -160,13 +160,13 @@ def _check_selection(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | No
 def _check_weights(prepared: Prepared, binary: Ints) -> Caveat | None:
     """Check by a rank-sum test whether the weights of yes/no questions go with their outcomes."""
     weight, yes = prepared.windows.weight[binary], prepared.windows.outcome[binary] == 1
-    if association(weight, yes) >= SIGNIFICANT:
+    if rank_sum_test(weight, yes) >= SIGNIFICANT:
         return None
     # Options that share one question's weight are light and mostly lose, through no hindsight.
     if (key := evidence_key(prepared.data.questions, binary)) is not None:
         # Rounding to single precision makes a tie of 3 × (1/3) and 1.
         whole = (weight * np.bincount(key)[key]).astype(np.float32).astype(np.float64)
-        if association(whole, yes) >= SIGNIFICANT:
+        if rank_sum_test(whole, yes) >= SIGNIFICANT:
             return None
     weighted_share = np.average(yes, weights=weight / weight.max())
     return caveats.WeightsFollowOutcomes(float(yes.mean()), float(weighted_share))
@@ -181,7 +181,7 @@ def _check_durations(prepared: Prepared, binary: Ints) -> Caveat | None:
     open_ended = binary[((windows.closes == NEVER) & (windows.end < NEVER))[binary]]
     days = (windows.end[open_ended] - windows.opens[open_ended]) / DAY
     yes = windows.outcome[open_ended] == 1
-    if association(days, yes) >= SIGNIFICANT:
+    if rank_sum_test(days, yes) >= SIGNIFICANT:
         return None
     return caveats.DurationsFollowOutcomes(
         median_days_if_yes=float(np.median(days[yes])),
@@ -309,7 +309,7 @@ def explain_undefined_skill(
         undefined_rows=undefined.height,
         reference_title=protocol.reference_title,
         hindsight=protocol.reference_label == "hindsight",
-        reference_is_perfect=(reference_score == shown(0.0, protocol)).any(),
+        reference_is_perfect=(reference_score == on_reported_scale(0.0, protocol)).any(),
         reference_is_infinite=reference_score.is_infinite().any(),
         reference_is_absent=(undefined["matched_n"] == 0).any(),
     )

@@ -15,7 +15,7 @@ from brierkit.analyses.gaps import mean_gap
 from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, sum_by
 from brierkit.engine import Prepared
 from brierkit.engine.groups import Rows
-from brierkit.engine.losses import shown
+from brierkit.engine.losses import on_reported_scale
 from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
 from brierkit.stats.units import Units
 
@@ -137,7 +137,7 @@ def compare_groups(prepared: Prepared, cells: pl.DataFrame, rows: Rows) -> Group
         shared_score, others_score = (units.mean(units.merged(side)) for side in (own, others))
 
     protocol = prepared.protocol
-    origin = shown(0.0, protocol)
+    origin = on_reported_scale(0.0, protocol)
     if protocol.higher_is_better:
         low, high = high, low
     members = dense(cells["entrant"].to_numpy().astype(np.int64) * len(rows) + rows.code)[0]
@@ -145,11 +145,11 @@ def compare_groups(prepared: Prepared, cells: pl.DataFrame, rows: Rows) -> Group
         {
             "forecasters": count_by(members % len(rows), len(rows)),
             "shared_n": count_by(matched.row, len(rows)),
-            "shared_score": shown(shared_score, protocol),
-            "others_score": shown(others_score, protocol),
-            "difference": shown(difference.value, protocol) - origin,
-            "difference_low": shown(low, protocol) - origin,
-            "difference_high": shown(high, protocol) - origin,
+            "shared_score": on_reported_scale(shared_score, protocol),
+            "others_score": on_reported_scale(others_score, protocol),
+            "difference": on_reported_scale(difference.value, protocol) - origin,
+            "difference_low": on_reported_scale(low, protocol) - origin,
+            "difference_high": on_reported_scale(high, protocol) - origin,
         },
         nan_to_null=True,
     )

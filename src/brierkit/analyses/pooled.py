@@ -8,7 +8,7 @@ import polars as pl
 from brierkit.arrays import Floats, ratio, weighted
 from brierkit.engine import BatchScorer, Prepared, ResolvedProtocol
 from brierkit.engine.answers import Census, Treatment
-from brierkit.engine.losses import shown
+from brierkit.engine.losses import on_reported_scale
 from brierkit.stats.units import Units
 
 
@@ -33,7 +33,7 @@ class UnusedUpdates:
         return 2 * self.unused > self.forecasts
 
 
-def without_rival(rows: pl.DataFrame, protocol: ResolvedProtocol) -> pl.DataFrame:
+def without_reference_row(rows: pl.DataFrame, protocol: ResolvedProtocol) -> pl.DataFrame:
     """Drop the rows of the forecaster who is the reference, unless there are no others."""
     if not protocol.rival:
         return rows
@@ -52,14 +52,16 @@ def pooled_mean(prepared: Prepared, cells: pl.DataFrame) -> float:
     """Average the scores of these cells by weight, on the scale that is shown."""
     cells = poolable(prepared, cells)
     units = Units.of(np.zeros(cells.height, np.int64), cells["weight"].to_numpy(), 1)
-    return float(shown(units.mean(cells["score"].to_numpy()), prepared.protocol)[0])
+    return float(on_reported_scale(units.mean(cells["score"].to_numpy()), prepared.protocol)[0])
 
 
 def pooled_score(prepared: Prepared) -> PooledScore:
     """Compute the `pooled_mean` of all the prepared forecasts, without building their cells."""
     sums = prepared.without_reference().map(_loss_and_weight, largest_weight(prepared))
     loss, weight = np.sum(sums, axis=0)
-    return PooledScore(shown(float(ratio(loss, weight)), prepared.protocol), prepared.several)
+    return PooledScore(
+        on_reported_scale(float(ratio(loss, weight)), prepared.protocol), prepared.several
+    )
 
 
 def _loss_and_weight(scorer: BatchScorer, largest: float) -> tuple[float, float]:

@@ -17,13 +17,13 @@ from brierkit.analyses.evidence import (
     summarise_evidence,
 )
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.own_outcomes import has_own_outcomes
+from brierkit.analyses.matching import has_own_outcomes
 from brierkit.analyses.pooled import PooledScore, UnusedUpdates
 from brierkit.arrays import Floats, Ints, count_by, dense, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled, question_column
-from brierkit.engine.losses import shown, worst_loss
+from brierkit.engine.losses import on_reported_scale, worst_loss
 from brierkit.engine.references import BaseRates
 from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import option_counts
@@ -147,7 +147,7 @@ def _collect_facts(card: "Scorecard", table: pl.DataFrame) -> ScoreFacts:
     caveats += checks.run_checks(prepared, card.cells)
 
     no_skill = None
-    judged = pooled.without_rival(table, protocol)
+    judged = pooled.without_reference_row(table, protocol)
     if not judged["skill"].count():
         no_skill = checks.explain_undefined_skill(judged, protocol)
 
@@ -407,8 +407,12 @@ class Scorecard:
         }
         if own.height and not protocol.numeric:
             rates = BaseRates(questions, own, np.zeros(own.height, np.int64))
-            figures["uniform_score"] = shown(rates.mean_loss(protocol, rates.equal), protocol)
-            figures["base_rate_score"] = shown(rates.mean_loss(protocol, rates.rates), protocol)
+            figures["uniform_score"] = on_reported_scale(
+                rates.mean_loss(protocol, rates.equal), protocol
+            )
+            figures["base_rate_score"] = on_reported_scale(
+                rates.mean_loss(protocol, rates.rates), protocol
+            )
         return pl.DataFrame({k: np.array([v]) for k, v in figures.items()}, nan_to_null=True)
 
     def baselines(self) -> Baselines:
@@ -444,7 +448,7 @@ def on_scale(table: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
         return table
     source = {"low": "high", "high": "low"}
     return table.with_columns(
-        shown(pl.col(source.get(name, name)), protocol).alias(name)
+        on_reported_scale(pl.col(source.get(name, name)), protocol).alias(name)
         for name in SCORE_COLUMNS
         if name in table
     )
@@ -500,6 +504,6 @@ def _wis_parts_of_cells(scorer: BatchScorer) -> pl.DataFrame:
     spans = scorer.spans
     ticks = spans.end - spans.start
     parts = wis_parts(scorer.protocol, scorer.batch, spans.forecast)
-    cells = scorer.tally((spans, Overlap(ticks, spans.start, parts * ticks)))
+    cells = scorer.cell_means((spans, Overlap(ticks, spans.start, parts * ticks)))
     keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
     return pl.DataFrame(keys | dict(zip(WIS_PARTS, cells.mean, strict=True)))

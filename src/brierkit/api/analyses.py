@@ -126,13 +126,13 @@ def score(
     from brierkit.api.result import Result
     from brierkit.platforms import PlatformOptions
 
-    if PlatformOptions.take(keywords).changed():
+    if PlatformOptions.from_keywords(keywords).changed():
         from brierkit.api.platforms import score_on_platform
 
         return score_on_platform(source, keywords)
     if options.get("anchor") == "resolves" and not (at or options.get("plan")):
         raise UsageError("--anchor says what --at counts back from. Add a checkpoint: --at 24h.")
-    own_options = ScoreOptions.take(keywords)
+    own_options = ScoreOptions.from_keywords(keywords)
     data, protocol = load_with_protocol(source, keywords)
     return Result.of(scorecard(data, protocol, own_options), data)
 
@@ -214,7 +214,7 @@ def calibration(
     from brierkit.api.result import Result
     from brierkit.data import Note
 
-    own_options = CalibrationOptions.take(keywords)
+    own_options = CalibrationOptions.from_keywords(keywords)
     data, protocol = load_with_protocol(source, keywords)
     result = Result.of(calibrate(data, protocol, own_options))
     if reference is not None and protocol.before_first != "reference":
@@ -297,12 +297,12 @@ def leaderboard(
     from brierkit.api.result import Result
     from brierkit.platforms import PlatformOptions
 
-    if PlatformOptions.take(keywords).changed():
+    if PlatformOptions.from_keywords(keywords).changed():
         from brierkit.api.platforms import score_on_platform
 
         return score_on_platform(source, keywords, ranked=True)
     keywords = with_planned_ranking(keywords)
-    own_options = LeaderboardOptions.take(keywords)
+    own_options = LeaderboardOptions.from_keywords(keywords)
     data, protocol = load_with_protocol(source, keywords, name_by_file=True)
     return Result.of(leaderboard(data, protocol, own_options))
 
@@ -387,7 +387,7 @@ def compare(
     named = [name for name in (a, b) if name is not None]
     if named and pair:
         raise UsageError("Name the two forecasters once: as arguments, or with pair=.")
-    own_options = CompareOptions.take(keywords | {"pair": named or pair})
+    own_options = CompareOptions.from_keywords(keywords | {"pair": named or pair})
     data, protocol = load_with_protocol(source, keywords, name_by_file=True)
     return Result.of(comparison(data, protocol, own_options))
 
@@ -447,7 +447,7 @@ def horizons(
     from brierkit.api.loading import load_with_protocol
     from brierkit.api.result import Result
 
-    own_options = Pooling.take(keywords)
+    own_options = Pooling.from_keywords(keywords)
     # The horizons are this analysis's own timing, so they replace a plan's rather than clash.
     data, protocol = load_with_protocol(source, keywords | {"at": None})
     every = None if options.get("plan") else protocol.every

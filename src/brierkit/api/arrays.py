@@ -100,7 +100,7 @@ def _with_roles_named(keywords: dict[str, Any]) -> dict[str, Any]:
                 f"With a table, {keyword}= takes a column's name. "
                 "It takes an array when the outcomes and probabilities are arrays too."
             )
-        named = ReadOptions.take({"columns": keywords.get("columns")}).columns
+        named = ReadOptions.from_keywords({"columns": keywords.get("columns")}).columns
         keywords["columns"] = (*named, f"{role}={column}")
     return keywords
 
@@ -129,7 +129,7 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
     """Check the arrays and build `Forecasts`. The keywords that this uses up are removed."""
     check_not_forked()
     labelling = {name: keywords.pop(name, None) for name in LABEL_KEYWORDS}
-    for name in ReadOptions.take(keywords).changed():
+    for name in ReadOptions.from_keywords(keywords).changed():
         raise UsageError(f"{name}= is for reading tables, and does not apply to arrays.")
     weights, clusters = keywords.pop("weights", None), keywords.pop("clusters", None)
     models = {name: _check_model(y, p, name, weights, labelling) for name, p in predictions.items()}

@@ -68,7 +68,7 @@ def fetch(
     """
     keywords = all_keywords(locals())
     names = _market_names(markets)
-    run = Run(venue.lower(), names, Path(output).expanduser(), Selection.take(keywords))
+    run = Run(venue.lower(), names, Path(output).expanduser(), Selection.from_keywords(keywords))
     fetched = run.complete(progress or (lambda _: None))
     if not fetched.saved and not fetched.already_saved:
         if not fetched.set_aside:

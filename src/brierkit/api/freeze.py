@@ -79,10 +79,12 @@ def freeze(
     0.4338
     """
     keywords = all_keywords(locals())
-    own_options = FreezeOptions.take(keywords)
-    protocol = Protocol.take(keywords)
-    reading = ReadOptions.take(keywords)
-    data = load(source, reading, ExecutionOptions.take(keywords), protocol, unfinished=True)
+    own_options = FreezeOptions.from_keywords(keywords)
+    protocol = Protocol.from_keywords(keywords)
+    reading = ReadOptions.from_keywords(keywords)
+    data = load(
+        source, reading, ExecutionOptions.from_keywords(keywords), protocol, unfinished=True
+    )
     moment = None
     if own_options.as_of is not None:
         moment = readers.parse_moment(own_options.as_of, data.timezone)

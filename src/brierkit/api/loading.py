@@ -99,7 +99,9 @@ def read(
     ('Credence', [0.7, 0.4])
     """
     keywords = all_keywords(locals())
-    return load(source, ReadOptions.take(keywords), ExecutionOptions.take(keywords))
+    return load(
+        source, ReadOptions.from_keywords(keywords), ExecutionOptions.from_keywords(keywords)
+    )
 
 
 def load_with_protocol(
@@ -109,10 +111,10 @@ def load_with_protocol(
 
     With `name_by_file`, each file that names no forecaster is one forecaster.
     """
-    reading = ReadOptions.take(keywords)
-    execution = ExecutionOptions.take(keywords)
+    reading = ReadOptions.from_keywords(keywords)
+    execution = ExecutionOptions.from_keywords(keywords)
     if keywords.get("plan") is None:
-        protocol = Protocol.take(keywords)
+        protocol = Protocol.from_keywords(keywords)
         protocol.check_one_timing()
         return load(source, reading, execution, protocol, name_by_file=name_by_file), protocol
 
@@ -122,12 +124,12 @@ def load_with_protocol(
         reading = plan.reading_with(reading)
     by_names = plan.format == 1
     data = load(source, reading, execution, protocol, name_by_file=name_by_file, by_names=by_names)
-    data = plan.hold(data, protocol)
+    data = plan.enforce(data, protocol)
     if plan.format == 1:
-        from brierkit.plans.format_1 import settled_timing
+        from brierkit.plans.format_1 import default_timing
 
         # The analyses that name forecasters by file are those that compare them.
-        protocol = settled_timing(data, protocol, comparing=name_by_file)
+        protocol = default_timing(data, protocol, comparing=name_by_file)
     return data, protocol
 
 
@@ -138,7 +140,7 @@ def with_planned_ranking(keywords: Mapping[str, Any]) -> dict[str, Any]:
     from brierkit.analyses.leaderboard import LeaderboardOptions
 
     plan = _load_plan(keywords["plan"])
-    asked = LeaderboardOptions.take(keywords)
+    asked = LeaderboardOptions.from_keywords(keywords)
     for name, planned in plan.ranking.items():
         if keywords.get(name) is not None and getattr(asked, name) != planned:
             raise UsageError(
@@ -207,7 +209,7 @@ def load(
         return read_in_memory(files, replace(options, questions=question_files or None), purpose)
 
     reading = replace(reading, questions=None)
-    return replace(read_or_offer(read_with, reading), reading=reading)
+    return replace(read_or_offer(read_with, reading), read_options=reading)
 
 
 def _mentioned_columns(options: ReadOptions, protocol: Protocol | None) -> str | None:

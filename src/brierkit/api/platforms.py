@@ -13,7 +13,7 @@ from brierkit.readers import ReadOptions
 
 def score_on_platform(source: object, keywords: Mapping[str, Any], ranked: bool = False) -> Result:
     """Score, or rank, by the rules of the platform that the keywords name."""
-    options = PlatformOptions.take(keywords)
+    options = PlatformOptions.from_keywords(keywords)
     if options.platform is None:
         flag = options.flag(next(iter(options.changed())))
         raise UsageError(f"{flag} belongs to --platform. Name the platform too.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Unpack
 
-from brierkit.analyses.survey import SurveyOptions, survey
+from brierkit.analyses.report import ReportOptions, run_analyses
 from brierkit.api.forks import check_not_forked
 from brierkit.api.keywords import AnalysisKeywords, MethodChoice, RuleChoice
 from brierkit.api.loading import ExecutionOptions, Source, load_with_protocol, with_planned_ranking
@@ -66,7 +66,7 @@ class Report:
         return f'<iframe {frame} srcdoc="{escape(self.html)}"></iframe>'
 
 
-@accepts(TitleOptions, SurveyOptions, *SHARED_GROUPS)
+@accepts(TitleOptions, ReportOptions, *SHARED_GROUPS)
 def report(
     source: Source,
     p: Values | None = None,
@@ -121,10 +121,10 @@ def report(
     published = [group for group in option_groups(report) if group is not ExecutionOptions]
     command = command_line(source, keywords, published)
     keywords = with_planned_ranking(keywords)
-    title = TitleOptions.take(keywords).title or _default_title(source)
-    own_options = SurveyOptions.take(keywords)
+    title = TitleOptions.from_keywords(keywords).title or _default_title(source)
+    own_options = ReportOptions.from_keywords(keywords)
     data, protocol = load_with_protocol(source, keywords)
-    found = survey(data, protocol, own_options)
+    found = run_analyses(data, protocol, own_options)
     results = {name: Result.of(findings) for name, findings in found.items()}
     return Report(results, title, command)
 

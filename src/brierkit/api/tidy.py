@@ -77,8 +77,8 @@ def tidy(
         raise UsageError(f"format= cannot be {quote(format)}. Choose from {', '.join(FORMATS)}.")
     folder = Path(output).expanduser()
     _check_folder(folder, format, inputs=[*_paths(source), *_paths(questions)])
-    record = TidyOptions.take(keywords).timing
-    data = load(source, ReadOptions.take(keywords), ExecutionOptions())
+    record = TidyOptions.from_keywords(keywords).timing
+    data = load(source, ReadOptions.from_keywords(keywords), ExecutionOptions())
     if record:
         data = replace(data, forecasts=data.forecasts.with_columns(record=pl.lit(record, RECORD)))
     # No file appears until all three are written.

@@ -79,7 +79,7 @@ class Forecasts:
     bare_dates: bool = False  # every forecast time was a date with no time of day
     priced: bool = False  # the forecasts were read from prices or odds
     from_arrays: bool = False  # they were passed as arrays, so there are no columns to name
-    reading: Options | None = None  # the options that it was read with
+    read_options: Options | None = None  # the options that it was read with
     layout: str | None = None  # the export that was recognised
     attachments: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # an export's own tables
     # Input too large for memory lies in parts, each a `Forecasts` of whole questions with codes of

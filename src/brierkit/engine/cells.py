@@ -146,7 +146,7 @@ class BatchScorer:
         """Pick from each column of `losses` the one for its question's actual outcome."""
         return _under_outcome(losses, self.outcome(question))
 
-    def track(
+    def reference_steps(
         self, reference: Reference, values: Callable[[Floats], Floats] | None = None
     ) -> Steps:
         """Return a reference's losses as a step function of time.
@@ -187,7 +187,7 @@ class BatchScorer:
         if self.filled:
             missing, filler = self.filled
             parts.append((missing, filler.over(missing)))
-        return self.tally(*parts)
+        return self.cell_means(*parts)
 
     def matched(self) -> "CellMeans | None":
         """Average own and reference losses over only the moments at which both stand.
@@ -204,23 +204,23 @@ class BatchScorer:
             assert self.batch.row_reference is not None
             given = self.batch.row_reference.take(spans.forecast, axis=-1)
             losses = probability_losses(self.protocol, given)
-            return self.tally(self._beside_own(alone(spans, losses)))
-        return self.against(self.track(reference), members=reference.source == "crowd")
+            return self.cell_means(self._beside_own(alone(spans, losses)))
+        return self.against(self.reference_steps(reference), members=reference.source == "crowd")
 
-    def against(self, track: Steps, members: bool = False) -> "CellMeans":
+    def against(self, reference_steps: Steps, members: bool = False) -> "CellMeans":
         """Average own losses and a step function's over the moments at which both stand.
 
         `members` says that `self.crowd` made the function, which spares a search for its pieces.
         """
         if members and self.spans is self.crowd.spans:
-            overlap = self.crowd.over_own_spans(track)
+            overlap = self.crowd.over_own_spans(reference_steps)
         else:
-            overlap = track.over(self.spans)
+            overlap = reference_steps.over(self.spans)
         parts = [self._beside_own(overlap)]
         if self.filled:
             missing, filler = self.filled
-            parts.append((missing, filler.beside(track).over(missing)))
-        return self.tally(*parts)
+            parts.append((missing, filler.beside(reference_steps).over(missing)))
+        return self.cell_means(*parts)
 
     def _beside_own(self, theirs: Overlap) -> ScoredSpans:
         """Stack own losses above another's totals, over the ticks at which the other stands."""
@@ -229,7 +229,7 @@ class BatchScorer:
         both[len(theirs.total) :] = theirs.total
         return self.spans, Overlap(theirs.ticks, theirs.first, both)
 
-    def tally(self, *parts: ScoredSpans) -> "CellMeans":
+    def cell_means(self, *parts: ScoredSpans) -> "CellMeans":
         """Average values over each cell's ticks, and weight the cell as the protocol says.
 
         The parts are the entrants' own spans and, where there is a filler, those that it fills.
@@ -352,7 +352,7 @@ class BatchScorer:
         """The spans in which an entrant has no forecast, and the filler's losses; or None."""
         if self.filler is None:
             return None
-        losses = self.track(self.filler)
+        losses = self.reference_steps(self.filler)
         return gaps(self.spans, np.flatnonzero(self.shown), self.timing, losses), losses
 
 

@@ -24,7 +24,7 @@ SCALE_WORDS = {
 }
 
 
-def settle_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
+def resolve_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
     """Fill in the protocol's rule, level and scale to suit the questions that have forecasts.
 
     Raise if those that were asked for cannot score these questions.
@@ -100,7 +100,7 @@ def worst_loss(protocol: Protocol, options: int) -> float | None:
     return None if bound is None else bound(options, protocol)
 
 
-def shown(loss: Score, protocol: Protocol) -> Score:
+def on_reported_scale(loss: Score, protocol: Protocol) -> Score:
     """Put a loss on the scale that was asked for. Only Confido's differs from the engine's."""
     return convert(loss, "0-1", "confido") if protocol.scale == "confido" else loss
 

@@ -91,7 +91,10 @@ def _lapse(batch: Batch, timing: Timing) -> Ints:
 
 
 def _picked(batch: Batch, timing: Timing, clock: Clock) -> Spans:
-    """Give each entrant's first or last forecast a span of one tick, at the time it was made."""
+    """Give each entrant's first or last forecast a span of one tick, at the time it was made.
+
+    With `timing.together`, every entrant's span is the question's first tick.
+    """
     made = batch.time
     if timing.mode == "last":
         # Posting a standing forecast again does not move the moment it was made.

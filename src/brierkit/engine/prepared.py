@@ -19,7 +19,7 @@ from brierkit.engine.answers import RECORDS, Census, Treatment
 from brierkit.engine.batches import Batch, sort_into_batches
 from brierkit.engine.cells import BatchCells, BatchScorer, ScoringContext, score_batch
 from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
-from brierkit.engine.losses import settle_rule
+from brierkit.engine.losses import resolve_rule
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.references import UNIFORM, BaseRates, Reference, resolve_reference
 from brierkit.engine.resolved import AppliedTiming, ResolvedProtocol
@@ -317,7 +317,7 @@ def _resolve(
     deadline = parse_deadline(asked, data.timezone)
     active = pl.concat(data.parts.gather(activity), how="diagonal")
     answered = (active["forecasts"] > 0).to_numpy()
-    protocol = settle_rule(asked, data.questions.filter(answered))
+    protocol = resolve_rule(asked, data.questions.filter(answered))
     scorable, counts = _scorable_questions(data, protocol, active["rows"].to_numpy())
     in_play = scorable & answered
     if protocol.transform:

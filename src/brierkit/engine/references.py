@@ -13,7 +13,7 @@ from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.groups import Grouping
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.protocol import Protocol
-from brierkit.engine.resolved import ReferenceKind
+from brierkit.engine.resolved import ReferenceKind, ReferenceLabel
 from brierkit.engine.variables import Variable, question_values
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.errors import UsageError, listing, quote
@@ -36,7 +36,7 @@ class Reference:
 
     source: ReferenceKind
     title: str = "no reference"  # completes "better than ..."
-    label: str | None = None
+    label: ReferenceLabel | None = None
     explanation: str = ""
     # For each question: `p` on yes/no questions and `values` on the others.
     forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)

@@ -90,7 +90,7 @@ def _expected_gap(scorer: BatchScorer, crowd_losses: Steps) -> Floats:
     overlap = crowd.over_own_spans(steps) if spans is crowd.spans else steps.over(spans)
     summed_chances, summed_crowd_expects = overlap.total[:-1], overlap.total[-1]
     gaps = (_capped(scorer.own_losses) * summed_chances).sum(axis=0) - summed_crowd_expects
-    expected: Floats = scorer.tally((spans, replace(overlap, total=gaps[None]))).mean[0]
+    expected: Floats = scorer.cell_means((spans, replace(overlap, total=gaps[None]))).mean[0]
     return expected
 
 
@@ -123,7 +123,7 @@ def head_to_head(scorer: BatchScorer, a: int, b: int, due: Flags, timed: bool) -
 
 def _losses_through_time(scorer: BatchScorer, entrant: int) -> Steps:
     """Return one entrant's losses as a step function, filled in as the protocol asks."""
-    losses = scorer.track(Reference("rival", rivals=(entrant,)))
+    losses = scorer.reference_steps(Reference("rival", rivals=(entrant,)))
     if scorer.filled is None:
         return losses
     _, filler = scorer.filled

@@ -13,6 +13,7 @@ from brierkit.engine.timing import Timing
 from brierkit.errors import listing
 
 ReferenceKind = Literal["none", "base-rate", "uniform", "question", "row", "crowd", "rival"]
+ReferenceLabel = Literal["hindsight", "ex ante"]
 
 TREATMENT_SENTENCES = {
     Treatment.SINGLE: "A forecast that was never updated counts once, at the moment it was made.",
@@ -51,7 +52,7 @@ class ResolvedProtocol(Protocol):
     split_by: tuple[str, ...] = ()  # the --by columns that split a forecaster into series
     reference_kind: ReferenceKind = "none"
     reference_title: str = "no reference"  # completes "better than ..."
-    reference_label: str | None = None  # such as "hindsight" or "ex ante"
+    reference_label: ReferenceLabel | None = None
     reference_detail: str = ""  # follows the title in the protocol's line on the reference
     rival: str | None = None  # the forecaster who is the reference
     method: str | None = None  # how a leaderboard rated the forecasters

@@ -143,6 +143,6 @@ class Changes:
 
 def _has_cluster_column(data: Forecasts) -> bool:
     """Tell whether the input states its clusters, by --col or a column called `cluster`."""
-    named = data.reading.columns if isinstance(data.reading, ReadOptions) else ()
+    named = data.read_options.columns if isinstance(data.read_options, ReadOptions) else ()
     by_option = any(column.lower().startswith("cluster=") for column in named)
     return by_option or data.roles.get("cluster", "").lower() == "cluster"

@@ -16,7 +16,7 @@ def stored_reading(reading: ReadOptions) -> ReadOptions:
     return replace(reading, keep_row_order=True, under_one=under_one)
 
 
-def settled_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Protocol:
+def default_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Protocol:
     """Fill in format 1's default timing, for a plan that names none.
 
     The default is continuous scoring if at least half of the answers were updated, or if

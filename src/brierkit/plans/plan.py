@@ -100,7 +100,7 @@ class Plan:
             timing = timing_words(resolved, parse_timing(resolved, data.timezone))
             resolved = resolved.with_words({**resolved.words, "timing": timing})
         as_of = as_of or latest_time(data)
-        reading = data.reading if isinstance(data.reading, ReadOptions) else ReadOptions()
+        reading = data.read_options if isinstance(data.read_options, ReadOptions) else ReadOptions()
         questions = record(data, as_of, resolved).drop("latest").sort("id")
         ranking = {"method": method, "min_coverage": min_coverage}
         return cls(resolved, reading, as_of, questions, ranking, notes=data.notes)
@@ -157,7 +157,7 @@ class Plan:
     def protocol_with(self, given: dict[str, Any]) -> Protocol:
         """Take the protocol's options out of `given`. They may repeat the plan, not change it."""
         named = [name for name in Protocol.specs() if given.get(name) is not None]
-        asked = Protocol.take(given)
+        asked = Protocol.from_keywords(given)
         for name in named:
             if name not in VIEWING and getattr(asked, name) != getattr(self.protocol, name):
                 flag = Protocol.flag(name)
@@ -182,7 +182,7 @@ class Plan:
                 changes[name] = tuple(dict.fromkeys(getattr(self.reading, name) + changes[name]))
         return replace(self.reading, **changes)
 
-    def hold(self, data: Forecasts, protocol: Protocol) -> Forecasts:
+    def enforce(self, data: Forecasts, protocol: Protocol) -> Forecasts:
         """Check the data against the plan, and return the forecasts on the planned questions.
 
         Raise `BrokenPlanError` if anything that the plan sealed has changed. Changes that it

@@ -7,12 +7,12 @@ import polars as pl
 
 from brierkit.arrays import dense
 from brierkit.data import Forecasts, Note
-from brierkit.engine.effects import Design
 from brierkit.engine.prepared import find_forecaster
 from brierkit.errors import UsageError, listing, quote
 from brierkit.platforms import reshape
 from brierkit.platforms.scores import Request, Scores, Total, Unsupported, engine_notes
 from brierkit.readers import parse_moment
+from brierkit.stats.effects import Design
 
 TITLE = "ForecastBench"
 ACCEPTS = ("released",)

@@ -133,7 +133,9 @@ def _cells(scorer: BatchScorer, ordered: Flags) -> BatchScores:
         losses = np.where(in_order, ranked, losses)
     crowd, days = Crowd(clock, spans, least=1), spans.end - spans.start
     medians = crowd.over_own_spans(crowd.median(losses[None])).total[0]
-    means = scorer.tally((spans, Overlap(days, spans.start, np.stack([losses * days, medians]))))
+    means = scorer.cell_means(
+        (spans, Overlap(days, spans.start, np.stack([losses * days, medians])))
+    )
     (own, median), participation = means.mean, means.ticks / clock.ticks[means.question]
     return batch_cells(
         batch,

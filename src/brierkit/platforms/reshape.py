@@ -31,7 +31,7 @@ def prepare_reshaped(data: Forecasts, title: str, **protocol: str | None) -> Pre
         raise Unsupported(f"{title} needs probabilities, and these are forecasts of numbers.")
     if "time" not in data.forecasts:
         protocol["every"] = None
-    return prepare(data, Protocol.take({"reference": "uniform", **protocol}))
+    return prepare(data, Protocol.from_keywords({"reference": "uniform", **protocol}))
 
 
 def windows_of(data: Forecasts) -> Windows:

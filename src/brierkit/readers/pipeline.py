@@ -163,7 +163,7 @@ def build_forecasts(
         roles=_roles(tables),
         notes=tuple(dict.fromkeys(notes)),
         files=tables.files,
-        reading=replace(options, questions=None),
+        read_options=replace(options, questions=None),
         timezone=dialects[0].options.timezone,
         layout=next(iter(tables.exports), None),
         priced=any(name.startswith(_PRICE_LAYOUTS) for name in tables.exports)

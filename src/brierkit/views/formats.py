@@ -5,11 +5,11 @@ import re
 
 import polars as pl
 
-from brierkit.analyses.addresses import Shortener
 from brierkit.analyses.findings import Findings
 from brierkit.files import FORMULA_START
 from brierkit.views.blocks import Block, Facts, Table, Text
 from brierkit.views.documents import document
+from brierkit.views.redaction import EmailRedactor
 from brierkit.views.terminal import printable, terminal
 
 FORMATS = ("table", "json", "csv", "markdown")
@@ -26,7 +26,7 @@ def formatted(findings: Findings, format: str, width: int = 80, bold: bool = Fal
     if format == "csv":
         return spreadsheet_safe(findings.rows).write_csv().removesuffix("\n")
     if format == "markdown":  # which is made to be pasted somewhere
-        return markdown(document(Shortener().findings(findings)))
+        return markdown(document(EmailRedactor().findings(findings)))
     return terminal(document(findings), width, bold)
 
 

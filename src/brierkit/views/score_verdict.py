@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.analyses.pooled import without_rival
+from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.scorecard import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import ResolvedProtocol
@@ -46,7 +46,7 @@ def score_verdict(facts: ScoreFacts, protocol: ResolvedProtocol) -> str:
 def _skill_sentences(facts: ScoreFacts, protocol: ResolvedProtocol) -> list[str]:
     """Say how the rows did against the reference, or why that cannot be said."""
     rows = facts.table.with_columns(_row=pl.int_range(pl.len()), _units=facts.matched_units)
-    rows = without_rival(rows, protocol)
+    rows = without_reference_row(rows, protocol)
     if rows.is_empty():
         if facts.all_late:
             return [f"Nothing to score. {ALL_LATE}"]

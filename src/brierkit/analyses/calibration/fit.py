@@ -33,7 +33,7 @@ from brierkit.data import Counts
 from brierkit.engine import Cells, Prepared, Protocol
 from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Rows
-from brierkit.engine.losses import probability_losses, shown
+from brierkit.engine.losses import on_reported_scale, probability_losses
 from brierkit.rules.registry import rule_of
 from brierkit.stats.calibration import curves
 from brierkit.stats.calibration.decomposition import (
@@ -290,8 +290,8 @@ def _score_parts(
         "chance_miscalibration": ratio(chance_loss, summary.weight),
         **parts,
     }
-    origin = shown(0.0, protocol)
-    unit = shown(1.0, protocol) - origin
+    origin = on_reported_scale(0.0, protocol)
+    unit = on_reported_scale(1.0, protocol) - origin
     scaled = {name: x * unit + (origin if name in LEVELS else 0.0) for name, x in figures.items()}
     columns = {"score": scaled["score"], "n": summary.questions, **scaled}
     return ScoreParts(

@@ -147,7 +147,7 @@ def _cell_shares(
         inside = held
     ticks = spans.end - spans.start
     lines = np.concatenate([held, inside, has, share(bins.low, bins.high)]) * ticks
-    cells = scorer.tally((spans, Overlap(ticks, spans.start, lines)))
+    cells = scorer.cell_means((spans, Overlap(ticks, spans.start, lines)))
     weight = cells.share * (batch.windows.weight / largest)[cells.question]
     return batch.windows.id[cells.question], cells.entrant, weight, cells.mean
 

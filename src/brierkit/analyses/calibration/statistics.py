@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.analyses.buckets import Bins, Buckets, bucket_sums
-from brierkit.analyses.chances import Chances, Stated, event_weight, happened
+from brierkit.analyses.chances import Chances, WeightedForecasts, event_weight, happened
 from brierkit.analyses.evidence import FEW_CLUSTERS, Series, evidence_key, find_series
 from brierkit.analyses.pooled import cell_weights, largest_weight
 from brierkit.arrays import Floats, Ints, dense, stable_order, sum_by
@@ -273,7 +273,7 @@ def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> Sufficie
 
 def _summarise_batch(scorer: BatchScorer, settings: CalibrationSettings) -> _BatchStatistics:
     """Reduce one batch to its cells, test terms, forecasts and buckets."""
-    stated = Stated.of(scorer, settings.largest_weight)
+    stated = WeightedForecasts.of(scorer, settings.largest_weight)
     chances = _chances(scorer, stated)
     cells = _cell_columns(scorer, stated, settings)
     cell_weight = cells["weight"]
@@ -326,7 +326,7 @@ def _summarise_batch(scorer: BatchScorer, settings: CalibrationSettings) -> _Bat
     )
 
 
-def _top_labels(stated: Stated, y: Floats, cell_weight: Floats) -> Columns:
+def _top_labels(stated: WeightedForecasts, y: Floats, cell_weight: Floats) -> Columns:
     """Build one batch's `SufficientStatistics.top_labels`."""
     p, y = top_label(stated.values, y) if len(y) > 1 else (stated.values, y)
     return {
@@ -339,12 +339,14 @@ def _top_labels(stated: Stated, y: Floats, cell_weight: Floats) -> Columns:
     }
 
 
-def _chances(scorer: BatchScorer, stated: Stated) -> Chances:
+def _chances(scorer: BatchScorer, stated: WeightedForecasts) -> Chances:
     """Split forecasts into yes/no events: options, or under a ranked rule their splits."""
     return Chances.of(scorer, stated, rule_of(scorer.protocol).ordered)
 
 
-def _cell_columns(scorer: BatchScorer, stated: Stated, settings: CalibrationSettings) -> Columns:
+def _cell_columns(
+    scorer: BatchScorer, stated: WeightedForecasts, settings: CalibrationSettings
+) -> Columns:
     """Build one batch's `SufficientStatistics.cells`."""
     own, width = scorer.own, len(stated.values)
     if rule_of(scorer.protocol).ordered:
@@ -406,7 +408,7 @@ def _cell_buckets_of_pass(
     scorer: BatchScorer, settings: CalibrationSettings, number: int, passes: int
 ) -> Columns:
     """Return the buckets of a batch's cells that belong to this pass, with `row` and `question`."""
-    chances = _chances(scorer, Stated.of(scorer, settings.largest_weight))
+    chances = _chances(scorer, WeightedForecasts.of(scorer, settings.largest_weight))
     sums = bucket_sums(chances, chances.cell, settings.bins)
     question, cell = scorer.batch.windows.id[scorer.own.question], sums.pop("owner")
     rows = settings.rows({"question": question, "entrant": scorer.own.entrant})
@@ -417,7 +419,7 @@ def _cell_buckets_of_pass(
 
 def probability_weights(scorer: BatchScorer, largest: float, most: int) -> tuple[Floats, Floats]:
     """List a batch's probabilities and their weights, merged into `most` runs if there are more."""
-    chances = _chances(scorer, Stated.of(scorer, largest))
+    chances = _chances(scorer, WeightedForecasts.of(scorer, largest))
     p = snap_ties(chances.p)
     if len(p) <= most:
         return p, chances.weight
@@ -429,5 +431,5 @@ def probability_weights(scorer: BatchScorer, largest: float, most: int) -> tuple
 
 def distinct_probabilities(scorer: BatchScorer, largest: float, most: int) -> Floats:
     """List a batch's distinct probabilities, or enough to show that there are over `most`."""
-    chances = _chances(scorer, Stated.of(scorer, largest))
+    chances = _chances(scorer, WeightedForecasts.of(scorer, largest))
     return np.unique(snap_ties(chances.p))[: most + 1]

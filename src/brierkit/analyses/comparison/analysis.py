@@ -18,7 +18,7 @@ from brierkit.arrays import Flags, Floats, Ints, marked, ratio
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.groups import labelled
-from brierkit.engine.losses import shown
+from brierkit.engine.losses import on_reported_scale
 from brierkit.engine.relative import head_to_head
 from brierkit.errors import UsageError, listing
 from brierkit.options import option
@@ -185,7 +185,7 @@ def _compare(prepared: Prepared, options: CompareOptions, tail: float = TAIL) ->
 
 def _columns_were_guessed(data: Forecasts) -> bool:
     """Say whether the forecasters are columns of a table, in an order the user did not give."""
-    asked = isinstance(data.reading, ReadOptions) and data.reading.wide
+    asked = isinstance(data.read_options, ReadOptions) and data.read_options.wide
     return data.roles.get("forecaster") == "the headers" and not asked
 
 
@@ -259,16 +259,22 @@ def _table(
     """Build the result's figures on the scale asked for. `shared` counts each row's questions."""
     difference, low, high = test.difference, test.low, test.high
     if protocol.higher_is_better:
-        origin = shown(0.0, protocol)
-        difference, low, high = (shown(x, protocol) - origin for x in (difference, high, low))
+        origin = on_reported_scale(0.0, protocol)
+        difference, low, high = (
+            on_reported_scale(x, protocol) - origin for x in (difference, high, low)
+        )
     a, b = protocol.forecaster
     table = pl.DataFrame(
         {
             "a": pl.repeat(a, units.size, dtype=pl.String, eager=True),
             "b": pl.repeat(b, units.size, dtype=pl.String, eager=True),
             "n": shared,
-            "score_a": shown(units.mean(units.merged(matched["score"].to_numpy())), protocol),
-            "score_b": shown(units.mean(units.merged(matched["reference"].to_numpy())), protocol),
+            "score_a": on_reported_scale(
+                units.mean(units.merged(matched["score"].to_numpy())), protocol
+            ),
+            "score_b": on_reported_scale(
+                units.mean(units.merged(matched["reference"].to_numpy())), protocol
+            ),
             "difference": difference,
             "low": low,
             "high": high,
@@ -299,7 +305,7 @@ def _per_question(prepared: Prepared, matched: pl.DataFrame) -> pl.DataFrame:
     """List both scores on each shared question, in order of id."""
     return matched.select(
         prepared.data.questions["question"].gather(matched["question"]),
-        score_a=shown(pl.col("score"), prepared.protocol),
-        score_b=shown(pl.col("reference"), prepared.protocol),
+        score_a=on_reported_scale(pl.col("score"), prepared.protocol),
+        score_b=on_reported_scale(pl.col("reference"), prepared.protocol),
         weight="weight",
     ).sort("question")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from brierkit.analyses.own_outcomes import has_own_outcomes, match_questions
+from brierkit.analyses.matching import has_own_outcomes, match_questions
 from brierkit.data import Forecasts, plural
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.references import Reference, column_reference

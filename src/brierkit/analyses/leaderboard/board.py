@@ -11,7 +11,7 @@ from brierkit.analyses.leaderboard.facts import gather_facts
 from brierkit.analyses.leaderboard.methods import METHODS, default_method
 from brierkit.analyses.leaderboard.stability import rank_under_variants
 from brierkit.analyses.leaderboard.standings import Standings
-from brierkit.analyses.own_outcomes import match_questions
+from brierkit.analyses.matching import match_questions
 from brierkit.arrays import Ints
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, ResolvedProtocol, prepare

@@ -7,7 +7,7 @@ from brierkit.analyses.leaderboard.facts import Explanation
 from brierkit.analyses.leaderboard.standings import Standings
 from brierkit.arrays import Floats, Ints
 from brierkit.engine.groups import labelled
-from brierkit.engine.losses import shown
+from brierkit.engine.losses import on_reported_scale
 from brierkit.errors import UsageError, quote
 
 
@@ -53,8 +53,8 @@ def _question_rows(
     questions = standings.prepared.data.questions.select("question", "title")
     figures = questions[design.question[cells]].with_columns(
         forecaster=pl.lit(name),
-        score=shown(score[cells], protocol),
-        crowd_score=shown(crowd_score, protocol),
+        score=on_reported_scale(score[cells], protocol),
+        crowd_score=on_reported_scale(crowd_score, protocol),
         weight=data.cells["weight"].gather(cells),
         contribution=pl.Series(standings.on_scale(contribution, difference=True)).fill_nan(None),
     )

@@ -9,7 +9,7 @@ from scipy import special
 from brierkit.analyses.leaderboard.first_place import panel_test
 from brierkit.analyses.leaderboard.ratings import RatingData, Ratings
 from brierkit.arrays import Floats, Ints, dense, ratio, run_starts
-from brierkit.engine.effects import sparse_matrix
+from brierkit.stats.effects import sparse_matrix
 from brierkit.stats.rank_intervals import Margins, difference_z, sampled_places, true_discoveries
 
 MOST_PAIRS = 2**18  # in all, unless that would leave a sample under its least size

@@ -15,12 +15,12 @@ from brierkit.analyses.evidence import Series, evidence_key, find_series
 from brierkit.analyses.gaps import mean_gap
 from brierkit.arrays import Floats, Ints, count_by, max_by, ratio, stable_order, sum_by
 from brierkit.engine import Prepared
-from brierkit.engine.effects import Design
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import worst_loss
 from brierkit.engine.windows import option_counts
 from brierkit.runtime import cached_property
 from brierkit.stats.autocorrelation import cosine_waves
+from brierkit.stats.effects import Design
 from brierkit.stats.intervals import Estimate
 from brierkit.stats.units import Units
 

@@ -19,7 +19,7 @@ from brierkit.arrays import Flags, Floats, Ints, dense, max_by, run_starts
 from brierkit.data import plural
 from brierkit.engine import Cells, Prepared
 from brierkit.engine.groups import Rows
-from brierkit.engine.losses import shown
+from brierkit.engine.losses import on_reported_scale
 from brierkit.engine.relative import own_cells, ranking_cells
 from brierkit.errors import UsageError
 from brierkit.runtime import cached_property
@@ -165,7 +165,7 @@ class Standings:
             low=self.on_scale(low),
             high=self.on_scale(high),
             evidence=self.data.evidence,
-            score=shown(self.score, self.prepared.protocol),
+            score=on_reported_scale(self.score, self.prepared.protocol),
             n=np.bincount(self.rows.code, minlength=len(self.rows)),
             coverage=self.coverage,
             could_be_first=rank_low == 1,
@@ -185,8 +185,8 @@ class Standings:
         if unit == "ratio":
             return values
         if difference or unit == "difference":
-            return shown(values, protocol) - shown(0.0, protocol)
-        return shown(values, protocol)
+            return on_reported_scale(values, protocol) - on_reported_scale(0.0, protocol)
+        return on_reported_scale(values, protocol)
 
     def _adjusted_limits(self) -> tuple[Floats, Floats]:
         """Return the 95% limits of `adjusted`.

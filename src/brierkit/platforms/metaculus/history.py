@@ -28,15 +28,15 @@ def history(data: Forecasts, context: MetaculusContext) -> tuple[pl.DataFrame, C
     for rule in ("brier", "crps"):
         if RULES[rule].scores_any(kinds):
             prepared = prepare(data, Protocol(rule=rule, every="continuous"))
-            parts += prepared.map(_rows, context)
+            parts += prepared.map(_community_history, context)
     if not parts:
         raise Unsupported("The community prediction needs probabilities, and there are none here.")
     excluded = sum((left for _, left in parts), Counter[str]())
     return pl.concat([rows for rows, _ in parts], how="diagonal"), data.counts.excluding(**excluded)
 
 
-def _rows(scorer: BatchScorer, context: MetaculusContext) -> BatchScores:
-    """List a batch's community predictions, with a row for each stretch in which one stands."""
+def _community_history(scorer: BatchScorer, context: MetaculusContext) -> BatchScores:
+    """Return a batch's community predictions, a row for each stretch, and the rows it excluded."""
     batch, (clock, spans) = scorer.batch, timeline(scorer)
     ids = batch.windows.id
     spans = spans.where(context.in_pool(ids[spans.question], spans.entrant))

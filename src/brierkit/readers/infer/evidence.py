@@ -476,8 +476,8 @@ def may_be_of_the_side_taken(pair: Pair) -> bool:
     )
 
 
-def verdict_is_on_something_else(pair: Pair) -> bool:
-    """The outcome says whether a pick was right, but `p` is not confidence in that pick."""
+def outcome_grades_pick_but_p_does_not(pair: Pair) -> bool:
+    """The outcome marks a pick column right or wrong, but `p` is the chance of a fixed answer."""
     if pair.outcome.derivation != "column" or not pair.judges_pick or pair.sample.options.verdict:
         return False
     two_way = [pick for pick in pair.picks if picks.yes_and_no(pick)[1]]
@@ -578,7 +578,7 @@ CLUES = (
         even_if_named=True,
     ),
     Clue(may_be_of_the_side_taken, 0, "the probability may be that of the side taken"),
-    Clue(verdict_is_on_something_else, -4, "the probability may not be that of the pick"),
+    Clue(outcome_grades_pick_but_p_does_not, -4, "the probability may not be that of the pick"),
     Clue(is_an_unexplained_derivation, -4, "the headers do not say what the probability is of"),
     Clue(brier_column_agrees, +6),
     Clue(verdict_column_agrees, +4),

@@ -25,7 +25,9 @@ def unit_of(column: pl.Series, data: Forecasts | None = None) -> str:
 
     Numbers are odds if they are valid as such, and the header or --unit speaks of odds.
     """
-    options = data.reading if data and isinstance(data.reading, ReadOptions) else ReadOptions()
+    options = (
+        data.read_options if data and isinstance(data.read_options, ReadOptions) else ReadOptions()
+    )
     if options.reference_unit:
         return options.reference_unit
     name = data.files[0] if data and data.files else "the data"

@@ -5,9 +5,9 @@ from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 
-from brierkit.analyses.addresses import Shortener
 from brierkit.analyses.findings import Findings
 from brierkit.views.charts.chart import Chart
+from brierkit.views.redaction import EmailRedactor
 
 Drawing = Callable[[Findings], Chart]
 
@@ -23,7 +23,7 @@ def charts(findings: Findings) -> dict[str, Callable[[], Chart]]:
 
 def _to_publish(draw: Drawing, findings: Findings) -> Chart:
     """Draw a chart with every e-mail address cut short, since charts are passed on."""
-    return draw(Shortener().findings(findings))
+    return draw(EmailRedactor().findings(findings))
 
 
 def default_chart(findings: Findings) -> Chart:

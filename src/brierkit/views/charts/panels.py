@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from brierkit.analyses.addresses import Shortener
 from brierkit.analyses.findings import Findings
 from brierkit.errors import UsageError, quote
 from brierkit.views.blocks import labels
@@ -13,6 +12,7 @@ from brierkit.views.charts import charts
 from brierkit.views.charts.adjust import Adjustments, with_range
 from brierkit.views.charts.chart import CONFIG, NARROW, Chart, Spec, shown
 from brierkit.views.charts.lead_time import ordered_column
+from brierkit.views.redaction import EmailRedactor
 
 MOST_PANELS = 24
 PANEL_WIDTH, PANEL_MARGIN = 380, 130  # pixels; the margin holds the axis and the gap
@@ -94,7 +94,7 @@ def in_panels(findings: Findings, chart: str = "") -> Panels:
         raise UsageError(f"Panels can show {', '.join(offered)} here, not {quote(chart)}.")
     by = _split_by(findings, chart)
     assert by is not None
-    findings = Shortener().findings(findings)
+    findings = EmailRedactor().findings(findings)
     place = findings.protocol.by.index(by)
     column, label = findings.rows.columns[place], labels(findings)[place]
     groups = findings.rows.with_row_index("position").partition_by(column)

@@ -333,8 +333,11 @@ def _rank_range(row: dict[str, Any]) -> str:
 
 def _short_interval(row: dict[str, Any]) -> str:
     """Format an interval as "0.12-0.18", which leaves more room for names than the usual form."""
-    text = span(row["low"], row["high"], partial(number, digits=2))
-    return text if "-" in text else text.replace(" to ", "-")  # a dash beside a minus would mislead
+    low, high = row["low"], row["high"]
+    show = partial(number, digits=2)
+    if low is None or high is None or show(low).startswith("-"):
+        return span(low, high, show)  # a dash beside a minus would mislead
+    return f"{show(low)}-{show(high)}"
 
 
 def _explanation_tables(findings: Findings) -> list[Block]:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.pooled import without_rival
+from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.scorecard import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import Protocol
@@ -56,7 +56,7 @@ def describe(findings: Findings) -> Findings:
 def body(findings: Findings) -> list[Block]:
     """Lay out the scorecard: a card if there is one row beside the reference, and else a table."""
     overall = findings.details["overall"].row(0, named=True)
-    judged = without_rival(findings.rows, findings.protocol)
+    judged = without_reference_row(findings.rows, findings.protocol)
     if judged.height == 1:
         return _card(replace(findings, rows=judged), overall)
     rows = best_first(findings, "score", findings.protocol.higher_is_better)

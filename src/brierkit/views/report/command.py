@@ -19,7 +19,7 @@ def command_line(source: object, given: Mapping[str, Any], groups: Sequence[type
         looks_like_flag = name.startswith("-") and name != "-"
         words.append(f"./{name}" if looks_like_flag else name)
     for group in groups:
-        for name, value in group.take(dict(given)).changed().items():
+        for name, value in group.from_keywords(dict(given)).changed().items():
             flag, spec = group.flag(name), group.specs()[name]
             if spec.kind is bool:
                 words.append(flag)

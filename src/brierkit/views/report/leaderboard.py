@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from brierkit.analyses.leaderboard import ranks_by_score
-from brierkit.analyses.survey import standings
+from brierkit.analyses.report import standings
 from brierkit.views.blocks import (
     Column,
     Table,

@@ -23,7 +23,7 @@ from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
-from brierkit.analyses.pooled import without_rival
+from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.scorecard import (
     Pooling,
     Scorecard,
@@ -64,7 +64,7 @@ def _same_as(group: type[Options], name: str) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SurveyOptions(Options):
+class ReportOptions(Options):
     horizons: str | None = option(
         None, "The horizons to show. Default: those that suit the data.", metavar="30d,7d,24h"
     )
@@ -73,7 +73,9 @@ class SurveyOptions(Options):
     min_coverage: float = _same_as(LeaderboardOptions, "min_coverage")
 
 
-def survey(data: Forecasts, protocol: Protocol, options: SurveyOptions) -> dict[str, Findings]:
+def run_analyses(
+    data: Forecasts, protocol: Protocol, options: ReportOptions
+) -> dict[str, Findings]:
     """Run every analysis that suits the data, and return those that have rows, by name.
 
     They share one `Prepared`. One that does not suit the data leaves a note on the scorecard.
@@ -148,7 +150,9 @@ def _without_rival(prepared: Prepared, card: Findings) -> Prepared:
     """Show only the scorecard's forecasters other than one who is the reference."""
     if not card.protocol.rival:
         return prepared
-    names = without_rival(card.rows, card.protocol)["forecaster"].unique(maintain_order=True)
+    names = without_reference_row(card.rows, card.protocol)["forecaster"].unique(
+        maintain_order=True
+    )
     return prepared.under(replace(prepared.asked, forecaster=tuple(names)))
 
 

@@ -21,7 +21,7 @@ _DOMAIN = (
 ADDRESS = f"({_NAME})@(?:{_DOMAIN})"
 
 
-class Shortener:
+class EmailRedactor:
     """Cuts every address in some findings at its @. Different addresses stay different."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from brierkit.arrays import Flags, Floats, run_starts
 SIGNIFICANT = 0.005  # strict, since several checks run on every result
 
 
-def association(values: Floats, chosen: Flags) -> float:
+def rank_sum_test(values: Floats, chosen: Flags) -> float:
     """Test whether the chosen values differ from the others, and return the two-sided p-value.
 
     This is the Wilcoxon rank-sum test, by its normal approximation with a correction for ties.
