@@ -164,7 +164,7 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
         example=_example(first),
         files=("the arrays",),
         from_arrays=True,
-        reading=ReadOptions(),
+        read_options=ReadOptions(),
     )
 
 

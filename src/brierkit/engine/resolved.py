@@ -13,7 +13,7 @@ from brierkit.engine.timing import Timing
 from brierkit.errors import listing
 
 ReferenceKind = Literal["none", "base-rate", "uniform", "question", "row", "crowd", "rival"]
-ReferenceLabel = Literal["hindsight", "ex ante"]
+ReferenceLabel = Literal["hindsight", "ex ante", "supplied", "concurrent"]
 
 TREATMENT_SENTENCES = {
     Treatment.SINGLE: "A forecast that was never updated counts once, at the moment it was made.",

@@ -24,7 +24,7 @@ EXCLUSIONS = {
     "not_yet_due": "held back until their scheduled close",
     "not_in_plan": "on questions added since the freeze",
     "missing_a_horizon": "on questions that lack a horizon",
-    "not_at_scored_time": "not standing at a scored moment",
+    "not_at_scored_time": "not in force at any scored moment",
 }
 
 

@@ -58,7 +58,11 @@ def evidence_words(evidence: Evidence) -> dict[str, str]:
             "share with --col cluster=COLUMN."
         )
     if evidence.in_series:
-        why = "The questions are" if evidence.series_declared else "One question a date makes this"
+        why = (
+            "The questions are"
+            if evidence.series_declared
+            else "With one question for each date, this is"
+        )
         sentences.append(f"{why} a series, so neighbouring errors may be correlated.")
     return {"evidence": " ".join(sentences)} if sentences else {}
 

@@ -46,7 +46,7 @@ def _scorecard(results: Results) -> Section:
         if number(row["matched_score"]) != number(row["score"]):
             lead += f", or {number(row['matched_score'])} where the reference also stood"
         lead += f". {card.protocol.reference_name} scored {number(row['reference_score'])}"
-        if "rate" in card.protocol.reference:  # base-rate or past-rate
+        if card.protocol.reference in ("base-rate", "past-rate"):
             names += ["Reference", "Base rate", "Skill"]
         else:
             names += ["Reference", "Skill"]
