@@ -54,7 +54,7 @@ class Recalibration(Result):
 
 def run_recalibration(source: object, keywords: Mapping[str, Any]) -> Recalibration:
     """Fit or load a map, judge it, and write the files that were asked for."""
-    options = RecalibrationOptions.take(keywords)
+    options = RecalibrationOptions.from_keywords(keywords)
     save, output = _path("--save", options.save), _path("--output", options.output)
     for target in filter(None, (save, output)):  # a mistyped name should fail before the slow part
         check_target(target)
@@ -68,10 +68,13 @@ def run_recalibration(source: object, keywords: Mapping[str, Any]) -> Recalibrat
             raise UsageError("Give forecasts with outcomes to learn from, or --map and --apply.")
         source = options.apply
 
-    reading = ReadOptions.take(keywords)
+    reading = ReadOptions.from_keywords(keywords)
     data = None
     if saved and output and keywords.get("plan") is None:  # these need have no outcomes yet
-        protocol, execution = Protocol.take(keywords), ExecutionOptions.take(keywords)
+        protocol, execution = (
+            Protocol.from_keywords(keywords),
+            ExecutionOptions.from_keywords(keywords),
+        )
         data = load(source, reading, execution, protocol, unfinished=True)
     if data is None or not data.counts.rows_used:
         data, protocol = load_with_protocol(source, keywords)

@@ -25,7 +25,7 @@ from brierkit.arrays import Flags, Floats, Ints, count_by, max_by, stable_order
 from brierkit.data import Note
 from brierkit.engine import Prepared
 from brierkit.engine.groups import Rows
-from brierkit.engine.losses import shown
+from brierkit.engine.losses import on_reported_scale
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.options import option
 from brierkit.stats.folds import Folds, unit_dates
@@ -248,11 +248,13 @@ def _judge(
         if series:
             gain = series.widened(gain, units, possible[happened], cases.question)
         low, high = (np.where(units.count > 1, limit, np.nan) for limit in gain.interval)
-    scale = abs(shown(1.0, protocol) - shown(0.0, protocol))
+    scale = abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
     columns = {
         "n": rows.question_counts(cases.question, row, pooled=True),
-        "score": shown(units.mean(units.merged(before[happened])), protocol),
-        "recalibrated_score": shown(units.mean(units.merged(after[happened])), protocol),
+        "score": on_reported_scale(units.mean(units.merged(before[happened])), protocol),
+        "recalibrated_score": on_reported_scale(
+            units.mean(units.merged(after[happened])), protocol
+        ),
         "gain": scale * gain.value,
         "gain_low": scale * low,
         "gain_high": scale * high,

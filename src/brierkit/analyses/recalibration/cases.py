@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.analyses.chances import Stated
+from brierkit.analyses.chances import WeightedForecasts
 from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, joined
 from brierkit.engine import BatchScorer, Prepared, Protocol
@@ -55,7 +55,7 @@ class Cases:
 
 def _batch_cases(scorer: BatchScorer, largest: float) -> Cases:
     """List one batch's cases."""
-    stated = Stated.of(scorer, largest)
+    stated = WeightedForecasts.of(scorer, largest)
     return Cases(
         question=scorer.batch.windows.id[stated.question].astype(np.int64),
         entrant=scorer.own.entrant[stated.cell],
