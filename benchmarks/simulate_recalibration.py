@@ -115,7 +115,7 @@ def brier(p, y):
 
 def compare(title, sources, methods, splits):
     """Print each method's mean change in the score, and how often it is over 2% worse."""
-    rng, changes = np.random.default_rng(0), defaultdict(list)
+    rng, changes = np.random.default_rng(1), defaultdict(list)
     for p, y, question in sources:
         for size in SIZES:
             for _ in range(splits):
@@ -130,6 +130,19 @@ def compare(title, sources, methods, splits):
     for name, each in changes.items():
         harmed = np.mean(np.array(each) > 0.02)
         print(f"{title}, {name}: {np.mean(each):+.2%}, harmed in {harmed:.1%} of {len(each)}")
+
+
+def false_gains(trials=400):
+    """Print how often a gain is claimed for forecasts that are calibrated."""
+    rng = np.random.default_rng(0)
+    for size in (10, 50, 500):
+        p = rng.beta(0.7, 0.7, size * trials)
+        log = {"forecaster": np.repeat(np.arange(trials), size), "p": p}
+        log["outcome"] = (rng.random(len(p)) < p).astype(int)
+        dates = {"resolves": np.datetime64("2020-01-01") + rng.integers(0, 2_000, len(p))}
+        for title, table in (("no dates", log), ("dates", log | dates)):
+            claimed = (bk.recalibrate(table).rows["gain_low"] > 0).sum()
+            print(f"Calibrated, {size} questions, {title}: a gain in {claimed} of {trials}")
 
 
 def speed(size=1_000_000):
@@ -158,4 +171,5 @@ if __name__ == "__main__":
     compare("Classifiers", classifiers(2), YES_NO, splits)
     compare("Real", real(sys.argv[2:]), YES_NO, splits)
     compare("Four classes", classifiers(4), OPTIONS, splits)
+    false_gains()
     speed()

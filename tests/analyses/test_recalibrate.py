@@ -235,3 +235,9 @@ def test_a_bad_map_file_is_refused(tmp_path, change, message):
     path.write_text(json.dumps(json.loads(text) | change) if change else text[:-20])
     with pytest.raises(bk.InputError, match=message):
         bk.RecalibrationMap.load(path)
+
+
+def test_a_report_gives_advice_only_where_it_gains():
+    table = overconfident()
+    assert bk.recalibrate(table).verdict in bk.report(table).html
+    assert "recalibrate" not in bk.report(overconfident(slope=1)).results

@@ -20,13 +20,13 @@ from brierkit.views.report import forecasters
 LOG = EXAMPLES / "predictions.csv"
 SECTIONS = {
     "log": "scorecard calibration categories calls",
-    "tournament": "scorecard calibration horizons categories calls leaderboard",
+    "tournament": "scorecard calibration recalibrate horizons categories calls leaderboard",
     "hostile": "scorecard calibration horizons categories calls leaderboard",
     "one row": "scorecard calibration calls",
     "options": "scorecard calibration horizons calls leaderboard",
     "quantiles": "scorecard calibration horizons calls leaderboard",
     "samples": "scorecard calibration horizons calls",
-    "infinite": "scorecard calibration horizons calls leaderboard",
+    "infinite": "scorecard calibration recalibrate horizons calls leaderboard",
     "perfect": "scorecard calibration leaderboard",
     "no weight": "",
     "strangers": "scorecard calibration calls leaderboard",

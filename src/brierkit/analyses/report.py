@@ -3,6 +3,7 @@
 score, pooled       each forecaster's scorecard, and everyone's together
 running             the pooled score through time
 calibration         of all forecasts together
+recalibrate         where they are miscalibrated, and a map clearly gains
 horizons            where forecasts were updated
 categories          by the `--by` columns, or else by a column with a name like "category"
 calls, history      the best and worst calls, and the worst through time
@@ -24,6 +25,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
 from brierkit.analyses.pooled import without_reference_row
+from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
 from brierkit.analyses.scorecard import (
     Pooling,
     Scorecard,
@@ -96,6 +98,8 @@ def run_analyses(
     with _noting_failure("calibration", notes):
         pooling = CalibrationOptions(bins=options.bins, pooled=many)
         found["calibration"] = calibrate_prepared(_without_rival(prepared, card), pooling)
+    if "calibration" in found:
+        found |= _recalibration(_without_rival(prepared, card), found["calibration"], many)
     found |= _running_score_and_calls(prepared.without_reference(), many)
 
     # A form's resubmissions are corrections, and no record of opinion through time.
@@ -154,6 +158,16 @@ def _without_rival(prepared: Prepared, card: Findings) -> Prepared:
         maintain_order=True
     )
     return prepared.under(replace(prepared.asked, forecaster=tuple(names)))
+
+
+def _recalibration(prepared: Prepared, calibration: Findings, pooled: bool) -> dict[str, Findings]:
+    """Recalibrate probabilities that fail the test of calibration, if that clearly gains."""
+    if prepared.protocol.numeric or not (calibration.rows["p_value"] < 0.05).any():
+        return {}
+    if calibration.counts.rows_used > MOST_FORECASTS:
+        return {}
+    findings = recalibrate_prepared(prepared, RecalibrationOptions(pooled=pooled))
+    return {"recalibrate": findings} if (findings.rows["gain_low"] > 0).any() else {}
 
 
 def _running_score_and_calls(prepared: Prepared, pooled: bool) -> dict[str, Findings]:

@@ -111,7 +111,7 @@ def recalibrate_prepared(
     assert key is not None
     dates = None if prepared.data.unsure_dates else question_dates(prepared)
 
-    names = [" / ".join(str(v) for v in row if v is not None) for row in rows.labels.iter_rows()]
+    names = [_map_name(*row) for row in rows.labels.iter_rows()]
     members = np.split(stable_order(rows.code), np.cumsum(count_by(rows.code, len(rows)))[:-1])
     mapped, judged = np.empty_like(cases.p), np.zeros(len(key), np.bool_)
     maps, in_time, advice, curves = {}, [], [], []
@@ -148,6 +148,15 @@ def recalibrate_prepared(
     return Findings("recalibrate", table, protocol, counts, [], details=details, facts=facts)
 
 
+def _map_name(*labels: object) -> str:
+    """Name a row's map by its `--by` values, and then its forecaster if it has one."""
+    *groups, forecaster = labels
+    parts = ["(blank)" if value is None else value for value in groups]
+    if forecaster is not None:
+        parts.append(forecaster)
+    return " / ".join(map(str, parts))
+
+
 def _shared_options(prepared: Prepared) -> tuple[str, ...]:
     """List the options, if every question in play has the same ones in the same order."""
     lists = prepared.data.questions["options"].filter(prepared.in_play)
@@ -180,9 +189,9 @@ def _fit_row(cases: Cases, key: Ints, dates: Ints | None, method: str, shared: b
     # The cases together weigh as much as the independent units that they are worth.
     weight = cases.weight * (units.effective_count[0] / cases.weight.sum())
 
-    every = np.arange(folds.count)
+    every = range(folds.count)
     tested = [each for each in every if folds.training_folds(each)]
-    sets = [*(folds.training_folds(each) for each in tested), every.tolist()]
+    sets = [*(folds.training_folds(each) for each in tested), list(every)]
     training = np.array([[each in chosen for each in every] for chosen in sets])
     maps: list[Map] = []
     if cases.p.ndim == 1:
@@ -249,7 +258,7 @@ def _judge(
             gain = series.widened(gain, units, possible[happened], cases.question)
         low, high = (np.where(units.count > 1, limit, np.nan) for limit in gain.interval)
     scale = abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
-    columns = {
+    columns: dict[str, Floats | Ints] = {
         "n": rows.question_counts(cases.question, row, pooled=True),
         "score": on_reported_scale(units.mean(units.merged(before[happened])), protocol),
         "recalibrated_score": on_reported_scale(

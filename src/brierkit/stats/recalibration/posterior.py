@@ -10,6 +10,9 @@ from brierkit.arrays import Floats
 
 CAUTIOUS_SCALES = (0.1, 0.3, 1.0)  # of the priors that the default averages over
 FLAT_SCALES = (100.0,)  # maximum likelihood, but finite under a perfect separation
+# The power of the evidence in the weights. Under 1, a lucky sample sways them less.
+# It was chosen by simulation.
+TEMPERING = 0.6
 MOST_STEPS = 100
 TOLERANCE = 1e-7  # on the log posterior that a further step would gain
 LARGEST_EDGE, SMALLEST_EDGE = 0.005, 1e-15
@@ -88,7 +91,7 @@ def model_weights(as_is: Floats, fits: Sequence[Posterior], cautious: bool) -> F
     """
     evidence = np.hstack([fit.log_evidence for fit in fits])
     first = as_is if cautious else np.full(len(as_is), -np.inf)
-    both = np.column_stack([first, evidence - np.log(evidence.shape[1])])
+    both = np.column_stack([TEMPERING * first, TEMPERING * evidence - np.log(evidence.shape[1])])
     return np.asarray(special.softmax(both, axis=1))
 
 

@@ -25,6 +25,8 @@ def sections(results: Results) -> list[Section]:
         found.append(_scorecard(results))
     if "calibration" in results:
         found.append(calibration_section(results))
+    if "recalibrate" in results:
+        found.append(_recalibration(results))
     if "horizons" in results:
         found.append(_horizons(results))
     if "categories" in results:
@@ -61,6 +63,16 @@ def _scorecard(results: Results) -> Section:
     return Section(
         "scorecard", "Scorecard", lead, lead, parts, rule_term(card.protocol) | terms(*names)
     )
+
+
+def _recalibration(results: Results) -> Section:
+    """Build the section on what to say instead, and how much that gains."""
+    found = results["recalibrate"]
+    words = found.protocol.words["judged"]
+    if results["score"].rows.height > 1:
+        words += " This is one map for all forecasters together."
+    parts: list[Part] = [default_chart(found), *body(found), Text(words)]
+    return Section("recalibrate", "What to say instead", found.verdict, found.verdict, parts)
 
 
 def _horizons(results: Results) -> Section:
