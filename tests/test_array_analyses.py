@@ -123,3 +123,42 @@ def test_bad_arrays_are_named(function, y, p, message):
 def test_bad_calls_are_named(call, message):
     with pytest.raises(bk.BrierkitError, match=message):
         call()
+
+
+@pytest.mark.parametrize("keyword", ["by", "weights", "clusters", "reference"])
+def test_indexes_must_agree_though_the_outcomes_have_none(keyword):
+    with pytest.raises(bk.InputError, match=rf"p and {keyword} differ.*asarray\({keyword}\)"):
+        bk.score(Y, pd.Series(P), **{keyword: pd.Series(OTHER)[::-1]})
+
+
+def test_models_must_share_an_index():
+    with pytest.raises(bk.InputError, match=r"p\['new'\] and p\['old'\] differ in their index"):
+        bk.compare(Y, {"new": pd.Series(P), "old": pd.Series(OTHER)[::-1]})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_narrow_float_on_an_edge_goes_in_the_upper_bucket(dtype):
+    y, p = np.array([0, 1, 1, 0]), np.array([0.65, 0.7, 0.85, 0.9])
+    expected = np.abs(y - p).mean()  # each case has a bucket to itself
+    for narrow in (p.astype(dtype), np.column_stack([1 - p, p]).astype(dtype)):
+        assert bk.calibration_error(y, narrow, bins=10) == pytest.approx(expected)
+        assert bk.calibration(y, narrow, bins=10).rows["ece"][0] == pytest.approx(expected)
+
+
+def test_yes_chooses_one_of_two_columns_and_the_result_names_it():
+    y, frame = ["sick", "well"], pd.DataFrame({"sick": [0.5, 0.75], "well": [0.5, 0.25]})
+    for yes, expected in [("sick", 0.125), ("well", 0.625)]:
+        assert bk.calibration_error(y, frame, bins=2, yes=yes) == expected
+        assert bk.calibration(y, frame, bins=2, yes=yes).rows["ece"][0] == expected
+    assert "chance of 'well', read as yes" in str(bk.score(y, frame))
+    with pytest.raises(bk.InputError, match="'well', 'sick', and 'A' has 'sick', 'well'"):
+        bk.compare(y, frame, frame[["well", "sick"]])
+
+
+def test_advice_for_one_probability_with_options_and_for_a_frame_of_models():
+    with pytest.raises(bk.InputError, match="as in yes='dog'"):
+        bk.calibration(NAMES[Y], P, options=NAMES[:2])
+    frame = pd.DataFrame({"forest": P, "bayes": OTHER, "net": WEIGHT})
+    for analysis in (bk.score, bk.compare):
+        with pytest.raises(bk.BrierkitError, match="If each column is a model"):
+            analysis(Y, frame)

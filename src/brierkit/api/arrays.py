@@ -13,21 +13,29 @@ import numpy as np
 import polars as pl
 
 from brierkit.api.forks import check_not_forked
-from brierkit.api.metrics import cases_for_mean
+from brierkit.api.metrics import labelled_cases
 from brierkit.arrays import Floats
 from brierkit.data import Counts, Forecasts
 from brierkit.data.forecasts import QUESTION_SCHEMA
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers import ReadOptions
 from brierkit.rules.events import BRIER
-from brierkit.rules.inputs import Array, as_array, check_labels_agree, column_names, is_masked
-from brierkit.rules.labels import option_list, yes_column
+from brierkit.rules.inputs import (
+    Array,
+    as_array,
+    check_labels_agree,
+    column_names,
+    is_masked,
+    widen_probabilities,
+)
+from brierkit.rules.labels import yes_column
 
 # The options of reading that apply to arrays too.
 LABEL_KEYWORDS = ("yes", "options", "normalize")
 # The keywords that take an array, and the role of a table's column that each stands for.
 ROLE_KEYWORDS = {"weights": "weight", "clusters": "cluster"}
 REFERENCE_COLUMN = "reference"
+MODELS_AS_COLUMNS = "If each column is a model, pass {name: frame[name] for name in frame.columns}."
 
 Call = tuple[tuple[object, ...], dict[str, Any]]
 
@@ -39,6 +47,7 @@ class _Model:
     outcomes: Floats
     p: Floats
     options: list[str] | None
+    no_and_yes: tuple[str, str] | None = None  # the labels of two columns
 
 
 def with_arrays_read(
@@ -68,7 +77,8 @@ def with_arrays_read(
     models = _named_models(given)
     if takes_names and len(models) < 2:
         raise UsageError(
-            "Give the outcomes and then both models' probabilities, or a dict of them."
+            "Give the outcomes and then both models' probabilities, or a dict of them. "
+            + MODELS_AS_COLUMNS
         )
     data = _read_arrays(arguments[0], models, keywords)
     names = list(models) if takes_names and len(models) == 2 else []  # which keeps their order
@@ -132,6 +142,15 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
     for name in ReadOptions.from_keywords(keywords).changed():
         raise UsageError(f"{name}= is for reading tables, and does not apply to arrays.")
     weights, clusters = keywords.pop("weights", None), keywords.pop("clusters", None)
+    groupings = _named_groupings(keywords.get("by"))
+    _check_indexes_agree(
+        y,
+        predictions,
+        groupings,
+        weights=weights,
+        clusters=clusters,
+        reference=keywords.get("reference"),
+    )
     models = {name: _check_model(y, p, name, weights, labelling) for name, p in predictions.items()}
     first = _common_shape(models)
     count = len(first.outcomes)
@@ -141,9 +160,9 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
     if weights is not None:
         questions["weight"] = np.broadcast_to(as_array(weights, "weights"), count).astype(float)
     if clusters is not None:
-        questions["cluster"] = _labels(clusters, "clusters", y, count).cast(pl.String)
+        questions["cluster"] = _labels(clusters, "clusters", count).cast(pl.String)
         roles["cluster"] = _own_name(clusters) or "clusters"
-    groups = _group_columns(keywords.get("by"), y, count)
+    groups = {name: _labels(values, "by", count) for name, values in groupings.items()}
     if groups:
         keywords["by"] = list(groups)
     forecast_columns = pl.DataFrame()
@@ -168,23 +187,25 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
     )
 
 
+def _check_indexes_agree(
+    y: Any, predictions: dict[str | None, Any], groupings: dict[str, Any], **others: Any
+) -> None:
+    """Raise if any two of a call's arrays have indexes that differ. `y` need not have one."""
+    arrays = {"y": y}
+    for keyword, named in (("p", predictions), ("by", groupings)):
+        for name, values in named.items():
+            arrays[keyword if len(named) == 1 else f"{keyword}[{quote(name)}]"] = values
+    check_labels_agree(arrays | others, 1)
+
+
 def _check_model(
     y: Any, p: Any, name: str | None, weights: Any, labelling: Mapping[str, Any]
 ) -> _Model:
     """Check one model's probabilities. Two columns are a yes/no forecast, as in scikit-learn."""
     if any(map(is_masked, (y, p, weights))):
         raise InputError("Analyses take no masked arrays. Select the cases to keep, as in y[kept].")
-    yes, options = labelling["yes"], labelling["options"]
     try:
-        has_two_columns = as_array(p, "p").shape[1:] == (2,)
-        cases = cases_for_mean(
-            y,
-            p,
-            weights=weights,
-            yes=None if has_two_columns else yes,
-            options=options,
-            normalize=labelling["normalize"],
-        )
+        cases, labels = labelled_cases(y, p, weights, **labelling)
         if len(cases.shape) != 1:
             raise InputError(
                 f"y has shape {cases.shape}, but must hold one outcome for each case. "
@@ -194,17 +215,19 @@ def _check_model(
     except InputError as error:
         if name is not None:
             error.args = (f"In {quote(name)}: {error.args[0]}",)
+        elif column_names(p):
+            error.args = (f"{error.args[0]} {MODELS_AS_COLUMNS}",)
         raise
-    outcomes, chances = (cases.arrays[each].astype(np.float64) for each in ("y", "p"))
+    outcomes = cases.arrays["y"].astype(np.float64)
+    chances = widen_probabilities(cases.arrays["p"])
     if not cases.has_options:
         return _Model(outcomes, np.broadcast_to(chances, outcomes.shape), None)
     chances /= chances.sum(axis=1, keepdims=True)
-    labels = column_names(p) if options is None else option_list(options)
-    labels = labels or list(range(chances.shape[1]))
     if len(labels) > 2:
         return _Model(outcomes, chances, [str(label) for label in labels])
-    column = yes_column(labels, yes)
-    return _Model((outcomes == column).astype(np.float64), chances[:, column], None)
+    column = yes_column(labels, labelling["yes"])
+    no_and_yes = str(labels[1 - column]), str(labels[column])
+    return _Model((outcomes == column).astype(np.float64), chances[:, column], None, no_and_yes)
 
 
 def _common_shape(models: Mapping[Any, _Model]) -> _Model:
@@ -212,7 +235,9 @@ def _common_shape(models: Mapping[Any, _Model]) -> _Model:
     (first_name, first), *others = models.items()
     for name, model in others:
         if model.options != first.options or not np.array_equal(model.outcomes, first.outcomes):
-            theirs, ours = (listing(each.options or ["yes/no"]) for each in (model, first))
+            theirs, ours = (
+                listing(each.options or each.no_and_yes or ["yes/no"]) for each in (model, first)
+            )
             raise InputError(
                 f"{quote(name)} has the classes {theirs}, and {quote(first_name)} has {ours}. "
                 "Give both the same columns, in the same order."
@@ -220,8 +245,8 @@ def _common_shape(models: Mapping[Any, _Model]) -> _Model:
     return first
 
 
-def _group_columns(by: Any, y: Any, count: int) -> dict[str, pl.Series]:
-    """Turn `by` into named columns. It may be an array, or a frame, dict or list of them."""
+def _named_groupings(by: Any) -> dict[str, Any]:
+    """Turn `by` into named arrays. It may be an array, or a frame, dict or list of them."""
     if not _is_array(by):
         return {}
     named: dict[Any, Any]
@@ -236,10 +261,10 @@ def _group_columns(by: Any, y: Any, count: int) -> dict[str, pl.Series]:
         named = dict(zip(names, by, strict=True))
     else:
         named = {_own_name(by) or "group": by}
-    return {str(name): _labels(values, "by", y, count) for name, values in named.items()}
+    return {str(name): values for name, values in named.items()}
 
 
-def _labels(values: Any, keyword: str, y: Any, count: int) -> pl.Series:
+def _labels(values: Any, keyword: str, count: int) -> pl.Series:
     """Convert an array with a label for each case to a column, with null for missing ones."""
     found: Array = as_array(values, keyword)
     if found.shape != (count,):
@@ -247,7 +272,6 @@ def _labels(values: Any, keyword: str, y: Any, count: int) -> pl.Series:
             f"y has {count:,} outcomes, and {keyword} has shape {found.shape}. "
             f"Give {keyword} an array with one label for each outcome."
         )
-    check_labels_agree({"y": y, keyword: values}, 1)
     if isinstance(values, pl.Series):
         return values.cast(pl.String) if values.dtype == pl.Categorical else values
     if found.dtype.kind in "biufU":
@@ -287,6 +311,10 @@ def _question_table(columns: dict[str, Any], options: list[str] | None) -> pl.Da
 
 def _example(model: _Model) -> str:
     """Word the first case, so that the caller can see how the arrays were read."""
+    if model.no_and_yes is not None:
+        yes, outcome = (quote(model.no_and_yes[at]) for at in (1, int(model.outcomes[0])))
+        chance = f"{model.p[0] * 100:.3g}%"
+        return f"Position 0: {chance} chance of {yes}, read as yes; the outcome was {outcome}"
     if model.options is None:
         outcome = "yes" if model.outcomes[0] else "no"
         return f"Position 0: {model.p[0] * 100:.3g}% chance of yes; the outcome was {outcome}"

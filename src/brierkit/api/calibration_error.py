@@ -7,11 +7,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brierkit.api.metrics import cases_for_mean
+from brierkit.api.metrics import labelled_cases
 from brierkit.arrays import Floats
 from brierkit.errors import UsageError, quote
 from brierkit.rules.events import BRIER
-from brierkit.rules.inputs import Array
+from brierkit.rules.inputs import Array, widen_probabilities
+from brierkit.rules.labels import yes_column
 from brierkit.rules.probability_cases import ProbabilityCases
 from brierkit.stats import calibration_error as ece
 
@@ -54,7 +55,8 @@ def calibration_error(
     kind
         "top" sets the largest probability of each row against whether its class was right.
         "classwise" is the mean ECE of each class against the rest. The default is "top" for three
-        or more classes. Two classes are by default yes/no, and the second column is yes.
+        or more classes. Two classes are by default yes/no, and the second column is yes unless
+        `yes` names the first.
 
     Returns
     -------
@@ -73,9 +75,11 @@ def calibration_error(
     if is_plain and type(y) is np.ndarray and type(p) is np.ndarray and _are_ready(y, p):
         outcomes, forecasts, case_weights = y, p, None
     else:
-        outcomes, forecasts, case_weights = _checked(
-            cases_for_mean(y, p, weights=weights, yes=yes, options=options, normalize=normalize)
-        )
+        cases, labels = labelled_cases(y, p, weights, yes, options, normalize)
+        outcomes, forecasts, case_weights = _checked(cases)
+        if len(labels) == 2 and kind is None:
+            column = yes_column(labels, yes)
+            outcomes, forecasts = outcomes == column, forecasts[:, column]
     total = len(outcomes) if case_weights is None else case_weights.sum()
     errors = []
     for happened, chance in _yes_no_events(outcomes, forecasts, kind):
@@ -101,7 +105,8 @@ def _checked(cases: ProbabilityCases) -> tuple[Array, Floats, Floats | None]:
     """Return the outcomes, 64-bit probabilities and weights that count, or raise at a bad one."""
     cases.mean(BRIER)  # raises at an invalid or missing value, and says where it is
     y, p, weights = cases.counted()
-    p = p.astype(np.float64, copy=False)
+    if p.dtype != np.float64:
+        p = widen_probabilities(p)
     if cases.has_options:
         p = p / p.sum(axis=1, keepdims=True)
     return y, p, None if weights is None else weights / weights.max()
@@ -128,8 +133,6 @@ def _yes_no_events(y: Array, p: Floats, kind: Kind | None) -> Iterable[tuple[Arr
         return [(y, p)]
     if p.ndim == 1:
         p = np.column_stack([1 - p, p])
-    if kind is None and p.shape[1] == 2:
-        return [(y, p[:, 1])]
     if kind == "classwise":
         return ((y == option, column) for option, column in enumerate(p.T))
     return [(y == p.argmax(axis=1), p.max(axis=1))]

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.rules import isotonic
 from brierkit.rules.events import BRIER, LOG
-from brierkit.rules.inputs import Array, as_array
+from brierkit.rules.inputs import Array, as_array, column_names
 from brierkit.rules.isotonic import Decomposition
+from brierkit.rules.labels import option_list
 from brierkit.rules.probability import rounding_slack, squared_error, yes_no_log_loss
 from brierkit.rules.probability_cases import ProbabilityCases, check_floor
 from brierkit.rules.registry import RULES
@@ -331,6 +332,27 @@ def cases_for_mean(y: ArrayLike, p: ArrayLike, **keywords: Any) -> ProbabilityCa
                 "y.argmax(axis=1). To score each cell as a yes/no question, flatten both."
             )
     return cases
+
+
+def labelled_cases(
+    y: ArrayLike,
+    p: ArrayLike,
+    weights: ArrayLike | None,
+    yes: object,
+    options: Iterable[Any] | None,
+    normalize: bool | None,
+) -> tuple[ProbabilityCases, list[Any]]:
+    """Line up a classifier's output, and list its columns' labels, if it has columns.
+
+    With two columns, `yes` is left for the caller to choose between them.
+    """
+    labels = None if options is None else option_list(options)
+    if yes is not None and as_array(p, "p").shape[1:] == (2,) and np.ndim(y) == 1:
+        yes = None
+    cases = cases_for_mean(y, p, weights=weights, yes=yes, options=labels, normalize=normalize)
+    if not cases.has_options:
+        return cases, []
+    return cases, labels or column_names(p) or list(range(cases.width))
 
 
 def _rows_sum_to_one(rows: Array) -> bool:

@@ -97,6 +97,18 @@ def column_names(values: Any) -> list[Any] | None:
     return None if labels is None else list(labels)
 
 
+def widen_probabilities(p: Array) -> Array:
+    """Copy probabilities to 64 bits, restoring the short decimals that fewer bits had rounded.
+
+    A 32-bit 0.7 is 0.699999988, which would otherwise fall in the bucket under 70%.
+    """
+    wide = p.astype(np.float64)
+    if p.dtype.kind == "f" and p.dtype.itemsize < wide.dtype.itemsize:
+        short = wide.round(np.finfo(p.dtype).precision)
+        return np.where(short.astype(p.dtype) == p, short, wide)
+    return wide
+
+
 def check_labels_agree(inputs: dict[str, Any], axes: int) -> None:
     """Raise if pandas, Polars or xarray inputs label their first `axes` differently.
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, weighted
-from brierkit.errors import InputError, UsageError
+from brierkit.errors import InputError, UsageError, quote
 from brierkit.rules import labels
 from brierkit.rules.inputs import Array, as_array, as_numbers, column_names, is_masked, with_masks
 from brierkit.rules.probability import log_loss, rounding_slack
@@ -28,7 +28,10 @@ OPTION_MESSAGES = (
     "The options' probabilities must sum to 1. Pass normalize=True to rescale them, or if "
     "they are logits, pass them through scipy.special.softmax(p, axis=-1).",
 )
-_MISSING = "A value is missing. Drop such cases, or leave them out with np.ma.masked_invalid."
+_MISSING = (
+    "A value is missing. Drop such cases. "
+    "A mean score can also leave them out, if you mask them with np.ma.masked_invalid."
+)
 _BAD_WEIGHT = "A weight must be finite and not negative."
 
 
@@ -85,6 +88,7 @@ class ProbabilityCases(Cases):
             if yes is not None:
                 raise UsageError("yes= is for yes/no forecasts. Name p's columns with options=.")
             names = column_names(p) if options is None else labels.option_list(options)
+            _check_options_have_columns(arrays, names)
             for name in rows:
                 arrays[name] = labels.order_columns(arrays[name], self.given[name], names, name)
             arrays["y"] = labels.encode_options(arrays["y"], names, named=options is not None)
@@ -252,6 +256,17 @@ def _check_option_columns(arrays: dict[str, Array]) -> None:
         )
     if "reference" in arrays and arrays["reference"].shape[-1:] != p.shape[-1:]:
         raise InputError("reference needs one probability for each of p's options.")
+
+
+def _check_options_have_columns(arrays: dict[str, Array], names: list[Any] | None) -> None:
+    """Raise if options are named, but `p` has one probability for each outcome."""
+    p = arrays["p"]
+    if names and p.shape == arrays["y"].shape and p.shape[-1] != len(names) and p.ndim == 1:
+        raise InputError(
+            "options= names the columns of p, which has one probability for each outcome. "
+            f"Name the label that it is the probability of, as in yes={quote(str(names[-1]))}, "
+            "or give p a column for each option."
+        )
 
 
 def check_floor(floor: float | None) -> None:
