@@ -153,7 +153,7 @@ def speed(size=1_000_000):
     matrix = rng.dirichlet(np.ones(10), size)
     labels = (np.log(matrix) * 0.7 + rng.gumbel(size=matrix.shape)).argmax(axis=1)
     own = {f"brierkit {method}": ours(method) for method in ("logistic", "beta", "isotonic")}
-    own["brierkit, judged too"] = lambda p, y: bk.recalibrate({"p": p, "outcome": y}).apply
+    own["brierkit, judged too"] = lambda p, y: bk.recalibrate(y, p).apply
     many = OPTIONS | {"brierkit temperature": ours("temperature")}
     for methods, given, outcomes in ((YES_NO | own, p, y), (many, matrix, labels)):
         for name, fit in methods.items():

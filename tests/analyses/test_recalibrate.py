@@ -207,7 +207,7 @@ def test_a_map_for_options_follows_their_names(tmp_path):
         bk.recalibrate(overconfident(), map=tmp_path / "map.json")
 
 
-def test_each_forecaster_has_a_map():
+def test_each_forecaster_has_a_map(tmp_path):
     logs = [overconfident(slope=s).with_columns(forecaster=pl.lit(f"s{s}")) for s in (0.4, 2)]
     result = bk.recalibrate(pl.concat(logs))
     assert result.apply(0.8, "s0.4") < 0.8 < result.apply(0.8, "s2")
@@ -215,6 +215,8 @@ def test_each_forecaster_has_a_map():
         result.apply(0.8)
     with pytest.raises(bk.InputError, match="Divide percentages"):
         result.apply([80], "s2")
+    with pytest.raises(bk.InputError, match="Add a forecaster column"):
+        bk.recalibrate(map=result.map, apply={"p": [0.8]}, output=tmp_path / "out.csv")
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,8 @@ def _write_copy(
     source: object, output: Path, maps: RecalibrationMap, reading: ReadOptions, fitted: Forecasts
 ) -> Note:
     """Copy a table with its recalibrated probabilities added, and say what was written."""
+    if not maps.maps:
+        raise InputError("No forecast has an outcome yet, so there is no map to apply.")
     files = [] if isinstance(source, Forecasts) else expand(source, "the table", reading)
     if len(files) != 1:
         raise UsageError("--output copies one table. Name it with --apply FILE.")
@@ -164,6 +166,8 @@ def _mapped(data: Forecasts, maps: RecalibrationMap) -> pl.DataFrame:
         if found := maps.for_forecaster(data.forecasters[code]):
             mapped[..., chosen] = aligned(found, maps, labels, yes_no)(p[..., chosen])
     if np.isnan(mapped).all():
-        maps.choose(None)  # which explains, unless there is exactly one map
-        raise InputError(f"The map is for {listing(list(maps.maps))}, who is not in this table.")
+        raise InputError(
+            f"The maps are for {listing(list(maps.maps), 5)}, and no row of the table names one as "
+            "its forecaster. Add a forecaster column, or fit one map with --pooled and no --by."
+        )
     return pl.DataFrame(dict(zip(names, np.atleast_2d(mapped), strict=True)), nan_to_null=True)
