@@ -87,6 +87,20 @@ def test_names_are_not_read_as_mathematics():
     assert len(left.get_legend().get_texts()) == 2
 
 
+def test_a_chart_of_pairs_shows_every_name_and_interval_whole():
+    names = {"large": "claude-3-5-sonnet-20241022", "medium": "claude-3-5-haiku-20241022"}
+    log = pl.read_csv(EXAMPLES / "llm.csv", infer_schema=False)
+    pairs = bk.compare(log.with_columns(pl.col("model").replace(names)), unanswered="uniform")
+    figure = Figure(figsize=(6, 3), layout="constrained")
+    ax = pairs.plot(ax=figure.subplots())
+    figure.draw_without_rendering()
+    labels = [text.get_text().split() for text in ax.texts]
+    assert [names["large"], "−", names["medium"]] in labels
+    _, last_row = ax.transData.transform((0, 2))
+    assert ax.get_legend().get_window_extent().y1 < last_row - 5
+    assert "left favours the first" in ax.get_xlabel()
+
+
 def test_a_panel_shows_what_its_group_alone_would():
     axes = Figure().subplots(2, 3)
     bk.calibration(LOG, by="category").plot("roc", ax=axes)

@@ -85,7 +85,7 @@ def reliability(findings: Findings) -> Chart:
         "circle", buckets, DOT, x="mean_p", y="observed", size=size, color="color", description=tips
     )
     title = "Did things happen as often as forecast?"
-    caption = "On the dashed line, they did. Below it they happened less often, and above it more."
+    caption = "On the dashed line, things happened as often as forecast. Below it, less often."
     x, y = _chance_axis("Chance given", end), _chance_axis("How often it happened", end)
     if not alone:
         layers = [diagonal(0, end), *lines(curve, x="p", y="observed"), dots]

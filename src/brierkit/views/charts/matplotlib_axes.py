@@ -25,7 +25,8 @@ MARKERS = {"circle": "o", "diamond": "D", "square": "s", "tick": "|"}
 MARKER_AREA = 0.4  # matplotlib's size for each square pixel of Vega-Lite's
 CHARACTER_WIDTH = 0.55  # as a share of the font's size
 MARGIN = 0.02  # of an axis
-LONGEST_NAME = 40  # characters
+LONGEST_NAME = 40  # characters on one line
+KEY_HEIGHT = 2.6  # of a key in one row, in multiples of the font's size
 
 
 def draw(chart: Chart, ax: Axes) -> None:
@@ -46,7 +47,8 @@ def draw(chart: Chart, ax: Axes) -> None:
     characters = int(1.15 * width / (CHARACTER_WIDTH * float(title.get_fontsize())))
     title.set_text(textwrap.fill(title.get_text(), max(characters, 20)))
     if chart.key:
-        _add_key(ax, chart.key, over=len(layers))
+        place = _clear_strip(ax, len(chart.key)) if chart.y["axis"] is None else {}
+        _add_key(ax, chart.key, over=len(layers), place=place)
 
 
 def draw_panels(panels: Sequence[Chart], axes: Sequence[Axes], title: str | None) -> None:
@@ -86,6 +88,7 @@ def _set_axis(ax: Axes, name: str, spec: Spec) -> None:
         locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        axis.labelpad = rcParams["axes.labelpad"] + rcParams["font.size"]  # clear of the year
         return
     if "values" in style:
         axis.set_major_locator(ticker.FixedLocator(style["values"]))
@@ -240,7 +243,7 @@ def _text(layer: Layer) -> None:
     for text, (x, y), colour in zip(layer.each("text", ""), places, layer.colours, strict=True):
         if text and np.isfinite(x + y):
             layer.ax.annotate(
-                shown(text, LONGEST_NAME),
+                _on_two_lines(text),
                 (x, y),
                 offset,
                 xycoords=layer.transform,
@@ -255,6 +258,16 @@ def _text(layer: Layer) -> None:
             )
 
 
+def _on_two_lines(name: str) -> str:
+    """Break a long name at the space nearest its middle, and cut any line that is still long."""
+    name = shown(name, 2 * LONGEST_NAME)
+    spaces = [place for place, character in enumerate(name) if character == " "]
+    if len(name) <= LONGEST_NAME or not spaces:
+        return shown(name, LONGEST_NAME)
+    middle = min(spaces, key=lambda place: abs(place - len(name) / 2))
+    return "\n".join(shown(line, LONGEST_NAME) for line in (name[:middle], name[middle + 1 :]))
+
+
 PAINTERS: dict[str, Callable[[Layer], None]] = {
     "line": _line,
     "area": _area,
@@ -267,7 +280,21 @@ PAINTERS: dict[str, Callable[[Layer], None]] = {
 }
 
 
-def _add_key(ax: Axes, key: Mapping[str, tuple[str, str]], over: int) -> None:
+def _clear_strip(ax: Axes, entries: int) -> dict[str, Any]:
+    """Make room for the key under a chart's rows, and return the keywords that put it there.
+
+    Rows run across the whole plot, so anywhere else the key would hide part of an interval.
+    """
+    height = ax.get_position().height * ax.figure.bbox.height * 72 / ax.figure.dpi  # in points
+    share = min(KEY_HEIGHT * rcParams["font.size"] / height, 0.5)
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(top + (bottom - top) / (1 - share), top)
+    return {"loc": "lower center", "ncols": entries, "columnspacing": 0.8, "handletextpad": 0.1}
+
+
+def _add_key(
+    ax: Axes, key: Mapping[str, tuple[str, str]], over: int, place: Mapping[str, Any]
+) -> None:
     """Add the legend. Its entries are empty lines on the axes, so `ax.legend()` finds them too."""
     handles: list[Line2D] = []
     for name, (colour, shape) in key.items():
@@ -276,4 +303,4 @@ def _add_key(ax: Axes, key: Mapping[str, tuple[str, str]], over: int) -> None:
         label = f" {label}" if label.startswith("_") else label
         style = {"marker": MARKERS[shape], "linestyle": ""} if shape in MARKERS else {}
         handles += ax.plot([], [], color=_colour(colour, ax), label=label, **style)  # type: ignore[arg-type]
-    ax.legend(handles=handles, fontsize="small", framealpha=0.7).set_zorder(3 + over)
+    ax.legend(handles=handles, fontsize="small", framealpha=0.7, **place).set_zorder(3 + over)

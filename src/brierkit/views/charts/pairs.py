@@ -34,7 +34,7 @@ def pairs(findings: Findings) -> Chart:
         "first. Bars are 95% intervals, corrected for the number of pairs."
         + first_of(findings.rows, most=MOST_PAIRS),
         rows,
-        f"Difference: {score_name(findings.protocol)}",
+        f"Difference: {score_name(findings.protocol)} ({side.lower()} favours the first)",
         ("difference", "low", "high"),
         partial(number, sign="+"),
         {"A tie": 0},
