@@ -97,6 +97,22 @@ def test_a_blank_pick_beside_a_known_truth_is_unanswered_and_not_open():
     assert bk.compare(picks, unanswered="uniform").rows["n"].to_list() == [19]
 
 
+def test_a_refusal_that_was_never_marked_is_not_said_to_be_scored():
+    log = {
+        "question": [*"abcd"] * 2,
+        "model": ["one"] * 4 + ["two"] * 4,
+        "correct": [1, 0, None, None, 0, 1, 1, 0],
+        "confidence": [0.9, 0.6, None, None] + [0.7] * 4,
+    }
+    result = bk.score(log, unanswered="uniform")
+    notes = {note.code: note.message for note in result.notes}
+    assert "Scored" not in notes["unanswered"]
+    assert "2 refusals with no outcome" in notes["unanswered_unscored"]
+    marked = bk.score(log | {"correct": [1, 0, 0, 0, 0, 1, 1, 0]}, unanswered="uniform")
+    assert scores(marked) == approx({"one": (0.01 + 0.36 + 0.5) / 4, "two": 0.29})
+    assert "unanswered_unscored" not in [note.code for note in marked.notes]
+
+
 def test_a_blank_on_a_second_submission_keeps_the_first_answer():
     form = {"name": ["Ann", "Ann", "Bob"], "q1": [0.9, None, None], "q2": [0.3, 0.1, 0.2]}
     key = {"question": ["q1", "q2"], "outcome": [1, 0]}

@@ -49,7 +49,7 @@ class UnansweredNote(Note):
         if each:
             answers += f" ({', '.join(each)})"
         if scored:
-            return cls("unanswered", f"Scored {answers} as equal chances.", ranked, scored)
+            return cls("unanswered", f"Read {answers} as equal chances.", ranked, scored)
         message = f"Left out {answers}. --unanswered uniform scores them as equal chances."
         return cls("unanswered", message, ranked, scored)
 

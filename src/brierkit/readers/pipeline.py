@@ -45,7 +45,7 @@ from brierkit.readers.parse.rows import (
     reject_untimed,
 )
 from brierkit.readers.parse.times import DATE_ORDERS
-from brierkit.readers.parse.unanswered import fill_and_count, set_aside
+from brierkit.readers.parse.unanswered import fill_and_count, note_unscored, set_aside
 from brierkit.readers.parse.vectors import assemble
 from brierkit.readers.tables import Sheet, Table, stack, tidy_text
 
@@ -224,6 +224,7 @@ def parse_tables(
     read_outcomes(questions, vectors, [table for table, _ in forecast_tables if table.headers])
     exclude_invalid_questions(row_status, rows, questions)
     check_verdicts(row_status, rows, questions, vectors)
+    note_unscored(row_status, rows, questions, unanswered, options)
 
     if not options.skip_invalid:
         raise_if_invalid(questions.row_status, row_status)
