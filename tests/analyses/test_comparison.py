@@ -154,7 +154,15 @@ def test_a_candidate_that_answers_half_fails_on_coverage():
 def test_no_shared_question_passes_no_gate(options):
     for data in (pair([0.9, None], [None, 0.6]), pair([0.9], [0.6]).with_columns(outcome=None)):
         assert bk.compare(data, **options).verdict.startswith("Nothing to compare")
-        assert bk.compare(data, fail_if_worse_by=1, **options).failed
+        assert bk.compare(data, fail_if_worse_by=0.9, **options).failed
+
+
+@pytest.mark.parametrize(("scale", "widest"), [("0-1", 1), ("0-2", 2), ("confido", 4)])
+def test_a_margin_that_would_pass_any_model_is_refused(scale, widest):
+    data = pair([0.9] * 3, [0.6] * 3)
+    with pytest.raises(bk.UsageError, match=f"write {widest}%"):
+        bk.compare(data, fail_if_worse_by=widest, scale=scale)
+    assert not bk.compare(data, fail_if_worse_by=0.99 * widest, scale=scale).failed
 
 
 def test_identical_forecasts_pass_the_strictest_gate():

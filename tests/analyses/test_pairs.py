@@ -103,6 +103,12 @@ def test_a_column_of_lists_beside_options():
     assert result.rows.select("score_a", "score_b").row(0) == approx((0.22, 0.25))
 
 
+def test_only_the_inputs_own_columns_are_offered():
+    wide = {"p_old": [0.2, 0.7, 0.6], "p_new": [0.1, 0.8, 0.5], "outcome": [0, 1, 1]}
+    with pytest.raises(UsageError, match=r"'p_new'\.$"):
+        bk.compare(wide, "p_old", "p_newer")
+
+
 def test_a_name_that_is_neither_lists_both_kinds():
     with pytest.raises(UsageError, match=r"'good'.*'market'"):
         bk.compare(THREE, "good", "markt")

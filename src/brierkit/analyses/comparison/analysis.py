@@ -18,8 +18,9 @@ from brierkit.arrays import Flags, Floats, Ints, marked, ratio
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.groups import labelled
-from brierkit.engine.losses import on_reported_scale
+from brierkit.engine.losses import on_reported_scale, worst_loss
 from brierkit.engine.relative import head_to_head
+from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError, listing
 from brierkit.options import option
 from brierkit.readers import ReadOptions
@@ -138,6 +139,9 @@ def _compare_every_pair(sides: Sides, protocol: Protocol, options: CompareOption
 def _compare(prepared: Prepared, options: CompareOptions, tail: float = TAIL) -> Findings:
     """Compare the two forecasters whom the input shows, with `tail` left out on each side."""
     protocol = prepared.protocol
+    if options.margin is not None:
+        most_options = int(option_counts(prepared.data.questions).max(initial=2))
+        options.margin.check_can_fail(worst_loss(protocol, most_options), protocol)
     a, b = _entrants(prepared, protocol.forecaster)
     due = _due_questions(prepared) if options.sequential else prepared.in_play
     cells = prepared.cells(head_to_head, a, b, due, prepared.timed)

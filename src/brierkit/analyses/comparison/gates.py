@@ -7,6 +7,7 @@ from typing import Any, Literal
 import polars as pl
 
 from brierkit.engine import Protocol
+from brierkit.engine.losses import on_reported_scale
 from brierkit.errors import UsageError, quote
 from brierkit.options import Options, option
 
@@ -41,6 +42,17 @@ class Margin:
             return self.size
         loss = 1 - score_b if protocol.higher_is_better else score_b
         return self.size * loss if math.isfinite(loss) else 0.0
+
+    def check_can_fail(self, worst_loss: float | None, protocol: Protocol) -> None:
+        """Raise if no difference could exceed the margin, as when 2 is typed for 2%."""
+        if self.relative or worst_loss is None:
+            return
+        widest = abs(on_reported_scale(worst_loss, protocol) - on_reported_scale(0.0, protocol))
+        if self.size >= widest:
+            raise UsageError(
+                f"--fail-if-worse-by {self} would pass any model, since these scores differ by at "
+                f"most {widest:g}. For a share of B's score, write {self}%."
+            )
 
     def __str__(self) -> str:
         return f"{self.size * 100:g}%" if self.relative else f"{self.size:g}"

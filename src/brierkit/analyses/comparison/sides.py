@@ -57,7 +57,8 @@ def _find_side(data: Forecasts, name: str, flag: str) -> str:
     """Return the forecaster, or failing that the spare column, that a name means."""
     known = data.forecasters.drop_nulls().to_list()
     of_chances = data.questions["kind"].is_in(["binary", "options"]).all()
-    columns = data.spare_columns if of_chances else []
+    # Reading a column for each forecaster adds the column "forecaster", which the input lacks.
+    columns = [name for name in data.spare_columns if of_chances and name != "forecaster"]
     found = find_column(name, known) or find_column(name, columns)
     if found is None:
         others = f", or a column of probabilities among {listing(columns)}" if columns else ""
@@ -84,7 +85,7 @@ def _check_count(names: tuple[str, ...], known: list[str], flag: str) -> None:
         )
     for name in names:
         if names.count(name) > 1:
-            raise UsageError(f"{flag} names {quote(name)} twice. Name two forecasters.")
+            raise UsageError(f"{flag} names {quote(name)} twice. Name each forecaster once.")
 
 
 def _name_lone_forecaster(data: Forecasts, wanted: tuple[str, ...]) -> Forecasts:
