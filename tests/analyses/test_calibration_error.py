@@ -125,3 +125,17 @@ def test_a_rare_events_chart_and_table_show_its_range():
     assert len({panel.caption.split("%")[0] for panel in panels.panels}) == 1
     assert "<1%" not in str(result)
     assert bk.calibration(Y, P).plot().x["scale"]["domain"] == [0, 1]
+
+
+def test_a_table_of_classes_or_of_arrays_does_not_advise_a_filter():
+    table = {
+        "a": ROWS[:, 0],
+        "b": ROWS[:, 1],
+        "c": ROWS[:, 2],
+        "outcome": np.array([*"abc"])[CLASS],
+    }
+    classes = str(bk.calibration(table, columns={"p": "a,b,c"}, per_class=True))
+    arrays = str(bk.calibration(Y, P, by=CLASS))
+    assert "each class's buckets" in classes
+    assert "plot()" in arrays
+    assert "For one in detail" not in classes + arrays

@@ -6,7 +6,7 @@ formulas are in `stats.calibration`, and the sentences in `views.documents.calib
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -99,14 +99,17 @@ class CalibrationFacts:
     input_notes: list[Note]
     caveats: list[Caveat]
     unused_updates: UnusedUpdates
+    per_class: bool = False  # each option has a row, against the rest
 
 
 def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) -> Findings:
     """Prepare the forecasts, and check their calibration."""
     parse_bins(options.bins)  # a mistyped option should fail before the slow part
-    if options.per_class:
-        data, protocol = one_against_rest(data, protocol)
-    return calibrate_prepared(prepare(data, protocol), options)
+    if not options.per_class:
+        return calibrate_prepared(prepare(data, protocol), options)
+    findings = calibrate_prepared(prepare(*one_against_rest(data, protocol)), options)
+    assert isinstance(findings.facts, CalibrationFacts)
+    return replace(findings, facts=replace(findings.facts, per_class=True))
 
 
 def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findings:

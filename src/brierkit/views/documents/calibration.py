@@ -89,7 +89,17 @@ def _table(findings: Findings) -> list[Block]:
     key.append(("ECE (luck)", "The expected calibration error, and what luck alone would give."))
     columns.append(FINDING)
     key.append(("Finding", "Given where the test of calibration has p under 0.05."))
-    return [Table(rows, columns), Facts(key), HINT]
+    return [Table(rows, columns), Facts(key), _hint(findings)]
+
+
+def _hint(findings: Findings) -> Text:
+    """Say how to see one row in detail. Neither arrays nor classes can be filtered."""
+    facts = facts_of(findings)
+    if facts.evidence.from_arrays:
+        return Text("Every figure is in the result's rows, and its plot() draws the curves.")
+    if facts.per_class:
+        return Text("For each class's buckets and other figures, give --format json.")
+    return HINT
 
 
 def _numeric_table(findings: Findings) -> list[Block]:
