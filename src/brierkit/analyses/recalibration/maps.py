@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,9 @@ KIND = "brierkit recalibration map"
 FORMAT = 1
 SUM_TOLERANCE = 0.02  # leaves room for probabilities that were rounded
 LARGEST_COEFFICIENT = 1e9
+UNNAMED_COLUMN = re.compile(r"(column_)?\d+")  # what pandas and Polars call an array's columns
+PROBABILITY_PREFIX = re.compile(r"^(p|prob|proba|probability)[_ ]")
+NO_AND_YES = (("no", "yes"), ("false", "true"), ("0", "1"))
 
 Map = YesNoMap | OptionsMap
 
@@ -48,9 +52,9 @@ class RecalibrationMap:
         `forecaster` names the map, if there are several. A missing value (NaN) stays missing.
         """
         chosen = self.choose(forecaster)
-        if self.options and sorted(map(str, getattr(p, "columns", ()))) == sorted(self.options):
-            p = p[sorted(p.columns, key=lambda name: self.options.index(str(name)))]
         given = _probabilities(p)
+        if hasattr(p, "columns"):
+            given = given[:, self._column_order(list(map(str, p.columns)), chosen)]
         if isinstance(chosen, YesNoMap):
             if given.ndim < 2 or given.shape[1:] == (1,):
                 return chosen(given)
@@ -65,6 +69,28 @@ class RecalibrationMap:
                 f"{listing(self.options)}."
             )
         return chosen(_summing_to_one(matrix).T).T.reshape(given.shape)
+
+    def _column_order(self, columns: list[str], chosen: Map) -> list[int]:
+        """Order a data frame's columns as the map's options. Raise if that would be a guess."""
+        yes_no = isinstance(chosen, YesNoMap)
+        for options in NO_AND_YES if yes_no else [self.options]:
+            for simplify in (str, _plain_name):
+                given, wanted = list(map(simplify, columns)), list(map(simplify, options))
+                if sorted(given) == sorted(set(wanted)) and len(given) == len(wanted):
+                    return [given.index(name) for name in wanted]
+        if isinstance(chosen, YesNoMap):
+            order_matters = len(columns) > 1
+        else:
+            # A map that knows its options by position alone has no names to match.
+            positions = tuple(map(str, range(len(self.options))))
+            order_matters = chosen.slopes.shape[1] > 1 and self.options != positions
+        if order_matters and not all(map(UNNAMED_COLUMN.fullmatch, columns)):
+            expected = listing(NO_AND_YES[0] if yes_no else self.options)
+            raise InputError(
+                f"The columns are {listing(columns)}, but the map is for {expected}. "
+                "Rename them, or give an array with its columns in the map's order."
+            )
+        return list(range(len(columns)))
 
     def choose(self, forecaster: str | None) -> Map:
         """Return a forecaster's map, or the only one."""
@@ -119,6 +145,11 @@ class RecalibrationMap:
             f"{name} is a map of format {version}, from a newer brierkit. This one reads format "
             f"{FORMAT}. Upgrade brierkit."
         )
+
+
+def _plain_name(column: str) -> str:
+    """Reduce a header such as "P_Home" to the option that it names."""
+    return PROBABILITY_PREFIX.sub("", column.casefold())
 
 
 def _checked_map(fields: dict[str, Any], options: tuple[str, ...]) -> Map:

@@ -41,7 +41,7 @@ def describe(findings: Findings) -> Findings:
 
 
 def body(findings: Findings) -> list[Block]:
-    """Tabulate the gains and, for one row with a clear gain, what to say."""
+    """Tabulate the gains and, where the gain is clear, what to say."""
     rows = findings.rows
     columns = [
         *labels(findings),
@@ -52,7 +52,12 @@ def body(findings: Findings) -> list[Block]:
         interval("gain_low", "gain_high"),
     ]
     if rows.height > 1:
-        return [Table(rows, [*columns, Column("Advice", _short_advice, text=True, spare=True)])]
+        # Advice has its own table, because a terminal has no room for one more column.
+        helped = rows.filter(pl.col("gain_low") > 0)
+        if helped.is_empty():
+            return [Table(rows, columns)]
+        largest = Column("Largest change", _short_advice, text=True)
+        return [Table(rows, columns), Table(helped, [*labels(findings), largest])]
     if not _helps(rows.row(0, named=True)):
         return [Table(rows, columns)]
     advice = [figure("When you feel", "said", chance), figure("Say", "say", chance)]
@@ -60,7 +65,14 @@ def body(findings: Findings) -> list[Block]:
 
 
 def chance(p: float) -> str:
-    """Format a probability as a percentage, with a decimal near 0% and 100%."""
+    """Format a probability as a percentage, with a decimal near 0% and 100%.
+
+    Only certainty is shown as 0% or 100%.
+    """
+    if 0 < p <= 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= p < 1:
+        return "over 99.9%"
     return f"{p:.1%}" if 0 < min(p, 1 - p) < 0.0095 else f"{p:.0%}"
 
 
@@ -76,7 +88,7 @@ def _largest_change(row: dict[str, Any]) -> tuple[str, str]:
 
 
 def _short_advice(row: dict[str, Any]) -> str:
-    return "for {} say {}".format(*_largest_change(row)) if _helps(row) else "leave"
+    return "for {} say {}".format(*_largest_change(row))
 
 
 def _verdict(rows: pl.DataFrame, facts: RecalibrationFacts) -> str:
