@@ -39,8 +39,34 @@ def test_columns_for_yes_and_no_are_matched_by_name():
         result.apply(pl.DataFrame({"win": [0.9], "lose": [0.1]}))
 
 
+def test_a_copy_keeps_signed_numbers_and_guards_formulas(tmp_path):
+    cells = ["-3.5", "+150", "-1e-05", "-2%", "-1+2", "=1"]
+    pl.DataFrame({"p": [0.9] * 6, "memo": cells}).write_csv(tmp_path / "new.csv")
+    bk.recalibrate(LOG, apply=tmp_path / "new.csv", output=tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["memo"].to_list() == [*cells[:4], "'-1+2", "'=1"]
+
+
+def test_forecaster_chooses_a_saved_map_for_a_table_that_names_nobody(tmp_path):
+    fitted, out = bk.recalibrate(TWO), tmp_path / "out.csv"
+    bk.recalibrate(LOG, map=fitted.map, forecaster="Bob", output=out)
+    assert pl.read_csv(out)["p_recalibrated"][0] == pytest.approx(fitted.apply(0.9, "Bob"))
+
+
 def test_advice_for_several_forecasters_fits_a_terminal():
     assert "for 90% say 6" in str(bk.recalibrate(TWO))
+
+
+def test_what_cannot_be_copied_is_explained_and_nothing_is_written(tmp_path):
+    out = tmp_path / "out.csv"
+    with pytest.raises(bk.UsageError, match="same file"):
+        bk.recalibrate(LOG, save=out, output=out)
+    with pytest.raises(bk.UsageError, match="groups"):
+        bk.recalibrate(LOG.with_columns(topic=pl.Series(["x", "y"] * 100)), by="topic", output=out)
+    with pytest.raises(bk.InputError, match="no row of the table names one"):
+        bk.recalibrate(TWO, apply=LOG.with_columns(forecaster=pl.lit("Cy")), output=out)
+    with pytest.raises(bk.InputError, match="several forecasters"):
+        bk.recalibrate(LOG.select("outcome", p_ann="p", p_bob=pl.col("p") - 0.2), output=out)
+    assert not out.exists()
 
 
 def test_advice_is_never_rounded_to_certainty():

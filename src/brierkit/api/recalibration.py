@@ -31,6 +31,7 @@ from brierkit.views.formats import spreadsheet_safe
 COLUMN = "p_recalibrated"
 KEPT_ROLES = ("p", "probabilities", "forecaster")
 SUFFIXES = (".csv", ".parquet")
+GUARDED_NUMBER = r"^'([+-][0-9.,]+(?:[eE][+-]?[0-9]+)?%?)$"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -60,6 +61,8 @@ def run_recalibration(source: object, keywords: Mapping[str, Any]) -> Recalibrat
         check_target(target)
     if output and output.suffix.lower() not in SUFFIXES:
         raise UsageError(f"--output must end in {' or '.join(SUFFIXES)}, unlike {quote(output)}.")
+    if save and output and save.expanduser().resolve() == output.expanduser().resolve():
+        raise UsageError("--save and --output name the same file. Give each its own.")
     saved = options.map if isinstance(options.map, RecalibrationMap) else None
     if saved is None and (path := _path("--map", options.map)):
         saved = RecalibrationMap.load(path)
@@ -78,6 +81,15 @@ def run_recalibration(source: object, keywords: Mapping[str, Any]) -> Recalibrat
         data = load(source, reading, execution, protocol, unfinished=True)
     if data is None or not data.counts.rows_used:
         data, protocol = load_with_protocol(source, keywords)
+    if output and protocol.by:
+        raise UsageError(
+            "--output cannot choose among the maps of --by groups. Drop --by, or fit one group "
+            "with --where and copy that group's table with --apply."
+        )
+    if saved and len(protocol.forecaster) == 1 and data.forecasters.is_null().all():
+        # The table names nobody, so --forecaster says whose map to use.
+        saved = replace(saved, maps={"": saved.choose(protocol.forecaster[0])})
+        protocol = replace(protocol, forecaster=())
     result = Recalibration.of(recalibrate_prepared(prepare(data, protocol), options, saved))
 
     notes = []
@@ -107,6 +119,12 @@ def _write_copy(
     files = [] if isinstance(source, Forecasts) else expand(source, "the table", reading)
     if len(files) != 1:
         raise UsageError("--output copies one table. Name it with --apply FILE.")
+    columns = fitted.roles.get("p", "").split(",")
+    if len(columns) > 1 and set(columns) <= set(files[0].sheet.frame.columns):
+        raise InputError(
+            f"{files[0].sheet.name} has a column for each of several forecasters, and one "
+            "can be recalibrated at a time. Choose it with --col p=COLUMN."
+        )
     sheet, data = files[0].sheet, _read_new(files[0], reading, fitted)
     if data.forecasts.is_empty():
         raise InputError(f"{sheet.name} has no forecasts. Name their column with --col p=COLUMN.")
@@ -123,7 +141,9 @@ def _write_copy(
     table = sheet.frame.hstack(added)
     with replacing(output) as scratch:
         if output.suffix.lower() == ".csv":
-            spreadsheet_safe(table).write_csv(scratch)
+            # Cells were read as text, but -3.5 is no formula and must stay a number.
+            unguarded = pl.col(pl.String).str.replace(GUARDED_NUMBER, "${1}")
+            spreadsheet_safe(table).with_columns(unguarded).write_csv(scratch)
         else:
             table.write_parquet(scratch)
     message = f"Wrote {plural(table.height, 'row')} to {quote(output)}, with {COLUMN}."
