@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from brierkit.arrays import Floats, Ints, ratio, sum_by
-from brierkit.runtime import in_threads
+from brierkit.runtime import blocks, in_threads
 
 DEFAULT_BINS = 15
 EDGE_TOLERANCE = 1e-9  # 0.3 and 1 - 0.9 are a little under the edges that they are meant to be on
@@ -104,7 +104,12 @@ def _solve_on_grids(curve: ErrorCurve, row: Ints, p: Floats, values: Floats, row
 
     def solve(chosen: Ints, steps: int) -> Floats:
         items, local_row = _items_of_rows(row, chosen)
-        grid = spread_on_grid(p[items], values[items], steps, local_row, len(chosen))
+        chances, amounts = p[items], values[items]
+        grid = np.zeros((len(chosen), steps + 1))
+        for part in blocks(len(chances), grid.size):
+            grid += spread_on_grid(
+                chances[part], amounts[part], steps, local_row[part], len(chosen)
+            )
         return _fixed_point(curve(grid), len(chosen), 0.1 / steps)
 
     bandwidth, pending = np.zeros(rows), np.arange(rows)

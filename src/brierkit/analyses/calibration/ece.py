@@ -23,7 +23,6 @@ class _Events:
     weight: Floats
     squared_weight: Floats
     residual: Floats  # weight × (outcome − p)
-    variance: Floats  # of the residual, if the forecast is calibrated
 
     @classmethod
     def of(cls, forecasts: Columns, statistics: SufficientStatistics) -> "_Events":
@@ -34,8 +33,13 @@ class _Events:
             row, forecasts = row[order], {name: each[order] for name, each in forecasts.items()}
         p, total = forecasts["p"], sum_by(row, forecasts["weight"], size).take(row)
         weight, squared = forecasts["weight"] / total, forecasts["squared_weight"] / total / total
-        residual, variance = forecasts["yes"] / total - weight * p, squared * p * (1 - p)
-        return cls(size, row, forecasts["event"], p, weight, squared, residual, variance)
+        residual = forecasts["yes"] / total - weight * p
+        return cls(size, row, forecasts["event"], p, weight, squared, residual)
+
+    @property
+    def variance(self) -> Floats:
+        """The variance of each residual, if the forecast is calibrated."""
+        return self.squared_weight * self.p * (1 - self.p)
 
     def binned_error(self, bins: Bins) -> tuple[Floats, Floats]:
         """Compute each row's ECE and its chance level. Each event has its own bins."""
@@ -57,7 +61,12 @@ class _Events:
 
 
 def error_columns(statistics: SufficientStatistics) -> Columns:
-    """Compute the result's columns of calibration error. Options are judged by their top label.
+    """Compute the result's columns of calibration error."""
+    return _ece_columns(statistics) | _observed_over_expected(statistics)
+
+
+def _ece_columns(statistics: SufficientStatistics) -> Columns:
+    """Compute each ECE and its chance level. Options are judged by their top label.
 
     A chance level is NaN unless the row's forecasts are independent.
     """
@@ -90,7 +99,6 @@ def error_columns(statistics: SufficientStatistics) -> Columns:
         "chance_smooth_ece": np.where(independent, chance_smooth, np.nan),
         "classwise_ece": classwise,
         "chance_classwise_ece": np.where(independent, chance_classwise, np.nan),
-        **_observed_over_expected(statistics),
     }
 
 
