@@ -52,7 +52,9 @@ def test_every_chart_draws_and_fits_and_nothing_is_requested(new_page, reports, 
     page = new_page(viewport=viewport)
     page.goto(reports[name])
     charts = page.locator("section figure svg:visible")
-    assert charts.count() == page.locator("section figure:visible").count() == 10
+    # The tournament's forecasts gain from recalibration, which adds a chart.
+    expected = 11 if name == "tournament" else 10
+    assert charts.count() == page.locator("section figure:visible").count() == expected
     marks = "(all) => all.map((svg) => svg.querySelectorAll('.role-mark path').length)"
     assert all(charts.evaluate_all(marks))
     assert charts.evaluate_all(f"(all) => all.flatMap({OUTSIDE})") == []
