@@ -14,7 +14,7 @@ from brierkit.stats import calibration_error, intervals
 
 @dataclass(frozen=True)
 class _Events:
-    """Yes/no forecasts in order of row, whose weights sum to 1 in each row."""
+    """Yes/no forecasts, whose weights sum to 1 in each row."""
 
     row_count: int
     row: Ints
@@ -26,11 +26,8 @@ class _Events:
 
     @classmethod
     def of(cls, forecasts: Columns, statistics: SufficientStatistics) -> "_Events":
-        """Sort a table like `SufficientStatistics.forecasts` by row, and rescale its weights."""
+        """Give a table like `SufficientStatistics.forecasts` its rows, and rescale its weights."""
         row, size = statistics.rows.code.take(forecasts["cell"]), len(statistics.rows)
-        if size > 1:
-            order = stable_order(row)
-            row, forecasts = row[order], {name: each[order] for name, each in forecasts.items()}
         p, total = forecasts["p"], sum_by(row, forecasts["weight"], size).take(row)
         weight, squared = forecasts["weight"] / total, forecasts["squared_weight"] / total / total
         residual = forecasts["yes"] / total - weight * p
@@ -44,8 +41,7 @@ class _Events:
     def binned_error(self, bins: Bins) -> tuple[Floats, Floats]:
         """Compute each row's ECE and its chance level. Each event has its own bins."""
         per_row = (int(self.event.max(initial=0)) + 1) * len(bins)
-        within_row = self.event.astype(np.int64) * len(bins) + bins.of(self.p)
-        slots, slot = dense(self.row * per_row + within_row)
+        slots, slot = dense(bins.of(self.p) + self.event * np.int64(len(bins)) + self.row * per_row)
 
         def per_bin(values: Floats) -> Floats:
             return sum_by(slot, values, len(slots))
@@ -58,6 +54,16 @@ class _Events:
         )
         row, error = slots // per_row, np.abs(per_bin(self.residual))
         return sum_by(row, error, self.row_count), sum_by(row, chance, self.row_count)
+
+    def smooth_error(self, with_chance: bool) -> tuple[Floats, Floats]:
+        """Compute each row's smooth ECE, and its chance level or else NaN."""
+        size = self.row_count
+        order = stable_order(self.row) if size > 1 else slice(None)
+        row, p = self.row[order], self.p[order]
+        error = calibration_error.smooth_ece(row, p, self.residual[order], size)
+        if not with_chance:
+            return error, np.full(size, np.nan)
+        return error, calibration_error.chance_smooth_ece(row, p, self.variance[order], size)
 
 
 def error_columns(statistics: SufficientStatistics) -> Columns:
@@ -79,12 +85,7 @@ def _ece_columns(statistics: SufficientStatistics) -> Columns:
     independent = present & statistics.dependence.independent
 
     ece, chance_ece = events.binned_error(bins)
-    smooth = calibration_error.smooth_ece(events.row, events.p, events.residual, size)
-    chance_smooth = np.full(size, np.nan)
-    if independent.any():
-        chance_smooth = calibration_error.chance_smooth_ece(
-            events.row, events.p, events.variance, size
-        )
+    smooth, chance_smooth = events.smooth_error(with_chance=bool(independent.any()))
     classwise = chance_classwise = np.full(size, np.nan)
     if settings.shared_options and not rule_of(statistics.prepared.protocol).ordered:
         of_options = statistics.forecasts["event"] > 0
