@@ -256,6 +256,7 @@ def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> Sufficie
         else:
             exact_tops.extend(tops)
             exact.extend([batch.forecasts for batch in batches])
+        del batches, tops  # before the next are made
     return SufficientStatistics(
         prepared=prepared,
         settings=settings,
