@@ -48,7 +48,7 @@ def open_document(rows):
 
 
 FILES = {
-    "a.csv.gz": gzip.compress(CSV.encode()),
+    "a.csv.gz": gzip.compress(CSV.encode(), mtime=0),
     "a.tsv": TABLE.write_csv(separator="\t").encode(),
     "bom.csv": CSV.encode("utf-8-sig"),
     "windows.csv": CSV.replace("\n", "\r\n").encode("cp1252"),
