@@ -76,6 +76,11 @@ class Options:
         return {f.name: f.metadata["spec"] for f in dataclasses.fields(cls) if f.metadata}
 
     @classmethod
+    def same_option(cls, name: str) -> Any:
+        """Declare a field of another class just as this one declares `name`."""
+        return option(getattr(cls, name), **vars(cls.specs()[name]))
+
+    @classmethod
     def flag(cls, name: str) -> str:
         """Return the command's flag for a keyword."""
         spelled = cls.__dataclass_fields__[name].metadata["spec"].flag

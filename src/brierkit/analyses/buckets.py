@@ -11,8 +11,7 @@ from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.data import Forecasts
 from brierkit.engine import BatchScorer, Prepared
-from brierkit.engine.batches import Columns
-from brierkit.runtime import ColumnBuffer
+from brierkit.runtime import ColumnBuffer, Columns
 from brierkit.stats import intervals
 from brierkit.stats.calibration_error import EDGE_TOLERANCE, equal_width_bin
 from brierkit.stats.units import Units

@@ -14,7 +14,6 @@ forecaster_calibration, forecaster_calls      for each of them; on large inputs,
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -60,19 +59,14 @@ MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
 LEADERS = 1_000
 
 
-def _same_as(group: type[Options], name: str) -> Any:
-    """Declare an option just as another analysis does."""
-    return option(getattr(group, name), **vars(group.specs()[name]))
-
-
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(Options):
     horizons: str | None = option(
         None, "The horizons to show. Default: those that suit the data.", metavar="30d,7d,24h"
     )
-    bins: str = _same_as(CalibrationOptions, "bins")
-    method: str | None = _same_as(LeaderboardOptions, "method")
-    min_coverage: float = _same_as(LeaderboardOptions, "min_coverage")
+    bins: str = CalibrationOptions.same_option("bins")
+    method: str | None = LeaderboardOptions.same_option("method")
+    min_coverage: float = LeaderboardOptions.same_option("min_coverage")
 
 
 def run_analyses(
@@ -97,9 +91,10 @@ def run_analyses(
 
     with _noting_failure("calibration", notes):
         pooling = CalibrationOptions(bins=options.bins, pooled=many)
-        found["calibration"] = calibrate_prepared(_without_rival(prepared, card), pooling)
+        judged = _without_rival(prepared, card)
+        found["calibration"] = calibrate_prepared(judged, pooling)
     if "calibration" in found:
-        found |= _recalibration(_without_rival(prepared, card), found["calibration"], many)
+        found |= _recalibration(judged, found["calibration"], many)
     found |= _running_score_and_calls(prepared.without_reference(), many)
 
     # A form's resubmissions are corrections, and no record of opinion through time.

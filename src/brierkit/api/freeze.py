@@ -27,8 +27,8 @@ class FreezeOptions(Options):
         "Seal the forecasts up to this moment. Default: that of the latest forecast.",
         metavar="TIME",
     )
-    method: str | None = option(None, **vars(LeaderboardOptions.specs()["method"]))
-    min_coverage: float = option(0.0, **vars(LeaderboardOptions.specs()["min_coverage"]))
+    method: str | None = LeaderboardOptions.same_option("method")
+    min_coverage: float = LeaderboardOptions.same_option("min_coverage")
 
 
 @accepts(FreezeOptions, Protocol, ReadOptions, ExecutionOptions)

@@ -15,7 +15,7 @@ from brierkit.data import RECORD, Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import replacing
-from brierkit.options import Options, Texts, option
+from brierkit.options import Options, Texts
 from brierkit.readers import ReadOptions
 from brierkit.readers.canonical import canonical_tables
 from brierkit.views.formats import spreadsheet_safe
@@ -27,7 +27,7 @@ FORMATS = ("csv", "parquet")
 class TidyOptions(Options):
     """The kind of record to write into the tables."""
 
-    timing: str | None = option(None, **vars(Protocol.specs()["timing"]))
+    timing: str | None = Protocol.same_option("timing")
 
 
 @accepts(TidyOptions, ReadOptions)

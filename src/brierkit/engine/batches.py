@@ -20,8 +20,7 @@ from brierkit.arrays import (
 )
 from brierkit.data import RECORD
 from brierkit.engine.windows import NEVER, Windows
-from brierkit.runtime import Columns as Columns
-from brierkit.runtime import blocks, cached_property, in_threads
+from brierkit.runtime import Columns, blocks, cached_property, in_threads
 
 BATCH_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.

@@ -31,7 +31,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio, stable_order, sum_by, weighted
-from brierkit.engine.batches import Batch, Columns
+from brierkit.engine.batches import Batch
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.moments import Moments, gaps, standing
@@ -41,7 +41,7 @@ from brierkit.engine.steps import Overlap, Runs, Spans, Steps, alone
 from brierkit.engine.timing import Timing, window_clock
 from brierkit.engine.windows import NEVER
 from brierkit.rules.registry import PROBABILITY_KINDS
-from brierkit.runtime import cached_property
+from brierkit.runtime import Columns, cached_property
 
 ScoredSpans = tuple[Spans, Overlap]
 
@@ -60,15 +60,9 @@ class ScoringContext:
     shown: Flags  # for each entrant
 
 
-@dataclass(frozen=True)
-class BatchScorer:
-    """Scores one batch. Each stage is worked out when it is first asked for.
+class InContext:
+    """Gives a class that holds a `ScoringContext` its fields as attributes."""
 
-    The stages are: `moments` (which forecasts count, and when), `spans`, their `losses`, each
-    cell's means (`own` and `matched`), and the `table` of cells.
-    """
-
-    batch: Batch
     context: ScoringContext
 
     @property
@@ -88,8 +82,20 @@ class BatchScorer:
 
     @property
     def shown(self) -> Flags:
-        """For each entrant, whether they are scored."""
+        """For each entrant, whether they are scored. The others still belong to the crowd."""
         return self.context.shown
+
+
+@dataclass(frozen=True)
+class BatchScorer(InContext):
+    """Scores one batch. Each stage is worked out when it is first asked for.
+
+    The stages are: `moments` (which forecasts count, and when), `spans`, their `losses`, each
+    cell's means (`own` and `matched`), and the `table` of cells.
+    """
+
+    batch: Batch
+    context: ScoringContext
 
     @cached_property
     def moments(self) -> Moments:

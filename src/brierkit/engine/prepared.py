@@ -17,7 +17,7 @@ from brierkit.arrays import Flags, Ints
 from brierkit.data import RECORD, Counts, Forecasts, Note, plural
 from brierkit.engine.answers import RECORDS, Census, Treatment
 from brierkit.engine.batches import Batch, sort_into_batches
-from brierkit.engine.cells import BatchCells, BatchScorer, ScoringContext, score_batch
+from brierkit.engine.cells import BatchCells, BatchScorer, InContext, ScoringContext, score_batch
 from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
 from brierkit.engine.losses import resolve_rule
 from brierkit.engine.protocol import Protocol
@@ -107,7 +107,7 @@ class BatchContents:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class Prepared(InContext):
     """Forecasts in sorted batches, under a resolved protocol. Analyses reach them through `map`."""
 
     data: Forecasts
@@ -121,26 +121,6 @@ class Prepared:
     contents: BatchContents
     census: Census
     unanswered: int  # resolved questions that nobody forecast
-
-    @property
-    def protocol(self) -> ResolvedProtocol:
-        """What the options came to on this data."""
-        return self.context.protocol
-
-    @property
-    def timing(self) -> Timing:
-        """The timing options, parsed."""
-        return self.context.timing
-
-    @property
-    def reference(self) -> Reference:
-        """What the scores are compared with."""
-        return self.context.reference
-
-    @property
-    def shown(self) -> Flags:
-        """For each entrant, whether they are scored. The others still belong to the crowd."""
-        return self.context.shown
 
     @property
     def pairs(self) -> int:

@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, marked, ratio, run_ends, run_starts
-from brierkit.engine.batches import Columns
 from brierkit.engine.cells import BatchCells, BatchScorer, CellMeans, ScoringContext
 from brierkit.engine.moments import standing
 from brierkit.engine.references import Reference
 from brierkit.engine.steps import Steps
 from brierkit.engine.timing import scoring_clock
 from brierkit.rules.registry import rule_of
+from brierkit.runtime import Columns
 
 # What stands in the crowd's scores for an infinite log loss that did not come about: a 0.1% miss.
 LOG_LOSS_CAP = 6.9

@@ -12,8 +12,7 @@ import numpy as np
 
 from brierkit.analyses.buckets import Bins
 from brierkit.arrays import Floats, Ints, ratio, run_starts, stable_order
-from brierkit.engine.batches import Columns
-from brierkit.runtime import in_threads
+from brierkit.runtime import Columns, in_threads
 from brierkit.stats.calibration import curves
 from brierkit.stats.calibration.curves import ChartTable
 from brierkit.stats.calibration.decomposition import (

@@ -7,8 +7,8 @@ import numpy as np
 from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.statistics import SufficientStatistics
 from brierkit.arrays import Floats, Ints, dense, ratio, stable_order, sum_by
-from brierkit.engine.batches import Columns
 from brierkit.rules.registry import rule_of
+from brierkit.runtime import Columns
 from brierkit.stats import calibration_error, intervals
 
 

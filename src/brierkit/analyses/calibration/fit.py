@@ -31,10 +31,10 @@ from brierkit.analyses.evidence import Series
 from brierkit.arrays import Floats, Ints, ratio, sum_by, weighted
 from brierkit.data import Counts
 from brierkit.engine import Cells, Prepared, Protocol
-from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import on_reported_scale, probability_losses
 from brierkit.rules.registry import rule_of
+from brierkit.runtime import Columns
 from brierkit.stats.calibration import curves
 from brierkit.stats.calibration.decomposition import (
     LossSums,

@@ -15,12 +15,11 @@ from brierkit.analyses.pooled import cell_weights, largest_weight
 from brierkit.arrays import Floats, Ints, dense, stable_order, sum_by
 from brierkit.data import Counts
 from brierkit.engine import BatchScorer, Prepared
-from brierkit.engine.batches import Columns
 from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
 from brierkit.rules.isotonic import snap_ties
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import ColumnBuffer, cached_property
+from brierkit.runtime import ColumnBuffer, Columns, cached_property
 from brierkit.stats.calibration.forecasts import Dependence
 from brierkit.stats.calibration.significance import TwoPartTerms, top_label, two_part_terms
 from brierkit.stats.calibration_error import equal_count_starts
