@@ -9,6 +9,7 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
+from serving import serving
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 QUIET = (
@@ -46,7 +47,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def window(browser):
-    """A tab opens far quicker than a window does, and the pages keep nothing outside their tab."""
+    """A tab opens far quicker than a window does."""
     context = browser.new_context()
     context.new_page()  # keeps the window open
     return context
@@ -98,3 +99,28 @@ def new_page(browser, window):
 @pytest.fixture
 def page(new_page):
     return new_page()
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving("--max-upload", "1") as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def expect(browser):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    return expect
+
+
+@pytest.fixture
+def served_page(new_page, address):
+    """The page as `brierkit serve` gives it, which may ask nothing of any other address."""
+    page = new_page(reduced_motion="reduce")
+    page.goto(address)
+    page.wait_for_selector("#score")
+    yield page
+    page.evaluate("localStorage.clear()")  # the next test's tab shares it
+    assert [url for url in page.requests if not url.startswith(address)] == []
