@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import optimize, special
 
 import brierkit as bk
 from brierkit.analyses.recalibration import _fit_row
 from brierkit.analyses.recalibration.cases import Cases
 from brierkit.cli import main
-from brierkit.stats.folds import Folds
+from brierkit.stats.folds import Folds, Timeline
+from brierkit.stats.units import Units
 
 P = [0.05, 0.12, 0.18, 0.27, 0.33, 0.46, 0.54, 0.62, 0.71, 0.78, 0.86, 0.95]
 Y = [0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1]
@@ -99,30 +102,80 @@ def test_copies_within_a_cluster_add_no_evidence():
 
 @pytest.mark.parametrize("dated", [True, False])
 @pytest.mark.parametrize(("width", "method"), [(1, "auto"), (1, "isotonic"), (3, "auto")])
-def test_an_outcome_changes_no_fit_for_its_own_or_an_earlier_unit(dated, width, method):
+def test_an_outcome_changes_no_fit_that_was_used_before_it_was_known(dated, width, method):
     rng, index = np.random.default_rng(1), np.arange(60)
     p = rng.random(60) if width == 1 else rng.dirichlet(np.ones(3), 60).T
-    unit, dates = index // 2, index if dated else None
+    units = Units.of(index * 0, np.ones(60), 1, index // 2)
+    timeline = Timeline(made=index, known=index + 8) if dated else None
 
     def mapped(outcome):
-        cases = Cases(index, index * 0, outcome, np.ones(60), np.full(60, width), p)
-        return _fit_row(cases, unit, dates, method, shared=True).mapped
+        cases = Cases(index, outcome, np.ones(60), np.full(60, width), p)
+        fit = _fit_row(cases, units, timeline, method, ("a", "b", "c"))
+        maps = [*fit.tested, lambda given: given]
+        return np.hstack([maps[fold](p[..., [at]]) for at, fold in enumerate(fit.fold)])
 
     outcome = rng.integers(0, 2, 60)
     before = mapped(outcome)
     after = mapped(np.where(index == 30, 1 - outcome, outcome))
-    protected = unit <= 15 if dated else unit == 15
+    protected = index <= 39 if dated else index // 2 == 15
     assert np.array_equal(before[..., protected], after[..., protected])
     assert not np.array_equal(before, after)
 
 
-def test_folds_keep_a_date_together_and_ignore_dates_that_give_no_order():
-    dates = np.arange(100) // 7
-    splits = list(Folds.of(100, dates).splits())
-    assert len(splits) > 5
-    assert all(dates[train].max() < dates[test].min() for train, test in splits)
-    tested = [test & ~train for train, test in Folds.of(100, dates * 0).splits()]
-    assert (np.sum(tested, axis=0) == 1).all()
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 8)), min_size=1, max_size=40))
+def test_folds_train_only_on_what_was_known_or_else_cross_validate(dates):
+    made, wait = np.array(dates).T
+    folds = Folds.of(len(made), Timeline(made, made + wait))
+    splits = list(folds.splits())
+    assert all(train.any() and test.any() and not (train & test).any() for train, test in splits)
+    if folds.in_time:
+        assert all((made + wait)[train].max() < made[test].min() for train, test in splits)
+        assert 2 * sum(test.sum() for _, test in splits) >= len(made)
+    elif len(made) > 1:
+        assert (np.sum([test for _, test in splits], axis=0) == 1).all()
+
+
+def test_a_slow_question_trains_no_map_until_it_resolves():
+    days = pl.Series([date(2020, 1, 1) + timedelta(day) for day in range(200)])
+    log = overconfident(200).with_columns(time=days, resolves=days.dt.offset_by("3d"))
+    slow = pl.int_range(200) < 5
+    log = log.with_columns(resolves=pl.when(slow).then(date(2021, 1, 1)).otherwise("resolves"))
+    flipped = log.with_columns(
+        outcome=pl.when(slow).then(1 - pl.col("outcome")).otherwise("outcome")
+    )
+    first, second = bk.recalibrate(log), bk.recalibrate(flipped)
+    assert first.rows["gain"][0] == second.rows["gain"][0]
+    assert first.apply(0.9) != second.apply(0.9)
+
+
+@pytest.mark.parametrize("options", [False, True])
+def test_a_sample_is_fitted_and_everything_is_judged_past_the_memory_limit(monkeypatch, options):
+    table, keywords = three_options(2_000)[0], {}
+    if not options:
+        steps = pl.DataFrame({"step": range(40)})
+        table = overconfident(300).with_row_index("question").join(steps, how="cross")
+        table = table.with_columns(
+            p=(pl.col("p") + pl.col("step") / 2_500).round(4),
+            time=pl.datetime(2020, 1, 1) + pl.duration(days="step"),
+            closes=date(2020, 2, 20),
+        ).drop("step")
+        keywords = {"every": "continuous"}
+    whole = bk.recalibrate(table, **keywords).rows.row(0, named=True)
+    monkeypatch.setattr("brierkit.analyses.recalibration.cases.MOST_HELD", 3_000)
+    monkeypatch.setattr("brierkit.engine.batches.BATCH_SIZE", 100)
+    sampled = bk.recalibrate(table, **keywords).rows.row(0, named=True)
+    assert (sampled["n"], sampled["score"]) == (whole["n"], pytest.approx(whole["score"]))
+    assert sampled["gain"] == pytest.approx(whole["gain"], rel=0.05)
+    assert sampled["gain"] != whole["gain"]
+
+
+def test_advice_on_a_favourite_follows_how_the_rest_was_shared():
+    # Of ten options only two are ever in the running, and an 80% favourite wins 60% of the time.
+    p = np.tile([0.8, 0.192] + [0.001] * 8, (500, 1))
+    result = bk.recalibrate(np.arange(500) % 5 // 3, p)
+    ((said, say),) = (pair.values() for pair in result.rows["advice"][0])
+    assert (said, say) == (0.8, pytest.approx(result.apply(p[:1])[0, 0]))
+    assert say == pytest.approx(0.6, abs=0.05)
 
 
 def test_dated_questions_are_judged_on_later_ones():

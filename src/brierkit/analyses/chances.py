@@ -20,6 +20,7 @@ class WeightedForecasts:
 
     cell: Ints  # a position in `scorer.own`
     question: Ints  # a position in the batch's windows
+    forecast: Ints  # a position in the batch; -1 for a filler
     weight: Floats  # in the score
     values: Floats  # (1, forecasts) for yes/no; otherwise (width, forecasts)
 
@@ -36,9 +37,11 @@ class WeightedForecasts:
         cell = np.cumsum(spans.cell_starts()) - 1
         weight = (cell_weights(scorer, largest_weight) / scorer.own.ticks)[cell] * ticks
         if weight.all():
-            return cls(cell, spans.question, weight, values)
+            return cls(cell, spans.question, spans.forecast, weight, values)
         kept = weight > 0
-        return cls(cell[kept], spans.question[kept], weight[kept], values[:, kept])
+        return cls(
+            cell[kept], spans.question[kept], spans.forecast[kept], weight[kept], values[:, kept]
+        )
 
 
 @dataclass(frozen=True)

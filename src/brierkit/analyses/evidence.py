@@ -15,6 +15,7 @@ from brierkit.data import Forecasts
 from brierkit.engine import Prepared
 from brierkit.engine.windows import DAY, NEVER, microseconds
 from brierkit.stats.autocorrelation import cosine_covariance, cosine_waves
+from brierkit.stats.folds import Timeline
 from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
 from brierkit.stats.units import Units
 
@@ -149,7 +150,7 @@ def question_dates(prepared: Prepared) -> Ints | None:
     date with which the question's id starts.
     """
     questions, windows = prepared.data.questions, prepared.windows
-    if prepared.timed or any(questions[name].count() for name in ("closes", "resolves", "opens")):
+    if _has_dates(prepared):
         ended = np.where(windows.closes < NEVER, windows.closes, windows.resolves)
         return np.where(ended < NEVER, ended, windows.opens)
     ids = questions["question"]
@@ -157,6 +158,28 @@ def question_dates(prepared: Prepared) -> Ints | None:
         return None
     dates = ids.str.extract(LEADING_DATE).str.to_datetime("%F", time_unit="us", strict=False)
     return None if dates.has_nulls() else microseconds(dates)
+
+
+def question_timeline(prepared: Prepared) -> Timeline | None:
+    """Find when each question was first forecast and when its outcome was known, if dates say.
+
+    The outcome is known at the resolution, or failing that at the close or the last forecast.
+    """
+    dates, windows = question_dates(prepared), prepared.windows
+    if dates is None or prepared.data.unsure_dates:
+        return None
+    if not _has_dates(prepared):
+        return Timeline(dates, dates)
+    known = np.where(windows.resolves < NEVER, windows.resolves, windows.horizon)
+    return Timeline(windows.opens, known)
+
+
+def _has_dates(prepared: Prepared) -> bool:
+    """Test whether any column dates the forecasts or their questions."""
+    questions = prepared.data.questions
+    return prepared.timed or any(
+        questions[name].count() for name in ("closes", "resolves", "opens")
+    )
 
 
 def question_places(prepared: Prepared, dates: Ints | None) -> Ints:

@@ -1,7 +1,8 @@
 """Folds for judging whatever is fitted out of sample.
 
-A unit of evidence is never split. With dates, each fold is judged by a fit to earlier units alone
-(forward chaining). Without them, it is judged by a fit to all the other folds (cross-validation).
+A unit of evidence is never split. With dates, each fold is judged by a fit to the units whose
+outcomes were known before any of its forecasts were made (forward chaining). Without them, it is
+judged by a fit to all the other folds (cross-validation).
 """
 
 from collections.abc import Iterator
@@ -12,47 +13,70 @@ import numpy as np
 from brierkit.arrays import Flags, Ints
 
 FOLDS = 10
+UNJUDGED = -1
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """When each item's forecast was made, and when its outcome became known."""
+
+    made: Ints
+    known: Ints
+
+    def take(self, chosen: Ints) -> "Timeline":
+        """Select some items."""
+        return Timeline(self.made[chosen], self.known[chosen])
+
+    def of_units(self, unit: Ints, units: int) -> "Timeline":
+        """Date each unit by its items' first forecast and last outcome."""
+        made = np.full(units, np.iinfo(np.int64).max)
+        known = np.full(units, np.iinfo(np.int64).min)
+        np.minimum.at(made, unit, self.made)
+        np.maximum.at(known, unit, self.known)
+        return Timeline(made, known)
 
 
 @dataclass(frozen=True)
 class Folds:
-    """An assignment of units to folds. It depends on no outcome."""
+    """Which units each fit may use, and which it judges. It depends on no outcome.
 
-    fold: Ints  # for each unit, from 0
-    count: int
-    in_time: bool  # the folds follow each other in time, so the first is never judged
+    Units in one stratum are used by the same fits, so their data can be summed before fitting.
+    """
+
+    fold: Ints  # for each unit: the fit that judges it, or UNJUDGED
+    stratum: Ints  # for each unit
+    training: Flags  # (fits, strata): the strata that each fit may use
+    in_time: bool  # forward chaining, and not cross-validation
 
     @classmethod
-    def of(cls, units: int, dates: Ints | None = None, count: int = FOLDS) -> "Folds":
+    def of(cls, units: int, timeline: Timeline | None = None, count: int = FOLDS) -> "Folds":
         """Split units into at most `count` folds of about equal size.
 
-        `dates` has each unit's date, and units of one date stay together. If there are no dates,
-        or over half of the units share one, units are dealt at random with a fixed seed.
+        Units are dealt at random, with a fixed seed, if there is no timeline or if it leaves over
+        half of them with nothing to learn from, as when a contest's forecasts are made together.
         """
-        if dates is not None and units:
-            _, date, sizes = np.unique(dates, return_inverse=True, return_counts=True)
-            if 2 * sizes.max() <= units:
-                earlier = np.cumsum(sizes) - sizes
-                used, fold = np.unique(earlier * count // units, return_inverse=True)
-                return cls(fold[date], len(used), in_time=True)
-        fold = np.random.default_rng(0).permutation(units) % count
-        return cls(fold, min(count, units), in_time=False)
+        if timeline is not None and units:
+            chained = cls._chained(timeline, count)
+            if 2 * np.count_nonzero(chained.fold != UNJUDGED) >= units:
+                return chained
+        stratum = np.random.default_rng(0).permutation(units) % count
+        if units < 2:
+            return cls(np.full(units, UNJUDGED), stratum, np.empty((0, 1), np.bool_), in_time=False)
+        return cls(stratum, stratum, ~np.eye(min(count, units), dtype=np.bool_), in_time=False)
 
-    def training_folds(self, fold: int) -> list[int]:
-        """List the folds that may be fitted to, when this one is judged."""
-        if self.in_time:
-            return list(range(fold))
-        return [other for other in range(self.count) if other != fold]
+    @classmethod
+    def _chained(cls, timeline: Timeline, count: int) -> "Folds":
+        """Cut units into folds by when they were made. Those made together stay together."""
+        quantiles = np.arange(count) * len(timeline.made) // count
+        starts = np.unique(np.sort(timeline.made)[quantiles])
+        fold = np.searchsorted(starts, timeline.made, "right") - 1
+        # A unit's stratum is the first fold that starts after its outcome was known.
+        stratum = np.searchsorted(starts, np.maximum(timeline.known, timeline.made), "right")
+        first = int(stratum.min())
+        training = np.arange(len(starts) + 1) <= np.arange(first, len(starts))[:, None]
+        return cls(np.maximum(fold - first, UNJUDGED), stratum, training, in_time=True)
 
     def splits(self) -> Iterator[tuple[Flags, Flags]]:
-        """Mark the units to fit to and the units to judge, for each fold that can be judged."""
-        for fold in range(self.count):
-            if training := self.training_folds(fold):
-                yield np.isin(self.fold, training), self.fold == fold
-
-
-def unit_dates(unit: Ints, dates: Ints, units: int) -> Ints:
-    """Date each unit by the latest of its items' dates."""
-    latest = np.full(units, np.iinfo(np.int64).min)
-    np.maximum.at(latest, unit, dates)
-    return latest
+        """Mark the units to fit to and the units to judge, for each fit."""
+        for fold, strata in enumerate(self.training):
+            yield strata[self.stratum], self.fold == fold

@@ -116,8 +116,8 @@ def _verdict(rows: pl.DataFrame, facts: RecalibrationFacts) -> str:
             f"When you feel {said}{subject}, say {say}. On {questions}, recalibrating improved "
             f"the score from {number(row['score'])} to {number(row['recalibrated_score'])}."
         )
-    if (row["gain_high"] or 0) < 0:
-        return f"{LEAVE}: on {questions}, recalibrating made the score worse."
+    if facts.saved and (row["gain_high"] or 0) < 0:
+        return f"{LEAVE}: on {questions}, this map made the score worse."
     verdict = f"{LEAVE}: on {questions}, recalibrating brought no clear gain."
     if shortage(row["n"], int(facts.units[0])):
         verdict += " That is little evidence, so ask again when more have resolved."
@@ -128,7 +128,7 @@ def _judged_words(facts: RecalibrationFacts) -> str:
     """Say which questions the gain was measured on."""
     if facts.saved:
         return "With the saved map. The gain is out of sample only if it was fitted to others."
-    later = "by maps fitted to earlier questions alone, so the earliest are not in N"
+    later = "by maps fitted to outcomes that were known at the time, so the earliest are not in N"
     folds = "in up to ten folds, each by a map fitted to the others"
     if facts.in_time.all():
         return f"Out of sample, {later}."
