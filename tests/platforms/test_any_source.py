@@ -39,7 +39,7 @@ def test_every_export_under_every_platform(export):
         results.append(bk.leaderboard(data, platform=platform))
         for result in results:
             assert json.dumps(result.to_dict(), allow_nan=False)
-            assert "Rule" in repr(result)
+            assert "Protocol" in repr(result)
             assert 0 < result.counts.rows_used <= data.counts.rows_used
 
 

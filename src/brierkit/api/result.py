@@ -167,17 +167,41 @@ class Result(Findings):
             found[f"{QUESTION}ID"] = one_question
         return found
 
-    def __repr__(self) -> str:
-        from brierkit.views.terminal import terminal
+    def to_text(self, *, full: bool = False) -> str:
+        """Lay the result out as `print` shows it.
 
-        return terminal(self._document(), all_rows=".rows")
+        Parameters
+        ----------
+        full
+            Show every row, note and line of the protocol.
+
+        Returns
+        -------
+        str
+            Plain text, 80 characters wide.
+
+        Examples
+        --------
+        >>> import brierkit as bk
+        >>> result = bk.score({"p": [0.2, 0.7, 0.9], "outcome": [0, 1, 1]})
+        >>> "p=p, outcome=outcome" in result.to_text(full=True)
+        True
+        """
+        from brierkit.views.terminal import brief_terminal, terminal
+
+        if full:
+            return terminal(self._document())
+        return brief_terminal(self._document(full=False), option=".to_text(full=True)")
+
+    def __repr__(self) -> str:
+        return self.to_text()
 
     def _repr_html_(self) -> str:
         from brierkit.views.html import fragment
 
         return fragment(self._document())
 
-    def _document(self) -> "list[Block]":
+    def _document(self, full: bool = True) -> "list[Block]":
         """Lay the result out as blocks, with its options spelled for the caller."""
         from brierkit.views.blocks import Text
         from brierkit.views.documents import document
@@ -185,7 +209,7 @@ class Result(Findings):
         check_not_forked()
         return [
             replace(block, text=for_caller(block.text)) if isinstance(block, Text) else block
-            for block in document(self)
+            for block in document(self, full)
         ]
 
 

@@ -15,17 +15,24 @@ from brierkit.cli.streams import decoded, may_reach_terminal, write
 from brierkit.errors import UsageError
 from brierkit.files import check_target
 from brierkit.views.blocks import provenance
+from brierkit.views.brief import brief_provenance
 from brierkit.views.formats import FORMATS, formatted
 from brierkit.views.terminal import printable, terminal
 
 WIDEST = 110
+PROMPT_LINES = 1
 
 
 def analysis_command(analysis: Analysis) -> click.Command:
     """Make the command that runs an analysis, prints its result and draws any chart."""
 
     def run(
-        files: tuple[str, ...], format: str, plot: str | None, chart: str | None, **options: Any
+        files: tuple[str, ...],
+        format: str,
+        full: bool,
+        plot: str | None,
+        chart: str | None,
+        **options: Any,
     ) -> None:
         if plot is not None:
             from brierkit.views.charts.chart import file_type
@@ -38,7 +45,7 @@ def analysis_command(analysis: Analysis) -> click.Command:
         result = analysis.run(list(files), **options)
         if plot is not None:
             _save_chart(result, chart, plot)
-        show(result, format)
+        show(result, format, full)
         if result.failed:
             click.get_current_context().exit(FAILED_GATE)
 
@@ -47,6 +54,8 @@ def analysis_command(analysis: Analysis) -> click.Command:
         analysis.run,
         run,
         click.Option(["--format"], type=choice, default="table", help="Default: table."),
+        # Every result names it, so the short help need not.
+        Flag(["--full"], rare=True, is_flag=True, help="Show every row, note and protocol line."),
         click.Option(
             ["--plot"], metavar="FILE", help="Also draw a chart: .svg, .png, .pdf or .html."
         ),
@@ -66,14 +75,18 @@ def _save_chart(result: Result, chart: str | None, path: str) -> None:
     click.echo(message, err=True)
 
 
-def show(result: Result, format: str = "table") -> None:
-    """Print a result in a format, at the terminal's width if there is one."""
-    on_screen = sys.stdout.isatty()
-    width = min(max(shutil.get_terminal_size().columns, 40), WIDEST) if on_screen else 80
-    text = formatted(result, format, width, bold=on_screen and not os.environ.get("NO_COLOR"))
+def show(result: Result, format: str = "table", full: bool = False) -> None:
+    """Print a result in a format, to fit the terminal if there is one."""
+    width, height, bold = 80, None, False
+    if sys.stdout.isatty():
+        size = shutil.get_terminal_size()
+        width, height = min(max(size.columns, 40), WIDEST), size.lines - PROMPT_LINES
+        bold = not os.environ.get("NO_COLOR")
+    text = formatted(result, format, width, height, bold, full)
     if format == "csv":
         if may_reach_terminal():
             text = printable(text, keep="\n\t")
         # A CSV has no room for what the figures mean, so that goes beside it.
-        click.echo(terminal(provenance(result), width), err=True)
+        how = provenance(result) if full else [brief_provenance(result)]
+        click.echo(terminal(how, width), err=True)
     write(text)

@@ -25,6 +25,12 @@ TREATMENT_SENTENCES = {
     Treatment.FORM: "Each entrant's last entry on the form counts.",
     Treatment.SAMPLES: "Repeated samples are one answer, with the mean of their scores.",
 }
+BRIEF_TREATMENT_SENTENCES = TREATMENT_SENTENCES | {
+    Treatment.SINGLE: "Each forecast counts once.",
+    Treatment.BY_TIME: "Updated answers are weighted by time.",
+    Treatment.FIRST: "With no scheduled close, the first forecast counts.",
+    Treatment.PRICES: "Prices are weighted by time.",
+}
 PAIR_SENTENCE = (
     "A question is weighted by time where it has a scheduled close and either side updated, or "
     "where both are prices. Otherwise it is scored at the first moment when both had a forecast."
@@ -78,6 +84,15 @@ class ResolvedProtocol(Protocol):
         """The protocol in sentences, keyed by topic: a view's own, or else made from the fields."""
         return _standard_words(self) if self.wording is None else self.wording
 
+    @property
+    def brief_words(self) -> Mapping[str, str]:
+        """The same `words`, with the standard sentences shortened. A view's own are kept whole."""
+        standard, brief = _standard_words(self), _standard_words(self, brief=True)
+        return {
+            topic: brief[topic] if text == standard.get(topic) else text
+            for topic, text in self.words.items()
+        }
+
     def with_words(self, words: Mapping[str, str]) -> Self:
         """Return the same protocol, described by these sentences, keyed by topic."""
         return replace(self, wording=words)
@@ -98,12 +113,12 @@ class ResolvedProtocol(Protocol):
         return "\n".join(f"{topic.capitalize()}: {text}" for topic, text in self.words.items())
 
 
-def _standard_words(protocol: ResolvedProtocol) -> dict[str, str]:
+def _standard_words(protocol: ResolvedProtocol, brief: bool = False) -> dict[str, str]:
     """Describe the rule, the timing and the reference. Nothing is said before they are resolved."""
     applied = protocol.applied_timing
     if applied is None:
         return {}
-    timing = [timing_words(protocol, applied.timing, applied.treatments)]
+    timing = [timing_words(protocol, applied.timing, applied.treatments, brief)]
     if protocol.split_by:
         columns = listing(protocol.split_by)
         timing.append(f"A forecaster has a separate series, in the crowd too, for each {columns}.")
@@ -111,18 +126,23 @@ def _standard_words(protocol: ResolvedProtocol) -> dict[str, str]:
         questions = plural(applied.endless_questions, "question")
         timing.append(f"With no end given, {questions} ran to the last forecast.")
     label = f" ({protocol.reference_label})" if protocol.reference_label else ""
-    return {
-        "rule": rule_words(protocol),
-        "timing": " ".join(timing),
-        "reference": f"{protocol.reference_name}{label}{protocol.reference_detail}.",
-    }
+    if brief:
+        reference = f"Reference: {protocol.reference_title}{label}."
+    else:
+        reference = f"{protocol.reference_name}{label}{protocol.reference_detail}."
+    return {"rule": rule_words(protocol), "timing": " ".join(timing), "reference": reference}
 
 
 def timing_words(
-    protocol: Protocol, timing: Timing, treatments: frozenset[Treatment] = frozenset()
+    protocol: Protocol,
+    timing: Timing,
+    treatments: frozenset[Treatment] = frozenset(),
+    brief: bool = False,
 ) -> str:
     """Describe a timing. Of the default's rules, only those for `treatments` are given."""
-    if timing.by_answer:
+    if timing.by_answer and brief and treatments:
+        sentences = _brief_timing_sentences(timing, treatments)
+    elif timing.by_answer:
         sentences = _default_timing_sentences(timing, treatments)
     else:
         sentences = [_chosen_timing_sentence(protocol, timing)]
@@ -156,6 +176,15 @@ def _default_timing_sentences(timing: Timing, treatments: frozenset[Treatment]) 
     if timing.pair:
         return [*(TREATMENT_SENTENCES[each] for each in in_order if each in untimed), PAIR_SENTENCE]
     return [RATINGS_SENTENCE, *sentences]
+
+
+def _brief_timing_sentences(timing: Timing, treatments: frozenset[Treatment]) -> list[str]:
+    """Name each treatment that occurs. Beside others, that of a single forecast goes unsaid."""
+    named = treatments - {Treatment.SINGLE} or treatments
+    if timing.pair and Treatment.FIRST in named:  # a pair starts where both have a forecast
+        return _default_timing_sentences(timing, treatments)
+    in_order = sorted(named, key=lambda treatment: (treatment == Treatment.PRICES, treatment))
+    return [BRIEF_TREATMENT_SENTENCES[treatment] for treatment in in_order]
 
 
 def _chosen_timing_sentence(protocol: Protocol, timing: Timing) -> str:

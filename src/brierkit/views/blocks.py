@@ -8,8 +8,10 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.data import plural
+from brierkit.data import Counts, plural
 
+BRIEF_ROWS = 12  # of a table, in a result that is to fit a screen
+LISTED_ROWS = 60  # of one that is no use in part, or that the user asked for
 EXCLUSIONS = {
     "blank": "blank",
     "filtered": "filtered out",
@@ -41,6 +43,7 @@ class Facts:
     """A list of labelled values."""
 
     items: Sequence[tuple[str, str]]  # label, value
+    spare: bool = False  # a short terminal may leave it out
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Table:
     rows: pl.DataFrame
     columns: Sequence[Column]
     title: str = ""
+    spare: bool = False  # a short terminal may leave it out
+    brief_rows: int = BRIEF_ROWS  # the most that a terminal shows by default
 
     def cells(self, most: int | None = None) -> list[list[str]]:
         """Format the cells of the first `most` rows, or of all."""
@@ -153,15 +158,20 @@ def roles(columns: Mapping[str, str]) -> str:
     return ", ".join(f"{role}={column}" for role, column in columns.items())
 
 
-def provenance(findings: Findings) -> list[Block]:
-    """Lay out the protocol, the rows left out, the columns' roles and the notes."""
-    counts, protocol = findings.counts, findings.protocol
+def rows_left_out(counts: Counts) -> str:
+    """Count the rows that were left out for each reason, and those that were used."""
     reasons = [
         f"{n:,} {EXCLUSIONS.get(why, why.replace('_', ' '))}" for why, n in counts.excluded.items()
     ]
     used = f"{counts.rows_used:,} of {plural(counts.rows_read, 'row')} used."
+    return f"{', '.join(reasons) or 'Nothing'}; {used}"
+
+
+def provenance(findings: Findings) -> list[Block]:
+    """Lay out the protocol, the rows left out, the columns' roles and the notes."""
+    protocol = findings.protocol
     facts = [(topic.capitalize(), sentence) for topic, sentence in protocol.words.items()]
-    facts.append(("Excluded", f"{', '.join(reasons) or 'Nothing'}; {used}"))
+    facts.append(("Excluded", rows_left_out(findings.counts)))
     if protocol.columns:
         facts.append(("Columns", roles(protocol.columns)))
     if protocol.example:

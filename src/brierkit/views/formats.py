@@ -10,15 +10,22 @@ from brierkit.files import FORMULA_START
 from brierkit.views.blocks import Block, Facts, Table, Text
 from brierkit.views.documents import document
 from brierkit.views.redaction import EmailRedactor
-from brierkit.views.terminal import printable, terminal
+from brierkit.views.terminal import brief_terminal, printable, terminal
 
 FORMATS = ("table", "json", "csv", "markdown")
 FORMULA = f"^{FORMULA_START}"
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$!]")
 
 
-def formatted(findings: Findings, format: str, width: int = 80, bold: bool = False) -> str:
-    """Render findings in one of the `FORMATS`. `width` and `bold` apply to the terminal table."""
+def formatted(
+    findings: Findings,
+    format: str,
+    width: int = 80,
+    height: int | None = None,
+    bold: bool = False,
+    full: bool = False,
+) -> str:
+    """Render findings in one of the `FORMATS`. The other arguments apply to the terminal table."""
     if format == "json":
         return json.dumps(
             findings.to_dict(), indent=2 if findings.rows.height < 1000 else None, allow_nan=False
@@ -27,7 +34,9 @@ def formatted(findings: Findings, format: str, width: int = 80, bold: bool = Fal
         return spreadsheet_safe(findings.rows).write_csv().removesuffix("\n")
     if format == "markdown":  # which is made to be pasted somewhere
         return markdown(document(EmailRedactor().findings(findings)))
-    return terminal(document(findings), width, bold)
+    if full:
+        return terminal(document(findings), width, bold)
+    return brief_terminal(document(findings, full=False), width, height, bold)
 
 
 def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:

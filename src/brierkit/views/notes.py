@@ -67,6 +67,19 @@ def evidence_words(evidence: Evidence) -> dict[str, str]:
     return {"evidence": " ".join(sentences)} if sentences else {}
 
 
+def brief_evidence(evidence: Evidence) -> str:
+    """Word the unit of evidence in a sentence or two, with no advice."""
+    sentences = []
+    if evidence.clusters < evidence.questions:
+        source = "" if evidence.cluster_source is None else f" ({evidence.cluster_source})"
+        sentences.append(f"Intervals rest on {plural(evidence.clusters, 'cluster')}{source}.")
+    elif not evidence.in_series:
+        sentences.append("Rows are taken as independent.")
+    if evidence.in_series:
+        sentences.append("The questions are taken as a series.")
+    return " ".join(sentences)
+
+
 def with_unused_updates(findings: Findings, updates: UnusedUpdates) -> Findings:
     """Add a note on unused updates. Where they are most of the forecasts, add to the verdict."""
     if not updates.unused:

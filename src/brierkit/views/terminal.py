@@ -2,12 +2,13 @@
 
 import re
 import textwrap
+from dataclasses import replace
 
 from rich.cells import cell_len, set_cell_size
 
-from brierkit.views.blocks import Block, Facts, Table, Text
+from brierkit.views.blocks import BRIEF_ROWS, Block, Facts, Table, Text
 
-MOST_ROWS = 60
+FEWEST_ROWS = 5
 ROOMY_TEXT, NARROWEST_TEXT = 24, 10
 GAP = "  "
 # Control characters, and the marks that reverse the direction of the text after them.
@@ -19,13 +20,41 @@ def printable(text: str, keep: str = "") -> str:
     return UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
-def terminal(
-    blocks: list[Block], width: int = 80, bold: bool = False, all_rows: str = "--format csv"
+def brief_terminal(
+    blocks: list[Block],
+    width: int = 80,
+    height: int | None = None,
+    bold: bool = False,
+    option: str = "--full",
 ) -> str:
-    """Render a document as terminal text.
+    """Render a document with its long tables cut short, and name the `option` that shows it all.
 
-    `all_rows` says where to find the rows of a table that is cut short.
+    To fit in `height` lines, spare blocks are left out, last first, and then a table that is cut
+    anyway is cut shorter. No note is left out to save room, so the text may still be taller.
     """
+
+    def render(shown: list[Block], more: str) -> str:
+        return f"{terminal(shown, width, bold, brief=True)}\n{_wrap(f'{option} {more}', width)}"
+
+    def excess(text: str) -> int:
+        return 0 if height is None else max(0, len(text.splitlines()) - height)
+
+    shown, more = list(blocks), "shows the whole protocol and every note."
+    spare = [i for i, block in enumerate(blocks) if not isinstance(block, Text) and block.spare]
+    if any(isinstance(block, Table) and block.rows.height > block.brief_rows for block in blocks):
+        more = "shows every row, the whole protocol and every note."
+    while spare and excess(render(shown, more)):
+        del shown[spare.pop()]
+        more = "shows more figures, the whole protocol and every note."
+    for i, block in enumerate(shown):
+        if isinstance(block, Table) and block.rows.height > block.brief_rows == BRIEF_ROWS:
+            rows = max(FEWEST_ROWS, BRIEF_ROWS - excess(render(shown, more)))
+            shown[i] = replace(block, brief_rows=rows)
+    return render(shown, more)
+
+
+def terminal(blocks: list[Block], width: int = 80, bold: bool = False, brief: bool = False) -> str:
+    """Render a document as terminal text. With `brief`, long tables are cut short."""
 
     def strong(text: str) -> str:
         return f"\x1b[1m{text}\x1b[0m" if bold else text
@@ -43,7 +72,7 @@ def terminal(
                 for name, value in block.items
             ]
         else:
-            lines = _table(block, width, all_rows)
+            lines = _table(block, width, block.brief_rows if brief else block.rows.height)
             lines[0] = strong(lines[0])
         paragraphs.append("\n".join(lines))
     return "\n\n".join(filter(None, paragraphs))
@@ -60,10 +89,10 @@ def _wrap(text: str, width: int, lead: str = "") -> str:
     )
 
 
-def _table(table: Table, width: int, all_rows: str) -> list[str]:
+def _table(table: Table, width: int, most_rows: int) -> list[str]:
     """Lay out a table within a width, dropping spare columns and shortening text to fit."""
     header = [column.header for column in table.columns]
-    grid = [[printable(cell) for cell in row] for row in [header, *table.cells(MOST_ROWS)]]
+    grid = [[printable(cell) for cell in row] for row in [header, *table.cells(most_rows)]]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
     flexible = [i for i, column in enumerate(table.columns) if column.text]
     shown = list(range(len(widths)))
@@ -87,8 +116,8 @@ def _table(table: Table, width: int, all_rows: str) -> list[str]:
         GAP.join(_fit_width(row[i], widths[i], i in flexible) for i in shown).rstrip()
         for row in grid
     ]
-    if (more := table.rows.height - MOST_ROWS) > 0:
-        lines.append(f"... and {more:,} more; {all_rows} gives every row.")
+    if (more := table.rows.height - most_rows) > 0:
+        lines.append(f"... and {more:,} more.")
     return [_wrap(table.title, width), *lines] if table.title else lines
 
 

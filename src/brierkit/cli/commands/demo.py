@@ -11,9 +11,10 @@ from brierkit.cli.streams import write
 
 
 @click.command("demo", cls=Command)
-def command() -> None:
+@click.option("--full", is_flag=True, help="Show every row, note and protocol line.")
+def command(full: bool) -> None:
     """Score a bundled example: a synthetic log of 80 predictions."""
     with as_file(files("brierkit") / "demo.csv") as path:
         result = score(path)
     write("A synthetic prediction log. To score your own: brierkit score FILE\n")
-    show(result)
+    show(result, full=full)

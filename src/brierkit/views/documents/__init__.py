@@ -7,6 +7,7 @@ from importlib import import_module
 
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import Block, Text, provenance
+from brierkit.views.brief import brief_provenance
 
 
 def described(findings: Findings) -> Findings:
@@ -25,6 +26,7 @@ def body(findings: Findings) -> list[Block]:
     return blocks
 
 
-def document(findings: Findings) -> list[Block]:
-    """Lay out a whole result: the verdict, the figures, and how they were made."""
-    return [Text(findings.verdict, strong=True), *body(findings), *provenance(findings)]
+def document(findings: Findings, full: bool = True) -> list[Block]:
+    """Lay out a whole result: the verdict, the figures, and how they were made, fully or not."""
+    how = provenance(findings) if full else [brief_provenance(findings)]
+    return [Text(findings.verdict, strong=True), *body(findings), *how]

@@ -8,6 +8,7 @@ import polars as pl
 from brierkit.analyses.calibration.diagnosis import CLEAR, OPTION_TOO_HIGH, OPTION_TOO_LOW
 from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import (
+    LISTED_ROWS,
     Block,
     Column,
     Facts,
@@ -89,7 +90,7 @@ def _table(findings: Findings) -> list[Block]:
     key.append(("ECE (luck)", "The expected calibration error, and what luck alone would give."))
     columns.append(FINDING)
     key.append(("Finding", "Given where the test of calibration has p under 0.05."))
-    return [Table(rows, columns), Facts(key), _hint(findings)]
+    return [Table(rows, columns), Facts(key, spare=True), _hint(findings)]
 
 
 def _hint(findings: Findings) -> Text:
@@ -139,6 +140,8 @@ def _numeric_detail(findings: Findings) -> list[Block]:
             ranks.with_columns(height=height / height.max()),
             ranked,
             "Where in the forecast did the outcome fall? Equal bars are calibrated.",
+            spare=True,
+            brief_rows=LISTED_ROWS,
         ),
     ]
     return [Facts(facts), *(table for table in tables if table.rows.height)]
@@ -180,7 +183,7 @@ def _parts_table(row: dict[str, Any], findings: Findings) -> Table:
         Column("From", lambda line: line["from"], True),
     ]
     table = pl.DataFrame(lines, ["part", "adds", "from"], orient="row")
-    return Table(table, columns, "Where does the score come from?")
+    return Table(table, columns, "Where does the score come from?", spare=True)
 
 
 def _error_facts(row: dict[str, Any], top_label: bool) -> list[tuple[str, str]]:

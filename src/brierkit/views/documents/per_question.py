@@ -1,7 +1,7 @@
 """A row for each forecaster and question."""
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import Block, Table, figure, label, labels
+from brierkit.views.blocks import LISTED_ROWS, Block, Table, figure, label, labels
 from brierkit.views.documents.score import describe as describe
 from brierkit.views.documents.score import partly_matched, precise
 
@@ -12,4 +12,4 @@ def body(findings: Findings) -> list[Block]:
     if partly_matched(findings.rows):
         columns.append(figure("Matched", "matched_score", precise))
     columns += [figure("Reference", "reference_score", precise), figure("Weight", "weight")]
-    return [Table(findings.rows, columns)]
+    return [Table(findings.rows, columns, brief_rows=LISTED_ROWS)]

@@ -12,6 +12,7 @@ from brierkit.analyses.scorecard import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import Protocol
 from brierkit.views.blocks import (
+    LISTED_ROWS,
     Block,
     Column,
     Facts,
@@ -122,7 +123,8 @@ def buckets_table(buckets: pl.DataFrame) -> Table:
         figure("Happened", "observed", show),
         interval("observed_low", "observed_high", show),
     ]
-    return Table(buckets, columns, "Calibration: did things happen as often as forecast?")
+    title = "Calibration: did things happen as often as forecast?"
+    return Table(buckets, columns, title, brief_rows=LISTED_ROWS)
 
 
 def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
@@ -139,7 +141,7 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
     lines += [("Questions", _questions_line(row)), ("Coverage", _coverage_line(row))]
     blocks: list[Block] = [Facts(lines + _no_skill(overall))]
     if (buckets := findings.details.get("buckets")) is not None and buckets.height:
-        blocks.append(buckets_table(buckets))
+        blocks.append(replace(buckets_table(buckets), spare=True))
     return blocks
 
 
