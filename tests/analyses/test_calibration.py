@@ -491,7 +491,7 @@ def test_the_pooled_slope_ignores_groups():
 def test_the_terminal_view_fits_and_explains():
     card = repr(bk.calibration(EXAMPLES / "predictions.csv"))
     table = repr(bk.calibration(EXAMPLES / "forecasts.csv", questions=EXAMPLES / "questions.csv"))
-    assert "luck alone gives" in card and "Happened" in card and "entrant-24" in table
+    assert "luck alone gives" in card and "Happened" in card and "entrant-01" in table
     assert max(map(len, f"{card}\n{table}".splitlines())) <= 80
 
 
