@@ -3,7 +3,8 @@
     python benchmarks/simulate_recalibration.py [SPLITS] [FILE...]
 
 The sources are scikit-learn classifiers on synthetic tasks, and any files of real yes/no forecasts.
-Each split fits to n forecasts, and tests on forecasts of other questions. Needs betacal.
+Each split fits to n forecasts, and tests on forecasts of other questions. Needs betacal
+and probcal.
 """
 
 import sys
@@ -13,6 +14,7 @@ from collections import defaultdict
 
 import numpy as np
 from betacal import BetaCalibration
+from probcal import CalibratorSelector
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
@@ -80,6 +82,8 @@ YES_NO = {
     ),
     "betacal": lambda p, y: BetaCalibration().fit(p, y).predict,
 }
+# Left out of the timings, as it is too slow for a million cases.
+SELECTOR = {"probcal": lambda p, y: CalibratorSelector().fit(p, y).predict_proba}
 OPTIONS = {"brierkit": ours("auto"), "scikit-learn temperature": scikit("temperature")}
 
 
@@ -168,8 +172,8 @@ def speed(size=1_000_000):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     splits = int(sys.argv[1]) if len(sys.argv) > 1 else 10
-    compare("Classifiers", classifiers(2), YES_NO, splits)
-    compare("Real", real(sys.argv[2:]), YES_NO, splits)
+    compare("Classifiers", classifiers(2), YES_NO | SELECTOR, splits)
+    compare("Real", real(sys.argv[2:]), YES_NO | SELECTOR, splits)
     compare("Four classes", classifiers(4), OPTIONS, splits)
     false_gains()
     speed()

@@ -72,3 +72,12 @@ def test_what_cannot_be_copied_is_explained_and_nothing_is_written(tmp_path):
 def test_advice_is_never_rounded_to_certainty():
     shown = [chance(p) for p in (0, 1e-9, 0.001, 0.999, 1 - 1e-9, 1)]
     assert shown == ["0%", "under 0.1%", "0.1%", "99.9%", "over 99.9%", "100%"]
+
+
+def test_a_bare_one_in_a_new_table_is_not_guessed_at(tmp_path):
+    log = {"p": [1, 10, 70, 90] * 25, "outcome": [0, 0, 1, 1] * 25}
+    new, out = {"question": ["a", "b"], "p": [1, 0]}, tmp_path / "out.csv"
+    with pytest.raises(bk.InputError, match="1% or certainty"):
+        bk.recalibrate(log, apply=new, output=out)
+    result = bk.recalibrate(log, apply=new, output=out, unit="percent")
+    assert pl.read_csv(out)["p_recalibrated"].to_list() == pytest.approx(result.apply([0.01, 0]))
