@@ -25,7 +25,7 @@ def standing(batch: Batch, timing: Timing, clock: Clock) -> Spans:
     """Find the ticks at which each forecast stands. The crowd and rivals are made of these."""
     if timing.picks and timing.together:
         return _picked(batch, timing, clock)
-    return _until_replaced(batch, timing, clock).nonempty()
+    return until_replaced(batch, timing, clock).nonempty()
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Moments:
         answers = Answers.of(batch)
         samples = answers if answers.treated(Treatment.SAMPLES).any() else None
         clock = answer_clock(answers, timing)
-        spans = standing_spans(answers, clock, _until_replaced(batch, timing, clock))
+        spans = standing_spans(answers, clock, until_replaced(batch, timing, clock))
         if timing.together:
             clock, shared, by_time = scored_together(answers, timing, clock, spans.nonempty())
             return cls(clock, shared, lambda: shared, by_time, samples)
@@ -71,7 +71,7 @@ class Moments:
         return self.find_standing()
 
 
-def _until_replaced(batch: Batch, timing: Timing, clock: Clock) -> Spans:
+def until_replaced(batch: Batch, timing: Timing, clock: Clock) -> Spans:
     """Give every forecast a span, which is empty if it stands at no tick."""
     start = clock.tick(batch.question, batch.time)
     if batch.until is None and timing.max_age == NEVER:

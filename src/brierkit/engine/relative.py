@@ -101,7 +101,7 @@ def head_to_head(scorer: BatchScorer, a: int, b: int, due: Flags, timed: bool) -
     """
     due = compared = due[scorer.batch.windows.id]
     if timed and scorer.timing.picks:
-        scorer, never_together = _at_one_moment(scorer, a, b)
+        scorer, never_together = at_one_moment(scorer, a, b)
         compared = due & ~never_together
     cells = own_cells(scorer)
     losses_a, losses_b = _losses_through_time(scorer, a), _losses_through_time(scorer, b)
@@ -130,7 +130,7 @@ def _losses_through_time(scorer: BatchScorer, entrant: int) -> Steps:
     return losses.otherwise(filler)
 
 
-def _at_one_moment(scorer: BatchScorer, a: int, b: int) -> tuple[BatchScorer, Flags]:
+def at_one_moment(scorer: BatchScorer, a: int, b: int) -> tuple[BatchScorer, Flags]:
     """Keep only the forecasts that stood at the first or last moment at which both had one.
 
     The flags mark the questions that both answered, but never at the same time.
