@@ -338,9 +338,8 @@ def test_an_explanation_adds_up_to_the_rating(method):
         "score": rating - level,
     }
     assert moved.sum() == approx(expected.get(method, rating))
-    assert moved.is_sorted()
     assert result.verdict.startswith(f"f1 ranks {column(board, 'rank')['f1']} of 3")
-    assert "Lost most on" in repr(result)
+    assert f"Lost most on '{result.rows['title'][moved.arg_max()]}'" in result.verdict
 
 
 def test_each_stability_variant_is_the_leaderboard_that_its_name_asks_for():

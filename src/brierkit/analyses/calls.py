@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.said import cell_averages, described, stated
 from brierkit.analyses.scorecard import Scorecard, on_scale
 from brierkit.arrays import Floats, Ints
 from brierkit.engine import BatchScorer
 from brierkit.engine.groups import labelled
-from brierkit.engine.steps import alone
 
 BLOCK = 500_000  # cells
 PLACE = pl.int_range(pl.len()).over("row")  # among a row's questions, best first, from 0
@@ -26,7 +26,9 @@ def calls(card: Scorecard, most: int = 5) -> Findings:
     worse. The column `said` is the forecast (see `stated`), averaged as the score is.
     """
     prepared, own, matched = card.prepared, card.cells.own, card.cells.matched
-    said = pl.concat(prepared.map(_said), rechunk=False)
+    said = pl.concat(
+        prepared.map(cell_averages, {"said": stated, "margin": _margin}), rechunk=False
+    )
     cells = pl.DataFrame() if matched is None else _candidates(card, matched, said, most)
     compared = not cells.is_empty()
     if not compared:
@@ -95,45 +97,6 @@ def _candidates(
     return found[0]
 
 
-def described(questions: pl.DataFrame) -> pl.DataFrame:
-    """List each question's id, wording and kind, and its outcome as text."""
-    kind, outcome = pl.col("kind"), pl.col("outcome")
-    position = pl.when(kind == "options").then(outcome).cast(pl.Int64)
-    return questions.select(
-        "question",
-        title=pl.coalesce("title", "question"),
-        kind=kind,
-        outcome=pl.when(kind == "binary")
-        .then(pl.when(outcome == 1).then(pl.lit("yes")).otherwise(pl.lit("no")))
-        .when(kind == "options")
-        .then(pl.col("options").list.get(position, null_on_oob=True))
-        .otherwise(outcome.round_sig_figs(10).cast(pl.String).str.strip_suffix(".0")),
-    )
-
-
-def stated(scorer: BatchScorer, forecast: Ints) -> Floats:
-    """Reduce each forecast to a number: the chance of yes or of the winner, or the median."""
-    batch = scorer.batch
-    values = batch.prediction.take(forecast, axis=-1)
-    if batch.kind == "binary":
-        return values
-    if batch.kind == "options":
-        return scorer.happened(values, batch.question[forecast])
-    if batch.levels is None:
-        return np.asarray(np.nanmedian(values, axis=0))
-    return _median_of_quantiles(batch.levels.take(forecast, axis=-1), values)
-
-
-def _median_of_quantiles(levels: Floats, values: Floats) -> Floats:
-    """Interpolate each column of quantiles linearly to the level 0.5, or take the nearest end."""
-    column = np.arange(levels.shape[1])
-    below = np.maximum((levels <= 0.5).sum(axis=0) - 1, 0), column
-    above = np.minimum((levels < 0.5).sum(axis=0), (levels >= 0).sum(axis=0) - 1), column
-    gap = levels[above] - levels[below]
-    part = np.divide(0.5 - levels[below], gap, out=np.zeros_like(gap), where=gap > 0)
-    return np.asarray(values[below] + part * (values[above] - values[below]))
-
-
 def _margin(scorer: BatchScorer, forecast: Ints) -> Floats:
     """Subtract the highest chance of another outcome from that of what happened. 0 for numbers."""
     batch = scorer.batch
@@ -145,12 +108,3 @@ def _margin(scorer: BatchScorer, forecast: Ints) -> Floats:
     given = scorer.happened(chances, batch.question[forecast])
     others = np.arange(len(chances))[:, None] != scorer.outcome(batch.question[forecast])
     return np.asarray(given - (chances * others).max(axis=0))
-
-
-def _said(scorer: BatchScorer) -> pl.DataFrame:
-    """Average what was said, and its margin, over each of a batch's cells."""
-    spans = scorer.spans
-    figures = np.array([stated(scorer, spans.forecast), _margin(scorer, spans.forecast)])
-    cells = scorer.cell_means((spans, alone(spans, figures)))
-    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
-    return pl.DataFrame(keys | {"said": cells.mean[0], "margin": cells.mean[1]})

@@ -19,6 +19,7 @@ from brierkit.analyses.evidence import (
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.matching import has_own_outcomes
 from brierkit.analyses.pooled import PooledScore, UnusedUpdates
+from brierkit.analyses.said import input_order, said_and_seen
 from brierkit.arrays import Floats, Ints, count_by, dense, marked, max_by, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
@@ -384,12 +385,13 @@ class Scorecard:
             )
             cells = cells.join(matched, on=["question", "entrant"], how="left")
         questions, labels = self.prepared.data.questions, self.rows.labels
-        cells = cells.with_columns(question=questions["question"].gather(cells["question"]))
-        cells = cells.sort("row", "question")
+        place = input_order(self.prepared.data)[cells["question"].to_numpy()]
+        cells = cells.with_columns(place=place).sort("row", "place")
         figures = cells.select(
-            "question",
+            questions["question"].gather(cells["question"]),
             labels["forecaster"].gather(cells["row"]),
             *("score", "matched_score", "reference_score", "weight"),
+            *said_and_seen(self.prepared, cells),
         )
         groups = labels.drop("forecaster")
         table = labelled(groups[cells["row"]], figures) if groups.width else figures

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.calls import described, stated
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.said import described, stated
 from brierkit.analyses.scorecard import Scorecard, on_scale
 from brierkit.arrays import Floats, Ints, dense, marked, sum_by, weighted
 from brierkit.data import TIME

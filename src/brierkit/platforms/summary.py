@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.said import described, input_order
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, ResolvedProtocol
 from brierkit.engine.groups import Grouping, group, labelled
@@ -112,7 +113,9 @@ def totals(scores: Scores, cells: pl.DataFrame) -> pl.DataFrame:
 def _per_question(scores: Scores, cells: pl.DataFrame, data: Forecasts) -> pl.DataFrame:
     """List the cells with names for codes, marking those that differ from the export's."""
     cells = cells.with_columns(
+        described(data.questions).select("outcome", "title")[cells["question"]].get_columns(),
         _id=data.questions["question"].gather(cells["question"]),
+        _place=input_order(data)[cells["question"].to_numpy()],
         forecaster=scores.names.gather(cells["forecaster"]),
     )
     if (differences := scores.details.get("differences")) is not None:
@@ -126,7 +129,7 @@ def _per_question(scores: Scores, cells: pl.DataFrame, data: Forecasts) -> pl.Da
     if "option" in cells and cells["option"].is_null().all():
         cells = cells.drop("option")
     leading = [*scores.keys, "question", "forecaster"]
-    cells = cells.sort("_group", *scores.keys, "forecaster", "_id", maintain_order=True)
+    cells = cells.sort("_group", *scores.keys, "forecaster", "_place", maintain_order=True)
     return cells.select(*leading, pl.exclude(leading))
 
 

@@ -70,6 +70,8 @@ class Explanation:
     questions: int
     gained_on: int
     lost_on: int
+    best: str | None  # the wording of the question that gained most, if any gained
+    worst: str | None
 
 
 @dataclass(frozen=True)

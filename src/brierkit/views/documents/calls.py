@@ -33,6 +33,12 @@ def call_columns(findings: Findings) -> list[Column]:
     return columns
 
 
+def question_columns(findings: Findings) -> list[Column]:
+    """Show a row's `title`, `p` and `outcome`, with digits enough to check its score by hand."""
+    show = _amount if findings.protocol.numeric else _chance
+    return [label("title", "Question"), figure("Said", "p", show), label("outcome", "Outcome")]
+
+
 def said(row: dict[str, Any]) -> str:
     """Format a row's forecast, as a percentage or as an amount."""
     return percent(row["said"]) if row["kind"] in PROBABILITY_KINDS else _amount(row["said"])
@@ -43,6 +49,10 @@ def outcome(row: dict[str, Any]) -> str:
     if row["kind"] in PROBABILITY_KINDS:
         return str(row["outcome"])
     return _amount(float(row["outcome"]))
+
+
+def _chance(value: float | None) -> str:
+    return "-" if value is None else f"{value * 100:.4g}%"
 
 
 def _score(value: float | None) -> str:

@@ -20,8 +20,9 @@ from brierkit.analyses.leaderboard.facts import (
 )
 from brierkit.data import Note, plural
 from brierkit.engine import ResolvedProtocol
-from brierkit.errors import listing
+from brierkit.errors import listing, quote
 from brierkit.views.blocks import (
+    LISTED_ROWS,
     Block,
     Column,
     Table,
@@ -34,6 +35,7 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
+from brierkit.views.documents.calls import question_columns
 from brierkit.views.notes import (
     caveat_notes,
     evidence_words,
@@ -44,7 +46,6 @@ from brierkit.views.notes import (
 
 MOST_TABLES = 12  # further groups share one table
 LEADERS = 4  # side by side under --stability
-EXPLAINED_QUESTIONS = 8  # questions each way under --explain
 
 METHOD_WORDS = {
     "adjusted": (
@@ -188,14 +189,19 @@ def _why_unclear(contenders: Contenders, rankings: int, rounds: bool) -> str:
 
 
 def _explanation_verdict(explanation: Explanation) -> str:
-    """Say where one forecaster ranks, and on how many questions they gained and lost."""
+    """Say where one forecaster ranks, and where they gained and lost."""
     subject = explanation.forecaster
     if explanation.rank is not None:
         subject += f" ranks {explanation.rank:,} of {explanation.out_of:,}, and"
-    return (
+    verdict = (
         f"{subject} gained on {explanation.gained_on:,} and lost on {explanation.lost_on:,} of "
         f"{explanation.questions:,} questions."
     )
+    if explanation.best is not None:
+        verdict += f" Gained most on {quote(explanation.best)}."
+    if explanation.worst is not None:
+        verdict += f" Lost most on {quote(explanation.worst)}."
+    return verdict
 
 
 def _with_stability(board: Findings, stability: Stability) -> Findings:
@@ -262,9 +268,9 @@ def _notes(facts: LeaderboardFacts, protocol: ResolvedProtocol) -> list[Note]:
 
 
 def body(findings: Findings) -> list[Block]:
-    """Lay out the rankings. `--explain` adds its tables, and `--stability` shows only its own."""
+    """Lay out the rankings. `--explain` adds its table, and `--stability` shows only its own."""
     if (standing := findings.details.get("standing")) is not None:
-        return [*_ranking_tables(findings, standing), *_explanation_tables(findings)]
+        return [*_ranking_tables(findings, standing), _explanation_table(findings)]
     if "stability" not in findings.rows:
         return _ranking_tables(findings, findings.rows)
     return [
@@ -340,29 +346,20 @@ def _short_interval(row: dict[str, Any]) -> str:
     return f"{show(low)}-{show(high)}"
 
 
-def _explanation_tables(findings: Findings) -> list[Block]:
-    """Lay out the questions on which one forecaster gained most, and those where they lost most."""
-    rows = findings.rows.with_columns(question=pl.coalesce("title", "question"))
-    harm = pl.col("contribution")
-    if findings.protocol.higher_is_better and findings.protocol.method != "pairwise":
-        harm = -harm
+def _explanation_table(findings: Findings) -> Table:
+    """Lay out one forecaster's questions, with what each did to their rating."""
     columns = [
         *labels(findings)[:-1],
-        label("question", "Question"),
+        *question_columns(findings),
         figure("Score", "score"),
         figure("Crowd", "crowd_score"),
-        figure("Weight", "weight", partial(number, digits=2)),
-        figure("Effect", "contribution", partial(number, digits=4, sign="+")),
     ]
-    tables = {
-        "Gained most on:": rows.filter(harm < 0).sort(harm),
-        "Lost most on:": rows.filter(harm > 0).sort(-harm),
-    }
-    return [
-        Table(t.head(EXPLAINED_QUESTIONS), columns, title)
-        for title, t in tables.items()
-        if t.height
-    ]
+    if (findings.rows["weight"] != 1).any():
+        columns.append(replace(figure("Weight", "weight", partial(number, digits=2)), spare=True))
+    columns.append(figure("Effect", "contribution", partial(number, digits=4, sign="+")))
+    rises = findings.protocol.higher_is_better and findings.protocol.method != "pairwise"
+    title = f"Each question's effect on the rating; {'above' if rises else 'below'} 0 is a gain:"
+    return Table(findings.rows, columns, title, brief_rows=LISTED_ROWS)
 
 
 def _stability_table(rows: pl.DataFrame, title: str) -> Table:
