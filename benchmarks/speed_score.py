@@ -2,10 +2,7 @@
 
 from functools import partial
 
-import duckdb
-import numpy as np
-import polars as pl
-from harness import FOLDER, Race, command, python
+from harness import Race, command, python
 from tournaments import duckdb_scores, polars_scores, saved
 
 import brierkit as bk
@@ -29,38 +26,11 @@ def scores(path, **options):
     return bk.score(path, **({"every": "continuous"} | options)).rows["score"].to_numpy()
 
 
-def first_scores(path):
-    return bk.score(path).rows["score"].to_numpy()
-
-
 def unchecked(function):
     def run():
         function()
 
     return run
-
-
-def with_options(forecasts, options):
-    rng, path = np.random.default_rng(0), FOLDER / "options.parquet"
-    forecast, option = np.divmod(np.arange(forecasts * options), options)
-    question, forecaster = np.divmod(forecast, 20)
-    columns = {
-        "question": question,
-        "forecaster": forecaster,
-        "option": option,
-        "outcome": question % options,
-    }
-    table = pl.DataFrame(columns).select(pl.format("id{}", name).alias(name) for name in columns)
-    table.with_columns(p=rng.dirichlet(np.ones(options), forecasts).ravel()).write_parquet(path)
-    return path
-
-
-def duckdb_options(path):
-    query = """
-        SELECT sum((p - (option = outcome)::INT) ** 2) / count(DISTINCT question) AS score
-        FROM read_parquet(?) GROUP BY forecaster ORDER BY forecaster
-    """
-    return duckdb.execute(query, [str(path)]).fetchnumpy()["score"]
 
 
 def races():
@@ -71,13 +41,6 @@ def races():
         path = saved(**shape)
         peers = {"DuckDB": partial(duckdb_scores, path), "Polars": partial(polars_scores, path)}
         yield Race(f"score: {name}", partial(scores, path), peers, 2)
-    path = with_options(20_000, 50)
-    yield Race(
-        "score: 20,000 forecasts of 50 options, a row each",
-        partial(first_scores, path),
-        {"DuckDB": partial(duckdb_options, path)},
-        2,
-    )
     by_second, by_day = (partial(scores, saved(), every=step) for step in ("1s", "1d"))
     yield Race("score: a one-second grid", by_second, {"our daily grid": unchecked(by_day)})
     for analysis in (bk.score, bk.calibration, bk.leaderboard, bk.horizons):
