@@ -220,16 +220,34 @@ def test_compiling_changes_the_last_bits_at_most(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("shape", "compiled"),
-    [((999_999, 2), False), ((10**6, 2), True), ((100, 1_000), False), ((2, 20_000), True)],
+    ("rule", "shape", "compiled"),
+    [
+        (r.brier, (999_999, 2), False),
+        (r.brier, (10**6, 2), True),
+        (r.brier, (2, 20_000), False),
+        (r.rps, (100, 1_000), False),
+        (r.rps, (2, 20_000), True),
+    ],
 )
-def test_size_alone_decides_what_is_compiled(shape, compiled, monkeypatch):
+def test_size_alone_decides_what_is_compiled(rule, shape, compiled, monkeypatch):
     loops = import_module("brierkit.rules.compiled")
     monkeypatch.setattr(loops, "compiled", spy := Mock(wraps=loops.compiled))
     for _ in range(2):
-        scores = r.brier(np.zeros(shape[0]), np.full(shape, 1 / shape[1]))
-        assert_allclose(scores, 1 - 1 / shape[1])
+        assert_allclose(rule(np.zeros(shape[0]), np.tile(np.eye(1, shape[1]), (shape[0], 1))), 0)
     assert spy.call_count == 2 * compiled
+
+
+@pytest.mark.usefixtures("route")
+def test_many_options():
+    rng = np.random.default_rng(3)
+    y, p = rng.integers(100, size=50), rng.dirichlet(np.ones(100), 50)
+    hit = p[np.arange(50), y]
+    assert_allclose(r.brier(y, p), ((p - np.eye(100)[y]) ** 2).sum(axis=1))
+    assert_allclose(r.log(y, p * 1e200, normalize=True), -np.log(hit))
+    assert_allclose(r.spherical(y, p * 1e200, normalize=True), 1 - hit / np.linalg.norm(p, axis=1))
+    p[7, :2] = nan, -0.1
+    with pytest.raises(bk.InputError, match=r"not negative.* Position 7 "):
+        r.brier(y, p)
 
 
 def test_working_memory_does_not_grow(monkeypatch):

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from brierkit.rules import reductions
 from brierkit.rules.runner import FORMULAS, ScoreAndFlags
 from brierkit.runtime import cached_on_disk
 
@@ -40,6 +41,45 @@ def _case_of_types(inputs: Any, index: Any) -> Any:
         return (inputs[0][np.uintp(0) if shared else index],) + _case(inputs[1:], index)  # noqa: RUF005
 
     return row
+
+
+def _for_one_case(reduction: Callable[..., Any]) -> Callable[[Callable[..., Any]], None]:
+    """Make a decorator that has compiled code call a loop in place of a reduction."""
+
+    def register(loop: Callable[..., Any]) -> None:
+        options = ANY_ORDER | {"forceinline": True}
+        overload(reduction, strict=False, jit_options=options)(lambda *types: loop)
+
+    return register
+
+
+@_for_one_case(reductions.row_sum)
+def _row_sum(row: Any) -> float:
+    total = 0.0
+    for k in range(len(row)):
+        total += row[k]
+    return total
+
+
+@_for_one_case(reductions.any_negative)
+def _any_negative(row: Any) -> bool:
+    negative = False
+    for k in range(len(row)):
+        negative |= row[k] < 0
+    return negative
+
+
+@_for_one_case(reductions.item_at)
+def _item_at(row: Any, position: float) -> Any:
+    return row[int(position) if 0 <= position < len(row) else 0]
+
+
+@_for_one_case(reductions.squared_shares)
+def _squared_shares(row: Any, total: float) -> float:
+    squares = 0.0
+    for k in range(len(row)):
+        squares += (row[k] / total) ** 2
+    return squares
 
 
 def compiled(formula: Callable[..., ScoreAndFlags]) -> Callable[..., tuple[float, bool]]:

@@ -19,6 +19,7 @@ from brierkit.rules.inputs import rounded_like
 from brierkit.rules.labels import check_order
 from brierkit.rules.probability import brier_loss, spherical_loss, squared_error
 from brierkit.rules.probability_cases import YES_NO_MESSAGES, ProbabilityCases, ProbabilityFormulas
+from brierkit.rules.reductions import any_negative, item_at, row_sum, squared_shares
 from brierkit.rules.runner import Cases, Kernel, Operand, ScoreAndFlags, formula
 
 
@@ -43,24 +44,10 @@ def _yes_no_flags(y: Operand, p: Operand) -> tuple[Operand, Operand]:
 @formula
 def _checked_row_sum(y: Operand, p: Operand, slack: Operand) -> ScoreAndFlags:
     """Sum a row of probabilities, and flag what `OPTION_MESSAGES` lists."""
-    total, negative = 0.0, False
-    for k in range(len(p)):
-        total += p[k]
-        negative |= p[k] < 0
+    total = row_sum(p)
     bad_outcome = (y < 0) | (y >= len(p)) | (np.floor(y) < y)
-    bad_row = negative | (total == 0) | (total == np.inf)
+    bad_row = any_negative(p) | (total == 0) | (total == np.inf)
     return total + _nan_if_missing(y), (bad_outcome, bad_row, abs(total - 1) > slack)
-
-
-@formula
-def _hit_and_squares(y: Operand, p: Operand, total: Operand) -> tuple[Operand, Operand]:
-    """Rescale a row to sum to 1. Return the outcome's probability, and the sum of squares."""
-    hit, squares = 0.0, 0.0
-    for k in range(len(p)):
-        share = p[k] / total
-        hit += (y == k) * share
-        squares += share * share
-    return hit, squares
 
 
 @formula
@@ -71,8 +58,7 @@ def _yes_no_brier(y: Operand, p: Operand) -> ScoreAndFlags:
 @formula
 def _options_brier(y: Operand, p: Operand, slack: Operand) -> ScoreAndFlags:
     total, flags = _checked_row_sum(y, p, slack)
-    hit, squares = _hit_and_squares(y, p, total)
-    return brier_loss(hit, squares), flags
+    return brier_loss(item_at(p, y) / total, squared_shares(p, total)), flags
 
 
 @formula
@@ -85,8 +71,7 @@ def _yes_no_hit(y: Operand, p: Operand) -> ScoreAndFlags:
 def _options_hit(y: Operand, p: Operand, slack: Operand) -> ScoreAndFlags:
     """Return the probability given to the option that happened."""
     total, flags = _checked_row_sum(y, p, slack)
-    hit, _ = _hit_and_squares(y, p, total)
-    return hit, flags
+    return item_at(p, y) / total, flags
 
 
 @formula
@@ -98,8 +83,7 @@ def _yes_no_spherical(y: Operand, p: Operand) -> ScoreAndFlags:
 @formula
 def _options_spherical(y: Operand, p: Operand, slack: Operand) -> ScoreAndFlags:
     total, flags = _checked_row_sum(y, p, slack)
-    hit, squares = _hit_and_squares(y, p, total)
-    return spherical_loss(hit, squares), flags
+    return spherical_loss(item_at(p, y) / total, squared_shares(p, total)), flags
 
 
 @formula
@@ -115,7 +99,7 @@ def _options_rps(y: Operand, p: Operand, slack: Operand) -> ScoreAndFlags:
 BRIER = ProbabilityFormulas(_yes_no_brier, _options_brier)
 LOG = ProbabilityFormulas(_yes_no_hit, _options_hit, logarithmic=True)
 SPHERICAL = ProbabilityFormulas(_yes_no_spherical, _options_spherical)
-RPS = ProbabilityFormulas(None, _options_rps)
+RPS = ProbabilityFormulas(None, _options_rps, loops=True)
 
 
 def brier(

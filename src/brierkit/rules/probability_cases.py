@@ -45,6 +45,7 @@ class ProbabilityFormulas(NamedTuple):
     yes_no: Callable[..., ScoreAndFlags] | None
     options: Callable[..., ScoreAndFlags]
     logarithmic: bool = False
+    loops: bool = False  # as in `Kernel`
 
 
 class _BlockSums(NamedTuple):
@@ -155,7 +156,7 @@ class ProbabilityCases(Cases):
 
         finish = take_logs if formulas.logarithmic else None
         if self.has_options:
-            kernel = Kernel(formulas.options, OPTION_MESSAGES, finish)
+            kernel = Kernel(formulas.options, OPTION_MESSAGES, finish, formulas.loops)
             return BoundKernel(self, kernel, ("y", forecast), (self.slack,))
         if formulas.yes_no is None:
             raise InputError(

@@ -30,6 +30,8 @@ Output = TypeVar("Output")
 
 # The size of a block, counted in values of the widest input.
 BLOCK = 1 << 16
+# From this width, NumPy reduces rows faster as they lie than after transposing them.
+WIDE = 32
 # The least work that repays starting threads.
 THREAD_SECONDS = 0.002
 # Numba takes over from this many cases, or from this many of NumPy's steps along their rows.
@@ -56,11 +58,13 @@ class Kernel(NamedTuple):
     """A formula that scores and checks one case, and the error message for each of its flags.
 
     `finish` changes a block's scores in place, for what NumPy does faster than a compiled loop.
+    A formula `loops` if it takes a row item by item, and not only through `reductions`.
     """
 
     formula: Callable[..., ScoreAndFlags]
     messages: tuple[str, ...]
     finish: Callable[[Floats], object] | None = None
+    loops: bool = True
 
 
 class Cases:
@@ -203,10 +207,14 @@ class BoundKernel:
         self.kernel = kernel
         self.inputs = inputs
         self.constants = [c[None] if isinstance(c, np.ndarray) else float(c) for c in constants]
-        # NumPy takes a step for each item of a row, so wide rows need more cases to a block.
-        self.block_size = BLOCK * min(16, 1 + cases.width // 8)
+        self.stepwise = kernel.loops or cases.width < WIDE
         self.loop = None
-        steps = cases.width * max(1, cases.count * cases.width // self.block_size)
+        if self.stepwise:
+            # NumPy takes a step for each item of a row, so wide rows need more cases to a block.
+            self.block_size = BLOCK * min(16, 1 + cases.width // 8)
+            steps = cases.width * max(1, cases.count * cases.width // self.block_size)
+        else:
+            self.block_size, steps = 2 * BLOCK, 0
         if cases.count >= COMPILE_CASES or steps >= COMPILE_STEPS:
             from brierkit.rules.compiled import compiled
 
@@ -239,17 +247,18 @@ class BoundKernel:
     def _run_numpy(self, block: BlockIndex) -> Operand:
         """Return the formula's scores of a whole block, or raise at an invalid case."""
         inputs = [self.cases.take(name, block) for name in self.inputs]
-        scores, flags = self.kernel.formula(*map(_items_first, inputs + self.constants))
+        scores, flags = self.kernel.formula(*map(self._items_first, inputs + self.constants))
         for flag, message in zip(flags, self.kernel.messages, strict=True):
             self.cases.refuse(block, flag, message)
         return scores
 
-
-def _items_first(value: Operand) -> Operand:
-    """Transpose rows to (items, cases), so that `row[k]` is item k of every case."""
-    if isinstance(value, float) or value.ndim == 1:
-        return value
-    return value[0] if len(value) == 1 else np.ascontiguousarray(value.T)
+    def _items_first(self, value: Operand) -> Operand:
+        """Transpose rows to (items, cases), so that `row[k]` is item k of every case."""
+        if isinstance(value, float) or value.ndim == 1:
+            return value
+        if len(value) == 1:
+            return value[0]
+        return np.ascontiguousarray(value.T) if self.stepwise else value.T
 
 
 def _abbreviate(values: Array) -> str:
