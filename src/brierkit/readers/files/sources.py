@@ -18,6 +18,7 @@ from brierkit.errors import InputError, listing
 from brierkit.readers import limits
 from brierkit.readers.files.delimited import in_utf8, is_markdown, read_text
 from brierkit.readers.files.documents import parse_json, parse_yaml
+from brierkit.readers.files.json_lines import read_regular_lines
 from brierkit.readers.files.records import read_object
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import Sheet
@@ -122,6 +123,8 @@ class File:
 
             return read_workbook(self.name, self.content, self.notes)
         if self.format == "json":
+            if sheet := read_regular_lines(self.name, self.utf8):
+                return [sheet]
             data = self.json
         elif self.format == "yaml":
             data = parse_yaml(self.name, self.utf8)

@@ -50,9 +50,6 @@ class Groups:
 
     def count(self, names: Iterable[str]) -> int:
         """Return the number of groups."""
-        names = list(names)
-        if len(names) == 1:
-            return self.frame[names[0]].n_unique()
         return int(self.codes(names).max(initial=-1)) + 1
 
     def is_unique(self, names: Iterable[str]) -> bool:
