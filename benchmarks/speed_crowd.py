@@ -10,7 +10,7 @@ from tournaments import saved
 import brierkit as bk
 
 
-def ours(path):
+def crowd_scores(path):
     rows = bk.score(path, every="1d", reference="crowd", after_close="stop").rows
     return rows["reference_score"].to_numpy()
 
@@ -53,5 +53,4 @@ def with_pandas(path):
 
 def races():
     path, name = saved(), "score: 1M rows, daily, against the crowd"
-    yield Race(name, partial(ours, path), {"DuckDB": partial(with_duckdb, path)}, 10)
-    yield Race(name, partial(ours, path), {"pandas": partial(with_pandas, path)}, 50)
+    yield Race(name, partial(crowd_scores, path), {"pandas": partial(with_pandas, path)}, 50)

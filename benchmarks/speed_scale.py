@@ -4,7 +4,7 @@ from functools import partial
 
 from harness import Race, command
 from speed_score import scores
-from tournaments import duckdb_scores, in_turn, polars_scores, saved, table
+from tournaments import in_turn, polars_scores, saved, table
 
 MILLION = 1_000_000
 
@@ -17,7 +17,7 @@ def large(millions):
 
 def races():
     path = saved(10 * MILLION, 20_000)
-    peers = {"DuckDB": partial(duckdb_scores, path), "Polars": partial(polars_scores, path)}
+    peers = {"Polars": partial(polars_scores, path)}
     yield Race("score: 10M rows", partial(scores, path), peers, 2)
     small, big = (command("score", large(n), "--rows-in-memory", MILLION) for n in (10, 100))
     yield Race("command: 100M rows, on disk", big, {"our 10M on disk": small}, 1 / 12)

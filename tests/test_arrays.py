@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
 from brierkit.arrays import dense, range_sums, stable_order
-from brierkit.runtime import in_threads
+from brierkit.runtime import BLOCK, in_threads
 from brierkit.stats.rank_sum import rank_sum_test
 
 # Clumps at both ends of a wide range leave ties for the later passes.
@@ -20,6 +20,19 @@ values = st.integers(0, 3) | st.integers(2**61 - 3, 2**61) | st.integers(-(2**63
 def test_stable_order_is_pythons(rows):
     order = stable_order(*np.array(rows).T)
     assert order.tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+
+
+@pytest.mark.parametrize("shape", ["spread", "few values", "one huge run", "sorted"])
+def test_stable_order_of_a_long_array_is_numpys(shape):
+    rng, size = np.random.default_rng(0), 2 * BLOCK + 1_000
+    first = {
+        "spread": rng.random(size).view(np.int64),
+        "few values": rng.integers(3, size=size) << 50,
+        "one huge run": np.where(rng.random(size) < 0.999, 2**40, rng.integers(2**62, size=size)),
+        "sorted": np.arange(size) // 3,
+    }[shape]
+    second = rng.integers(-(2**40), 2**40, size)
+    assert np.array_equal(stable_order(first, second), np.lexsort((second, first)))
 
 
 @given(st.lists(values.map(abs)))

@@ -1,54 +1,110 @@
 """Array tools that the engine and the analyses share."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from brierkit.runtime import BLOCK, blocks
+from brierkit.runtime import BLOCK, blocks, in_threads
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Keys = Sequence[NDArray[np.integer[Any]]]
+
+RADIX_BITS = 16  # NumPy's stable sort is a radix sort on integers of up to so many bits
 
 
 def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
     """Sort by integer keys, the first most significant; ties keep their order.
 
-    NumPy sorts values several times faster than it sorts indices, so the keys' leading bits are
-    packed above each position. The few items that those bits do not tell apart are sorted again.
+    This is a radix sort of the keys' leading bits, after which the items that those bits do not
+    tell apart are sorted again. A long array takes fewer bits, and so falls into blocks that fit
+    in the cache. NumPy's other sorts take up to five times as long on some processors.
     """
     size = len(keys[0])
-    position_bits = size.bit_length()
-    packed, room = np.arange(size), 63 - position_bits
-    rest: list[NDArray[np.integer[Any]]] = []  # the keys that did not fit whole
-    dropped = origin = 0  # of the first of those: the bits left out, and its least value
-    for key in keys if size else ():
-        if rest:
-            rest.append(key)
-            continue
+    if not size:
+        return np.arange(0)
+    leading, rest = _leading_bits(keys, RADIX_BITS if size > 2 * BLOCK else 2 * RADIX_BITS)
+    order = _radix_order(leading)
+    if not rest:
+        return order
+    starts = run_starts(leading.take(order))
+
+    def break_ties(part: slice) -> None:
+        """Sort each run of tied items in a part of `order` by the remaining bits."""
+        first = starts[part]
+        if len(tied := np.flatnonzero(~(first & run_ends(first)))):
+            items = order[part].take(tied)
+            run = np.cumsum(first.take(tied), dtype=np.int64)
+            order[part][tied] = items.take(stable_order(run, *(key.take(items) for key in rest)))
+
+    in_threads(break_ties, _blocks_of_runs(starts))
+    return order
+
+
+def _leading_bits(keys: Keys, room: int) -> tuple[NDArray[np.uint32], Keys]:
+    """Pack up to `room` of the keys' leading bits together. Also return what is left of them."""
+    leading = np.zeros(len(keys[0]), np.uint32)
+    for number, key in enumerate(keys):
         least = key.min()
         bits = (int(key.max()) - int(least)).bit_length()
+        if not bits:
+            continue
+        if not room:
+            return leading, keys[number:]
         digits = np.subtract(key, least, dtype=np.int64)
+        leading <<= min(bits, room)
         if bits > room:
-            rest, dropped, bits, origin = [key], bits - room, room, least
-            digits = (digits.view(np.uint64) >> dropped).view(np.int64)
+            leading |= (digits.view(np.uint64) >> (bits - room)).astype(np.uint32)
+            digits &= (1 << (bits - room)) - 1
+            return leading, [digits, *keys[number + 1 :]]
+        leading |= digits.astype(np.uint32)
         room -= bits
-        digits <<= room + position_bits
-        packed |= digits
-    if not (packed[1:] > packed[:-1]).all():
-        packed.sort()
-    order = packed & ((1 << position_bits) - 1)
-    if rest and not (starts := run_starts(packed >> position_bits)).all():
-        tied = np.flatnonzero(~(starts & run_ends(starts)))
-        items = order[tied]
-        unused = np.subtract(rest[0][items], origin, dtype=np.int64) & ((1 << dropped) - 1)
-        order[tied] = items[
-            stable_order(np.cumsum(starts[tied]), unused, *(key[items] for key in rest[1:]))
-        ]
-    return order
+    return leading, []
+
+
+def _radix_order(values: NDArray[np.uint32]) -> Ints:
+    """Sort 32-bit integers by their lower half, and then by their upper half if any has one."""
+    if is_sorted(values):
+        return np.arange(len(values))
+    order = np.argsort(values.astype(np.uint16), kind="stable")
+    if not values.max() >> RADIX_BITS:
+        return order
+    upper = (values >> RADIX_BITS).astype(np.uint16)
+    return order.take(np.argsort(upper.take(order), kind="stable"))
+
+
+def _blocks_of_runs(starts: Flags) -> list[slice]:
+    """Cut runs of items into slices that each hold one run, or whole runs within one block."""
+    if len(starts) <= 2 * BLOCK:
+        return [slice(None)]
+    bounds = np.flatnonzero(np.append(starts, True))
+    after = np.searchsorted(bounds, [part.stop for part in blocks(len(starts))])
+    cuts = np.unique([0, *bounds[after - 1], *bounds[after]])
+    return [slice(*ends) for ends in pairwise(cuts)]
+
+
+def is_sorted(values: NDArray[Any], strictly: bool = False) -> bool:
+    """Test whether values never fall or, `strictly`, always rise."""
+    in_order = np.greater if strictly else np.greater_equal
+    return bool(in_order(values[1:], values[:-1]).all())
+
+
+def as_slice(positions: Ints) -> Ints | slice:
+    """Turn consecutive positions into a slice, which selects without copying. Keep any others."""
+    if not len(positions) or positions[-1] - positions[0] != len(positions) - 1:
+        return positions
+    if not is_sorted(positions, strictly=True):
+        return positions
+    return slice(int(positions[0]), int(positions[-1]) + 1)
+
+
+def constant(value: Any, size: int) -> NDArray[Any]:
+    """Repeat a value as a read-only array, which takes no memory."""
+    return np.broadcast_to(value, size)
 
 
 def run_starts(keys: NDArray[Any]) -> Flags:
@@ -79,7 +135,7 @@ def marked(positions: NDArray[np.integer[Any]], size: int) -> Flags:
 def dense(keys: Ints) -> tuple[Ints, Ints]:
     """Factorise non-negative keys: return the distinct ones in order, and each key's position."""
     if len(keys) and (span := keys.max() + 1) <= 4 * len(keys):
-        present = marked(keys, span)
+        present = marked(keys, span) if span > 1 else np.ones(1, np.bool_)
         codes = keys if present.all() else (np.cumsum(present) - 1).take(keys)
         return np.flatnonzero(present), codes
     order = stable_order(keys)
@@ -93,8 +149,10 @@ def dense(keys: Ints) -> tuple[Ints, Ints]:
 def sum_by(group: Ints, values: NDArray[Any], size: int) -> Floats:
     """Sum along the last axis within groups numbered from 0."""
     totals = np.zeros((*values.shape[:-1], size))
-    # Unlike `bincount`, this lets other threads run.
     with np.errstate(invalid="ignore", over="ignore"):
+        if size == 1:
+            return np.asarray(values.sum(axis=-1, dtype=np.float64, keepdims=True))
+        # Unlike `bincount`, this lets other threads run.
         for line, these in product(np.ndindex(values.shape[:-1]), blocks(len(group), 2 * BLOCK)):
             np.add.at(totals[line], group[these], _plain(values[line][these]))
     return totals
@@ -110,6 +168,8 @@ def _plain(values: NDArray[Any]) -> Floats:
 
 def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
     """Count the items in each of `size` groups numbered from 0."""
+    if size == 1:
+        return np.array([len(group)])
     counts = np.zeros(size, np.int64)
     np.add.at(counts, group, 1)
     return counts

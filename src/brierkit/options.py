@@ -1,6 +1,7 @@
 """Options, declared once as dataclass fields. The library, the command and the page read them."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -71,7 +72,8 @@ class Options:
                 object.__setattr__(self, name, _checked(self.flag(name), spec, value))
 
     @classmethod
-    def specs(cls) -> dict[str, Spec]:
+    @functools.cache
+    def specs(cls) -> Mapping[str, Spec]:
         """Return each option's declaration, by its keyword."""
         return {f.name: f.metadata["spec"] for f in dataclasses.fields(cls) if f.metadata}
 
@@ -81,6 +83,7 @@ class Options:
         return option(getattr(cls, name), **vars(cls.specs()[name]))
 
     @classmethod
+    @functools.cache
     def flag(cls, name: str) -> str:
         """Return the command's flag for a keyword."""
         spelled = cls.__dataclass_fields__[name].metadata["spec"].flag

@@ -104,7 +104,11 @@ class Census:
     @classmethod
     def of(cls, batch: Batch, entrants: Flags | None = None) -> "Census":
         """Count a batch's answers: everyone's, or those of the marked entrants."""
-        answers, size = Answers.of(batch), len(Treatment)
+        size = len(Treatment)
+        if batch.never_replaced and batch.record is None and entrants is None:
+            single = np.where(np.arange(size) == Treatment.SINGLE, len(batch.first), 0)
+            return cls(single, np.zeros_like(single), single)
+        answers = Answers.of(batch)
         treatment, updated, forecasts = answers.treatment, answers.updated, answers.size
         if entrants is not None:
             chosen = entrants.take(batch.entrant.take(answers.first))

@@ -12,7 +12,9 @@ from brierkit.arrays import (
     Flags,
     Floats,
     Ints,
+    as_slice,
     count_by,
+    is_sorted,
     marked,
     run_ends,
     run_starts,
@@ -71,6 +73,11 @@ class Batch:
         return (self.pair & ((1 << self.bits) - 1)).astype(np.int64, copy=False)
 
     @cached_property
+    def never_replaced(self) -> bool:
+        """Whether each answer is a single forecast, and none is withdrawn."""
+        return self.until is None and bool(self.first.all())
+
+    @cached_property
     def stop(self) -> Ints:
         """When each forecast was replaced or withdrawn."""
         stop = self.following(self.time, np.full(len(self.windows), NEVER))
@@ -101,21 +108,14 @@ def sort_into_batches(
     The table needs an `entrant` column. `questions` has `kind`, `width`, `forecasts` and `in_play`
     beside each window, and only the questions in play are kept.
     """
-    chosen = np.flatnonzero(questions["in_play"])
-    kind, width, forecasts = (
-        questions[name].to_physical().to_numpy() for name in ("kind", "width", "forecasts")
-    )
-    length = windows.horizon - windows.opens
-    plan = [chosen]  # the questions of each batch
-    if len(chosen):
-        groups = _assign_questions(kind[chosen], width[chosen], forecasts[chosen], length[chosen])
-        plan = [chosen[members] for members in groups]
+    plan = _assign_questions(questions, windows)  # the questions of each batch
     # For each question: its batch, and its position there above the entrant's bits.
     bits = int(table["entrant"].to_numpy().max(initial=0)).bit_length()
     place = np.zeros(len(windows), np.int32 if max(map(len, plan)) << bits < 2**31 else np.int64)
     owner = np.full(len(windows), len(plan), dtype=np.min_scalar_type(len(plan)))
     for number, members in enumerate(plan):
-        place[members], owner[members] = np.arange(len(members)) << bits, number
+        these = as_slice(members)
+        place[these], owner[these] = np.arange(0, len(members) << bits, 1 << bits), number
     partitioned, bounds = _partition(table, place, owner, len(plan))
     lists = table[[name for name, dtype in table.schema.items() if dtype.is_nested()]].rechunk()
 
@@ -124,9 +124,9 @@ def sort_into_batches(
         members, rows = plan[number], slice(*bounds[number : number + 2])
         shape = ("binary", 1)
         if len(members):
-            shape = questions["kind"][int(members[0])], int(width[members[0]])
+            shape = questions["kind"][int(members[0])], questions["width"][int(members[0])]
         columns = {name: values[rows] for name, values in partitioned.items()}
-        return _sort_batch(lists, columns, windows.take(members), bits, *shape)
+        return _sort_batch(lists, columns, windows.take(as_slice(members)), bits, *shape)
 
     return in_threads(batch, range(len(plan)))
 
@@ -156,8 +156,12 @@ def _partition(
         """Copy one block's rows to their batches."""
         rows, places = parts[number], np.repeat(shifts[number], counts[number])
         places += np.arange(len(places))
-        to = np.empty_like(places)
-        to[np.argsort(owners[number], kind="stable")] = places
+        to: Ints | slice
+        if is_sorted(owners[number]):
+            to = as_slice(places)
+        else:
+            to = np.empty_like(places)
+            to[np.argsort(owners[number], kind="stable")] = places
         partitioned["source"][to] = np.arange(rows.start, rows.stop, dtype=np.uint32)
         pair = place.take(question[rows])
         partitioned["pair"][to] = np.bitwise_or(pair, entrant[rows].astype(pair.dtype), out=pair)
@@ -171,15 +175,33 @@ def _partition(
     return partitioned, bounds.tolist()
 
 
-def _assign_questions(kind: Ints, width: Ints, forecasts: Ints, length: Ints) -> list[Ints]:
-    """Split the questions into groups of one kind and width, of about BATCH_SIZE numbers each."""
-    shape = width * (int(kind.max()) + 1) + kind
-    order = stable_order(shape)
-    size = np.multiply(forecasts, width, dtype=np.int64).take(order)
-    breaks = run_starts(shape.take(order)) | run_starts((np.cumsum(size) - size) // BATCH_SIZE)
+def _assign_questions(questions: pl.DataFrame, windows: Windows) -> list[Ints]:
+    """Group the questions in play by kind and width, with about BATCH_SIZE numbers to a group."""
+    chosen = np.flatnonzero(questions["in_play"])
+    if not len(chosen):
+        return [chosen]
+    kind = questions["kind"].to_physical().to_numpy()
+    width, forecasts = questions["width"].to_numpy(), questions["forecasts"].to_numpy()
+    shape = (width * (int(kind.max()) + 1) + kind)[as_slice(chosen)]
+    if not is_sorted(shape):
+        order = stable_order(shape)
+        chosen, shape = chosen.take(order), shape.take(order)
+    these = as_slice(chosen)
+    breaks = run_starts(shape)
+    breaks[_cuts(np.multiply(forecasts[these], width[these], dtype=np.int64), BATCH_SIZE)] = True
     # A batch's windows lie end to end on one clock, whose ticks must not overflow.
-    breaks |= run_starts(np.cumsum((length.take(order) >> 30) + 1) // (NEVER >> 30))
-    return np.split(order, np.flatnonzero(breaks)[1:])
+    longest = int(windows.horizon[these].max()) - int(windows.opens[these].min())
+    if longest * len(chosen) >= NEVER:
+        length = windows.horizon[these] - windows.opens[these]
+        breaks[_cuts((length >> 30) + 1, NEVER >> 30)] = True
+    return np.split(chosen, np.flatnonzero(breaks)[1:])
+
+
+def _cuts(sizes: Ints, step: int) -> Ints:
+    """Find the items before which the sizes' total has passed a further multiple of `step`."""
+    totals = np.cumsum(sizes, out=sizes)
+    cuts = np.searchsorted(totals, np.arange(step, totals[-1], step)) + 1
+    return cuts[cuts < len(totals)]
 
 
 def matrix(lists: pl.Series, width: int) -> Floats:
@@ -221,7 +243,8 @@ def _sort_batch(
         columns.pop("until", None)
     elif (time := columns["time"]).max(initial=0) == NEVER:
         np.copyto(time, windows.opens.take(pair >> bits), where=time == NEVER)
-    keep(stable_order(pair, columns["time"]))
+    if not is_sorted(pair, strictly=True):
+        keep(stable_order(pair, columns["time"]) if timed else stable_order(pair))
 
     time, first, rows = columns["time"], run_starts(pair), columns.get("rows")
     late = time >= windows.end.take(pair >> bits)

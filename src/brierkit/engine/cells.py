@@ -30,7 +30,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, Floats, Ints, marked, ratio, stable_order, sum_by, weighted
+from brierkit.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    constant,
+    marked,
+    ratio,
+    stable_order,
+    sum_by,
+    weighted,
+)
 from brierkit.engine.batches import Batch
 from brierkit.engine.crowd import Crowd
 from brierkit.engine.losses import probability_losses
@@ -287,7 +297,7 @@ class BatchScorer(InContext):
             outcomes["_1"], outcomes["_2"] = _extreme_outcomes(own, theirs)
         for suffix, outcome in outcomes.items():
             if f"outcome{suffix}" in columns:
-                table[f"outcome{suffix}"] = np.full(size, outcome, np.int16)
+                table[f"outcome{suffix}"] = np.broadcast_to(np.asarray(outcome, np.int16), size)
             if not suffix or f"score{suffix}" in columns:
                 table[f"score{suffix}"] = _under_outcome(own, outcome)
                 if theirs is not None:
@@ -303,6 +313,8 @@ class BatchScorer(InContext):
     def covered(self) -> Floats:
         """Compute each own cell's share of the window in which the entrant's forecast stood."""
         batch, timing, own = self.batch, self.timing, self.own
+        if not batch.timed and not self.filled and timing.max_age == NEVER:
+            return constant(1.0, len(own.question))
         clock = window_clock(timing, batch.windows)
         if timing.mode == "every" and not self.filled:
             return own.ticks / clock.ticks.take(own.question)

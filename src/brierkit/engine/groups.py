@@ -99,7 +99,7 @@ class Grouping:
         who = self.entrants["group" if pooled else "rank"].to_numpy()
 
         def key_of(question: Ints, entrant: Ints) -> Ints:
-            key: Ints = who.take(entrant)
+            key: Ints = who.take(entrant) if who.any() else np.zeros(len(entrant), np.int64)
             return key + self.question_group[question] * len(who) if self.by else key
 
         keys, code = dense(key_of(question, entrant))
@@ -145,9 +145,8 @@ def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
         identities = identities.sort(pl.all())
     values = dict(zip(splitting, identities.drop("name"), strict=True))
     entrant_group, entrant_labels = _encode(values, identities.height)
-    entrants = identities.select("name", group=entrant_group).with_columns(
-        rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64)
-    )
+    entrants = pl.DataFrame([identities["name"], pl.Series("group", entrant_group)])
+    entrants = entrants.with_columns(rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64))
     roster = Roster(tuple(splitting), variables, identities)
     return Grouping(
         names, question_group, question_labels, entrants, entrant_labels, roster, tuple(notes)
@@ -173,6 +172,8 @@ def _distinct_entrants(data: Forecasts, variables: tuple[Variable, ...]) -> pl.D
 def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFrame]:
     """Number the distinct combinations in their natural order, where 9 comes before 10."""
     code = np.zeros(height, dtype=np.int64)
+    if not columns:
+        return code, pl.DataFrame()
     for column in columns.values():
         values = column.unique()
         as_numbers = values.cast(pl.String).cast(pl.Float64, strict=False)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Floats, Ints, dense, ratio, sum_by, weighted
+from brierkit.arrays import Floats, Ints, constant, count_by, dense, ratio, sum_by, weighted
 from brierkit.data import Forecasts
 from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.groups import Grouping
@@ -208,7 +208,7 @@ def _fit_to_questions(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFra
 def option_sets(questions: pl.DataFrame) -> tuple[Ints, Ints]:
     """Number the distinct lists of options, yes/no being 0, and give each question's length."""
     if not (questions["kind"] == "options").any():
-        return np.zeros(questions.height, dtype=np.int64), np.full(questions.height, 2)
+        return constant(0, questions.height), constant(2, questions.height)
     options = pl.when(pl.col("kind") == "options").then("options")
     found = questions.select(
         number=options.list.join("\0").rank("dense").fill_null(0).cast(pl.Int64),
@@ -264,9 +264,10 @@ class BaseRates:
         number, width = option_sets(questions)
         sets = int(number.max(initial=0)) + 1
         keys, pool = dense(group * sets + number[question] if sets > 1 else group)
-        widths = np.full(sets, 2)
-        widths[number] = width
-        shared = np.append(True, np.bincount(number[number > 0], minlength=sets)[1:] > 1)
+        widths, shared = np.full(sets, 2), np.ones(sets, np.bool_)
+        if sets > 1:
+            widths[number] = width
+            shared[1:] = count_by(number, sets)[1:] > 1
         self.widths = widths[keys % sets]
         self.starts = np.cumsum(self.widths) - self.widths
         self.pool = pool  # for each cell
@@ -282,6 +283,8 @@ class BaseRates:
 
     def slots(self, outcome: NDArray[Any], cells: slice = slice(None)) -> Ints:
         """Return the position in `rates` of each cell's outcome."""
+        if len(self.starts) == 1:
+            return outcome[cells].astype(np.int64)
         return np.asarray(self.starts.take(self.pool[cells]) + outcome[cells])
 
     def losses(self, protocol: Protocol, chances: Floats) -> Floats:

@@ -1,14 +1,15 @@
 """Each question's window of time, in microseconds, and why a question cannot be scored."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, count_by
+from brierkit.arrays import Floats, Ints, constant, count_by
 from brierkit.data import Forecasts
-from brierkit.runtime import blocks, in_threads
+from brierkit.runtime import Columns, blocks, in_threads
 
 NEVER = 2**60  # later than any date, with room to add and subtract
 DAY = 86_400_000_000
@@ -40,14 +41,16 @@ class Windows:
 
 def microseconds(times: pl.Series, unknown: int = NEVER) -> Ints:
     """Convert times to microseconds since 1970, with `unknown` for a null."""
-    ticks = times.to_physical()
+    if not times.count():
+        return np.full(len(times), unknown)
+    ticks = times.cast(pl.Int64)
     return (ticks.fill_null(unknown) if ticks.has_nulls() else ticks).to_numpy()
 
 
 def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
     """Count each question's options, with `otherwise` where it lists none."""
     if (questions["kind"] == "binary").all():
-        return np.full(questions.height, otherwise)
+        return constant(otherwise, questions.height)
     # An expression, since taking the column would spell out a list that all questions share.
     counts = questions.select(pl.col("options").list.len().fill_null(otherwise))
     return counts.to_series().to_numpy().astype(np.int64)
@@ -62,14 +65,15 @@ def activity(data: Forecasts) -> pl.DataFrame:
     forecasts, questions = data.forecasts, data.questions
     question, size = forecasts["question"].to_numpy(), questions.height
     parts = blocks(len(question), 4 * size)
-    count = np.sum(in_threads(lambda rows: count_by(question[rows], size), parts), axis=0)
-    found = {"forecasts": count, "rows": count, "width": option_counts(questions, 1)}
+    counts = in_threads(lambda rows: count_by(question[rows], size).astype(np.uint32), parts)
+    count, width = reduce(np.add, counts), option_counts(questions, 1).astype(np.uint32)
+    found: Columns = {"forecasts": count, "rows": count, "width": width}
     if "rows" in forecasts:
-        found["rows"] = np.bincount(question, forecasts["rows"].fill_null(1), size)
+        rows = np.bincount(question, forecasts["rows"].fill_null(1), size)
+        found["rows"] = rows.astype(np.uint32)
     if "values" in forecasts:
-        lengths = forecasts["values"].list.len().fill_null(1).cast(pl.Int64)
-        np.maximum.at(found["width"], question, lengths.to_numpy())
-    found = {name: column.astype(np.uint32) for name, column in found.items()}
+        lengths = forecasts["values"].list.len().fill_null(1).cast(pl.UInt32)
+        np.maximum.at(width, question, lengths.to_numpy())
     if "time" in forecasts and questions["opens"].has_nulls():
         found["earliest"] = np.full(size, NEVER)
         np.minimum.at(found["earliest"], question, microseconds(forecasts["time"]))
@@ -89,10 +93,25 @@ def windows(
 
     Arrays that come out equal are shared, as there may be millions of questions.
     """
-    opens, closes, resolves = (microseconds(questions[c]) for c in ("opens", "closes", "resolves"))
+    dates, size = [questions[name] for name in ("opens", "closes", "resolves")], questions.height
+    if not size or "earliest" in active or any(column.count() for column in dates):
+        times = _window_times(dates, active, bare_dates, deadline)
+    else:  # with no dates or times at all, every window is like the first
+        first = _window_times([column.head(1) for column in dates], active, bare_dates, deadline)
+        times = [constant(time, size) for time in first]
+    opens, closes, resolves, end, horizon = times
+    outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
+    return Windows(np.arange(size), opens, closes, resolves, end, horizon, outcome, weight)
+
+
+def _window_times(
+    dates: list[pl.Series], active: pl.DataFrame, bare_dates: bool, deadline: int
+) -> list[Ints]:
+    """Complete the questions' openings, closes and resolutions, and add their ends and horizons."""
+    opens, closes, resolves = map(microseconds, dates)
     if deadline < NEVER:
         closes = np.minimum(closes, deadline)
-    end = np.minimum(closes, resolves) if questions["resolves"].count() else closes
+    end = np.minimum(closes, resolves) if (resolves < NEVER).any() else closes
     if "earliest" in active:
         opens = np.where(opens == NEVER, microseconds(active["earliest"]), opens)
     if (timeless := opens == NEVER).any():  # such a question lasts one moment
@@ -104,8 +123,7 @@ def windows(
         if bare_dates:  # a forecast with only a date stands for the rest of that day
             last = last + (DAY - 1)
         horizon = np.where(endless, np.maximum(last, opens + 1), horizon)
-    outcome, weight = questions["outcome"].to_numpy(), questions["weight"].to_numpy()
-    return Windows(np.arange(len(opens)), opens, closes, resolves, end, horizon, outcome, weight)
+    return [opens, closes, resolves, end, horizon]
 
 
 def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import dense, joined
+from brierkit.arrays import dense, is_sorted, joined
 from brierkit.runtime import blocks, in_threads
 
 Positions = NDArray[np.integer[Any]]
@@ -23,11 +23,17 @@ _REMIX = np.uint64(0x9E3779B97F4A7C15)  # odd, so it keeps hashes apart and chan
 def as_text(column: pl.Series) -> pl.Series:
     """Convert any column to text. A whole number has no decimals, whatever type stored it."""
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+        text = pl.first().fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+        return column.to_frame().select(text).to_series()
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         values = [None if value is None else str(value) for value in column.to_list()]
         return pl.Series(column.name, values, pl.String)
     return column.cast(pl.String)
+
+
+def nulls(dtype: pl.DataType, size: int) -> pl.Series:
+    """Make a column of nulls. For a short one, this is much quicker than `Series.clear`."""
+    return pl.Series([None], dtype=dtype).new_from_index(0, size)
 
 
 def tidy_text(column: pl.Series) -> pl.Series:
@@ -38,7 +44,11 @@ def tidy_text(column: pl.Series) -> pl.Series:
 
 def _hasher(column: pl.Series, seed: int = 0) -> Callable[[slice | Positions], Hashes]:
     """Return a function that gives a 64-bit hash of the cell in each of some rows."""
-    stored = as_text(column) if column.dtype == pl.Object else column.to_physical()
+    stored = column
+    if column.dtype == pl.Object:
+        stored = as_text(column)
+    elif column.dtype not in (*_WHOLE_NUMBERS, pl.String):
+        stored = column.to_physical()
     if stored.has_nulls() or stored.dtype not in _WHOLE_NUMBERS:
         return lambda rows: stored[rows].hash(seed).to_numpy()
     return lambda rows: np.multiply(
@@ -66,6 +76,8 @@ def distinct(column: pl.Series) -> tuple[Positions, Positions]:
     """
     if column.dtype.is_float():
         column = column.fill_nan(None)
+    elif _counts_up(column):
+        return (every := np.arange(len(column), dtype=np.uint32)), every
     for seed in itertools.count():
         codes, first = _factorise(map(_hasher(column, seed), blocks(len(column))), len(column))
         if not _TRUSTED < len(first) < len(column):
@@ -73,6 +85,14 @@ def distinct(column: pl.Series) -> tuple[Positions, Positions]:
         if column.gather(first).rechunk().gather(codes).equals(column):
             break
     return codes, first
+
+
+def _counts_up(column: pl.Series) -> bool:
+    """Say whether a column holds whole numbers that always rise, as row numbers do."""
+    if column.dtype not in _WHOLE_NUMBERS or column.has_nulls():
+        return False
+    # The first few rows rule out most columns.
+    return all(is_sorted(some.to_numpy(), strictly=True) for some in (column.head(), column))
 
 
 def _factorise(hashes: Iterable[Hashes], size: int) -> tuple[Positions, Positions]:

@@ -183,8 +183,8 @@ def share_sums(units: Units, shares: Floats) -> Floats:
     )
 
 
-def share_of_sums(sums: Floats) -> tuple[Floats, Floats, Floats]:
-    """Compute the mean and 95% limits of `bounded_mean` from the output of `share_sums`."""
+def share_of_sums(sums: Floats, tail: float = TAIL) -> tuple[Floats, Floats, Floats]:
+    """Compute the mean and limits of `bounded_mean` from the output of `share_sums`."""
     count, sum_w, sum_ww, sum_wu, sum_wwu, sum_wwuu = sums
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = np.minimum(sum_wu / sum_w, 1)
@@ -195,8 +195,8 @@ def share_of_sums(sums: Floats) -> tuple[Floats, Floats, Floats]:
         # Quantiles are slow to find, and many small buckets share their counts, such as 3 of 10.
         lower_beta, lower_position = centred.padded_beta(padding, 0.0).distinct()
         upper_beta, upper_position = centred.padded_beta(padding, 1.0).distinct()
-        low = lower_beta.quantile(TAIL, upper=False)[lower_position]
-        high = upper_beta.quantile(TAIL, upper=True)[upper_position]
+        low = lower_beta.quantile(tail, upper=False)[lower_position]
+        high = upper_beta.quantile(tail, upper=True)[upper_position]
     return mean, np.minimum(low, mean), np.maximum(high, mean)
 
 
@@ -222,7 +222,8 @@ def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
         worst_case, best_case = padded(np.fmax), padded(np.fmin)
     could_be_infinite = np.zeros(units.size, np.bool_)
     for scores, _ in possible:
-        could_be_infinite |= marked(units.row[np.isinf(scores) & (units.weight > 0)], units.size)
+        if (infinite := np.isinf(scores)).any():
+            could_be_infinite |= marked(units.row[infinite & (units.weight > 0)], units.size)
 
     def limits(tail: Tail) -> Pair:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -257,7 +258,9 @@ def _influence(units: Units, pair: Pair, phi: Floats) -> Floats:
     """
     own, reference = pair
     influence: Floats = own - (own + reference) * units.each(phi)
-    influence[(units.weight == 0) | np.isinf(influence)] = np.nan
+    influence[np.isinf(influence)] = np.nan
+    if not units.equal:
+        influence[units.weight == 0] = np.nan
     return influence
 
 
@@ -265,8 +268,8 @@ def _extreme_pair(
     units: Units, pairs: list[Pair], influences: list[Floats], furthest: np.ufunc
 ) -> Pair:
     """Find each row's S and S + R in the pair of largest (`np.fmax`) or least influence."""
-    extreme, score, total = np.full((3, units.size), np.nan)
-    furthest.at(extreme, units.row, reduce(furthest, influences))
+    score, total = np.full((2, units.size), np.nan)
+    extreme = reduce(furthest, (units.extreme(influence, furthest) for influence in influences))
     row_extreme = units.each(extreme)
     for (own, reference), influence in zip(pairs, influences, strict=True):
         at = np.flatnonzero(influence == row_extreme)

@@ -43,9 +43,15 @@ class Units:
 
     def total(self, values: Floats) -> Floats:
         """Sum the units' values within each row: Σx."""
-        if self.size == 1 and values.ndim == 1:
-            return np.array([values.sum()], np.float64)
         return sum_by(self.row, values, self.size)
+
+    def extreme(self, values: Floats, furthest: np.ufunc) -> Floats:
+        """Find each row's largest (`np.fmax`) or least (`np.fmin`) value, ignoring NaN."""
+        if self.size == 1:
+            return np.array([furthest.reduce(values, initial=np.nan)])
+        extreme = np.full(self.size, np.nan)
+        furthest.at(extreme, self.row, values)
+        return extreme
 
     def each(self, figures: Floats) -> Floats:
         """Give each unit its row's figure. A single row's figure is left to broadcast."""
@@ -81,9 +87,7 @@ class Units:
     @cached_property
     def count(self) -> Ints:
         """Each row's number of units that carry weight."""
-        if self.size == 1:
-            return np.array([np.count_nonzero(self.weight)])
-        row = self.row if self.weight.all() else self.row[self.weight > 0]
+        row = self.row if self.equal or self.weight.all() else self.row[self.weight > 0]
         return count_by(row, self.size)
 
     @cached_property

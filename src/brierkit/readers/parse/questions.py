@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, dense
+from brierkit.arrays import Flags, dense, is_sorted
 from brierkit.data import KIND, QUESTION_SCHEMA, STATUS, CountedNote
 from brierkit.errors import listing, quote
-from brierkit.readers.codes import differs, distinct
+from brierkit.readers.codes import differs, distinct, nulls
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.dialect import TableAndDialect
@@ -46,7 +46,7 @@ class QuestionData:
                 kept = table.cells[roles]
                 kept = kept if len(picked) == len(table) else kept[picked]
                 describing.append((replace(table, cells=kept, own=pl.DataFrame()), dialect))
-                codes.append(question.take(picked))
+                codes.append(question if len(picked) == len(table) else question.take(picked))
         # Those rows come first, and the rows of the questions tables follow.
         self.rows_from_forecasts = sum(map(len, codes))
         for table, dialect in tables:
@@ -58,9 +58,10 @@ class QuestionData:
         self.row_status = RowStatus(describing)
         self.question = np.concatenate([*codes, np.empty(0, np.int64)])
         self.size = len(self.ids)
-        self.repeated = np.bincount(self.question).max(initial=0) > 1
+        rising = is_sorted(self.question, strictly=True)
+        self.repeated = not rising and np.bincount(self.question).max() > 1
         # Whether there is exactly one row for each question, in the questions' order.
-        self.in_step = np.array_equal(self.question, np.arange(self.size))
+        self.in_step = rising and len(self.question) == self.size
         self.columns: dict[str, pl.Series] = {}
 
     def _match(self, table: Table) -> Positions:
@@ -157,22 +158,26 @@ class QuestionData:
 
     def table(self, kinds: Positions, options: pl.Series, ordered: Flags) -> pl.DataFrame:
         """Lay out the questions table of `Forecasts`."""
-        absent = np.full(self.size, np.nan)
-        outcome = self.columns["outcome"].to_numpy() if "outcome" in self.columns else absent
-        status = np.where(np.isfinite(outcome), 0, np.where(np.isnan(outcome), 1, 2))
+        outcome = self.columns.get("outcome")
+        if outcome is None:
+            outcome = nulls(pl.Float64(), self.size)
+        status = np.zeros(self.size, np.int8)
+        if not (resolved := np.isfinite(values := outcome.to_numpy())).all():
+            status = np.where(resolved, 0, np.where(np.isnan(values), 1, 2))
+            outcome = pl.Series(np.where(resolved, values, np.nan), nan_to_null=True)
         weight = self.columns["weight"].fill_null(1.0) if "weight" in self.columns else None
         columns = self.columns | {
             "question": self.ids,
-            "kind": pl.Series(KIND.categories, dtype=KIND).gather(kinds),
+            "kind": _categories(KIND, kinds),
             "options": options,
             "ordered": pl.Series(ordered),
-            "status": pl.Series(STATUS.categories, dtype=STATUS).gather(status),
-            "outcome": pl.Series(np.where(status == 0, outcome, np.nan), nan_to_null=True),
+            "status": _categories(STATUS, status),
+            "outcome": outcome,
             "weight": pl.Series(np.ones(self.size)) if weight is None else weight,
         }
         return pl.DataFrame(
             {
-                name: columns[name] if name in columns else pl.Series(dtype=dtype).clear(self.size)
+                name: columns[name] if name in columns else nulls(dtype, self.size)
                 for name, dtype in QUESTION_SCHEMA.items()
             }
         )
@@ -186,6 +191,14 @@ class QuestionData:
         source = np.full(self.size, -1, np.int64)
         source[owned[::-1]] = np.arange(len(owned))[::-1]
         return stack(frames).select(pl.all().gather(pl.Series(source).replace(-1, None)))
+
+
+def _categories(dtype: pl.Enum, positions: Positions) -> pl.Series:
+    """Turn positions among an enum's categories into a column of it."""
+    categories = pl.Series(dtype.categories, dtype=dtype)
+    if not positions.any():
+        return categories.new_from_index(0, len(positions))
+    return categories.gather(positions)
 
 
 def positions_in(ids: pl.Series, known: pl.Series) -> Positions:
