@@ -94,6 +94,11 @@ class Forecasts:
         return [name for name in names if name not in self.roles.values()]
 
     @property
+    def has_intervals(self) -> bool:
+        """Whether its forecasts of numbers were given as a low end, a high end and a confidence."""
+        return "low" in self.roles
+
+    @property
     def parts(self) -> Parts:
         """The stored parts of a large input, or else this whole input as one part."""
         return self.stored or InMemory([self])

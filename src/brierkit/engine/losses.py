@@ -24,13 +24,17 @@ SCALE_WORDS = {
 }
 
 
-def resolve_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
+def resolve_rule(
+    protocol: Protocol, questions: pl.DataFrame, intervals: bool = False, comparing: bool = False
+) -> Protocol:
     """Fill in the protocol's rule, level and scale to suit the questions that have forecasts.
 
-    Raise if those that were asked for cannot score these questions.
+    In a log of `intervals` each has its own level, and its own unit. So where `comparing` sets
+    forecasters against each other, the scores are relative. Raise if the options that were asked
+    for cannot score these questions.
     """
     kinds = set(questions["kind"].unique()) or {"binary"}
-    rule = RULES[protocol.rule] if protocol.rule else default_rule(kinds)
+    rule = RULES[protocol.rule] if protocol.rule else default_rule(kinds, intervals)
     if not rule.scores_any(kinds):
         suited = ", ".join(name for name, other in RULES.items() if other.scores_any(kinds))
         raise UsageError(f"--rule {rule.name} does not suit these forecasts. Use {suited}.")
@@ -40,6 +44,10 @@ def resolve_rule(protocol: Protocol, questions: pl.DataFrame) -> Protocol:
             f"--rule {rule.name} needs the options' order, and row order is not one. "
             "Give it as --options low,mid,high."
         )
+    if intervals and rule.numeric:
+        has_rival = protocol.reference != Protocol.default("reference")
+        transform = protocol.transform or ("relative" if comparing or has_rival else None)
+        return replace(protocol, rule=rule.name, transform=transform)
     if rule.default_coverage is not None:
         return replace(protocol, rule=rule.name, level=protocol.level or rule.default_coverage)
     if "scale" in rule.options:
@@ -125,6 +133,10 @@ def rule_words(protocol: Protocol) -> str:
         parts.append(f"probabilities raised to at least {protocol.floor:g}")
     if protocol.level is not None:
         parts.append(f"at the {protocol.level * 100:g}% level")
-    if protocol.transform:
+    elif rule.default_coverage is not None:
+        parts.append("each at its own level")
+    if protocol.transform == "log1p":
         parts.append("of log(1 + value)")
+    elif protocol.transform == "relative":
+        parts.append("as a multiple of the mean score on its question")
     return f"{', '.join(parts)}; {protocol.direction}."

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints
+from brierkit.arrays import Floats, Ints, count_by, ratio, sum_by
 from brierkit.engine.batches import Batch
 from brierkit.engine.protocol import Protocol
 from brierkit.errors import InputError
@@ -22,6 +22,25 @@ def numeric_losses(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
     """Compute the loss of each of these forecasts, shaped (1, forecasts)."""
     if not len(forecast):
         return np.empty((1, 0))
+    return _losses(protocol, batch, forecast) / _question_scales(protocol, batch, forecast)
+
+
+def _question_scales(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats | float:
+    """Find what to divide these forecasts' losses by.
+
+    Under --transform relative it is the mean loss of everyone's first forecast on the question.
+    """
+    if protocol.transform != "relative":
+        return 1.0
+    first, size = np.flatnonzero(batch.first), len(batch.windows)
+    question = batch.question[first]
+    total = sum_by(question, _losses(protocol, batch, first)[0], size)
+    mean = ratio(total, count_by(question, size))
+    return np.where(mean > 0, mean, 1.0)[batch.question[forecast]]
+
+
+def _losses(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
+    """Apply the rule to these forecasts."""
     loss = rule_of(protocol).loss
     y, values = _outcomes_and_values(protocol, batch, forecast)
     if batch.levels is None:
@@ -48,7 +67,7 @@ def wis_parts(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
             quantiles = values[cases, : len(levels)]
             found = wis(y[cases], quantiles, levels, parts=True, allow_crossing=True)
             parts[:, cases] = [getattr(found, name) for name in WIS_PARTS]
-    return parts
+    return parts / _question_scales(protocol, batch, forecast)
 
 
 def level_sets(levels: Floats) -> Iterator[tuple[Ints, Floats]]:
@@ -72,7 +91,7 @@ def _outcomes_and_values(protocol: Protocol, batch: Batch, forecast: Ints) -> tu
     """Return these forecasts' outcomes and their rows of values, after any --transform."""
     y = batch.windows.outcome[batch.question[forecast]]
     values = batch.prediction.T[forecast]
-    if not protocol.transform:
+    if protocol.transform != "log1p":
         return y, values
     if (least := np.nanmin(values, initial=0)) <= -1:
         raise InputError(

@@ -297,10 +297,12 @@ def _resolve(
     deadline = parse_deadline(asked, data.timezone)
     active = pl.concat(data.parts.gather(activity), how="diagonal")
     answered = (active["forecasts"] > 0).to_numpy()
-    protocol = resolve_rule(asked, data.questions.filter(answered))
+    protocol = resolve_rule(
+        asked, data.questions.filter(answered), data.has_intervals, comparing or pair
+    )
     scorable, counts = _scorable_questions(data, protocol, active["rows"].to_numpy())
     in_play = scorable & answered
-    if protocol.transform:
+    if protocol.transform == "log1p":
         _check_transformable(data.questions.filter(in_play))
 
     if earlier and earlier.contents.deadline == deadline:

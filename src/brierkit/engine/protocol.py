@@ -30,12 +30,16 @@ class Protocol(Options):
     )
     level: float | None = option(
         None,
-        "The coverage for --rule interval (default 0.9), or one level for --rule quantile.",
+        "The coverage for --rule interval (default 0.9, or in a log of intervals each one's own), "
+        "or one level for --rule quantile.",
         kind=float,
         within=(0, 1),
     )
     transform: str | None = option(
-        None, "Transform numbers first, for targets of different sizes.", choices=("log1p",)
+        None,
+        "For targets of different sizes: score log(1 + value), or divide each score by the mean "
+        "on its question.",
+        choices=("log1p", "relative"),
     )
     timing: str | None = option(
         None,

@@ -5,13 +5,15 @@ import polars as pl
 from brierkit.data import Forecasts
 from brierkit.readers.infer.headers import UNUSED, ZONE
 from brierkit.readers.parse.output import EXCLUDED, EXCLUDED_COLUMNS
-from brierkit.readers.tables import FORECAST_ROLES, HEADERS, QUESTION_ROLES, as_text, find_column
+from brierkit.readers.tables import FORECAST_ROLES, HEADERS, INTERVAL_ROLES, QUESTION_ROLES, as_text, find_column
 
 
 def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:
     """Return the tables that `tidy` writes: forecasts, questions and excluded rows."""
     nothing = pl.DataFrame(schema=dict.fromkeys(EXCLUDED_COLUMNS, pl.String))
     either = (*FORECAST_ROLES, *QUESTION_ROLES)
+    if not data.has_intervals:  # beside other forecasts, a column of such a name takes no role
+        either = tuple(role for role in either if role not in INTERVAL_ROLES)
     return {
         "forecasts": _with_own(_forecasts(data), data.forecast_columns, data, either),
         "questions": _with_own(_questions(data), data.question_columns, data, QUESTION_ROLES),
@@ -34,6 +36,11 @@ def _forecasts(data: Forecasts) -> pl.DataFrame:
         table = table.with_columns(
             probabilities=pl.when(chosen).then("values"), values=pl.when(~chosen).then("values")
         )
+    if data.has_intervals and "levels" in table and table["levels"].list.len().max() == 2:
+        values, levels = pl.col("values").list, pl.col("levels").list
+        table = table.with_columns(
+            low=values.first(), high=values.last(), level=(levels.last() - levels.first()).round(10)
+        ).drop("values", "levels")
     return _without_empty_columns(table, "question")
 
 

@@ -82,6 +82,11 @@ class Expression:
         expression.evaluate(frame.head(1))
         return expression
 
+    @classmethod
+    def constant(cls, number: str) -> "Expression":
+        """Make the expression that has this number in every row."""
+        return cls(number, number, (), (), None, frozenset())
+
     def evaluate(self, frame: pl.DataFrame) -> pl.Series:
         """Return the value in each row: null where a cell that it needs is blank or unreadable."""
         return self._run(frame)[0]

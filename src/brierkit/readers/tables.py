@@ -14,16 +14,19 @@ from brierkit.readers.codes import distinct as distinct
 from brierkit.readers.codes import identify as identify
 from brierkit.readers.codes import tidy_text as tidy_text
 
+INTERVAL_ROLES = ("low", "high", "level")
 FORECAST_ROLES = (
     *("question", "forecaster", "time", "until", "p", "option", "probabilities", "side"),
     *("quantile", "sample", "value", "values", "levels", "bid", "ask", "liquidity", "record"),
+    *INTERVAL_ROLES,
 )
 QUESTION_ROLES = (
     *("outcome", "opens", "closes", "resolves", "weight", "cluster"),
     *("title", "kind", "options", "ordered", "status"),
 )
 TIME_ROLES = ("time", "until", "opens", "closes", "resolves")
-FORECASTING = ("p", "probabilities", "value", "values", "bid")  # a table of forecasts has one
+# A table of forecasts has one of these.
+FORECASTING = ("p", "probabilities", "value", "values", "bid", "low")
 FILE_NAME = "the file's name"  # in place of a column's
 HEADERS = "the headers"  # likewise
 

@@ -54,7 +54,7 @@ class Rule:
     bound: Callable[[int, RuleSettings], float] | None = None
     # Which of --scale, --multi, --floor, --level and --transform it takes.
     options: tuple[str, ...] = ()
-    # If --level is the coverage of a central interval, its default.
+    # If --level is the coverage of a central interval, its default outside a log of intervals.
     default_coverage: float | None = None
 
     abbreviation: str | None = None  # for a chart's axis
@@ -120,9 +120,8 @@ def _pinball_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSetti
 
 
 def _interval_loss(y: Floats, values: Floats, levels: Floats, settings: RuleSettings) -> Floats:
-    """Compute the interval score of the central interval whose coverage is --level."""
-    coverage = settings.level
-    assert coverage is not None  # it has a default
+    """Compute the score of the central interval whose coverage is --level, or of the widest."""
+    coverage = settings.level or 1 - 2 * float(levels[0])
     lower = _quantile_at((1 - coverage) / 2, values, levels, settings)
     upper = _quantile_at((1 + coverage) / 2, values, levels, settings)
     return quantiles.interval(y, lower, upper, level=coverage, allow_crossing=True)
@@ -256,9 +255,13 @@ DEFAULT_RULES = {
 }
 
 
-def default_rule(kinds: Collection[str]) -> Rule:
-    """Return the rule that scores these kinds of forecast when none is named."""
-    return next(rule for kind, rule in DEFAULT_RULES.items() if kind in kinds)
+def default_rule(kinds: Collection[str], intervals: bool = False) -> Rule:
+    """Return the rule that scores these kinds of forecast when none is named.
+
+    `intervals` says that the quantiles are the ends of intervals.
+    """
+    kind = next(kind for kind in DEFAULT_RULES if kind in kinds)
+    return RULES["interval"] if intervals and kind == "quantile" else DEFAULT_RULES[kind]
 
 
 def rule_of(settings: RuleSettings) -> Rule:

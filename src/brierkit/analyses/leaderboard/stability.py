@@ -75,6 +75,8 @@ def _variants(standings: Standings) -> Iterator[Variant]:
 def _scoring_variants(prepared: Prepared) -> Iterator[Variant]:
     """List the other rules for probabilities, or switch the transform for numbers."""
     protocol, asked = prepared.protocol, prepared.asked
+    if protocol.numeric and prepared.data.has_intervals:
+        return  # its questions have no unit in common
     if protocol.numeric and protocol.transform:
         yield Variant("no --transform", replace(asked, transform=None))
     elif protocol.numeric:

@@ -12,6 +12,8 @@ from brierkit.readers.expressions import Expression, is_expression, named_column
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Roles, find_column, fold
 
+_NUMBER = r"[0-9]*\.?[0-9]+"
+
 
 @dataclass(frozen=True)
 class GivenColumns:
@@ -39,6 +41,8 @@ class GivenColumns:
         The text of an expression stands for its column.
         """
         found = {role: resolve(text, columns) for role, text in self.given.items()}
+        if number := re.fullmatch(f"({_NUMBER})%?", self.given.get("level", "")):
+            found["level"] = (number[1],)  # one confidence for every row
         return {role: names for role, names in found.items() if names is not None}
 
     def check(self, name: str, tables: Sequence[Sequence[str]]) -> None:
@@ -79,7 +83,11 @@ def resolve(text: str, columns: Sequence[str]) -> tuple[str, ...] | None:
 def expressions_in(roles: Roles, frame: pl.DataFrame) -> tuple[Expression, ...]:
     """Parse the roles' entries that are no column of the table."""
     texts = dict.fromkeys(name for names in roles.values() for name in names)
-    return tuple(Expression.parse(text, frame) for text in texts if text not in frame)
+    return tuple(
+        Expression.constant(text) if re.fullmatch(_NUMBER, text) else Expression.parse(text, frame)
+        for text in texts
+        if text not in frame
+    )
 
 
 def with_expressions(frame: pl.DataFrame, expressions: Sequence[Expression]) -> pl.DataFrame:

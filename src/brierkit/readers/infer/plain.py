@@ -189,7 +189,8 @@ def _naming(
     """Say whether the ids of rows need their file's name, and whether forecasters take it."""
     named = purpose.name_by_file or any("forecaster" in table for table in exported)
     named |= any("forecaster" in r.roles or r.wide == "forecaster" for r in readings)
-    stems = [stem for source in sources for stem in source.stems.values()]
+    # A sheet of both intervals and yes/no rows is two sources.
+    stems = list({name: stem for s in sources for name, stem in s.stems.items()}.values())
     if len(stems) < 2:
         return False, named
     if any(reading.wide or reading.roles.get("question") == (FILE_NAME,) for reading in readings):

@@ -14,7 +14,7 @@ from brierkit.readers.infer.headers import EXACT, LIKELY, SURE, UNNAMED, VAGUE
 from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.times import NO_DATE, times
-from brierkit.readers.tables import TIME_ROLES, Roles, fold
+from brierkit.readers.tables import INTERVAL_ROLES, TIME_ROLES, Roles, fold
 
 # In the order in which they choose.
 QUESTION_DATES = ("resolves", "closes", "opens")
@@ -98,6 +98,8 @@ def other_forecast_roles(sample: Sample) -> Roles:
         for role, names in sample.given.items()
         if role in ("option", "quantile", "value", "values", "levels", "probabilities")
     }
+    if sample.given.get("low"):
+        return {role: sample.given[role] for role in INTERVAL_ROLES if role in sample.given}
     free = list(sample.free)
 
     def find(role: str, suits: Callable[[Column], bool] = lambda _: True) -> None:

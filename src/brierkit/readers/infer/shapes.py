@@ -15,6 +15,7 @@ from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expr
 from brierkit.readers.infer.readings import Reading
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
+from brierkit.readers.parse.intervals import split_ranges
 from brierkit.readers.tables import (
     HEADERS,
     TIME_ROLES,
@@ -50,6 +51,8 @@ def shape(
         roles.pop("sample", None)  # it has told the kind of record, and has no more to say
     email = roles.pop("email", ())
     chosen = {role: _joined(role, [frame[c] for c in names]) for role, names in roles.items()}
+    if "low" in roles and roles["low"] == roles["high"]:
+        chosen["low"], chosen["high"] = split_ranges(chosen["low"])
     if email:
         chosen["forecaster"] = _names_by_address(chosen["forecaster"], frame[email[0]])
         del labels["email"]

@@ -11,6 +11,7 @@ from brierkit.readers.infer import forms
 from brierkit.readers.infer.columns import Sample
 from brierkit.readers.infer.evidence import Pair
 from brierkit.readers.infer.headers import SURE, UNNAMED
+from brierkit.readers.infer.intervals import split_intervals
 from brierkit.readers.infer.pairs import Context, ranked_pairs
 from brierkit.readers.infer.roles import named_for
 from brierkit.readers.options import AmbiguityError, ReadOptions
@@ -95,7 +96,9 @@ def stacked(
         for some in filter(None, ([s for s in sheets if not keys or s is not keys[0]], keys)):
             own = {sheet.name: stems[headers][sheet.name] for sheet in some}
             is_tidy = tidy and set(own.values()) <= {"forecasts", "questions"}
-            found.append(Source(Sample(Sheet.stack(some), options, tidy=is_tidy, by=by), own))
+            sample = Sample(Sheet.stack(some), options, tidy=is_tidy, by=by)
+            parts = [sample] if questions else split_intervals(sample, notes)
+            found += [Source(part, own, rewritten=len(parts) > 1) for part in parts]
     return found
 
 
@@ -117,7 +120,7 @@ def _chosen_sheets(
         )
     if len(sheets) == 1:
         return sheets
-    sources = [Source(Sample(sheet, options), {}) for sheet in sheets]
+    sources = [Source(_first_part(Sample(sheet, options)), {}) for sheet in sheets]
     keys = [
         place
         for place, source in enumerate(sources)
@@ -144,6 +147,14 @@ def _chosen_sheets(
         unread = listing([title for place, title in enumerate(titles) if place not in main])
         notes.append(Note("sheets", f"In {file.name}, {unread} went unread. --sheet chooses."))
     return [sheets[place] for place in main]
+
+
+def _first_part(sample: Sample) -> Sample:
+    """Return what a sheet is read as, by which to tell whether it holds forecasts."""
+    try:
+        return split_intervals(sample, [])[0]
+    except AmbiguityError:  # it is asked about only if this sheet is chosen
+        return sample
 
 
 def sort_sources(
@@ -184,7 +195,7 @@ def sort_sources(
 
 def _lists_questions(source: Source, others: Sequence[Source], outcomes_lacking: bool) -> bool:
     """Say whether a sheet is of questions, though it may have a column such as market_prob."""
-    if not source.may_list_questions:
+    if not source.may_list_questions or source.sample.given.get("low"):
         return False
     if source.best is None:
         return True

@@ -22,7 +22,7 @@ from brierkit.readers.parse.cleanup import spelling_keys
 from brierkit.readers.parse.times import date_order_rows, infer_date_order
 from brierkit.readers.tables import Positions, Table, as_text, distinct, from_one_file, identify
 
-_NUMBER_ROLES = ("value", "weight", "liquidity", "outcome")
+_NUMBER_ROLES = ("value", "low", "high", "weight", "liquidity", "outcome")
 # Numbers in which a mark can only be the decimal one.
 _DECIMAL_PATTERNS = {
     ",": r"\d,(\d\d?|\d{4,})$|^-?0,\d|\.\d{3},",

@@ -233,10 +233,8 @@ def _with_example(data: Forecasts, row_status: RowStatus, kept: Flags) -> Foreca
     if question["kind"] == "binary":
         words = _describe_binary(forecast["p"], question, table, cell)
     else:
-        words = _describe_distribution(forecast, question) + _name_question(
-            question, table, " for "
-        )
-        words += f"; {_describe_outcome(question)}"
+        said = _describe_interval(forecast) if "low" in table else _describe_distribution(forecast, question)
+        words = f"{said}{_name_question(question, table, ' for ')}; {_describe_outcome(question)}"
     start = f"Row {forecast['row']}" if name is None else f"Row {forecast['row']}, {quote(name)}"
     order = forecast["row"]  # among the examples of several partitions, the least is shown
     if question["status"] != "resolved":
@@ -287,6 +285,12 @@ def _describe_binary(p: float, question: dict[str, Any], table: Table, cell: pl.
     if "side" in cell and cells.meaning(as_text(cell["side"])[0], {}) == 0:
         return f"{_percent(1 - p)} sure of no{named}; {_describe_outcome(question)}"
     return f"{_percent(p)} chance of yes{named}; {_describe_outcome(question)}"
+
+
+def _describe_interval(forecast: dict[str, Any]) -> str:
+    """Put an interval and its confidence in words."""
+    (low, high), (lower, upper) = forecast["values"], forecast["levels"]
+    return f"{_percent(upper - lower)} sure of {low:,.10g} to {high:,.10g}"
 
 
 def _describe_distribution(forecast: dict[str, Any], question: dict[str, Any]) -> str:

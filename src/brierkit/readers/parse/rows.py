@@ -13,7 +13,8 @@ from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.cleanup import merge_spellings
 from brierkit.readers.parse.dialect import Dialect, TableAndDialect
-from brierkit.readers.parse.ragged import Ragged
+from brierkit.readers.parse.intervals import read_intervals
+from brierkit.readers.parse.ragged import Ragged, interleaved
 from brierkit.readers.parse.times import Times, times
 from brierkit.readers.tables import Positions, Table, as_text, identify, stack
 from brierkit.runtime import in_threads
@@ -232,6 +233,10 @@ def read_forecasts(
     for role in ("probabilities", "values", "levels"):
         if role in row_status:
             rows.lists[role] = _read_lists(row_status, role)
+    if "low" in row_status:
+        for role, ends in zip(("values", "levels"), read_intervals(row_status), strict=True):
+            of_other_tables = [rows.lists[role]] if role in rows.lists else []
+            rows.lists[role] = interleaved([ends, *of_other_tables]) or ends
     if "value" in row_status:
         rows.numbers["value"] = row_status.checked_numbers("value")
     if "bid" in row_status or "ask" in row_status:

@@ -1,0 +1,118 @@
+"""A log's intervals in words and tables, for the score, the calibration and the report."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.calibration.diagnosis import CLEAR
+from brierkit.analyses.calibration.hits import Hits
+from brierkit.analyses.findings import Findings
+from brierkit.data import plural
+from brierkit.views.blocks import (
+    Block,
+    Column,
+    Facts,
+    Table,
+    count,
+    figure,
+    interval,
+    labels,
+    percent,
+    span,
+)
+from brierkit.views.notes import sample_words, shortage
+
+
+def times(factor: float | None) -> str:
+    """Format a factor on the width, such as "1.8×"."""
+    if factor is None or math.isinf(factor):
+        return "-"
+    return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.2g}×"
+
+
+def hits_verdict(hits: Hits) -> str:
+    """Say whether the intervals held the actual value as often as stated, and what to change."""
+    rows = hits.rows
+    if rows.height != 1:
+        return _verdict_on_many(rows)
+    row = rows.row(0, named=True)
+    sample = sample_words(row["n"], row["units"], "interval")
+    stated = percent(row["stated"])
+    if hits.levels.height > 1:
+        stated += " on average"
+    rate = f"On {sample}, {percent(row['hit_rate'])} held the actual value, against {stated} stated"
+    if row["finding"] == CLEAR:
+        if lack := shortage(row["n"], row["units"]):
+            return f"{rate}: {lack} to tell whether they are wide enough.{_lopsided(row)}"
+        return f"{rate}: no clear sign that they are too narrow or too wide.{_lopsided(row)}"
+    return f"{rate}: they are {row['finding']}. {_remedy(row)}{_lopsided(row)}"
+
+
+def _remedy(row: dict[str, Any]) -> str:
+    """Say how wide the intervals should have been."""
+    if math.isinf(row["widen_by"]):
+        return "Too many had no width at all."
+    return f"They should have been {times(row['widen_by']).removesuffix('×')} times as wide."
+
+
+def _lopsided(row: dict[str, Any]) -> str:
+    """Say, after a space, on which side the misses fell, if they clearly favour one."""
+    if row["lopsided"] is None:
+        return ""
+    direction = "higher" if row["lopsided"] == "above" else "lower"
+    return f" Most misses fell {row['lopsided']} the interval, so aim {direction}."
+
+
+def _verdict_on_many(rows: pl.DataFrame) -> str:
+    """Count the rows whose intervals are too narrow, and too wide."""
+    if rows.is_empty():
+        return "No interval has an actual value yet."
+    whole = plural(rows.height, "group" if rows["forecaster"].n_unique() == 1 else "result")
+    rates = rows["hit_rate"].sort()
+    lead = f"Across {whole}, from {span(rates[0], rates[-1], percent)} of the intervals held"
+    counts = [(rows.filter(finding=fault).height, fault) for fault in ("too narrow", "too wide")]
+    faults = " and ".join(f"{fault} in {number:,}" for number, fault in counts if number)
+    if not faults:
+        return f"{lead} the actual value. In none are they clearly too narrow or too wide."
+    return f"{lead} the actual value. They are clearly {faults}."
+
+
+def hits_blocks(findings: Findings, hits: Hits) -> list[Block]:
+    """Tabulate one row's intervals by their confidence, or else a line for each row."""
+    columns = [
+        figure("Stated", "stated", _level if hits.rows.height == 1 else percent),
+        count("N", "n"),
+        figure("Held", "hit_rate", percent),
+        interval("hit_rate_low", "hit_rate_high", percent),
+        figure("Below", "below", percent),
+        figure("Above", "above", percent),
+    ]
+    title = "Intervals: did they hold the actual value as often as stated?"
+    if hits.rows.is_empty():
+        return []
+    if hits.rows.height > 1:
+        named = labels(Findings("", hits.rows, findings.protocol, findings.counts, []))
+        finding = Column("Finding", lambda row: row["finding"].replace(CLEAR, "-"), text=True)
+        widen = figure("Width", "widen_by", times)
+        key = Facts([("Width", "How many times as wide they should have been.")])
+        return [Table(hits.rows, [*named, *columns, widen, finding], title), key]
+    row = hits.rows.row(0, named=True)
+    misses = f"{percent(row['below'])} fell below the interval and {percent(row['above'])} above"
+    lines = [("Misses", misses), ("Width", width_words(row))]
+    return [Table(hits.levels, columns, title), Facts(lines)]
+
+
+def width_words(row: dict[str, Any]) -> str:
+    """Word the factor on the width that would have given the stated hit rate, with its limits."""
+    if math.isinf(row["widen_by"]):
+        return "No factor is enough, since too many intervals had no width"
+    words = f"{times(row['widen_by'])} as wide would have held {percent(row['stated'])}"
+    low, high = times(row["widen_by_low"]), times(row["widen_by_high"])
+    if low == "-":
+        return words
+    return f"{words} (95% interval {low} {'or more' if high == '-' else f'to {high}'})"
+
+
+def _level(value: float) -> str:
+    return f"{value * 100:.6g}%"
