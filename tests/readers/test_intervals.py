@@ -1,10 +1,10 @@
 """Logs of intervals, as people type them."""
 
 import pytest
+from readers.support import load, text, upload, workbook
 
 import brierkit as bk
 from brierkit.errors import BrierkitError
-from readers.support import load, text, upload, workbook
 
 ROWS = [("Pages read", 10, 20, 25), ("Rent", 900, 1500, 1000), ("Frost", -5, 3, -6)]
 # Width + 2/α × the miss, at 90%: 10 + 20 × 5, 600, and 8 + 20 × 1.

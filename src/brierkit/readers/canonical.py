@@ -5,7 +5,14 @@ import polars as pl
 from brierkit.data import Forecasts
 from brierkit.readers.infer.headers import UNUSED, ZONE
 from brierkit.readers.parse.output import EXCLUDED, EXCLUDED_COLUMNS
-from brierkit.readers.tables import FORECAST_ROLES, HEADERS, INTERVAL_ROLES, QUESTION_ROLES, as_text, find_column
+from brierkit.readers.tables import (
+    FORECAST_ROLES,
+    HEADERS,
+    INTERVAL_ROLES,
+    QUESTION_ROLES,
+    as_text,
+    find_column,
+)
 
 
 def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:

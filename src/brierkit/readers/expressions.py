@@ -123,6 +123,8 @@ class Expression:
             for name, kind in zip(self.columns, self.types, strict=True)
         ]
         table = pl.DataFrame({f"c{place}": values for place, (values, _) in enumerate(typed)})
+        if not typed:
+            return pl.repeat(float(self.sql), frame.height, eager=True).rename(self.text), []
         try:
             result = table.with_columns(result=pl.sql_expr(self.sql))["result"]
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):

@@ -1,6 +1,7 @@
 """A log's intervals in words and tables, for the score, the calibration and the report."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -29,6 +30,19 @@ def times(factor: float | None) -> str:
     if factor is None or math.isinf(factor):
         return "-"
     return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.2g}×"
+
+
+def with_hits_verdict(findings: Findings, verdict: str) -> str:
+    """Add the verdict on any intervals to that on the rest of a log, or put it in its place.
+
+    A mean interval score says little without a reference, as each question has its own unit.
+    """
+    hits, protocol = Hits.of(findings), findings.protocol
+    if hits is None or hits.rows.is_empty():
+        return verdict
+    if protocol.numeric and (findings.analysis == "calibration" or not protocol.rival):
+        return hits_verdict(hits)
+    return f"{verdict} {hits_verdict(hits)}"
 
 
 def hits_verdict(hits: Hits) -> str:
@@ -78,8 +92,11 @@ def _verdict_on_many(rows: pl.DataFrame) -> str:
     return f"{lead} the actual value. They are clearly {faults}."
 
 
-def hits_blocks(findings: Findings, hits: Hits) -> list[Block]:
-    """Tabulate one row's intervals by their confidence, or else a line for each row."""
+def hits_blocks(findings: Findings) -> list[Block]:
+    """Tabulate any intervals: one row's by their confidence, or else a line for each row."""
+    hits = Hits.of(findings)
+    if hits is None or hits.rows.is_empty():
+        return []
     columns = [
         figure("Stated", "stated", _level if hits.rows.height == 1 else percent),
         count("N", "n"),
@@ -89,10 +106,8 @@ def hits_blocks(findings: Findings, hits: Hits) -> list[Block]:
         figure("Above", "above", percent),
     ]
     title = "Intervals: did they hold the actual value as often as stated?"
-    if hits.rows.is_empty():
-        return []
     if hits.rows.height > 1:
-        named = labels(Findings("", hits.rows, findings.protocol, findings.counts, []))
+        named = labels(replace(findings, rows=hits.rows))
         finding = Column("Finding", lambda row: row["finding"].replace(CLEAR, "-"), text=True)
         widen = figure("Width", "widen_by", times)
         key = Facts([("Width", "How many times as wide they should have been.")])

@@ -1,8 +1,9 @@
 """Calibration: whether things happen as often as they are forecast to.
 
 Probabilities pass through `statistics` (what is kept of the batches), `fit` and `chunks` (the
-figures), and `diagnosis` (what is wrong, by name). Forecasts of a number go through `numeric`. The
-formulas are in `stats.calibration`, and the sentences in `views.documents.calibration_verdict`.
+figures), and `diagnosis` (what is wrong, by name). Forecasts of a number go through `numeric`, and
+a log's intervals through `hits` too. The formulas are in `stats.calibration`, and the sentences in
+`views.documents.calibration_verdict`.
 """
 
 import re
@@ -16,6 +17,7 @@ from brierkit.analyses.buckets import Bins, automatic_bins
 from brierkit.analyses.calibration.classes import one_against_rest
 from brierkit.analyses.calibration.diagnosis import diagnose, diagnose_intervals, is_one_sided
 from brierkit.analyses.calibration.fit import fit_calibration, nest_by_row
+from brierkit.analyses.calibration.hits import with_hits
 from brierkit.analyses.calibration.numeric import measure_coverage
 from brierkit.analyses.calibration.statistics import distinct_probabilities, probability_weights
 from brierkit.analyses.caveats import Caveat
@@ -116,8 +118,10 @@ def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findi
     """Check the calibration of each forecaster, or of all together if pooled."""
     choice = parse_bins(options.bins)
     if prepared.protocol.numeric:
-        return _calibrate_numbers(prepared, choice, options.pooled)
-    return _calibrate_probabilities(prepared, choice, options.pooled)
+        findings = _calibrate_numbers(prepared, choice, options.pooled)
+    else:
+        findings = _calibrate_probabilities(prepared, choice, options.pooled)
+    return with_hits(findings, prepared, options.pooled)
 
 
 def _calibrate_probabilities(prepared: Prepared, choice: BinsChoice, pooled: bool) -> Findings:

@@ -12,6 +12,7 @@ from scipy import special
 from brierkit.analyses.calibration.diagnosis import CLEAR
 from brierkit.analyses.calibration.numeric import mean_share
 from brierkit.analyses.evidence import Series, evidence_key, find_series
+from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, count_by, dense, ratio
 from brierkit.engine import BatchScorer, Prepared
@@ -38,6 +39,13 @@ class Hits:
     # "below" if clearly more misses fell on that side.
     rows: pl.DataFrame
     levels: pl.DataFrame  # the same figures for each `row` and stated confidence
+
+    @classmethod
+    def of(cls, findings: Findings) -> "Hits | None":
+        """Return the hit rates that `with_hits` added to some findings, if it did."""
+        if "hits" not in findings.details:
+            return None
+        return cls(findings.details["hits"], findings.details["hit_levels"])
 
 
 def intervals_of(prepared: Prepared) -> Prepared | None:
@@ -75,16 +83,27 @@ def measure_hits(prepared: Prepared, pooled: bool) -> Hits:
     )
 
 
-def with_hits(table: pl.DataFrame, hits: Hits) -> pl.DataFrame:
-    """Add the `HIT_COLUMNS` to a table that has the same labels."""
-    labels = hits.rows.columns[: hits.rows.columns.index("n")]
-    return table.drop(HIT_COLUMNS, strict=False).join(
+def with_hits(findings: Findings, prepared: Prepared, pooled: bool) -> Findings:
+    """Add the hit rates of a log's intervals to a result's details.
+
+    Where the intervals are what was scored, its rows gain the `HIT_COLUMNS` too.
+    """
+    intervals = intervals_of(prepared)
+    if intervals is None:
+        return findings
+    hits = measure_hits(intervals, pooled)
+    details = {**findings.details, "hits": hits.rows, "hit_levels": hits.levels}
+    if not prepared.protocol.numeric:
+        return replace(findings, details=details)
+    labels = hits.rows.columns[: len(prepared.protocol.by) + 1]
+    rows = findings.rows.drop("finding", strict=False).join(
         hits.rows.select(*labels, *HIT_COLUMNS),
         on=labels,
         how="left",
         nulls_equal=True,
         maintain_order="left",
     )
+    return replace(findings, rows=rows, details=details)
 
 
 def _with_findings(rows: Rows, figures: pl.DataFrame) -> pl.DataFrame:

@@ -54,8 +54,8 @@ def measure_coverage(
         units = Units.of(row, weight * given[i], len(rows), key)
         held_share = np.nan_to_num(ratio(held[i], given[i]))
         inside_share = np.nan_to_num(ratio(inside[i], given[i]))
-        observed[:, i], low[:, i], high[:, i] = _mean_share(units, held_share, question, series)
-        _, inside_low[:, i], _ = _mean_share(units, inside_share, question, series)
+        observed[:, i], low[:, i], high[:, i] = mean_share(units, held_share, question, series)
+        _, inside_low[:, i], _ = mean_share(units, inside_share, question, series)
     known = ~np.isnan(observed)
     known_row, known_level = np.nonzero(known)
     table = {
@@ -88,7 +88,7 @@ def _rank_histogram(units: Units, in_bin: Floats, bins: Bins) -> pl.DataFrame:
     )
 
 
-def _mean_share(
+def mean_share(
     units: Units, shares: Floats, question: Ints, series: Series | None
 ) -> tuple[Floats, Floats, Floats]:
     """Average the cells' shares in each row, with 95% limits that allow for a series."""

@@ -54,11 +54,17 @@ def read_intervals(row_status: "RowStatus") -> tuple[Ragged, Ragged]:
 def _confidences(row_status: "RowStatus") -> Floats:
     """Parse the confidences. None can be 1 or more, so a bare 90 can only be a percentage."""
     read = row_status.numbers("level", lambda column, _: cells.numbers(column))
-    return np.where(cells.is_bare(read.spelling) & (read.values > 1), read.values / 100, read.values)
+    return np.where(
+        cells.is_bare(read.spelling) & (read.values > 1), read.values / 100, read.values
+    )
 
 
 def _differs_in_percent(row_status: "RowStatus", role: str) -> Flags:
     """Mark the rows in which only one of this role's number and the low end has a percent sign."""
     own, low = (row_status.column(name, as_text) for name in (role, "low"))
     differs = own.str.contains("%", literal=True) != low.str.contains("%", literal=True)
-    return (differs & own.str.contains("[1-9]") & low.str.contains("[1-9]")).fill_null(False).to_numpy()
+    return (
+        (differs & own.str.contains("[1-9]") & low.str.contains("[1-9]"))
+        .fill_null(False)
+        .to_numpy()
+    )

@@ -233,7 +233,11 @@ def _with_example(data: Forecasts, row_status: RowStatus, kept: Flags) -> Foreca
     if question["kind"] == "binary":
         words = _describe_binary(forecast["p"], question, table, cell)
     else:
-        said = _describe_interval(forecast) if "low" in table else _describe_distribution(forecast, question)
+        said = (
+            _describe_interval(forecast)
+            if "low" in table
+            else _describe_distribution(forecast, question)
+        )
         words = f"{said}{_name_question(question, table, ' for ')}; {_describe_outcome(question)}"
     start = f"Row {forecast['row']}" if name is None else f"Row {forecast['row']}, {quote(name)}"
     order = forecast["row"]  # among the examples of several partitions, the least is shown

@@ -8,6 +8,7 @@ from brierkit.data import plural
 from brierkit.views.blocks import number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, GREY, ORANGE, Chart, axis, marks, reach
+from brierkit.views.charts.hits import hit_rates
 from brierkit.views.charts.lead_time import is_by_lead_time, ordered_column, score_lines
 from brierkit.views.charts.shapes import (
     MOST_DOTS,
@@ -28,6 +29,8 @@ def drawings(findings: Findings) -> dict[str, Drawing]:
     """List the charts that suit a scorecard. The first is the default."""
     rows = findings.rows
     found: dict[str, Drawing] = {"score": scores}
+    if "hit_rate" in rows and not findings.protocol.transform:
+        return {"hits": hit_rates, **found}
     if not rows["skill"].is_null().all():
         found["skill"] = skills
     if rows.height > 1 and rows["score"].is_finite().any():

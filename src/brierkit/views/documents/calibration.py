@@ -24,6 +24,7 @@ from brierkit.views.blocks import (
 )
 from brierkit.views.documents.calibration_verdict import describe, facts_of
 from brierkit.views.documents.score import buckets_table, precise
+from brierkit.views.hits import hits_blocks
 
 __all__ = ["body", "describe"]
 
@@ -47,9 +48,10 @@ FINDING = Column("Finding", _finding, True)
 
 def body(findings: Findings) -> list[Block]:
     """Lay out one row in detail, or several in a table."""
+    one, intervals = findings.rows.height == 1, hits_blocks(findings)
     if findings.protocol.numeric:
-        return _numeric_detail(findings) if findings.rows.height == 1 else _numeric_table(findings)
-    return _detail(findings) if findings.rows.height == 1 else _table(findings)
+        return intervals or (_numeric_detail(findings) if one else _numeric_table(findings))
+    return [*(_detail(findings) if one else _table(findings)), *intervals]
 
 
 def p_value(value: float | None) -> str:

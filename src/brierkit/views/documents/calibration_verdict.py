@@ -14,6 +14,7 @@ from brierkit.arrays import Flags
 from brierkit.data import Note, plural
 from brierkit.errors import quote
 from brierkit.stats.calibration.significance import OptionTest
+from brierkit.views.hits import with_hits_verdict
 from brierkit.views.notes import (
     caveat_notes,
     evidence_words,
@@ -59,7 +60,7 @@ def describe(findings: Findings) -> Findings:
     clause = _verdict_clause(findings)
     worded = replace(
         findings,
-        verdict=clause[0].upper() + clause[1:],
+        verdict=with_hits_verdict(findings, clause[0].upper() + clause[1:]),
         notes=[*facts.input_notes, *own_notes, *caveat_notes(facts.caveats)],
         protocol=findings.protocol.with_words(_protocol_lines(findings)),
     )

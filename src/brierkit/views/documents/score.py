@@ -27,10 +27,15 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
+from brierkit.views.hits import hits_blocks, with_hits_verdict
 from brierkit.views.notes import caveat_notes, evidence_words
 from brierkit.views.score_verdict import score_verdict
 
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
+MIXED_UNITS = (
+    "A mean score is in the questions' own units, so the largest numbers dominate it. "
+    "No verdict rests on it."
+)
 
 precise = partial(number, digits=4)
 
@@ -48,13 +53,24 @@ def describe(findings: Findings) -> Findings:
     assert isinstance(facts, ScoreFacts)
     return replace(
         findings,
-        verdict=score_verdict(facts, protocol),
+        verdict=with_hits_verdict(findings, score_verdict(facts, protocol)),
         notes=[*facts.input_notes, *caveat_notes(facts.caveats), *findings.notes],
         protocol=protocol.with_words({**protocol.words, **evidence_words(facts.evidence)}),
     )
 
 
 def body(findings: Findings) -> list[Block]:
+    """Lay out the scores, and the hit rates of any intervals."""
+    protocol, intervals = findings.protocol, hits_blocks(findings)
+    if not intervals or not protocol.numeric or protocol.transform:
+        return [*_scores(findings), *intervals]
+    if findings.rows.height > 1:
+        return [*intervals, Text(MIXED_UNITS)]
+    mean = f"{precise(findings.rows['score'][0])}; {protocol.direction}. {MIXED_UNITS}"
+    return [*intervals, Facts([("Score", mean)])]
+
+
+def _scores(findings: Findings) -> list[Block]:
     """Lay out the scorecard: a card if there is one row beside the reference, and else a table."""
     overall = findings.details["overall"].row(0, named=True)
     judged = without_reference_row(findings.rows, findings.protocol)
