@@ -102,6 +102,10 @@ def score_prepared(prepared: Prepared, options: ScoreOptions) -> Findings:
     if options.pooled:
         prepared = prepared.without_reference()
     findings = _score(prepared, options)
+    if prepared.data.has_intervals and not options.per_question:
+        from brierkit.analyses.calibration.hits import with_hits
+
+        findings = with_hits(findings, prepared, options.pooled)
     if findings.rows.height != 1 or options.per_question or prepared.protocol.numeric:
         return findings
     from brierkit.analyses.buckets import simple_buckets
@@ -153,7 +157,8 @@ def _collect_facts(card: "Scorecard", table: pl.DataFrame) -> ScoreFacts:
         no_skill = checks.explain_undefined_skill(judged, protocol)
 
     groups = None
-    if card.pooled:
+    in_mixed_units = prepared.data.has_intervals and protocol.numeric and not protocol.transform
+    if card.pooled and not in_mixed_units:
         from brierkit.analyses.group_comparison import compare_groups
 
         groups = compare_groups(prepared, card.cells.own, card.rows)

@@ -138,5 +138,5 @@ def rule_words(protocol: Protocol) -> str:
     if protocol.transform == "log1p":
         parts.append("of log(1 + value)")
     elif protocol.transform == "relative":
-        parts.append("as a multiple of the mean score on its question")
+        parts.append("over the mean width of the forecasts on its question")
     return f"{', '.join(parts)}; {protocol.direction}."

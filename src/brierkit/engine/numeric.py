@@ -28,13 +28,20 @@ def numeric_losses(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
 def _question_scales(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats | float:
     """Find what to divide these forecasts' losses by.
 
-    Under --transform relative it is the mean loss of everyone's first forecast on the question.
+    Under --transform relative it is the mean width of everyone's first forecast on the question.
+    A scale that knew the outcome, such as the mean loss, would forgive misses and so reward narrow
+    forecasts. That stands in only where no forecast has any width.
     """
     if protocol.transform != "relative":
         return 1.0
     first, size = np.flatnonzero(batch.first), len(batch.windows)
     question = batch.question[first]
-    total = sum_by(question, _losses(protocol, batch, first)[0], size)
+    values = batch.prediction[:, first]
+    total = sum_by(question, np.nanmax(values, axis=0) - np.nanmin(values, axis=0), size)
+    if not total.all():
+        total = np.where(
+            total > 0, total, sum_by(question, _losses(protocol, batch, first)[0], size)
+        )
     mean = ratio(total, count_by(question, size))
     return np.where(mean > 0, mean, 1.0)[batch.question[forecast]]
 

@@ -38,7 +38,7 @@ class Protocol(Options):
     transform: str | None = option(
         None,
         "For targets of different sizes: score log(1 + value), or divide each score by the mean "
-        "on its question.",
+        "width of the forecasts on its question.",
         choices=("log1p", "relative"),
     )
     timing: str | None = option(

@@ -52,10 +52,10 @@ def hits_verdict(hits: Hits) -> str:
         return _verdict_on_many(rows)
     row = rows.row(0, named=True)
     sample = sample_words(row["n"], row["units"], "interval")
-    stated = percent(row["stated"])
+    stated = f"{percent(row['stated'])} stated"
     if hits.levels.height > 1:
         stated += " on average"
-    rate = f"On {sample}, {percent(row['hit_rate'])} held the actual value, against {stated} stated"
+    rate = f"On {sample}, {percent(row['hit_rate'])} held the actual value, against {stated}"
     if row["finding"] == CLEAR:
         if lack := shortage(row["n"], row["units"]):
             return f"{rate}: {lack} to tell whether they are wide enough.{_lopsided(row)}"
@@ -82,13 +82,14 @@ def _verdict_on_many(rows: pl.DataFrame) -> str:
     """Count the rows whose intervals are too narrow, and too wide."""
     if rows.is_empty():
         return "No interval has an actual value yet."
-    whole = plural(rows.height, "group" if rows["forecaster"].n_unique() == 1 else "result")
+    forecasters = rows["forecaster"].n_unique()
+    whole = plural(rows.height, {1: "group", rows.height: "forecaster"}.get(forecasters, "result"))
     rates = rows["hit_rate"].sort()
     lead = f"Across {whole}, from {span(rates[0], rates[-1], percent)} of the intervals held"
     counts = [(rows.filter(finding=fault).height, fault) for fault in ("too narrow", "too wide")]
-    faults = " and ".join(f"{fault} in {number:,}" for number, fault in counts if number)
+    faults = " and ".join(f"{fault} for {number:,} of them" for number, fault in counts if number)
     if not faults:
-        return f"{lead} the actual value. In none are they clearly too narrow or too wide."
+        return f"{lead} the actual value. For none are they clearly too narrow or too wide."
     return f"{lead} the actual value. They are clearly {faults}."
 
 

@@ -49,7 +49,7 @@ class Hits:
 
 
 def intervals_of(prepared: Prepared) -> Prepared | None:
-    """Prepare a log's intervals, whichever kind of forecast is being scored. None if it has none."""
+    """Prepare a log's intervals, whichever kind is being scored. None if it has none."""
     if not prepared.data.has_intervals:
         return None
     if prepared.protocol.numeric:

@@ -16,6 +16,7 @@ from brierkit.errors import UsageError, listing, quote
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.headers import LIKELY, SURE, UNNAMED
+from brierkit.readers.infer.roles import other_forecast_roles
 from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.intervals import split_ranges
@@ -81,8 +82,6 @@ def _candidate_ends(sample: Sample) -> list[Ends]:
     given = [sample.given.get(role) for role in ("low", "high")]
     if given != [None, None]:
         return _given_ends(sample, *given)
-    if sample.given.keys() & {"value", "values", "quantile", "probabilities", "option", "bid"}:
-        return []
     free = sample.free
     lows, highs = ([c for c in free if c.says(side) and c.is_numeric] for side in (LOW, HIGH))
     found = [
@@ -177,6 +176,9 @@ def _interval_roles(sample: Sample, ends: Ends) -> dict[str, str] | None:
     judged = any(column.is_yes_no for column in results)
 
     if not is_given:
+        others = [name for names in other_forecast_roles(sample).values() for name in names]
+        if not all(sample[name].is_empty for name in others):
+            return None
         rivals = [c for c in chances if c not in stated and (c.is_fractions or c.rank("p") < SURE)]
         if rivals and (judged or stated or ends.level or actual is None or len(rivals) > 1):
             return None

@@ -1,0 +1,115 @@
+"""A log's intervals: the hit rate, the misses, the widening, and comparisons free of units."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import brierkit as bk
+
+
+def log(size=200, width=1.0, shift=0.0, seed=0, name=None):
+    """Normal errors in units from 1 to a billion. A `width` of 1 is calibrated."""
+    rng = np.random.default_rng(seed)
+    unit, level = 10 ** rng.uniform(0, 9, size), rng.choice([0.5, 0.8, 0.9], size)
+    half = width * stats.norm.ppf((1 + level) / 2)
+    table = pl.DataFrame(
+        {
+            "question": np.arange(size),
+            "low": unit * (9 - half),
+            "high": unit * (9 + half),
+            "confidence": level,
+            "actual": unit * (9 + rng.normal(shift, 1, size)),
+        }
+    )
+    return table.with_columns(forecaster=pl.lit(name)) if name else table
+
+
+def row_of(result):
+    return result.rows.row(0, named=True)
+
+
+def test_figures_counted_by_hand():
+    actual = [0, 11, 12, 13, 15, 17, 20, 24, 30, 45]
+    table = {"low": [10] * 10, "high": [20] * 10, "confidence": [0.8] * 10, "actual": actual}
+    for result in (bk.score(table), bk.calibration(table)):
+        row = row_of(result)
+        assert [row[name] for name in ("stated", "hit_rate", "below", "above")] == pytest.approx(
+            [0.8, 0.6, 0.1, 0.3]
+        )
+        assert row["widen_by"] == pytest.approx(3)  # 0 to 30 holds all but the last
+        assert row["score"] == pytest.approx(10 + 10 * (10 + 4 + 10 + 25) / 10)
+        assert "too few" in result.verdict
+
+
+def test_widening_by_the_factor_gives_the_stated_rate():
+    table = log(width=0.5)
+    row = row_of(bk.score(table))
+    assert row["widen_by_low"] < 2 < row["widen_by_high"]
+    off = (
+        (2 * table["actual"] - table["low"] - table["high"]) / (table["high"] - table["low"])
+    ).abs()
+    assert (
+        (off < row["widen_by"] - 1e-9).mean()
+        < row["stated"]
+        <= (off <= row["widen_by"] + 1e-9).mean()
+    )
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, "no clear sign"),
+        ({"width": 0.5}, "too narrow"),
+        ({"width": 2}, "too wide"),
+        ({"shift": 1}, "aim higher"),
+        ({"shift": -1}, "aim lower"),
+    ],
+)
+def test_verdicts(changes, words):
+    assert words in bk.score(log(**changes)).verdict
+
+
+def test_calibrated_logs_are_seldom_faulted():
+    table = log(size=40_000).with_columns(trial=pl.col("question") % 500)
+    rows = bk.score(table, by="trial").rows
+    assert rows["finding"].str.starts_with("too").mean() < 0.06
+    assert ((rows["widen_by_low"] > 1) | (rows["widen_by_high"] < 1)).mean() < 0.07
+
+
+def test_no_verdict_depends_on_the_units():
+    table = pl.concat([log(width=0.55, name="sure"), log(name="fair"), log(width=3, name="vague")])
+    unit = 1e-3 ** (pl.col("question") % 4)
+    other_units = table.with_columns(pl.col("low", "high", "actual") * unit)
+    analyses = [
+        bk.score,
+        bk.calibration,
+        bk.leaderboard,
+        lambda data: bk.score(data, reference="sure"),
+        lambda data: bk.compare(data, forecaster=["sure", "fair"]),
+    ]
+    for analysis in analyses:
+        assert analysis(table).verdict == analysis(other_units).verdict
+    assert bk.leaderboard(table).rows["forecaster"].to_list() == ["fair", "sure", "vague"]
+
+
+def test_a_mixed_log_gets_both_verdicts():
+    chances = pl.DataFrame({"question": [900, 901], "p": [0.8, 0.3], "outcome": ["yes", "no"]})
+    table = pl.concat([log(width=0.5), chances], how="diagonal")
+    for result in (bk.score(table), bk.calibration(table)):
+        assert row_of(result)["score"] == pytest.approx((0.04 + 0.09) / 2)
+        assert "On 200 intervals" in result.verdict
+        assert "Below" in str(result)
+
+
+def test_intervals_of_no_width():
+    table = {"low": [1] * 9, "high": [1] * 9, "confidence": [0.9] * 9, "actual": [1, *range(2, 10)]}
+    result = bk.score(table)
+    assert row_of(result)["widen_by"] == np.inf
+    assert "no width" in str(result)
+
+
+def test_a_log_with_nothing_resolved():
+    table = {"low": [1, 5], "high": [3, 9], "confidence": [0.9, 0.9], "actual": [None, None]}
+    assert bk.score(table).verdict.startswith("Nothing to score")
+    assert bk.calibration(table).verdict.startswith("Nothing to check")
