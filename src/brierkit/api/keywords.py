@@ -44,7 +44,7 @@ RuleChoice = Literal[
 ]
 ScaleChoice = Literal["0-1", "0-2", "confido"]
 TimingChoice = Literal["answers", "prices", "form", "samples"]
-TransformChoice = Literal["log1p"]
+TransformChoice = Literal["log1p", "relative"]
 UnansweredChoice = Literal["skip", "uniform"]
 UnderOneChoice = Literal["fraction", "percent"]
 UnitChoice = Literal[
