@@ -5,7 +5,7 @@ function here. The library, the command, the page's API and the reference all re
 Each function imports what it needs when it is called, so that listing the analyses loads nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Unpack
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from brierkit.api.recalibration import Recalibration
     from brierkit.api.result import Result
 
-__all__ = ["calibration", "compare", "horizons", "leaderboard", "recalibrate", "score"]
+__all__ = ["calibration", "compare", "horizons", "leaderboard", "recalibrate", "score", "value"]
 
 ANALYSES: dict[str, Analysis] = {}
 
@@ -521,3 +521,78 @@ def recalibrate(
     from brierkit.api.recalibration import run_recalibration
 
     return run_recalibration(source, keywords)
+
+
+@_register(
+    "brierkit.analyses.value:ValueOptions",
+    purpose="Is acting on them worth it, and from what chance?",
+    example="model-a.csv --costs 1,9",
+)
+def value(
+    source: "Source",
+    p: Values | None = None,
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    pooled: bool = False,
+    thresholds: Text | Values | None = None,
+    costs: Text | None = None,
+    pair: Texts | None = None,
+    **options: Unpack[AnalysisKeywords],
+) -> "Result":
+    """Measure what acting on the forecasts is worth, against always acting and never acting.
+
+    Parameters
+    ----------
+    source, p, questions, columns, where, at, forecaster, by, pooled
+        As in `score`. With three or more options, each is judged against the rest.
+    rule, reference
+        Play no part, except the reference as the stand-in of `before_first="reference"`.
+    thresholds
+        Act when the chance is at least this. The default is each percent from 1% to 99%.
+    costs
+        What a false alarm and a miss each cost, such as (1, 9). They set the one threshold.
+    pair
+        Two forecasters. The rows then have `net_benefit_a`, `net_benefit_b`, their `difference`
+        with `low` and `high`, and a `verdict` that allows for the number of thresholds.
+    **options
+        Any other option of `brierkit value --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Its `rows` have a row for each `forecaster`, group and `threshold`, with these columns:
+
+        - `net_benefit`, `low`, `high`: the hits less the weighted false alarms, per question, and
+          the 95% interval. Never acting has 0.
+        - `act_always`: the net benefit of always acting.
+        - `gain`, `gain_low`, `gain_high`: net benefit over the better of always and never acting.
+        - `relative_value`, `relative_value_low`, `relative_value_high`: that gain as a share of
+          a perfect forecast's.
+        - `acted`, `hit_rate`, `false_alarm_rate`: the share acted on of all questions, of those
+          that happened, and of those that did not.
+        - `yes_share`, `n`: the share that happened, and the questions scored.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> rows = bk.value([1, 1, 0, 0], [0.9, 0.6, 0.3, 0.1], costs=(1, 4)).rows
+    >>> rows.select("threshold", "net_benefit", "act_always", "relative_value").row(0)
+    (0.2, 0.4375, 0.375, 0.5)
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.value import ValueOptions, decision_value
+    from brierkit.api.loading import load_with_protocol
+    from brierkit.api.result import Result
+
+    if isinstance(thresholds, Iterable) and not isinstance(thresholds, str):
+        keywords["thresholds"] = list(thresholds)
+    own_options = ValueOptions.from_keywords(keywords)
+    data, protocol = load_with_protocol(source, keywords, name_by_file=bool(pair))
+    return Result.of(decision_value(data, protocol, own_options))

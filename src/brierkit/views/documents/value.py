@@ -204,7 +204,7 @@ def _verdict_on_many(rows: pl.DataFrame, facts: ValueFacts) -> str:
     """Count the curves that are clearly better somewhere."""
     test = pl.col("verdict") != "undecided" if facts.paired else HELPS
     passed = rows.select(test.fill_null(False)).to_numpy().reshape(len(facts.units), -1)
-    share = f"{passed.any(axis=1).sum():,} of these {len(passed):,}"
+    share = f"{passed.any(axis=1).sum():,} of the {len(passed):,}"
     where = " at some threshold" if len(facts.thresholds) > 1 else ""
     if facts.paired:
         return f"In {share} groups, one of the two is clearly better{where}."
