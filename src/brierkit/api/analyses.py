@@ -241,6 +241,7 @@ def leaderboard(
     reference: str | float | Values | None = None,
     forecaster: Texts | None = None,
     by: Texts | None = None,
+    contest: bool = False,
     method: MethodChoice | None = None,
     min_coverage: float | None = None,
     explain: str | None = None,
@@ -254,6 +255,11 @@ def leaderboard(
     ----------
     source, p, questions, columns, where, rule, at, reference, forecaster, by, platform
         As in `score`. Files that name no forecaster are one forecaster each.
+    contest
+        Rank by a contest's rules: each entrant's last entry in time counts, a skip is equal
+        chances, the plain mean ranks, and ties share a place. The rows then have `rank`,
+        `forecaster`, `score`, `n`, `answered`, `coverage` and the `uncounted` entries; and while
+        questions are open, `can_win`, `can_win_proven`, `chance_to_win` and `key_questions`.
     method
         How to rate. The default is "adjusted" for probabilities, which allows for the difficulty
         of each question, and "pairwise" for numbers.
@@ -304,6 +310,10 @@ def leaderboard(
     keywords = with_planned_ranking(keywords)
     own_options = LeaderboardOptions.from_keywords(keywords)
     data, protocol = load_with_protocol(source, keywords, name_by_file=True)
+    if own_options.contest:
+        from brierkit.analyses.contest import rank_contest
+
+        return Result.of(rank_contest(data, protocol, own_options))
     return Result.of(leaderboard(data, protocol, own_options))
 
 

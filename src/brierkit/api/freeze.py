@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from brierkit import readers
+from brierkit.analyses.contest import contest_protocol
 from brierkit.analyses.leaderboard import LeaderboardOptions
 from brierkit.analyses.leaderboard.methods import default_method
 from brierkit.api.keywords import MethodChoice, ProtocolKeywords, RuleChoice
@@ -27,6 +28,7 @@ class FreezeOptions(Options):
         "Seal the forecasts up to this moment. Default: that of the latest forecast.",
         metavar="TIME",
     )
+    contest: bool = LeaderboardOptions.same_option("contest")
     method: str | None = LeaderboardOptions.same_option("method")
     min_coverage: float = LeaderboardOptions.same_option("min_coverage")
 
@@ -45,6 +47,7 @@ def freeze(
     forecaster: Texts | None = None,
     by: Texts | None = None,
     as_of: Text | None = None,
+    contest: bool = False,
     method: MethodChoice | None = None,
     min_coverage: float | None = None,
     **options: Unpack[ProtocolKeywords],
@@ -59,7 +62,7 @@ def freeze(
         The file to write, such as "plan.toml". Without it, the plan is only returned.
     as_of
         Seal the forecasts up to this moment. The default is that of the latest forecast.
-    method, min_coverage
+    contest, method, min_coverage
         As in `leaderboard`.
     **options
         Any other option of `brierkit freeze --help-all`, with underscores for dashes.
@@ -92,11 +95,21 @@ def freeze(
             raise UsageError(
                 f"--as-of cannot be {quote(own_options.as_of)}. Give a time, as 2025-06-01 12:00."
             )
-    plan = Plan.freeze(data, protocol, moment, own_options.method, own_options.min_coverage)
+    ranking = LeaderboardOptions.from_keywords(keywords)
+    if ranking.contest:
+        protocol = contest_protocol(data, protocol, ranking, unfinished=True)
+    plan = Plan.freeze(data, protocol, moment, _fixed(ranking))
     # Without a rule, the kind of forecast is not known yet, and nor is its default method.
-    if method is None and plan.protocol.rule:
+    if plan.ranking["method"] is None and plan.protocol.rule:
         plan = replace(plan, ranking=plan.ranking | {"method": default_method(plan.protocol)})
     if output is not None:
         with replacing(output) as path:
             path.write_text(plan.text(), "utf-8", newline="\n")
     return plan
+
+
+def _fixed(ranking: LeaderboardOptions) -> dict[str, object]:
+    """Choose what a plan stores of the leaderboard's options."""
+    if ranking.contest:
+        return {"contest": True, "method": "score", "min_coverage": ranking.min_coverage}
+    return {"contest": None, "method": ranking.method, "min_coverage": ranking.min_coverage}

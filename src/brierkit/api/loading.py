@@ -142,7 +142,8 @@ def with_planned_ranking(keywords: Mapping[str, Any]) -> dict[str, Any]:
     plan = _load_plan(keywords["plan"])
     asked = LeaderboardOptions.from_keywords(keywords)
     for name, planned in plan.ranking.items():
-        if keywords.get(name) is not None and getattr(asked, name) != planned:
+        given = keywords.get(name) is not None and keywords[name] is not False
+        if given and getattr(asked, name) != planned:
             raise UsageError(
                 f"The plan fixes the ranking. Drop {asked.flag(name)}, or drop --plan."
             )

@@ -56,6 +56,7 @@ MALFORMED = (
 )
 # These choose what is shown, not how anything is scored.
 VIEWING = ("by", "forecaster")
+RANKING = ("contest", "method", "min_coverage")
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,12 @@ class Plan:
         data: Forecasts,
         protocol: Protocol,
         as_of: datetime | None,
-        method: str | None,
-        min_coverage: float,
+        ranking: dict[str, Any],
     ) -> "Plan":
         """Make a plan: resolve the protocol's defaults, and seal the forecasts up to `as_of`.
 
-        `as_of` defaults to the time of the latest forecast. `method` and `min_coverage` are the
-        leaderboard's options.
+        `as_of` defaults to the time of the latest forecast. `ranking` has the leaderboard's
+        options.
         """
         data.require_dates()
         protocol.check_one_timing()
@@ -102,7 +102,6 @@ class Plan:
         as_of = as_of or latest_time(data)
         reading = data.read_options if isinstance(data.read_options, ReadOptions) else ReadOptions()
         questions = record(data, as_of, resolved).drop("latest").sort("id")
-        ranking = {"method": method, "min_coverage": min_coverage}
         return cls(resolved, reading, as_of, questions, ranking, notes=data.notes)
 
     def text(self) -> str:
@@ -151,7 +150,7 @@ class Plan:
         if content["format"] == 1:
             protocol = replace(protocol, infer_series=False)
             reading = format_1.stored_reading(reading)
-        ranking = {name: content["ranking"].get(name) for name in ("method", "min_coverage")}
+        ranking = {name: content["ranking"].get(name) for name in RANKING}
         return cls(protocol, reading, as_of, questions, ranking, file, format=content["format"])
 
     def protocol_with(self, given: dict[str, Any]) -> Protocol:

@@ -22,6 +22,11 @@ from brierkit.options import Options, option
 
 @dataclass(frozen=True, kw_only=True)
 class LeaderboardOptions(Options):
+    contest: bool = option(
+        False,
+        "Rank by a contest's rules: the last entry counts, a skip is equal chances, and the plain "
+        "mean ranks. Says who can still win.",
+    )
     method: str | None = option(
         None,
         "How to rate. Default: adjusted for probabilities, pairwise for numbers.",

@@ -21,6 +21,8 @@ def run(files: tuple[str, ...], output: str, **options: Any) -> None:
         summary += f" Already resolved: {known:,}."
     least = plan.ranking["min_coverage"]
     ranking = f"The {plan.ranking['method'] or 'default'} method"
+    if plan.ranking["contest"]:
+        ranking = "A contest: the plain mean score, with ties sharing a place"
     if least:
         ranking += f", among those who answer {percent(least)} of the questions"
     facts = [
