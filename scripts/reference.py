@@ -36,6 +36,8 @@ TYPED_DICTS = [
     ("ProtocolKeywords", "LoadKeywords", "Protocol"),
     ("AnalysisKeywords", "ProtocolKeywords, ArrayKeywords", "PlanOptions"),
     ("PlatformKeywords", "AnalysisKeywords", "PlatformOptions"),
+    ("LeaderboardKeywords", "PlatformKeywords", "LeaderboardOptions"),
+    ("ReportKeywords", "AnalysisKeywords", "ReportOptions"),
     ("RecalibrationKeywords", "AnalysisKeywords", "RecalibrationOptions"),
     ("FetchKeywords", "TypedDict", "Selection"),
 ]

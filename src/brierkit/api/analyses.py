@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from brierkit.api.keywords import (
     AnalysisKeywords,
+    LeaderboardKeywords,
     MethodChoice,
     PlatformChoice,
     PlatformKeywords,
@@ -245,9 +246,8 @@ def leaderboard(
     method: MethodChoice | None = None,
     min_coverage: float | None = None,
     explain: str | None = None,
-    stability: bool = False,
     platform: PlatformChoice | None = None,
-    **options: Unpack[PlatformKeywords],
+    **options: Unpack[LeaderboardKeywords],
 ) -> "Result":
     """Rank forecasters fairly, whichever questions they answered, and say who could be first.
 
@@ -267,10 +267,9 @@ def leaderboard(
         Rank only those who answered this share of the questions.
     explain
         List instead the questions that won and lost this forecaster's place.
-    stability
-        List instead the leaders' ranks under other rules and methods.
     **options
-        Any other option of `brierkit leaderboard --help-all`, with underscores for dashes.
+        Any other option of `brierkit leaderboard --help-all`, with underscores for dashes, such
+        as `stability=True` for the leaders' ranks under other rules and methods.
 
     Returns
     -------

@@ -123,6 +123,14 @@ class PlatformKeywords(AnalysisKeywords, total=False):
     released: Texts | None
 
 
+class LeaderboardKeywords(PlatformKeywords, total=False):
+    stability: bool | None
+
+
+class ReportKeywords(AnalysisKeywords, total=False):
+    horizons: Text | None
+
+
 class RecalibrationKeywords(AnalysisKeywords, total=False):
     pooled: bool | None
 

@@ -8,7 +8,7 @@ from typing import Unpack
 
 from brierkit.analyses.report import ReportOptions, run_analyses
 from brierkit.api.forks import check_not_forked
-from brierkit.api.keywords import AnalysisKeywords, MethodChoice, RuleChoice
+from brierkit.api.keywords import MethodChoice, ReportKeywords, RuleChoice
 from brierkit.api.loading import ExecutionOptions, Source, load_with_protocol, with_planned_ranking
 from brierkit.api.registry import SHARED_GROUPS, accepts, all_keywords, option_groups
 from brierkit.api.result import Result
@@ -80,11 +80,10 @@ def report(
     forecaster: Texts | None = None,
     by: Texts | None = None,
     title: str | None = None,
-    horizons: Text | None = None,
     bins: Text | None = None,
     method: MethodChoice | None = None,
     min_coverage: float | None = None,
-    **options: Unpack[AnalysisKeywords],
+    **options: Unpack[ReportKeywords],
 ) -> Report:
     """Make one self-contained web page: the verdict, charts, a leaderboard and the checks.
 
@@ -94,14 +93,13 @@ def report(
         As in `score`.
     title
         The page's title. The default is made from the file's name.
-    horizons
-        The horizons to show, such as ["30d", "7d"]. The default suits the data.
     bins
         As in `calibration`.
     method, min_coverage
         As in `leaderboard`.
     **options
-        Any other option of `brierkit report --help-all`, with underscores for dashes.
+        Any other option of `brierkit report --help-all`, with underscores for dashes, such as
+        `horizons=["30d", "7d"]`.
 
     Returns
     -------
