@@ -1,4 +1,4 @@
-"""How often a trend is claimed, in steady logs and in changing ones: the figures in docs/trend.md."""
+"""How often a trend is claimed, in steady logs and changing ones: the figures in docs/trend.md."""
 
 from datetime import datetime
 
@@ -14,7 +14,9 @@ SIZES = (40, 150, 600)
 START = datetime(2023, 1, 1)
 
 
-def logs(size, spread=(1.5, 1.5), noise=(0.7, 0.7), boldness=(1, 1), dates="even", shared=0, seed=0):
+def logs(
+    size, spread=(1.5, 1.5), noise=(0.7, 0.7), boldness=(1, 1), dates="even", shared=0, seed=0
+):
     """Make `TRIALS` logs of two years. Each pair is a value at the start and at the end.
 
     `spread` is that of the true log-odds, so less is harder. The forecaster sees them with `noise`,
@@ -22,6 +24,8 @@ def logs(size, spread=(1.5, 1.5), noise=(0.7, 0.7), boldness=(1, 1), dates="even
     """
     rng, shape = np.random.default_rng(seed), (TRIALS, size)
     when = np.sort(rng.random(shape) ** (4 if dates == "early" else 1))
+    if dates == "regular":
+        when = np.tile(np.arange(size) / size, (TRIALS, 1))
 
     def drifting(pair):
         return pair[0] + (pair[1] - pair[0]) * when
@@ -40,14 +44,20 @@ def logs(size, spread=(1.5, 1.5), noise=(0.7, 0.7), boldness=(1, 1), dates="even
             "outcome": (luck < expit(truth)).ravel(),
         }
     ).with_columns(time=START + pl.duration(seconds="time"))
-    return table.with_columns(cluster=pl.col("question") // 5) if shared else table
+    return (
+        table.with_columns(cluster=pl.col("question") // 5)
+        if shared and dates != "regular"
+        else table
+    )
 
 
 def with_crowd(table):
     """Add four steady forecasters, who see the market's log-odds with noise."""
     rng, seen = np.random.default_rng(1), logit(table["market"].to_numpy())
     others = [
-        table.with_columns(p=expit(seen + 0.7 * rng.normal(size=len(seen))), forecaster=pl.lit(name))
+        table.with_columns(
+            p=expit(seen + 0.7 * rng.normal(size=len(seen))), forecaster=pl.lit(name)
+        )
         for name in "abcd"
     ]
     return pl.concat([table.with_columns(forecaster=pl.lit("me")), *others])
@@ -61,7 +71,10 @@ def claimed(size, against=None, **changes):
     elif against:
         options = {"reference": against}
     rows = bk.score(table, by="trial", trend=True, **options).rows
-    return (rows.select(pl.min_horizontal("p_value", "calibration_p_value")).to_series().fill_null(1) < 0.05).mean()
+    return (
+        rows.select(pl.min_horizontal("p_value", "calibration_p_value")).to_series().fill_null(1)
+        < 0.05
+    ).mean()
 
 
 HARDER, MARKET = {"spread": (3, 0.7)}, {"against": "market"}
@@ -71,6 +84,7 @@ CASES = {
     "Steady, with few misses": {"spread": (6, 6)},
     "Steady, mostly made at the start": {"dates": "early"},
     "Steady, in clusters of five": {"shared": 0.6},
+    "Steady, a series with runs of luck": {"shared": 0.6, "dates": "regular"},
     "Steady, against a market": MARKET,
     "Questions get harder, against a market": HARDER | MARKET,
     "The same, and overconfident": HARDER | MARKET | {"boldness": (2, 2)},

@@ -56,6 +56,7 @@ class Pooling(Options):
 @dataclass(frozen=True, kw_only=True)
 class ScoreOptions(Pooling):
     per_question: bool = option(False, "A row for each forecaster and question.")
+    trend: bool = option(False, "Is the score, or calibration, changing with the forecasts' date?")
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,12 @@ def scorecard(data: Forecasts, protocol: Protocol, options: ScoreOptions) -> Fin
     """Prepare the forecasts under a protocol, and score them."""
     if options.pooled and options.per_question:
         raise UsageError("--pooled merges the cells and --per-question lists them. Give one.")
+    if options.trend and options.per_question:
+        raise UsageError("--trend sums up the questions and --per-question lists them. Give one.")
+    if options.trend:
+        from brierkit.analyses.trend import trend_prepared
+
+        return trend_prepared(prepare(data, protocol), options.pooled)
     return score_prepared(prepare(data, protocol), options)
 
 

@@ -22,7 +22,7 @@ from brierkit.analyses.evidence import (
 )
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import cell_weights, largest_weight
-from brierkit.analyses.timelines import local_time
+from brierkit.analyses.timelines import _local_time as local_time
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared
@@ -238,7 +238,9 @@ def _against_reference(
     compared = pl.lit(protocol.reference_kind not in ("none", "base-rate"))
     if only_if_usual:
         compared = matched.mean().over("row") >= 0.5
-    cells = cells.with_columns(row=prepared.rows(cells, pooled).code).with_columns(compared=compared)
+    cells = cells.with_columns(row=prepared.rows(cells, pooled).code).with_columns(
+        compared=compared
+    )
     plain = pl.lit(np.nan) if protocol.numeric else pl.col("score")
     cells = cells.filter(matched | ~pl.col("compared")).with_columns(
         gap=pl.when("compared").then("gap").otherwise(plain),
@@ -309,7 +311,9 @@ class _Fitter:
         question = self.cells["question"].to_numpy()
         covariance, waves = series.covariance(self.units, question, slopes.influence[None])
         freedom = np.maximum(waves - 1, 1)
-        return replace(slopes, error=np.sqrt(covariance[:, 0, 0] * waves / freedom), freedom=freedom)
+        return replace(
+            slopes, error=np.sqrt(covariance[:, 0, 0] * waves / freedom), freedom=freedom
+        )
 
 
 def _periods(prepared: Prepared, cells: pl.DataFrame) -> pl.DataFrame:

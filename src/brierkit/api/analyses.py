@@ -66,6 +66,7 @@ def score(
     by: Texts | None = None,
     pooled: bool = False,
     per_question: bool = False,
+    trend: bool = False,
     platform: PlatformChoice | None = None,
     **options: Unpack[PlatformKeywords],
 ) -> "Result":
@@ -95,6 +96,8 @@ def score(
         Give one row over all forecasters.
     per_question
         Give a row for each forecaster and question.
+    trend
+        Find whether the score or calibration changes with the date of the forecasts.
     platform
         Score by a platform's own rules, with that platform's columns.
     **options
@@ -112,6 +115,10 @@ def score(
         - `matched_n`, `matched_score`, `reference_score`: the questions on which the reference
           has a forecast too, and both scores on those.
         - `skill`, `skill_low`, `skill_high`: skill against the reference, and its 95% interval.
+
+        A log of intervals adds `stated`, `hit_rate`, the shares `below` and `above`, and
+        `widen_by`. With `trend`, the columns are `n`, `change_per_year`, `low`, `high`, `p_value`
+        and `finding` for the score, and the like for `overconfidence_per_year`.
 
     Examples
     --------

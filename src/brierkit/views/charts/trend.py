@@ -42,7 +42,9 @@ def _by_period(findings: Findings, title: str, name: str, measure: str, meaning:
     rows, others = detail(findings, findings.details["periods"])
     tips = texts(
         rows,
-        lambda row: f"{day(row['first'])} to {day(row['last'])}: {number(row[name])} on {row['n']:,}",
+        lambda row: (
+            f"{day(row['first'])} to {day(row['last'])}: {number(row[name])} on {row['n']:,}"
+        ),
     )
     layers = [
         *lines(rows, x="time", y=name),

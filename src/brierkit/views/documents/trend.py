@@ -55,7 +55,10 @@ def body(findings: Findings) -> list[Block]:
         return [Facts(_change_facts(findings)), _periods_table(findings)]
     columns = [*labels(findings), count("N", "n")]
     if rows["change_per_year"].count():
-        columns += [figure("Score a year", "change_per_year", signed), interval("low", "high", signed)]
+        columns += [
+            figure("Score a year", "change_per_year", signed),
+            interval("low", "high", signed),
+        ]
     columns += [
         figure("Overconf. a year", "overconfidence_per_year", points),
         Column("Finding", _finding, text=True),
@@ -98,7 +101,9 @@ def _change_facts(findings: Findings) -> list[tuple[str, str]]:
     row, protocol = findings.rows.row(0, named=True), findings.protocol
     facts = [(column.header, column.cell(row)) for column in labels(findings)]
     if row["p_value"] is not None:
-        limits = f"95% interval {span(row['low'], row['high'], signed)}, p {p_value(row['p_value'])}"
+        limits = (
+            f"95% interval {span(row['low'], row['high'], signed)}, p {p_value(row['p_value'])}"
+        )
         what = f"{gap_name(protocol).lower()}, and " if row["compared"] else ""
         change = f"{signed(row['change_per_year'])} a year ({limits})"
         facts.append(("Score", f"{change}; {what}{protocol.direction}"))
