@@ -13,6 +13,7 @@ from brierkit.options import Options
 from brierkit.runtime import InMemory, Parts
 
 MOST_ROWS_GATHERED = 50_000_000
+NOT_ON_SALE = 1.0  # as a contract's price, which is never worth paying
 TIME = pl.Datetime("us", "UTC")
 KIND = pl.Enum(["binary", "options", "quantile", "sample", "cdf"])
 STATUS = pl.Enum(["resolved", "unresolved", "annulled"])
@@ -35,6 +36,9 @@ FORECAST_SCHEMA: dict[str, pl.DataType] = {
     # quantiles, the draws, or the knots of a CDF.
     "values": pl.List(pl.Float64),
     "levels": pl.List(pl.Float64),  # optional: ascending quantile levels, or the CDF at its knots
+    # Optional, for quotes and odds: the price of a contract that pays 1 on each outcome, with any
+    # spread or margin. The outcomes are no and then yes, or else the options.
+    "contract_prices": pl.List(pl.Float64),
 }
 
 # One row for each question. Every column is present; what the input does not give is null.

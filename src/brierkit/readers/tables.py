@@ -19,6 +19,7 @@ FORECAST_ROLES = (
     *("question", "forecaster", "time", "until", "p", "option", "probabilities", "side"),
     *("quantile", "sample", "value", "values", "levels", "bid", "ask", "liquidity", "record"),
     *INTERVAL_ROLES,
+    "contract_prices",
 )
 QUESTION_ROLES = (
     *("outcome", "opens", "closes", "resolves", "weight", "cluster"),

@@ -62,6 +62,7 @@ _NAMES = {
     "bid": ("best bid, yes bid, bid price",),
     "ask": ("best ask, yes ask, ask price, offer",),
     "liquidity": (),
+    "contract_prices": (),
     "outcome": (
         "resolution, result, happened, did it happen, occurred, came true, did it come true, "
         "actual, observed, obs, observation, truth, ground truth, y true, y, resolved to, "
@@ -187,7 +188,7 @@ for _role, _ranks in _NAMES.items():
             if "*" in _name:
                 _PARTS.append((_name, _role, _rank))
             else:
-                _EXACT.setdefault(_name.replace(" ", ""), {})[_role] = _rank
+                _EXACT.setdefault(_name.replace(" ", "").replace("_", ""), {})[_role] = _rank
 # An id tells questions apart better than their wording does.
 _EXACT["question"]["question"] = 2
 

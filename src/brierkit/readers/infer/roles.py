@@ -19,7 +19,7 @@ from brierkit.readers.tables import INTERVAL_ROLES, TIME_ROLES, Roles, fold
 # In the order in which they choose.
 QUESTION_DATES = ("resolves", "closes", "opens")
 QUESTION_FACTS = ("weight", "cluster", "kind", "options", "ordered")
-FORECAST_FACTS = ("until", "time", "record")
+FORECAST_FACTS = ("until", "time", "record", "contract_prices")
 
 
 def _is_separated(column: Column) -> bool:
@@ -43,7 +43,7 @@ def _is_status(column: Column) -> bool:
 # For each role, whether a filled column's content suits it. Any content suits the others.
 _FITS: dict[str, Callable[[Column], bool]] = {
     **dict.fromkeys(("quantile", "value", "bid", "ask", "liquidity"), lambda c: len(c.filled) > 0),
-    **dict.fromkeys(("values", "levels"), lambda c: c.is_lists),
+    **dict.fromkeys(("values", "levels", "contract_prices"), lambda c: c.is_lists),
     "probabilities": lambda c: (
         c.rank("probabilities") == EXACT
         or c.is_lists

@@ -70,12 +70,12 @@ def _table(name: str, column: pl.Series, rows: pl.Series | None) -> Table:
 
 
 def parse_probabilities(
-    column: pl.Series, data: Forecasts, rows: pl.Series | None = None
+    column: pl.Series, data: Forecasts, rows: pl.Series | None = None, keep_margin: bool = False
 ) -> pl.Series:
     """Parse a column of the input as probabilities, or lists of them. Blanks are null.
 
     Its unit is that of `unit_of`. `rows` are its cells' row numbers, for messages; without them it
-    has a cell for each question.
+    has a cell for each question. Lists of odds lose their margin, unless `keep_margin`.
     """
     name = data.files[0] if data.files else "the data"
     table = _table(name, column, rows)
@@ -100,6 +100,6 @@ def parse_probabilities(
         return pl.Series(column.name, read.values, nan_to_null=True)
     filled = Ragged(read.values, sizes).any(~np.isnan(read.values))
     vectors = Ragged(np.nan_to_num(read.values), sizes).filter(filled, blank=True)
-    if unit in ODDS_UNITS:
+    if unit in ODDS_UNITS and not keep_margin:
         vectors.values = remove_margin(vectors.values, vectors.owner, "multiplicative")
     return vectors.series().rename(column.name)

@@ -12,6 +12,7 @@ from brierkit.errors import quote
 from brierkit.readers.codes import differs
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.choices import Vectors
+from brierkit.readers.parse.contracts import contract_prices
 from brierkit.readers.parse.questions import BINARY, QuestionData, questions_with_forecasts
 from brierkit.readers.parse.ragged import as_lists
 from brierkit.readers.parse.rows import INVALID, REASONS, ForecastRows, RowStatus
@@ -102,7 +103,12 @@ def _forecast_columns(
     frame = pl.DataFrame(columns)
     if not keep.all():
         frame = frame.filter(keep)
-    for name, lists in (("values", vectors.values), ("levels", vectors.levels)):
+    listed = {
+        "values": vectors.values,
+        "levels": vectors.levels,
+        "contract_prices": contract_prices(row_status, rows, vectors),
+    }
+    for name, lists in listed.items():
         if lists is not None:
             frame = frame.with_columns(lists.filter(keep).series().alias(name))
     return frame

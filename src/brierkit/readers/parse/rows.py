@@ -193,8 +193,8 @@ class ForecastRows:
     first: Positions  # each question's first row
     forecaster: Positions
     names: pl.Series
-    numbers: dict[str, Floats] = field(default_factory=dict)  # p, quantile, value
-    lists: dict[str, Ragged] = field(default_factory=dict)  # probabilities, values, levels
+    numbers: dict[str, Floats] = field(default_factory=dict)  # p, bid, ask, quantile, value
+    lists: dict[str, Ragged] = field(default_factory=dict)  # such as probabilities or values
     times: dict[str, pl.Series] = field(default_factory=dict)  # time, until
     bare_dates: bool = False
     unanswered: Flags | None = None  # rows with a blank or unreadable answer, if there are any
@@ -230,7 +230,7 @@ def read_forecasts(
     if bounds:
         text = "The sign was dropped from {}: >99% is read as 99%."
         rows.notes.append(CountedNote.of("bounds", bounds, "bound", text))
-    for role in ("probabilities", "values", "levels"):
+    for role in ("probabilities", "values", "levels", "contract_prices"):
         if role in row_status:
             rows.lists[role] = _read_lists(row_status, role)
     if "low" in row_status:
@@ -402,7 +402,7 @@ def _read_lists(row_status: RowStatus, role: str) -> Ragged:
 def _read_quotes(row_status: RowStatus, rows: ForecastRows, options: ReadOptions) -> None:
     """Take each quote's midpoint as `p` unless its table gives a price. Leave out thin quotes."""
     absent = np.full(len(row_status), np.nan)
-    bid, ask = rows.numbers.pop("bid", absent), rows.numbers.pop("ask", absent)
+    bid, ask = rows.numbers.setdefault("bid", absent), rows.numbers.setdefault("ask", absent)
     row_status.reject(bid > ask, "bid", "is above the ask", "Check that the two are not swapped.")
     quoted = row_status.per_row(lambda table, _: "bid" in table or "ask" in table)
     unpriced = row_status.per_row(lambda table, _: "p" not in table)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from brierkit.arrays import Floats
+from brierkit.data.forecasts import NOT_ON_SALE
 from brierkit.readers.layouts._markets.records import NO_PRICES, Market, Prices, VenueMarkets
 
 # Prices that sum to less leave room for an outcome that is not listed, and rescaling them would
@@ -121,12 +122,14 @@ def _group_prices(
     while len(moments) * len(members) > MOST_CELLS and len(moments) > 2:
         moments, step = np.unique(np.ceil(moments / step) * step), step * 2
     p, liquidity = np.zeros((len(moments), len(members))), np.zeros(len(moments))
+    asks = np.empty_like(p)
     for place, one in enumerate(members):
         standing = one.prices.time.searchsorted(moments, "right")
         # Until its first price an option counts as 0. One that loses its price stops the group.
         priced = np.logical_or.accumulate(~np.isnan(one.prices.p))
         p[:, place] = np.concatenate([[0], np.where(priced, one.prices.p, 0)])[standing]
         p[(moments >= knocked_out[place]) & (knocked_out[place] < end), place] = 0
+        asks[:, place] = np.append(NOT_ON_SALE, one.prices.contract_prices()[:, 1])[standing]
         liquidity += np.nan_to_num(np.concatenate([[0], one.prices.liquidity])[standing])
     other = next((place for place, one in enumerate(members) if one.is_other), None)
     won = next((place for place, one in enumerate(members) if one is winner), None)
@@ -134,9 +137,11 @@ def _group_prices(
         # Before the winner was listed, a bet on it was a bet on "Other".
         unlisted = moments < winner.opens
         p[unlisted, won], p[unlisted, other] = p[unlisted, other], 0
+        asks[unlisted, won] = asks[unlisted, other]
+    asks[~(p > 0)] = NOT_ON_SALE
     sums = p.sum(axis=1)
     usable = (sums >= SUMS[0] - 1e-9) & (sums <= SUMS[1] + 1e-9)
     p /= np.where(usable, sums, np.nan)[:, None]
     records = np.concatenate([one.prices.rows for one in members])
     rows = np.bincount(moments.searchsorted(quoted), records, len(moments)).astype(np.float64)
-    return Prices(moments, p, liquidity, rows), sums
+    return Prices(moments, p, liquidity, rows, asks), sums

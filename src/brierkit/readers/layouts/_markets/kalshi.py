@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from brierkit.arrays import Floats
+from brierkit.data.forecasts import NOT_ON_SALE
 from brierkit.readers.layouts import File, ReadOptions
 from brierkit.readers.layouts._markets.kalshi_replies import SETTLED, Replies
 from brierkit.readers.layouts._markets.records import (
@@ -155,7 +156,10 @@ def _from_candles(candles: list[Any], max_spread: float | None) -> Prices:
         last = np.where(np.isnan(last), _dollars(trades, "previous"), last)
         p[~tight] = np.where(last > 0, last, np.nan)
     held = _sizes(candles, "open_interest")
-    return Prices.of(column(candles, "end_period_ts"), p, held)
+    contracts = np.column_stack([1 - bid, ask])
+    on_sale = (contracts > 0) & (contracts < 1) & ~(spread < 0)[:, None]
+    contracts = np.where(on_sale, contracts, NOT_ON_SALE)
+    return Prices.of(column(candles, "end_period_ts"), p, held, contracts)
 
 
 def _field(records: list[Any], key: str, default: Any, suffix: str = "") -> list[Any]:

@@ -41,20 +41,37 @@ class Prices:
     p: Floats
     liquidity: Floats
     rows: Floats  # how many of the input's records each stands for
+    # Where they differ from `p`: what no and yes, or each option, cost to buy, in a column each.
+    contracts: Floats | None = None
 
     @classmethod
-    def of(cls, time: Floats, p: Floats, liquidity: Floats | float = np.nan) -> Self:
+    def of(
+        cls,
+        time: Floats,
+        p: Floats,
+        liquidity: Floats | float = np.nan,
+        contracts: Floats | None = None,
+    ) -> Self:
         """Check that prices and times are in range, and sort them by time."""
         if ((p < 0) | (p > 1)).any() or not ((time > FIRST_SECOND) & (time < LAST_SECOND)).all():
             raise ShapeError("a price or its time is out of range")
-        prices = cls(time, p, np.zeros(len(p)) + liquidity, np.ones(len(p)))
+        prices = cls(time, p, np.zeros(len(p)) + liquidity, np.ones(len(p)), contracts)
         if (time[1:] < time[:-1]).any():
             return prices.take(np.argsort(time, kind="stable"))
         return prices
 
     def take(self, rows: Flags | Positions | slice) -> Self:
         """Return the prices at these positions."""
-        return type(self)(self.time[rows], self.p[rows], self.liquidity[rows], self.rows[rows])
+        contracts = None if self.contracts is None else self.contracts[rows]
+        return type(self)(
+            self.time[rows], self.p[rows], self.liquidity[rows], self.rows[rows], contracts
+        )
+
+    def contract_prices(self) -> Floats:
+        """Return what each outcome cost to buy. Without quotes, that is its probability."""
+        if self.contracts is None:
+            return np.column_stack([1 - self.p, self.p])
+        return self.contracts
 
     def __len__(self) -> int:
         return len(self.time)

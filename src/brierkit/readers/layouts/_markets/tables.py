@@ -128,6 +128,9 @@ def _forecasts(found: VenueMarkets, markets: list[Market], reading: ReadOptions)
         own = pl.DataFrame({"raw_sum": sums})
     else:
         frame, own = frame.with_columns(p=p), pl.DataFrame()
+    if any(market.prices.contracts is not None for market in markets):
+        paid = np.concatenate([market.prices.contract_prices().ravel() for market in markets])
+        frame = frame.with_columns(contract_prices=Ragged(paid, np.maximum(widths, 2)).series())
     names = pl.DataFrame({"question": [m.id for m in markets], "file": [m.file for m in markets]})
     names = names.with_columns(pl.col("question").cast(pl.Categorical(pl.Categories.random())))
     place = np.arange(1, len(time) + 1) - (np.cumsum(sizes) - sizes).take(owner)
