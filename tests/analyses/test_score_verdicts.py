@@ -102,7 +102,7 @@ def test_too_few_is_said_only_where_that_is_the_cause():
         {"p": p, "outcome": rng.random(30_000) < p, "batch": np.arange(30_000) % 3}
     )
     clustered = bk.score(table, columns={"cluster": "batch"}).verdict
-    assert "30,000 questions in 3 clusters: too few clusters" in clustered
+    assert "30,000 forecasts in 3 clusters: too few clusters" in clustered
     assert "12 questions: too few questions" in bk.score(table.head(12)).verdict
     # Twice as bold as the truth gains as much as it loses.
     bold = {

@@ -227,6 +227,7 @@ class Evidence:
     questions: int
     clusters: int  # as many as the questions, where none are clustered
     cluster_source: str | None  # the column or layout that the clusters came from
+    clusters_are_events: bool  # the reader found events that each take several rows
     numbered_rows: bool  # the input had no ids, so each row was taken as a question
     from_arrays: bool
     in_series: bool
@@ -242,6 +243,7 @@ def summarise_evidence(prepared: Prepared, series: Series | None) -> Evidence:
         questions=len(played),
         clusters=len(played) if key is None else int(np.count_nonzero(np.bincount(key))),
         cluster_source=data.roles.get("cluster"),
+        clusters_are_events=any(note.code == "events" for note in data.notes),
         numbered_rows=_has_numbered_rows(data),
         from_arrays=data.from_arrays,
         in_series=series is not None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from brierkit.analyses import caveats
 from brierkit.analyses.caveats import Caveat
@@ -13,7 +14,31 @@ from brierkit.data import Note, plural
 from brierkit.errors import listing, quote
 
 
-def shortage(questions: int, units: int, effective: float | None = None) -> str | None:
+class Nouns(NamedTuple):
+    """What to call the things that N counts, and the groups that they form."""
+
+    question: str = "question"
+    cluster: str = "cluster"
+
+
+def nouns(evidence: Evidence) -> Nouns:
+    """Choose the nouns. Rows that have no id and come in clusters are not distinct questions."""
+    if evidence.clusters == evidence.questions:
+        return Nouns()
+    if evidence.clusters_are_events:
+        return Nouns("forecast", "event")
+    return Nouns("forecast") if evidence.numbered_rows else Nouns()
+
+
+def nouns_of(findings: Findings) -> Nouns:
+    """Choose the nouns for any findings. Those with no record of their evidence get the usual."""
+    evidence = getattr(findings.facts, "evidence", None)
+    return nouns(evidence) if isinstance(evidence, Evidence) else Nouns()
+
+
+def shortage(
+    questions: int, units: int, effective: float | None = None, cluster: str = "cluster"
+) -> str | None:
     """Name what there is too little of to reach a verdict, or return None if there is enough.
 
     `units` is the number of clusters, or of questions where there are none. `effective` is the
@@ -23,7 +48,7 @@ def shortage(questions: int, units: int, effective: float | None = None) -> str 
     if questions < FEW_QUESTIONS:
         return "too few questions"
     if units < min(questions, FEW_CLUSTERS):
-        return "too few clusters"
+        return f"too few {cluster}s"
     if worth < MIN_UNITS_FOR_INTERVAL:
         return "too few questions of any weight"
     return None
@@ -32,9 +57,10 @@ def shortage(questions: int, units: int, effective: float | None = None) -> str 
 def sample_words(
     questions: int, units: int, question: str = "question", cluster: str = "cluster"
 ) -> str:
-    """Describe a sample, as "40 questions" or "19,831 questions in 72 clusters", in these nouns."""
+    """Describe a sample, as "40 questions in 8 clusters" or "900 forecasts of 72 events"."""
     if 0 < units < questions:
-        return f"{plural(questions, question)} in {plural(units, cluster)}"
+        link = "of" if cluster == "event" else "in"
+        return f"{plural(questions, question)} {link} {plural(units, cluster)}"
     return plural(questions, question)
 
 
@@ -43,9 +69,11 @@ def evidence_words(evidence: Evidence) -> dict[str, str]:
     sentences = []
     if evidence.clusters < evidence.questions:
         source = "" if evidence.cluster_source is None else f" ({evidence.cluster_source})"
+        question, cluster = nouns(evidence)
+        verb = "are of" if cluster == "event" else "form"
         sentences.append(
-            f"The {evidence.questions:,} questions form {plural(evidence.clusters, 'cluster')}"
-            f"{source}, each counted as one piece of evidence."
+            f"The {plural(evidence.questions, question)} {verb} "
+            f"{plural(evidence.clusters, cluster)}{source}, each counted as one piece of evidence."
         )
     elif evidence.from_arrays and not evidence.in_series:
         sentences.append(
@@ -72,7 +100,8 @@ def brief_evidence(evidence: Evidence) -> str:
     sentences = []
     if evidence.clusters < evidence.questions:
         source = "" if evidence.cluster_source is None else f" ({evidence.cluster_source})"
-        sentences.append(f"Intervals rest on {plural(evidence.clusters, 'cluster')}{source}.")
+        clusters = plural(evidence.clusters, nouns(evidence).cluster)
+        sentences.append(f"Intervals rest on {clusters}{source}.")
     elif not evidence.in_series:
         sentences.append("Rows are taken as independent.")
     if evidence.in_series:
@@ -132,9 +161,8 @@ def _message(caveat: Caveat) -> str:
             )
         case caveats.FewClusters():
             return (
-                f"The {caveat.questions:,} questions form only "
-                f"{plural(caveat.clusters, 'cluster')}. With under {MIN_UNITS_FOR_INTERVAL}, "
-                "intervals can be too narrow."
+                f"The evidence comes from only {plural(caveat.clusters, 'cluster')} of related "
+                f"outcomes. With under {MIN_UNITS_FOR_INTERVAL}, intervals can be too narrow."
             )
         case caveats.LowCoverage():
             return _low_coverage(caveat)

@@ -11,7 +11,14 @@ from brierkit.data import plural
 from brierkit.engine import ResolvedProtocol
 from brierkit.engine.prepared import ALL_LATE
 from brierkit.stats.intervals import TAIL
-from brierkit.views.notes import pooled_score_words, sample_words, shortage, why_undefined
+from brierkit.views.notes import (
+    Nouns,
+    nouns,
+    pooled_score_words,
+    sample_words,
+    shortage,
+    why_undefined,
+)
 
 NEAR_TIE = 0.05  # of skill: an interval this tight around 0 is an answer, not a lack of data
 ROUNDING = 1e-9  # of skill
@@ -27,7 +34,7 @@ def score_verdict(facts: ScoreFacts, protocol: ResolvedProtocol) -> str:
     if facts.groups is not None:
         from brierkit.views.documents.groups import group_verdict
 
-        sentences.append(group_verdict(facts.groups))
+        sentences.append(group_verdict(facts.groups, nouns(facts.evidence)))
     sentences += _skill_sentences(facts, protocol)
     if facts.unused_updates is not None:
         updates, by_time = facts.unused_updates, ""
@@ -64,11 +71,12 @@ def _skill_sentences(facts: ScoreFacts, protocol: ResolvedProtocol) -> list[str]
             sentences += _against_equal_chances(facts, rows["_row"][0])
         return sentences
     rows = rows.filter(pl.col("matched_n") > 0)
+    called, reference = nouns(facts.evidence), protocol.reference_title
     if rows.height == 1:
         row = rows.row(0, named=True)
-        return [_one_row(row, protocol.reference_title), *_one_row_baselines(row, facts)]
+        return [_one_row(row, reference, called), *_one_row_baselines(row, facts)]
     noun = _row_noun(rows, facts.pooled, protocol)
-    return [_many_rows(rows, noun, protocol.reference_title), *_many_rows_baselines(rows, facts)]
+    return [_many_rows(rows, noun, reference, called), *_many_rows_baselines(rows, facts)]
 
 
 def _score_range(rows: pl.DataFrame) -> list[str]:
@@ -118,9 +126,9 @@ def _range_than(rows: pl.DataFrame) -> str:
     return f"from {first} to {last} error than"
 
 
-def _one_row(row: dict[str, Any], reference: str) -> str:
+def _one_row(row: dict[str, Any], reference: str, called: Nouns) -> str:
     """Say whether one row beat the reference, lost to it, tied it, or has too little to tell."""
-    sample = sample_words(row["matched_n"], row["_units"])
+    sample = sample_words(row["matched_n"], row["_units"], *called)
     skill, low, high = row["skill"], row["skill_low"], row["skill_high"]
     if low > 0 or high < 0:
         verb = "beat" if low > 0 else "did worse than"
@@ -132,7 +140,7 @@ def _one_row(row: dict[str, Any], reference: str) -> str:
             "no clear difference."
         )
     estimate = f"These forecasts had {_error_than(skill)} {reference} on {sample}"
-    if lack := shortage(row["matched_n"], row["_units"], row["effective_n"]):
+    if lack := shortage(row["matched_n"], row["_units"], row["effective_n"], called.cluster):
         return f"{estimate}: {lack} to tell which is better."
     return f"{estimate}: no clear difference."
 
@@ -171,7 +179,7 @@ def _row_noun(rows: pl.DataFrame, pooled: bool, protocol: ResolvedProtocol) -> s
     return "forecaster"
 
 
-def _many_rows(rows: pl.DataFrame, noun: str, reference: str) -> str:
+def _many_rows(rows: pl.DataFrame, noun: str, reference: str, called: Nouns) -> str:
     """Count the rows that beat the reference, lost to it, and showed no clear difference."""
     whole = plural(rows.height, noun)
     better, worse = rows.filter(CLEARLY_BETTER).height, rows.filter(CLEARLY_WORSE).height
@@ -182,7 +190,8 @@ def _many_rows(rows: pl.DataFrame, noun: str, reference: str) -> str:
 
     unclear = rows.filter(~(CLEARLY_BETTER | CLEARLY_WORSE).fill_null(False))
     samples = unclear.select("matched_n", "_units", "effective_n").iter_rows()
-    shortages = Counter(lack for sample in samples if (lack := shortage(*sample)))
+    lacks = (shortage(n, units, worth, called.cluster) for n, units, worth in samples)
+    shortages = Counter(filter(None, lacks))
     lacking = shortages.total()
     usual_lack = max(sorted(shortages), key=shortages.__getitem__, default="")
     if not better and not worse:

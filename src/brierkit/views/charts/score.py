@@ -20,6 +20,7 @@ from brierkit.views.charts.shapes import (
     texts,
 )
 from brierkit.views.documents.score import answered_different_questions, best_first, signed
+from brierkit.views.notes import nouns_of
 
 SCORE = ("score", "low", "high")
 INTERVALS = "Bars are 95% intervals."
@@ -79,7 +80,7 @@ def _one_score(findings: Findings) -> Chart:
     schema = {"name": pl.String, "color": pl.String, **dict.fromkeys(SCORE, pl.Float64)}
     return dot_plot(
         "The score, beside forecasts that take no skill" if len(lines) > 1 else "The score",
-        f"On {plural(row['n'], 'question')}. The bar is a 95% interval.",
+        f"On {plural(row['n'], nouns_of(findings).question)}. The bar is a 95% interval.",
         pl.DataFrame(lines, schema, orient="row"),
         score_title(findings.protocol),
         SCORE,

@@ -25,6 +25,7 @@ from brierkit.views.blocks import (
 from brierkit.views.documents.calibration_verdict import describe, facts_of
 from brierkit.views.documents.score import buckets_table, precise
 from brierkit.views.hits import hits_blocks
+from brierkit.views.notes import nouns_of
 
 __all__ = ["body", "describe"]
 
@@ -156,7 +157,7 @@ def _detail(findings: Findings) -> list[Block]:
     if row["score"] is None:
         return [Facts(named)]
     buckets = replace(
-        buckets_table(pl.DataFrame(row["buckets"])),
+        buckets_table(pl.DataFrame(row["buckets"]), nouns_of(findings).question),
         title="Did things happen as often as forecast?",
     )
     return [Facts(named), buckets, _parts_table(row, findings), Facts(_test_facts(row, findings))]

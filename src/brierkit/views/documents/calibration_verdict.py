@@ -18,6 +18,7 @@ from brierkit.views.hits import with_hits_verdict
 from brierkit.views.notes import (
     caveat_notes,
     evidence_words,
+    nouns,
     sample_words,
     shortage,
     with_unused_updates,
@@ -111,10 +112,11 @@ def _verdict_on_one(findings: Findings) -> str:
     facts, row = facts_of(findings), findings.rows.row(0, named=True)
     finding, questions, units = row["finding"], row["n"], int(facts.units[0])
     subject = "prices" if facts.priced else "forecasts"
-    lead = f"on {sample_words(questions, units)}, these {subject}"
+    called = nouns(facts.evidence)
+    lead = f"on {sample_words(questions, units, *called)}, these {subject}"
     if finding == CLEAR:
         to_tell = f"to tell whether these {subject} are calibrated."
-        if lack := shortage(questions, units):
+        if lack := shortage(questions, units, cluster=called.cluster):
             count = units if units < questions and questions >= FEW_QUESTIONS else questions
             return f"{lack} ({count}) {to_tell}"
         if _is_short_series(facts)[0]:

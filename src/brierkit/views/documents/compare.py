@@ -30,8 +30,11 @@ from brierkit.views.blocks import (
 )
 from brierkit.views.documents.calibration import p_value
 from brierkit.views.notes import (
+    Nouns,
     caveat_notes,
     evidence_words,
+    nouns,
+    nouns_of,
     sample_words,
     shortage,
     with_unused_updates,
@@ -82,9 +85,11 @@ def _verdict(findings: Findings, facts: ComparisonFacts) -> str:
         return _gate_verdict(findings, facts)
     if rows.is_empty():
         return "Nothing to compare: no forecast stands on a resolved question."
-    shortages = list(map(shortage, rows["n"], facts.units, facts.effective_units))
+    called = nouns(facts.evidence)
+    samples = zip(rows["n"], facts.units, facts.effective_units, strict=True)
+    shortages = [shortage(n, units, worth, called.cluster) for n, units, worth in samples]
     if rows.height == 1:
-        return _single_verdict(rows.row(0, named=True), int(facts.units[0]), shortages[0])
+        return _single_verdict(rows.row(0, named=True), int(facts.units[0]), shortages[0], called)
     return _groups_verdict(rows, shortages)
 
 
@@ -139,12 +144,12 @@ def _failure_words(findings: Findings, gates: Gates, failure: GateFailure) -> st
     )
 
 
-def _single_verdict(row: dict[str, Any], units: int, lacking: str | None) -> str:
+def _single_verdict(row: dict[str, Any], units: int, lacking: str | None, called: Nouns) -> str:
     """Say who is better in a comparison of one row. `lacking` is what there is too little of."""
     a, b, score_a, score_b = row["a"], row["b"], row["score_a"], row["score_b"]
     if not row["n"]:
         return f"Nothing to compare: {a} and {b} never had forecasts standing on the same question."
-    shared = sample_words(row["n"], units, question="shared question")
+    shared = sample_words(row["n"], units, f"shared {called.question}", called.cluster)
     if row["low"] == row["high"] == 0:
         return f"Nothing tells {a} and {b} apart: their forecasts score alike on {shared}."
     if row["verdict"] == "b":
@@ -270,11 +275,12 @@ def _card(findings: Findings, row: dict[str, Any]) -> list[Block]:
         count("Skipped", "skipped"),
     ]
     facts = [(column.header, column.cell(row)) for column in labels(findings)]
+    question = nouns_of(findings).question
     if row["n"]:
         favoured = row["b"] if findings.protocol.higher_is_better else row["a"]
         difference = (
             f"{signed(row['difference'])} (95% interval {span(row['low'], row['high'], signed)}) "
-            f"on {plural(row['n'], 'question')}; below 0 favours {favoured}"
+            f"on {plural(row['n'], question)}; below 0 favours {favoured}"
         )
         facts += [("Difference", difference), ("p-value", p_value(row["p_value"]))]
     if row.get("e_value_a") is not None:
@@ -283,5 +289,5 @@ def _card(findings: Findings, row: dict[str, Any]) -> list[Block]:
     if more := row["more_questions"]:
         rounded = int(float(f"{more:.2g}"))
         amount = "Over a million more" if more > 1e6 else f"About {rounded:,} more"
-        facts.append(("To settle", f"{amount} questions, if the true difference is this large"))
+        facts.append(("To settle", f"{amount} {question}s, if the true difference is this large"))
     return [Table(sides, columns), Facts(facts)]

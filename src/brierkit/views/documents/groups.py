@@ -5,14 +5,14 @@ from functools import partial
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.group_comparison import GroupComparison
 from brierkit.views.blocks import Table, count, figure, interval, labels, number
-from brierkit.views.notes import sample_words, shortage
+from brierkit.views.notes import Nouns, sample_words, shortage
 
 FEW_FORECASTERS = 10  # in a group
 
 signed = partial(number, sign="+")
 
 
-def group_verdict(groups: GroupComparison) -> str:
+def group_verdict(groups: GroupComparison, called: Nouns) -> str:
     """Say how the best group did against the others, and whether its lead is clear."""
     if not groups.columns["shared_n"].sum():
         return "The groups share no question, so their scores cannot be compared."
@@ -20,13 +20,14 @@ def group_verdict(groups: GroupComparison) -> str:
     if best is None:
         return "The groups cannot be compared, since their scores are infinite."
     others = "the other groups" if best.rival_labels is None else _name(best.rival_labels)
+    sample = sample_words(best.questions, best.units, *called)
     estimate = (
-        f"On the {sample_words(best.questions, best.units)} that they share, {_name(best.labels)} "
+        f"On the {sample} that they share, {_name(best.labels)} "
         f"scored {best.score:z#.3g} against {best.others_score:z#.3g} for {others}"
     )
     if best.clearly_better:
         return f"{estimate}: clearly better."
-    lack = shortage(best.questions, best.units, best.effective_units)
+    lack = shortage(best.questions, best.units, best.effective_units, called.cluster)
     if lack is None and best.fewest_people is not None and best.fewest_people < FEW_FORECASTERS:
         lack = "too few forecasters"
     if lack:

@@ -8,7 +8,7 @@ from brierkit.data import Note, plural
 from brierkit.engine.resolved import timing_words
 from brierkit.views.blocks import Block, Table, label, labels
 from brierkit.views.documents.score import score_columns
-from brierkit.views.notes import caveat_notes, evidence_words
+from brierkit.views.notes import caveat_notes, evidence_words, nouns
 
 
 def describe(findings: Findings) -> Findings:
@@ -46,7 +46,8 @@ def _verdict(facts: HorizonFacts, direction: str) -> str:
     else:
         change = f"went from {_score_words(first)} to {_score_words(last)}"
     score = "overall score" if facts.overall else "score"
-    return f"On the same {plural(facts.questions, 'question')}, the {score} {change} ({direction})."
+    sample = plural(facts.questions, nouns(facts.evidence).question)
+    return f"On the same {sample}, the {score} {change} ({direction})."
 
 
 def _score_words(horizon: Horizon) -> str:

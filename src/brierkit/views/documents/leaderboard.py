@@ -37,8 +37,10 @@ from brierkit.views.blocks import (
 )
 from brierkit.views.documents.calls import question_columns
 from brierkit.views.notes import (
+    Nouns,
     caveat_notes,
     evidence_words,
+    nouns,
     sample_words,
     shortage,
     with_unused_updates,
@@ -114,18 +116,19 @@ def _verdict(facts: LeaderboardFacts, protocol: ResolvedProtocol) -> str:
         return "Nobody to rank: no two forecasters had a forecast standing on the same question."
     if facts.top is None:
         return f"Nobody to rank: nobody answered {facts.min_coverage:.0%} of the questions."
+    called = Nouns(cluster="round") if facts.clusters_are_rounds else nouns(facts.evidence)
     if isinstance(facts.top, Lead):
-        verdict = _lead_verdict(facts.top, protocol, facts.clusters_are_rounds)
+        verdict = _lead_verdict(facts.top, protocol, called)
     else:
-        verdict = _groups_verdict(facts.top, facts.clusters_are_rounds)
+        verdict = _groups_verdict(facts.top, called)
     if facts.ranked_apart:
         verb = "is" if facts.ranked_apart == 1 else "are"
         verdict += f" Another {facts.ranked_apart:,}, who met none of these, {verb} ranked apart."
     return verdict
 
 
-def _lead_verdict(lead: Lead, protocol: ResolvedProtocol, rounds: bool) -> str:
-    """Word the top of a single ranking. `rounds` says that the clusters are a hub's rounds."""
+def _lead_verdict(lead: Lead, protocol: ResolvedProtocol, called: Nouns) -> str:
+    """Word the top of a single ranking."""
     leader, everyone = lead.leader or "(blank)", f"{lead.forecasters:,} forecasters"
     if lead.forecasters == 1:
         return f"{leader} is the only forecaster to rank."
@@ -138,8 +141,7 @@ def _lead_verdict(lead: Lead, protocol: ResolvedProtocol, rounds: bool) -> str:
             f"{lead.tied_for_first:,} of {everyone} share first place, with a {measure} of {first}"
         )
     else:
-        cluster = "round" if rounds else "cluster"
-        sample = sample_words(lead.leader_questions, lead.leader_units, cluster=cluster)
+        sample = sample_words(lead.leader_questions, lead.leader_units, *called)
         estimate = f"with a {measure} of {first} on {sample} (next: {second})"
         if lead.contenders.count == 1:
             return f"{leader} is clearly the best of {everyone}, {estimate}."
@@ -148,7 +150,7 @@ def _lead_verdict(lead: Lead, protocol: ResolvedProtocol, rounds: bool) -> str:
     who = f"{lead.contenders.count:,}"
     if lead.contenders.count == lead.forecasters:
         who = "either" if lead.forecasters == 2 else "any of them"
-    return f"{top}, but {_why_unclear(lead.contenders, 1, rounds)}: {who} could be first."
+    return f"{top}, but {_why_unclear(lead.contenders, 1, called)}: {who} could be first."
 
 
 def _top_figures(lead: Lead) -> tuple[str, str]:
@@ -163,23 +165,23 @@ def _top_figures(lead: Lead) -> tuple[str, str]:
     return first, second
 
 
-def _groups_verdict(leads: GroupLeads, rounds: bool) -> str:
+def _groups_verdict(leads: GroupLeads, called: Nouns) -> str:
     """Sum up the rankings that `--by` makes."""
     clauses = []
     if leads.clear:
         clauses.append(f"{leads.clear:,} {'has' if leads.clear == 1 else 'have'} a clear leader")
     if leads.contenders is not None:
-        why = _why_unclear(leads.contenders, leads.unclear, rounds)
+        why = _why_unclear(leads.contenders, leads.unclear, called)
         clauses.append(f"in {leads.unclear:,} {why}")
     outcome = ", and ".join(clauses) or "none has two forecasters to rank"
     return f"{leads.rankings:,} groups are ranked apart: {outcome}."
 
 
-def _why_unclear(contenders: Contenders, rankings: int, rounds: bool) -> str:
+def _why_unclear(contenders: Contenders, rankings: int, called: Nouns) -> str:
     """Say what the typical contender in these rankings has too little of, if anything."""
     questions, units = contenders.questions, contenders.units
-    lacking = shortage(int(questions), int(units), contenders.effective_units)
-    if rounds and units < min(questions, FEW_CLUSTERS):
+    lacking = shortage(int(questions), int(units), contenders.effective_units, called.cluster)
+    if called.cluster == "round" and units < min(questions, FEW_CLUSTERS):
         lacking = "too few rounds"
     if lacking is None and contenders.count > rankings * units:
         lacking = "too few questions"  # to sort so many forecasters

@@ -7,9 +7,9 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.recalibration import RecalibrationFacts
-from brierkit.data import Note, plural
+from brierkit.data import Note
 from brierkit.views.blocks import Block, Column, Table, count, figure, interval, labels, number
-from brierkit.views.notes import evidence_words, shortage
+from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 METHODS = {
     "auto": "An average of several maps and of no change, each weighted by its evidence.",
@@ -108,7 +108,9 @@ def _verdict(rows: pl.DataFrame, facts: RecalibrationFacts) -> str:
     row = rows.row(0, named=True)
     if not row["n"]:
         return f"{LEAVE}: there are too few independent questions to test a change."
-    questions = plural(row["n"], "question" if facts.saved else "held-out question")
+    question, cluster = nouns(facts.evidence)
+    noun = question if facts.saved else f"held-out {question}"
+    questions = sample_words(row["n"], int(facts.units[0]), noun, cluster)
     if _helps(row):
         said, say = _largest_change(row)
         subject = " about your favourite" if facts.has_options else ""

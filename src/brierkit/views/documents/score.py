@@ -28,7 +28,7 @@ from brierkit.views.blocks import (
     span,
 )
 from brierkit.views.hits import hits_blocks, with_hits_verdict
-from brierkit.views.notes import caveat_notes, evidence_words
+from brierkit.views.notes import caveat_notes, evidence_words, nouns_of
 from brierkit.views.score_verdict import score_verdict
 
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
@@ -83,7 +83,9 @@ def _scores(findings: Findings) -> list[Block]:
         from brierkit.views.documents.groups import group_table
 
         blocks = [group_table(findings), replace(table, title="On each group's own answers:")]
-    questions = plural(overall["questions"], "question") + _yes_share(overall["yes_share"])
+    questions = plural(overall["questions"], nouns_of(findings).question) + _yes_share(
+        overall["yes_share"]
+    )
     blocks.append(Facts([("In all", questions), *_no_skill(overall)]))
     if answered_different_questions(rows):
         blocks.append(
@@ -129,12 +131,12 @@ def partly_matched(rows: pl.DataFrame) -> bool:
     return bool(((rows["score"] - rows["matched_score"]).abs() > 5e-5).any())
 
 
-def buckets_table(buckets: pl.DataFrame) -> Table:
+def buckets_table(buckets: pl.DataFrame, question: str) -> Table:
     """Lay out the calibration buckets: what was said, and how often it happened."""
     show = bucket_percent(buckets)
     columns = [
         Column("Forecast", lambda row: f"{row['low'] * 100:.6g}-{row['high'] * 100:.6g}%"),
-        count("Questions", "n"),
+        count(f"{question.capitalize()}s", "n"),
         figure("Said", "mean_p", show),
         figure("Happened", "observed", show),
         interval("observed_low", "observed_high", show),
@@ -154,10 +156,12 @@ def _card(findings: Findings, overall: dict[str, Any]) -> list[Block]:
     if row.get("dispersion") is not None:
         parts = ("dispersion", "underprediction", "overprediction")
         lines.append(("Made of", " + ".join(f"{precise(row[part])} {part}" for part in parts)))
-    lines += [("Questions", _questions_line(row)), ("Coverage", _coverage_line(row))]
+    question = nouns_of(findings).question
+    lines.append((f"{question.capitalize()}s", _questions_line(row)))
+    lines.append(("Coverage", _coverage_line(row)))
     blocks: list[Block] = [Facts(lines + _no_skill(overall))]
     if (buckets := findings.details.get("buckets")) is not None and buckets.height:
-        blocks.append(replace(buckets_table(buckets), spare=True))
+        blocks.append(replace(buckets_table(buckets, question), spare=True))
     return blocks
 
 
