@@ -12,6 +12,14 @@ OUTSIDE = """(svg) => {
     return [...svg.querySelectorAll("text")].filter((text) => text.getAttribute("opacity") != "0"
         && outside(text.getBoundingClientRect())).map((text) => text.textContent);
 }"""
+OVERFLOWING = "(all) => all.filter((box) => box.scrollWidth > box.clientWidth).length"
+A4 = {"width": 673, "height": 1002}  # inside the margins
+
+
+def awkward_name(number):
+    if number % 2:
+        return f"Department_of_Applied_Forecasting_and_Analysis_{number}"
+    return f"person{number}@example.com"
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +29,7 @@ def reports(tmp_path_factory):
         "tournament": TOURNAMENT,
         "hostile": CASES["hostile"],
         "many": {"source": crowd(120, 6, 1)},
+        "awkward": {"source": crowd(40, 30, 1, name=awkward_name)},
     }
     for name, options in cases.items():
         bk.report(**options).save(folder / f"{name}.html")
@@ -51,6 +60,7 @@ def hovered(page, within):
 def test_every_chart_draws_and_fits_and_nothing_is_requested(new_page, reports, name, viewport):
     page = new_page(viewport=viewport)
     page.goto(reports[name])
+    page.get_by_text("Technical charts").click()
     charts = page.locator("section figure svg:visible")
     # The tournament's forecasts gain from recalibration, which adds a chart.
     expected = 11 if name == "tournament" else 10
@@ -59,9 +69,8 @@ def test_every_chart_draws_and_fits_and_nothing_is_requested(new_page, reports, 
     assert all(charts.evaluate_all(marks))
     assert charts.evaluate_all(f"(all) => all.flatMap({OUTSIDE})") == []
     assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
-    scrollers = "#calls .scroll" if name == "hostile" else "section .scroll"  # long names scroll
-    overflowing = "(all) => all.filter((box) => box.scrollWidth > box.clientWidth).length"
-    assert page.locator(scrollers).evaluate_all(overflowing) == 0
+    scrollers = "#calls .scroll" if name == "hostile" else "section .scroll"  # wide tables scroll
+    assert page.locator(scrollers).evaluate_all(OVERFLOWING) == 0
     assert page.requests == [reports[name]]
 
 
@@ -144,10 +153,36 @@ def test_dark_screens_get_light_ink_and_paper_never_does(new_page, reports):
     assert page.is_hidden("#search")
 
 
+def test_on_a_phone_long_names_leave_room_and_a_whole_address_is_found(new_page, reports):
+    page = new_page(viewport=PHONE)
+    page.goto(reports["awkward"])
+    assert page.locator("#leaderboard .scroll").evaluate_all(OVERFLOWING) == 0
+    for typed in ("Person2@example.com", "person2@exa", "person2@"):
+        page.fill("#search", typed)
+        assert column(page, 2) == ["person2@…"]
+
+
+def test_paper_gets_every_column_row_and_chart(new_page, reports):
+    page = new_page(viewport=A4, media="print")
+    page.goto(reports["awkward"])
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert len(column(page, 1)) == 40
+    assert page.locator(".scroll").evaluate_all(OVERFLOWING) == 0
+    shown = "(all) => all.filter((each) => each.checkVisibility()).length"
+    assert page.locator("details svg").evaluate_all(shown) == 2
+    # Chromium repeats a table's headings on later pages, but not a box inside them.
+    assert page.locator("#roster th button").evaluate_all(shown) == 0
+    assert "Forecaster" in page.inner_text("#roster thead")
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert len(column(page, 1)) == 25
+
+
 def test_it_reads_without_scripts(new_page, reports):
     page = new_page(scripts=False)
     page.goto(reports["many"])
     assert len(column(page, 1)) == 25
+    assert page.locator("#calibration svg:visible").count() == 2
+    page.get_by_text("Technical charts").click()
     assert page.locator("#calibration svg:visible").count() == 4
     assert page.is_hidden("#search")
 

@@ -1,11 +1,13 @@
 """Every analysis that suits the data, under one protocol: the findings that a report shows.
 
 score, pooled       each forecaster's scorecard, and everyone's together
+compare             with exactly two forecasters, who share a question
 running             the pooled score through time
 calibration         of all forecasts together
 recalibrate         where they are miscalibrated, and a map clearly gains
 horizons            where forecasts were updated
 categories          by the `--by` columns, or else by a column with a name like "category"
+forecaster_categories     each forecaster in each group, where the groups' units may differ
 calls, history      the best and worst calls, and the worst through time
 leaderboard         with two or more forecasters
 forecaster_calibration, forecaster_calls      for each of them; on large inputs, for the leaders
@@ -20,6 +22,7 @@ import polars as pl
 
 from brierkit.analyses.calibration import CalibrationOptions, calibrate_prepared, parse_bins
 from brierkit.analyses.calls import calls, worst_call
+from brierkit.analyses.comparison import CompareOptions, comparison_prepared
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
@@ -88,6 +91,10 @@ def run_analyses(
         found["pooled"] = score_prepared(prepared, ScoreOptions(pooled=True))
     else:
         found["pooled"] = card
+    # Skill against a rival is a paired comparison already.
+    if card.rows.height == 2 and not card.protocol.rival:
+        with _noting_failure("compare", notes):
+            found |= _comparison(prepared)
 
     with _noting_failure("calibration", notes):
         pooling = CalibrationOptions(bins=options.bins, pooled=many)
@@ -106,9 +113,10 @@ def run_analyses(
             notes.append(Note("no_horizons", message))
     elif updated:  # or else every horizon would score the same
         with _noting_failure("horizons", notes):
-            found["horizons"] = _suited_horizons(prepared, many)
-    if categories := _score_categories(data, protocol, prepared):
-        found["categories"] = categories
+            horizons = _suited_horizons(prepared, many)
+            if horizons.rows["score"].n_unique() > 1:
+                found["horizons"] = horizons
+    found |= _score_categories(data, protocol, prepared, many)
     if updated and found["calls"].rows.height:
         with _noting_failure("history", notes):
             found["history"] = history(prepared, worst_call(found["calls"])["question"])
@@ -155,6 +163,12 @@ def _without_rival(prepared: Prepared, card: Findings) -> Prepared:
     return prepared.under(replace(prepared.asked, forecaster=tuple(names)))
 
 
+def _comparison(prepared: Prepared) -> dict[str, Findings]:
+    """Compare the two forecasters, if they share a question."""
+    findings = comparison_prepared(prepared, CompareOptions())
+    return {"compare": findings} if findings.rows["difference"].count() else {}
+
+
 def _recalibration(prepared: Prepared, calibration: Findings, pooled: bool) -> dict[str, Findings]:
     """Recalibrate probabilities that fail the test of calibration, if that clearly gains."""
     if prepared.protocol.numeric or not (calibration.rows["p_value"] < 0.05).any():
@@ -194,18 +208,23 @@ def _suited_horizons(prepared: Prepared, pooled: bool) -> Findings:
     return horizons_prepared(prepared, "first,last", Pooling(pooled=pooled))
 
 
-def _score_categories(data: Forecasts, protocol: Protocol, prepared: Prepared) -> Findings | None:
+def _score_categories(
+    data: Forecasts, protocol: Protocol, prepared: Prepared, many: bool
+) -> dict[str, Findings]:
     """Score the groups of `--by`, or else of a column named like a category, if there is one."""
     by = protocol.by
     if not by:
         category = category_column(data)
         if category is None:
-            return None
+            return {}
         by = (category.name,)
     grouped = replace(prepared.protocol, by=by, forecaster=protocol.forecaster)
     # Where `_without_groups` renamed the forecasters, the groups need the original names.
     by_group = prepared.under(grouped) if prepared.data is data else prepare(data, grouped)
-    return score_prepared(by_group, ScoreOptions(pooled=True))
+    found = {"categories": score_prepared(by_group, ScoreOptions(pooled=True))}
+    if many and by_group.protocol.numeric:
+        found["forecaster_categories"] = score_prepared(by_group, ScoreOptions())
+    return found
 
 
 def _featured(prepared: Prepared, found: Mapping[str, Findings]) -> Prepared:

@@ -1,5 +1,8 @@
 """Figures through time: the running score, and one question's forecasts."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import numpy as np
 import polars as pl
 
@@ -16,6 +19,17 @@ from brierkit.errors import UsageError, listing, quote
 CALENDAR = (-719_161 * DAY, 2_932_896 * DAY)  # 0001-01-02 and 9999-12-31
 MOST_MOMENTS = 200
 MOST_NAMED = 6  # forecasters; more are summed up as a crowd
+
+
+# What the questions' dates are. One with no end is dated by its only, or its last, forecast.
+Dating = Literal["ended", "made", "last forecast", "mixed"]
+
+
+@dataclass(frozen=True)
+class RunningFacts:
+    """What the dates of a running score are."""
+
+    dating: Dating
 
 
 def running_score(card: Scorecard) -> Findings:
@@ -64,7 +78,21 @@ def running_score(card: Scorecard) -> Findings:
         reference_score=running_mean(matched, "reference", matched_point),
     )
     rows = labelled(card.rows.labels[points["row"]], on_scale(figures, prepared.protocol))
-    return Findings("running_score", rows, prepared.protocol, card.cells.counts, [])
+    facts = RunningFacts(_dating(prepared, question))
+    return Findings("running_score", rows, prepared.protocol, card.cells.counts, [], facts=facts)
+
+
+def _dating(prepared: Prepared, scored: Ints) -> Dating:
+    """Find whether the scored questions are dated by their ends, or by their forecasts."""
+    windows = prepared.windows
+    has_end = (np.minimum(windows.resolves, windows.end) < NEVER)[marked(scored, len(windows))]
+    if has_end.all() or not prepared.timed:
+        return "ended"
+    if has_end.any():
+        return "mixed"
+    return (
+        "made" if prepared.pairs == len(has_end) and not prepared.updated_pairs else "last forecast"
+    )
 
 
 def _ending_order(prepared: Prepared, scored: Ints) -> tuple[Ints, bool]:

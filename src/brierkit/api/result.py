@@ -104,6 +104,8 @@ class Result(Findings):
         adjustments = Adjustments.of(changes)
         axes = [] if ax is None else _flat_axes(ax)
         name = chart or ""
+        if not name and len(axes) == 1:  # which has no room for panels
+            name = next((each for each in self.charts if each != PANELS), "")
         if len(axes) > 1 and not name.startswith(PANELS):
             name = f"{PANELS}={name}" if name else PANELS
         drawn = self._chart(name)
@@ -143,12 +145,14 @@ class Result(Findings):
         from brierkit.analyses.timelines import history, running_score
         from brierkit.engine import prepare
         from brierkit.views.charts import charts, default_chart
-        from brierkit.views.charts.panels import in_panels, panel_charts
+        from brierkit.views.charts.panels import in_panels, panel_charts, units_may_differ
 
         check_not_forked()
         found, data = charts(self), self.source
         if panel_charts(self):
             found[PANELS] = partial(in_panels, self)
+            if units_may_differ(self) and self.rows["forecaster"].n_unique() > 1:
+                found = {PANELS: found[PANELS]} | found
         if data is None or self.rows.is_empty():
             return found
 

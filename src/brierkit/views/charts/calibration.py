@@ -158,15 +158,16 @@ def _histogram_tip(bin: dict[str, float], show: Callable[[Any], str]) -> str:
 
 
 def murphy(findings: Findings) -> Chart:
-    """Draw the Murphy diagram: the cost of acting at each threshold."""
+    """Draw the Murphy diagram: the mean elementary score at each threshold."""
     rows, others = detail(findings, findings.details["murphy"])
     return Chart(
-        "Murphy diagram",
-        "The average cost of acting whenever the forecast passed a threshold. A lower curve "
-        f"serves better whoever would act there.{others}",
+        "Murphy diagram: where the error lies",
+        "The error of yes/no calls made at each probability. Compare curves at the same point: "
+        "lower is better. Any curve falls towards 0% and 100%, so its lowest point is not a "
+        f"threshold to act on. For that, see brierkit value.{others}",
         rows,
-        percent_axis("Threshold for acting"),
-        axis("Cost (lower is better)", *reach(rows["score"], [0.0])),
+        percent_axis("Probability"),
+        axis("Error at that probability", *reach(rows["score"], [0.0])),
         lines(rows, x="threshold", y="score"),
         colour_key(rows),
         square=True,

@@ -38,6 +38,8 @@ def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
         measure, baselines = "Relative skill (lower is better)", {"Average": 1.0}
     elif method not in ("adjusted", "score"):
         measure, baselines = f"Sum against the crowd ({protocol.direction})", {"The crowd": 0.0}
+    if _overlap_hides_a_lead(ranked):
+        caption += " Bars can overlap under a clear lead: ranks are judged question by question."
     chart = dot_plot(
         "The leaders" if ranked.height > most else "The ranking",
         caption + first_of(ranked, most=most),
@@ -54,6 +56,13 @@ def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
     tick = {"orient": "vertical", "size": 11, "thickness": 1.5, "opacity": 1}
     ticks = marks("tick", rows, tick, x="adjusted", y=pl.int_range(pl.len()), color="color")
     return replace(chart, key=key, layers=[ticks, *chart.layers])
+
+
+def _overlap_hides_a_lead(ranked: pl.DataFrame) -> bool:
+    """Say whether someone who is clearly not the best has an interval that meets the leader's."""
+    low, high = pl.col("low"), pl.col("high")
+    meets = (low <= high.first()) & (high >= low.first())
+    return bool(ranked.select((meets & ~pl.col("could_be_first")).any()).item())
 
 
 def _ranked(findings: Findings) -> pl.DataFrame:

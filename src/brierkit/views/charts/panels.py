@@ -1,4 +1,4 @@
-"""Small multiples: one chart drawn once for each `--by` group, on common scales."""
+"""Small multiples: one chart drawn once for each `--by` group."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from brierkit.views.blocks import labels
 from brierkit.views.charts import charts
 from brierkit.views.charts.adjust import Adjustments, with_range
 from brierkit.views.charts.chart import CONFIG, NARROW, Chart, Spec, shown
-from brierkit.views.charts.lead_time import ordered_column
+from brierkit.views.charts.lead_time import is_by_lead_time, ordered_column
 from brierkit.views.redaction import EmailRedactor
 
 MOST_PANELS = 24
@@ -81,8 +81,20 @@ def _split_by(findings: Findings, chart: str) -> str | None:
     return next((name for name in findings.protocol.by if name != across), None)
 
 
-def in_panels(findings: Findings, chart: str = "") -> Panels:
-    """Draw a chart, or the default, for each value of a `--by` column, with the same ranges."""
+def units_may_differ(findings: Findings) -> bool:
+    """Say whether these are scores of numbers in groups, such as cases and deaths.
+
+    Such scores are in their targets' units. Lead times are of one target, and so compare.
+    """
+    groups = len(findings.protocol.by) - is_by_lead_time(findings)
+    return findings.analysis in ("score", "horizons") and findings.protocol.numeric and groups > 0
+
+
+def in_panels(findings: Findings, chart: str = "", most: int = MOST_PANELS) -> Panels:
+    """Draw a chart, or the default, for each value of a `--by` column.
+
+    The panels have the same ranges, unless they show scores whose units may differ.
+    """
     offered = panel_charts(findings)
     if not offered:
         raise UsageError(
@@ -99,17 +111,18 @@ def in_panels(findings: Findings, chart: str = "") -> Panels:
     column, label = findings.rows.columns[place], labels(findings)[place]
     groups = findings.rows.with_row_index("position").partition_by(column)
     panels = []
-    for rows in groups[:MOST_PANELS]:
+    for rows in groups[:most]:
         # A group may have nothing to draw, such as no ROC curve where every outcome is alike.
         if draw := charts(_only_rows(findings, rows["position"], by, column)).get(chart):
             panels.append(replace(draw(), title=f"{by}: {label.cell(rows.row(0, named=True))}"))
     if not panels:
         raise UsageError(f"No group has enough to draw the chart {chart}.")
-    for name in "xy":
-        panels = _on_common_range(panels, name)
+    own_scales = units_may_differ(findings) and chart != "skill"
+    if not own_scales:
+        panels = _on_common_range(_on_common_range(panels, "x"), "y")
 
     whole = charts(findings)[chart]()
-    caption = f"A panel for each {by}."
+    caption = f"A panel for each {by}{', on its own scale' if own_scales else ''}."
     if len(captions := {panel.caption for panel in panels}) == 1:
         caption += f" {captions.pop()}"
     if len(panels) < len(groups):

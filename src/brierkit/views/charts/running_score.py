@@ -7,6 +7,7 @@ from brierkit.views.blocks import number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, ORANGE, Chart, axis, date_axis, marks, reach
 from brierkit.views.charts.shapes import DOT, colour_key, coloured, lines, score_title, texts
+from brierkit.views.documents.running_score import DATE_WORDS, dating
 
 MOST_POINTS = 150  # on a line
 
@@ -24,7 +25,7 @@ def running(findings: Findings) -> Chart:
     size = pl.len().over("row")
     remaining = size - 1 - pl.int_range(pl.len()).over("row")
     points = rows.filter(remaining % (size // MOST_POINTS + 1) == 0)
-    caption = f"The score on all the questions ended by then, so it swings most at first.{others}"
+    caption = f"The score on all the questions up to then, so it swings most at first.{others}"
     if last.height == 1 and last["reference_score"][0] is not None:
         own = points.with_columns(score="matched_score", color=pl.lit(BLUE))
         name = pl.lit(findings.protocol.reference_name)
@@ -40,7 +41,7 @@ def running(findings: Findings) -> Chart:
         "The score so far",
         caption,
         findings.rows,
-        date_axis("Date that the question ended")
+        date_axis(DATE_WORDS[dating(findings)][0])
         if dated
         else axis("Questions, in the order of the input", *reach(points["n"]), tickMinStep=1),
         axis(score_title(findings.protocol), *reach(points["score"])),

@@ -8,7 +8,7 @@ from brierkit.views.charts import charts
 from brierkit.views.documents import body
 from brierkit.views.documents.calibration_verdict import pooled_verdict
 from brierkit.views.report.forecasters import featured_count
-from brierkit.views.report.parts import Beside, Part, Results, Section
+from brierkit.views.report.parts import Beside, Folded, Part, Results, Section
 from brierkit.views.report.terms import terms
 
 
@@ -38,13 +38,13 @@ def _probability_parts(findings: Findings) -> tuple[list[Part], list[str]]:
     drawn = {name: draw() for name, draw in charts(findings).items()}
     reliability = drawn.pop("reliability", None)
     if reliability is None:
-        return [Beside([*drawn.values()])], []
+        return [], []
     blocks = body(findings)
     buckets = _table_with("mean_p", blocks)
     parts: list[Part] = [
         Beside([reliability, replace(buckets, title="The buckets")]),
         *(block for block in blocks if block is not buckets),
-        Beside([*drawn.values()]),
+        Folded("Technical charts", [Beside([*drawn.values()])]),
     ]
     names = ["Calibration", "Bucket", "Fitted curve"]
     if findings.rows.height == 1 and findings.details["curve"]["band_low"].count():

@@ -27,6 +27,8 @@ MOST_DRAWN = 12  # the table has the rest
 def leaderboard_section(results: Results) -> Section:
     """Build the section: the leaders' chart, and a table of everyone."""
     board, rows = results.get("leaderboard"), standings(results)
+    if "compare" in results:  # whose test says who is better, so a second one would only confuse
+        board, rows = None, standings({"score": results["score"]})
     if board is None or "rank" not in rows:
         table = Table(rows, [label("forecaster", "Forecaster"), *score_columns(rows)])
         lead = f"{board.verdict} " if board else ""

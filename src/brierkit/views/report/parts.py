@@ -9,6 +9,7 @@ from brierkit.views.blocks import Block, Table
 from brierkit.views.charts.chart import Chart
 
 Results = Mapping[str, Findings]
+KeyFigure = tuple[str, str, str]  # at the top of the page: a name, a value and lines of detail
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,14 @@ class Beside:
     """Parts that are set two to a line, where there is room."""
 
     parts: Sequence[Block | Chart]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Parts for specialists, which the reader opens by their title."""
+
+    title: str
+    parts: Sequence[Block | Chart | Beside]
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class ForecasterTable:
     first: int = 25
 
 
-Part = Block | Chart | Beside | ForecasterTable
+Part = Block | Chart | Beside | Folded | ForecasterTable
 
 
 @dataclass(frozen=True)

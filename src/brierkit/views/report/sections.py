@@ -7,20 +7,25 @@ from brierkit.data import plural
 from brierkit.views.blocks import Facts, Table, Text, label, labels, number, percent, provenance
 from brierkit.views.charts import charts, default_chart
 from brierkit.views.charts.chart import shown
+from brierkit.views.charts.panels import in_panels, units_may_differ
 from brierkit.views.documents import body
 from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
 from brierkit.views.report.calibration import calibration_section
+from brierkit.views.report.comparison import comparison_section
 from brierkit.views.report.leaderboard import leaderboard_section
-from brierkit.views.report.parts import Part, Results, Section
+from brierkit.views.report.parts import Beside, Part, Results, Section
 from brierkit.views.report.terms import rule_term, said_term, terms
 
 FEWEST_POINTS = 8  # worth a line
+MOST_PANELS = 8
 
 
 def sections(results: Results) -> list[Section]:
     """Build the sections that have a result, in the order of the page."""
     found = []
+    if "compare" in results:
+        found.append(comparison_section(results))
     if "pooled" in results:
         found.append(_scorecard(results))
     if "calibration" in results:
@@ -54,6 +59,8 @@ def _scorecard(results: Results) -> Section:
             names += ["Reference", "Skill"]
     lead += f"; {card.protocol.direction}."
     parts: list[Part] = [default_chart(card)]
+    if "compare" in results:
+        lead = f"{card.verdict} The paired difference above, not these intervals, compares the two."
     if not many and card.protocol.before_first == "skip" and (row["time_coverage"] or 1) < 0.995:
         parts.append(
             Text(f"A forecast stood for {percent(row['time_coverage'])} of the questions' time.")
@@ -97,10 +104,21 @@ def _categories(results: Results) -> Section:
     found = results["categories"]
     by = ", ".join(found.protocol.by)
     table = Table(found.rows, [*labels(found), *score_columns(found.rows)])
-    parts: list[Part] = [charts(found)["score"](), table]
+    parts: list[Part] = [*_category_charts(results), table]
     return Section(
         "categories", f"By {shown(by)}", found.verdict, found.verdict, parts, terms("N", "Coverage")
     )
+
+
+def _category_charts(results: Results) -> list[Part]:
+    """Draw the groups on one axis or, where their units may differ, each on a scale of its own."""
+    found, each = results["categories"], results.get("forecaster_categories")
+    if not units_may_differ(found):
+        return [charts(found)["score"]()]
+    if each is None or each.rows.height < 2:
+        return []
+    drawn = in_panels(each, "score", MOST_PANELS)
+    return [Text(drawn.caption), Beside([replace(panel, caption="") for panel in drawn.panels])]
 
 
 def _calls(results: Results) -> Section:
@@ -131,7 +149,7 @@ def _calls(results: Results) -> Section:
 def _checks(results: Results) -> list[Section]:
     """Build the section that lists the scores' notes, if there are any."""
     notes: dict[str, str] = {}
-    for name in ("score", "leaderboard"):
+    for name in ("score", "compare" if "compare" in results else "leaderboard"):
         for note in results[name].notes if name in results else ():
             if note.code != "reference_unused":  # the other sections use it
                 notes.setdefault(note.code, note.message)

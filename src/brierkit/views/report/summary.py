@@ -2,12 +2,16 @@
 
 from typing import Any
 
+from brierkit.analyses.scorecard import ScoreFacts
 from brierkit.data import plural
 from brierkit.rules.registry import rule_of
 from brierkit.views.blocks import number, percent, span
 from brierkit.views.charts.chart import shown
+from brierkit.views.documents.running_score import DATE_WORDS, dating
 from brierkit.views.documents.score import signed
-from brierkit.views.report.parts import Results
+from brierkit.views.notes import nouns_of, sample_words
+from brierkit.views.report.comparison import comparison_figures
+from brierkit.views.report.parts import KeyFigure, Results
 
 
 def scope(results: Results) -> str:
@@ -15,19 +19,30 @@ def scope(results: Results) -> str:
     card = results["score"]
     if "pooled" not in results:
         return f"{plural(card.counts.rows_read, 'row')} read. The protocol says where each went."
-    questions = plural(results["pooled"].rows["n"][0], "resolved question")
+    pooled = results["pooled"]
+    assert isinstance(pooled.facts, ScoreFacts)
+    question, cluster = nouns_of(pooled)
+    if (dated := dating(results["running"])) == "made":
+        question = "forecast"
+    questions = plural(pooled.rows["n"][0], f"resolved {question}")
+    if cluster == "event":
+        questions = sample_words(
+            pooled.rows["n"][0], pooled.facts.evidence.clusters, question, cluster
+        )
     names = card.rows["forecaster"]
     who = plural(len(names), "forecaster") if len(names) > 1 else names[0]
     who = f"{shown(who)} on " if who else ""
     times = results["running"].rows["time"]
     first, last = (f"{time.day} {time:%b %Y}" if time else "" for time in (times[0], times[-1]))
-    period = f" that ended from {first} to {last}" if first != last else ""
+    period = f"{DATE_WORDS[dated][1]} from {first} to {last}" if first != last else ""
     return f"{who}{questions}{period}."
 
 
 def headline(results: Results) -> str:
-    """Choose the opening verdict: that on skill, or with no reference, the next most useful."""
+    """Choose the opening verdict: which of two is better, else the skill, else the next best."""
     card = results["score"]
+    if "compare" in results:
+        return results["compare"].verdict
     if not card.rows["skill"].is_null().all():
         return card.verdict
     if "leaderboard" in results:
@@ -37,11 +52,13 @@ def headline(results: Results) -> str:
     return card.verdict
 
 
-def key_figures(results: Results) -> list[tuple[str, str, str]]:
-    """List the figures at the top of the page, each as a name, a value and a line of detail."""
+def key_figures(results: Results) -> list[KeyFigure]:
+    """List the figures at the top of the page."""
     card = results["score"]
     if "pooled" not in results:
         return []
+    if "compare" in results:
+        return comparison_figures(results["compare"])
     row: dict[str, Any] = results["pooled"].rows.row(0, named=True)
     protocol, many = card.protocol, card.rows.height > 1
     scale = f"{protocol.scale}, " if protocol.scale else ""
@@ -66,7 +83,10 @@ def key_figures(results: Results) -> list[tuple[str, str, str]]:
     about = [] if row["yes_share"] is None else [f"{percent(row['yes_share'])} resolved yes"]
     if 0 < (worth := round(row["effective_n"] or 0)) < 0.9 * row["n"]:
         about.append(f"worth {worth:,} separate ones of equal weight")
-    return [*figures, ("Questions", f"{row['n']:,}", "\n".join(about))]
+    return [
+        *figures,
+        (f"{nouns_of(card).question.capitalize()}s", f"{row['n']:,}", "\n".join(about)),
+    ]
 
 
 def _reference_words(results: Results) -> str:

@@ -8,6 +8,8 @@ TERMS = {
     "Base rate": "How often each outcome came about; forecasting it every time takes no insight.",
     "Skill": "The share of the reference's error that was avoided: 0 is a tie, 1 is perfect.",
     "95% interval": "Where the figure would plausibly settle over many more questions like these.",
+    "Paired difference": "One's score minus the other's, question by question. Hard questions are "
+    "hard for both, so it can be clear even where the two scores' own intervals overlap.",
     "N": "The number of questions scored.",
     "Coverage": "The share of the resolved questions that were answered.",
     "Calibration": "Forecasts are calibrated if things given a 70% chance happen 70% of the time.",

@@ -1,6 +1,7 @@
 "use strict";
 // Tooltips, and the leaderboard's search, order and views. Every figure arrives worked out, and
 // text enters the page only as text nodes.
+const MOST_PRINTED = 500; // forecasters
 const byId = (id) => document.getElementById(id);
 
 function element(tag, properties, ...children) {
@@ -93,7 +94,8 @@ function startRoster(data) {
   let count = first;
 
   function draw() {
-    const wanted = fold(byId("search").value.trim());
+    // The report cuts each e-mail address at its @, so a search for a whole one is cut too.
+    const wanted = fold(byId("search").value.trim().replace(/(?<=\S@)\S+/, "…"));
     const found = order.filter((person) => names[person].includes(wanted));
     const rows = found.slice(0, count).map((person) => {
       const cells = data.rows[person];
@@ -136,6 +138,17 @@ function startRoster(data) {
     draw();
     table.tBodies[0].rows[next].querySelector("button").focus();
   };
+  // Paper has no "Show more".
+  let onScreen;
+  addEventListener("beforeprint", () => {
+    onScreen = count;
+    count = Math.max(count, MOST_PRINTED);
+    draw();
+  });
+  addEventListener("afterprint", () => {
+    count = onScreen;
+    draw();
+  });
   byId("close").onclick = () => byId("view").close();
   draw();
 }
