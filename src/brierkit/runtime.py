@@ -31,7 +31,7 @@ BLOCK = 2**17  # items whose temporary arrays stay in the processor's cache
 LARGE_SIZE = 2_000_000  # above this many items, peak memory matters more than speed
 # How many are worked on before their outputs are merged.
 PARTS_AT_ONCE = 4
-BATCHES_AT_ONCE = 8 * CORES
+BATCHES_AT_ONCE = 2 * CORES  # few, so that each round reuses the memory of the last
 
 _thread = threading.local()
 
@@ -56,10 +56,12 @@ class ColumnBuffer:
     """Concatenates tables as they arrive, so that the pieces and the whole are never both held.
 
     Each column reserves `capacity` rows, which cost no memory until written, and grows if need be.
+    If `compact`, a column that holds one value throughout is a read-only view of that value.
     """
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, compact: bool = False) -> None:
         self.capacity = capacity
+        self.compact = compact
         self.size = 0
         self._columns: Columns = {}
 
@@ -72,23 +74,30 @@ class ColumnBuffer:
         self.size += sum(len(table[names[0]]) for table in tables)
         if self.size > self.capacity:
             self.capacity = 2 * self.size
-        for name in names:
-            if not start:
-                self._columns[name] = np.empty(self.capacity, tables[0][name].dtype)
-            elif len(self._columns[name]) < self.size:
-                grown = np.empty(self.capacity, tables[0][name].dtype)
-                grown[:start] = self._columns[name][:start]
-                self._columns[name] = grown
 
-        def append(name: str) -> None:
-            target = self._columns[name][start : self.size]
-            np.concatenate([table[name] for table in tables], out=target, casting="safe")
+        def appended(name: str) -> NDArray[Any]:
+            pieces = [table[name] for table in tables]
+            column = self._columns[name] if start else pieces[0][:1]
+            is_view = not start or not column.flags.writeable
+            if self.compact and is_view and _all_equal(column[:1], pieces):
+                return np.broadcast_to(column[:1].copy(), self.size)
+            if is_view or len(column) < self.size:
+                column, earlier = np.empty(self.capacity, column.dtype), column[:start]
+                column[:start] = earlier
+            np.concatenate(pieces, out=column[start : self.size], casting="safe")
+            return column
 
-        in_threads(append, names)
+        columns = in_threads(appended, names) if self.size > BLOCK else map(appended, names)
+        self._columns = dict(zip(names, columns, strict=True))
 
     def columns(self) -> Columns:
         """Return the rows appended so far, without copying them."""
         return {name: column[: self.size] for name, column in self._columns.items()}
+
+
+def _all_equal(first: NDArray[Any], pieces: Sequence[NDArray[Any]]) -> bool:
+    """Test whether every item of the pieces equals the one in `first`, if it has one."""
+    return len(first) == 1 and all((piece == first).all() for piece in pieces)
 
 
 @functools.cache
@@ -136,6 +145,18 @@ def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> lis
     if errors:
         raise errors[min(errors)]
     return [outputs[number] for number in range(len(items))]
+
+
+def in_background(function: Callable[..., Output], *arguments: Any) -> Callable[[], Output]:
+    """Start a call on a spare core, and return a function that waits for its output.
+
+    With no core to spare, the call is made when its output is asked for.
+    """
+    call = functools.partial(function, *arguments)
+    if CORES == 1 or getattr(_thread, "working", False):
+        return call
+    started = _pool(os.getpid()).submit(call)
+    return lambda: call() if started.cancel() else started.result()
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from scipy.stats import binom
 
 import brierkit as bk
 from brierkit.analyses.calibration import statistics
+from brierkit.stats.calibration_error import smooth_ece
 
 rng = np.random.default_rng(0)
 P = rng.beta(2, 3, 600)
@@ -139,3 +140,12 @@ def test_a_table_of_classes_or_of_arrays_does_not_advise_a_filter():
     assert "each class's buckets" in classes
     assert "plot()" in arrays
     assert "For one in detail" not in classes + arrays
+
+
+def test_a_long_row_has_the_same_smooth_ece_through_the_finest_grid():
+    rng, size = np.random.default_rng(0), 40_000
+    p = rng.beta(0.5, 0.5, size).round(5)
+    row, residual = np.zeros(size, np.int64), ((rng.random(size) < p**1.2) - p) / size
+    # Beside two empty rows, it is too short to be put on that grid first.
+    alone, among_others = (smooth_ece(row, p, residual, rows)[0] for rows in (1, 3))
+    assert alone == pytest.approx(among_others, rel=1e-9)

@@ -14,7 +14,7 @@ from brierkit.analyses import caveats, pooled
 from brierkit.analyses.caveats import Caveat
 from brierkit.analyses.evidence import FEW_QUESTIONS, evidence_key
 from brierkit.analyses.matching import has_own_outcomes
-from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, sum_by
+from brierkit.arrays import Floats, Ints, as_slice, constant, count_by, marked, ratio, sum_by
 from brierkit.engine import BatchScorer, Cells, Prepared, ResolvedProtocol
 from brierkit.engine.answers import Treatment
 from brierkit.engine.losses import on_reported_scale, probability_losses
@@ -58,8 +58,8 @@ def run_checks(prepared: Prepared, cells: Cells) -> list[Caveat]:
         return []
     answers = _ScoredAnswers.of(cells.own, len(prepared.shown))
     scored = np.flatnonzero(marked(cells.own["question"].to_numpy(), len(prepared.windows)))
-    is_binary: Flags = (prepared.data.questions["kind"] == "binary").to_numpy()
-    binary = scored[is_binary[scored]]
+    is_binary = prepared.data.questions["kind"] == "binary"
+    binary = scored if is_binary.all() else scored[is_binary.to_numpy()[scored]]
     found = [
         _check_questions(prepared, scored),
         _check_clusters(prepared, scored),
@@ -78,7 +78,7 @@ def _check_questions(prepared: Prepared, scored: Ints) -> Caveat | None:
     """Check for too few questions, or weights so unequal that few of them count."""
     if len(scored) < FEW_QUESTIONS:
         return caveats.FewQuestions(len(scored))
-    units = Units.of(np.zeros_like(scored), prepared.windows.weight[scored], 1)
+    units = Units.of(constant(0, len(scored)), prepared.windows.weight[as_slice(scored)], 1)
     effective = float(units.effective_count[0])
     if effective < MIN_UNITS_FOR_INTERVAL:
         return caveats.FewEffectiveQuestions(len(scored), effective)
@@ -101,7 +101,7 @@ def _check_coverage(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | Non
     if has_own_outcomes(prepared.data):
         return None
     answered = answers.per_entrant[prepared.without_reference().shown]
-    coverage = answered[answered > 0] / prepared.in_play.sum()
+    coverage = answered[answered > 0] / np.count_nonzero(prepared.in_play)
     low = coverage[coverage < LOW_COVERAGE]
     if not len(low):
         return None
@@ -159,7 +159,8 @@ def _check_selection(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | No
 
 def _check_weights(prepared: Prepared, binary: Ints) -> Caveat | None:
     """Check by a rank-sum test whether the weights of yes/no questions go with their outcomes."""
-    weight, yes = prepared.windows.weight[binary], prepared.windows.outcome[binary] == 1
+    these = as_slice(binary)
+    weight, yes = prepared.windows.weight[these], prepared.windows.outcome[these] == 1
     if rank_sum_test(weight, yes) >= SIGNIFICANT:
         return None
     # Options that share one question's weight are light and mostly lose, through no hindsight.

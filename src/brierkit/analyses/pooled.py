@@ -73,7 +73,7 @@ def _loss_and_weight(scorer: BatchScorer, largest: float) -> tuple[float, float]
 
 def largest_weight(prepared: Prepared) -> float:
     """Find the largest question weight. Weights are divided by it, so that sums do not overflow."""
-    return float(prepared.windows.weight[prepared.in_play].max(initial=0)) or 1.0
+    return float(prepared.windows.weight.max(initial=0, where=prepared.in_play)) or 1.0
 
 
 def cell_weights(scorer: BatchScorer, largest_weight: float) -> Floats:

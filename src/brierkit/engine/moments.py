@@ -96,18 +96,21 @@ def _picked(batch: Batch, timing: Timing, clock: Clock) -> Spans:
     With `timing.together`, every entrant's span is the question's first tick.
     """
     made = batch.time
-    if timing.mode == "last":
+    if timing.mode == "last" and not batch.never_replaced:
         # Posting a standing forecast again does not move the moment it was made.
         fresh = batch.first | batch.update | (np.roll(_lapse(batch, timing), 1) < made)
         made = made[np.maximum.accumulate(np.where(fresh, np.arange(len(made)), 0))]
     spans = Spans(batch.question, batch.entrant, made, made, np.arange(len(made)))
-    spans = spans.where(batch.stop > batch.time)
-    starts = spans.cell_starts()
-    spans = spans.where(run_ends(starts) if timing.mode == "last" else starts)
-    start = (
-        clock.bounds[spans.question] if timing.together else clock.tick(spans.question, spans.start)
-    )
-    return replace(spans, start=start, end=start + 1).where(clock.ticks[spans.question] > 0)
+    if not batch.never_replaced:
+        spans = spans.where(batch.stop > batch.time)
+        starts = spans.cell_starts()
+        spans = spans.where(run_ends(starts) if timing.mode == "last" else starts)
+    if timing.together:
+        start = clock.bounds.take(spans.question)
+    else:
+        start = clock.tick(spans.question, spans.start)
+    spans = replace(spans, start=start, end=start + 1)
+    return spans if clock.ticks.all() else spans.where((clock.ticks > 0).take(spans.question))
 
 
 def gaps(own: Spans, entrants: Ints, timing: Timing, filler: Steps) -> Spans:

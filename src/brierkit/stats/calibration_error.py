@@ -5,7 +5,7 @@ and adds up the absolute sums. Each function here takes residuals whose weights 
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -101,15 +101,16 @@ ErrorCurve = Callable[[Floats], Callable[[Floats], Floats]]
 
 def _solve_on_grids(curve: ErrorCurve, row: Ints, p: Floats, values: Floats, rows: int) -> Floats:
     """Find each row's bandwidth that equals its error, on a grid that is fine enough for it."""
+    finest = GRID_STEPS[-1]
+    if len(p) > 4 * rows * finest > 0:
+        # The finest grid holds the others' points, so it gives them the sums that the items would.
+        values = _grid_of_rows(p, values, finest, row, rows).ravel()
+        row, point = np.divmod(np.arange(len(values)), finest + 1)
+        p = point / finest
 
     def solve(chosen: Ints, steps: int) -> Floats:
         items, local_row = _items_of_rows(row, chosen)
-        chances, amounts = p[items], values[items]
-        grid = np.zeros((len(chosen), steps + 1))
-        for part in blocks(len(chances), grid.size):
-            grid += spread_on_grid(
-                chances[part], amounts[part], steps, local_row[part], len(chosen)
-            )
+        grid = _grid_of_rows(p[items], values[items], steps, local_row, len(chosen))
         return _fixed_point(curve(grid), len(chosen), 0.1 / steps)
 
     bandwidth, pending = np.zeros(rows), np.arange(rows)
@@ -120,6 +121,15 @@ def _solve_on_grids(curve: ErrorCurve, row: Ints, p: Floats, values: Floats, row
         bandwidth[pending] = np.concatenate(in_threads(partial(solve, steps=steps), chunks))
         pending = pending[bandwidth[pending] * steps < STEPS_PER_BANDWIDTH]
     return bandwidth
+
+
+def _grid_of_rows(p: Floats, values: Floats, steps: int, row: Ints, rows: int) -> Floats:
+    """Compute `spread_on_grid` a block at a time."""
+
+    def spread(part: slice) -> Floats:
+        return spread_on_grid(p[part], values[part], steps, row[part] if rows > 1 else None, rows)
+
+    return reduce(np.add, in_threads(spread, blocks(len(p), 4 * rows * steps)))
 
 
 def _items_of_rows(row: Ints, chosen: Ints) -> tuple[Ints | slice, Ints]:

@@ -9,10 +9,20 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from brierkit.analyses.buckets import Bins
-from brierkit.arrays import Floats, Ints, ratio, run_starts, stable_order
-from brierkit.runtime import Columns, in_threads
+from brierkit.arrays import (
+    Floats,
+    Ints,
+    as_slice,
+    constant,
+    count_by,
+    ratio,
+    run_starts,
+    stable_order,
+)
+from brierkit.runtime import Columns, in_background, in_threads
 from brierkit.stats.calibration import curves
 from brierkit.stats.calibration.curves import ChartTable
 from brierkit.stats.calibration.decomposition import (
@@ -87,7 +97,7 @@ def split_into_chunks(forecasts: Columns, dependence: Dependence, resamples: int
     `forecasts` has the columns of `SortedForecasts`, and `unit` if the tests need it.
     """
     by_row = stable_order(forecasts["row"])
-    lengths = np.bincount(forecasts["row"], minlength=len(dependence.units))
+    lengths = count_by(forecasts["row"], len(dependence.units))
     first_forecast = np.append(0, np.cumsum(lengths))
     first_unit = np.append(0, np.cumsum(dependence.units))
     work = lengths * np.where(dependence.independent, 1 + resamples // RESAMPLES_PER_FIT, 1)
@@ -98,13 +108,20 @@ def split_into_chunks(forecasts: Columns, dependence: Dependence, resamples: int
         start, stop = rows
         own = by_row[first_forecast[start] : first_forecast[stop]]
         row = np.repeat(np.arange(stop - start), lengths[start:stop])
-        own = own[sort_order(row, forecasts["event"].take(own), forecasts["p"].take(own))]
-        names = "event", "p", "weight", "yes", "squared_weight"
-        ordered = SortedForecasts(stop - start, row, *(forecasts[name].take(own) for name in names))
+        these = as_slice(own)
+        own = own.take(sort_order(row, forecasts["event"][these], forecasts["p"][these]))
+        columns = [forecasts[name] for name in ("event", "p", "weight", "yes", "squared_weight")]
+        ordered = SortedForecasts(stop - start, row, *in_threads(partial(_take, at=own), columns))
         unit = forecasts["unit"].take(own) - first_unit[start] if "unit" in forecasts else None
         return Chunk(start, ordered, dependence.take(slice(start, stop)), unit)
 
     return in_threads(chunk, list(pairwise([0, *starts[1:], len(work)])))
+
+
+def _take(values: NDArray[Any], at: Ints) -> NDArray[Any]:
+    """Select values by position. A `constant` stays one, and so takes no memory."""
+    is_constant = len(values) and not values.strides[0]
+    return constant(values[0], len(at)) if is_constant else values.take(at)
 
 
 def fit_chunks(chunks: list[Chunk], settings: FitSettings) -> ChunkFit:
@@ -135,16 +152,9 @@ def _fit_chunk(chunk: Chunk, settings: FitSettings) -> ChunkFit:
     distinct = forecasts.merge_ties()
     pooled = distinct.pool_events()
 
-    chance_loss, curve = _chance_and_curve(chunk, distinct, pooled, steps, settings)
+    resampling = in_background(_chance_and_curve, chunk, distinct, pooled, steps, settings)
     auc, roc = curves.roc_curve(pooled, steps)
-    charts = {
-        "curve": curve,
-        "histogram": curves.histogram(pooled, steps),
-        "murphy": curves.murphy_diagram(pooled, steps),
-        "roc": roc,
-    }
-    for table in charts.values():
-        table["row"] = table["row"] + chunk.first_row
+    histogram, murphy = curves.histogram(pooled, steps), curves.murphy_diagram(pooled, steps)
 
     worst_option = None
     if settings.shared_options:
@@ -161,6 +171,11 @@ def _fit_chunk(chunk: Chunk, settings: FitSettings) -> ChunkFit:
         worst_option=worst_option,
     )
     losses = sum_losses(distinct, settings.bins.of(distinct.p), settings.loss)
+
+    chance_loss, curve = resampling()
+    charts = {"curve": curve, "histogram": histogram, "murphy": murphy, "roc": roc}
+    for table in charts.values():
+        table["row"] = table["row"] + chunk.first_row
     return ChunkFit(losses, chance_loss, figures, charts)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.statistics import SufficientStatistics
-from brierkit.arrays import Floats, Ints, dense, ratio, stable_order, sum_by
+from brierkit.arrays import Floats, Ints, count_by, dense, ratio, stable_order, sum_by
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import Columns
+from brierkit.runtime import Columns, cached_property, in_threads
 from brierkit.stats import calibration_error, intervals
 
 
@@ -27,13 +27,15 @@ class _Events:
     @classmethod
     def of(cls, forecasts: Columns, statistics: SufficientStatistics) -> "_Events":
         """Give a table like `SufficientStatistics.forecasts` its rows, and rescale its weights."""
-        row, size = statistics.rows.code.take(forecasts["cell"]), len(statistics.rows)
-        p, total = forecasts["p"], sum_by(row, forecasts["weight"], size).take(row)
+        row, size = statistics.row_of(forecasts["cell"]), len(statistics.rows)
+        p, total = forecasts["p"], sum_by(row, forecasts["weight"], size)
+        if size > 1:
+            total = total.take(row)
         weight, squared = forecasts["weight"] / total, forecasts["squared_weight"] / total / total
         residual = forecasts["yes"] / total - weight * p
         return cls(size, row, forecasts["event"], p, weight, squared, residual)
 
-    @property
+    @cached_property
     def variance(self) -> Floats:
         """The variance of each residual, if the forecast is calibrated."""
         return self.squared_weight * self.p * (1 - self.p)
@@ -41,18 +43,14 @@ class _Events:
     def binned_error(self, bins: Bins) -> tuple[Floats, Floats]:
         """Compute each row's ECE and its chance level. Each event has its own bins."""
         per_row = (int(self.event.max(initial=0)) + 1) * len(bins)
-        slots, slot = dense(bins.of(self.p) + self.event * np.int64(len(bins)) + self.row * per_row)
-
-        def per_bin(values: Floats) -> Floats:
-            return sum_by(slot, values, len(slots))
-
-        chance = calibration_error.expected_absolute_sum(
-            per_bin(self.weight),
-            per_bin(self.squared_weight),
-            per_bin(self.weight * self.p),
-            per_bin(self.variance),
-        )
-        row, error = slots // per_row, np.abs(per_bin(self.residual))
+        key = bins.of(self.p)
+        if self.row_count * per_row > len(bins):
+            key += self.event * np.int64(len(bins)) + self.row * per_row
+        slots, slot = dense(key)
+        terms = self.residual, self.weight, self.squared_weight, self.weight * self.p, self.variance
+        residual, *sums = in_threads(lambda values: sum_by(slot, values, len(slots)), terms)
+        chance = calibration_error.expected_absolute_sum(*sums)
+        row, error = slots // per_row, np.abs(residual)
         return sum_by(row, error, self.row_count), sum_by(row, chance, self.row_count)
 
     def smooth_error(self, with_chance: bool) -> tuple[Floats, Floats]:
@@ -81,7 +79,7 @@ def _ece_columns(statistics: SufficientStatistics) -> Columns:
     if bins.automatic:
         bins = Bins.equal(calibration_error.DEFAULT_BINS)
     events = _Events.of(statistics.top_labels or statistics.forecasts, statistics)
-    present = np.bincount(events.row, minlength=size) > 0
+    present = count_by(events.row, size) > 0
     independent = present & statistics.dependence.independent
 
     ece, chance_ece = events.binned_error(bins)
@@ -111,7 +109,7 @@ def _observed_over_expected(statistics: SufficientStatistics) -> Columns:
     """
     forecasts, size = statistics.forecasts, len(statistics.rows)
     cell, weight = forecasts["cell"], forecasts["weight"]
-    row = statistics.rows.code.take(cell)
+    row = statistics.row_of(cell)
     total, expected = sum_by(row, weight, size), sum_by(row, weight * forecasts["p"], size)
     expected[expected == 0] = np.nan
     expected[row[forecasts["event"] > 0]] = np.nan

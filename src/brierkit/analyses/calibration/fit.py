@@ -28,7 +28,7 @@ from brierkit.analyses.calibration.statistics import (
 from brierkit.analyses.caveats import Caveat
 from brierkit.analyses.checks import run_checks
 from brierkit.analyses.evidence import Series
-from brierkit.arrays import Floats, Ints, ratio, sum_by, weighted
+from brierkit.arrays import Floats, Ints, count_by, ratio, sum_by, weighted
 from brierkit.data import Counts
 from brierkit.engine import Cells, Prepared, Protocol
 from brierkit.engine.groups import Rows
@@ -51,6 +51,7 @@ from brierkit.stats.calibration.significance import (
 from brierkit.stats.calibration.slope import fit_slopes
 
 LOOSE_BOUND = 1.25  # the inflation from which estimating it gains more than it costs
+CHECKED_COLUMNS = ("question", "entrant", "score", "covered")  # those that the checks read
 ISOTONIC_PARTS = ("miscalibration", "discrimination", "uncertainty")
 LEVELS = ("score", "uncertainty", "uncertainty_corrected")  # the other parts are differences
 
@@ -203,15 +204,16 @@ def _summarise_cells(
     tests = _test_cells(statistics) if tested else None
     caveats = []
     if checked:
-        own = Cells(pl.DataFrame(cells), None, statistics.counts)
+        table = pl.DataFrame({name: cells[name] for name in CHECKED_COLUMNS})
+        own = Cells(table, None, statistics.counts)
         caveats = run_checks(statistics.prepared, own)
 
     cell = statistics.forecasts["cell"]
-    forecasts = statistics.forecasts | {"row": rows.code.take(cell)}
+    forecasts = statistics.forecasts | {"row": statistics.row_of(cell)}
     # Forecasts that were merged on a grid span several units.
     if statistics.cell_unit is not None and not settings.grid_steps:
         forecasts["unit"] = statistics.cell_unit.take(cell)
-    lengths = np.bincount(forecasts["row"], minlength=len(rows))
+    lengths = count_by(forecasts["row"], len(rows))
     summary = _CellSummary(
         settings=settings,
         rows=rows,

@@ -12,7 +12,7 @@ from brierkit.analyses.buckets import Bins, Buckets, bucket_sums
 from brierkit.analyses.chances import Chances, WeightedForecasts, event_weight, happened
 from brierkit.analyses.evidence import FEW_CLUSTERS, Series, evidence_key, find_series
 from brierkit.analyses.pooled import cell_weights, largest_weight
-from brierkit.arrays import Floats, Ints, dense, stable_order, sum_by
+from brierkit.arrays import Floats, Ints, constant, dense, stable_order, sum_by
 from brierkit.data import Counts
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.groups import Grouping, Rows
@@ -28,6 +28,7 @@ from brierkit.stats.units import Units
 MANY_OPTIONS = 5  # from which the top label gets a test of its own
 # Past this many probabilities, each batch sums its own buckets, and no cell's are kept.
 CELL_BUCKETS_UP_TO = 2_000_000
+FEW_ROWS = 200  # of the result. With no more, summing its buckets shrinks a batch at any size.
 BUCKETS_PER_PASS = 8_000_000  # of cells' buckets, where clusters keep batches from summing them
 # Past this many probabilities, close ones are merged on a grid as they arrive.
 EXACT_UP_TO = 10_000_000
@@ -51,6 +52,7 @@ class CalibrationSettings:
     clustered: bool  # units of evidence may span batches
     probabilities: int  # about how many were given
     grid_steps: int | None  # on a huge input, how many steps each row's forecasts are merged into
+    most_rows: int  # that the result can have
 
     @classmethod
     def of(cls, prepared: Prepared, bins: Bins, pooled: bool) -> "CalibrationSettings":
@@ -61,7 +63,7 @@ class CalibrationSettings:
         sets, widths = sets[prepared.in_play], widths[prepared.in_play]
         options = int(widths[sets > 0].sum()) * prepared.pairs // max(len(sets), 1)
         probabilities = max(prepared.counts.rows_used, options)
-        huge = probabilities > EXACT_UP_TO
+        huge, most_rows = probabilities > EXACT_UP_TO, _most_rows(prepared.grouping, pooled)
         return cls(
             bins=bins,
             grouping=prepared.grouping,
@@ -72,12 +74,15 @@ class CalibrationSettings:
             top_label=widest >= MANY_OPTIONS,
             clustered=questions["cluster"].count() > 0,
             probabilities=probabilities,
-            grid_steps=_grid_steps(prepared.grouping, pooled) if huge else None,
+            grid_steps=_grid_steps(most_rows) if huge else None,
+            most_rows=most_rows,
         )
 
     @property
     def keeps_cell_buckets(self) -> bool:
-        """Whether the input is small enough to keep the buckets of every cell."""
+        """Whether the input is small enough to keep every cell's buckets, and gains by it."""
+        if not self.clustered and self.most_rows <= FEW_ROWS:
+            return False
         return self.grid_steps is None and self.probabilities <= CELL_BUCKETS_UP_TO
 
     def rows(self, cells: Columns) -> Rows:
@@ -96,10 +101,14 @@ class CalibrationSettings:
         )
 
 
-def _grid_steps(grouping: Grouping, pooled: bool) -> int:
-    """Choose how many steps each row's grid has, given how many rows there can be."""
+def _most_rows(grouping: Grouping, pooled: bool) -> int:
+    """Count the rows that the result can have."""
     entrants = grouping.entrants["group" if pooled else "rank"].n_unique()
-    rows = entrants * max(grouping.question_labels.height, 1)
+    return entrants * max(grouping.question_labels.height, 1)
+
+
+def _grid_steps(rows: int) -> int:
+    """Choose how many steps each row's grid has, given how many rows there can be."""
     wanted = int(np.clip(GRID_TARGET // rows, *GRID_RANGE))
     return min(wanted, max(GRID_LIMIT // rows, COARSEST_GRID))
 
@@ -132,6 +141,10 @@ class SufficientStatistics:
     def rows(self) -> Rows:
         """The rows of the result, and each cell's."""
         return self.settings.rows(self.cells)
+
+    def row_of(self, cell: Ints) -> Ints:
+        """Return the row of the result for each of some cells."""
+        return constant(0, len(cell)) if len(self.rows) == 1 else self.rows.code.take(cell)
 
     @cached_property
     def evidence_key(self) -> Ints | None:
@@ -224,9 +237,9 @@ class _BatchStatistics:
 def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> SufficientStatistics:
     """Summarise every batch, and join the summaries as they arrive."""
     settings = CalibrationSettings.of(prepared, bins, pooled)
-    cells, terms, top_label_terms = (ColumnBuffer(prepared.pairs) for _ in range(3))
-    exact, cell_buckets = (ColumnBuffer(settings.probabilities) for _ in range(2))
-    exact_tops = ColumnBuffer(prepared.pairs)
+    cells, terms, top_label_terms = (ColumnBuffer(prepared.pairs, compact=True) for _ in range(3))
+    exact, cell_buckets = (ColumnBuffer(settings.probabilities, compact=True) for _ in range(2))
+    exact_tops = ColumnBuffer(prepared.pairs, compact=True)
     on_grid: list[Columns] = []
     tops_on_grid: list[Columns] = []
     summed: list[Buckets] = []
