@@ -1,0 +1,212 @@
+"""Each method of pooling, scored beside the best single member."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from brierkit.analyses.combination.members import (
+    Weights,
+    WeightsInTime,
+    best_members,
+    learn_weights,
+    member_cells,
+)
+from brierkit.analyses.combination.pools import Pools, prepare_members, with_open_questions
+from brierkit.analyses.comparison.paired import paired_test
+from brierkit.analyses.evidence import Evidence, evidence_key, summarise_evidence
+from brierkit.analyses.findings import Findings
+from brierkit.analyses.scorecard import Scorecard
+from brierkit.arrays import Flags, Ints
+from brierkit.data import Forecasts, Note
+from brierkit.engine import BatchScorer, Prepared, prepare
+from brierkit.engine.answers import Treatment
+from brierkit.engine.cells import BatchCells, score_batch
+from brierkit.engine.groups import labelled
+from brierkit.engine.losses import on_reported_scale
+from brierkit.engine.steps import Steps
+from brierkit.errors import UsageError
+from brierkit.stats.units import Units
+
+BEST_MEMBER = "best member"
+SCORE_COLUMNS = ("score", "low", "high", "n")
+SKILL_COLUMNS = ("reference_score", "skill", "skill_low", "skill_high")
+
+
+@dataclass(frozen=True)
+class CombinationFacts:
+    """What pooling found, beyond its rows."""
+
+    of_samples: bool  # each pool is of one forecaster's samples
+    moving: bool  # some pool is weighted by time
+    timed: bool
+    weights_in_time: bool | None  # None if no method learned weights
+    reference_dropped: bool  # it was the crowd, which is one of the rows
+    evidence: Evidence
+    input_notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Combination:
+    """The members, the methods to pool them by, and what was learned from their record."""
+
+    members: Prepared
+    methods: tuple[str, ...]
+    best: pl.DataFrame  # from `best_members`
+    weights: Weights | None
+
+    @classmethod
+    def of(cls, members: Prepared, methods: tuple[str, ...]) -> "Combination":
+        """Learn from the record of the entrants who are shown. Raise if there is only one."""
+        if members.shown.sum() < 2 and not members.shown_census().has(Treatment.SAMPLES):
+            raise UsageError(
+                "There is only one forecaster to pool. Give several files, or name the column "
+                "that tells forecasters apart with --col forecaster=COLUMN, or samples with "
+                "--col sample=COLUMN. To blend with a column, such as a price, use --pair A B."
+            )
+        if members.protocol.before_first == "crowd" or (
+            members.protocol.before_first == "reference" and members.reference.source == "crowd"
+        ):
+            raise UsageError("The crowd cannot stand in for itself. Use --before-first uniform.")
+        cells = member_cells(members)
+        weights = learn_weights(members, cells) if "weighted" in methods else None
+        return cls(members, methods, best_members(members, cells), weights)
+
+    def forecasts(self) -> Forecasts:
+        """Pool every question, open ones too. Each method is a forecaster of that name."""
+        data = self.members.data
+        everything = prepare_members(with_open_questions(data), self.members.asked)
+        pools = Pools.of(everything, self.methods, self.weights)
+        return pools.alone(everything, data.questions, self.methods)
+
+    def findings(self) -> Findings:
+        """Score each method and the best member, and set each method against that member."""
+        members, asked = self.members, self.members.asked
+        pools = Pools.of(members, self.methods, self.weights)
+        names = _unused_names(self.methods, members.data)
+        reference = "base-rate" if members.reference.source == "crowd" else asked.reference
+        protocol = replace(asked, forecaster=(), reference=reference)
+        prepared = prepare(pools.added_to(members.data, names), protocol)
+
+        entrants = prepared.grouping.entrants.with_row_index("entrant")
+        best = self.best.with_columns(name=members.grouping.entrants["name"][self.best["entrant"]])
+        best = best.drop("entrant").join(entrants, ["name", "group"], nulls_equal=True)
+        method = entrants["name"].replace_strict(
+            list(names.values()), list(names), default=BEST_MEMBER
+        )
+        is_pool = (method != BEST_MEMBER).to_numpy()
+        shown = is_pool.copy()
+        shown[best["entrant"].to_numpy()] = True
+        prepared = prepared.showing(shown)
+        rivals = _Rivals.of(prepared, best, is_pool)
+        card = Scorecard.of(prepared, prepared.cells(_own_cells, rivals))
+
+        table = _table(card, method, best, _gains(card, rivals))
+        order = {name: place for place, name in enumerate([*self.methods, BEST_MEMBER])}
+        table = table[np.lexsort((table["method"].replace_strict(order), card.rows.group))]
+        facts = CombinationFacts(
+            of_samples=members.census.has(Treatment.SAMPLES) and (best["members"] == 1).all(),
+            moving=bool((pools.table["record"] == "prices").any()),
+            timed=members.timed,
+            weights_in_time=self.weights and isinstance(self.weights, WeightsInTime),
+            reference_dropped=members.reference.source == "crowd",
+            evidence=summarise_evidence(members, card.series),
+            input_notes=members.notes(),
+        )
+        if pools.table.is_empty():
+            table = table.clear()
+        resolved = replace(prepared.protocol, forecaster=asked.forecaster)
+        return Findings("combine", table, resolved, pools.counts, [], facts=facts)
+
+
+def _unused_names(methods: tuple[str, ...], data: Forecasts) -> dict[str, str]:
+    """Name each method's pool so that it differs from every forecaster."""
+    longest = max(map(len, data.forecasters.drop_nulls()), default=0)
+    return {method: method + "*" * longest for method in methods}
+
+
+@dataclass(frozen=True)
+class _Rivals:
+    """The best member that each pool is set against."""
+
+    is_pool: Flags  # for each entrant
+    group: Ints  # for each entrant
+    question_group: Ints  # for each question
+    best: Ints  # the entrant, for each group of entrants and group of questions; or -1
+
+    @classmethod
+    def of(cls, prepared: Prepared, best: pl.DataFrame, is_pool: Flags) -> "_Rivals":
+        """Lay out a table of each `group` and `question_group`'s best `entrant`."""
+        group = prepared.grouping.entrants["group"].to_numpy()
+        question_group = prepared.grouping.question_group
+        table = np.full((group.max(initial=0) + 1, question_group.max(initial=0) + 1), -1)
+        table[best["group"].to_numpy(), best["question_group"].to_numpy()] = best["entrant"]
+        return cls(is_pool, group, question_group, table)
+
+    def is_best(self, question: Ints, entrant: Ints) -> Flags:
+        """Mark the answers that are by their group's best member."""
+        return np.asarray(self.best[self.group[entrant], self.question_group[question]] == entrant)
+
+
+def _own_cells(scorer: BatchScorer, rivals: _Rivals) -> BatchCells:
+    """Score the pools, and each best member in the groups where they are the best."""
+    cells = score_batch(scorer)
+    kept = [
+        rivals.is_pool[table["entrant"]] | rivals.is_best(table["question"], table["entrant"])
+        for table in (cells.own, cells.matched)
+        if table is not None
+    ]
+    return cells.where(*kept)
+
+
+def _against_best(scorer: BatchScorer, rivals: _Rivals) -> pl.DataFrame:
+    """Match each pool's cells with its best member's, over the moments at which both stand."""
+    standing = scorer.moments.standing
+    standing = standing.where(
+        rivals.is_best(scorer.batch.windows.id[standing.question], standing.entrant)
+    )
+    tables = []
+    for group in np.unique(rivals.group[standing.entrant]).tolist() or [0]:
+        spans = standing.where(rivals.group[standing.entrant] == group)
+        means = scorer.against(Steps.of(scorer.moments.clock, spans, scorer.losses(spans)))
+        means = means.where(rivals.is_pool[means.entrant] & (rivals.group[means.entrant] == group))
+        tables.append(pl.DataFrame(scorer.table(means, matched=True, columns=("least", "most"))))
+    return pl.concat(tables)
+
+
+def _gains(card: Scorecard, rivals: _Rivals) -> dict[str, pl.Series]:
+    """Test each row's gain over its best member, as `compare` would. Positive is better."""
+    prepared = card.prepared
+    matched = pl.concat(prepared.map(_against_best, rivals))
+    question = matched["question"].to_numpy()
+    row = card.rows.of(question, matched["entrant"].to_numpy())
+    key = evidence_key(prepared.data.questions, question)
+    units = Units.of(row, matched["weight"].to_numpy(), len(card.rows), key)
+    test = paired_test(prepared, units, matched)
+    scale = abs(on_reported_scale(1.0, prepared.protocol) - on_reported_scale(0.0, prepared.protocol))
+    gains = {"gain": test.difference, "gain_low": test.high, "gain_high": test.low}
+    return {
+        name: pl.Series(np.where(units.count > 0, -scale * loss, np.nan), nan_to_null=True)
+        for name, loss in gains.items()
+    }
+
+
+def _table(
+    card: Scorecard, method: pl.Series, best: pl.DataFrame, gains: dict[str, pl.Series]
+) -> pl.DataFrame:
+    """Build the result's rows, in the scorecard's order. `method` is for each entrant."""
+    rows, scores = card.rows, card.table()
+    places = pl.DataFrame({"question_group": rows.question_group}).with_columns(
+        card.prepared.grouping.entrants["group"].gather(rows.entrant)
+    )
+    groups = places.join(best, places.columns, "left", maintain_order="left")
+    figures = scores.select(
+        method.gather(rows.entrant).alias("method"),
+        *SCORE_COLUMNS,
+        *(column.alias(name) for name, column in gains.items()),
+        *SKILL_COLUMNS,
+        members=groups["members"].cast(pl.Int64),
+        average_member_score=on_reported_scale(groups["average"], card.prepared.protocol),
+        best_member=groups["name"],
+    )
+    return labelled(rows.labels.drop("forecaster"), figures)

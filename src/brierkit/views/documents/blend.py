@@ -1,0 +1,90 @@
+"""Whether A adds anything to B: the verdict, the weights and the gain."""
+
+from dataclasses import replace
+from functools import partial
+
+from brierkit.analyses.combination.pair import BlendFacts
+from brierkit.analyses.findings import Findings
+from brierkit.data import plural
+from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number
+from brierkit.views.documents.combine import signed
+from brierkit.views.notes import evidence_words, shortage
+
+
+def describe(findings: Findings) -> Findings:
+    """Word the verdict and the protocol's lines from the facts."""
+    facts, protocol = findings.facts, findings.protocol
+    assert isinstance(facts, BlendFacts)
+    a, b = protocol.forecaster
+    lines = {**protocol.words, **evidence_words(facts.evidence)}
+    del lines["reference"]
+    lines["method"] = f"Logistic regression on the log-odds of {a} (A) and {b} (B)."
+    if facts.in_time:
+        lines["gain"] = f"Over B as given or recalibrated, whichever is better. {_judged(facts)}"
+    return replace(
+        findings,
+        verdict=_verdict(findings, facts),
+        notes=[*facts.input_notes, *findings.notes],
+        protocol=protocol.with_words(lines),
+    )
+
+
+def body(findings: Findings) -> list[Block]:
+    """Tabulate the held-out scores and the gain, and then the weights."""
+    groups, weight = labels(findings), partial(number, digits=2)
+    scores = [
+        count("N", "n"),
+        figure("B", "score_b"),
+        replace(figure("Recalibrated", "recalibrated_score_b"), spare=True),
+        figure("With A", "combined_score"),
+        figure("Gain", "gain", signed),
+        interval("gain_low", "gain_high", signed),
+    ]
+    weights = [
+        figure("Weight of A", "weight_a", weight),
+        interval("weight_a_low", "weight_a_high", weight),
+        figure("Weight of B", "weight_b", weight),
+        interval("weight_b_low", "weight_b_high", weight),
+    ]
+    return [Table(findings.rows, [*groups, *columns]) for columns in (scores, weights)]
+
+
+def _judged(facts: BlendFacts) -> str:
+    """Say which questions the gain was measured on."""
+    later = "by fits to outcomes that were known at the time, so the earliest are not in N"
+    folds = "in up to ten folds, each by a fit to the others"
+    if all(facts.in_time):
+        return f"Questions are judged {later}."
+    if any(facts.in_time):
+        return f"Questions are judged {later}; or, where dates give no order, {folds}."
+    return f"Questions are judged {folds}."
+
+
+def _verdict(findings: Findings, facts: BlendFacts) -> str:
+    """Say whether the whole interval of the gain is above zero, or in how many groups."""
+    rows, (a, b) = findings.rows, findings.protocol.forecaster
+    if rows.is_empty():
+        return f"{a} and {b} never both had a forecast on a resolved question."
+    if rows.height > 1:
+        return (
+            f"{a} clearly adds to {b} in {(rows['gain_low'] > 0).sum():,} of these "
+            f"{rows.height:,} groups. Luck alone could do that for up to 1 in 40."
+        )
+    row = rows.row(0, named=True)
+    if not row["n"]:
+        return f"There are too few independent questions to tell whether {a} adds to {b}."
+    questions = plural(row["n"], "held-out question")
+    if (row["gain_low"] or 0) > 0:
+        verdict = (
+            f"{a} adds to {b}: on {questions}, blending it in improved the score by "
+            f"{number(row['gain'])}, to {number(row['combined_score'])}."
+        )
+        if (row["weight_a"] or 0) < 0:
+            verdict += f" But its weight is negative: it helps to lean away from {a}."
+        return verdict
+    verdict = f"{a} is not shown to add to {b}: on {questions}, a blend brought no clear gain."
+    if shortage(row["n"], facts.units[0]):
+        verdict += " That is little evidence, so ask again when more have resolved."
+    elif (row["weight_a_low"] or 0) > 0:
+        verdict += " Its weight is clearly above zero, so more questions may show one."
+    return verdict

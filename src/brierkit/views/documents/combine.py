@@ -1,0 +1,133 @@
+"""Each method of pooling beside the best member: the verdict, the table and how it was made."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from brierkit.analyses.combination.methods import BEST_MEMBER, CombinationFacts
+from brierkit.analyses.findings import Findings
+from brierkit.data import Note, plural
+from brierkit.views.blocks import (
+    LISTED_ROWS,
+    Block,
+    Column,
+    Table,
+    count,
+    figure,
+    interval,
+    labels,
+    number,
+)
+from brierkit.views.notes import evidence_words
+
+LONGEST_NAME = 40
+
+
+def describe(findings: Findings) -> Findings:
+    """Word the verdict, the notes and the protocol's lines from the facts."""
+    facts, protocol = findings.facts, findings.protocol
+    assert isinstance(facts, CombinationFacts)
+    lines = {**protocol.words, **evidence_words(facts.evidence)}
+    if not _has_reference(findings):
+        del lines["reference"]
+    if facts.timed and not (protocol.at or protocol.every):
+        lines["timing"] = (
+            "Each pool is of the forecasts standing at each moment, and is weighted by time. "
+            if facts.moving
+            else "Each pool is scored once, when its last member came in. "
+        ) + "Members are timed as `score` times them."
+    if findings.rows.height:
+        lines |= _method_words(facts)
+    notes = [*facts.input_notes, *findings.notes]
+    if facts.reference_dropped:
+        message = "--reference crowd plays no part here: the crowd is the row of the median."
+        notes.append(Note("reference_unused", message))
+    verdict = _verdict(findings, facts)
+    return replace(findings, verdict=verdict, notes=notes, protocol=protocol.with_words(lines))
+
+
+def body(findings: Findings) -> list[Block]:
+    """Tabulate each method's score, and its gain over the best member or its skill."""
+    columns = [
+        *labels(findings),
+        Column("Method", row_name, text=True),
+        figure("Score", "score"),
+        replace(interval("low", "high"), spare=True),
+        count("N", "n"),
+    ]
+    if _has_reference(findings):
+        columns += [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+    else:
+        columns += [figure("Gain", "gain", signed), interval("gain_low", "gain_high", signed)]
+    return [Table(findings.rows, columns, brief_rows=LISTED_ROWS)]
+
+
+def signed(value: float | None) -> str:
+    """Format a figure with its sign."""
+    return number(value, sign="+")
+
+
+def row_name(row: dict[str, Any]) -> str:
+    """Name a row by its method, or by who the best member is."""
+    if row["method"] != BEST_MEMBER:
+        return str(row["method"])
+    return "one sample" if row["members"] == 1 else f"best: {_name(row)}"
+
+
+def _name(row: dict[str, Any]) -> str:
+    return str(row["best_member"] or "(blank)")[:LONGEST_NAME]
+
+
+def _has_reference(findings: Findings) -> bool:
+    """Tell whether the user named a reference."""
+    return findings.protocol.reference_kind != "base-rate"
+
+
+def _method_words(facts: CombinationFacts) -> dict[str, str]:
+    """Say what the gain is over, and where any weights came from."""
+    if facts.of_samples:
+        return {"gain": "Over the mean score of single samples."}
+    lines = {
+        "gain": "Over the best member, where both had a forecast. That member is picked with "
+        "hindsight, from those who answered at least half as many questions as the busiest."
+    }
+    if facts.weights_in_time:
+        lines["weights"] = "From questions that had resolved before each forecast was made."
+    elif facts.weights_in_time is not None:
+        lines["weights"] = "With no dates, each of up to ten folds learns from the others."
+    return lines
+
+
+def _verdict(findings: Findings, facts: CombinationFacts) -> str:
+    """Give the range of the methods' scores, and set it against the members'."""
+    rows = findings.rows.drop_nulls("score")
+    pools = rows.filter(pl.col("method") != BEST_MEMBER)
+    if pools.is_empty():
+        return "No resolved question has two forecasts to pool, so nothing can be scored yet."
+    if findings.protocol.by:
+        beaten = pools.filter(pl.col("gain_low") > 0).height
+        rival = "a single sample" if facts.of_samples else "the best member, picked with hindsight"
+        return f"Of these {plural(pools.height, 'pool')}, {beaten:,} clearly beat {rival}."
+
+    pools = pools.sort("score", descending=findings.protocol.higher_is_better, maintain_order=True)
+    top, bottom = pools.row(0, named=True), pools.row(-1, named=True)
+    who = "the samples" if facts.of_samples else plural(top["members"], "forecaster")
+    scores = f"{number(top['score'])} ({top['method']})"
+    if pools.height > 1:
+        scores = f"from {scores} to {number(bottom['score'])} ({bottom['method']})"
+    average = "a single sample" if facts.of_samples else "the average member"
+    verdict = (
+        f"Pooling {who} scores {scores}, against {number(top['average_member_score'])} for "
+        f"{average}."
+    )
+    if facts.of_samples or top["gain"] is None:
+        return verdict
+    if (pools["gain_low"] > 0).all():
+        standing = "clearly did worse than " + ("every pool" if pools.height > 1 else "the pool")
+    elif (pools["gain_high"] < 0).all():
+        standing = "did better, but was picked with hindsight and may not do so again"
+    else:
+        best = rows.filter(method=BEST_MEMBER)["score"][0]
+        standing = f"scored {number(best)}, but was picked with hindsight"
+    return f"{verdict} The best member, {_name(top)}, {standing}."
