@@ -12,11 +12,11 @@ from brierkit.analyses.combination.pair import blend
 from brierkit.analyses.combination.pools import poolable, prepare_members
 from brierkit.api.loading import load_with_protocol
 from brierkit.api.result import Result
+from brierkit.api.tidy import write_table
 from brierkit.data import Forecasts, Note, plural
 from brierkit.errors import InputError, UsageError, quote
 from brierkit.files import check_target, replacing
 from brierkit.readers.canonical import canonical_tables
-from brierkit.views.formats import spreadsheet_safe
 
 SUFFIXES = (".csv", ".parquet")
 
@@ -55,10 +55,7 @@ def _write(pools: Forecasts, output: Path) -> Note:
     questions = tables["questions"].drop("question")[pools.forecasts["question"]]
     table = tables["forecasts"].hstack(questions)
     with replacing(output) as scratch:
-        if output.suffix.lower() == ".csv":
-            write_csv(table, scratch)
-        else:
-            table.write_parquet(scratch)
+        write_table(table, scratch)
     pooled = pools.questions["status"].gather(pools.forecasts["question"].unique())
     message = (
         f"Wrote {plural(table.height, 'pooled forecast')} on {plural(len(pooled), 'question')} "

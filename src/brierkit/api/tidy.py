@@ -84,15 +84,19 @@ def tidy(
     # No file appears until all three are written.
     with ExitStack() as written:
         for name, table in canonical_tables(data).items():
-            path = written.enter_context(replacing(folder / f"{name}.{format}"))
-            if format == "csv":
-                # Without the mark, Excel takes UTF-8 for the local code page.
-                spreadsheet_safe(table).write_csv(
-                    path, include_bom=True, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ"
-                )
-            else:
-                table.write_parquet(path)
+            write_table(table, written.enter_context(replacing(folder / f"{name}.{format}")))
     return data
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Write a table as CSV if the path ends so, and otherwise as Parquet."""
+    if path.suffix.lower() == ".csv":
+        # Without the mark, Excel takes UTF-8 for the local code page.
+        spreadsheet_safe(table).write_csv(
+            path, include_bom=True, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ"
+        )
+    else:
+        table.write_parquet(path)
 
 
 def _paths(source: object) -> list[Path]:

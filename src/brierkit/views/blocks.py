@@ -23,6 +23,7 @@ EXCLUSIONS = {
     "other_forecaster": "by other forecasters",
     "not_open_at_checkpoint": "on questions not open at the checkpoint",
     "not_shared": "with no forecast by the other beside them",
+    "not_pooled": "never in a pool with another forecast",
     "not_yet_due": "held back until their scheduled close",
     "not_in_plan": "on questions added since the freeze",
     "missing_a_horizon": "on questions that lack a horizon",

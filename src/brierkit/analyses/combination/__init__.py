@@ -19,7 +19,9 @@ class CombineOptions(Options):
         None, f"Pool by one of {', '.join(METHODS)}. Default: each in turn.", metavar="METHOD"
     )
     pair: tuple[str, ...] = option(
-        (), "Test whether A adds anything to B. One may be a column, such as a price.", metavar="A B"
+        (),
+        "Test whether A adds anything to B. One may be a column, such as a price.",
+        metavar="A B",
     )
     output: object = option(
         None,

@@ -183,7 +183,9 @@ def _gains(card: Scorecard, rivals: _Rivals) -> dict[str, pl.Series]:
     key = evidence_key(prepared.data.questions, question)
     units = Units.of(row, matched["weight"].to_numpy(), len(card.rows), key)
     test = paired_test(prepared, units, matched)
-    scale = abs(on_reported_scale(1.0, prepared.protocol) - on_reported_scale(0.0, prepared.protocol))
+    scale = abs(
+        on_reported_scale(1.0, prepared.protocol) - on_reported_scale(0.0, prepared.protocol)
+    )
     gains = {"gain": test.difference, "gain_low": test.high, "gain_high": test.low}
     return {
         name: pl.Series(np.where(units.count > 0, -scale * loss, np.nan), nan_to_null=True)

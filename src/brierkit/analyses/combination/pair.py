@@ -38,7 +38,14 @@ from brierkit.stats.intervals import TAIL
 from brierkit.stats.units import Units
 
 WEIGHT_COLUMNS = tuple(f"weight_{side}{end}" for side in "ab" for end in ("", "_low", "_high"))
-GAIN_COLUMNS = ("score_b", "recalibrated_score_b", "combined_score", "gain", "gain_low", "gain_high")
+GAIN_COLUMNS = (
+    "score_b",
+    "recalibrated_score_b",
+    "combined_score",
+    "gain",
+    "gain_low",
+    "gain_high",
+)
 
 
 @dataclass(frozen=True)
@@ -188,7 +195,9 @@ class _Regression:
             margin = -special.stdtrit(freedom, TAIL) * np.sqrt(variance)
         if self.series:
             covariance, waves = self.series.covariance(units, self.question, terms)
-            margin = np.fmax(margin, -special.stdtrit(waves, TAIL) * np.sqrt(np.diag(covariance[0])))
+            margin = np.fmax(
+                margin, -special.stdtrit(waves, TAIL) * np.sqrt(np.diag(covariance[0]))
+            )
         weight = np.where(np.isnan(margin), np.nan, coefficients[:2])
         figures = np.column_stack([weight, weight - margin, weight + margin]).ravel()
         return dict(zip(WEIGHT_COLUMNS, figures.tolist(), strict=True))
@@ -217,7 +226,9 @@ class _Regression:
             _losses(each, np.array([each.b, *forecasts]), protocol)
             for each, forecasts in zip(self.shared, self.held_out(), strict=True)
         ]
-        losses, gaps = (np.concatenate(each, axis=-1)[..., judged] for each in zip(*scored, strict=True))
+        losses, gaps = (
+            np.concatenate(each, axis=-1)[..., judged] for each in zip(*scored, strict=True)
+        )
         question, weight = self.question[judged], joined([each.weight for each in self.shared])
         units = Units.of(np.zeros_like(question), weight[judged], 1, self.units.of_cell[judged])
         gains = []

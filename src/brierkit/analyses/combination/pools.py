@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.chances import every_sample
+from brierkit.analyses.chances import _every_sample as every_sample
 from brierkit.analyses.combination.members import Weights
 from brierkit.analyses.matching import has_own_outcomes, match_questions
 from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, stable_order
@@ -25,6 +25,7 @@ from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock, Timing, scoring_clock
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, quote
+from brierkit.readers import find_column
 from brierkit.runtime import cached_property
 from brierkit.stats import pooling
 
@@ -75,7 +76,9 @@ class Pools:
         stored = data.stored.map(_with_pools, names, each=tables)
         return replace(_with_pools(data, self.table, names, rows=False), stored=stored)
 
-    def alone(self, members: Prepared, questions: pl.DataFrame, methods: Sequence[str]) -> Forecasts:
+    def alone(
+        self, members: Prepared, questions: pl.DataFrame, methods: Sequence[str]
+    ) -> Forecasts:
         """Make an input of the pools alone, on the members' `questions`.
 
         A pool is named by its method, after any `--by` values that tell it from another.
@@ -83,7 +86,9 @@ class Pools:
         data, grouping = members.data, members.grouping
         if members.timed:  # or else a question would open with its pool, and not its first member
             opens = pl.Series(members.windows.opens).cast(TIME)
-            questions = questions.with_columns(opens=pl.when(members.windows.opens != 0).then(opens))
+            questions = questions.with_columns(
+                opens=pl.when(members.windows.opens != 0).then(opens)
+            )
         table = self.table.sort("question", "group", maintain_order=True)
         labels = grouping.entrant_labels.select(pl.all().cast(pl.String).fill_null("(blank)"))
         groups = labels.rows() or [()]
@@ -93,7 +98,9 @@ class Pools:
             _method_rows(table, method, first + place) for place, method in enumerate(methods)
         )
         if members.timed:
-            forecasts = forecasts.with_columns(time=pl.when(pl.col("time").to_physical() != 0).then("time"))
+            forecasts = forecasts.with_columns(
+                time=pl.when(pl.col("time").to_physical() != 0).then("time")
+            )
         if (forecasts["record"] == "answers").all():
             forecasts = forecasts.drop("record")
         return replace(
@@ -135,7 +142,12 @@ def with_open_questions(data: Forecasts) -> Forecasts:
 
 
 def with_crowd(data: Forecasts, protocol: Protocol) -> Forecasts:
-    """Add the median of all the forecasters, as one more who is called "crowd"."""
+    """Add the median of all the forecasters, as one more who is called "crowd".
+
+    An input that has a forecaster or a column of that name is left as it is.
+    """
+    if find_column(CROWD, [*data.forecasters.drop_nulls(), *data.spare_columns]):
+        return data
     if len(data.forecasters) < 2:
         raise UsageError(
             "A crowd needs two or more forecasters. Name the column that tells them apart with "
@@ -306,7 +318,9 @@ class _Pool:
             zero = (clock.origin - clock.bounds[:-1])[question]
             lapses = (edges[following] < clock.bounds[1:][question]) & ~np.isin(following, piece)
             columns["time"] = pl.Series(zero + edges[piece]).cast(TIME)
-            columns["until"] = pl.Series(zero + edges[following]).set(pl.Series(~lapses), None).cast(TIME)
+            columns["until"] = (
+                pl.Series(zero + edges[following]).set(pl.Series(~lapses), None).cast(TIME)
+            )
         for method in methods:
             p = self.pooled(method, piece, weights)
             if batch.kind == "binary":

@@ -142,7 +142,7 @@ def _compare(prepared: Prepared, options: CompareOptions, tail: float = TAIL) ->
     if options.margin is not None:
         most_options = int(option_counts(prepared.data.questions).max(initial=2))
         options.margin.check_can_fail(worst_loss(protocol, most_options), protocol)
-    a, b = _entrants(prepared, protocol.forecaster)
+    a, b = find_entrants(prepared, protocol.forecaster)
     due = _due_questions(prepared) if options.sequential else prepared.in_play
     cells = prepared.cells(head_to_head, a, b, due, prepared.timed)
     matched = cells.matched
@@ -193,7 +193,7 @@ def _columns_were_guessed(data: Forecasts) -> bool:
     return data.roles.get("forecaster") == "the headers" and not asked
 
 
-def _entrants(prepared: Prepared, names: tuple[str, ...]) -> tuple[int, int]:
+def find_entrants(prepared: Prepared, names: tuple[str, ...]) -> tuple[int, int]:
     """Find the two forecasters' entrant numbers. Raise if `--by` splits or separates them."""
     entrants = prepared.grouping.entrants.with_row_index("id")
     found = pl.concat([entrants.filter(name=name) for name in names])

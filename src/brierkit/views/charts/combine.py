@@ -38,4 +38,6 @@ def methods(findings: Findings) -> Chart:
         ("score", "low", "high"),
         lines_at={"The average member": average[0]} if one_average else None,
     )
-    return replace(chart, key={"A pool": (BLUE, "circle"), "A member": (GREY, "circle"), **chart.key})
+    return replace(
+        chart, key={"A pool": (BLUE, "circle"), "A member": (GREY, "circle"), **chart.key}
+    )
