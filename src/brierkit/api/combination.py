@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from brierkit.analyses.combination import CombineOptions
 from brierkit.analyses.combination.methods import Combination
 from brierkit.analyses.combination.pair import blend
@@ -54,6 +56,7 @@ def _write(pools: Forecasts, output: Path) -> Note:
     tables = canonical_tables(pools)
     questions = tables["questions"].drop("question")[pools.forecasts["question"]]
     table = tables["forecasts"].hstack(questions)
+    table = table.select(*(first := ("question", "forecaster")), pl.exclude(first))
     with replacing(output) as scratch:
         write_table(table, scratch)
     pooled = pools.questions["status"].gather(pools.forecasts["question"].unique())

@@ -34,7 +34,7 @@ CROWD = "crowd"
 CROWD_NOTE = Note(
     "crowd",
     "The crowd is the median of everyone's forecasts, wherever two or more stand. Where it moves "
-    "through time, it is timed as a market's price is. Its members' rows count as theirs.",
+    "through time, it is timed as a market's price is. Its members' rows are not counted again.",
 )
 
 

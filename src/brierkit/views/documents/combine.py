@@ -128,6 +128,9 @@ def _verdict(findings: Findings, facts: CombinationFacts) -> str:
     elif (pools["gain_high"] < 0).all():
         standing = "did better, but was picked with hindsight and may not do so again"
     else:
-        best = rows.filter(method=BEST_MEMBER)["score"][0]
-        standing = f"scored {number(best)}, but was picked with hindsight"
+        best = rows.filter(method=BEST_MEMBER).row(0, named=True)
+        standing = f"scored {number(best['score'])}"
+        if best["n"] != top["n"]:
+            standing += f" on {plural(best['n'], 'question')}"
+        standing += ", but was picked with hindsight"
     return f"{verdict} The best member, {_name(top)}, {standing}."
