@@ -3,7 +3,7 @@
 import functools
 import os
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from brierkit.plans.plan import Plan
 
 COLUMNAR_SUFFIXES = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+FORECASTER_KEYWORDS = ("forecaster", "pair", "a", "b", "explain")
 MOST_ROWS_PER_BYTE = 1000  # in a columnar file. No other has more than one.
 
 
@@ -105,18 +106,49 @@ def read(
 
 
 def load_with_protocol(
-    source: object, keywords: Mapping[str, Any], *, name_by_file: bool = False
+    source: object,
+    keywords: Mapping[str, Any],
+    *,
+    name_by_file: bool = False,
+    unfinished: bool = False,
 ) -> tuple[Forecasts, Protocol]:
     """Read an analysis's input, and build its protocol from the keywords or from their plan.
 
-    With `name_by_file`, each file that names no forecaster is one forecaster.
+    With `name_by_file`, each file that names no forecaster is one forecaster. With `unfinished`,
+    there need be no outcomes. If the keywords name "crowd" as a forecaster, and the input has no
+    forecaster or column of that name, the crowd is added to it.
     """
+    if not _names_crowd(keywords):
+        return _load_under_plan(source, keywords, name_by_file, unfinished)
+    from brierkit.analyses.combination.pools import with_crowd
+
+    data, protocol = _load_under_plan(source, keywords, True, unfinished)
+    return with_crowd(data, protocol), protocol
+
+
+def _names_crowd(keywords: Mapping[str, Any]) -> bool:
+    """Tell whether any keyword that takes forecasters' names has "crowd"."""
+    given = [keywords.get(name) for name in FORECASTER_KEYWORDS]
+    lists = [
+        each if isinstance(each, Collection) and not isinstance(each, str) else [each]
+        for each in given
+    ]
+    return any(str(name).lower() == "crowd" for names in lists for name in names)
+
+
+def _load_under_plan(
+    source: object, keywords: Mapping[str, Any], name_by_file: bool, unfinished: bool
+) -> tuple[Forecasts, Protocol]:
+    """Read the input as its plan says, if there is one, and build the protocol."""
     reading = ReadOptions.from_keywords(keywords)
     execution = ExecutionOptions.from_keywords(keywords)
     if keywords.get("plan") is None:
         protocol = Protocol.from_keywords(keywords)
         protocol.check_one_timing()
-        return load(source, reading, execution, protocol, name_by_file=name_by_file), protocol
+        data = load(
+            source, reading, execution, protocol, name_by_file=name_by_file, unfinished=unfinished
+        )
+        return data, protocol
 
     plan = _load_plan(keywords["plan"])
     protocol = plan.protocol_with(dict(keywords))

@@ -84,13 +84,15 @@ def fit_pairs(sample: Sequence[Pairs], prior: Prior, scale: float = CAUTIOUS_SCA
 def fit_with_influence(sample: Sequence[Pairs]) -> tuple[Floats, Floats]:
     """Fit by maximum likelihood. Return the coefficients, and each pair's influence on them.
 
-    The covariance of the influences' sums is the sandwich estimator. They are NaN where the data
-    cannot settle a coefficient, as under a perfect separation or where A is a copy of B.
+    The covariance of the influences' sums is the sandwich estimator. They are NaN if the data
+    cannot settle some coefficient, as under a perfect separation or where A is a copy of B.
     """
     (scale,) = FLAT_SCALES
     coefficients = fit_pairs(sample, BOTH, scale)
     information = sum(pairs.likelihood(coefficients)[2] for pairs in sample)
     inverse = np.linalg.inv(information + np.eye(len(coefficients)) / scale**2)
     influence = inverse @ np.hstack([pairs.gradients(coefficients) for pairs in sample])
-    influence[np.diag(inverse) > LARGEST_ERROR**2] = np.nan
+    in_use = 3 if any(len(pairs.y) == 1 and pairs.y.size for pairs in sample) else 2
+    if (np.diag(inverse)[:in_use] > LARGEST_ERROR**2).any():
+        influence[:] = np.nan
     return coefficients, influence
