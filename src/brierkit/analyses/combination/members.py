@@ -120,8 +120,8 @@ class WeightsByFold:
         stratum[played] = folds.stratum[position]
         sums = sum_by(stratum[question] * entrants + entrant, record, strata * entrants)
         # A lone unit has no fold, and is given one that learns from nothing.
-        training = folds.training if len(folds.training) else np.zeros((1, strata))
-        training = np.vstack([training, np.ones(strata)])
+        judged = folds.training if len(folds.training) else np.zeros((1, strata), np.bool_)
+        training = np.vstack([judged, np.ones(strata)])
         fold = np.full(len(unit), len(training) - 1)
         fold[played] = np.maximum(folds.fold[position], 0)
         return cls(fold, skill_weights(training @ sums.reshape(len(record), strata, entrants)))

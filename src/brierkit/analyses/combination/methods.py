@@ -108,7 +108,7 @@ class Combination:
             of_samples=members.census.has(Treatment.SAMPLES) and (best["members"] == 1).all(),
             moving=bool((pools.table["record"] == "prices").any()),
             timed=members.timed,
-            weights_in_time=self.weights and isinstance(self.weights, WeightsInTime),
+            weights_in_time=isinstance(self.weights, WeightsInTime) if self.weights else None,
             reference_dropped=members.reference.source == "crowd",
             evidence=summarise_evidence(members, card.series),
             input_notes=members.notes(),
@@ -208,7 +208,7 @@ def _table(
         *(column.alias(name) for name, column in gains.items()),
         *SKILL_COLUMNS,
         members=groups["members"].cast(pl.Int64),
-        average_member_score=on_reported_scale(groups["average"], card.prepared.protocol),
+        average_member_score=on_reported_scale(pl.lit(groups["average"]), card.prepared.protocol),
         best_member=groups["name"],
     )
     return labelled(rows.labels.drop("forecaster"), figures)

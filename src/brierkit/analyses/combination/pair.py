@@ -26,7 +26,7 @@ from brierkit.analyses.gaps import mean_gap
 from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Flags, Floats, Ints, dense, joined, sum_by
 from brierkit.data import Forecasts, Note
-from brierkit.engine import BatchScorer, Prepared, Protocol
+from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import on_reported_scale, probability_losses
 from brierkit.engine.references import Reference

@@ -43,9 +43,9 @@ class Pools:
     """Pooled forecasts, and what became of the members' rows.
 
     The table has a row for each stretch of time in which a pool stays the same. Its `question` is
-    a row of the questions table, and its `source` is the latest member's row in their part of the
-    input, and `group` that of its entrants. `record` and, with times, `time` and `until` are as in `Forecasts`. Each method has a
-    column `p METHOD` or `values METHOD`.
+    a row of the questions table, `group` is that of its entrants, and `source` is the latest
+    member's row in their part of the input. `record` and, with times, `time` and `until` are as in
+    `Forecasts`. Each method has a column `p METHOD` or `values METHOD`.
     """
 
     table: pl.DataFrame
@@ -136,7 +136,7 @@ def prepare_members(data: Forecasts, protocol: Protocol) -> Prepared:
 
 
 def with_open_questions(data: Forecasts) -> Forecasts:
-    """Have the engine sort the open questions too. They get no outcome, so they are not to score."""
+    """Have the engine sort open questions too. With no outcome, they cannot be scored."""
     status = pl.col("status").replace("unresolved", pl.lit("resolved", STATUS))
     return replace(data, questions=data.questions.with_columns(status))
 
