@@ -30,7 +30,16 @@ if TYPE_CHECKING:
     from brierkit.api.recalibration import Recalibration
     from brierkit.api.result import Result
 
-__all__ = ["calibration", "compare", "horizons", "leaderboard", "recalibrate", "score", "value"]
+__all__ = [
+    "calibration",
+    "combine",
+    "compare",
+    "horizons",
+    "leaderboard",
+    "recalibrate",
+    "score",
+    "value",
+]
 
 ANALYSES: dict[str, Analysis] = {}
 
@@ -612,3 +621,74 @@ def value(
     own_options = ValueOptions.from_keywords(keywords)
     data, protocol = load_with_protocol(source, keywords, name_by_file=bool(pair))
     return Result.of(decision_value(data, protocol, own_options))
+
+
+@_register(
+    "brierkit.analyses.combination:CombineOptions",
+    purpose="How good is the crowd or ensemble, and does A add to B?",
+    example="forecasts.csv --questions questions.csv -o pooled.csv",
+)
+def combine(
+    source: "Source",
+    p: Values | None = None,
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | Values | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    method: str | None = None,
+    pair: Texts | None = None,
+    output: "str | PathLike[str] | None" = None,
+    **options: Unpack[AnalysisKeywords],
+) -> "Result":
+    """Pool forecasters or samples by each method, and score the pools beside the best member.
+
+    Parameters
+    ----------
+    source, p, questions, columns, where, rule, at, reference
+        As in `score`. Files that name no forecaster are one forecaster each, and `p` is a dict of
+        the members' probabilities. A forecaster who is the reference is not pooled.
+    forecaster
+        Pool only these forecasters.
+    by
+        As in `score`. Forecasters who differ in a column, such as their team, are pooled apart.
+    method
+        Only one of "mean", "median", "trimmed", "geometric", "extremized" and "weighted".
+    pair
+        Test instead whether the first of these two adds anything to the second. One may be a
+        column, such as a market's price.
+    output
+        Write the pooled forecasts, open questions included, to this .csv or .parquet file.
+    **options
+        Any other option of `brierkit combine --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Its `rows` have a row for each `method` and group, and one whose method is "best member":
+
+        - `score`, `low`, `high`, `n`: the mean score, its 95% interval and the questions scored.
+        - `gain`, `gain_low`, `gain_high`: how much better it is than the best member.
+        - `reference_score`, `skill`, `skill_low`, `skill_high`: as in `score`.
+        - `members`, `average_member_score`, `best_member`: how many were pooled, their mean score,
+          and who did best, with hindsight.
+
+        With a pair, each group has one row. It has weight_a and weight_b from a logistic
+        regression on both log-odds, and the blend's gain out of sample, each with its limits.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> members = {"Ann": [0.9, 0.5], "Bob": [0.5, 0.1]}
+    >>> rows = bk.combine([1, 0], members, method="mean").rows
+    >>> rows["method"].to_list(), rows["score"].round(2).to_list()
+    (['mean', 'best member'], [0.09, 0.13])
+    """
+    keywords = all_keywords(locals())
+    from brierkit.api.combination import run_combination
+
+    return run_combination(source, keywords)
