@@ -123,6 +123,23 @@ def language_models(rng):
     return pl.DataFrame(rows, columns, orient="row")
 
 
+def contest(rng):
+    """A form's export, with skips, a resubmission and a late entry; and its key, twice."""
+    titles = [f"{title}?" for titles in TOPICS.values() for title in titles]
+    chance = rng.beta(2, 2, len(titles))
+    rows = []
+    for day, number in zip([*range(10), 12, 30], [*range(1, 11), 3, 11], strict=True):
+        said = np.round(20 * expit(logit(chance) + rng.normal(0, 0.8, len(titles)))).clip(1, 19)
+        answers = [f"{5 * p:.0f}%" if rng.random() < 0.95 else None for p in said]
+        sent = START + timedelta(days=day, minutes=int(rng.integers(480, 1320)))
+        rows.append((sent, f"entrant-{number:02}@example.com", *answers))
+    entries = pl.DataFrame(rows, ["Timestamp", "Email Address", *titles], orient="row")
+    outcomes = np.where(rng.random(len(titles)) < chance, "Yes", "No")
+    key = pl.DataFrame({"Question": titles, "Outcome": outcomes})
+    so_far = key.with_columns(pl.when(pl.int_range(pl.len()) % 3 > 0).then("Outcome"))
+    return {"entries": entries, "key-june": so_far, "key": key}
+
+
 def main():
     rng = np.random.default_rng(2025)
     names = ["predictions", "forecasts", "questions", "market", "model-a", "model-b"]
@@ -130,6 +147,8 @@ def main():
     for name, table in zip(names, tables, strict=True):
         table.write_csv(HERE / f"{name}.csv", datetime_format="%Y-%m-%d %H:%M")
     language_models(rng).write_csv(HERE / "llm.csv")
+    for name, table in contest(np.random.default_rng(2026)).items():
+        table.write_csv(HERE / f"{name}.csv", datetime_format="%Y-%m-%d %H:%M")
     shutil.copy(HERE / "predictions.csv", HERE.parent / "src" / "brierkit" / "demo.csv")
 
 
