@@ -49,7 +49,7 @@ def rank_contest(data: Forecasts, protocol: Protocol, options: LeaderboardOption
     names = sheet.prepared.grouping.entrants["name"]
     placed = marked(table.drop_nulls("rank")["entrant"].to_numpy(), len(names))
     entered = marked(table.filter(pl.col("coverage") > 0)["entrant"].to_numpy(), len(names))
-    resolved = prepare(sheet.data, protocol, comparing=True)
+    resolved = prepare(sheet.data, protocol)
     facts = ContestFacts(
         rankings,
         could_be_best=_count_could_be_best(resolved.showing(placed)) if len(rankings) == 1 else 0,
