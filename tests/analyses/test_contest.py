@@ -51,6 +51,12 @@ def test_the_last_entry_in_time_counts_and_a_skip_is_equal_chances(form):
     assert board.verdict.startswith("Ann wins among 3 entrants, with a score of 0.0900")
     assert "can_win" not in board.rows
     assert repr(board).count("Luck") == 1
+    assert board.plot().rows["name"].to_list() == ["1. Ann", "2. Bob", "3. Cy"]
+
+
+def test_a_row_added_without_a_time_counts(form):
+    form.write_text(FORM + ",Ed,100%,0%,100%\n")
+    assert standings(form, ["yes", "no", "yes"]).verdict.startswith("Ed wins")
 
 
 def test_late_and_replaced_entries_are_listed(form):
@@ -88,6 +94,7 @@ def test_before_any_outcome_everyone_is_level(form):
     assert board.rows["rank"].to_list() == [1, 1, 1, None]
     assert board.rows["chance_to_win"].sum() == pytest.approx(1)
     assert board.charts == ["chances"]
+    assert board.plot().rows["points"].sum() == pytest.approx(100)
 
 
 def test_min_coverage_and_forecaster_leave_the_figures_alone(form):

@@ -30,7 +30,7 @@ def leaders(findings: Findings, most: int = MOST_DOTS) -> Chart:
         "Each entrant's mean score on the resolved questions." + first_of(ranked, most=most),
         _dots(findings, ranked.head(most)),
         score_title(findings.protocol),
-        ("score", "no_limit", "no_limit"),
+        ("score", "low", "high"),
         precise,
     )
 
@@ -45,7 +45,7 @@ def favourites(findings: Findings, most: int = MOST_DOTS) -> Chart:
         ASSUMPTION + first_of(ranked, most=most),
         rows,
         "Chance of winning (%)",
-        ("points", "no_limit", "no_limit"),
+        ("points", "low", "high"),
         lambda points: percent(points / 100),
     )
 
@@ -53,9 +53,8 @@ def favourites(findings: Findings, most: int = MOST_DOTS) -> Chart:
 def _dots(findings: Findings, rows: pl.DataFrame) -> pl.DataFrame:
     """Name each row after its place. A contest's figures have no intervals."""
     rows = named(replace(findings, rows=rows), rows.select(pl.exclude(pl.List)))
-    return rows.with_columns(
-        name=pl.format("{}. {}", "rank", "name"), no_limit=pl.lit(None, pl.Float64)
-    )
+    blank = pl.lit(None, pl.Float64)
+    return rows.with_columns(name=pl.format("{}. {}", "rank", "name"), low=blank, high=blank)
 
 
 def _ranked(findings: Findings) -> pl.DataFrame:
