@@ -54,7 +54,7 @@ def test_a_page_has_the_place_and_each_question_by_hand(tmp_path):
 def test_no_page_holds_another_entrants_name_address_or_answers(tmp_path, contest):
     resent = form(NAMES[1:2], [[0.019, 0.029, 0.039]])[0] | {"Timestamp": "2024-12-01 10:00"}
     found = pages(tmp_path, [resent, *form()], contest=contest)
-    assert list(found) == NAMES
+    assert sorted(found) == NAMES
     for name, page in found.items():
         assert "-mail" not in page
         for other, answers in zip(NAMES, SAID, strict=True):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from brierkit.analyses.said import input_order
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio
 from brierkit.data import Forecasts
 from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
@@ -31,11 +32,12 @@ class AnswerSheet:
     # the `crowd_size`.
     crowd: pl.DataFrame
     counted: Flags  # for each of the input's forecasts
+    order: Ints  # each question's position in the input
 
     @classmethod
     def of(cls, data: Forecasts, protocol: Protocol) -> "AnswerSheet":
         """Score every entrant's answers under every outcome."""
-        data = data.in_memory()
+        order, data = input_order(data), data.in_memory()
         prepared = prepare(as_if_resolved(data), replace(protocol, forecaster=()))
         size = prepared.pairs
         if protocol.before_first != "skip":
@@ -52,6 +54,7 @@ class AnswerSheet:
             pl.concat(answers),
             pl.concat(crowd).sort("question", "option"),
             marked(np.concatenate(counted), data.forecasts.height),
+            order,
         )
 
     def by_question(self, entrants: Ints) -> pl.DataFrame:
@@ -75,7 +78,8 @@ class AnswerSheet:
             score=on_reported_scale(pl.col("loss"), protocol),
             crowd_score=on_reported_scale(pl.col("crowd_loss"), protocol),
         )
-        rows = said.join(scores, keys, "left").sort(keys)
+        rows = said.join(scores, keys, "left")
+        rows = rows.sort("entrant", pl.Series(self.order[rows["question"].to_numpy()]))
         asked = questions.select("question", "title", "weight")[rows["question"]]
         return pl.DataFrame(
             [

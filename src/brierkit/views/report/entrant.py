@@ -23,21 +23,23 @@ CAN_WIN_SENTENCES = {
 
 def entrant_html(own: OwnResults, title: str) -> str:
     """Render an entrant's page. Their own e-mail address is cut short, as it may be passed on."""
-    sections = [*_outlook(own), _answers(own), *_uncounted(own), _rules(own)]
+    if own.answers["p"].count():
+        verdict, figures = _verdict(own), _figures(own)
+        sections = [*_outlook(own), _answers(own)]
+    else:
+        verdict, figures, sections = "You have no place: no answer of yours came in time.", [], []
     return page(
         "entrant.html",
         title=EmailRedactor().text(f"{title}: {own.name}"),
-        verdict=_verdict(own),
-        figures=_figures(own),
-        sections=sections,
+        verdict=verdict,
+        figures=figures,
+        sections=[*sections, *_uncounted(own), _rules(own)],
         version=VERSION,
     )
 
 
 def _verdict(own: OwnResults) -> str:
     """Tell the entrant their place and, while questions are open, whether they can win."""
-    if not own.answers["p"].count():
-        return "You have no place: no answer of yours came in time."
     if own.score is None:
         place = "None of your questions has resolved yet."
     elif own.rank is None:
