@@ -9,7 +9,7 @@ from brierkit.views.blocks import percent
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import Chart
 from brierkit.views.charts.shapes import MOST_DOTS, dot_plot, first_of, named, score_title
-from brierkit.views.documents.contest import ASSUMPTION, precise
+from brierkit.views.documents.contest import precise
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
@@ -42,7 +42,7 @@ def favourites(findings: Findings, most: int = MOST_DOTS) -> Chart:
     rows = _dots(findings, ranked.head(most)).with_columns(points=100 * pl.col("chance_to_win"))
     return dot_plot(
         "The chance of winning",
-        ASSUMPTION + first_of(ranked, most=most),
+        "If the crowd's forecasts of the open questions are right." + first_of(ranked, most=most),
         rows,
         "Chance of winning (%)",
         ("points", "low", "high"),

@@ -54,11 +54,11 @@ def describe(findings: Findings) -> Findings:
 
 def rule_words(protocol: ResolvedProtocol, weighted: bool = False) -> dict[str, str]:
     """State the rules that entrants need, to check a score by hand."""
-    words = {topic: text for topic, text in protocol.words.items() if topic != "reference"}
+    words = dict(replace(protocol, before_first="skip").words)  # the method speaks of skips
+    del words["reference"]
     mean = "mean score, weighted by the questions' weights," if weighted else "plain mean score"
     words["method"] = (
-        f"contest. The {mean} ranks, a skipped question counts as equal chances, and ties share "
-        "a place."
+        f"The {mean} ranks, a skipped question counts as equal chances, and ties share a place."
     )
     return words
 
@@ -126,7 +126,7 @@ def _prospects(ranking: Standing) -> str:
     favourite = ranking.favourite or "(blank)"
     if ranking.can_win == 1:
         return f"Only {favourite} can still win."
-    how_many = f"{ranking.can_win:,}"
+    how_many = f"Any of {ranking.can_win:,}"
     if ranking.proven < ranking.can_win:
         how_many = f"At least {ranking.proven:,} and at most {ranking.can_win:,}"
     return (
@@ -249,7 +249,7 @@ def entry_columns(entries: pl.DataFrame) -> list[Column]:
     columns = [label("reason", "Why"), count("Answers", "answers")]
     if entries["time"].count():
         sent = figure("Sent", "time", lambda time: f"{time:%Y-%m-%d %H:%M}" if time else "-")
-        return [sent, *columns]
+        return [replace(sent, text=True), *columns]
     return columns
 
 

@@ -16,6 +16,8 @@ def contest_section(results: Results) -> Section:
     if "can_win" in board.rows and board.rows["can_win"].sum() > 1:
         parts.append(favourites(board, MOST_DRAWN))
     parts += below_standings(board, MOST_DRAWN)
-    parts.append(Facts([(topic.capitalize(), text) for topic, text in board.protocol.words.items()]))
+    parts.append(
+        Facts([(topic.capitalize(), text) for topic, text in board.protocol.words.items()])
+    )
     summary = "Everyone's place and score, with the rules."
     return Section("leaderboard", "Standings", summary, "", parts)

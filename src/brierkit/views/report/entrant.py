@@ -93,7 +93,7 @@ def _answers(own: OwnResults) -> Section:
     """Build the section that has a row for each question."""
     terms = {
         "Said": "Your chance of yes, or of the option named.",
-        "Crowd": "The median of everyone's answers.",
+        "Crowd": "The median of everyone's answers, rounded.",
         "Score": rule_of(own.protocol).explanation,
         "Cost": "How much worse you scored than the crowd. Below zero, you did better.",
     }
