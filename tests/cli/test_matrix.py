@@ -50,6 +50,7 @@ ANALYSES = {
     "calibration": "calibration",
     "leaderboard": "leaderboard --stability",
     "metaculus": "leaderboard --platform metaculus",
+    "contest": "leaderboard --contest --at last",
     "compare": "compare",
     "horizons": "horizons",
     "recalibrate": "recalibrate",
@@ -65,6 +66,7 @@ WRITERS = {
 # The commands that refuse such input, and words of the reason. Every other must succeed.
 NUMBERS = {
     "recalibrate": "needs probabilities",
+    "contest": "forecasts of numbers",
     "crowd": "log does not suit",
     "metaculus": "needs probabilities",
 }
@@ -91,6 +93,7 @@ ROWS = {
     "crowd": 1,
     "calibration": 2,
     "leaderboard": 2,
+    "contest": 2,
     "compare": 1,
     "horizons": 6,
 }

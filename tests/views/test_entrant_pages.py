@@ -56,7 +56,7 @@ def test_no_page_holds_another_entrants_name_address_or_answers(tmp_path, contes
     found = pages(tmp_path, [resent, *form()], contest=contest)
     assert sorted(found) == NAMES
     for name, page in found.items():
-        assert "-mail" not in page
+        assert "-mail.example" not in page
         for other, answers in zip(NAMES, SAID, strict=True):
             shown = [f"{100 * p:.1f}%" in page for p in answers]
             assert shown == [other == name] * 3
@@ -108,7 +108,7 @@ def test_the_report_opens_with_the_standings_and_agrees_with_them():
     assert report.results["score"].rows["score"].to_list() == pytest.approx(board["score"])
     assert re.findall('<section id="(.*?)"', report.html)[0] == "leaderboard"
     assert "Entries not counted" in report.html
-    assert "-mail" not in report.html
+    assert "-mail.example" not in report.html
 
 
 def test_file_names_are_safe_and_distinct_whatever_the_names(tmp_path):

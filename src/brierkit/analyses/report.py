@@ -9,7 +9,7 @@ horizons            where forecasts were updated
 categories          by the `--by` columns, or else by a column with a name like "category"
 forecaster_categories     each forecaster in each group, where the groups' units may differ
 calls, history      the best and worst calls, and the worst through time
-leaderboard         with two or more forecasters
+leaderboard         with two or more forecasters, or a contest's standings
 forecaster_calibration, forecaster_calls      for each of them; on large inputs, for the leaders
 """
 
@@ -23,6 +23,7 @@ import polars as pl
 from brierkit.analyses.calibration import CalibrationOptions, calibrate_prepared, parse_bins
 from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.comparison import CompareOptions, comparison_prepared
+from brierkit.analyses.contest import contest_protocol, rank_contest
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
@@ -68,8 +69,14 @@ class ReportOptions(Options):
         None, "The horizons to show. Default: those that suit the data.", metavar="30d,7d,24h"
     )
     bins: str = CalibrationOptions.same_option("bins")
+    contest: bool = LeaderboardOptions.same_option("contest")
     method: str | None = LeaderboardOptions.same_option("method")
     min_coverage: float = LeaderboardOptions.same_option("min_coverage")
+
+    @property
+    def ranking(self) -> LeaderboardOptions:
+        """The options that the leaderboard takes."""
+        return LeaderboardOptions.from_keywords(vars(self))
 
 
 def run_analyses(
@@ -80,7 +87,20 @@ def run_analyses(
     They share one `Prepared`. One that does not suit the data leaves a note on the scorecard.
     """
     parse_bins(options.bins)  # a user's mistake stops the run, unlike an unsuited analysis
-    prepared = prepare(*_without_groups(data, protocol))
+    if not options.contest:
+        return _analyses(data, protocol, options)
+    protocol = contest_protocol(data, protocol, options.ranking)
+    board = rank_contest(*without_groups(data, protocol), options.ranking)
+    # Someone with no entry in time would otherwise be scored as having skipped everything.
+    entered = board.rows.filter(pl.col("coverage") > 0)["forecaster"]
+    if len(entered) < board.rows.height and set(entered) <= set(data.forecasters.drop_nulls()):
+        protocol = replace(protocol, forecaster=tuple(entered))
+    return _analyses(data, protocol, options) | {"leaderboard": board}
+
+
+def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> dict[str, Findings]:
+    """Run the analyses, all but a contest's standings."""
+    prepared = prepare(*without_groups(data, protocol))
     card = score_prepared(prepared, ScoreOptions())
     if card.rows["score"].is_null().all():
         return {"score": card}
@@ -92,7 +112,7 @@ def run_analyses(
     else:
         found["pooled"] = card
     # Skill against a rival is a paired comparison already.
-    if card.rows.height == 2 and not card.protocol.rival:
+    if card.rows.height == 2 and not (card.protocol.rival or options.contest):
         with _noting_failure("compare", notes):
             found |= _comparison(prepared)
 
@@ -122,9 +142,9 @@ def run_analyses(
             found["history"] = history(prepared, worst_call(found["calls"])["question"])
 
     if many:
-        with _noting_failure("leaderboard", notes):
-            ranking = LeaderboardOptions(method=options.method, min_coverage=options.min_coverage)
-            found["leaderboard"] = leaderboard_prepared(prepared, ranking)
+        if not options.contest:
+            with _noting_failure("leaderboard", notes):
+                found["leaderboard"] = leaderboard_prepared(prepared, options.ranking)
         featured = _featured(prepared, found)
         with _noting_failure("forecaster_calls", notes):
             found["forecaster_calls"] = _forecaster_calls(featured)
@@ -219,7 +239,7 @@ def _score_categories(
             return {}
         by = (category.name,)
     grouped = replace(prepared.protocol, by=by, forecaster=protocol.forecaster)
-    # Where `_without_groups` renamed the forecasters, the groups need the original names.
+    # Where `without_groups` renamed the forecasters, the groups need the original names.
     by_group = prepared.under(grouped) if prepared.data is data else prepare(data, grouped)
     found = {"categories": score_prepared(by_group, ScoreOptions(pooled=True))}
     if many and by_group.protocol.numeric:
@@ -251,7 +271,7 @@ def _forecaster_calls(prepared: Prepared) -> Findings:
     return calls(_slim_scorecard(prepared), OWN_CALLS)
 
 
-def _without_groups(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:
+def without_groups(data: Forecasts, protocol: Protocol) -> tuple[Forecasts, Protocol]:
     """Drop `--by`. Each series that it kept apart, such as a model's version, gets its own name."""
     plain = replace(protocol, by=())
     grouping = group(data, protocol.by)

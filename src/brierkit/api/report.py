@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Unpack
 
 from brierkit.analyses.report import ReportOptions, run_analyses
@@ -12,6 +13,8 @@ from brierkit.api.keywords import MethodChoice, ReportKeywords, RuleChoice
 from brierkit.api.loading import ExecutionOptions, Source, load_with_protocol, with_planned_ranking
 from brierkit.api.registry import SHARED_GROUPS, accepts, all_keywords, option_groups
 from brierkit.api.result import Result
+from brierkit.data import Forecasts
+from brierkit.engine import Protocol
 from brierkit.files import replacing
 from brierkit.options import Options, Text, Texts, Values, option
 from brierkit.views.report.command import PLACEHOLDER, command_line, file_names
@@ -33,6 +36,7 @@ class Report:
     results: Mapping[str, Result]
     title: str
     command: str  # makes this report again
+    source: tuple[Forecasts, Protocol, ReportOptions]  # for the entrants' own pages
 
     @cached_property
     def html(self) -> str:
@@ -54,6 +58,13 @@ class Report:
         """Write the page to a file."""
         with replacing(path) as scratch:
             scratch.write_bytes(self.html.encode())
+
+    def save_each(self, folder: str | os.PathLike[str]) -> dict[str, Path]:
+        """Write a private page for each entrant, and `index.csv`. Return their paths, by name."""
+        from brierkit.api.entrant_pages import save_pages
+
+        check_not_forked()
+        return save_pages(folder, *self.source, self.results.get("leaderboard"), self.title)
 
     def __repr__(self) -> str:
         return f"Report({self.title!r}: {self.verdict})"
@@ -81,6 +92,7 @@ def report(
     by: Texts | None = None,
     title: str | None = None,
     bins: Text | None = None,
+    contest: bool = False,
     method: MethodChoice | None = None,
     min_coverage: float | None = None,
     **options: Unpack[ReportKeywords],
@@ -95,7 +107,7 @@ def report(
         The page's title. The default is made from the file's name.
     bins
         As in `calibration`.
-    method, min_coverage
+    contest, method, min_coverage
         As in `leaderboard`.
     **options
         Any other option of `brierkit report --help-all`, with underscores for dashes, such as
@@ -105,6 +117,7 @@ def report(
     -------
     Report
         It has the page as `html`, its `verdict`, `save(path)`, and by name the `results` shown.
+        `save_each(folder)` writes a private page for each entrant.
 
     Examples
     --------
@@ -124,7 +137,7 @@ def report(
     data, protocol = load_with_protocol(source, keywords)
     found = run_analyses(data, protocol, own_options)
     results = {name: Result.of(findings) for name, findings in found.items()}
-    return Report(results, title, command)
+    return Report(results, title, command, (data, protocol, own_options))
 
 
 def _default_title(source: object) -> str:

@@ -12,6 +12,11 @@ Results = Mapping[str, Findings]
 KeyFigure = tuple[str, str, str]  # at the top of the page: a name, a value and lines of detail
 
 
+def is_contest(results: Results) -> bool:
+    """Say whether the leaderboard is a contest's standings."""
+    return "leaderboard" in results and results["leaderboard"].analysis == "contest"
+
+
 @dataclass(frozen=True)
 class Beside:
     """Parts that are set two to a line, where there is room."""

@@ -13,8 +13,9 @@ from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
 from brierkit.views.report.calibration import calibration_section
 from brierkit.views.report.comparison import comparison_section
+from brierkit.views.report.contest import contest_section
 from brierkit.views.report.leaderboard import leaderboard_section
-from brierkit.views.report.parts import Beside, Part, Results, Section
+from brierkit.views.report.parts import Beside, Part, Results, Section, is_contest
 from brierkit.views.report.terms import rule_term, said_term, terms
 
 FEWEST_POINTS = 8  # worth a line
@@ -38,7 +39,9 @@ def sections(results: Results) -> list[Section]:
         found.append(_categories(results))
     if "calls" in results:
         found.append(_calls(results))
-    if found and results["score"].rows.height > 1:
+    if is_contest(results):
+        found.insert(0, contest_section(results))
+    elif found and results["score"].rows.height > 1:
         found.append(leaderboard_section(results))
     return [*found, *_checks(results), _protocol(results)]
 
@@ -149,9 +152,14 @@ def _calls(results: Results) -> Section:
 def _checks(results: Results) -> list[Section]:
     """Build the section that lists the scores' notes, if there are any."""
     notes: dict[str, str] = {}
-    for name in ("score", "compare" if "compare" in results else "leaderboard"):
+    names = ["score", "compare" if "compare" in results else "leaderboard"]
+    left_out = {"reference_unused"}  # the other sections use it
+    if is_contest(results):
+        names.reverse()  # where both have a note, the contest's own wording holds
+        left_out |= {"resubmitted", "few_questions"}  # the standings tell of these
+    for name in names:
         for note in results[name].notes if name in results else ():
-            if note.code != "reference_unused":  # the other sections use it
+            if note.code not in left_out:
                 notes.setdefault(note.code, note.message)
     if not notes:
         return []

@@ -11,7 +11,7 @@ from brierkit.views.documents.running_score import DATE_WORDS, dating
 from brierkit.views.documents.score import signed
 from brierkit.views.notes import nouns_of, sample_words
 from brierkit.views.report.comparison import comparison_figures
-from brierkit.views.report.parts import KeyFigure, Results
+from brierkit.views.report.parts import KeyFigure, Results, is_contest
 
 
 def scope(results: Results) -> str:
@@ -40,6 +40,8 @@ def scope(results: Results) -> str:
 
 def headline(results: Results) -> str:
     """Choose the opening verdict: which of two is better, else the skill, else the next best."""
+    if is_contest(results):
+        return results["leaderboard"].verdict
     card = results["score"]
     if "compare" in results:
         return results["compare"].verdict
@@ -55,7 +57,7 @@ def headline(results: Results) -> str:
 def key_figures(results: Results) -> list[KeyFigure]:
     """List the figures at the top of the page."""
     card = results["score"]
-    if "pooled" not in results:
+    if "pooled" not in results or is_contest(results):
         return []
     if "compare" in results:
         return comparison_figures(results["compare"])
