@@ -36,6 +36,23 @@ def test_each_row_can_be_checked_by_hand(analysis, options):
     assert "Snow? 12.5% no" in " ".join(repr(result).split())
 
 
+@pytest.mark.parametrize("options", [{}, {"rows_in_memory": 40}], ids=["in memory", "on disk"])
+def test_the_order_is_the_keys_or_else_the_forecasts(tmp_path, options):
+    ids = [f"q{number * 37 % 100}" for number in range(100)]
+    key = pl.DataFrame({"question": ids, "outcome": [0, 1] * 50})
+    key.write_csv(tmp_path / "key.csv")
+    key.reverse().with_columns(p=0.3).write_csv(tmp_path / "alone.csv")
+    key.reverse().select("question", p=0.3).write_csv(tmp_path / "made.csv")
+
+    def order(name, **more):
+        data = bk.read(tmp_path / name, **more, **options)
+        assert (data.stored is not None) == bool(options)
+        return bk.score(data, per_question=True).rows["question"].to_list()
+
+    assert order("made.csv", questions=tmp_path / "key.csv") == ids
+    assert order("alone.csv") == ids[::-1]
+
+
 def test_an_explanation_names_the_greatest_gain_and_loss():
     verdict = bk.leaderboard(ENTRIES, questions=KEY, explain="ann", method="peer").verdict
     assert verdict.endswith("Gained most on 'Rain?'. Lost most on 'Hail?'.")

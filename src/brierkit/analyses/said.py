@@ -39,12 +39,19 @@ def cell_averages(scorer: BatchScorer, figures: dict[str, Figure]) -> pl.DataFra
 
 
 def input_order(data: Forecasts) -> Ints:
-    """Number the questions in the order in which the input first has them."""
+    """Number the questions in the order of their own table, or else of their first forecasts."""
+    listed = data.listed
     if data.stored is None:
-        return np.arange(data.questions.height)
-    # The parts of a large input hold the questions in no useful order.
-    firsts = pl.concat(data.stored.gather(_first_rows))
-    places = firsts.select(pl.arg_sort_by("row", "question", nulls_last=True).arg_sort())
+        keys = data.questions.select("question", row=pl.int_range(pl.len()))
+    else:  # whose parts hold the questions in no useful order
+        keys = pl.concat(data.stored.gather(_first_rows))
+        listed = listed.sort("row", "question") if listed.height else listed
+    order = ["row", "question"]
+    if listed.height:
+        ids = listed.select(pl.col("question").unique(maintain_order=True)).with_row_index("listed")
+        keys = keys.join(ids, "question", "left", maintain_order="left")
+        order.insert(0, "listed")
+    places = keys.select(pl.arg_sort_by(order, nulls_last=True).arg_sort())
     return places.to_series().to_numpy().astype(np.int64)
 
 

@@ -14,7 +14,7 @@ from brierkit.cli.flags import Flag, file_command
 from brierkit.cli.streams import decoded, may_reach_terminal, write
 from brierkit.errors import UsageError
 from brierkit.files import check_target
-from brierkit.views.blocks import provenance
+from brierkit.views.blocks import Block, provenance
 from brierkit.views.brief import brief_provenance
 from brierkit.views.formats import FORMATS, formatted
 from brierkit.views.terminal import printable, terminal
@@ -87,6 +87,6 @@ def show(result: Result, format: str = "table", full: bool = False) -> None:
         if may_reach_terminal():
             text = printable(text, keep="\n\t")
         # A CSV has no room for what the figures mean, so that goes beside it.
-        how = provenance(result) if full else [brief_provenance(result)]
+        how: list[Block] = provenance(result) if full else [brief_provenance(result)]
         click.echo(terminal(how, width), err=True)
     write(text)

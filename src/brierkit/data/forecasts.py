@@ -74,6 +74,8 @@ class Forecasts:
     # a forecast has a row per option and a column differs among them, it holds a list.
     forecast_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
     question_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    # The id (`question`) and `row` of each question that a table of questions lists, in its order.
+    listed: pl.DataFrame = field(default_factory=pl.DataFrame)
     roles: Mapping[str, str] = field(default_factory=dict)  # which column played which role
     example: str = ""  # a real row in words, such as "Row 2: 70% that Elm wins; Elm won"
     example_row: int = 0  # by which the parts of a large input choose the same example

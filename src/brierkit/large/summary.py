@@ -51,6 +51,7 @@ def combine_partitions(partitions: PartitionStore, first_names: Sequence[str] = 
         counts=counts,
         forecast_columns=stack([summary.forecast_columns for summary in filled]),
         question_columns=stack([summary.question_columns for summary in summaries]),
+        listed=stack([summary.listed for summary in summaries]),
         notes=notes,
         example=min(filled, key=lambda summary: summary.example_row).example,
         priced=any(summary.priced for summary in summaries),

@@ -68,6 +68,7 @@ def to_forecasts(
         Counts(len(row_status) if sizes is None else int(sizes.sum())),
         forecast_columns=_input_columns(row_status, vectors, keep),
         question_columns=question_columns,
+        listed=questions.listed_rows(),
         notes=tuple(rows.notes),
         bare_dates=rows.bare_dates and "time" in frame,
     )

@@ -79,6 +79,14 @@ class QuestionData:
         found[self.question[self.rows_from_forecasts :]] = True
         return found
 
+    def listed_rows(self) -> pl.DataFrame:
+        """Give the id and the row of each line of the questions tables, in their order."""
+        start = self.rows_from_forecasts
+        if start == len(self.question):
+            return pl.DataFrame()
+        ids = self.ids.gather(self.question[start:])
+        return pl.DataFrame({"question": ids, "row": self.row_status.column("row")[start:]})
+
     def described(self) -> Flags:
         """Mark the questions that are listed, or whose own rows have an outcome column."""
         found = self.listed()
