@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -397,3 +398,9 @@ def test_a_reference_column_in_percent_says_so():
     result = bk.score({"p": [0.7, 0.2], "market": [60, 1], "outcome": [1, 0]}, reference="market")
     assert result.rows["reference_score"][0] == approx((0.16 + 0.0001) / 2)
     assert "read as percent" in str(result.protocol)
+
+
+def test_a_pickled_result_keeps_the_buckets_that_were_not_yet_worked_out():
+    result = pickle.loads(pickle.dumps(bk.score([0, 1, 1, 1], [0.15, 0.15, 0.85, 0.85])))
+    buckets = result.details["buckets"].select("n", "observed").rows()
+    assert buckets == [(2, 0.5), (2, 1.0)]

@@ -1,7 +1,7 @@
 """What every analysis returns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -53,6 +53,29 @@ class Findings:
             "rows": _plain(self.rows.to_dicts()),
             "notes": [{"code": note.code, "message": note.message} for note in self.notes],
         }
+
+
+class LazyDetails(Mapping[str, pl.DataFrame]):
+    """Details of which some are given as functions, to be called when a view first reads them."""
+
+    def __init__(self, **tables: pl.DataFrame | Callable[[], pl.DataFrame]) -> None:
+        self._tables = tables
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        table = self._tables[name]
+        if not isinstance(table, pl.DataFrame):
+            table = self._tables[name] = table()
+        return table
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the tables themselves."""
+        return dict, (dict(self),)
 
 
 def _plain(value: Any) -> Any:

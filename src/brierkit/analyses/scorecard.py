@@ -1,5 +1,6 @@
 """The scorecard: each forecaster's score and skill, with intervals, N and coverage."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,11 +17,22 @@ from brierkit.analyses.evidence import (
     find_series,
     summarise_evidence,
 )
-from brierkit.analyses.findings import Findings
+from brierkit.analyses.findings import Findings, LazyDetails
 from brierkit.analyses.matching import has_own_outcomes
 from brierkit.analyses.pooled import PooledScore, UnusedUpdates
 from brierkit.analyses.said import input_order, said_and_seen
-from brierkit.arrays import Floats, Ints, count_by, dense, marked, max_by, ratio, sum_by
+from brierkit.arrays import (
+    Floats,
+    Ints,
+    as_slice,
+    constant,
+    count_by,
+    dense,
+    marked,
+    max_by,
+    ratio,
+    sum_by,
+)
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled, question_column
@@ -117,8 +129,10 @@ def score_prepared(prepared: Prepared, options: ScoreOptions) -> Findings:
         return findings
     from brierkit.analyses.buckets import simple_buckets
 
-    buckets = simple_buckets(prepared.first_forecasts())
-    return replace(findings, details={**findings.details, "buckets": buckets})
+    # Only printing needs them. Input on disk or on a cluster may be gone by then.
+    buckets = partial(simple_buckets, prepared.first_forecasts())
+    details = LazyDetails(**findings.details, buckets=buckets)
+    return replace(findings, details=details if prepared.data.stored is None else dict(details))
 
 
 def _score(prepared: Prepared, options: ScoreOptions) -> Findings:
@@ -196,15 +210,17 @@ class Scorecard:
     cells: Cells
     rows: Rows
     pooled: bool  # a row holds all of a group's forecasters
+    base_rates: BaseRates | None = None  # each row's, if they are the reference
 
     @classmethod
     def of(cls, prepared: Prepared, cells: Cells, pooled: bool = False) -> "Scorecard":
         """Assign the cells to rows. If the reference is the base rate, score each row's own."""
         rows = prepared.rows(cells.own, pooled)
-        if prepared.protocol.reference_kind == "base-rate":
-            rates = BaseRates(prepared.data.questions, cells.own, rows.code)
-            cells = replace(cells, matched=rates.matched(cells.own, prepared.protocol))
-        return cls(prepared, cells, rows, pooled)
+        if prepared.protocol.reference_kind != "base-rate":
+            return cls(prepared, cells, rows, pooled)
+        rates = BaseRates(prepared.data.questions, cells.own, rows.code)
+        cells = replace(cells, matched=rates.matched(cells.own, prepared.protocol))
+        return cls(prepared, cells, rows, pooled, rates)
 
     def table(self) -> pl.DataFrame:
         """Build the result's table: labels, score, sample size, coverage and skill."""
@@ -339,8 +355,9 @@ class Scorecard:
         asked, asked_row = self.rows.questions(question, row, self.pooled)
         binary = (prepared.data.questions["kind"] == "binary").to_numpy()
         yes = binary & (prepared.windows.outcome == 1)
-        yes_count = sum_by(asked_row, yes[asked], size)
-        binary_count = sum_by(asked_row, binary[asked], size)
+        these = as_slice(asked)
+        yes_count = sum_by(asked_row, yes[these], size)
+        binary_count = sum_by(asked_row, binary[these], size)
 
         # Cells that were filled in count in N, but not in coverage.
         covered = own["covered"].to_numpy()
@@ -415,12 +432,15 @@ class Scorecard:
         protocol, questions = prepared.protocol, prepared.data.questions
         scored = marked(own["question"].to_numpy(), questions.height)
         binary = scored & (questions["kind"] == "binary").to_numpy()
+        yes_count = np.array(np.count_nonzero(binary & (prepared.windows.outcome == 1)))
         figures: dict[str, object] = {
             "questions": np.count_nonzero(scored),
-            "yes_share": ratio(prepared.windows.outcome.sum(where=binary), binary.sum()),
+            "yes_share": ratio(yes_count, np.array(np.count_nonzero(binary))),
         }
         if own.height and not protocol.numeric:
-            rates = BaseRates(questions, own, np.zeros(own.height, np.int64))
+            rates = self.base_rates
+            if rates is None or len(self.rows) > 1:
+                rates = BaseRates(questions, own, constant(0, own.height))
             figures["uniform_score"] = on_reported_scale(
                 rates.mean_loss(protocol, rates.equal), protocol
             )
@@ -436,7 +456,7 @@ class Scorecard:
         if a row did.
         """
         prepared, own = self.prepared, self.cells.own
-        if prepared.protocol.reference_kind != "base-rate" or own.is_empty():
+        if self.base_rates is None or own.is_empty():
             return Baselines()
 
         def skill_against(rates: BaseRates) -> pl.DataFrame:
@@ -445,7 +465,7 @@ class Scorecard:
         found = Baselines()
         beat_base_rate = self.skill["skill_low"] > 0
         if not beat_base_rate.all():
-            uniform = BaseRates(prepared.data.questions, own, self.rows.code)
+            uniform = copy(self.base_rates)
             uniform.rates = uniform.equal
             found = replace(found, uniform=skill_against(uniform))
         if beat_base_rate.any() and (category := category_column(prepared.data)) is not None:

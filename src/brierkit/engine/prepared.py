@@ -216,15 +216,16 @@ class Prepared(InContext):
 
         `together` says whether entrants are scored at moments that they share; None keeps that.
         """
-        protocol = replace(replace(self.protocol, every=None, at=None), **timing_options)
+        protocol = replace(self.protocol, **{"every": None, "at": None, **timing_options})
         if together is None:
             together = self.timing.together
         timing = _resolve_timing(self, protocol, together)
         if protocol.every or protocol.at:
-            protocol = replace(protocol, timing=None, after_close=protocol.after_close or "prorate")
+            record, after_close = None, protocol.after_close or "prorate"
         else:
-            protocol = replace(protocol, timing=self.census.record, after_close=None)
-        protocol = replace(protocol, applied_timing=_applied_timing(self, timing))
+            record, after_close = self.census.record, None
+        applied = _applied_timing(self, timing)
+        protocol = replace(protocol, timing=record, after_close=after_close, applied_timing=applied)
         return self._with(protocol=protocol, timing=timing)._with_base_rate_filler()
 
     def as_scored(self) -> "Prepared":
@@ -297,9 +298,8 @@ def _resolve(
     deadline = parse_deadline(asked, data.timezone)
     active = pl.concat(data.parts.gather(activity), how="diagonal")
     answered = (active["forecasts"] > 0).to_numpy()
-    protocol = resolve_rule(
-        asked, data.questions.filter(answered), data.has_intervals, comparing or pair
-    )
+    forecast = data.questions if answered.all() else data.questions.filter(answered)
+    protocol = resolve_rule(asked, forecast, data.has_intervals, comparing or pair)
     scorable, counts = _scorable_questions(data, protocol, active["rows"].to_numpy())
     in_play = scorable & answered
     if protocol.transform == "log1p":
@@ -318,7 +318,7 @@ def _resolve(
 
     # A filler stands in on the questions that nobody answered too.
     batched = in_play if protocol.before_first == "skip" or protocol.numeric else scorable
-    shown = _shown_entrants(protocol, grouping, int(batched.sum()))
+    shown = _shown_entrants(protocol, grouping, int(np.count_nonzero(batched)))
     row_reference = protocol.reference if reference.source == "row" else None
     contents = BatchContents(
         batched, deadline, grouping.roster.columns, protocol.timing, row_reference
@@ -359,7 +359,7 @@ def _resolve(
         batches=batches,
         contents=contents,
         census=census,
-        unanswered=int((scorable & ~answered).sum()),
+        unanswered=int(np.count_nonzero(scorable & ~answered)),
     )
     return untimed.retimed(comparing, every=every, at=at)
 
@@ -368,9 +368,10 @@ def _scorable_questions(data: Forecasts, protocol: Protocol, rows: Ints) -> tupl
     """Mark the questions that the rule can score, and count the others' `rows` as excluded."""
     scorable, counts = np.ones(len(rows), np.bool_), data.counts
     for reason in data.questions.select(**exclusions(rule_of(protocol).kinds)):
-        left_out = scorable & reason.to_numpy()
-        counts = counts.excluding(**{reason.name: int(rows[left_out].sum())})
-        scorable &= ~left_out
+        if reason.any():
+            left_out = scorable & reason.to_numpy()
+            counts = counts.excluding(**{reason.name: int(rows[left_out].sum())})
+            scorable &= ~left_out
     return scorable, counts
 
 
@@ -436,9 +437,8 @@ def _sort_input(
     reference: Reference,
 ) -> Parts:
     """Sort each part of the input into batches, where that part lies."""
-    shapes = active.select(
-        "width", "forecasts", kind=data.questions["kind"], in_play=contents.questions
-    )
+    in_play = pl.Series("in_play", contents.questions)
+    shapes = pl.DataFrame([active["width"], active["forecasts"], data.questions["kind"], in_play])
     questions = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
     row_reference = replace(reference, forecasts=pl.DataFrame())  # the parts need only its column
     record = _record_column(data, contents.record)
@@ -536,8 +536,8 @@ def _check_timing(prepared: Prepared, timing: Timing) -> None:
             "This timing needs to know when each forecast was made, and no column says. "
             "Name one with --col time=COLUMN."
         )
-    has_ends = prepared.count_in_play(prepared.windows.end < NEVER) or not prepared.in_play.any()
-    if timing.mode in ("before", "fraction") and not has_ends:
+    needs_ends = timing.mode in ("before", "fraction") and prepared.in_play.any()
+    if needs_ends and not prepared.count_in_play(prepared.windows.end < NEVER):
         raise UsageError(
             "This checkpoint counts from when each question closes, and no column says. "
             "Name one with --col closes=COLUMN, or use --at +7d, a date, first or last."
@@ -664,9 +664,11 @@ def _exclusion_notes(prepared: Prepared) -> list[Note]:
 def _checkpoint_notes(prepared: Prepared) -> list[Note]:
     """Warn of a scored moment at which the outcome may have leaked."""
     timing, times, notes = prepared.timing, prepared.windows, []
-    unplanned = (times.closes == NEVER) | timing.from_resolution
-    leaky = prepared.count_in_play(unplanned & (times.resolves < NEVER))
-    if timing.mode in ("before", "fraction") and leaky:
+    leaky = 0
+    if timing.mode in ("before", "fraction"):
+        unplanned = (times.closes == NEVER) | timing.from_resolution
+        leaky = prepared.count_in_play(unplanned & (times.resolves < NEVER))
+    if leaky:
         message = (
             f"On {plural(leaky, 'question')} the checkpoint is counted from the resolution, "
             "which can leak the outcome: questions often resolve early because they happened."
