@@ -63,6 +63,21 @@ def hits_verdict(hits: Hits) -> str:
     return f"{rate}: they are {row['finding']}. {_remedy(row)}{_lopsided(row)}"
 
 
+def hits_advice(row: dict[str, Any]) -> str:
+    """Say what one forecaster should do differently with their intervals."""
+    held = f"{percent(row['hit_rate'])} held the actual value, against {percent(row['stated'])} stated"
+    if row["finding"] != CLEAR and math.isinf(row["widen_by"]):
+        return f"Give every interval some width: {held}.{_lopsided(row)}"
+    if row["finding"] != CLEAR:
+        factor = times(row["widen_by"]).removesuffix("×")
+        return f"Make your intervals about {factor} times as wide: {held}.{_lopsided(row)}"
+    if row["lopsided"] is not None:
+        return _lopsided(row).strip()
+    if shortage(row["n"], row["units"]):
+        return f"It is too early to say: too few have resolved ({row['units']:,}). Keep logging."
+    return f"Nothing needs changing so far: {held}, which is within luck."
+
+
 def _remedy(row: dict[str, Any]) -> str:
     """Say how wide the intervals should have been."""
     if math.isinf(row["widen_by"]):
@@ -115,19 +130,25 @@ def hits_blocks(findings: Findings) -> list[Block]:
         return [Table(hits.rows, [*named, *columns, widen, finding], title), key]
     row = hits.rows.row(0, named=True)
     misses = f"{percent(row['below'])} fell below the interval and {percent(row['above'])} above"
-    lines = [("Misses", misses), ("Width", width_words(row))]
+    lines = [("Misses", misses), ("Width", _width_words(row))]
     return [Table(hits.levels, columns, title), Facts(lines)]
 
 
-def width_words(row: dict[str, Any]) -> str:
+def _width_words(row: dict[str, Any]) -> str:
     """Word the factor on the width that would have given the stated hit rate, with its limits."""
     if math.isinf(row["widen_by"]):
         return "No factor is enough, since too many intervals had no width"
     words = f"{times(row['widen_by'])} as wide would have held {percent(row['stated'])}"
+    limits = width_limits(row)
+    return f"{words} (95% interval {limits})" if limits else words
+
+
+def width_limits(row: dict[str, Any]) -> str:
+    """Word the 95% interval of the factor on the width. Empty if it has no lower limit."""
     low, high = times(row["widen_by_low"]), times(row["widen_by_high"])
     if low == "-":
-        return words
-    return f"{words} (95% interval {low} {'or more' if high == '-' else f'to {high}'})"
+        return ""
+    return f"{low} or more" if high == "-" else f"{low} to {high}"
 
 
 def _level(value: float) -> str:
