@@ -114,9 +114,14 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
     return replace(findings, facts=replace(findings.facts, per_class=True))
 
 
-def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findings:
-    """Check the calibration of each forecaster, or of all together if pooled."""
-    choice = parse_bins(options.bins)
+def calibrate_prepared(
+    prepared: Prepared, options: CalibrationOptions, bins: Bins | None = None
+) -> Findings:
+    """Check the calibration of each forecaster, or of all together if pooled.
+
+    `bins` are buckets to use in place of those that the options ask for.
+    """
+    choice = bins or parse_bins(options.bins)
     if prepared.protocol.numeric:
         findings = _calibrate_numbers(prepared, choice, options.pooled)
     else:
