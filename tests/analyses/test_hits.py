@@ -113,3 +113,10 @@ def test_a_log_with_nothing_resolved():
     table = {"low": [1, 5], "high": [3, 9], "confidence": [0.9, 0.9], "actual": [None, None]}
     assert bk.score(table).verdict.startswith("Nothing to score")
     assert bk.calibration(table).verdict.startswith("Nothing to check")
+
+
+def test_large_input_gives_the_same_figures(tmp_path):
+    log(3000, width=0.7).write_csv(path := tmp_path / "log.csv")
+    in_memory, on_disk = row_of(bk.score(path)), row_of(bk.score(path, memory="100KB"))
+    for name in ("score", "hit_rate", "widen_by"):
+        assert on_disk[name] == pytest.approx(in_memory[name])

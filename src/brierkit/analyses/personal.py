@@ -18,6 +18,17 @@ MOST_MISSES = 5
 NEAR_CERTAINTIES = np.array([0.01, 0.05, 0.95, 0.99, 0.999])
 
 
+def log_keeper(prepared: Prepared) -> pl.Series | None:
+    """Name the only forecaster who is judged, if the input may be their log. The name may be null.
+
+    Prices, arrays and a model's quantiles are no log.
+    """
+    data, shown = prepared.data, prepared.without_reference().shown
+    if data.priced or data.from_arrays or (prepared.protocol.numeric and not data.has_intervals):
+        return None
+    return prepared.grouping.entrants["name"].filter(shown) if shown.sum() == 1 else None
+
+
 def personal_bins(data: Forecasts, name: str | None) -> Bins:
     """Make the default buckets, and start another at each of `NEAR_CERTAINTIES` that was said.
 

@@ -71,7 +71,7 @@ def running_score(card: Scorecard) -> Findings:
         matched_point = point_of(asked, card.rows.of(asked, matched["entrant"].to_numpy()))
     firsts = point_of(*card.rows.questions(question, row, True)) if card.pooled else point
     figures = points.select(
-        time=_local_time(pl.when(dated).then("order"), prepared),
+        time=local_time(pl.when(dated).then("order"), prepared),
         n=so_far(np.bincount(firsts, minlength=len(keys))).cast(pl.Int32),
         score=running_mean(own, "score", point),
         matched_score=running_mean(matched, "score", matched_point),
@@ -129,7 +129,7 @@ def history(prepared: Prepared, question: str) -> Findings:
         )
     names = entrant_names(prepared.grouping).gather(parts[0]["entrant"])
     rows = parts[0].select(
-        names.alias("forecaster"), _local_time(pl.col("time"), prepared), "said", "low", "high"
+        names.alias("forecaster"), local_time(pl.col("time"), prepared), "said", "low", "high"
     )
     about = questions[found[:1]]
     details = {"question": described(about).with_columns(value=about["outcome"])}
@@ -148,7 +148,7 @@ def entrant_names(grouping: Grouping) -> pl.Series:
     return entrants.select(pl.when(name.is_duplicated()).then(longer).otherwise(name)).to_series()
 
 
-def _local_time(time: pl.Expr, prepared: Prepared) -> pl.Expr:
+def local_time(time: pl.Expr, prepared: Prepared) -> pl.Expr:
     """Convert the engine's times to dates in the user's time zone."""
     # A placeholder such as 9999-12-31 must stay within the years that Python holds, in any zone.
     return time.clip(*CALENDAR).cast(TIME).dt.convert_time_zone(prepared.data.timezone)

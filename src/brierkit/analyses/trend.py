@@ -22,7 +22,7 @@ from brierkit.analyses.evidence import (
 )
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import cell_weights, largest_weight
-from brierkit.analyses.timelines import _local_time as local_time
+from brierkit.analyses.timelines import local_time
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared

@@ -1,13 +1,13 @@
 """The trend: whether the score or overconfidence is changing, and the record period by period."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.trend import BETTER, BOLDER, STEADY, UNKNOWN, WARIER, WORSE, TrendFacts
+from brierkit.analyses.trend import BETTER, BOLDER, STEADY, UNKNOWN, WARIER, WORSE, YEAR, TrendFacts
 from brierkit.data import plural
 from brierkit.engine import ResolvedProtocol
 from brierkit.views.blocks import (
@@ -23,7 +23,7 @@ from brierkit.views.blocks import (
     span,
 )
 from brierkit.views.documents.calibration import p_value
-from brierkit.views.notes import evidence_words, sample_words, shortage
+from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 OVERCONFIDENCE = "the confidence stated, less how often it was right"
 
@@ -53,17 +53,19 @@ def body(findings: Findings) -> list[Block]:
     rows = findings.rows
     if rows.height == 1:
         return [Facts(_change_facts(findings)), _periods_table(findings)]
-    columns = [*labels(findings), count("N", "n")]
+    columns = [*labels(findings), count("N", "n"), Column("Years", lambda row: f"{_years(row):.1f}")]
     if rows["change_per_year"].count():
         columns += [
             figure("Score a year", "change_per_year", signed),
-            interval("low", "high", signed),
+            replace(interval("low", "high", signed), spare=True),
         ]
     columns += [
-        figure("Overconf. a year", "overconfidence_per_year", points),
+        figure("Overconf.", "overconfidence_per_year", points),
         Column("Finding", _finding, text=True),
     ]
-    return [Table(rows.sort("p_value", nulls_last=True, maintain_order=True), columns)]
+    surest = pl.min_horizontal("p_value", "calibration_p_value")
+    key = Facts([("Overconf.", f"The change in a year, in points, of {OVERCONFIDENCE}.")])
+    return [Table(rows.sort(surest, nulls_last=True, maintain_order=True), columns), key]
 
 
 def signed(value: float | None) -> str:
@@ -104,7 +106,7 @@ def _change_facts(findings: Findings) -> list[tuple[str, str]]:
         limits = (
             f"95% interval {span(row['low'], row['high'], signed)}, p {p_value(row['p_value'])}"
         )
-        what = f"{gap_name(protocol).lower()}, and " if row["compared"] else ""
+        what = "measured against the reference, " if row["compared"] else ""
         change = f"{signed(row['change_per_year'])} a year ({limits})"
         facts.append(("Score", f"{change}; {what}{protocol.direction}"))
     if row["calibration_p_value"] is not None:
@@ -149,7 +151,7 @@ def _verdict_on_one(row: dict[str, Any], facts: TrendFacts, protocol: ResolvedPr
     score, calibration = row["finding"], row["calibration_finding"]
     if score == calibration == UNKNOWN:
         return f"There is no telling a trend: {_why_unknown(row, int(facts.units[0]))}."
-    sample = sample_words(row["n"], int(facts.units[0]))
+    sample = sample_words(row["n"], int(facts.units[0]), *nouns(facts.evidence))
     lead = f"On {sample} from {day(row['first'])} to {day(row['last'])}"
     sentences = []
     if score in (BETTER, WORSE):
@@ -188,9 +190,14 @@ def _score_sentences(row: dict[str, Any], lead: str, protocol: ResolvedProtocol)
 
 def _change(row: dict[str, Any], name: str, scale: float, form: str) -> str:
     """Word the size of a change: for a year, or for the whole record if that is shorter."""
-    years = (row["last"] - row["first"]).total_seconds() / (365.25 * 86_400)
+    years = _years(row)
     size = form.format(abs(row[name]) * scale * min(years, 1))
     return f"{size} a year" if years >= 1 else f"{size} over that time"
+
+
+def _years(row: dict[str, Any]) -> float:
+    """Measure the time from a row's first forecast to its last."""
+    return float((row["last"] - row["first"]) / timedelta(microseconds=YEAR))
 
 
 def _why_unknown(row: dict[str, Any], units: int) -> str:

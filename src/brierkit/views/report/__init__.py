@@ -6,6 +6,7 @@ from importlib.metadata import version
 from brierkit.views.html import page
 from brierkit.views.redaction import EmailRedactor
 from brierkit.views.report.parts import Results
+from brierkit.views.report.personal import advice
 from brierkit.views.report.sections import sections
 from brierkit.views.report.summary import headline, key_figures, scope
 
@@ -19,6 +20,7 @@ def report_html(results: Results, title: str, command: str) -> str:
     return page(
         "report.html",
         title=short.text(title),
+        advice=advice(results),
         verdict=headline(results),
         scope=scope(results),
         figures=key_figures(results),

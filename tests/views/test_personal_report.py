@@ -1,0 +1,120 @@
+"""The report on one person's log."""
+
+import re
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import brierkit as bk
+
+
+def chances(size=600, excess=0.0, said=(0.6, 0.7, 0.9, 0.95, 0.99)):
+    rng = np.random.default_rng(0)
+    p = rng.choice(said, size)
+    columns = {
+        "Date": [date(2020, 1, 1) + timedelta(int(day)) for day in np.sort(rng.integers(0, 900, size))],
+        "Prediction": [f"Claim {number}" for number in range(size)],
+        "Confidence": p,
+        "Actual": np.where(rng.random(size) < p - excess, "yes", "no"),
+    }
+    return pl.DataFrame(columns)
+
+
+def intervals(size=100, width=0.8):
+    rng = np.random.default_rng(1)
+    unit = 10 ** rng.uniform(0, 6, size)
+    return chances(size).with_columns(
+        Prediction=pl.format("Number {}", pl.int_range(size)),
+        Confidence=0.9,
+        Low=-width * unit,
+        High=width * unit,
+        Actual=pl.Series(unit * rng.normal(size=size)).cast(pl.String),
+    )
+
+
+def advice(report):
+    found = re.search(r'<div class="advice".*?</div>\s*<h1', report.html, re.S)
+    return found and found[0]
+
+
+def section_ids(report):
+    return re.findall(r'<section id="(\w+)"', report.html)
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (chances(), "Nothing needs changing"),
+        (chances(12), "too early"),
+        (chances(3).with_columns(Actual=pl.lit("")), "too early"),
+        (intervals(), "times as wide"),
+        (intervals(width=1.645), "Nothing needs changing"),
+        (intervals(8, width=1.645), "too early"),
+    ],
+)
+def test_it_opens_with_advice(log, words):
+    assert words in advice(bk.report(log))
+
+
+def test_the_advice_is_that_of_recalibrate():
+    log = chances(excess=0.25)
+    verdict = bk.recalibrate(log).verdict
+    assert verdict.startswith("When you feel")
+    assert verdict in advice(bk.report(log))
+
+
+def test_a_mixed_log_has_both_kinds_and_a_trend():
+    report = bk.report(pl.concat([chances(200), intervals()], how="diagonal"))
+    assert "Chances: Nothing" in advice(report)
+    assert "Intervals: Make" in advice(report)
+    assert {"scorecard", "calibration", "intervals", "trend"} <= set(section_ids(report))
+
+
+def test_a_report_on_intervals_shows_nothing_that_goes_by_units():
+    log = intervals()
+    report = bk.report(log)
+    assert section_ids(report) == ["intervals", "trend", "protocol"]
+    furthest = log.sort(pl.col("Actual").cast(pl.Float64).abs() / pl.col("High"))["Prediction"][-1]
+    assert report.results["misses"].rows["title"][0] == furthest
+
+
+@pytest.mark.parametrize("people", [2, 3])
+def test_several_people_get_hit_rates_and_no_advice(people):
+    logs = [intervals(40, 1 + n).with_columns(Name=pl.lit(f"n{n}")) for n in range(people)]
+    report = bk.report(pl.concat(logs))
+    assert advice(report) is None
+    assert "intervals" in section_ids(report)
+
+
+def test_near_certainties_stay_apart():
+    buckets = bk.report(chances(said=(0.01, 0.05, 0.1, 0.9, 0.95, 0.99))).results["calibration"]
+    said = [bucket["mean_p"] for bucket in buckets.rows["buckets"][0]]
+    assert said == pytest.approx([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
+    asked = bk.report(chances(), bins="10").results["calibration"]
+    assert len(asked.rows["buckets"][0]) == 3
+
+
+def test_open_and_overdue_predictions():
+    log = pl.DataFrame(
+        [
+            ("me", "Done", "2020-01-01", 0.7, "2020-02-01", "yes"),
+            ("me", "Far off", "2020-01-01", 0.2, "2999-01-01", None),
+            ("me", "Late <b>", "2020-01-05", 0.85, "2020-03-01", None),
+            ("me", "Late <b>", "2020-01-02", 0.6, "2020-03-01", None),
+            ("me", "No date", "2020-01-03", 0.5, None, None),
+            ("other", "Theirs", "2020-01-03", 0.5, "2020-03-01", None),
+        ],
+        ["name", "question", "date", "p", "due", "outcome"],
+        orient="row",
+    )
+    report = bk.report(log, forecaster="me")
+    assert report.results["open"].rows.select("title", "p", "overdue").rows() == [
+        ("Late <b>", 0.85, True),
+        ("Far off", 0.2, False),
+        ("No date", 0.5, False),
+    ]
+    assert "1 was overdue" in report.html
+    assert "Late &lt;b&gt;" in report.html
+    assert "Theirs" not in report.html
