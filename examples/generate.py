@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit, ndtr, ndtri
 
 HERE = Path(__file__).parent
 START = datetime(2025, 1, 6)
@@ -41,6 +41,28 @@ def personal_log(rng):
             }
         )
     return pl.DataFrame(rows).with_columns(pl.col("outcome").replace("", None))
+
+
+def interval_log(rng):
+    """Sixty intervals, in units of every size, by someone whose intervals are too narrow."""
+    sizes = {"Hours for the repair": 6, "Visitors this week": 4_000, "Cost of the move": 900}
+    rows = []
+    for number in range(60):
+        (wording, size), level = list(sizes.items())[number % 3], rng.choice([0.5, 0.8, 0.9])
+        guess, made = size * rng.uniform(0.7, 1.4), START + timedelta(days=int(5.5 * number))
+        margin = 0.1 * guess * ndtri((1 + level) / 2)
+        rows.append(
+            {
+                "Date": made.date(),
+                "Question": f"{wording} (synthetic {number + 1})",
+                "Low": round(guess - margin, 1),
+                "High": round(guess + margin, 1),
+                "Confidence": f"{level:.0%}",
+                "Due": (made + timedelta(days=20)).date(),
+                "Actual": None if number >= 57 else round(guess * rng.normal(1.04, 0.2), 1),
+            }
+        )
+    return pl.DataFrame(rows)
 
 
 def hidden_question(rng, number, days):
@@ -149,6 +171,7 @@ def main():
     language_models(rng).write_csv(HERE / "llm.csv")
     for name, table in contest(np.random.default_rng(2026)).items():
         table.write_csv(HERE / f"{name}.csv", datetime_format="%Y-%m-%d %H:%M")
+    interval_log(np.random.default_rng(7)).write_csv(HERE / "intervals.csv")
     shutil.copy(HERE / "predictions.csv", HERE.parent / "src" / "brierkit" / "demo.csv")
 
 

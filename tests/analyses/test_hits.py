@@ -117,6 +117,6 @@ def test_a_log_with_nothing_resolved():
 
 def test_large_input_gives_the_same_figures(tmp_path):
     log(3000, width=0.7).write_csv(path := tmp_path / "log.csv")
-    in_memory, on_disk = row_of(bk.score(path)), row_of(bk.score(path, memory="100KB"))
+    in_memory, on_disk = row_of(bk.score(path)), row_of(bk.score(path, rows_in_memory=500))
     for name in ("score", "hit_rate", "widen_by"):
         assert on_disk[name] == pytest.approx(in_memory[name])

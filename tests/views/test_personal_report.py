@@ -8,13 +8,22 @@ import polars as pl
 import pytest
 
 import brierkit as bk
+from brierkit.views.charts.chart import Chart
+
+
+@pytest.fixture(autouse=True)
+def undrawn(monkeypatch):
+    """Drawing is slow, so each chart's specification is built and no more."""
+    monkeypatch.setattr(Chart, "svg", lambda chart, *_, **__: str(len(chart.spec())))
 
 
 def chances(size=600, excess=0.0, said=(0.6, 0.7, 0.9, 0.95, 0.99)):
     rng = np.random.default_rng(0)
     p = rng.choice(said, size)
     columns = {
-        "Date": [date(2020, 1, 1) + timedelta(int(day)) for day in np.sort(rng.integers(0, 900, size))],
+        "Date": [
+            date(2020, 1, 1) + timedelta(int(day)) for day in np.sort(rng.integers(0, 900, size))
+        ],
         "Prediction": [f"Claim {number}" for number in range(size)],
         "Confidence": p,
         "Actual": np.where(rng.random(size) < p - excess, "yes", "no"),

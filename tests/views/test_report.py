@@ -19,7 +19,7 @@ from brierkit.views.report import forecasters
 
 LOG = EXAMPLES / "predictions.csv"
 SECTIONS = {
-    "log": "scorecard calibration categories calls",
+    "log": "scorecard calibration trend categories calls open",
     "tournament": "scorecard calibration recalibrate horizons categories calls leaderboard",
     "hostile": "scorecard calibration horizons categories calls leaderboard",
     "one row": "scorecard calibration calls",
@@ -31,7 +31,7 @@ SECTIONS = {
     "no weight": "",
     "strangers": "scorecard calibration calls leaderboard",
     "many": "scorecard calibration calls leaderboard",
-    "unresolved": "",
+    "unresolved": "open",
 }
 
 

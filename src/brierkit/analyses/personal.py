@@ -62,7 +62,9 @@ def open_predictions(prepared: Prepared, name: str | None, now: datetime) -> Fin
     data = prepared.data
     times = pl.col("time", "due")
     rows = pl.concat(data.parts.gather(_open_rows, name)).with_columns(overdue=pl.col("due") < now)
-    rows = rows.with_columns(pl.col("overdue").fill_null(False), times.dt.convert_time_zone(data.timezone))
+    rows = rows.with_columns(
+        pl.col("overdue").fill_null(False), times.dt.convert_time_zone(data.timezone)
+    )
     rows = rows.sort("due", "time", nulls_last=True, maintain_order=True)
     today = pl.select(today=pl.lit(now).dt.convert_time_zone(data.timezone))
     return Findings("open", rows, prepared.protocol, prepared.counts, [], details={"today": today})

@@ -5,6 +5,9 @@ compare             with exactly two forecasters, who share a question
 running             the pooled score through time
 calibration         of all forecasts together
 recalibrate         where they are miscalibrated, and a map clearly gains
+intervals, misses   in a log of intervals: their hit rates, and the furthest misses
+personal            the scorecard again, where the input is one person's log
+trend, open         for such a log: the change with time, and the unresolved predictions
 horizons            where forecasts were updated
 categories          by the `--by` columns, or else by a column with a name like "category"
 forecaster_categories     each forecaster in each group, where the groups' units may differ
@@ -14,19 +17,22 @@ forecaster_calibration, forecaster_calls      for each of them; on large inputs,
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.calibration import CalibrationOptions, calibrate_prepared, parse_bins
+from brierkit.analyses.calibration.hits import intervals_of
 from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.comparison import CompareOptions, comparison_prepared
 from brierkit.analyses.contest import contest_protocol, rank_contest
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
+from brierkit.analyses.personal import furthest_misses, log_keeper, open_predictions, personal_bins
 from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
 from brierkit.analyses.scorecard import (
@@ -37,6 +43,7 @@ from brierkit.analyses.scorecard import (
     score_prepared,
 )
 from brierkit.analyses.timelines import entrant_names, history, running_score
+from brierkit.analyses.trend import has_trend_dates, trend_prepared
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.cells import SLIM_COLUMNS, score_batch
@@ -61,6 +68,7 @@ OWN_CALLS = 3
 # Past either limit, only the leaders get analyses of their own. That bounds the time and the page.
 MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
 LEADERS = 1_000
+SMALL_LOG = 20_000  # forecasts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +111,7 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
     prepared = prepare(*without_groups(data, protocol))
     card = score_prepared(prepared, ScoreOptions())
     if card.rows["score"].is_null().all():
-        return {"score": card}
+        return _with_rows(_log_analyses(prepared, card)) | {"score": card}
     many = card.rows.height > 1
     notes = card.notes  # the report's own are added to the scorecard's
     found = {"score": card}
@@ -116,16 +124,20 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
         with _noting_failure("compare", notes):
             found |= _comparison(prepared)
 
-    with _noting_failure("calibration", notes):
-        pooling = CalibrationOptions(bins=options.bins, pooled=many)
-        judged = _without_rival(prepared, card)
-        found["calibration"] = calibrate_prepared(judged, pooling)
-    if "calibration" in found:
-        found |= _recalibration(judged, found["calibration"], many)
+    found |= _log_analyses(prepared, card)
+    # The hit rates are an interval's calibration, and its raw score goes by the question's unit.
+    of_intervals = prepared.protocol.numeric and data.has_intervals
+    in_mixed_units = of_intervals and not prepared.protocol.transform
+    if not of_intervals:
+        with _noting_failure("calibration", notes):
+            found |= _calibration(_without_rival(prepared, card), options, many)
     found |= _running_score_and_calls(prepared.without_reference(), many)
+    if in_mixed_units:
+        del found["calls"]
 
     # A form's resubmissions are corrections, and no record of opinion through time.
     updated = prepared.timed and prepared.updated_pairs and prepared.protocol.timing != "form"
+    updated = updated and not in_mixed_units
     if options.horizons:
         found["horizons"] = horizons_prepared(prepared, options.horizons, Pooling(pooled=many))
         if found["horizons"].rows.is_empty():
@@ -146,13 +158,56 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
             with _noting_failure("leaderboard", notes):
                 found["leaderboard"] = leaderboard_prepared(prepared, options.ranking)
         featured = _featured(prepared, found)
-        with _noting_failure("forecaster_calls", notes):
-            found["forecaster_calls"] = _forecaster_calls(featured)
+        if not in_mixed_units:
+            with _noting_failure("forecaster_calls", notes):
+                found["forecaster_calls"] = _forecaster_calls(featured)
         if "calibration" in found:
             with _noting_failure("forecaster_calibration", notes):
                 each = CalibrationOptions(bins=options.bins)
                 found["forecaster_calibration"] = calibrate_prepared(featured, each)
+    return _with_rows(found)
+
+
+def _with_rows(found: Mapping[str, Findings]) -> dict[str, Findings]:
     return {name: findings for name, findings in found.items() if findings.rows.height}
+
+
+def _log_analyses(prepared: Prepared, card: Findings) -> dict[str, Findings]:
+    """Judge a log's intervals and, if it is one person's, find its trend and open predictions."""
+    found = {}
+    intervals = intervals_of(prepared.without_reference())
+    if intervals is not None:
+        found["intervals"] = score_prepared(intervals, ScoreOptions())
+        found["misses"] = furthest_misses(intervals)
+    keeper = log_keeper(prepared)
+    if keeper is None:
+        return found
+    found["personal"] = card
+    found["open"] = open_predictions(prepared, keeper[0], datetime.now(UTC))
+    if has_trend_dates(prepared) and card.counts.rows_used <= MOST_FORECASTS:
+        with suppress(BrierkitError):  # `score --trend` says what it needs
+            found["trend"] = trend_prepared(prepared)
+    return found
+
+
+def _calibration(prepared: Prepared, options: ReportOptions, pooled: bool) -> dict[str, Findings]:
+    """Check calibration, and recalibrate if that clearly gains.
+
+    A map is tried on any small log, and otherwise only where the test of calibration fails.
+    """
+    keeper, bins = log_keeper(prepared), None
+    if keeper is not None and parse_bins(options.bins) == "auto":
+        bins = personal_bins(prepared.data, keeper[0])
+    asked = CalibrationOptions(bins=options.bins, pooled=pooled)
+    calibration = calibrate_prepared(prepared, asked, bins)
+    found, size = {"calibration": calibration}, calibration.counts.rows_used
+    if prepared.protocol.numeric or size > MOST_FORECASTS:
+        return found
+    if (keeper is not None and size <= SMALL_LOG) or (calibration.rows["p_value"] < 0.05).any():
+        findings = recalibrate_prepared(prepared, RecalibrationOptions(pooled=pooled))
+        if (findings.rows["gain_low"] > 0).any():
+            found["recalibrate"] = findings
+    return found
 
 
 def standings(found: Mapping[str, Findings]) -> pl.DataFrame:
@@ -187,16 +242,6 @@ def _comparison(prepared: Prepared) -> dict[str, Findings]:
     """Compare the two forecasters, if they share a question."""
     findings = comparison_prepared(prepared, CompareOptions())
     return {"compare": findings} if findings.rows["difference"].count() else {}
-
-
-def _recalibration(prepared: Prepared, calibration: Findings, pooled: bool) -> dict[str, Findings]:
-    """Recalibrate probabilities that fail the test of calibration, if that clearly gains."""
-    if prepared.protocol.numeric or not (calibration.rows["p_value"] < 0.05).any():
-        return {}
-    if calibration.counts.rows_used > MOST_FORECASTS:
-        return {}
-    findings = recalibrate_prepared(prepared, RecalibrationOptions(pooled=pooled))
-    return {"recalibrate": findings} if (findings.rows["gain_low"] > 0).any() else {}
 
 
 def _running_score_and_calls(prepared: Prepared, pooled: bool) -> dict[str, Findings]:

@@ -32,6 +32,11 @@ def times(factor: float | None) -> str:
     return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.2g}×"
 
 
+def in_mixed_units(findings: Findings) -> bool:
+    """Test whether the scores are those of a log's intervals, each in its question's own unit."""
+    return "hit_rate" in findings.rows and not findings.protocol.transform
+
+
 def with_hits_verdict(findings: Findings, verdict: str) -> str:
     """Add the verdict on any intervals to that on the rest of a log, or put it in its place.
 
@@ -65,7 +70,9 @@ def hits_verdict(hits: Hits) -> str:
 
 def hits_advice(row: dict[str, Any]) -> str:
     """Say what one forecaster should do differently with their intervals."""
-    held = f"{percent(row['hit_rate'])} held the actual value, against {percent(row['stated'])} stated"
+    held = (
+        f"{percent(row['hit_rate'])} held the actual value, against {percent(row['stated'])} stated"
+    )
     if row["finding"] != CLEAR and math.isinf(row["widen_by"]):
         return f"Give every interval some width: {held}.{_lopsided(row)}"
     if row["finding"] != CLEAR:

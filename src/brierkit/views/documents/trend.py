@@ -53,7 +53,11 @@ def body(findings: Findings) -> list[Block]:
     rows = findings.rows
     if rows.height == 1:
         return [Facts(_change_facts(findings)), _periods_table(findings)]
-    columns = [*labels(findings), count("N", "n"), Column("Years", lambda row: f"{_years(row):.1f}")]
+    columns = [
+        *labels(findings),
+        count("N", "n"),
+        Column("Years", lambda row: f"{_years(row):.1f}"),
+    ]
     if rows["change_per_year"].count():
         columns += [
             figure("Score a year", "change_per_year", signed),

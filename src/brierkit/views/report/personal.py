@@ -26,7 +26,7 @@ FAULTS = {
 
 def advice(results: Results) -> list[str]:
     """Say what to do differently, for the chances and for the intervals. Empty if not personal."""
-    if "personal" not in results:
+    if "personal" not in results and "open" not in results:
         return []
     found = {}
     if "calibration" in results:

@@ -11,11 +11,13 @@ from brierkit.views.charts.panels import in_panels, units_may_differ
 from brierkit.views.documents import body
 from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
+from brierkit.views.hits import hits_blocks, in_mixed_units
 from brierkit.views.report.calibration import calibration_section
 from brierkit.views.report.comparison import comparison_section
 from brierkit.views.report.contest import contest_section
 from brierkit.views.report.leaderboard import leaderboard_section
 from brierkit.views.report.parts import Beside, Part, Results, Section, is_contest
+from brierkit.views.report.personal import intervals_section, open_section, trend_section
 from brierkit.views.report.terms import rule_term, said_term, terms
 
 FEWEST_POINTS = 8  # worth a line
@@ -27,12 +29,16 @@ def sections(results: Results) -> list[Section]:
     found = []
     if "compare" in results:
         found.append(comparison_section(results))
-    if "pooled" in results:
+    if "pooled" in results and not in_mixed_units(results["score"]):
         found.append(_scorecard(results))
     if "calibration" in results:
         found.append(calibration_section(results))
     if "recalibrate" in results:
         found.append(_recalibration(results))
+    if "intervals" in results:
+        found.append(intervals_section(results))
+    if "trend" in results:
+        found.append(trend_section(results))
     if "horizons" in results:
         found.append(_horizons(results))
     if "categories" in results:
@@ -43,6 +49,8 @@ def sections(results: Results) -> list[Section]:
         found.insert(0, contest_section(results))
     elif found and results["score"].rows.height > 1:
         found.append(leaderboard_section(results))
+    if "open" in results:
+        found.append(open_section(results))
     return [*found, *_checks(results), _protocol(results)]
 
 
@@ -107,7 +115,9 @@ def _categories(results: Results) -> Section:
     found = results["categories"]
     by = ", ".join(found.protocol.by)
     table = Table(found.rows, [*labels(found), *score_columns(found.rows)])
-    parts: list[Part] = [*_category_charts(results), table]
+    parts: list[Part] = [*_category_charts(results), table, *hits_blocks(found)]
+    if in_mixed_units(found):
+        parts = [*hits_blocks(found)]
     return Section(
         "categories", f"By {shown(by)}", found.verdict, found.verdict, parts, terms("N", "Coverage")
     )

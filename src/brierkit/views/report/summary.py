@@ -9,9 +9,11 @@ from brierkit.views.blocks import number, percent, span
 from brierkit.views.charts.chart import shown
 from brierkit.views.documents.running_score import DATE_WORDS, dating
 from brierkit.views.documents.score import signed
+from brierkit.views.hits import in_mixed_units
 from brierkit.views.notes import nouns_of, sample_words
 from brierkit.views.report.comparison import comparison_figures
 from brierkit.views.report.parts import KeyFigure, Results, is_contest
+from brierkit.views.report.personal import interval_figures
 
 
 def scope(results: Results) -> str:
@@ -61,6 +63,8 @@ def key_figures(results: Results) -> list[KeyFigure]:
         return []
     if "compare" in results:
         return comparison_figures(results["compare"])
+    if in_mixed_units(card):
+        return interval_figures(results["pooled"])
     row: dict[str, Any] = results["pooled"].rows.row(0, named=True)
     protocol, many = card.protocol, card.rows.height > 1
     scale = f"{protocol.scale}, " if protocol.scale else ""

@@ -21,7 +21,7 @@ TERMS = {
     "counts in every bucket that one of its forecasts fell in.",
     "Fitted curve": "The rising curve that best fits the outcomes (isotonic), with no buckets.",
     "Interval coverage": "How often the outcome fell inside a forecast's central interval.",
-    "Hit rate": "The share of intervals that held the actual value. It should match the confidence.",
+    "Hit rate": "The share of intervals that held the actual value.",
     "Width needed": "How many times as wide an interval had to be, about the same middle.",
     "Horizon": "The moment at which forecasts are scored: 7d is seven days before the close.",
     "Rating": "The score relative to the crowd, pulled towards average when evidence is thin.",
