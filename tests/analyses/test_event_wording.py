@@ -24,7 +24,7 @@ def races(count):
     return pl.DataFrame(rows)
 
 
-@pytest.mark.parametrize("analysis", [bk.score, bk.calibration])
+@pytest.mark.parametrize("analysis", [bk.score, bk.calibration, bk.value])
 def test_rows_are_forecasts_of_events(analysis):
     result = analysis(races(40))
     assert "400 forecasts of 40 events" in result.verdict

@@ -5,10 +5,9 @@ from functools import partial
 
 from brierkit.analyses.combination.pair import BlendFacts
 from brierkit.analyses.findings import Findings
-from brierkit.data import plural
 from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number
 from brierkit.views.documents.combine import signed
-from brierkit.views.notes import evidence_words, shortage
+from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 
 def describe(findings: Findings) -> Findings:
@@ -73,7 +72,8 @@ def _verdict(findings: Findings, facts: BlendFacts) -> str:
     row = rows.row(0, named=True)
     if not row["n"]:
         return f"There are too few independent questions to tell whether {a} adds to {b}."
-    questions = plural(row["n"], "held-out question")
+    question, cluster = nouns(facts.evidence)
+    questions = sample_words(row["n"], facts.units[0], f"held-out {question}", cluster)
     if (row["gain_low"] or 0) > 0:
         verdict = (
             f"{a} adds to {b}: on {questions}, blending it in improved the score by "

@@ -9,7 +9,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.value import ValueFacts
-from brierkit.data import Note, plural
+from brierkit.data import Note
 from brierkit.views.blocks import (
     Block,
     Column,
@@ -23,7 +23,7 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
-from brierkit.views.notes import evidence_words, shortage
+from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 SHOWN = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 SHOWN_IF_RARE = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
@@ -152,8 +152,9 @@ def _verdict(rows: pl.DataFrame, facts: ValueFacts) -> str:
     if not facts.paired and rows["yes_share"][0] in (0, 1):
         best = "always" if rows["yes_share"][0] else "never"
         return f"Every question resolved the same way, so no forecast could beat {best} acting."
-    verdict, is_clear = _paired_verdict(rows) if facts.paired else _single_verdict(rows, facts)
-    if not is_clear and (lack := shortage(rows["n"][0], int(facts.units[0]))):
+    verdict, is_clear = (_paired_verdict if facts.paired else _single_verdict)(rows, facts)
+    lack = shortage(rows["n"][0], int(facts.units[0]), cluster=nouns(facts.evidence).cluster)
+    if lack and not is_clear:
         verdict += f" There are {lack} to tell."
     return verdict
 
@@ -161,7 +162,8 @@ def _verdict(rows: pl.DataFrame, facts: ValueFacts) -> str:
 def _single_verdict(curve: pl.DataFrame, facts: ValueFacts) -> tuple[str, bool]:
     """Word one curve, and say whether it shows anything clearly."""
     helps, harms = _ranges(curve, HELPS), _ranges(curve, HARMS)
-    start = f"On {plural(curve['n'][0], 'question')}, acting on these forecasts"
+    sample = sample_words(curve["n"][0], int(facts.units[0]), *nouns(facts.evidence))
+    start = f"On {sample}, acting on these forecasts"
     where = "at thresholds of" if curve.height > 1 else "at a threshold of"
     if helps:
         verdict = f"{start} beats both {DEFAULTS} {where} {helps}."
@@ -183,9 +185,11 @@ def _single_verdict(curve: pl.DataFrame, facts: ValueFacts) -> tuple[str, bool]:
     return verdict, bool(helps or harms)
 
 
-def _paired_verdict(curve: pl.DataFrame) -> tuple[str, bool]:
+def _paired_verdict(curve: pl.DataFrame, facts: ValueFacts) -> tuple[str, bool]:
     """Word the difference between two curves, and say whether it is clear anywhere."""
-    start = f"On {plural(curve['n'][0], 'shared question')},"
+    question, cluster = nouns(facts.evidence)
+    sample = sample_words(curve["n"][0], int(facts.units[0]), f"shared {question}", cluster)
+    start = f"On {sample},"
     clauses = [
         f"acting on {curve[side][0]} is better at {ranges}"
         for side in "ab"
