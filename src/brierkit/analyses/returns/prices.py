@@ -1,0 +1,177 @@
+"""Where the prices come from: a forecaster such as a market, or some columns of the input.
+
+Prices are lists, with what a contract that pays 1 on each outcome costs: no and then yes, or each
+option in order. Any margin or spread is kept.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from brierkit.arrays import Ints
+from brierkit.data import Forecasts
+from brierkit.data.forecasts import NOT_ON_SALE
+from brierkit.engine.variables import Variable, column_names
+from brierkit.errors import UsageError, listing, quote
+from brierkit.readers import find_column, parse_probabilities
+from brierkit.readers.infer.headers import SURE, UNNAMED, ranks
+from brierkit.readers.options import ODDS_UNITS
+from brierkit.readers.parse.columns import unit_of
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column or an expression of prices, or one price throughout."""
+
+    name: str
+    source: Variable | float
+
+    @classmethod
+    def find(cls, data: Forecasts, text: str) -> "Column | None":
+        """Interpret text as a column, an expression or a price, if it is one of them."""
+        if variable := Variable.find(data, text):
+            return cls(variable.source if isinstance(variable.source, str) else text, variable)
+        try:
+            price = float(text.removesuffix("%")) / (100 if "%" in text else 1)
+        except ValueError:
+            return None
+        if not 0 < price < 1:
+            raise UsageError(f"--reference {text} is not a price. Write it as 0.3 or 30%.")
+        return cls(text, price)
+
+    def beside_forecasts(self, part: Forecasts) -> pl.Series:
+        """Parse the price, or list of prices, beside each forecast. Odds become 1 / odds."""
+        if not isinstance(self.source, Variable):
+            return pl.repeat(self.source, part.forecasts.height, eager=True)
+        cells = self.source.values(part)
+        if self.source.of_questions:
+            parsed = parse_probabilities(cells, part, keep_margin=True)
+            return parsed.gather(part.forecasts["question"])
+        return parse_probabilities(cells, part, part.forecasts["row"], keep_margin=True)
+
+    def is_odds(self, part: Forecasts) -> bool:
+        """Tell whether these are a bookmaker's odds."""
+        if not isinstance(self.source, Variable):
+            return False
+        return unit_of(self.source.values(part), part) in ODDS_UNITS
+
+
+@dataclass(frozen=True)
+class PriceSource:
+    """What `--reference` named. Quotes come before the other two where a row has them."""
+
+    rival: str | None = None  # a forecaster
+    columns: tuple[Column, ...] = ()  # the price of yes; of yes and of no; or of each option
+    bid: Column | None = None
+    ask: Column | None = None
+    unused_ask: str | None = None  # a column of asks beside the one that was named
+
+    @classmethod
+    def find(cls, data: Forecasts, text: str) -> "PriceSource":
+        """Interpret `--reference`, or raise with the choices."""
+        bid, ask = (_quote_column(data, side, data.spare_columns) for side in ("bid", "ask"))
+        names = data.forecasters.drop_nulls().to_list()
+        if (rival := find_column(text.removeprefix("forecaster:"), names)) is not None:
+            if len(data.forecasters) == 1:
+                raise UsageError(
+                    f"{quote(rival)} is the only forecaster here, so nobody bets against its "
+                    "prices. Add a file of your own forecasts."
+                )
+            return cls(rival, bid=bid, ask=ask) if bid and ask else cls(rival)
+
+        columns = _named_columns(data, text.removeprefix("column:"))
+        named = [column.name for column in columns]
+        quotes = [_quote_column(data, side, named) for side in ("bid", "ask")]
+        if sum(each is not None for each in quotes) == len(columns):
+            return cls(bid=quotes[0] or bid, ask=quotes[1] or ask)
+        if len(columns) > 1 and not data.questions.filter(kind="options")["ordered"].all():
+            raise UsageError(
+                f"--reference {text} needs the options' order. Give it with --options."
+            )
+        return cls(columns=columns, unused_ask=ask.name if ask else None)
+
+    @property
+    def of_questions(self) -> bool:
+        """Whether any price belongs to a whole question, and so has no time."""
+        sources = [column.source for column in (*self.columns, self.bid, self.ask) if column]
+        return any(isinstance(source, Variable) and source.of_questions for source in sources)
+
+    def prices(self, part: Forecasts, positions: Ints) -> pl.Series:
+        """List the prices beside some of a part's forecasts, or null where there are none."""
+        choices = []
+        if self.bid or self.ask:
+            choices.append(self._quoted(part))
+        if self.rival:
+            choices += _own_prices(part.forecasts)
+        if len(self.columns) == 1:
+            choices.append(_from_one_column(self.columns[0], part))
+        elif self.columns:
+            each = [column.beside_forecasts(part) for column in self.columns]
+            if any(prices.dtype.is_nested() for prices in each):
+                raise UsageError("A column with a price for each option goes alone in --reference.")
+            in_order = pl.concat_list([pl.lit(prices) for prices in each])
+            choices.append(pl.when(_is_binary(part)).then(in_order.list.reverse()).otherwise(in_order))
+        return part.forecasts.select(pl.coalesce(choices)).to_series().gather(positions)
+
+    def _quoted(self, part: Forecasts) -> pl.Expr:
+        """Buy yes at the ask, and no at 1 minus the bid."""
+        bid, ask = (
+            side.beside_forecasts(part) if side else pl.Series(dtype=pl.Float64)
+            for side in (self.bid, self.ask)
+        )
+        if ask.dtype.is_nested() or bid.dtype.is_nested():  # a row for each option
+            return pl.lit(ask) if len(ask) else pl.lit(None, pl.List(pl.Float64))
+        height = part.forecasts.height
+        bid, ask = (side if len(side) else side.clear(height) for side in (bid, ask))
+        crossed = np.flatnonzero(((bid > ask) & (ask > 0)).fill_null(False))
+        if len(crossed):
+            row = part.forecasts["row"][int(crossed[0])]
+            raise UsageError(
+                f"In row {row}, the bid is above the ask. Check that the two are not swapped."
+            )
+        both = pl.concat_list(1 - pl.lit(bid), pl.lit(ask))
+        return pl.when(bid.is_not_null() | ask.is_not_null()).then(both)
+
+
+def _quote_column(data: Forecasts, side: str, names: list[str]) -> Column | None:
+    """Find among these names the column that is called the bid, or the ask."""
+    found = [name for name in names if ranks(name).get(side, UNNAMED) <= SURE]
+    return Column.find(data, found[0]) if found else None
+
+
+def _named_columns(data: Forecasts, text: str) -> tuple[Column, ...]:
+    """Find one column or expression, or several between commas. Raise if there is none."""
+    several = [text] if find_column(text, column_names(data)) or "(" in text else text.split(",")
+    columns = [Column.find(data, name.strip()) for name in several]
+    if all(columns):
+        return tuple(filter(None, columns))
+    names = data.forecasters.drop_nulls().to_list()
+    choices = [f"a column ({listing(data.spare_columns)})" if data.spare_columns else "a column"]
+    if len(names) > 1:
+        choices.append(f"a forecaster ({listing(names)})")
+    problem = "Bets need prices." if text == "base-rate" else f"{quote(text)} names no prices."
+    raise UsageError(f"{problem} Give --reference {' or '.join(choices)}.")
+
+
+def _own_prices(forecasts: pl.DataFrame) -> list[pl.Expr]:
+    """List where a forecaster's prices may be: as they were quoted, or else as probabilities."""
+    choices = [pl.col(name) for name in ("contract_prices", "values") if name in forecasts]
+    if "p" in forecasts:
+        p = pl.col("p")
+        choices.append(pl.when(p.is_not_null()).then(pl.concat_list(1 - p, p)))
+    return choices or [pl.lit(None, pl.List(pl.Float64))]
+
+
+def _from_one_column(column: Column, part: Forecasts) -> pl.Expr:
+    """Take lists as they are. One price is that of yes, and odds on yes give no price for no."""
+    given = column.beside_forecasts(part)
+    if given.dtype.is_nested():
+        return pl.lit(given)
+    no = pl.lit(NOT_ON_SALE) if column.is_odds(part) else 1 - pl.lit(given)
+    return pl.when(_is_binary(part) & given.is_not_null()).then(pl.concat_list(no, pl.lit(given)))
+
+
+def _is_binary(part: Forecasts) -> pl.Series:
+    """Mark the forecasts of yes/no questions."""
+    return (part.questions["kind"] == "binary").gather(part.forecasts["question"])
