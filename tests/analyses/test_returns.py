@@ -183,7 +183,9 @@ def test_the_verdict_tells_an_edge_from_luck():
 
 def test_weights_are_stakes():
     row = only_row(bk.returns([1, 0, 1], [0.8] * 3, reference=0.5, weights=[30, 10, 0]))
-    assert (row["bets"], row["staked"], row["profit"], row["roi"]) == pytest.approx((2, 40, 20, 0.5))
+    assert (row["bets"], row["staked"], row["profit"], row["roi"]) == pytest.approx(
+        (2, 40, 20, 0.5)
+    )
 
 
 @pytest.mark.parametrize(
@@ -222,6 +224,28 @@ def test_every_chart_is_drawn():
 def test_mistakes_are_refused(options, words):
     with pytest.raises(bk.UsageError, match=words):
         bk.returns(QUOTED, **options)
+
+
+def test_prices_that_were_read_as_the_forecasts_are_refused():
+    with pytest.raises(bk.UsageError, match="cannot bet against themselves"):
+        bk.returns({name: QUOTED[name] for name in ("bid", "ask", "outcome")}, reference="ask")
+
+
+def test_dated_forecasts_meet_odds_with_no_times_but_not_the_reverse(tmp_path):
+    season = pl.read_csv(EXAMPLES / "season.csv")
+    mine = season.select("Date", "HomeTeam", "AwayTeam", p_home=1.0, p_draw=0.0, p_away=0.0)
+    mine.write_csv(tmp_path / "mine.csv")
+    files = [tmp_path / "mine.csv", EXAMPLES / "season.csv"]
+    result = bk.returns(files, reference="B365", forecaster="mine")
+    expected = (season["B365H"] * (season["FTR"] == "H") - 1).sum()
+    assert only_row(result)["profit"] == pytest.approx(expected)
+    assert "still on offer" in repr(result)
+
+    pl.read_csv(EXAMPLES / "mine.csv").select("question", "p").unique("question").write_csv(
+        files[0]
+    )
+    with pytest.raises(bk.UsageError, match="have no times"):
+        bk.returns([files[0], EXAMPLES / "markets"], reference="manifold")
 
 
 def test_crossed_quotes_are_refused():

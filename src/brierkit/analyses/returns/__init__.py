@@ -52,7 +52,7 @@ class ReturnsFacts:
 
     terms: Terms
     source: PriceSource
-    timed: bool  # the forecasts and the prices both have times
+    timed: bool  # the prices have times
     bare_dates: bool
     margin: float | None  # the mean excess of the prices' sum over 1, where all were on sale
     options: tuple[str, ...]  # of the first question, if it has any
@@ -68,8 +68,10 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
     if protocol.before_first != "skip":
         raise UsageError("Only forecasts that were made can bet. Drop --before-first.")
     source = PriceSource.find(data, protocol.reference)
-    # The engine would take the margin out of a column, so it is told only of a forecaster.
-    prepared = prepare(data, protocol if source.rival else replace(protocol, reference="uniform"))
+    timed = source.has_times(data)
+    # The engine need know only of a forecaster with times, against whom it refuses bets with none.
+    reference = protocol.reference if source.rival and timed else "uniform"
+    prepared = prepare(data, replace(protocol, reference=reference))
     terms = Terms(options.edge, options.fee, options.commission, options.kelly)
     offers, counts = gather_offers(prepared, source, terms)
     rows = prepared.grouping.rows(offers.question, offers.entrant, options.pooled)
@@ -89,7 +91,7 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
     facts = ReturnsFacts(
         terms=terms,
         source=source,
-        timed=prepared.timed and not source.of_questions,
+        timed=timed,
         bare_dates=data.bare_dates,
         margin=float(margins.mean()) if len(margins) else None,
         options=tuple(labels[0]) if len(labels) else (),

@@ -70,9 +70,11 @@ class Moments:
 def gather_offers(prepared: Prepared, source: PriceSource, terms: Terms) -> tuple[Offers, Counts]:
     """Find every offer, a part of the input at a time, and count the rows that were left out."""
     found, excluded = [], Counter[str]()
+    names = prepared.grouping.entrants["name"]
+    rivals = tuple((names == source.rival).arg_true()) if source.rival else ()
     for number in range(len(prepared.data.part_slices)):
         one = slice(number, number + 1)
-        batches = replace(prepared, batches=prepared.batches[one]).map(_moments)
+        batches = replace(prepared, batches=prepared.batches[one]).map(_moments, rivals)
         positions = joined([batch.price_position for batch in batches])
         (prices,) = prepared.data.parts[one].gather(_prices_at, source, positions)
         start = 0
@@ -89,15 +91,15 @@ def _prices_at(part: Forecasts, source: PriceSource, positions: Ints) -> pl.Seri
     return source.prices(part, positions)
 
 
-def _moments(scorer: BatchScorer) -> Moments:
+def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
     """List the forecasts that may bet. Each does so once, at the first tick at which it stands."""
-    batch, moments, rivals = scorer.batch, scorer.moments, scorer.reference.rivals
+    batch, moments = scorer.batch, scorer.moments
     # The default timing scores some answers on one forecast, but every update is a chance to bet.
     spans = moments.standing if scorer.timing.by_answer else moments.scored
     bettor = scorer.shown.copy()
     bettor[list(rivals)] = False
     spans = spans.where(bettor[spans.entrant])
-    priced_by = _standing_prices(scorer, spans) if rivals else spans.forecast
+    priced_by = _standing_prices(scorer, spans, rivals) if rivals else spans.forecast
 
     rows = np.ones(len(batch.time), np.int64) if batch.rows is None else batch.rows.astype(np.int64)
     unused = ~scorer.used(spans)
@@ -128,10 +130,10 @@ def _moments(scorer: BatchScorer) -> Moments:
     )
 
 
-def _standing_prices(scorer: BatchScorer, spans: Spans) -> Ints:
+def _standing_prices(scorer: BatchScorer, spans: Spans, rivals: tuple[int, ...]) -> Ints:
     """Find the rival's forecast that stands when each span starts, or -1 if none does."""
     standing = scorer.moments.standing
-    theirs = standing.where(np.isin(standing.entrant, scorer.reference.rivals))
+    theirs = standing.where(np.isin(standing.entrant, rivals))
     steps = Steps.of(scorer.moments.clock, theirs, theirs.forecast[None].astype(np.float64))
     piece = np.searchsorted(steps.edges, spans.start, "right") - 1
     return np.where(steps.stands[piece], steps.values[0, piece], -1).astype(np.int64)

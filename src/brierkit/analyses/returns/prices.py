@@ -82,6 +82,7 @@ class PriceSource:
 
         columns = _named_columns(data, text.removeprefix("column:"))
         named = [column.name for column in columns]
+        _check_not_forecasts(data, named)
         quotes = [_quote_column(data, side, named) for side in ("bid", "ask")]
         if sum(each is not None for each in quotes) == len(columns):
             return cls(bid=quotes[0] or bid, ask=quotes[1] or ask)
@@ -91,11 +92,13 @@ class PriceSource:
             )
         return cls(columns=columns, unused_ask=ask.name if ask else None)
 
-    @property
-    def of_questions(self) -> bool:
-        """Whether any price belongs to a whole question, and so has no time."""
+    def has_times(self, data: Forecasts) -> bool:
+        """Tell whether the input says when the prices stood."""
+        if self.rival:
+            return any(data.parts.gather(_has_timed_rows, self.rival))
         sources = [column.source for column in (*self.columns, self.bid, self.ask) if column]
-        return any(isinstance(source, Variable) and source.of_questions for source in sources)
+        in_rows = all(isinstance(each, Variable) and not each.of_questions for each in sources)
+        return in_rows and "time" in data.forecasts
 
     def prices(self, part: Forecasts, positions: Ints) -> pl.Series:
         """List the prices beside some of a part's forecasts, or null where there are none."""
@@ -111,7 +114,9 @@ class PriceSource:
             if any(prices.dtype.is_nested() for prices in each):
                 raise UsageError("A column with a price for each option goes alone in --reference.")
             in_order = pl.concat_list([pl.lit(prices) for prices in each])
-            choices.append(pl.when(_is_binary(part)).then(in_order.list.reverse()).otherwise(in_order))
+            choices.append(
+                pl.when(_is_binary(part)).then(in_order.list.reverse()).otherwise(in_order)
+            )
         return part.forecasts.select(pl.coalesce(choices)).to_series().gather(positions)
 
     def _quoted(self, part: Forecasts) -> pl.Expr:
@@ -132,6 +137,26 @@ class PriceSource:
             )
         both = pl.concat_list(1 - pl.lit(bid), pl.lit(ask))
         return pl.when(bid.is_not_null() | ask.is_not_null()).then(both)
+
+
+def _has_timed_rows(part: Forecasts, name: str) -> bool:
+    """Tell whether any of a forecaster's rows has a time."""
+    if "time" not in part.forecasts:
+        return False
+    timed = part.forecasts.drop_nulls("time")["forecaster"].unique()
+    return name in part.forecasters.gather(timed)
+
+
+def _check_not_forecasts(data: Forecasts, names: list[str]) -> None:
+    """Raise if a column of prices was itself read as the forecasts."""
+    labels = [data.roles.get(role, "") for role in ("p", "probabilities", "bid", "ask")]
+    if len(data.forecasters) > 1 or (labels[0] and labels[0] not in names):
+        return
+    if taken := [name for name in names if name in ",".join(labels).split(",")]:
+        raise UsageError(
+            f"{quote(taken[0])} was read as the forecasts, which cannot bet against themselves. "
+            "Name your own with --col p=COLUMN."
+        )
 
 
 def _quote_column(data: Forecasts, side: str, names: list[str]) -> Column | None:

@@ -24,7 +24,7 @@ from brierkit.views.blocks import (
     number,
     span,
 )
-from brierkit.views.notes import evidence_words, shortage
+from brierkit.views.notes import evidence_words, nouns, shortage
 
 # These say that a margin was taken out, or not, for scoring. Bets always pay it.
 NOTES_ON_SCORING = ("margin", "margin_kept", "raw_sum")
@@ -83,20 +83,14 @@ def _growth(value: float | None) -> str:
 
 
 def _timing_words(protocol: ResolvedProtocol, facts: ReturnsFacts) -> str:
-    """Say which forecasts bet, and what is assumed of the prices' times."""
-    sentence = "Each forecast or update may bet once, at the prices of its moment."
+    """Say which forecasts bet, and when."""
     if protocol.at:
-        sentence = protocol.words["timing"]
-    elif protocol.every not in (None, "continuous"):
-        sentence = f"Each forecast may bet once, at its first point of one every {protocol.every}."
-    if not facts.timed:
-        return (
-            f"{sentence} The prices have no times, so check that they were still on offer when "
-            "the forecasts were made."
-        )
-    if facts.bare_dates and facts.source.rival:
-        return f"{sentence} A forecast with only a date meets the prices of that day's start."
-    return sentence
+        return protocol.words["timing"]
+    if protocol.every not in (None, "continuous"):
+        return f"Each forecast may bet once, at its first point on a grid of {protocol.every}."
+    if facts.timed:
+        return "Each forecast or update may bet once, at the prices of its moment."
+    return "Each forecast may bet once."
 
 
 def _bet_words(facts: ReturnsFacts) -> str:
@@ -116,13 +110,19 @@ def _bet_words(facts: ReturnsFacts) -> str:
 
 
 def _price_words(facts: ReturnsFacts) -> str:
-    """Say which prices were paid, and how large their margin was."""
-    sentence = f"At {_source_words(facts.source, facts.options)}."
+    """Say which prices were paid, how large their margin was, and what is known of their times."""
+    sentences = [f"At {_source_words(facts.source, facts.options)}."]
     if facts.margin is None:
-        return f"{sentence} Only the outcomes with a price of their own were on sale."
-    if abs(facts.margin) < 5e-5:
-        return f"{sentence} They have no spread or margin, so real bets would do worse."
-    return f"{sentence} Their spread or margin, {facts.margin:.1%} on average, is paid."
+        sentences.append("Only an outcome with a price of its own is on sale.")
+    elif abs(facts.margin) < 5e-5:
+        sentences.append("They have no spread or margin, so real bets would do worse.")
+    else:
+        sentences.append(f"Their spread or margin, {facts.margin:.1%} on average, is paid.")
+    if not facts.timed:
+        sentences.append("Check that they were still on offer when each forecast was made.")
+    elif facts.bare_dates and facts.source.rival:
+        sentences.append("A forecast with only a date meets the prices of that day's start.")
+    return " ".join(sentences)
 
 
 def _source_words(source: PriceSource, options: tuple[str, ...]) -> str:
@@ -167,7 +167,7 @@ def _verdict(findings: Findings, facts: ReturnsFacts) -> str:
     if row["roi_high"] < 0:
         return f"{verdict} That is unlikely to be bad luck."
     verdict += " That loss could be bad luck" if row["roi"] < 0 else " That profit could be luck"
-    if lack := shortage(row["n"], int(facts.units[0])):
+    if lack := shortage(row["n"], int(facts.units[0]), cluster=nouns(facts.evidence)[1]):
         return f"{verdict}: there are {lack} to tell."
     return f"{verdict}."
 
