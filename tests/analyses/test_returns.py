@@ -233,11 +233,13 @@ def test_prices_that_were_read_as_the_forecasts_are_refused():
 
 def test_dated_forecasts_meet_odds_with_no_times_but_not_the_reverse(tmp_path):
     season = pl.read_csv(EXAMPLES / "season.csv")
-    mine = season.select("Date", "HomeTeam", "AwayTeam", p_home=1.0, p_draw=0.0, p_away=0.0)
+    mine = season.select("Date", "HomeTeam", "AwayTeam", p_home=0.9, p_draw=0.05, p_away=0.05)
     mine.write_csv(tmp_path / "mine.csv")
     files = [tmp_path / "mine.csv", EXAMPLES / "season.csv"]
     result = bk.returns(files, reference="B365", forecaster="mine")
-    expected = (season["B365H"] * (season["FTR"] == "H") - 1).sum()
+    expected = (
+        (season["B365H"] * (season["FTR"] == "H") - 1).filter(season["B365H"] > 1 / 0.9).sum()
+    )
     assert only_row(result)["profit"] == pytest.approx(expected)
     assert "still on offer" in repr(result)
 

@@ -54,6 +54,8 @@ ANALYSES = {
     "compare": "compare",
     "horizons": "horizons",
     "recalibrate": "recalibrate",
+    "value": "value --thresholds 0.2,0.6",
+    "returns": "returns --reference 0.5",
 }
 # Each command, and the file that it writes.
 WRITERS = {
@@ -66,6 +68,8 @@ WRITERS = {
 # The commands that refuse such input, and words of the reason. Every other must succeed.
 NUMBERS = {
     "recalibrate": "needs probabilities",
+    "value": "needs probabilities",
+    "returns": "needs probabilities",
     "contest": "forecasts of numbers",
     "crowd": "log does not suit",
     "metaculus": "needs probabilities",

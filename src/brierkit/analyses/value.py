@@ -21,10 +21,13 @@ from brierkit.analyses.pooled import largest_weight
 from brierkit.analyses.scorecard import Pooling
 from brierkit.arrays import Floats, Ints, joined, ratio
 from brierkit.data import Counts, Forecasts, Note
+from brierkit.data.forecasts import KIND
 from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled
+from brierkit.engine.losses import resolve_rule
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
+from brierkit.rules.registry import PROBABILITY_KINDS
 from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
 from brierkit.stats.net_benefit import Decisions, levels
 
@@ -126,7 +129,7 @@ class Cases:
 def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -> Findings:
     """Find each forecaster's net benefit at each threshold, or the difference within a pair."""
     kinds = data.questions["kind"]
-    if not kinds.is_in(["binary", "options"]).all():
+    if resolve_rule(protocol, data.questions).numeric:
         raise UsageError(
             "Acting at a threshold needs probabilities, and these are forecasts of a number."
         )
@@ -136,7 +139,8 @@ def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -
     prepared = sides.prepare(sides.names, protocol) if sides else prepare(data, protocol)
     per_class = bool((kinds == "options").any())
     if per_class:
-        prepared = prepare(*one_against_rest(prepared.data, prepared.asked), pair=bool(sides))
+        split = one_against_rest(_without_numbers(prepared.data), prepared.asked)
+        prepared = prepare(*split, pair=bool(sides))
 
     thresholds = options.grid()
     if options.pooled:
@@ -171,6 +175,14 @@ def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -
     )
     table = _table(labels, rows, cases, thresholds, figures)
     return Findings("value", table, prepared.protocol, counts, [], facts=facts)
+
+
+def _without_numbers(data: Forecasts) -> Forecasts:
+    """Leave out and count any forecasts of a number. Their questions become annulled yes/no ones."""
+    is_probability = data.questions["kind"].is_in(list(PROBABILITY_KINDS))
+    data = data.in_memory().only(is_probability, "other_kind")
+    kind = pl.when(is_probability).then("kind").otherwise(pl.lit("binary", KIND))
+    return replace(data, questions=data.questions.with_columns(kind=kind))
 
 
 def _entrants_of_pair(prepared: Prepared, names: tuple[str, ...]) -> tuple[int, int]:

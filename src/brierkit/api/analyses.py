@@ -37,6 +37,7 @@ __all__ = [
     "horizons",
     "leaderboard",
     "recalibrate",
+    "returns",
     "score",
     "value",
 ]
@@ -692,3 +693,77 @@ def combine(
     from brierkit.api.combination import run_combination
 
     return run_combination(source, keywords)
+
+
+@_register(
+    "brierkit.analyses.returns:ReturnsOptions",
+    purpose="Would betting on them have paid?",
+    example="market.csv --reference market --fee 0.01",
+)
+def returns(
+    source: "Source",
+    p: Values | None = None,
+    *,
+    questions: "Source | None" = None,
+    columns: Texts | None = None,
+    where: Texts | None = None,
+    rule: RuleChoice | None = None,
+    at: Text | None = None,
+    reference: str | float | Values | None = None,
+    forecaster: Texts | None = None,
+    by: Texts | None = None,
+    pooled: bool = False,
+    edge: float | None = None,
+    fee: float | None = None,
+    commission: float | None = None,
+    kelly: float | None = None,
+    **options: Unpack[AnalysisKeywords],
+) -> "Result":
+    """Bet on each forecast at the prices of its moment, and say whether a profit could be luck.
+
+    Parameters
+    ----------
+    source, p, questions, columns, where, at, forecaster, by, pooled
+        As in `score`.
+    rule
+        Plays no part.
+    reference
+        The prices: a forecaster such as a market or a bookmaker, a column of prices or odds,
+        "bid,ask", or a column for each option between commas. Any spread or margin is paid.
+    edge
+        Bet only if the chance is over the price and its costs by this much. The default is 0.
+    fee, commission
+        What is paid on top for each contract that pays 1, and the share of a bet's net winnings
+        that an exchange keeps. Both are 0 by default.
+    kelly
+        The fraction of the Kelly stake behind `kelly_growth`. The default is 0.25.
+    **options
+        Any other option of `brierkit returns --help-all`, with underscores for dashes.
+
+    Returns
+    -------
+    Result
+        Its `rows` have a row for each `forecaster` and group, with these columns:
+
+        - `bets`, `won`, `staked`, `profit`: the bets, each of which stakes its question's weight.
+        - `roi`, `roi_low`, `roi_high`: the profit over the stakes, and its 95% interval.
+        - `expected_roi`: the return to expect if the forecasts were right.
+        - `kelly_growth`: the mean log growth of a bankroll, for each forecast.
+        - `forecasts`, `n`: the forecasts that had a price, and the questions that were bet on.
+        - `by_edge`: the bets, profit and return in each band of edge.
+
+    Examples
+    --------
+    >>> import brierkit as bk
+    >>> log = {"p": [0.7, 0.2], "market": [0.5, 0.4], "outcome": ["yes", "yes"]}
+    >>> bk.returns(log, reference="market").rows.select("bets", "won", "profit").row(0)
+    (2, 1, 0.0)
+    """
+    keywords = all_keywords(locals())
+    from brierkit.analyses.returns import ReturnsOptions, betting_returns
+    from brierkit.api.loading import load_with_protocol
+    from brierkit.api.result import Result
+
+    own_options = ReturnsOptions.from_keywords(keywords)
+    data, protocol = load_with_protocol(source, keywords)
+    return Result.of(betting_returns(data, protocol, own_options))

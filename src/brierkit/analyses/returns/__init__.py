@@ -24,6 +24,7 @@ from brierkit.analyses.scorecard import Pooling
 from brierkit.arrays import Floats, Ints, count_by, ratio, stable_order, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
+from brierkit.engine.losses import resolve_rule
 from brierkit.errors import UsageError
 from brierkit.options import option
 from brierkit.stats.betting import mean_return
@@ -63,7 +64,7 @@ class ReturnsFacts:
 
 def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions) -> Findings:
     """Bet on each forecast against the reference's prices, and sum up each forecaster's bets."""
-    if not data.questions["kind"].is_in(["binary", "options"]).all():
+    if resolve_rule(protocol, data.questions).numeric:
         raise UsageError("Betting needs probabilities, and these are forecasts of a number.")
     if protocol.before_first != "skip":
         raise UsageError("Only forecasts that were made can bet. Drop --before-first.")
