@@ -178,7 +178,7 @@ def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -
 
 
 def _without_numbers(data: Forecasts) -> Forecasts:
-    """Leave out and count any forecasts of a number. Their questions become annulled yes/no ones."""
+    """Leave out and count any forecasts of a number. Their questions count as annulled."""
     is_probability = data.questions["kind"].is_in(list(PROBABILITY_KINDS))
     data = data.in_memory().only(is_probability, "other_kind")
     kind = pl.when(is_probability).then("kind").otherwise(pl.lit("binary", KIND))

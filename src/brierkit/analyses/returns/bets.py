@@ -148,8 +148,8 @@ def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, i
     on_sale = (quoted > 0) & (quoted < NOT_ON_SALE)
     priced = on_sale.any(axis=0)
     kept = np.flatnonzero(priced & (moments.weight > 0))
-    quoted, on_sale, p = (each.take(kept, axis=1) for each in (quoted, on_sale, moments.p))
-    outcome = moments.outcome[kept]
+    quoted, on_sale = quoted.take(kept, axis=1), on_sale.take(kept, axis=1)
+    p, outcome = moments.p.take(kept, axis=1), moments.outcome[kept]
 
     prices = with_costs(np.where(on_sale, quoted, NOT_ON_SALE), terms.fee, terms.commission)
     best = (p - prices).argmax(axis=0), np.arange(len(kept))
