@@ -109,6 +109,13 @@ def test_min_coverage_and_forecaster_leave_the_figures_alone(form):
     assert standings(form, outcomes, forecaster="cy").rows["rank"].to_list() == [3]
 
 
+def test_the_crowd_has_a_score_and_takes_nobodys_place(form):
+    board = standings(form, ["yes", "no", "yes"], forecaster=["crowd", "Cy"])
+    assert board.rows.select("rank", "forecaster").rows() == [(3, "Cy"), (None, "crowd")]
+    assert board.rows["score"][1] == pytest.approx((0.01 + 0.01 + 0.25) / 3)
+    assert board.verdict.startswith("Ann wins among 3 entrants")
+
+
 def test_explain_lists_the_answers_in_order(form):
     rows = standings(form, ["yes", "no", None], explain="Bob").rows
     assert rows.select("question", "p", "crowd_p", "outcome").rows() == [

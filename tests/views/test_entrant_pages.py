@@ -126,6 +126,22 @@ def test_file_names_are_safe_and_distinct_whatever_the_names(tmp_path):
     assert pages(folder, form(names, SAID * 3)) == found  # its own files may be replaced
 
 
+def test_the_index_tells_namesakes_apart_by_address(tmp_path):
+    entries = [row | {"Name": "Sam", "Email": row["Name"]} for row in form(NAMES[:2])]
+    pages(tmp_path, entries)
+    found = pages(tmp_path, entries)
+    index = tmp_path / "index.csv"
+    for (_, address, file), answers in zip(pl.read_csv(index).rows(), SAID, strict=False):
+        assert address == NAMES[SAID.index(answers)]
+        assert f"{100 * answers[0]:.1f}%" in (tmp_path / file).read_text("utf-8")
+    assert len(found) == 2
+    assert not any("-mail.example" in page for page in found.values())
+
+    index.write_bytes(index.read_bytes().replace(b"bob@", b"robert@"))
+    with pytest.raises(bk.UsageError, match="left as it is"):
+        pages(tmp_path, entries)
+
+
 @pytest.mark.parametrize("file", ["index.csv", "fay-*.html"])
 def test_nothing_of_the_users_is_overwritten(tmp_path, file):
     pages(tmp_path, form())

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +16,7 @@ from brierkit.data import Forecasts
 from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import FORMULA_START, check_target, replacing, staged
+from brierkit.readers.infer import headers
 from brierkit.views.formats import spreadsheet_safe
 from brierkit.views.report.entrant import entrant_html
 
@@ -39,12 +40,14 @@ def save_pages(
     folder = check_folder(folder)
     data, protocol = without_groups(data, protocol)
     names, results = own_results(data, protocol, options.ranking, board)
+    index = _index(names, _addresses(data))
+    _check_index(folder / INDEX, index)
     paths = {name: check_target(folder / file_name(name)) for name in names}
     for own in results:
         with replacing(paths[own.name]) as scratch:
             scratch.write_bytes(entrant_html(own, title).encode())
     with staged(folder / INDEX) as scratch:
-        scratch.write_bytes(_index(names))
+        scratch.write_bytes(_as_csv(index))
     return paths
 
 
@@ -53,11 +56,7 @@ def check_folder(folder: str | os.PathLike[str]) -> Path:
     path = Path(folder).expanduser()
     if os.path.lexists(path) and not path.is_dir():
         raise UsageError(f"--each takes a folder, and {quote(path)} is a file. Name another.")
-    if os.path.lexists(path / INDEX) and not _is_unedited_index(path / INDEX):
-        raise UsageError(
-            f"{quote(path / INDEX)} exists, and is not an index of pages as --each wrote it, so it "
-            "is left as it is. Move it, or write to another folder."
-        )
+    _check_index(path / INDEX, _index([], {}))
     return path
 
 
@@ -74,21 +73,62 @@ def file_name(name: str) -> str:
     return f"{stem or 'entrant'}-{digest}.html"
 
 
-def _index(names: Sequence[str]) -> bytes:
-    """Write the index as CSV. Its byte order mark has a spreadsheet read the names as UTF-8."""
-    table = pl.DataFrame(
-        {"forecaster": sorted(names), "file": [file_name(name) for name in sorted(names)]},
-        {"forecaster": pl.String, "file": pl.String},
+def _addresses(data: Forecasts) -> dict[str, str]:
+    """Look up each entrant's e-mail address, where a column beside their name gives just one."""
+    ranks = {name: headers.ranks(name).get("email") for name in data.forecast_columns.columns}
+    named = sorted((rank, name) for name, rank in ranks.items() if rank is not None)
+    if not named or named[0][1] not in data.spare_columns:
+        return {}
+    data = data.in_memory()
+    address = data.forecast_columns[named[0][1]]
+    if address.dtype.is_nested():
+        return {}
+    given = pl.DataFrame(
+        {
+            "name": data.forecasters.gather(data.forecasts["forecaster"]),
+            "address": address.cast(pl.String).str.strip_chars().str.to_lowercase(),
+        }
     )
-    return spreadsheet_safe(table).write_csv().encode("utf-8-sig")
+    given = given.filter(pl.col("address") != "").unique()
+    return dict(given.filter(pl.col("name").is_unique()).iter_rows())
 
 
-def _is_unedited_index(path: Path) -> bool:
-    """Say whether a file is exactly the index of the names in it."""
+def _index(names: Sequence[str], addresses: Mapping[str, str | None]) -> pl.DataFrame:
+    """Tabulate each entrant's name, their address if any are known, and their file."""
+    rows = [(name, addresses.get(name), file_name(name)) for name in sorted(names)]
+    schema = dict.fromkeys(("forecaster", "email", "file"), pl.String)
+    index = pl.DataFrame(rows, schema, orient="row")
+    return index if index["email"].count() else index.drop("email")
+
+
+def _as_csv(index: pl.DataFrame) -> bytes:
+    """Write the index with a byte order mark, by which a spreadsheet knows that it is UTF-8."""
+    return spreadsheet_safe(index).write_csv().encode("utf-8-sig")
+
+
+def _check_index(path: Path, new: pl.DataFrame) -> None:
+    """Raise if the path holds anything that would be lost when `new` takes its place."""
+    if os.path.lexists(path) and not _may_replace(path, new):
+        raise UsageError(
+            f"{quote(path)} exists, and is not the index that --each wrote for these entrants, so "
+            "it is left as it is. Move it, or write to another folder."
+        )
+
+
+def _may_replace(path: Path, new: pl.DataFrame) -> bool:
+    """Say whether a file is an index just as we write one, with no address that `new` changes."""
     try:
         content = path.read_bytes()
-        names = pl.read_csv(content, infer_schema=False)["forecaster"]
+        old = pl.read_csv(content, infer_schema=False).drop_nulls("forecaster")
     except (OSError, pl.exceptions.PolarsError):
         return False
-    names = names.drop_nulls().str.replace(f"^'{FORMULA_START}", "$1")
-    return not path.is_symlink() and content == _index(names.to_list())
+    old = old.with_columns(pl.all().str.replace(f"^'{FORMULA_START}", "$1"))
+    before, after = _listed_addresses(old), _listed_addresses(new)
+    if any(address and after.get(name, address) != address for name, address in before.items()):
+        return False
+    return not path.is_symlink() and content == _as_csv(_index(list(before), before))
+
+
+def _listed_addresses(index: pl.DataFrame) -> dict[str, str | None]:
+    """Map each name in an index to its address, or to None."""
+    return {row["forecaster"]: row.get("email") for row in index.to_dicts()}

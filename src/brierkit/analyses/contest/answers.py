@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from brierkit.analyses.combination.pools import CROWD, CROWD_NOTE
 from brierkit.analyses.said import input_order
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio
 from brierkit.data import Forecasts
@@ -57,6 +58,12 @@ class AnswerSheet:
             order,
         )
 
+    @property
+    def is_added_crowd(self) -> Flags:
+        """For each entrant, whether it is the crowd, which was added because an option named it."""
+        named = self.prepared.grouping.entrants["name"].eq_missing(CROWD).to_numpy()
+        return named & (CROWD_NOTE in self.data.notes)
+
     def by_question(self, entrants: Ints) -> pl.DataFrame:
         """Give these entrants a row for each of their questions, in the questions' own order.
 
@@ -103,7 +110,8 @@ class AnswerSheet:
         prepared, data = self.prepared, self.data
         table = data.forecasts.with_columns(entrant=prepared.grouping.roster.entrant(data))
         in_contest = marked(self.crowd["question"].to_numpy(), data.questions.height)
-        table = table.filter(~self.counted & in_contest[table["question"].to_numpy()])
+        entered = ~self.is_added_crowd[table["entrant"].to_numpy()]
+        table = table.filter(~self.counted & entered & in_contest[table["question"].to_numpy()])
         if "time" not in table:
             table = table.with_columns(time=pl.lit(None, pl.Datetime("us", "UTC")))
         end = prepared.windows.end

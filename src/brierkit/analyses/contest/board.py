@@ -55,7 +55,7 @@ def rank_contest(data: Forecasts, protocol: Protocol, options: LeaderboardOption
         could_be_best=_count_could_be_best(resolved.showing(placed)) if len(rankings) == 1 else 0,
         no_entry_in_time=names.filter(~entered).to_list() if rankings else [],
         min_coverage=options.min_coverage,
-        below_min_coverage=int((entered & ~placed).sum()),
+        below_min_coverage=int((entered & ~placed & ~sheet.is_added_crowd).sum()),
         weighted=data.questions["weight"].gather(sheet.crowd["question"]).n_unique() > 1,
         explained=explained or None,
     )

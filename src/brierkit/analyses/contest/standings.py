@@ -52,6 +52,7 @@ def rank_entrants(
     so_far, weight = losses[happened].sum(axis=0), float(outcomes["weight"].filter(happened).sum())
     coverage = said[first_option].mean(axis=0)
     placed = (coverage > 0) & (coverage >= min_coverage - winning.TIE)
+    placed &= ~sheet.is_added_crowd[answers["entrant"].head(size).to_numpy()]
     score = so_far / weight if weight else np.full(size, np.nan)
     table = pl.DataFrame(
         {

@@ -166,7 +166,7 @@ def _checks(results: Results) -> list[Section]:
     left_out = {"reference_unused"}  # the other sections use it
     if is_contest(results):
         names.reverse()  # where both have a note, the contest's own wording holds
-        left_out |= {"resubmitted", "few_questions"}  # the standings tell of these
+        left_out |= {"resubmitted", "few_questions", "low_coverage"}  # its rules settle these
     for name in names:
         for note in results[name].notes if name in results else ():
             if note.code not in left_out:
