@@ -1,9 +1,18 @@
+import json
 from pathlib import Path
 
 import pytest
-from on_page import report, saved_scores, tab_to
+from on_page import tab_to
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+import brierkit as bk
+
+PHONE = {"width": 320, "height": 640}
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+TABLE = """Question\tProbability\tOutcome\tCategory\tMarket\tDate\tDeadline\tNotes
+Rain\t20%\tyes\tweather\t50%\t2025-01-01\t2025-01-10\tdull
+Rain\t80%\t\t\t50%\t2025-01-05\t\t
+=Goal\t30%\tno\t<b>sport\t10%\t2025-01-04\t2025-01-10\t
+"""
 
 
 @pytest.fixture
@@ -11,8 +20,17 @@ def page(served_page):
     return served_page
 
 
+@pytest.fixture
+def scores(page, expect):
+    return lambda text: expect(page.locator("#score")).to_have_text(text)
+
+
 def cell(page, column, row):
-    return page.get_by_label(f"{column}, row {row}", exact=True)
+    return page.locator(f"[aria-label='{column}, row {row}']")
+
+
+def button(page, name):
+    return page.locator("button:visible", has_text=name)
 
 
 def paste(page, target, text):
@@ -21,65 +39,204 @@ def paste(page, target, text):
     target.press("ControlOrMeta+v")
 
 
-def test_typing_by_keyboard_alone_shows_the_score(page, expect):
-    expect(page.locator("#score")).to_have_text("0.1575")
-    tab_to(page, page.get_by_role("button", name="Clear"))
+def chances(page):
+    return page.locator("#grid [name=p]").evaluate_all("all => all.map(one => one.value).join(' ')")
+
+
+def report(page):
+    return page.frame_locator("#grid-report iframe").locator("main")
+
+
+def test_the_first_view_has_three_columns_and_three_buttons(page, expect):
+    expect(page.locator("#grid li:first-child input:visible")).to_have_count(3)
+    expect(page.locator(".actions button:visible")).to_have_text(
+        ["Clear", "Example", "Full report"]
+    )
+    expect(page.locator("select:visible, table:visible")).to_have_count(0)
+
+
+def test_typing_by_keyboard_alone_shows_the_score(page, expect, scores):
+    scores("0.1575")
+    tab_to(page, button(page, "Clear"))
     page.keyboard.press("Enter")
-    expect(page.locator("#score")).to_have_text("–")
+    scores("–")
     page.keyboard.type(".7\nyes\n.4\nno\n.6\nyes\n.3\nno")
-    expect(page.locator("#score")).to_have_text("0.125")
+    scores("0.125")
     expect(page.locator("[data-scale]")).to_have_text(["0.125", "0.25", "0.5"])
     expect(page.locator("#steps")).to_contain_text("0.5 ÷ 4 = 0.125")
+    page.keyboard.press("ControlOrMeta+z")  # takes back the last cell, and no more
+    scores("0.1367")
+    assert chances(page) == ".7 .4 .6 .3 "
+    page.keyboard.press("ControlOrMeta+Shift+z")
+    scores("0.125")
     page.keyboard.press("Shift+Delete")
-    expect(page.locator("#score")).to_have_text("0.1367")
+    assert chances(page) == ".7 .4 .6 "
 
 
-def test_a_mistake_shows_beside_its_cell_and_nothing_is_lost(page, expect):
-    cell(page, "Chance", 2).fill("<b>likely")
-    expect(page.locator("#problem-2")).to_contain_text("'<b>likely' is not a probability")
-    expect(cell(page, "Chance", 2)).to_have_attribute("aria-invalid", "true")
-    expect(page.locator("#score")).to_have_text("–")
-    page.reload()
-    expect(cell(page, "Chance", 2)).to_have_value("<b>likely")
-    page.get_by_role("button", name="Clear").click()
-    page.get_by_role("button", name="Undo").click()
+def test_every_column_and_choice_by_keyboard_on_a_phone_in_a_wide_font(page, expect, scores):
+    page.set_viewport_size(PHONE)
+    page.evaluate("document.documentElement.style.font = '16px/1.5 monospace'")
+    assert page.evaluate(OVERFLOW) <= 0
+    tab_to(page, page.locator("#more summary"))
+    page.keyboard.press("Enter")
+    for key in ["Tab", "Space"] * 4:
+        page.keyboard.press(key)
+    expect(page.locator("#grid-reference")).to_have_value("benchmark")
+    tab_to(page, page.locator("#grid-at"))
+    page.keyboard.type("24")
+    button(page, "Clear").press("Enter")
+    page.keyboard.press("Shift+Tab")
+    for row in TABLE.splitlines()[1:]:
+        page.keyboard.type("\n".join(row.split("\t")[:7]) + "\n")
+    scores("0.065")  # (0.04 + 0.09) ÷ 2
+    expect(page.locator(".figures [id]")).to_have_text(["+0.50", "2", "100%"])
+    expect(page.locator("#by-category tbody tr")).to_contain_text(["<b>sport 1 0.090", "weather"])
+    expect(page.locator("#buckets tbody th")).to_have_text(["30–40%", "80–90%"])
+    assert page.evaluate(OVERFLOW) <= 0
+    page.locator("#more [value=closes]").press("Space")
+    expect(page.locator("#grid-at")).to_have_value("")
+    scores("0.365")  # with no close, the first forecast counts
+
+
+def test_every_step_can_be_undone_and_redone(page, scores):
+    page.locator(".remove").first.dblclick()
+    button(page, "Example").click()
+    button(page, "Clear").click()
+    seen = [chances(page)]
+    for _ in range(4):
+        button(page, "Undo").click()
+        seen.append(chances(page))
+    assert seen == ["", "80% 70% 70% 90% ", "70% 90% ", "70% 70% 90% ", "80% 70% 70% 90% "]
+    for expected in reversed(seen[:-1]):
+        button(page, "Redo").click()
+        assert chances(page) == expected
+
+
+def test_rows_choices_and_history_survive_a_restart(browser, address, expect):
+    first = browser.new_context()
+    page = first.new_page()
+    page.goto(address)
+    paste(page, page.locator("body"), TABLE)
+    page.select_option("#grid-at", "last")
+    button(page, "Clear").click()
+    on_disk = first.storage_state()
+    first.close()
+    second = browser.new_context(storage_state=on_disk)
+    page = second.new_page()
+    page.goto(address)
+    button(page, "Undo").click()
+    expect(page.locator("#score")).to_have_text("0.065")
+    expect(cell(page, "Category", 1)).to_have_value("weather")
+    second.close()
+
+
+def test_two_tabs_do_not_overwrite_each_other(page, new_page, address, expect):
+    other = new_page()
+    other.goto(address)
+    cell(other, "Chance", 1).fill("11%")
+    expect(cell(page, "Chance", 1)).to_have_value("11%")
+    cell(page, "Chance", 2).fill("22%")
+    expect(cell(other, "Chance", 2)).to_have_value("22%")
+    assert chances(other) == "11% 22% 70% 90% "
+
+
+def test_a_browser_that_keeps_nothing_is_announced(page, expect, scores):
+    page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
     cell(page, "Chance", 2).fill("100%")
-    expect(page.locator("#score")).to_have_text("0.135")
-    expect(page.locator("#problem-2")).to_be_hidden()
+    scores("0.135")
+    expect(page.locator("#grid-notice")).to_contain_text("not keeping your rows")
 
 
-def test_a_paste_replaces_the_example_and_then_adds_to_the_rows(page, expect):
-    paste(page, cell(page, "Question", 2), "0.7\tTRUE\n0.4\tFALSE\n")
-    expect(page.locator("#score")).to_have_text("0.125")
+def test_a_pasted_table_its_download_and_its_report_agree(page, expect, scores, tmp_path):
+    paste(page, page.locator("body"), TABLE)
+    scores("0.185")  # ((0.64 × 4 + 0.04 × 6) ÷ 10 + 0.09) ÷ 2
+    expect(page.locator("#grid-notice")).to_contain_text("no column for 'Notes'")
+    expect(page.locator("#command")).to_contain_text("--reference benchmark")
+    with page.expect_download() as download:
+        button(page, "Download CSV").press("Enter")
+    download.value.save_as(path := tmp_path / download.value.suggested_filename)
+    assert "\n'=Goal," in path.read_text("utf-8")
+    assert bk.score(path).rows["score"].item() == pytest.approx(0.185)
+    button(page, "Full report").press("Enter")
+    expect(report(page)).to_contain_text("0.185")
+    expect(report(page)).to_contain_text("--reference benchmark")
+    button(page, "Your rows").press("Enter")
+    cell(page, "Chance", 3).fill("10%")
+    page.go_back()
+    expect(report(page)).to_contain_text("0.145")
+    page.reload()
+    expect(report(page)).to_contain_text("0.145")
+    with page.expect_download() as download:
+        page.click("#save-grid-report")
+    assert "0.145" in Path(download.value.path()).read_text("utf-8")
+
+
+def test_a_whole_table_replaces_the_rows_and_lines_under_them_are_added(page, expect, scores):
+    cell(page, "Chance", 4).fill("55%")
+    paste(page, cell(page, "Question", 2), "Win game 1,70%,yes\nWin game 2,40%,no")
+    scores("0.125")
     paste(page, cell(page, "Chance", 3), "Rain, 100%, yes\nSun, 0%, no")
-    expect(page.locator("#score")).to_have_text("0.0625")
+    scores("0.0625")
     page.locator(".flip").nth(2).click()
-    expect(page.locator("#score")).to_have_text("0.3125")
+    scores("0.3125")
+    paste(page, cell(page, "Question", 1), "0.9\tTRUE\n0.1\tFALSE\n")
+    scores("0.01")
+    expect(page.locator("#grid-notice")).to_contain_text("2 rows in place of 4")
+    button(page, "Keep both").click()
+    assert chances(page) == "70% 40% 100% 0% 0.9 0.1 "
 
 
-def test_a_paste_with_more_columns_goes_to_the_file_steps(page, expect):
-    paste(page, cell(page, "Question", 1), (EXAMPLES / "predictions.csv").read_text("utf-8"))
-    expect(page.locator("#found")).to_contain_text("80 forecasts")
+def test_one_line_or_one_column_can_be_pasted(page, expect, scores):
+    button(page, "Clear").click()
+    paste(page, cell(page, "Question", 1), "It rains, 70%, yes")
+    scores("0.09")
+    paste(page, cell(page, "Question", 2), "Sun, or not")
+    paste(page, cell(page, "Chance", 1), "0,9\n0,4")
+    scores("0.01")
+    expect(cell(page, "Question", 2)).to_have_value("Sun, or not")
+    assert chances(page) == "0,9 0,4 "
 
 
-def test_the_grid_makes_a_report_with_the_same_score(page, expect):
-    for row in (1, 2):
-        cell(page, "Question", row).fill('The "same", twice')
-    page.get_by_role("button", name="Full report").click()
-    expect(report(page)).to_be_visible()
-    assert saved_scores(page)["rows"][0]["score"] == pytest.approx(0.1575)
+def test_a_table_that_the_grid_cannot_hold_goes_to_the_file_steps(page, expect):
+    paste(page, cell(page, "Question", 1), "question,who,p,outcome\na,x,.7,1\na,y,.9,1")
+    expect(page.locator("#found")).to_contain_text("2 forecasters")
 
 
-def test_a_stopped_server_loses_nothing(page, expect):
+def test_an_update_with_no_date_asks_which_forecast_counts(page, expect, scores):
+    cell(page, "Question", 2).fill("the parcel arrives")
+    expect(page.locator("#problem-2")).to_contain_text("Row 1 has the same question")
+    button(page, "Count the last").press("Enter")
+    scores("0.1967")
+    expect(page.locator("#grid-at")).to_have_value("last")
+
+
+def test_a_mistake_far_down_and_a_paste_past_the_limit_are_told_in_view(page, expect):
+    page.set_viewport_size(PHONE)
+    rows = [{"p": "<b>likely" if n == 24 else "70%", "outcome": "yes"} for n in range(30)]
+    state = {"rows": rows, "columns": [], "reference": "", "at": ""}
+    page.evaluate("state => localStorage.setItem('calculator', state)", json.dumps(state))
+    page.reload()
+    expect(page.locator("#grid-error")).to_contain_text("Correct row 25")
+    expect(page.locator("#grid-error")).to_be_in_viewport(ratio=1)
+    button(page, "Full report").click()
+    expect(cell(page, "Chance", 25)).to_be_focused()
+    expect(cell(page, "Chance", 25)).to_have_attribute("aria-invalid", "true")
+    expect(page.locator("#problem-25")).to_contain_text("'<b>likely' is not a probability")
+    paste(page, cell(page, "Chance", 2), "10%\n" * 500)
+    expect(page.locator("#grid-notice")).to_contain_text("holds 500")
+    expect(page.locator("#grid-notice")).to_be_in_viewport(ratio=1)
+    button(page, "Go to row 25").click()
+    page.keyboard.type("70")
+    expect(page.locator("#score")).to_have_text("0.09")
+    expect(page.locator("#problem-25")).to_be_hidden()
+
+
+def test_a_stopped_server_loses_nothing_and_is_found_again(page, expect, scores):
     page.context.set_offline(True)
-    cell(page, "Chance", 1).fill("1")
+    cell(page, "Chance", 2).fill("100%")
     expect(page.locator("#grid-error")).to_contain_text("not answering")
-    expect(cell(page, "Chance", 1)).to_have_value("1")
+    page.context.set_offline(False)
+    scores("0.135")
+    expect(page.locator("#grid-error")).to_be_hidden()
     assert all("DISCONNECTED" in error for error in page.errors)
     page.errors.clear()
-
-
-def test_the_calculator_fits_a_small_phone_in_a_wide_font(page):
-    page.set_viewport_size({"width": 320, "height": 640})
-    page.evaluate("document.documentElement.style.font = '16px/1.5 monospace'")
-    assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0

@@ -135,7 +135,7 @@ def test_the_calculator_answers_while_uploads_take_every_turn(live):
     with ThreadPoolExecutor(WORKERS + 2) as pool:
         uploads = [pool.submit(send, content=unfinished()) for _ in range(WORKERS + 2)]
         assert all(started.acquire(timeout=30) for _ in uploads)
-        answer = live.post("/page/calculate", json={"rows": [["", ".7", "yes"]]})
+        answer = live.post("/page/calculate", json={"rows": [{"p": ".7", "outcome": "yes"}]})
         finish.set()
     assert answer.json()["score"] == "0.09"
     assert {upload.result().status_code for upload in uploads} == {200}

@@ -45,7 +45,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
     workers = Workers()
     page = render(
         "page",
-        example=calculator.EXAMPLE,
+        grid=calculator.LAYOUT,
         fields=controls.option_fields(),
         max_upload=max_upload,
         too_large=too_large(max_upload),

@@ -1,138 +1,229 @@
 """The grid of typed yes/no forecasts: its score, and the working behind it."""
 
+import math
 from typing import Any
 
 import polars as pl
 
 from brierkit.api.analyses import score
-from brierkit.api.loading import read
+from brierkit.api.result import Result
 from brierkit.data import Forecasts
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
-from brierkit.errors import InputError, Problem, UsageError, quote
+from brierkit.errors import SHOWN_PROBLEMS, BrierkitError
+from brierkit.readers import Purpose, ReadOptions
+from brierkit.readers.pipeline import read_in_memory
 from brierkit.rules import brier
+from brierkit.views.blocks import EXCLUSIONS
+from brierkit.views.spelling import Mention, respell
+from brierkit.web.grid import FILE_NAME, MOST_ROWS, OPTIONAL_COLUMNS, REFERENCES, TIMINGS, Grid
+from brierkit.web.mistakes import Mistake, find_mistakes
 from brierkit.web.rendering import figure, render
 
-MOST_ROWS = 500
-COLUMNS = ("question", "p", "outcome")
 EXAMPLE = [
-    ["The parcel arrives", "80%", "yes"],
-    ["The picnic stays dry", "70%", "yes"],
-    ["We ship on time", "70%", "no"],
-    ["The home side wins", "90%", "yes"],
+    {"question": "The parcel arrives", "p": "80%", "outcome": "yes"},
+    {"question": "The picnic stays dry", "p": "70%", "outcome": "yes"},
+    {"question": "We ship on time", "p": "70%", "outcome": "no"},
+    {"question": "The home side wins", "p": "90%", "outcome": "yes"},
+]
+# What the page's template needs to draw the grid and its controls.
+LAYOUT = {
+    "example": EXAMPLE,
+    "most_rows": MOST_ROWS,
+    "optional": OPTIONAL_COLUMNS,
+    "references": REFERENCES,
+    "timings": TIMINGS,
+}
+REFERENCE_NAMES = {"": "the base rate", "uniform": "always 50%", "benchmark": "the benchmark"}
+# The buttons beside an update that has no date, and what each changes on the page.
+UPDATE_REMEDIES = [
+    {"label": "Add dates", "change": {"at": ""}, "columns": ["time", "closes"]},
+    {"label": "Count the first", "change": {"at": "first"}, "columns": []},
+    {"label": "Count the last", "change": {"at": "last"}, "columns": []},
 ]
 
+Answer = dict[str, Any]
 
-def calculate(request: dict[str, Any]) -> dict[str, Any]:
-    """Score the grid: each row's working or error, and the result if there is one."""
-    grid = _grid(request.get("rows"))
-    table = pl.DataFrame(grid, dict.fromkeys(COLUMNS, pl.String), orient="row").drop("question")
-    rows: list[dict[str, Any]] = [
-        {"note": "needs a chance"} if outcome.strip() and not p.strip() else {}
-        for _, p, outcome in grid
-    ]
+
+def calculate(state: dict[str, Any]) -> Answer:
+    """Score the page's state.
+
+    The answer has the grid's `file` and the `options` that it is scored with, the working or the
+    mistake of its `rows` by number, and either an `error` or the `score`.
+    """
+    grid = Grid.of(state)
+    file = {"name": FILE_NAME, "text": grid.csv}
+    return {"file": file, "options": grid.options, **_answer(grid)}
+
+
+def scored(grid: Grid) -> tuple[Forecasts, Result]:
+    """Read and score the grid's file, as the command does."""
+    purpose = Purpose(reference=grid.options.get("reference"))
+    data = read_in_memory(grid.file, ReadOptions(), purpose)
+    return data, score(data, **grid.options)
+
+
+def _answer(grid: Grid) -> Answer:
+    """Give the result, or say what stands in its way."""
+    if mistakes := find_mistakes(grid):
+        return _marked(mistakes)
+    if not grid.has("p"):
+        return {**_no_score(), "rows": {n: {"note": "needs a chance"} for n in grid.rows}}
+    if grid.at not in ("", "first", "last") and not (grid.has("time") and grid.has("closes")):
+        return _refused("A checkpoint needs dates under “Made on” and “Closes”.")
     try:
-        data = read(table, layout="table", columns={"p": "p", "outcome": "outcome"})
-    except InputError as error:
-        return _marked_mistakes(grid, rows, error)
-    if "values" in data.forecasts:
-        return _refused(rows, "The grid takes yes/no forecasts. For several options, score a file.")
-    terms = _terms(data)
-    for term in terms.iter_rows(named=True):
-        rows[term["row"] - 1] = _working(term)
-    return {"rows": rows, **_result(data, terms, sum(map(bool, rows)))}
+        data, result = scored(grid)
+    except BrierkitError as error:
+        found = [Mistake.of(problem, grid) for problem in getattr(error, "problems", ())]
+        if mistakes := [mistake for mistake in found if mistake]:
+            return _marked(mistakes)
+        return _refused(_for_grid(str(error)))
+    questions = score(data, per_question=True, **grid.options).rows
+    rows = _rows(grid, data, questions)
+    if result.rows.is_empty():
+        return {**_no_score(_for_grid(result.verdict)), "rows": rows}
+    return {**_result(grid, data, result, questions, rows), "rows": rows}
 
 
-def _marked_mistakes(
-    grid: list[list[str]], rows: list[dict[str, Any]], error: InputError
-) -> dict[str, Any]:
-    """Mark the rows that could not be read, and ask for them to be corrected."""
-    mistakes = {problem.row or 1: _mistake(problem) for problem in error.problems}
-    if not mistakes:
-        # The reader names no row when it cannot tell what a bare 1 means.
-        unclear = {"column": COLUMNS.index("p"), "error": "Is '1' 1% or 100%? Write which."}
-        mistakes = {n: unclear for n, (_, p, _) in enumerate(grid, 1) if p.strip() == "1"}
-    if not mistakes:
-        return _refused(rows, str(error))
-    marked = [mistakes.get(number, row) for number, row in enumerate(rows, 1)]
-    noun = "rows" if len(mistakes) > 1 else "row"
-    numbers = ", ".join(map(str, sorted(mistakes)))
-    return _refused(marked, f"Correct {noun} {numbers} to see the score.")
+def _no_score(verdict: str = "") -> Answer:
+    return {"result": render("result", row=None, verdict=verdict)}
 
 
-def _mistake(problem: Problem) -> dict[str, Any]:
-    """Word a bad cell for the grid. The reader's own remedies name flags, which it lacks."""
-    column, advice = "p", f"{problem.reason}. Write a chance like 70% or 0.7."
-    if problem.column == "outcome":
-        column, advice = "outcome", "is not clear. Write yes or no, or leave it empty for now."
-    return {"column": COLUMNS.index(column), "error": f"{quote(problem.value)} {advice}"}
-
-
-def _refused(rows: list[dict[str, Any]], error: str) -> dict[str, Any]:
+def _refused(error: str) -> Answer:
     """Answer with an error in place of a result."""
-    return {"rows": rows, "error": error, "result": render("result", row=None)}
+    return {"error": error, **_no_score(error)}
 
 
-def _grid(rows: object) -> list[list[str]]:
-    """Check that the request holds rows of three texts, and return them."""
-    if not isinstance(rows, list) or not all(
-        isinstance(row, list) and list(map(type, row)) == [str] * len(COLUMNS) for row in rows
-    ):
-        raise UsageError("Send 'rows', each with a question, a chance and an outcome as text.")
-    check_length(rows)
-    return [[cell.encode(errors="replace").decode() for cell in row] for row in rows]
+def _marked(mistakes: list[Mistake]) -> Answer:
+    """Mark each row's first mistake, and ask for them to be corrected."""
+    rows = {m.row: {"column": m.column, "error": m.message} for m in reversed(mistakes)}
+    numbers = sorted(rows)
+    listed = ", ".join(map(str, numbers[:SHOWN_PROBLEMS]))
+    if len(numbers) > SHOWN_PROBLEMS:
+        listed += f" and {len(numbers) - SHOWN_PROBLEMS} more"
+    noun = "rows" if len(numbers) > 1 else "row"
+    if mistakes[0].undated_update:
+        error = f"Which forecast counts? There is an update in {noun} {listed}."
+        return {**_refused(error), "rows": rows, "remedies": UPDATE_REMEDIES}
+    return {**_refused(f"Correct {noun} {listed} to see the score."), "rows": rows}
 
 
-def check_length(rows: list[Any]) -> None:
-    """Raise if there are more rows than the grid holds."""
-    if len(rows) > MOST_ROWS + 1:  # the page keeps an empty row at the end
-        raise UsageError(
-            f"The grid holds {MOST_ROWS} rows. For more, paste them under a header row such as "
-            "'question, p, outcome', or score a file."
-        )
+def _for_grid(text: str) -> str:
+    """Respell the flags in a message as what one does in the grid."""
+
+    def spell(mention: Mention) -> str | None:
+        if mention.name in ("day_first", "month_first"):
+            return "dates like 2025-01-31" if mention.name == "day_first" else "31 Jan 2025"
+        for role, column in mention.roles.items():
+            if role in OPTIONAL_COLUMNS:
+                return f"“{OPTIONAL_COLUMNS[role]}” {'ticked' if column else 'unticked'}"
+        return {"at": "“Timing”", "reference": "“Compare with”"}.get(mention.name)
+
+    return respell(text, spell)
 
 
-def _terms(data: Forecasts) -> pl.DataFrame:
-    """List each forecast as the library read it, with its score if it has one."""
-    terms = data.questions.select("outcome", "status")[data.forecasts["question"]]
-    if terms.is_empty():
-        return terms
-    terms = terms.hstack(data.forecasts.select("row", "p"))
-    errors = pl.Series(brier(terms["outcome"].fill_null(0).to_numpy(), terms["p"].to_numpy()))
-    return terms.with_columns(score=pl.when(status="resolved").then(errors))
-
-
-def _working(term: dict[str, Any]) -> dict[str, Any]:
-    """Write out one row's sum, or say why it has none."""
-    if term["score"] is None:
-        return {"note": "annulled" if term["status"] == "annulled" else "not resolved yet"}
-    return {
-        "happened": bool(term["outcome"]),
-        "sum": f"({figure(term['p'], 6)} − {figure(term['outcome'])})² =",
-        "score": figure(term["score"], 6),
-        "share": term["score"],
+def _rows(grid: Grid, data: Forecasts, questions: pl.DataFrame) -> dict[int, Answer]:
+    """Give each row its working, or the reason that it has none. `questions` has their scores."""
+    rows: dict[int, Answer] = {
+        number: {"note": "read as a total" if _is_total(row, data) else "needs a chance"}
+        for number, row in grid.rows.items()
     }
+    scores = dict(questions.select("question", "score").iter_rows())
+    for question, forecasts in _forecasts_by_question(grid, data).items():
+        first = forecasts[0]
+        if first["status"] != "resolved":
+            note = "annulled" if first["status"] == "annulled" else "not resolved yet"
+            rows |= {forecast["row"]: {"note": note} for forecast in forecasts}
+            continue
+        counted = _counted(forecasts, scores.get(question), grid.at)
+        for forecast in forecasts:
+            working = counted.get(forecast["row"], {"note": _why_unused(forecast, grid.at)})
+            rows[forecast["row"]] = {"happened": bool(first["outcome"]), **working}
+    return rows
 
 
-def _result(data: Forecasts, terms: pl.DataFrame, entered: int) -> dict[str, str]:
-    """Score the forecasts, and render the result and the steps that lead to it."""
-    result = score(data)
-    row = result.rows.row(0, named=True) if result.rows.height else None
-    values: dict[str, Any] = {
+def _is_total(row: dict[str, str], data: Forecasts) -> bool:
+    """Say whether a row that was not read as a forecast was taken for a closing row of totals."""
+    return bool(row["p"]) and any(note.code == "summary" for note in data.notes)
+
+
+def _forecasts_by_question(grid: Grid, data: Forecasts) -> dict[str, list[dict[str, Any]]]:
+    """List each question's forecasts as the library read them, with their squared errors."""
+    if data.forecasts.is_empty():
+        return {}
+    table = data.questions.select("question", "outcome", "status", "closes")
+    table = table[data.forecasts["question"]].hstack(data.forecasts.drop("question"))
+    errors = brier(table["outcome"].fill_null(0).to_numpy(), table["p"].to_numpy())
+    late = pl.col("time") >= pl.col("closes") if "time" in table else pl.lit(False)
+    table = table.select("question", "outcome", "status", "row", "p", error=errors, late=late)
+    found: dict[str, list[dict[str, Any]]] = {}
+    for forecast in table.iter_rows(named=True):
+        forecast["row"] = grid.numbers[forecast["row"]]
+        found.setdefault(forecast["question"], []).append(forecast)
+    return found
+
+
+def _counted(forecasts: list[dict[str, Any]], score: float | None, at: str) -> dict[int, Answer]:
+    """Write out the rows behind a question's score: one forecast, or several weighted by time."""
+    if score is None:
+        return {}
+    in_time = [forecast for forecast in forecasts if not forecast["late"]]
+    shown = {"score": figure(score, 6), "share": score}
+    alone = [one for one in in_time if math.isclose(one["error"], score, abs_tol=1e-12)]
+    if alone:
+        one = alone[0] if at in ("", "first") else alone[-1]
+        working = f"({figure(one['p'], 6)} − {figure(one['outcome'])})² ="
+        return {one["row"]: {"sum": working, **shown}}
+    *earlier, last = (forecast["row"] for forecast in in_time)
+    rows: dict[int, Answer] = {row: {"note": f"averaged in row {last}"} for row in earlier}
+    return rows | {last: {"sum": "mean by time =", "averaged": True, **shown}}
+
+
+def _why_unused(forecast: dict[str, Any], at: str) -> str:
+    """Say why a forecast on a resolved question has no part in the score."""
+    if forecast["late"]:
+        return "made too late"
+    return "another counts" if at in ("", "first", "last") else "not at the checkpoint"
+
+
+def _result(
+    grid: Grid, data: Forecasts, result: Result, questions: pl.DataFrame, rows: dict[int, Answer]
+) -> Answer:
+    """Render the result, and the steps that lead to it."""
+    row = result.rows.row(0, named=True)
+    categories = []
+    if grid.has("category"):
+        categories = score(data, by="category", **grid.options).rows.to_dicts()
+    workings = [working for working in rows.values() if "score" in working]
+    flags = [f"--{name} {value}" for name, value in grid.options.items()]
+    left_out = [
+        f"{count} {EXCLUSIONS.get(reason, reason.replace('_', ' '))}"
+        for reason, count in result.counts.excluded.items()
+    ]
+    values = {
         "row": row,
-        "verdict": result.verdict,
-        "percent": any(note.code == "percent" for note in data.notes),
-        "unscored": entered - (row["n"] if row else 0),
+        "verdict": _for_grid(result.verdict),
+        "reference": REFERENCE_NAMES[grid.options.get("reference", "")],
+        "against_base_rate": "reference" not in grid.options,
+        "left_out": left_out,
+        "timing": result.protocol.words["timing"] if grid.has("time") else "",
+        "categories": categories,
+        "buckets": result.details["buckets"].to_dicts(),
+        "scales": {scale: convert(row["score"], "0-1", scale) for scale in SCALES},
+        "overall": result.details["overall"].row(0, named=True),
+        "first": workings[0],
+        "averaged": any(working.get("averaged") for working in workings),
+        "terms": _in_grid_order(questions, data),
+        "command": " ".join(["brierkit score", FILE_NAME, *flags]),
     }
-    if row:
-        values |= {
-            "scales": {scale: convert(row["score"], "0-1", scale) for scale in SCALES},
-            "overall": result.details["overall"].row(0, named=True),
-            "first": _working(terms.drop_nulls("score").row(0, named=True)),
-            "terms": terms["score"].drop_nulls().to_list(),
-        }
     return {
-        "score": figure(row["score"]) if row else "–",
+        "score": figure(row["score"]),
         "result": render("result", **values),
         "steps": render("steps", **values),
     }
+
+
+def _in_grid_order(questions: pl.DataFrame, data: Forecasts) -> list[float]:
+    """List the questions' scores in the order of their first rows."""
+    ids = data.questions.select("question")
+    return ids.join(questions, "question", maintain_order="left")["score"].to_list()

@@ -1,71 +1,205 @@
-"""Text pasted into the grid, cut into cells. The cells are read later, like typed ones."""
+"""Text pasted into the grid. The reader of files finds its table and the columns' roles."""
 
-import re
+import csv
+import io
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from brierkit.errors import BrierkitError
-from brierkit.readers import ReadOptions, Upload
-from brierkit.readers.options import AmbiguityError
-from brierkit.readers.pipeline import InputTables, find_tables
-from brierkit.readers.tables import as_text
-from brierkit.web.calculator import COLUMNS, MOST_ROWS, check_length
+import polars as pl
 
-# Perhaps a question, then a number, then an outcome that may be blank: "It rains, 70%, yes".
-LINE = re.compile(r"(?:(.*?)[,;|\s])??\s?([\d.]+(?:,\d+(?=[%;\s]))?\s?%?)[,;|\s]+([01]|[^\W\d]*)")
-LONGEST_LINE = 300
+from brierkit.api.analyses import score
+from brierkit.errors import BrierkitError, listing, quote
+from brierkit.readers import Purpose, ReadOptions, Upload
+from brierkit.readers.files.sources import expand
+from brierkit.readers.infer import headers
+from brierkit.readers.infer.columns import Column, Sample
+from brierkit.readers.options import AmbiguityError
+from brierkit.readers.parse import cells
+from brierkit.readers.parse.dialect import infer_dialect
+from brierkit.readers.pipeline import InputTables, find_tables
+from brierkit.readers.tables import Sheet, Table, as_text
+from brierkit.web.calculator import scored
+from brierkit.web.grid import (
+    MOST_ROWS,
+    OPTIONAL_COLUMNS,
+    Grid,
+    Row,
+    bare_value,
+    made_distinct,
+    one_line,
+)
+from brierkit.web.mistakes import find_mistakes
+
+MOST_BYTES = 1_000_000
+GRID_ROLES = {"question", "title", "p", "outcome", "time", "closes"}
+CATEGORY_WORDS = {"category", "topic", "tag", "tags", "type", "domain", "group"}
+BENCHMARK_WORDS = headers.BENCHMARK | {"benchmark", "reference"}
 AS_FILE = {"file": True}
 
 
 def pasted(content: bytes) -> dict[str, Any]:
-    """Cut pasted text into `rows` for the grid, which start at its `first` column.
+    """Read pasted text, and answer with one of three things.
 
-    Return `file` instead if the grid cannot hold the text.
+    `rows` are forecasts for the grid, with the optional `columns` that they fill, whether they had
+    a `header`, and `remarks` on the reading. `file` says that the grid cannot hold the table.
+    `cells` is any other text, to go wherever the cursor is.
     """
-    lines = content.decode(errors="replace").rstrip("\r\n").splitlines()
-    try:
-        found = find_tables(Upload("pasted", content), ReadOptions())
-        if not any(note.code == "no_header" for note in found.notes):
-            return _under_header(found)
-    except AmbiguityError:
-        # A table with a header is asked about as a file would be.
-        if not re.search(r"\d", lines[0]):
-            return AS_FILE
-    except BrierkitError:
-        pass
-    return _from_lines(lines)
-
-
-def _from_lines(lines: list[str]) -> dict[str, Any]:
-    """Cut lines without a header into cells: at tabs, or else by the pattern `LINE`."""
-    check_length(lines)
-    if any("\t" in line for line in lines):
-        rows = [[cell.strip() for cell in line.split("\t")] for line in lines]
-        if (width := max(map(len, rows))) > len(COLUMNS):
-            return AS_FILE
-        numbers = sum(row[0].lstrip(".")[:1].isdigit() for row in rows)
-        return {"rows": rows, "first": int(width == 2 and 2 * numbers > len(rows))}
-    lines = [" ".join(line.split()) for line in lines]
-    found = [LINE.fullmatch(line) if len(line) <= LONGEST_LINE else None for line in lines]
-    if 2 * sum(map(bool, found)) <= sum(map(bool, lines)):
-        return {"rows": [[line] for line in lines]}  # one column, for wherever the cursor is
-    return {
-        "rows": [
-            [(match[1] or "").strip('",;| '), match[2], match[3]] if match else ["", line, ""]
-            for line, match in zip(lines, found, strict=True)
-            if line
-        ]
-    }
-
-
-def _under_header(found: InputTables) -> dict[str, Any]:
-    """Take the rows of a table with a header, if it is simple enough for the grid."""
-    table = found.forecasts[0]
-    cells = table.cells
-    simple = not found.exports and table.columns.keys() <= {*COLUMNS, "title"}
-    repeats = "question" in table and not cells["question"].is_unique().all()
-    if not simple or repeats or "overflow" in cells or len(table) > MOST_ROWS:
+    if len(content) > MOST_BYTES:
         return AS_FILE
-    wording = next((cells[role] for role in ("title", "question") if role in table.columns), None)
-    columns = [wording, cells["p"], cells["outcome"]]
-    texts = [[""] * len(table) if c is None else as_text(c).fill_null("") for c in columns]
-    return {"rows": list(zip(*texts, strict=True))}
+    text = content.decode(errors="replace").rstrip("\r\n")
+    upload = Upload("pasted", f"{text}\n".encode())
+    block, sample = _cells(text), _first_table(upload)
+    if sample is None or _is_column_of_numbers(block, sample):
+        return {"cells": block}
+    reference = _benchmark(sample)
+    try:
+        found = _find_forecasts(upload, sample, reference)
+    except AmbiguityError:
+        return AS_FILE
+    if found is None:
+        return {"cells": block}
+    table = found.forecasts[0]
+    if found.exports or found.questions or len(found.forecasts) > 1 or not _suits_grid(table):
+        return AS_FILE
+    columns, remarks = _grid_columns(table)
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    optional = [name for name in OPTIONAL_COLUMNS if name in columns]
+    if not _scores_the_same(rows, optional, upload, reference):
+        return AS_FILE
+    header = not any(note.code == "no_header" for note in found.notes)
+    return {"rows": rows, "columns": optional, "header": header, "remarks": remarks}
+
+
+def _cells(text: str) -> list[list[str]]:
+    """Cut text as a spreadsheet copies it: at tabs and line ends, outside quotation marks."""
+    try:
+        rows = list(csv.reader(io.StringIO(text, newline=""), delimiter="\t", strict=True))
+    except csv.Error:
+        rows = [line.split("\t") for line in text.splitlines()]
+    return [[one_line(cell) for cell in row] or [""] for row in rows]
+
+
+def _find_forecasts(upload: Upload, sample: Sample, reference: str | None) -> InputTables | None:
+    """Give a table's columns their roles, or return None if it holds no forecasts.
+
+    The grid shows what it took and needs no outcomes yet. So where the plain reading fails, the
+    only numbers of a table with no header are its chances, and the outcome may be absent.
+    """
+    numbers = [c.name for c in sample if c.could_be_chances and not c.is_yes_no]
+    named: tuple[str, ...] = ()
+    if len(numbers) == 1 and headers.is_made_up(numbers[0]):
+        named = (f"p={numbers[0]}",)
+    for columns in (named, (*named, "outcome=")):
+        try:
+            return find_tables(upload, ReadOptions(columns=columns), Purpose(reference=reference))
+        except AmbiguityError:
+            raise
+        except BrierkitError:
+            continue
+    return None
+
+
+def _first_table(upload: Upload) -> Sample | None:
+    """Return the text's table, or None if it has no columns."""
+    with suppress(BrierkitError):
+        for sheet in expand(upload)[0].sheets:
+            if sheet.frame.width > 1:
+                return Sample(sheet, ReadOptions())
+    return None
+
+
+def _is_column_of_numbers(block: list[list[str]], sample: Sample) -> bool:
+    """Say whether lines such as 0,7 have decimal commas. A column of 1 and 0 would be outcomes."""
+    if any(len(row) > 1 or cells.number(row[0])[1] == cells.BAD for row in block):
+        return False
+    return len(block) == 1 or not list(sample)[-1].is_yes_no
+
+
+def _benchmark(sample: Sample) -> str | None:
+    """Find a column of chances that is named like a benchmark, if another has chances too."""
+    chances = [column for column in sample if column.could_be_chances and not column.is_yes_no]
+    if len(chances) < 2:
+        return None
+    return next((column.name for column in chances if column.says(BENCHMARK_WORDS)), None)
+
+
+def _suits_grid(table: Table) -> bool:
+    """Say whether the grid has room for a table's rows, and a column for each of its roles."""
+    damaged = "overflow" in table
+    return len(table) <= MOST_ROWS and table.columns.keys() <= GRID_ROLES and not damaged
+
+
+def _grid_columns(table: Table) -> tuple[dict[str, list[str]], list[str]]:
+    """Return the cells of each of the grid's columns, and remarks on those of the table."""
+    # A question's wording tells more than its id, which the grid has no column for.
+    roles = [role for role in table.columns if role != "question" or _is_worded_by_ids(table)]
+    series = {"question" if role == "title" else role: table.cells[role] for role in roles}
+    used = {table.columns[role] for role in roles}
+    used |= {name for label in used for name in label.split("+")}
+    sample = Sample(Sheet.of(table.name, table.own), ReadOptions())
+    spare = [column for column in sample if column.name not in used and not column.is_empty]
+    remarks = []
+
+    def take(name: str, candidates: Sequence[Column]) -> None:
+        """Fill one of the grid's columns from the first of some that have no role."""
+        if candidates and name not in series:
+            series[name] = table.own[candidates[0].name]
+            spare.remove(candidates[0])
+
+    take("benchmark", [c for c in spare if c.could_be_chances and c.says(BENCHMARK_WORDS)])
+    take("category", [c for c in spare if c.says(CATEGORY_WORDS)])
+    answers = [column for column in spare if column.is_yes_no]
+    if "outcome" not in series and len(answers) == 1:
+        take("outcome", answers)
+        remarks.append(f"{quote(answers[0].name)} is taken as what happened.")
+    take("question", [c for c in spare if not (c.is_numeric or c.is_dates or c.is_yes_no)])
+    if spare:
+        remarks.append(f"The grid has no column for {listing([c.name for c in spare])}.")
+
+    columns = {name: _texts(column) for name, column in series.items()}
+    columns["p"] = _with_unit(columns["p"], table)
+    wording = columns.get("question")
+    if wording and not _is_worded_by_ids(table) and table.cells["question"].is_unique().all():
+        # The reader takes no row for an update, so the grid must not either.
+        columns["question"] = made_distinct(wording, list(map(bool, wording)))
+    return columns, remarks
+
+
+def _is_worded_by_ids(table: Table) -> bool:
+    """Say whether the column that tells the questions apart is also their wording."""
+    return "question" in table.columns and "title" not in table
+
+
+def _texts(column: pl.Series) -> list[str]:
+    """Write a column's cells for the grid."""
+    if column.dtype == pl.Boolean:
+        column = column.replace_strict({True: "yes", False: "no"}, return_dtype=pl.String)
+    return [one_line(text or "") for text in as_text(column)]
+
+
+def _with_unit(chances: list[str], table: Table) -> list[str]:
+    """Add the sign to bare percentages, since the grid will not have the header that told it."""
+    with suppress(BrierkitError):
+        if infer_dialect(table, ReadOptions()).unit == "percent":
+            return [f"{text}%" if bare_value(text) >= 0 else text for text in chances]
+    return chances
+
+
+def _scores_the_same(
+    rows: list[Row], optional: list[str], upload: Upload, reference: str | None
+) -> bool:
+    """Say whether the grid would give the command's figures. Mistakes are for the grid to mark."""
+    try:
+        expected = score(upload, reference=reference).rows
+    except BrierkitError:
+        return True
+    grid = Grid.of({"rows": rows, "columns": optional})
+    if find_mistakes(grid):
+        return True
+    try:
+        found = scored(grid)[1].rows
+    except BrierkitError:
+        return False
+    figures = pl.col("score", "n").round(12)
+    return found.select(figures).equals(expected.select(figures))

@@ -1,161 +1,172 @@
-// The grid. It only moves text about: the server reads and scores every cell.
+// The calculator: its controls, its result and its report, each drawn from the store.
 
-import { $, all, post, showError } from "./common.js";
-import { scoreFile } from "./files.js";
+import { $, NO_ANSWER, all, element, post, showError, showView } from "./common.js";
+import { EXAMPLE, drawGrid, drawWorking, focusCell, grid } from "./grid.js";
+import { tell, warn } from "./messages.js";
+import { showsExample, withColumns } from "./paste.js";
+import { EMPTY, canRedo, canUndo, change, redo, saved, start, state, subscribe, undo } from "./store.js";
 
-const grid = $("#grid");
-const example = JSON.parse(grid.dataset.example);
-const BLANK = ["", "", ""];
 const PAUSE = 600; // ms before an error shows, since "0." is only half typed
-let previous, edits = 0, waiting = false;
+const RETRY = 1500; // ms between calls to a server that has stopped
+const reportView = $("[data-view=calculator-report]");
+let waiting = false;
+let reported; // the state that the report shows
 
-const inputs = (line) => (line.inputs ??= all("input", line));
-const rows = () => [...grid.children].map((line) => inputs(line).map((input) => input.value));
-const filled = (row) => row.some((cell) => cell.trim());
+const ask = () => post("calculate", JSON.stringify(state));
 
-function place(input) {
-  const line = input.closest("li");
-  return [[...grid.children].indexOf(line), inputs(line).indexOf(input)];
+function drawControls() {
+  const untouched = showsExample() && !state.columns.length;
+  $(".calculator").classList.toggle("untouched", untouched);
+  $("#undo").hidden = $("#redo").hidden = !canUndo() && !canRedo();
+  $("#undo").ariaDisabled = !canUndo();
+  $("#redo").ariaDisabled = !canRedo();
+  $("#download").hidden = untouched;
+  for (const box of all("[name=columns]", $("#more"))) box.checked = state.columns.includes(box.value);
+  $("#grid-reference").value = state.reference;
+  $("#grid-at").value = state.at;
+  if (state.columns.length || state.reference || state.at) $("#more").open = true;
+  tell(saved ? "" : "This browser is not keeping your rows. Download them before you leave.");
 }
 
-function focusCell(row, column) {
-  const input = grid.children[row] && inputs(grid.children[row])[column];
-  input?.focus();
-  input?.select();
-}
-
-function addLine(row) {
-  const line = $("#line").content.firstElementChild.cloneNode(true);
-  const number = (line.dataset.number = grid.children.length + 1);
-  $(".problem", line).id = `problem-${number}`;
-  inputs(line).forEach((input, column) => {
-    input.value = row[column] ?? "";
-    input.ariaLabel = `${input.dataset.label}, row ${number}`;
-    input.setAttribute("aria-describedby", `problem-${number}`);
-  });
-  grid.append(line);
-}
-
-function setRows(content) {
-  grid.replaceChildren();
-  (content.length ? content : [BLANK]).forEach(addLine);
-  edited();
-}
-
-function replaceRows(content) {
-  previous = rows();
-  setRows(content);
-  $("#undo").hidden = false;
-}
-
-function edited() {
-  if (inputs(grid.lastElementChild).some(({ value }) => value.trim())) addLine(BLANK);
-  try {
-    sessionStorage.setItem("rows", JSON.stringify(rows()));
-  } catch {} // a browser may refuse storage
-  edits += 1;
-  if (!waiting) calculate();
-}
-
-/** One request at a time, and only the answer to the latest edit is shown. */
+/** One request at a time, and only the answer for the present state is shown. */
 async function calculate() {
-  const asked = edits;
+  if (waiting) return;
+  const asked = state;
   waiting = true;
-  const answer = await post("calculate", JSON.stringify({ rows: rows() }));
+  const answer = await ask();
   waiting = false;
-  if (asked !== edits) return calculate();
+  if (asked !== state) return calculate();
+  const ifCurrent = (action) => () => asked === state && action();
   $(".calculator").classList.toggle("stale", Boolean(answer.error));
-  if (answer.error) setTimeout(() => asked === edits && show(answer), PAUSE);
-  else show(answer);
+  if (!answer.error) return drawAnswer(answer);
+  setTimeout(ifCurrent(() => drawAnswer(answer)), PAUSE);
+  if (answer.error === NO_ANSWER) setTimeout(ifCurrent(calculate), RETRY);
 }
 
-function show(answer) {
-  showError($("#grid-error"), answer.error);
-  $("#running-score").textContent = answer.score ?? "–";
-  $("#result").innerHTML = answer.result ?? "";
-  $("#steps").innerHTML = answer.steps ?? "";
-  [...grid.children].forEach((line, row) => {
-    const told = answer.rows?.[row] ?? {};
-    if (line.told === JSON.stringify(told)) return; // redrawing every row would slow a long grid
-    line.told = JSON.stringify(told);
-    const { sum, score, share, note, happened, error, column } = told;
-    $(".sum", line).textContent = sum ?? note ?? "";
-    $("b", line).textContent = score ?? "";
-    Object.assign($("progress", line), { value: share ?? 0, hidden: !score });
-    line.dataset.happened = happened ?? "";
-    showError($(".problem", line), error);
-    inputs(line).forEach((input, at) => (input.ariaInvalid = at === column));
-  });
+function drawAnswer({ error, remedies = [], rows = {}, score, result, steps }) {
+  const actions = {};
+  const [number, mistake] = Object.entries(rows).find(([, row]) => row.error) ?? [];
+  if (mistake) actions[`Go to row ${number}`] = () => focusCell(number - 1, mistake.column);
+  for (const { label, change: choices, columns } of remedies) {
+    actions[label] = () => {
+      change({ ...choices, columns: withColumns(columns) });
+      focusCell(number - 1, columns[0] ?? "p");
+    };
+  }
+  warn(error, actions);
+  $("#running-score").textContent = score ?? "–";
+  $("#result").innerHTML = result ?? "";
+  $("#steps").innerHTML = steps ?? "";
+  drawWorking(rows);
 }
 
-function removeLine(row, column) {
-  replaceRows(rows().toSpliced(row, 1));
-  focusCell(Math.min(row, grid.children.length - 1), column);
+/** The report is made anew whenever it is opened on another state, so it is never out of date. */
+async function drawReport() {
+  if (reportView.hidden || reported === state) return;
+  const asked = (reported = state);
+  const holder = $("#grid-report");
+  showError($("#grid-report-error"));
+  $("#save-grid-report").hidden = true;
+  holder.replaceChildren(element("p", { className: "busy", role: "status" }, "Making the report…"));
+  const { html, error } = await requestReport();
+  if (asked !== reported) return;
+  if (error) {
+    reported = undefined;
+    holder.replaceChildren();
+    showError($("#grid-report-error"), error);
+    if (error === NO_ANSWER) setTimeout(drawReport, RETRY);
+    return;
+  }
+  const frame = element("iframe", { title: "Report", src: "frame" });
+  frame.addEventListener("load", () => frame.contentWindow.postMessage(html, "*"), { once: true });
+  holder.replaceChildren(frame);
+  Object.assign($("#save-grid-report"), { hidden: false, onclick: () => save("report.html", html) });
 }
 
-grid.addEventListener("input", edited);
+async function requestReport() {
+  const { file, options, score, error } = await ask();
+  if (!score) return { error: error ?? "There is nothing to report until a forecast is scored." };
+  const body = new FormData();
+  body.append("forecasts", new File([file.text], file.name));
+  try {
+    const reply = await fetch(`api/report?${new URLSearchParams(options)}`, { method: "POST", body });
+    return reply.ok ? { html: await reply.text() } : await reply.json();
+  } catch {
+    return { error: NO_ANSWER };
+  }
+}
 
-grid.addEventListener("keydown", (event) => {
-  if (!event.target.matches("input") || event.isComposing) return;
-  const [row, column] = place(event.target);
-  if (event.key === "ArrowUp") focusCell(row - 1, column);
-  else if (event.key === "ArrowDown") focusCell(row + 1, column);
-  else if (event.key === "Enter" && column < 2) focusCell(row, column + 1);
-  else if (event.key === "Enter") focusCell(row + 1, rows()[row][0] ? 0 : 1);
-  else if (event.key === "Delete" && event.shiftKey) removeLine(row, column);
+function save(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  element("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** Undo or redo, and take the cursor to the row that it changed if it was in the grid. */
+function travel(direction) {
+  const input = document.activeElement.closest("#grid input");
+  const before = state.rows;
+  const step = direction();
+  if (!step || !input || !(step.removed || step.rows.length)) return;
+  const [old, now] = [before, state.rows].map((rows) => rows[step.first] ?? {});
+  const changed = Object.keys({ ...old, ...now }).find((name) => old[name] !== now[name]);
+  focusCell(Math.min(step.first, grid.children.length - 1), changed ?? input.name);
+}
+
+document.addEventListener("keydown", (event) => {
+  if (!(event.ctrlKey || event.metaKey) || event.altKey || $("[data-view=calculator]").hidden) return;
+  const key = event.key.toLowerCase();
+  if (key === "z") travel(event.shiftKey ? redo : undo);
+  else if (key === "y" && event.ctrlKey) travel(redo);
   else return;
   event.preventDefault();
 });
 
-grid.addEventListener("click", ({ target }) => {
-  if (!target.matches("button")) return;
-  const line = target.closest("li");
-  const outcome = inputs(line)[2];
-  if (target.matches(".remove")) return removeLine(place(outcome)[0], 1);
-  outcome.value = line.dataset.happened === "true" ? "no" : "yes";
-  line.dataset.happened = outcome.value === "yes";
-  line.told = undefined;
-  edited();
-});
-
-grid.addEventListener("paste", async (event) => {
-  const text = event.clipboardData.getData("text/plain");
-  if (!/[\t\n]/.test(text.trim())) return;
-  event.preventDefault();
-  const [row, column] = place(event.target);
-  const answer = await post("paste", text);
-  if (answer.file) return scoreFile(new File([text], "pasted.txt"));
-  if (answer.error) return showError($("#grid-error"), answer.error);
-  const width = Math.max(...answer.rows.map((cells) => cells.length));
-  const first = width === 1 ? column : (answer.first ?? 0);
-  // What is left of the example must not be scored as the user's own.
-  const untouched = String(rows().filter(filled)) === String(example);
-  const [content, top] = untouched ? [[], 0] : [rows(), row];
-  answer.rows.forEach((cells, down) => {
-    content[top + down] = (content[top + down] ?? BLANK).map((old, at) =>
-      at >= first && at < first + width ? (cells[at - first] ?? "") : old,
-    );
-  });
-  replaceRows(content);
-  focusCell(top, first);
-});
+// A choice brings the columns that it needs, and goes when they do.
+$("#more").onchange = ({ target: { name, value, checked } }) => {
+  const isCheckpoint = (at) => /^\d/.test(at);
+  if (name === "reference") {
+    change({ reference: value, columns: withColumns([value]) });
+  } else if (name === "at") {
+    change({ at: value, columns: withColumns(isCheckpoint(value) ? ["time", "closes"] : []) });
+  } else if (checked) {
+    change({ columns: withColumns([value]), reference: value === "benchmark" ? value : state.reference });
+  } else {
+    change({
+      columns: state.columns.filter((column) => column !== value),
+      reference: state.reference === value ? "" : state.reference,
+      at: isCheckpoint(state.at) && ["time", "closes"].includes(value) ? "" : state.at,
+    });
+  }
+};
 
 $("#clear").onclick = () => {
-  replaceRows([]);
-  focusCell(0, 1);
+  change({ rows: [] });
+  focusCell(0, "p");
 };
-$("#example").onclick = () => replaceRows(example);
-$("#undo").onclick = () => replaceRows(previous);
-$("#to-report").onclick = () => {
-  const quoted = (row) => row.map((cell) => `"${cell.replaceAll('"', '""')}"`);
-  const lines = [["title", "p", "outcome"], ...rows().filter(filled).map(quoted)];
-  scoreFile(new File([lines.join("\n")], "forecasts.csv"), true);
+$("#example").onclick = () => change({ ...EMPTY, rows: EXAMPLE });
+$("#undo").onclick = () => travel(undo);
+$("#redo").onclick = () => travel(redo);
+$("#download").onclick = async () => {
+  const { file, error } = await ask();
+  if (file) save(file.name, file.text);
+  else tell(error);
+};
+$("#to-report").onclick = async () => {
+  const answer = await ask();
+  if (answer.score) {
+    showView("calculator-report");
+    return $("h1", reportView).focus();
+  }
+  drawAnswer(answer);
+  if (!answer.error) tell("There is nothing to report until a forecast is scored.");
+  $("[aria-invalid=true]", grid)?.focus();
+};
+$("#to-grid").onclick = () => {
+  showView("calculator");
+  $("#to-report").focus();
 };
 
-function remembered() {
-  try {
-    return JSON.parse(sessionStorage.getItem("rows"));
-  } catch {}
-}
-
-setRows(remembered() ?? example);
+addEventListener("hashchange", drawReport);
+for (const listener of [drawGrid, drawControls, calculate, drawReport]) subscribe(listener);
+start({ ...EMPTY, rows: EXAMPLE });

@@ -1,4 +1,4 @@
-// What both views share: requests, errors and switching between them.
+// What the views share: requests, errors and switching between them.
 
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const all = (selector, within = document) => [...within.querySelectorAll(selector)];
@@ -9,12 +9,14 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export const NO_ANSWER = "brierkit is not answering. Start it again; what you entered is still here.";
+
 /** The server's answer. Any failure comes back as its `error`. */
 export async function post(path, body, signal) {
   try {
     return await (await fetch(`page/${path}`, { method: "POST", body, signal })).json();
   } catch {
-    return { error: "brierkit is not answering. Start it again; what you entered is still here." };
+    return { error: NO_ANSWER };
   }
 }
 
@@ -26,7 +28,8 @@ export function showError(place, ...parts) {
 export function showView(name) {
   if (name) location.hash = name;
   const wanted = location.hash === "#files" ? "files" : "calculator";
-  for (const view of all("[data-view]")) view.hidden = view.dataset.view !== wanted;
+  const shown = location.hash === "#calculator-report" ? "calculator-report" : wanted;
+  for (const view of all("[data-view]")) view.hidden = view.dataset.view !== shown;
   for (const link of all("nav a")) link.ariaCurrent = link.hash === `#${wanted}` ? "page" : null;
 }
 
