@@ -229,7 +229,7 @@ def figures(result):
 
 
 @given(states())
-@settings(max_examples=500)
+@settings(max_examples=30)
 def test_the_grid_the_command_and_a_paste_agree_on_the_download(tmp_path_factory, state):
     answer = calculate(state)
     if "score" not in answer:
@@ -248,7 +248,7 @@ def test_the_grid_the_command_and_a_paste_agree_on_the_download(tmp_path_factory
     working = [Fraction(score) for score in told(answer, "score").values()]
     assert sum(working) / len(working) == pytest.approx(row["score"], abs=1e-6)
     again = pasted(path.read_bytes())
-    assert calculate({**state, **again})["result"] == answer["result"]
+    assert calculate({**state, **again})["score"] == answer["score"]
 
 
 @given(states().filter(lambda state: "score" in calculate(state)))

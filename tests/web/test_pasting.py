@@ -51,6 +51,12 @@ def test_each_column_is_used_or_named():
     assert answer["remarks"] == ["The grid has no column for 'Notes'."]
 
 
+def test_a_row_of_totals_is_named():
+    answer = pasted(b"question,p,outcome\na,.7,1\nb,.5,0\nAverage,.6,.5")
+    assert lines(answer) == ["a|.7|1", "b|.5|0", ""]
+    assert "totals" in answer["remarks"][0]
+
+
 @pytest.mark.parametrize(
     ("text", "cells"),
     [

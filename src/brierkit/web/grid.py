@@ -87,7 +87,7 @@ class Grid:
         return dict(enumerate(self.rows, FIRST_ROW))
 
     @property
-    def options(self) -> dict[str, str]:
+    def options(self) -> dict[str, Any]:
         """The choices as the library's keywords. An empty benchmark column is no reference yet."""
         options = {"reference": self.reference, "at": self.at}
         if self.reference == "benchmark" and not self.has("benchmark"):

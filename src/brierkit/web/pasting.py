@@ -33,7 +33,7 @@ from brierkit.web.mistakes import find_mistakes
 
 MOST_BYTES = 1_000_000
 GRID_ROLES = {"question", "title", "p", "outcome", "time", "closes"}
-CATEGORY_WORDS = {"category", "topic", "tag", "tags", "type", "domain", "group"}
+CATEGORY_WORDS = frozenset({"category", "topic", "tag", "tags", "type", "domain", "group"})
 BENCHMARK_WORDS = headers.BENCHMARK | {"benchmark", "reference"}
 AS_FILE = {"file": True}
 
@@ -67,6 +67,8 @@ def pasted(content: bytes) -> dict[str, Any]:
     optional = [name for name in OPTIONAL_COLUMNS if name in columns]
     if not _scores_the_same(rows, optional, upload, reference):
         return AS_FILE
+    if any(note.code == "summary" for note in found.notes):
+        remarks.append("The closing row of totals is left out.")
     header = not any(note.code == "no_header" for note in found.notes)
     return {"rows": rows, "columns": optional, "header": header, "remarks": remarks}
 
@@ -191,7 +193,7 @@ def _scores_the_same(
 ) -> bool:
     """Say whether the grid would give the command's figures. Mistakes are for the grid to mark."""
     try:
-        expected = score(upload, reference=reference).rows
+        expected = score([upload], reference=reference).rows
     except BrierkitError:
         return True
     grid = Grid.of({"rows": rows, "columns": optional})
