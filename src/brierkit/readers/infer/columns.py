@@ -34,6 +34,7 @@ class Column:
         self.words = frozenset(
             () if headers.is_made_up(self.name) else headers.all_words(self.name)
         )
+        self._ranks = headers.ranks(self.name)
         self._options = options
         self._own_meanings = meanings
 
@@ -44,7 +45,7 @@ class Column:
 
     def rank(self, role: str) -> int:
         """Return how surely its header names a role: 0 is surest."""
-        return headers.ranks(self.name).get(role, UNNAMED)
+        return self._ranks.get(role, UNNAMED)
 
     def says(self, vocabulary: frozenset[str]) -> bool:
         return not self.words.isdisjoint(vocabulary)
@@ -78,8 +79,12 @@ class Column:
         texts = as_text(self.series.drop_nulls().head(FIRST_CELLS)).to_list()
         return [text for text in texts if text and fold(text[:LONGEST_LABEL]) not in NO_DATE]
 
-    @property
+    @cached_property
     def is_empty(self) -> bool:
+        if self.series.dtype.is_numeric() and len(self.filled):  # which spares making text
+            return False
+        if self.series.dtype.is_nested():
+            return self.series.null_count() == len(self.series)
         return not self.first_cells and not self.counts
 
     def equals(self, label: str) -> Flags:
@@ -90,6 +95,8 @@ class Column:
         """Whether every filled cell is a list or an object."""
         if self.series.dtype.is_nested():
             return True
+        if self.series.dtype.is_numeric():
+            return False
         if not all(text.lstrip()[0] in "[{" for text in self.first_cells):
             return False
         return bool(self.counts) and all(label[0] in "[{" for label in self.counts)
@@ -238,7 +245,7 @@ class Column:
         known = headers.STATISTIC | headers.IDENTIFIER | headers.PERIOD | headers.POINTS
         if (
             self.says(known | headers.TRIAL | {"line", "odds"})
-            or headers.ranks(self.name)
+            or self._ranks
             or not self.is_numeric
         ):
             return False

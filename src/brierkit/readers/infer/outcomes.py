@@ -195,9 +195,9 @@ def _list_size(sample: Sample, forecast: Forecast) -> int:
     if forecast.shape != "other" or "probabilities" not in forecast.other_roles:
         return 0
     column = sample[forecast.other_roles["probabilities"][0]]
-    if named or len(sample) < 2 or any(label[0] == "{" for label in column.counts):
+    if named or len(sample) < 2 or column.series.dtype == pl.Struct:
         return 0
-    if column.series.dtype == pl.Struct:
+    if not column.series.dtype.is_nested() and any(label[0] == "{" for label in column.counts):
         return 0
     sizes = cells.number_lists(column.series).list.len().drop_nulls().unique()
     return int(sizes[0]) if len(sizes) == 1 else 0

@@ -16,19 +16,17 @@ from brierkit.readers.parse import cells
 THRESHOLD_AGREEMENT = 0.99
 # Labels that are in order by chance are rare from this many rows on.
 TELLING_ROWS = 12
+_PICK = headers.PREDICTED | headers.BET
+_NO_PICK = (
+    headers.POINTS | headers.PERIOD | headers.VARIANT | {"id", "time", "at", "version", "margin"}
+)
 
 
 def is_pick(column: Column) -> bool:
     """Say whether a column is named like a pick, and holds labels."""
-    named = column.rank("side") < UNNAMED or column.says(headers.PREDICTED | headers.BET)
+    named = column.rank("side") < UNNAMED or column.says(_PICK)
     named |= "answer" in column.words and not column.says(headers.TRUTH)
-    other = (
-        headers.POINTS
-        | headers.PERIOD
-        | headers.VARIANT
-        | {"id", "time", "at", "version", "margin"}
-    )
-    if not named or headers.is_verdict(column.name) or column.says(other):
+    if not named or headers.is_verdict(column.name) or column.says(_NO_PICK):
         return False
     if column.is_numeric:
         return column.is_whole

@@ -53,7 +53,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from types import ModuleType
 
 import polars as pl
@@ -78,7 +78,7 @@ class Signature:
     A signature only rules a layout out. If it matches, the layout's `recognises` decides.
     """
 
-    # A header, or several joined by "+" that must all be there. See `_header_key` for the spelling.
+    # A header, or several joined by "+" that must all be there. `_header_keys` has the spelling.
     headers: Sequence[str] = ()
     json: Sequence[bytes] = ()  # text near the start of a JSON file
     folders: Sequence[str] = ()  # a folder on a file's path
@@ -88,7 +88,7 @@ class Signature:
         if any(f"/{folder}/" in f"/{file.name}" for folder in self.folders):
             return True
         if self.headers and file.headers:
-            present = set(map(_header_key, file.headers))
+            present = _header_keys(file.headers)
             return any(present.issuperset(names.split("+")) for names in self.headers)
         if self.json and file.format == "json":
             return any(file.utf8.find(text, 0, JSON_HEAD_BYTES) >= 0 for text in self.json)
@@ -204,9 +204,10 @@ def _is_recognised(name: str, files: Sequence[File]) -> bool:
     return possible and bool(available()[name].recognises(files))
 
 
-def _header_key(header: str) -> str:
-    """Spell a header as signatures do: in lower case, with no spaces or underscores."""
-    return "".join(header.casefold().replace("_", " ").split())
+@lru_cache(maxsize=64)
+def _header_keys(headers: tuple[str, ...]) -> frozenset[str]:
+    """Spell headers as signatures do: in lower case, with no spaces or underscores."""
+    return frozenset("".join(header.casefold().replace("_", " ").split()) for header in headers)
 
 
 def _named_by_hand(files: Sequence[File], reading: ReadOptions) -> set[File]:

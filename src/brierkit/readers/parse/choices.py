@@ -2,24 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, Floats, dense, marked
+from brierkit.arrays import Flags, Floats, Ints, dense, marked
 from brierkit.data import Note, plural
 from brierkit.errors import listing
 from brierkit.readers import limits
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
+from brierkit.readers.parse.labels import LABELS, OptionLabels, OptionLists
 from brierkit.readers.parse.questions import OPTIONS
 from brierkit.readers.parse.ragged import Ragged, interleaved
 from brierkit.readers.parse.rows import REASONS, ForecastRows, RowStatus
-from brierkit.readers.tables import Positions, identify
+from brierkit.readers.tables import Positions
 from brierkit.rules.probability import rounding_slack
-
-_LABELS = pl.List(pl.String)
 
 
 @dataclass
@@ -28,7 +25,7 @@ class Vectors:
 
     # For each question.
     kinds: Positions
-    options: pl.Series
+    labels: OptionLists
     ordered: Flags
     by_position: Flags  # an outcome may be a position, because the options came in an order
     # For each row.
@@ -37,29 +34,10 @@ class Vectors:
     values: Ragged | None = None  # beside the leaders
     levels: Ragged | None = None
 
-
-@dataclass(frozen=True)
-class OptionLabels:
-    """The option that each row names, held once for each pair of question and label."""
-
-    pair: Positions  # each row's place in `pairs`
-    pairs: pl.DataFrame  # `question`, `option`, and that in lower case as `key`
-
-    @classmethod
-    def of(cls, row_status: RowStatus, rows: ForecastRows) -> "OptionLabels":
-        """Find the distinct pairs of question and label among the rows."""
-        if "option" in row_status:
-            label, labels, _ = identify(row_status.column("option"))
-        else:
-            label, labels = np.zeros(len(row_status), np.uint32), pl.Series([None], dtype=pl.String)
-        keys, pair = dense(rows.question.astype(np.int64) * len(labels) + label)
-        question, label = np.divmod(keys, max(len(labels), 1))
-        spelled = pl.DataFrame({"option": labels, "key": labels.str.to_lowercase()})
-        return cls(pair, spelled[label].hstack([pl.Series("question", question)]))
-
-    def each(self, values: pl.Series | Positions) -> NDArray[Any]:
-        """Expand a value for each pair to a value for each row."""
-        return np.asarray(values).take(self.pair)
+    @property
+    def options(self) -> pl.Series:
+        """Each question's list of options."""
+        return self.labels.lists.gather(self.labels.place)
 
 
 def option_vectors(
@@ -87,7 +65,7 @@ def option_vectors(
     _fill_in_options(
         row_status, rows, vectors, read_options, option, np.where(listed, given.sizes, 0), single
     )
-    widths = vectors.options.list.len().fill_null(0).to_numpy().astype(np.int64)
+    widths = vectors.labels.counts
     what, remedy = "options in a question", "Check which column holds the options."
     limits.check(row_status.tables[0][0].name, int(widths.max()), limits.OPTIONS, what, remedy)
     width = widths.take(rows.question)
@@ -99,7 +77,7 @@ def option_vectors(
         "Give each option one probability.",
     )
     vectors.position = position = _option_positions(
-        row_status, rows, vectors.options, option, single
+        row_status, rows, vectors.labels, option, single
     )
     row_status.reject(
         chosen & (width < 2),
@@ -113,15 +91,24 @@ def option_vectors(
     size, stored = int(width[leads].sum()), int(single.sum() + given.sizes.sum())
     remedy = "Its forecasts name few of their questions' options: check which column holds them."
     limits.check_grid(row_status.tables[0][0].name, size, stored, remedy)
-    chances = Ragged(np.zeros(size), np.where(leads, width, 0))
-    owner = chances.owner
+    parts = []
     if (listed := listed & row_status.live).any():
-        chances.values[listed[owner]] = given.values[listed[given.owner]]
+        parts.append(given.filter(listed, blank=True))
     if (single := single & row_status.live).any():
-        starts = np.cumsum(chances.sizes) - chances.sizes
-        chances.values[starts[leader[single]] + position[single]] = rows.numbers["p"][single]
-    _rescale(row_status, rows, chances, role, is_entry)
-    return chances
+        sizes = np.where(leads & is_entry, width, 0)
+        parts.append(_gather_entries(rows.numbers["p"], single, leader, position, sizes))
+    return _rescale(row_status, rows, interleaved(parts) or nothing, role, is_entry)
+
+
+def _gather_entries(
+    p: Floats, entries: Flags, leader: Positions, position: Positions, sizes: Positions
+) -> Ragged:
+    """Put each marked row's probability at its position in its leader's list. Others are 0."""
+    chosen = slice(None) if entries.all() else entries
+    ends = np.cumsum(sizes)
+    values = np.zeros(ends[-1])
+    values[(ends - sizes).take(leader[chosen]) + position[chosen]] = p[chosen]
+    return Ragged(values, sizes)
 
 
 def _fill_in_options(
@@ -139,45 +126,40 @@ def _fill_in_options(
     labels in the question's rows, or the positions 0, 1, 2 and so on.
     """
 
-    def fill(questions: Positions, labels: pl.Series, ordered: bool) -> None:
-        """Give these labels to those of the questions that still have none."""
-        source = np.full(len(vectors.kinds), -1)
-        source[questions] = np.arange(len(questions)) if len(labels) > 1 else 0
-        if (lacking := (source >= 0) & vectors.options.is_null().to_numpy()).any():
-            labels = labels.gather(np.maximum(source, 0))
-            vectors.options = labels.zip_with(pl.Series(lacking), vectors.options)
-            vectors.ordered = np.where(lacking, ordered, vectors.ordered)
+    def fill(questions: Positions, lists: pl.Series, which: Ints | int, ordered: bool) -> None:
+        """Give `lists[which]` to those of the questions that still have no options."""
+        lacking = ~vectors.labels.known
+        vectors.labels = vectors.labels.filled(questions, lists, which)
+        vectors.ordered = np.where(lacking & vectors.labels.known, ordered, vectors.ordered)
 
     if read_options.labels:
-        fill(np.flatnonzero(vectors.kinds == OPTIONS), pl.Series([list(read_options.labels)]), True)
+        given = pl.Series([list(read_options.labels)])
+        fill(np.flatnonzero(vectors.kinds == OPTIONS), given, 0, True)
     for (table, _), start in zip(row_status.tables, row_status.starts, strict=False):
         if table.headers:
             these = slice(start, start + len(table))
             questions = rows.question[these][sizes[these] > 0]
             if len(row_status.tables) == 1 and not single.any():
                 questions = np.flatnonzero(vectors.kinds == OPTIONS)
-            fill(questions, pl.Series([list(table.headers)]), True)
+            fill(questions, pl.Series([list(table.headers)]), 0, True)
     if single.any():
         # An option whose probability is blank is an option all the same.
-        offered = option.pair[single | (row_status.reasons == REASONS.index("blank"))]
-        frame = option.pairs.filter(marked(offered, option.pairs.height)).drop_nulls()
-        frame = frame.sort("key", "option").unique(
-            ["question", "key"], keep="first", maintain_order=True
+        questions, lists = option.by_question(
+            single | (row_status.reasons == REASONS.index("blank"))
         )
-        named = frame.group_by("question").agg("option")
-        fill(named["question"].to_numpy(), named["option"], False)
+        fill(questions, lists, np.arange(len(lists)), False)
     if len(listed := np.flatnonzero(sizes)[::-1]):
         first = np.zeros(len(vectors.kinds), np.int64)
         first[rows.question[listed]] = np.minimum(sizes[listed], limits.OPTIONS + 1)
         counts = np.unique(first)
-        labels = pl.select(pl.int_ranges(0, pl.Series(counts)).cast(_LABELS)).to_series()
-        fill(np.flatnonzero(first), labels.gather(np.searchsorted(counts, first[first > 0])), True)
+        labels = pl.select(pl.int_ranges(0, pl.Series(counts)).cast(LABELS)).to_series()
+        fill(np.flatnonzero(first), labels, np.searchsorted(counts, first[first > 0]), True)
 
 
 def _option_positions(
     row_status: RowStatus,
     rows: ForecastRows,
-    options: pl.Series,
+    options: OptionLists,
     option: OptionLabels,
     single: Flags,
 ) -> Positions:
@@ -187,34 +169,27 @@ def _option_positions(
     """
     if not single.any():
         return np.zeros(len(row_status), np.int64)
-    known = options.rename("option").to_frame().with_row_index("question")
-    known = known.explode("option").select(
-        pl.col("question").cast(pl.Int64),
-        key=pl.col("option").str.to_lowercase(),
-        position=pl.int_range(pl.len()).over("question"),
-    )
-    on = ["question", "key"]
-    places = option.pairs.join(known.unique(on), on, "left", maintain_order="left")["position"]
+    places = option.positions(options)
     row_status.reject(
-        single & option.each(places.is_null()),
+        single & option.each(places < 0),
         "option",
-        lambda row: f"is not one of {listing(options[int(rows.question[row])].to_list())}",
+        lambda row: f"is not one of {listing(options.of(rows.question[row]))}",
         "Correct it, or add it to the question's options.",
     )
-    return option.each(places.fill_null(0))
+    return option.each(places.clip(0))
 
 
 def _rescale(
     row_status: RowStatus, rows: ForecastRows, chances: Ragged, role: str, is_entry: Flags
-) -> None:
-    """Reject forecasts whose sum is far from 1, and rescale the rest in place."""
-    owner, present = chances.owner, chances.sizes > 0
-    sums = np.bincount(owner, chances.values, len(row_status))
+) -> Ragged:
+    """Reject forecasts whose sum is far from 1, and rescale the rest."""
+    present, sums = chances.sizes > 0, chances.sums()
     odds = row_status.per_row(lambda _, dialect: dialect.unit in ODDS_UNITS) & present
     free = row_status.per_row(lambda _, dialect: dialect.options.normalize)
-    slack = np.array([*map(rounding_slack, range(chances.sizes.max() + 1))])
-    far = present.copy()
-    far[present] = np.abs(sums[present] - 1) > slack.take(chances.sizes[present])
+    leaders = np.flatnonzero(present)
+    widths, which = dense(chances.sizes[leaders])
+    slack = np.array([rounding_slack(width) for width in widths]).take(which)
+    far = marked(leaders[np.abs(sums[leaders] - 1) > slack], len(row_status))
     off = present & ((sums <= 0) | (~odds & ~free & far))
     remedy = "Correct it, or rescale every forecast with --normalize."
     row_status.reject(off & ~is_entry, role, lambda row: f"sums to {sums[row]:.4g}, not 1", remedy)
@@ -231,16 +206,17 @@ def _rescale(
             unpriced, "question", "lacks odds for an option", "A margin needs them all."
         )
         odds &= row_status.live
-    fair = chances.values / np.repeat(np.where(sums > 0, sums, 1)[present], chances.sizes[present])
+    fair = np.repeat(np.where(sums[leaders] > 0, sums[leaders], 1), chances.sizes[leaders])
+    np.divide(chances.values, fair, out=fair)
     if odds.any():
-        method = row_status.tables[0][1].options.margin
+        method, owner = row_status.tables[0][1].options.margin, chances.owner
         market = (np.cumsum(odds) - 1).take(owner[odds[owner]])
         fair[odds[owner]] = remove_margin(chances.values[odds[owner]], market, method)
         text = f"The {method} method removed a mean margin of {sums[odds].mean() - 1:.2%}."
         if method == "shin" and (under := int((sums[odds] < 1).sum())):
             text += f" It cannot where odds sum to under 1: {plural(under, 'forecast')}, rescaled."
         rows.notes.append(Note("margin", text))
-    chances.values = fair
+    return Ragged(fair, chances.sizes)
 
 
 def remove_margin(implied: Floats, market: Positions, method: str) -> Floats:

@@ -103,15 +103,16 @@ def _is_unlike_forecast(filled: dict[str, str], above: pl.DataFrame, roles: Role
 
     Arithmetic alone is not enough, since a forecast may equal the mean of the others by chance.
     """
-    chances = {name: cells.number(filled[name])[0] for name in roles.get("p", ()) if name in filled}
-    for name, p in chances.items():
-        others = above[name].drop_nulls().head(_SAMPLE)
-        if p > 100 or (p > 1 and not (cells.numbers(others).values > 1).any()):
-            return True
+    chances = [name for name in roles.get("p", ()) if name in filled]
     said = [filled[name] for name in roles.get("outcome", ()) if name in filled]
-    return (
-        bool(chances) and len(said) == 1 and np.nan_to_num(cells.number(said[0])[0]) not in (0, 1)
-    )
+    if chances and len(said) == 1 and np.nan_to_num(cells.number(said[0])[0]) not in (0, 1):
+        return True
+    for name in chances:
+        if (p := cells.number(filled[name])[0]) > 1:
+            others = cells.numbers(above[name].drop_nulls().head(_SAMPLE)).values
+            if p > 100 or not (others > 1).any():
+                return True
+    return False
 
 
 def _sums_up(text: str, column: pl.Series, options: ReadOptions) -> bool:

@@ -1,7 +1,7 @@
 """Parse each question's outcome, whose meaning depends on the kind of its forecasts."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -16,9 +16,39 @@ from brierkit.readers.parse.choices import Vectors
 from brierkit.readers.parse.questions import BINARY, OPTIONS, QUANTILE, QuestionData
 from brierkit.readers.parse.rows import ForecastRows, RowStatus
 from brierkit.readers.tables import Table, as_text, distinct, tidy_text
+from brierkit.runtime import cached_property
 
 Words = Mapping[str, float]
 Aliases = Mapping[str, int]  # an option's position, by each name that an outcome may give it
+
+
+@dataclass(frozen=True)
+class _OptionSet:
+    """A list of options, indexed once, since a thousand classes have as many outcomes."""
+
+    labels: tuple[str, ...]
+    aliases: Aliases | None  # if the options came as columns
+
+    @classmethod
+    def of(cls, labels: Sequence[str], named: Mapping[tuple[str, ...], Aliases]) -> "_OptionSet":
+        return cls(tuple(labels), named.get(tuple(labels)))
+
+    @cached_property
+    def by_label(self) -> Aliases:
+        return _first_places(self.labels)
+
+    @cached_property
+    def by_key(self) -> Aliases:
+        return _first_places([cells.word_key(label or "") for label in self.labels])
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        return any(map(str.isdecimal, self.by_key))
+
+
+def _first_places(names: Sequence[str]) -> Aliases:
+    """Map each name to the position at which it first occurs."""
+    return {names[place]: place for place in reversed(range(len(names)))}
 
 
 def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Table]) -> None:
@@ -60,9 +90,7 @@ def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Tabl
         store(
             chosen,
             _positions(column.filter(chosen), questions.question[chosen], vectors, named, words),
-            lambda row: (
-                f"is not one of {listing(vectors.options[int(questions.question[row])].to_list())}"
-            ),
+            lambda row: f"is not one of {listing(vectors.labels.of(questions.question[row]))}",
             remedy,
         )
     if "status" in row_status:
@@ -112,8 +140,10 @@ def _positions(
     words: Words,
 ) -> Floats:
     """Find each outcome's position among its question's options, once for each distinct case."""
-    option_set, examples = distinct(vectors.options.list.join("\0"))
-    label_sets = [tuple(labels or ()) for labels in vectors.options.gather(examples).to_list()]
+    lists = vectors.labels.lists
+    same, examples = distinct(lists.list.join("\0"))
+    option_set = same.take(vectors.labels.place)
+    label_sets = [_OptionSet.of(labels or (), named) for labels in lists.gather(examples).to_list()]
     setting = (option_set.astype(np.int64) * 2 + vectors.by_position).take(question)
     spelled, spellings = distinct(outcomes)
     codes, first = distinct(pl.Series(setting * len(spellings) + spelled))
@@ -123,46 +153,35 @@ def _positions(
         vectors.by_position[question[first]],
         strict=True,
     )
-    found = [
-        _position(text or "", labels, ordered, named.get(labels), words)
-        for text, labels, ordered in cases
-    ]
+    found = [_position(text or "", options, ordered, words) for text, options, ordered in cases]
     return np.array(found, np.float64).take(codes)
 
 
-def _position(
-    text: str, labels: tuple[str, ...], ordered: bool, aliases: Aliases | None, words: Words
-) -> float:
-    """Return an outcome's position. There are `aliases` if the options came as columns."""
+def _position(text: str, options: _OptionSet, ordered: bool, words: Words) -> float:
+    """Return an outcome's position among the options."""
+    count, aliases = len(options.labels), options.aliases
     if text.startswith(shapes.POSITION) and text[1:].isdecimal() and len(text) < 9:
-        return int(text[1:]) if ordered and int(text[1:]) < len(labels) else UNKNOWN
+        return int(text[1:]) if ordered and int(text[1:]) < count else UNKNOWN
     key = cells.word_key(text)
     if words.get(key) == ANNULLED:
         return ANNULLED
-    if text and text in labels:
-        return labels.index(text)
-    keys = _label_keys(labels)
+    if text and text in options.by_label:
+        return options.by_label[text]
+    keys = options.by_key
     if key and key in keys:
-        return keys.index(key)
+        return keys[key]
     if aliases and key in aliases:
         return aliases[key]
     said = cells.meaning(key, words)
-    if sorted(keys) == ["no", "yes"] and np.isfinite(said) and not (ordered and key.isdecimal()):
-        return keys.index("yes" if said else "no")
-    if key.isdecimal() and len(key) < 9 and ordered and not any(map(str.isdecimal, keys)):
+    is_yes_no = count == 2 and keys.keys() == {"no", "yes"}
+    if is_yes_no and np.isfinite(said) and not (ordered and key.isdecimal()):
+        return keys["yes" if said else "no"]
+    if key.isdecimal() and len(key) < 9 and ordered and not options.has_numbers:
         # With two columns, 1 could be the second of them or "yes, the first".
-        clear = not (aliases and len(labels) == 2)
-        return int(key) if clear and int(key) < len(labels) else UNKNOWN
+        clear = not (aliases and count == 2)
+        return int(key) if clear and int(key) < count else UNKNOWN
     # Among three or more options a draw is likely to be one of them, under another label.
-    return (
-        UNKNOWN if key in ("draw", "tie", "tied") and len(keys) > 2 else _status_of_word(key, words)
-    )
-
-
-@functools.lru_cache(maxsize=8)
-def _label_keys(labels: tuple[str, ...]) -> tuple[str, ...]:
-    """Normalise labels for comparison. Cached, as a thousand classes have as many outcomes."""
-    return tuple(cells.word_key(label or "") for label in labels)
+    return UNKNOWN if key in ("draw", "tie", "tied") and count > 2 else _status_of_word(key, words)
 
 
 def check_verdicts(

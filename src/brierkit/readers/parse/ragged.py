@@ -26,6 +26,13 @@ class Ragged:
         """The row that each value belongs to."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
+    def sums(self) -> Floats:
+        """Add up each row's values."""
+        filled = np.flatnonzero(self.sizes)
+        sizes, sums = self.sizes[filled], np.zeros(len(self.sizes))
+        sums[filled] = np.add.reduceat(self.values, np.cumsum(sizes) - sizes)
+        return sums
+
     def any(self, marked: Flags) -> Flags:
         """Mark the rows that have a marked value."""
         found = np.zeros(len(self.sizes), bool)
@@ -35,9 +42,9 @@ class Ragged:
 
     def filter(self, keep: Flags, *, blank: bool = False) -> "Ragged":
         """Keep only the marked rows. With `blank` the others stay, as empty lists."""
-        if keep.all():
-            return self
         sizes = np.where(keep, self.sizes, 0) if blank else self.sizes[keep]
+        if sizes.sum() == len(self.values):  # only empty lists go
+            return Ragged(self.values, sizes)
         return Ragged(self.values[np.repeat(keep, self.sizes)], sizes)
 
     def series(self) -> pl.Series:

@@ -46,7 +46,7 @@ def _fill_with_equal_chances(
 ) -> Flags:
     """Bring back the forecasts that were set aside, with equal chances. Mark the rows filled."""
     kind = vectors.kinds.take(rows.question)
-    width = vectors.options.list.len().fill_null(0).to_numpy().astype(np.int64).take(rows.question)
+    width = vectors.labels.counts.take(rows.question)
     binary = kind == BINARY
     filled: Flags = (forecast >= 0) & (binary | ((kind == OPTIONS) & (width > 1)))
     row_status.reasons[filled] = 0

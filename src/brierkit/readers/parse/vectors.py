@@ -9,9 +9,9 @@ import polars as pl
 
 from brierkit.arrays import Flags, run_starts, stable_order
 from brierkit.data import CountedNote, Note
-from brierkit.readers.codes import distinct
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
-from brierkit.readers.parse.choices import OptionLabels, Vectors, option_vectors
+from brierkit.readers.parse.choices import Vectors, option_vectors
+from brierkit.readers.parse.labels import OptionLabels, OptionLists
 from brierkit.readers.parse.questions import BINARY, CDF, OPTIONS, QUANTILE, SAMPLE, QuestionData
 from brierkit.readers.parse.ragged import Ragged, interleaved
 from brierkit.readers.parse.rows import ForecastRows, RowStatus
@@ -28,19 +28,18 @@ def assemble(
     kinds = np.zeros(questions.size, np.int8)
     if declared is not None:
         kinds[:] = declared.fill_null(BINARY).to_numpy()
-    options = questions.columns.get(
-        "options", pl.Series(dtype=pl.List(pl.String)).clear(questions.size)
-    )
-    stated = options.is_not_null().to_numpy()
-    vectors = Vectors(kinds, options, stated, stated)
+    labels = OptionLists.none(questions.size)
+    if "options" in questions.columns:
+        lists = questions.columns["options"]
+        stated = np.flatnonzero(lists.is_not_null())
+        labels = labels.filled(stated, lists, stated)
+    vectors = Vectors(kinds, labels, labels.known, labels.known)
     if not (rows.lists or "option" in row_status or "value" in row_status or kinds.any()):
         _note_single_odds(row_status, rows)
         return _apply_ordered_column(vectors, questions)
 
     option = OptionLabels.of(row_status, rows)
-    kind, is_entry = _row_kinds(
-        row_status, rows, option.each(option.pairs["key"].is_not_null()), kinds
-    )
+    kind, is_entry = _row_kinds(row_status, rows, option.each(option.named), kinds)
     live = np.flatnonzero(row_status.live)[::-1]
     if len(live) and (kind[live] == kind[live[0]]).all():
         kinds[:] = kind[live[0]]  # questions with no forecast are taken to be like the rest
@@ -79,8 +78,7 @@ def _apply_ordered_column(vectors: Vectors, questions: QuestionData) -> Vectors:
             questions.columns["ordered"].fill_null(pl.Series(vectors.ordered)).to_numpy()
         )
     chosen = vectors.kinds == OPTIONS
-    if vectors.options.null_count() < questions.size and not chosen.all():
-        vectors.options = pl.select(pl.when(pl.Series(chosen)).then(vectors.options)).to_series()
+    vectors.labels = vectors.labels.only(chosen)
     vectors.ordered = vectors.ordered & chosen
     return vectors
 
@@ -125,7 +123,7 @@ def _find_leaders(
         keys.append(rows.times["time"].to_physical().fill_null(2**60).to_numpy())
     item_keys: dict[str, Positions] = {}
     if "option" in row_status:
-        item_keys["option"] = option.each(distinct(option.pairs["key"])[0])
+        item_keys["option"] = option.each(option.key)
     if "quantile" in rows.numbers:
         levels = np.nan_to_num(rows.numbers["quantile"], nan=-1.0)
         item_keys["quantile"] = (levels * 1e10).round().astype(np.int64)
