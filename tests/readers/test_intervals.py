@@ -1,5 +1,6 @@
 """Logs of intervals, as people type them."""
 
+import numpy as np
 import pytest
 from readers.support import load, text, upload, workbook
 
@@ -134,3 +135,10 @@ def test_a_faulty_row_is_named(row, message):
 )
 def test_other_lows_and_highs_are_no_intervals(content):
     assert score(content) == pytest.approx((0.09 + 0.16) / 2)
+
+
+def test_a_hundred_numbered_classes_are_no_percentiles():
+    p, y = np.random.default_rng(0).dirichlet(np.ones(100), 200), np.arange(200) % 100
+    table = {f"p_{number}": p[:, number] for number in range(100)} | {"outcome": y}
+    expected = ((p - np.eye(100)[y]) ** 2).sum(axis=1).mean()
+    assert bk.score(table).rows["score"].item() == pytest.approx(expected)

@@ -30,7 +30,7 @@ class WeightedForecasts:
         spans = scorer.spans
         ticks: NDArray[Any] = spans.end - spans.start
         if samples := scorer.moments.samples:
-            spans, ticks = _every_sample(samples, spans)
+            spans, ticks = every_sample(samples, spans)
         values = np.atleast_2d(scorer.predictions(spans))
         if scorer.filled:
             spans, ticks, values = _with_fillers(scorer, spans, ticks, values)
@@ -83,7 +83,7 @@ def event_weight(protocol: Protocol, width: int) -> float:
     return 1.0 if weight is None else weight(width, protocol)
 
 
-def _every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:
+def every_sample(answers: Answers, spans: Spans) -> tuple[Spans, Floats]:
     """Give each of an answer's repeated samples its own span, and an equal share of the ticks.
 
     The engine lets one span stand for all of an answer's samples.

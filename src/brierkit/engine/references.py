@@ -209,10 +209,11 @@ def option_sets(questions: pl.DataFrame) -> tuple[Ints, Ints]:
     """Number the distinct lists of options, yes/no being 0, and give each question's length."""
     if not (questions["kind"] == "options").any():
         return constant(0, questions.height), constant(2, questions.height)
-    options = pl.when(pl.col("kind") == "options").then("options")
+    # Joining comes first, so that a list which all questions share is not copied to each.
+    options, if_listed = pl.col("options").list, pl.when(pl.col("kind") == "options")
     found = questions.select(
-        number=options.list.join("\0").rank("dense").fill_null(0).cast(pl.Int64),
-        width=options.list.len().fill_null(2).cast(pl.Int64),
+        number=if_listed.then(options.join("\0")).rank("dense").fill_null(0).cast(pl.Int64),
+        width=if_listed.then(options.len()).fill_null(2).cast(pl.Int64),
     )
     return found["number"].to_numpy(), found["width"].to_numpy()
 

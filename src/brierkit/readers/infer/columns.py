@@ -54,6 +54,10 @@ class Column:
     def subject(self) -> frozenset[str]:
         return headers.subject(self.name)
 
+    @cached_property
+    def is_verdict(self) -> bool:
+        return headers.is_verdict(self.name)
+
     # Its cells as text
 
     @cached_property

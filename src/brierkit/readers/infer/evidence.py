@@ -160,9 +160,11 @@ def is_mostly_blank(pair: Pair) -> bool:
     if forecast.shape != "single" or forecast.given or forecast.rank <= SURE:
         return False
     resolved = ~np.isnan(pair.happened)
+    ample = 4 * np.count_nonzero(~np.isnan(forecast.first.values[resolved]))
+    if ample >= np.count_nonzero(resolved):
+        return False
     others = [c for c in pair.sample.free if c.is_fractions and not c.says(headers.STATISTIC)]
-    filled = [np.count_nonzero(~np.isnan(c.values[resolved])) for c in (forecast.first, *others)]
-    return bool(4 * filled[0] < max(filled))
+    return any(np.count_nonzero(~np.isnan(c.values[resolved])) > ample for c in others)
 
 
 def is_a_benchmark(pair: Pair) -> bool:
@@ -504,7 +506,7 @@ def verdict_column_agrees(pair: Pair) -> bool:
     if pair.judges_pick or pair.outcome.side or pair.forecast.never_under_half:
         return False
     leaned_right = np.where(np.abs(pair.errors - 0.5) > ROUNDING, pair.errors < 0.5, np.nan)
-    verdicts = [c for c in pair.sample.free if c is not pair.result and headers.is_verdict(c.name)]
+    verdicts = [c for c in pair.sample.free if c is not pair.result and c.is_verdict]
     return any(agree(column.answers, leaned_right) for column in verdicts)
 
 

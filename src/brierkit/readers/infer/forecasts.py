@@ -102,14 +102,14 @@ def forecast_candidates(
         return [Forecast(wide, likely, given=True)] if likely else []
     if named and named[0].rank("p") == EXACT and not named[0].is_calls:
         return [Forecast("single", (column,)) for column in named[:MOST_SINGLES]]
-    chances = named + [column for column in _unnamed(free) if column not in named]
-    in_order = [column for column in free if column in set(chances)]
+    chances = dict.fromkeys([*named, *_unnamed(free)])
+    in_order = [column for column in free if column in chances]
     classes = list(_option_sets(in_order, free))
     found = [Forecast("options", _home_draw_away(columns)) for columns in classes]
     taken = {column.name for columns in classes for column in columns}
     loose = [column for column in in_order if column.name not in taken]
     found += [Forecast("forecasters", columns) for columns in _alike(loose, sample)]
-    for column in chances[:MOST_SINGLES]:
+    for column in list(chances)[:MOST_SINGLES]:
         found.append(Forecast("single", (column,), among_options=column.name in taken))
     return found
 

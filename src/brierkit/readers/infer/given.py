@@ -83,10 +83,11 @@ def resolve(text: str, columns: Sequence[str]) -> tuple[str, ...] | None:
 def expressions_in(roles: Roles, frame: pl.DataFrame) -> tuple[Expression, ...]:
     """Parse the roles' entries that are no column of the table."""
     texts = dict.fromkeys(name for names in roles.values() for name in names)
+    columns = set(frame.columns)
     return tuple(
         Expression.constant(text) if re.fullmatch(_NUMBER, text) else Expression.parse(text, frame)
         for text in texts
-        if text not in frame
+        if text not in columns
     )
 
 

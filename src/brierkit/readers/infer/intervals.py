@@ -15,6 +15,7 @@ from brierkit.data import Note
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import Column, Sample
+from brierkit.readers.infer.forecasts import sum_to_one
 from brierkit.readers.infer.headers import LIKELY, SURE, UNNAMED
 from brierkit.readers.infer.roles import other_forecast_roles
 from brierkit.readers.options import AmbiguityError
@@ -90,7 +91,8 @@ def _candidate_ends(sample: Sample) -> list[Ends]:
         for high in highs
         if low is not high and _are_a_pair(low, high, only=len(lows) == len(highs) == 1)
     ]
-    percentiles = {_share(c.name): c.name for c in free if _is_percentile(c)}
+    numbered = list(filter(_is_percentile, free))
+    percentiles = {} if _are_classes(numbered) else {_share(c.name): c.name for c in numbered}
     found += [
         Ends(low, percentiles[round(1 - share, 6)], round(1 - 2 * share, 6))
         for share, low in percentiles.items()
@@ -127,6 +129,13 @@ def _is_percentile(column: Column) -> bool:
     """Say whether a column is headed like "5%", "95th percentile" or "p10", and holds numbers."""
     named = _PERCENTILE.fullmatch(fold(column.name).replace("_", " "))
     return bool(named) and not column.says(LOW | HIGH) and column.is_numeric
+
+
+def _are_classes(columns: Sequence[Column]) -> bool:
+    """Say whether columns such as p_0 to p_99 sum to 1, and do not just rise as percentiles do."""
+    if len(columns) < 3 or not sum_to_one(columns):
+        return False
+    return bool((np.diff([column.values for column in columns], axis=0) < 0).any())
 
 
 def _holds_ranges(column: Column) -> bool:

@@ -422,8 +422,10 @@ def may_be_unplayed(score: Column, others: Sequence[Column]) -> bool:
 
 
 def _is_score(column: Column) -> bool:
+    if not column.says(headers.POINTS):
+        return False
     guessed = column.says(headers.PREDICTED | headers.STATISTIC | {"adj", "half", "ht", "avg"})
-    return column.says(headers.POINTS) and column.is_whole and not guessed
+    return column.is_whole and not guessed
 
 
 def _team_beside(score: Column, other: Column, free: Sequence[Column]) -> Column | None:

@@ -26,7 +26,7 @@ def is_pick(column: Column) -> bool:
     """Say whether a column is named like a pick, and holds labels."""
     named = column.rank("side") < UNNAMED or column.says(_PICK)
     named |= "answer" in column.words and not column.says(headers.TRUTH)
-    if not named or headers.is_verdict(column.name) or column.says(_NO_PICK):
+    if not named or column.is_verdict or column.says(_NO_PICK):
         return False
     if column.is_numeric:
         return column.is_whole

@@ -174,8 +174,8 @@ def _joined(
 
 def _in_sheet(reading: Reading, sheet: Sheet) -> dict[str, tuple[str, ...]]:
     """Return the roles' columns that are the sheet's own, and no expressions."""
-    roles = reading.roles.items()
-    return {role: tuple(name for name in names if name in sheet.frame) for role, names in roles}
+    roles, own = reading.roles.items(), set(sheet.frame.columns)
+    return {role: tuple(name for name in names if name in own) for role, names in roles}
 
 
 def _naming(

@@ -164,7 +164,7 @@ def _joined(role: str, columns: list[pl.Series]) -> pl.Series:
     if role in ("probabilities", "values"):
         if not all(column.dtype in (pl.Float64, pl.Int64) for column in columns):
             columns = [as_text(column) for column in columns]
-        return pl.DataFrame(columns).select(pl.concat_list(pl.all())).to_series()
+        return pl.DataFrame(columns).select(pl.concat_arr(pl.all()).arr.to_list()).to_series()
     texts = pl.DataFrame([tidy_text(column) for column in columns])
     if role in TIME_ROLES:  # a date and a clock, or a year, a month and a day
         parts = pl.all().str.replace(r"^1899-12-3\d ", "")

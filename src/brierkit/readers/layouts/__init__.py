@@ -88,7 +88,7 @@ class Signature:
         if any(f"/{folder}/" in f"/{file.name}" for folder in self.folders):
             return True
         if self.headers and file.headers:
-            present = _header_keys(file.headers)
+            present = _header_keys(tuple(file.headers))
             return any(present.issuperset(names.split("+")) for names in self.headers)
         if self.json and file.format == "json":
             return any(file.utf8.find(text, 0, JSON_HEAD_BYTES) >= 0 for text in self.json)

@@ -27,11 +27,8 @@ class Ragged:
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     def sums(self) -> Floats:
-        """Add up each row's values."""
-        filled = np.flatnonzero(self.sizes)
-        sizes, sums = self.sizes[filled], np.zeros(len(self.sizes))
-        sums[filled] = np.add.reduceat(self.values, np.cumsum(sizes) - sizes)
-        return sums
+        """Add up each row's values in turn. Another order would move stored plans' last digits."""
+        return np.bincount(self.owner, self.values, len(self.sizes))
 
     def any(self, marked: Flags) -> Flags:
         """Mark the rows that have a marked value."""

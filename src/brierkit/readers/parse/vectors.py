@@ -7,8 +7,9 @@ of a forecast is its *leader*, and the assembled list is stored beside it.
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, run_starts, stable_order
+from brierkit.arrays import Flags, Ints, dense, run_starts, stable_order
 from brierkit.data import CountedNote, Note
+from brierkit.readers.codes import distinct
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse.choices import Vectors, option_vectors
 from brierkit.readers.parse.labels import OptionLabels, OptionLists
@@ -125,19 +126,17 @@ def _find_leaders(
     if "option" in row_status:
         item_keys["option"] = option.each(option.key)
     if "quantile" in rows.numbers:
-        levels = np.nan_to_num(rows.numbers["quantile"], nan=-1.0)
-        item_keys["quantile"] = (levels * 1e10).round().astype(np.int64)
+        item_keys["quantile"] = distinct(pl.Series(rows.numbers["quantile"] + 0.0))[0]
     if "sample" in row_status:
         item_keys["sample"] = identify(row_status.column("sample"))[0]
     members = np.flatnonzero(is_entry)
     chosen = slice(None) if len(members) == len(row_status) else members
-    order = stable_order(*(key[chosen] for key in (*keys, *item_keys.values())))
-    members = members.take(order)
-    changes = [run_starts(key.take(members)) for key in (*keys, *item_keys.values())]
-    starts = np.flatnonzero(np.logical_or.reduce(changes[: len(keys)]))
+    members = members.take(stable_order(*(key[chosen] for key in keys)))
+    is_first = np.logical_or.reduce([run_starts(key.take(members)) for key in keys])
+    starts = np.flatnonzero(is_first)
     leader, sizes = np.arange(len(row_status)), np.diff(starts, append=len(members))
-    leader[members] = np.repeat(np.minimum.reduceat(members, starts), sizes)
-    if not np.logical_or.reduce(changes).all():
+    leader[members] = np.repeat(members.take(starts), sizes)
+    if _has_repeats(np.cumsum(is_first), [key.take(members) for key in item_keys.values()]):
         frame = pl.DataFrame(
             {"index": np.arange(len(row_status)), "leader": leader, **item_keys}
         ).filter(is_entry)
@@ -163,6 +162,15 @@ def _find_leaders(
     first_live = np.arange(len(row_status))
     first_live[leader[live]] = live
     return first_live.take(leader)
+
+
+def _has_repeats(forecast: Ints, items: list[Positions]) -> bool:
+    """Say whether two entries of one forecast agree in all of these codes."""
+    for item in items:
+        kinds, forecast = dense(forecast * (int(item.max()) + 1) + item)
+        if len(kinds) == len(item):
+            return False
+    return True
 
 
 def _note_single_odds(row_status: RowStatus, rows: ForecastRows) -> None:
