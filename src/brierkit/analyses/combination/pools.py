@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.chances import _every_sample as every_sample
+from brierkit.analyses.chances import every_sample
 from brierkit.analyses.combination.members import Weights
 from brierkit.analyses.matching import has_own_outcomes, match_questions
 from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, stable_order

@@ -78,13 +78,15 @@ def forecast_candidates(
     """List the candidates.
 
     `other_roles` are the roles that give forecasts another form, such as `quantile`. `reference`
-    is a column that the caller will score against. `form` are the columns that a key names.
+    is a column, or several between commas, that the caller will score against. `form` are the
+    columns that a key names.
     """
     wide = WIDE_SHAPES.get(sample.options.wide or "")
     if "p" in sample.given:
         return [_given(sample, other_roles)]
     taken = {name for names in other_roles.values() for name in names}
-    free = [c for c in sample.free if c.name not in taken and fold(c.name) != fold(reference or "")]
+    references = {fold(name) for name in (reference, *reference.split(","))} if reference else set()
+    free = [c for c in sample.free if c.name not in taken and fold(c.name) not in references]
     named = sorted((c for c in free if _is_named_chance(c)), key=lambda c: c.rank("p"))
     if other_roles:
         singles = [Forecast("single", (column,), False, other_roles) for column in named]

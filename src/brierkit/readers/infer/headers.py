@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from brierkit.readers import limits
+
 # For each role, names from the most telling to the least; its own name comes before them all.
 # Names of one rank are equally plausible. A * stands for any other words.
 _NAMES = {
@@ -193,7 +195,7 @@ for _role, _ranks in _NAMES.items():
 _EXACT["question"]["question"] = 2
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=limits.COLUMNS)
 def all_words(text: str) -> tuple[str, ...]:
     """Return the words of a header or a label: "homeTeam_2" gives home, team, 2."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text[:200]))
@@ -242,7 +244,7 @@ def match_result(found: Iterable[str]) -> str | None:
     return None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=limits.COLUMNS)
 def ranks(header: str) -> dict[str, int]:
     """Return the roles that a header may name, and for each how surely: 0 is surest."""
     parts = words(header) or (["percent"] if "%" in header else [])

@@ -34,11 +34,6 @@ class Vectors:
     values: Ragged | None = None  # beside the leaders
     levels: Ragged | None = None
 
-    @property
-    def options(self) -> pl.Series:
-        """Each question's list of options."""
-        return self.labels.lists.gather(self.labels.place)
-
 
 def option_vectors(
     row_status: RowStatus,
@@ -206,7 +201,7 @@ def _rescale(
             unpriced, "question", "lacks odds for an option", "A margin needs them all."
         )
         odds &= row_status.live
-    fair = np.repeat(np.where(sums[leaders] > 0, sums[leaders], 1), chances.sizes[leaders])
+    fair = np.repeat(np.where(sums[leaders] > 0, sums[leaders], 1.0), chances.sizes[leaders])
     np.divide(chances.values, fair, out=fair)
     if odds.any():
         method, owner = row_status.tables[0][1].options.margin, chances.owner

@@ -38,7 +38,8 @@ def to_forecasts(
         keep = live & (vectors.leader == np.arange(len(row_status)))
     frame = _forecast_columns(row_status, rows, vectors, sizes, keep)
 
-    table = questions.table(vectors.kinds, vectors.options, vectors.ordered)
+    table = questions.table(vectors.kinds, vectors.ordered)
+    table = table.with_columns(options=vectors.labels.column())
     question_columns = questions.own_columns()
     wanted = questions_with_forecasts(row_status, rows, questions) | questions.listed()
     wanted &= ~questions.invalid()

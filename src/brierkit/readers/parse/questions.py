@@ -164,8 +164,8 @@ class QuestionData:
             )
             self.row_status.reject(differs, role, reason, remedy)
 
-    def table(self, kinds: Positions, options: pl.Series, ordered: Flags) -> pl.DataFrame:
-        """Lay out the questions table of `Forecasts`."""
+    def table(self, kinds: Positions, ordered: Flags) -> pl.DataFrame:
+        """Lay out the questions table of `Forecasts`, with only the options that were stated."""
         outcome = self.columns.get("outcome")
         if outcome is None:
             outcome = nulls(pl.Float64(), self.size)
@@ -177,7 +177,6 @@ class QuestionData:
         columns = self.columns | {
             "question": self.ids,
             "kind": _categories(KIND, kinds),
-            "options": options,
             "ordered": pl.Series(ordered),
             "status": _categories(STATUS, status),
             "outcome": outcome,
