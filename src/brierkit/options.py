@@ -68,7 +68,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, spec in self.specs().items():
-            if (value := getattr(self, name)) is not None:
+            # A default is already in its form.
+            if (value := getattr(self, name)) is not None and value is not self.default(name):
                 object.__setattr__(self, name, _checked(self.flag(name), spec, value))
 
     @classmethod
@@ -90,6 +91,7 @@ class Options:
         return str(spelled or "--" + name.replace("_", "-"))
 
     @classmethod
+    @functools.cache
     def default(cls, name: str) -> Any:
         """Return an option's default."""
         return cls.__dataclass_fields__[name].default

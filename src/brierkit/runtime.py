@@ -28,6 +28,9 @@ Columns = dict[str, NDArray[Any]]
 COMPILE_FROM = 5_000
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 BLOCK = 2**17  # items whose temporary arrays stay in the processor's cache
+SMALL_BLOCK = 2**15  # the same, where cheap steps make many such arrays
+LARGE_BLOCK = 2**19  # items to a join or a matrix product, each of which costs much to start
+READ_BLOCK = 2**24  # bytes of a file
 LARGE_SIZE = 2_000_000  # above this many items, peak memory matters more than speed
 # How many are worked on before their outputs are merged.
 PARTS_AT_ONCE = 4
@@ -40,6 +43,11 @@ def blocks(size: int, least: int = 0) -> list[slice]:
     """Cut `range(size)` into slices of BLOCK items, or of `least` if more. There is always one."""
     step = max(BLOCK, least)
     return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
+
+
+def small_blocks(size: int) -> list[slice]:
+    """Cut `range(size)` into slices of SMALL_BLOCK items."""
+    return [slice(start, start + SMALL_BLOCK) for start in range(0, size, SMALL_BLOCK)]
 
 
 def release_memory(size: int) -> None:

@@ -37,7 +37,7 @@ def test_calls_go_by_the_gain_against_the_reference():
 
 @pytest.mark.parametrize("pooled", [False, True])
 def test_calls_are_found_across_blocks(pooled, monkeypatch):
-    monkeypatch.setattr("brierkit.analyses.calls.BLOCK", 6)
+    monkeypatch.setattr("brierkit.analyses.calls.LARGE_BLOCK", 6)
     percents = [7 * n % 100 for n in range(100)]
     rows = [
         {"question": f"q{percent}", "forecaster": name, "p": percent / 100, "outcome": 1}

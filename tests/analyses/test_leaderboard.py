@@ -54,7 +54,7 @@ def test_row_order_and_shard_size_change_nothing(method, monkeypatch):
     data = contest([0.05, 0.1, 0.2, 0.3, 0.3], 60, answered=0.4)
     expected = bk.leaderboard(data, method=method).rows
     monkeypatch.setattr("brierkit.engine.batches.BATCH_SIZE", 16)
-    monkeypatch.setattr(relative_skill, "BLOCK", 35)
+    monkeypatch.setattr(relative_skill, "LARGE_BLOCK", 9)
     found = bk.leaderboard(data.sample(fraction=1, shuffle=True, seed=1), method=method).rows
     assert found["forecaster"].equals(expected["forecaster"])
     figures = [rows.drop("forecaster").to_numpy() for rows in (found, expected)]

@@ -210,7 +210,7 @@ def test_sums_are_in_64_bits():
 
 
 def test_weights_of_any_size_combine_across_blocks(monkeypatch):
-    monkeypatch.setattr(runner, "BLOCK", 2)
+    monkeypatch.setattr(runner, "BLOCK", 4)
     y, p = [*Y, 1, 1], [*P, 0, 0]
     assert bk.brier_score(y, p, weights=[1e308, 1e308, 5e307, 5e307, 0, 0]) == approx(0.175 / 3)
     assert bk.brier_score(y, p, weights=[1e100, 1e100, 2e99, 2e99, 1, 1]) == approx(0.1 / 2.4)

@@ -251,7 +251,7 @@ def test_many_options():
 
 
 def test_working_memory_does_not_grow(monkeypatch):
-    monkeypatch.setattr(runner, "BLOCK", 4096)
+    monkeypatch.setattr(runner, "BLOCK", 8192)
     monkeypatch.setattr(runner, "THREAD_SECONDS", inf)
     for rule, *arrays in inputs((500, 500)):
         awkward = [each.astype(np.float32).swapaxes(0, 1) for each in arrays]

@@ -12,8 +12,8 @@ from brierkit.analyses.scorecard import Scorecard, on_scale
 from brierkit.arrays import Floats, Ints
 from brierkit.engine import BatchScorer
 from brierkit.engine.groups import labelled
+from brierkit.runtime import LARGE_BLOCK
 
-BLOCK = 500_000  # cells
 PLACE = pl.int_range(pl.len()).over("row")  # among a row's questions, best first, from 0
 SIZE = pl.len().over("row")
 WRONG = pl.col("margin") < -1e-12  # another outcome was thought likelier than the one that came
@@ -81,7 +81,8 @@ def _candidates(
     else:
         figures, gain = ["score"], 0 - pl.col("score")
     cells, weight = cells.select("question", "entrant", "weight", *figures), pl.col("weight")
-    edges = np.linspace(0, len(card.prepared.windows), cells.height // BLOCK + 2).astype(np.int64)
+    blocks = cells.height // LARGE_BLOCK + 1
+    edges = np.linspace(0, len(card.prepared.windows), blocks + 1).astype(np.int64)
     found: list[pl.DataFrame] = []
     for start, stop in pairwise(edges):
         within = pl.col("question").is_between(start, stop, closed="left")

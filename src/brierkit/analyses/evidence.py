@@ -4,6 +4,7 @@ Questions in one cluster share their luck, so they form one unit. Questions in a
 other in time, so their errors may be autocorrelated.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -154,7 +155,7 @@ def question_dates(prepared: Prepared) -> Ints | None:
         ended = np.where(windows.closes < NEVER, windows.closes, windows.resolves)
         return np.where(ended < NEVER, ended, windows.opens)
     ids = questions["question"]
-    if ids.is_empty() or not ids.head(1).str.contains(LEADING_DATE).all():
+    if ids.is_empty() or not re.match(LEADING_DATE, ids[0]):
         return None
     dates = ids.str.extract(LEADING_DATE).str.to_datetime("%F", time_unit="us", strict=False)
     return None if dates.has_nulls() else microseconds(dates)
@@ -255,4 +256,4 @@ def _has_numbered_rows(data: Forecasts) -> bool:
     """Test whether the input had no ids, so that the reader numbered its rows."""
     if "question" in data.roles or data.layout is not None:
         return False
-    return bool(data.questions["question"].head(1).str.contains(r"(^|:)\d+$").all())
+    return all(re.search(r"(^|:)\d+$", first) for first in data.questions["question"].head(1))

@@ -14,13 +14,13 @@ from brierkit.rules.events import BRIER
 from brierkit.rules.inputs import Array, widen_probabilities
 from brierkit.rules.labels import yes_column
 from brierkit.rules.probability_cases import ProbabilityCases
+from brierkit.runtime import small_blocks
 from brierkit.stats import calibration_error as ece
 
 Strategy = Literal["width", "count", "smooth"]
 Kind = Literal["top", "classwise"]
 
 MOST_BINS = 1_000_000
-BLOCK = 2**15  # cases, whose temporary arrays then stay in the cache
 CELLS = 2**15  # in which many cases are tallied, to find the bins of equal count
 BITS_OF_ONE = np.float64(1).view(np.uint64)
 
@@ -138,11 +138,6 @@ def _yes_no_events(y: Array, p: Floats, kind: Kind | None) -> Iterable[tuple[Arr
     return [(y == p.argmax(axis=1), p.max(axis=1))]
 
 
-def _blocks(size: int) -> list[slice]:
-    """Cut `range(size)` into slices of BLOCK cases, fewer than in `runtime.blocks`."""
-    return [slice(start, start + BLOCK) for start in range(0, size, BLOCK)]
-
-
 def _residuals(y: Array, p: Floats, weights: Floats | None, block: slice) -> Floats:
     residuals = y[block].astype(np.float64)
     residuals -= p[block]
@@ -154,7 +149,7 @@ def _residuals(y: Array, p: Floats, weights: Floats | None, block: slice) -> Flo
 def _equal_width_sum(y: Array, p: Floats, weights: Floats | None, bins: int) -> float:
     """Add up the absolute sums of the residuals in bins of equal width."""
     sums = np.zeros(bins + 1)
-    for block in _blocks(len(p)):
+    for block in small_blocks(len(p)):
         np.add.at(sums, ece.equal_width_bin(p[block], bins), _residuals(y, p, weights, block))
     sums[-2] += sums[-1]  # the last bin holds 1 too
     return float(np.add.reduce(np.abs(sums[:-1])))
@@ -188,7 +183,7 @@ def _merged_between_cuts(
     The cases are tallied in narrow cells. A cell that lies wholly within a bin becomes one item, so
     only the cases near a cut need sorting. Return None if that is too many of them to gain.
     """
-    blocks = _blocks(len(p))
+    blocks = small_blocks(len(p))
     weight, residual = np.zeros((2, CELLS + 1))
     for block in blocks:
         cell = ece.equal_width_bin(p[block], CELLS)
@@ -215,7 +210,7 @@ def _smooth(y: Array, p: Floats, weights: Floats | None, total: float) -> float:
     """Compute the smooth ECE, after gathering the residuals on the finest grid that it uses."""
     steps = ece.GRID_STEPS[-1]
     grid = np.zeros(steps + 1)
-    for block in _blocks(len(p)):
+    for block in small_blocks(len(p)):
         grid += ece.spread_on_grid(p[block], _residuals(y, p, weights, block), steps)[0]
     row, points = np.zeros(steps + 1, np.int64), np.arange(steps + 1) / steps
     return float(ece.smooth_ece(row, points, grid / total, 1)[0])

@@ -119,6 +119,8 @@ class Grouping:
 
 def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
     """Put labels beside figures. A user's column that has a figure's name gets `by_` before it."""
+    if not labels.width:
+        return figures
     renamed = [c.alias(f"by_{c.name}") if c.name in figures else c for c in labels]
     return pl.DataFrame([*renamed, *figures])
 
@@ -143,7 +145,7 @@ def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
             data.parts.gather(_distinct_entrants, variables), how="vertical_relaxed"
         ).unique()
         identities = identities.sort(pl.all())
-    values = dict(zip(splitting, identities.drop("name"), strict=True))
+    values = dict(zip(splitting, identities.get_columns()[1:], strict=True))
     entrant_group, entrant_labels = _encode(values, identities.height)
     entrants = pl.DataFrame([identities["name"], pl.Series("group", entrant_group)])
     entrants = entrants.with_columns(rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64))

@@ -22,9 +22,8 @@ from brierkit.readers import ReadOptions
 from brierkit.readers.files.records import key_of_inner_records
 from brierkit.readers.files.sources import File
 from brierkit.readers.tables import Sheet
-from brierkit.runtime import cached_property, kernel
+from brierkit.runtime import READ_BLOCK, cached_property, kernel
 
-BLOCK = 2**24
 PEEK = 2**16
 GZIP_RATIO = 5
 COLUMNAR = {b"PAR1": "parquet", b"ARROW1": "ipc"}
@@ -136,7 +135,7 @@ class FileChunk:
         above = int(top.places["row"][0]) - 1  # the header, and any title
         size, passed = self.path.stat().st_size, 0
         chunks: list[FileChunk] = []
-        for ends in self._record_ends(min(BLOCK, max(PEEK, size // count)), "strict"):
+        for ends in self._record_ends(min(READ_BLOCK, max(PEEK, size // count)), "strict"):
             if not chunks:
                 header = int(ends[above - 1]) if above else 0
                 chunks.append(replace(self, start=header, header=header, stop=size))
@@ -189,7 +188,7 @@ class FileChunk:
         text = self._read(start, start + size)
         end = text.rfind(b"\n")
         if end < 0:
-            text = self._read(start, start + BLOCK)
+            text = self._read(start, start + READ_BLOCK)
             end = text.find(b"\n")
         return text if end < 0 else text[: end + 1]
 

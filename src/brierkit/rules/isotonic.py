@@ -7,11 +7,11 @@ import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order, weighted
 from brierkit.rules.probability import squared_error
+from brierkit.runtime import small_blocks
 
 # The loss of each yes/no forecast, from the outcomes and the probabilities.
 YesNoLoss = Callable[[Floats, Floats], Floats]
 
-BLOCK = 2**15  # cases scored at a time, to stay in cache
 MAX_SWEEPS = 12  # after the work of so many full sweeps, SciPy finishes the pooling
 
 
@@ -113,8 +113,7 @@ def decompose(
 def _total_loss(loss: YesNoLoss, y: Floats, p: Floats, weights: Floats | None) -> float:
     """Sum the weighted loss of the forecasts."""
     total = 0.0
-    for start in range(0, len(p), BLOCK):
-        part = slice(start, start + BLOCK)
+    for part in small_blocks(len(p)):
         losses = loss(np.asarray(y[part], np.float64), np.asarray(p[part], np.float64))
         total += (losses if weights is None else losses * weights[part]).sum()
     return float(total)
@@ -134,8 +133,7 @@ def _sort_keys(y: Floats, p: Floats) -> Ints:
     the outcomes of tied forecasts never rise, so ties are always pooled.
     """
     keys = np.empty(len(p), np.int64)
-    for start in range(0, len(p), BLOCK):
-        part = slice(start, start + BLOCK)
+    for part in small_blocks(len(p)):
         bits = snap_ties(np.asarray(p[part], np.float64)).view(np.int64)
         np.left_shift(bits, 1, out=keys[part])
         keys[part] |= y[part] == 0

@@ -15,7 +15,7 @@ import numpy as np
 from brierkit.arrays import Floats
 from brierkit.errors import InputError
 from brierkit.rules.inputs import Array, as_numbers, check_labels_agree, is_masked, with_masks
-from brierkit.runtime import CORES, in_threads, keep_freed_memory
+from brierkit.runtime import BLOCK, CORES, in_threads, keep_freed_memory
 
 # What a formula computes with: one case's number or row, or a block of them.
 Operand = Any
@@ -28,8 +28,6 @@ Constant = float | Floats
 Function = TypeVar("Function", bound=Callable[..., Any])
 Output = TypeVar("Output")
 
-# The size of a block, counted in values of the widest input.
-BLOCK = 1 << 16
 # From this width, NumPy reduces rows faster as they lie than after transposing them.
 WIDE = 32
 # The least work that repays starting threads.
@@ -124,7 +122,8 @@ class Cases:
     ) -> Floats:
         """Compute one score per case, given a function that writes a block's scores."""
         scores = np.empty(self.shape)
-        self.map(lambda block: write(block, scores[(*block, ...)].reshape(-1)), block_size or BLOCK)
+        size = block_size or BLOCK // 2
+        self.map(lambda block: write(block, scores[(*block, ...)].reshape(-1)), size)
         if self.masked:
             return np.ma.MaskedArray(scores, np.isnan(scores))
         return scores[()]  # a single case gives a number
@@ -211,15 +210,15 @@ class BoundKernel:
         self.loop = None
         if self.stepwise:
             # NumPy takes a step for each item of a row, so wide rows need more cases to a block.
-            self.block_size = BLOCK * min(16, 1 + cases.width // 8)
+            self.block_size = BLOCK // 2 * min(16, 1 + cases.width // 8)
             steps = cases.width * max(1, cases.count * cases.width // self.block_size)
         else:
-            self.block_size, steps = 2 * BLOCK, 0
+            self.block_size, steps = BLOCK, 0
         if cases.count >= COMPILE_CASES or steps >= COMPILE_STEPS:
             from brierkit.rules.compiled import compiled
 
             self.loop = compiled(kernel.formula)
-            self.block_size = 4 * BLOCK  # a loop has no temporary arrays to fit in the cache
+            self.block_size = 2 * BLOCK  # a loop has no temporary arrays to fit in the cache
 
     def write(self, block: BlockIndex, scores: Floats) -> None:
         """Check a block's cases, and write their scores into `scores`."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints
-
-BLOCK = 2**21  # entries of the forecaster-by-question matrix that are held at once
+from brierkit.runtime import LARGE_BLOCK
 
 
 def log_relative_skill(forecaster: Ints, question: Ints, weight: Floats, score: Floats) -> Floats:
@@ -63,7 +62,7 @@ def _blocks(
 ) -> Iterator[_QuestionBlock]:
     """Lay the cells out as matrices, a block of questions at a time."""
     forecasters, questions = int(forecaster.max()) + 1, int(question[-1]) + 1
-    width = BLOCK // forecasters
+    width = 4 * LARGE_BLOCK // forecasters
     for first in range(0, questions, width):
         cells = slice(*np.searchsorted(question, [first, first + width]))
         position = forecaster[cells], question[cells] - first

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints, ratio
+from brierkit.runtime import LARGE_BLOCK
 
 TIE = 1e-12  # totals this close, against the largest possible, differ only by rounding
 # Every scenario is tried up to these limits. The second is on scenarios times contenders.
 MOST_SCENARIOS, MOST_TOTALS = 2**20, 2**26
 DRAWS = 20_000  # scenarios that are simulated otherwise
-BLOCK = 2**19  # numbers that are worked on at once
 # The search for bounds ends at the first of these limits. Work is counted in multiplications.
 MOST_ROUNDS, MOST_WORK = 200, 1e10
 MOST_RIVALS = 5_000
@@ -58,7 +58,7 @@ class Race:
 
     def blocks(self, scenarios: int) -> Iterator[Ints]:
         """Number some scenarios, in blocks whose totals take little memory."""
-        step = max(1, BLOCK // max(self.losses.shape))
+        step = max(1, LARGE_BLOCK // max(self.losses.shape))
         for start in range(0, scenarios, step):
             yield np.arange(start, min(start + step, scenarios))
 

@@ -63,7 +63,7 @@ class Dialect:
 
     def probabilities(self, table: Table, role: str) -> cells.Numbers:
         """Parse a role's cells as probabilities. They are blank if the table lacks the role."""
-        column = table.cells.get_column(role, default=pl.Series(role).clear(len(table)))
+        column = table.cells[role] if role in table else pl.Series(role).clear(len(table))
         read = cells.probabilities(column, self.unit, self.decimal)
         if not self.fractions:
             return read

@@ -317,13 +317,8 @@ def read_details(row_status: RowStatus, rows: ForecastRows) -> None:
     if rows.ids.has_nulls():
         nameless = rows.ids.is_null().to_numpy().take(rows.question)
         row_status.reject(nameless, "question", "names no question", "Fill it in.")
-    nobody = (rows.names.is_null() | rows.names.is_in(["NULL", "\\N"])).to_numpy()
-    if "forecaster" in row_status and nobody.any():
-        named = row_status.per_row(lambda table, _: "forecaster" in table)
-        remedy = "Fill it in, or ignore the column with --col forecaster=."
-        row_status.reject(
-            nobody.take(rows.forecaster) & named, "forecaster", "names nobody", remedy
-        )
+    if "forecaster" in row_status:
+        _reject_unnamed(row_status, rows)
     for role in ("time", "until"):
         if role in row_status:
             read = row_status.times(role, end=role == "until")
@@ -333,6 +328,17 @@ def read_details(row_status: RowStatus, rows: ForecastRows) -> None:
         levels = row_status.numbers("quantile", lambda c, _: cells.probabilities(c, "fraction"))
         row_status.reject(levels.bad, "quantile", "is not a level", "Write it like 0.05 or 5%.")
         rows.numbers["quantile"] = levels.values.round(10)  # 7 × 0.05 is the level 0.35
+
+
+def _reject_unnamed(row_status: RowStatus, rows: ForecastRows) -> None:
+    """Reject the rows that name no forecaster, in the tables that have a column for one."""
+    nobody = (rows.names.is_null() | rows.names.is_in(["NULL", "\\N"])).to_numpy()
+    if nobody.any():
+        named = row_status.per_row(lambda table, _: "forecaster" in table)
+        remedy = "Fill it in, or ignore the column with --col forecaster=."
+        row_status.reject(
+            nobody.take(rows.forecaster) & named, "forecaster", "names nobody", remedy
+        )
 
 
 def reject_overflow(row_status: RowStatus) -> None:

@@ -272,8 +272,8 @@ def infer_date_order(table: Table, options: ReadOptions) -> tuple[bool, Problem 
 
     If no date shows the order, the month is first, and an ambiguous date is returned as well.
     """
-    figures = pl.first().cast(pl.String).str.contains(r"^\s*\d\d?[-/.]").any()
-    numeric = [r for r in _text_roles(table) if table.cells[[r]].select(figures).item()]
+    texts = [table.cells[role].cast(pl.String) for role in _text_roles(table)]
+    numeric = [text.name for text in texts if text.str.contains(r"^\s*\d\d?[-/.]").any()]
     if not numeric:
         return options.day_first, None
     found = []
