@@ -96,6 +96,15 @@ def test_calibration_that_improves():
     assert "fell by" in verdict
 
 
+def test_charts_can_be_drawn_on_axes():
+    figure = pytest.importorskip("matplotlib.figure")
+    for by in (None, "trial"):
+        result = bk.score(log(trials=2), trend=True, by=by)
+        assert result.charts[:2] == ["trend", "overconfidence"]
+        for name in result.charts[:2]:
+            assert result.plot(name, ax=figure.Figure().subplots()).has_data()
+
+
 def test_a_run_of_sure_hits_is_no_trend():
     table = log(60).sort("time").with_columns(p=np.linspace(0.95, 0.99, 60), outcome=True)
     assert trend(table)[0]["finding"] == "no clear change"

@@ -23,14 +23,14 @@ from brierkit.analyses.evidence import (
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import cell_weights, largest_weight
 from brierkit.analyses.timelines import local_time
-from brierkit.arrays import Flags, Floats, Ints, marked, ratio, sum_by
+from brierkit.arrays import Flags, Floats, Ints, dense, marked, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import on_reported_scale
 from brierkit.engine.windows import DAY
 from brierkit.errors import UsageError
-from brierkit.stats.intervals import TAIL
+from brierkit.stats.intervals import TAIL, unbounded_mean
 from brierkit.stats.trend import Slopes, fit_slopes
 from brierkit.stats.units import Units
 
@@ -321,15 +321,30 @@ def _periods(prepared: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
     count = (pl.len() // FEWEST_IN_PERIOD).clip(1, MOST_PERIODS)
     period = ((pl.col("time").rank("min") - 1).cast(pl.Int64) * count // pl.len()).over("row")
     weight, time, protocol = pl.col("weight"), pl.col("time"), prepared.protocol
-    periods = cells.group_by("row", period=period).agg(
+    cells = cells.with_columns(period=period)
+    periods = cells.group_by("row", "period").agg(
         (pl.col("score", "gap", "overconfidence") * weight).sum() / weight.sum(),
         first=time.min(),
         last=time.max(),
         time=time.median().cast(pl.Int64),
         n=pl.col("question").n_unique(),
     )
+    scale = abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
     return periods.sort("row", "period").with_columns(
         local_time(pl.col("first", "last", "time"), prepared),
         on_reported_scale(pl.col("score"), protocol).alias("score"),
         gap=on_reported_scale(pl.col("gap"), protocol) - on_reported_scale(0.0, protocol),
+        score_margin=scale * _period_margins(prepared, cells, "score"),
+        gap_margin=scale * _period_margins(prepared, cells, "gap"),
+        overconfidence_margin=_period_margins(prepared, cells, "overconfidence"),
     )
+
+
+def _period_margins(prepared: Prepared, cells: pl.DataFrame, name: str) -> Floats:
+    """Compute half the width of a rough 95% interval for a column's mean in each period."""
+    keys, line = dense(cells["row"].to_numpy() * MOST_PERIODS + cells["period"].to_numpy())
+    key = evidence_key(prepared.data.questions, cells["question"].to_numpy(), shared=True)
+    units = Units.of(line, cells["weight"].to_numpy(), len(keys), key)
+    with np.errstate(invalid="ignore"):
+        low, high = unbounded_mean(units, units.merged(cells[name].to_numpy()), True).interval
+        return (high - low) / 2

@@ -74,7 +74,8 @@ def wis_parts(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
             quantiles = values[cases, : len(levels)]
             found = wis(y[cases], quantiles, levels, parts=True, allow_crossing=True)
             parts[:, cases] = [getattr(found, name) for name in WIS_PARTS]
-    return parts / _question_scales(protocol, batch, forecast)
+    parts /= _question_scales(protocol, batch, forecast)
+    return parts
 
 
 def level_sets(levels: Floats) -> Iterator[tuple[Ints, Floats]]:

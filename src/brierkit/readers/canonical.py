@@ -18,7 +18,7 @@ from brierkit.readers.tables import (
 def canonical_tables(data: Forecasts) -> dict[str, pl.DataFrame]:
     """Return the tables that `tidy` writes: forecasts, questions and excluded rows."""
     nothing = pl.DataFrame(schema=dict.fromkeys(EXCLUDED_COLUMNS, pl.String))
-    either = (*FORECAST_ROLES, *QUESTION_ROLES)
+    either: tuple[str, ...] = (*FORECAST_ROLES, *QUESTION_ROLES)
     if not data.has_intervals:  # beside other forecasts, a column of such a name takes no role
         either = tuple(role for role in either if role not in INTERVAL_ROLES)
     return {

@@ -57,9 +57,8 @@ def intervals_of(prepared: Prepared) -> Prepared | None:
     questions = prepared.data.questions
     if questions.filter(kind="quantile", status="resolved").is_empty():
         return None
-    for_probabilities = dict.fromkeys(("scale", "multi", "floor"))
-    asked = replace(prepared.asked, reference="base-rate", before_first="skip", **for_probabilities)
-    return prepared.under(replace(asked, rule="interval"))
+    asked = replace(prepared.asked, rule="interval", scale=None, multi=None, floor=None)
+    return prepared.under(replace(asked, reference="base-rate", before_first="skip"))
 
 
 def interval_cells(prepared: Prepared) -> pl.DataFrame:

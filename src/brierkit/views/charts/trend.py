@@ -6,10 +6,10 @@ from brierkit.analyses.findings import Findings
 from brierkit.views.blocks import number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import DASHED, MUTED, Chart, axis, date_axis, marks, reach
-from brierkit.views.charts.shapes import DOT, colour_key, detail, lines, score_title, texts
+from brierkit.views.charts.shapes import BAR, DOT, colour_key, detail, lines, score_title, texts
 from brierkit.views.documents.trend import OVERCONFIDENCE, day, gap_name
 
-EACH_DOT = "Each dot is the mean of one period, which luck moves a good deal."
+EACH_DOT = "Each dot is the mean of one period."
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:
@@ -50,10 +50,16 @@ def _by_period(findings: Findings, title: str, name: str, measure: str, meaning:
         *lines(rows, x="time", y=name),
         marks("circle", rows, DOT, x="time", y=name, color="color", description=tips),
     ]
-    caption, zero = EACH_DOT + others, []
+    caption, zero, extent = EACH_DOT + others, [], [rows[name]]
+    if findings.rows.height == 1:
+        low, high = rows[name] - rows[f"{name}_margin"], rows[name] + rows[f"{name}_margin"]
+        bars = rows.with_columns(low=low, high=high).filter(low.is_finite())
+        layers.insert(0, marks("rule", bars, BAR, x="time", y="low", y2="high", color="color"))
+        caption, extent = f"{caption} Bars are rough 95% intervals.", [rows[name], low, high]
     if meaning:
         caption, zero = f"{measure}{meaning}. {caption}", [0.0]
         style = {"color": MUTED, "strokeDash": DASHED}
         layers.insert(0, marks("rule", pl.DataFrame({"y": zero}), style, y="y"))
-    x, y = date_axis("Date of the forecasts"), axis(measure, *reach(rows[name], zero, margin=0.15))
+    ticks = {"format": "+.0%"} if name == "overconfidence" else {}
+    x, y = date_axis("Date of the forecasts"), axis(measure, *reach(*extent, zero), **ticks)
     return Chart(title, caption, rows, x, y, layers, colour_key(rows))

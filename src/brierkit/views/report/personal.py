@@ -8,7 +8,7 @@ from brierkit.views.blocks import Text, percent, span
 from brierkit.views.charts import charts
 from brierkit.views.charts.hits import hit_rates
 from brierkit.views.documents import body
-from brierkit.views.documents.calibration_verdict import facts_of
+from brierkit.views.documents.calibration_verdict import MEANINGS, facts_of
 from brierkit.views.documents.trend import day
 from brierkit.views.hits import hits_advice, hits_blocks, hits_verdict, times, width_limits
 from brierkit.views.notes import shortage
@@ -16,12 +16,6 @@ from brierkit.views.report.parts import Beside, KeyFigure, Part, Results, Sectio
 from brierkit.views.report.terms import terms
 
 FEWEST_PERIODS = 2  # worth a chart
-# The findings of calibration that cannot follow "finds these forecasts" as they are.
-FAULTS = {
-    "curved": "off in places",
-    "option too high": "too high on one option",
-    "option too low": "too low on one option",
-}
 
 
 def advice(results: Results) -> list[str]:
@@ -51,9 +45,10 @@ def _advice_on_chances(results: Results) -> str:
             f"Nothing needs changing so far: on {plural(row['n'], 'question')}, things happened "
             "about as often as forecast, allowing for luck."
         )
+    fault = MEANINGS.get(row["finding"], "are off on one of the options")
     return (
-        "It is too early to say what to change. The test of calibration finds these forecasts "
-        f"{FAULTS.get(row['finding'], row['finding'])}, but no correction has clearly helped yet."
+        f"These forecasts {fault}. It is too early to say by how much, as no correction has "
+        "clearly helped yet."
     )
 
 
@@ -93,8 +88,9 @@ def trend_section(results: Results) -> Section:
     found = results["trend"]
     parts: list[Part] = []
     if found.details["periods"].height >= FEWEST_PERIODS:
-        parts = [Beside([draw() for draw in charts(found).values()]), *body(found)]
-        parts.append(Text(found.protocol.words["method"]))
+        drawn = [draw() for draw in charts(found).values()]
+        parts += [Beside(drawn)] if len(drawn) > 1 else drawn
+        parts += [*body(found), Text(found.protocol.words["method"])]
     return Section("trend", "Trend", found.verdict, found.verdict, parts)
 
 
