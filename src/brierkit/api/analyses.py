@@ -126,9 +126,8 @@ def score(
           has a forecast too, and both scores on those.
         - `skill`, `skill_low`, `skill_high`: skill against the reference, and its 95% interval.
 
-        A log of intervals adds `stated`, `hit_rate`, the shares `below` and `above`, and
-        `widen_by`. With `trend`, the columns are `n`, `change_per_year`, `low`, `high`, `p_value`
-        and `finding` for the score, and the like for `overconfidence_per_year`.
+        A log of intervals adds its hit rate, its misses and how much wider it should have been.
+        A trend gives each row's change in a year instead, in the score and in overconfidence.
 
     Examples
     --------
