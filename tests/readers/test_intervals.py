@@ -59,6 +59,17 @@ def test_columns_and_one_confidence_can_be_named():
     assert score(content, columns=columns) == pytest.approx(MEAN_AT_90)
 
 
+def test_actual_values_of_0_and_1_are_no_yes_and_no():
+    content = "Question,Low,High,Confidence,Actual\nGoals,0,3,90%,1\nCards,1,2,90%,0\n"
+    assert score(content) == pytest.approx((3 + 1 + 20) / 2)
+
+
+def test_a_quiz_with_a_key():
+    quiz = "Name,Question,Low,High,Confidence\nx,A,1,5,90%\nx,B,3,8,90%\n"
+    key = upload("Question,Answer\nA,7\nB,4\n", "key.csv")
+    assert score(quiz, questions=key, columns="outcome=Answer") == pytest.approx((44 + 5) / 2)
+
+
 def test_a_missing_confidence_is_asked_for():
     content = sheet("Question,Low,High,Actual", "{},{},{},{}")
     with pytest.raises(bk.AmbiguousInputError, match="how sure"):

@@ -177,12 +177,14 @@ def _interval_roles(sample: Sample, ends: Ends) -> dict[str, str] | None:
     free = [c for c in sample.free if c.name not in (ends.low, ends.high) and not c.is_empty]
     results = [sample[name] for name in sample.given.get("outcome", ())]
     results = [c for c in results if not c.is_empty] or _named_results(free)
-    actual = next((c for c in results if c.is_numeric and not c.is_yes_no), None)
     chances = [sample[name] for name in sample.given.get("p", ()) if not sample[name].is_empty]
     chances = chances or [c for c in free if _is_named_chance(c) and not _is_percentile(c)]
     stated = [c for c in free if c.says(LEVEL) and _holds_levels(c)]
     stated.sort(key=lambda column: not column.says(headers.CONFIDENCE))
-    judged = any(column.is_yes_no for column in results)
+    actual = next((c for c in results if c.is_numeric and not c.is_yes_no), None)
+    if actual is None and (stated or ends.level) and _are_small_counts(sample, ends):
+        actual = next((c for c in results if c.is_numeric and c.rank("outcome") <= SURE), None)
+    judged = any(column.is_yes_no for column in results if column is not actual)
 
     if not is_given:
         others = [name for names in other_forecast_roles(sample).values() for name in names]
@@ -205,6 +207,12 @@ def _interval_roles(sample: Sample, ends: Ends) -> dict[str, str] | None:
     if outcome := actual or next(iter(results), None) or _empty_result(sample):
         roles["outcome"] = outcome.name
     return roles
+
+
+def _are_small_counts(sample: Sample, ends: Ends) -> bool:
+    """Say whether the intervals are like 0 to 3, so that 0 and 1 may be their actual values."""
+    high = sample[ends.high]
+    return high.is_calls and high.largest > 1 and bool((sample[ends.low].filled <= 1).any())
 
 
 def _is_named_chance(column: Column) -> bool:
