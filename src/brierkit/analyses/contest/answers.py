@@ -17,7 +17,7 @@ from brierkit.engine.unresolved import as_if_resolved
 from brierkit.engine.windows import microseconds
 from brierkit.errors import UsageError
 
-MOST_ANSWERS = 10_000_000  # skips included
+MOST_ANSWERS = 4_000_000  # skips included; this many take about 3 GB
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class AnswerSheet:
             size = len(prepared.shown) * int(prepared.contents.questions.sum())
         if size > MOST_ANSWERS:
             raise UsageError(
-                f"That makes {size:,} answers, skips included, over a contest's limit of "
+                f"That makes {size:,} answers, skips included, over the limit of "
                 f"{MOST_ANSWERS:,}. Narrow it with --where."
             )
         answers, crowd, counted = zip(*prepared.map(_batch_answers), strict=True)

@@ -128,6 +128,6 @@ def _rules(own: OwnResults) -> Section:
         words = contest.rule_words(own.protocol, own.answers["weight"].n_unique() > 1)
     else:
         words = {topic: own.protocol.words[topic] for topic in ("rule", "timing")}
-        words["place"] = "Places are those of the organiser's leaderboard."
+        words["place"] = "Places are the leaderboard's, and need not follow the raw scores."
     facts = Facts([(topic.capitalize(), text) for topic, text in words.items()])
     return Section("rules", "Rules", "", "", [facts])
