@@ -17,7 +17,7 @@ from brierkit.engine.unresolved import as_if_resolved
 from brierkit.engine.windows import microseconds
 from brierkit.errors import UsageError
 
-MOST_ANSWERS = 4_000_000  # skips included; this many take about 3 GB
+MOST_ANSWERS = 4_000_000  # skips included
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class AnswerSheet:
     @property
     def is_added_crowd(self) -> Flags:
         """For each entrant, whether it is the crowd, which was added because an option named it."""
-        named = self.prepared.grouping.entrants["name"].eq_missing(CROWD).to_numpy()
+        named: Flags = self.prepared.grouping.entrants["name"].eq_missing(CROWD).to_numpy()
         return named & (CROWD_NOTE in self.data.notes)
 
     def by_question(self, entrants: Ints) -> pl.DataFrame:
