@@ -102,9 +102,9 @@ def pairs():
 
 def acx_crowds(folder):
     """Score random crowds of those who answered every question."""
-    wide = pl.read_csv(folder / "blind_mode_wide.csv", infer_schema_length=None)
+    wide = pl.read_csv(folder / "blind_mode_wide.csv", infer_schema=False)
     questions = pl.read_csv(folder / "questions.csv")
-    p = wide.select(questions["question"].cast(pl.String)).drop_nulls().to_numpy() / 100
+    p = wide.select(pl.col(questions["question"]).cast(pl.Float64)).drop_nulls().to_numpy() / 100
     y = (questions["resolution"] == "YES").to_numpy()
     rng = np.random.default_rng(0)
     for size in (3, 10, 100):

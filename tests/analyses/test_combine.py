@@ -193,6 +193,32 @@ def test_a_member_with_one_lucky_answer_is_not_the_best():
     assert bk.combine(pl.concat([table, lucky])).rows["best_member"][0] == "m0"
 
 
+def test_questions_that_a_member_answered_alone_play_no_part():
+    table = panel()
+    private = panel(1, 100, noise=(3,)).with_columns(
+        question="own " + pl.col("question"), forecaster=pl.lit("m2")
+    )
+    private = private.select(table.columns)
+    found, expected = (
+        bk.combine(each, method="mean") for each in (pl.concat([table, private]), table)
+    )
+    assert found.verdict == expected.verdict
+    assert found.counts.excluded == {"not_pooled": 100}
+
+
+def test_a_filler_stands_in_for_the_best_member_too():
+    table = panel().slice(1)
+    rows = bk.combine(table, method="mean", before_first="uniform").rows
+    assert rows["gain"][0] == pytest.approx(rows["score"][1] - rows["score"][0])
+
+
+def test_an_exports_pools_are_not_taken_for_that_export(shared, tmp_path):
+    found = bk.combine(shared / "metaculus-download", method="mean", output=tmp_path / "pooled.csv")
+    assert bk.score(tmp_path / "pooled.csv").rows["score"][0] == pytest.approx(
+        found.rows["score"][0]
+    )
+
+
 def test_members_who_agree_on_certainty_keep_it():
     members = {"a": [0.3, 0.0, 0.7], "b": [0.1, 0.0, 0.9], "c": [0.7, 0.0, 0.1]}
     found = scores(bk.combine([1, 1, 0], members, rule="log"))

@@ -37,8 +37,12 @@ def best_members(members: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
     """Pick each `--by` group's best `entrant`, by their lead over the field, with hindsight.
 
     `question_group` and `group` say where. `members` counts the group's members, and `average` is
-    their mean score.
+    their mean score. Questions that one member answered alone are passed over, unless the pool is
+    of that member's samples.
     """
+    group = members.grouping.entrants["group"].to_numpy()
+    alone = np.bincount(group[members.shown], minlength=len(group))[group] == 1
+    cells = cells.filter((cells["answers"].to_numpy() > 1) | alone[cells["entrant"].to_numpy()])
     rows = members.rows(cells)
     row, size = rows.code, len(rows)
     weight, score, field = (cells[name].to_numpy() for name in ("weight", "score", "field"))
@@ -48,7 +52,7 @@ def best_members(members: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
         {
             "row_group": rows.group,
             "question_group": rows.question_group,
-            "group": members.grouping.entrants["group"].gather(rows.entrant),
+            "group": group[rows.entrant],
             "entrant": rows.entrant,
             "n": count_by(row, size),
             "weight": sum_by(row, weight, size),

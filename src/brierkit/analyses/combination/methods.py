@@ -25,7 +25,9 @@ from brierkit.engine.cells import BatchCells, score_batch
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import on_reported_scale
 from brierkit.engine.steps import Steps
+from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError
+from brierkit.runtime import Columns
 from brierkit.stats.units import Units
 
 BEST_MEMBER = "best member"
@@ -41,6 +43,7 @@ class CombinationFacts:
     moving: bool  # some pool is weighted by time
     timed: bool
     weights_in_time: bool | None  # None if no method learned weights
+    outcomes_dated: bool  # some column says when questions closed or resolved
     reference_dropped: bool  # it was the crowd, which is one of the rows
     evidence: Evidence
     input_notes: list[Note]
@@ -109,6 +112,7 @@ class Combination:
             moving=bool((pools.table["record"] == "prices").any()),
             timed=members.timed,
             weights_in_time=isinstance(self.weights, WeightsInTime) if self.weights else None,
+            outcomes_dated=members.count_in_play(members.windows.end < NEVER) > 0,
             reference_dropped=members.reference.source == "crowd",
             evidence=summarise_evidence(members, card.series),
             input_notes=members.notes(),
@@ -149,14 +153,17 @@ class _Rivals:
 
 
 def _own_cells(scorer: BatchScorer, rivals: _Rivals) -> BatchCells:
-    """Score the pools, and each best member in the groups where they are the best."""
-    cells = score_batch(scorer)
-    kept = [
-        rivals.is_pool[table["entrant"]] | rivals.is_best(table["question"], table["entrant"])
-        for table in (cells.own, cells.matched)
-        if table is not None
-    ]
-    return cells.where(*kept)
+    """Score the pools, and each group's best member on the questions that have a pool."""
+    cells, groups = score_batch(scorer), len(rivals.best)
+    question, entrant = cells.own["question"], cells.own["entrant"]
+    pooled = (question * groups + rivals.group[entrant])[rivals.is_pool[entrant]]
+
+    def kept(table: Columns) -> Flags:
+        question, entrant = table["question"], table["entrant"]
+        has_pool = np.isin(question * groups + rivals.group[entrant], pooled)
+        return np.asarray(has_pool & (rivals.is_pool[entrant] | rivals.is_best(question, entrant)))
+
+    return cells.where(kept(cells.own), None if cells.matched is None else kept(cells.matched))
 
 
 def _against_best(scorer: BatchScorer, rivals: _Rivals) -> pl.DataFrame:
@@ -168,7 +175,8 @@ def _against_best(scorer: BatchScorer, rivals: _Rivals) -> pl.DataFrame:
     tables = []
     for group in np.unique(rivals.group[standing.entrant]).tolist() or [0]:
         spans = standing.where(rivals.group[standing.entrant] == group)
-        means = scorer.against(Steps.of(scorer.moments.clock, spans, scorer.losses(spans)))
+        losses = Steps.of(scorer.moments.clock, spans, scorer.losses(spans))
+        means = scorer.against(losses.otherwise(scorer.filled[1]) if scorer.filled else losses)
         means = means.where(rivals.is_pool[means.entrant] & (rivals.group[means.entrant] == group))
         tables.append(pl.DataFrame(scorer.table(means, matched=True, columns=("least", "most"))))
     return pl.concat(tables)

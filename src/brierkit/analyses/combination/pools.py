@@ -20,6 +20,7 @@ from brierkit.data import RECORD, STATUS, TIME, Counts, Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
 from brierkit.engine.answers import Answers, Treatment, standing_spans
 from brierkit.engine.crowd import Crowd
+from brierkit.engine.groups import question_column
 from brierkit.engine.moments import until_replaced
 from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock, Timing, scoring_clock
@@ -108,7 +109,8 @@ class Pools:
             forecasts=forecasts,
             questions=questions,
             forecasters=pl.Series("forecaster", names),
-            forecast_columns=pl.DataFrame(),
+            forecast_columns=_question_columns(data, forecasts["question"]),
+            question_columns=pl.DataFrame(),
             stored=None,
             part_sizes=(),
         )
@@ -193,6 +195,16 @@ def _with_pools(
         forecast_columns=columns,
         forecasters=data.forecasters.clone().append(pl.Series(list(names.values()))),
     )
+
+
+def _question_columns(data: Forecasts, question: pl.Series) -> pl.DataFrame:
+    """Carry over the spare columns that describe a question, with a row for each of `question`.
+
+    An export's are left behind, since they would have the new table taken for that export.
+    """
+    names = data.spare_columns if data.layout is None else []
+    found = {name: question_column(data, name, "time" not in data.forecasts) for name in names}
+    return pl.DataFrame({name: c.gather(question) for name, c in found.items() if c is not None})
 
 
 def _method_rows(table: pl.DataFrame, method: str, forecaster: pl.Expr) -> pl.DataFrame:

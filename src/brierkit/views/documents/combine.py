@@ -92,8 +92,13 @@ def _method_words(facts: CombinationFacts) -> dict[str, str]:
         "gain": "Over the best member, where both had a forecast. That member is picked with "
         "hindsight, from those who answered at least half as many questions as the busiest."
     }
-    if facts.weights_in_time:
-        lines["weights"] = "From questions that had resolved before each forecast was made."
+    if facts.weights_in_time and facts.outcomes_dated:
+        lines["weights"] = "From questions that had ended before each forecast was made."
+    elif facts.weights_in_time:
+        lines["weights"] = (
+            "From earlier questions, which are taken to have resolved by then. If they had not, "
+            "say when with --col resolves=COLUMN."
+        )
     elif facts.weights_in_time is not None:
         lines["weights"] = "With no dates, each of up to ten folds learns from the others."
     return lines
@@ -108,7 +113,7 @@ def _verdict(findings: Findings, facts: CombinationFacts) -> str:
     if findings.protocol.by:
         beaten = pools.filter(pl.col("gain_low") > 0).height
         rival = "a single sample" if facts.of_samples else "the best member, picked with hindsight"
-        return f"Of these {plural(pools.height, 'pool')}, {beaten:,} clearly beat {rival}."
+        return f"Of these {plural(pools.height, 'pool')}, {beaten or 'none'} clearly beat {rival}."
 
     pools = pools.sort("score", descending=findings.protocol.higher_is_better, maintain_order=True)
     top, bottom = pools.row(0, named=True), pools.row(-1, named=True)
