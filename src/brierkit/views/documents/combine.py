@@ -19,6 +19,7 @@ from brierkit.views.blocks import (
     labels,
     number,
 )
+from brierkit.views.charts.chart import shown
 from brierkit.views.notes import evidence_words
 
 LONGEST_NAME = 40
@@ -76,7 +77,7 @@ def row_name(row: dict[str, Any]) -> str:
 
 
 def _name(row: dict[str, Any]) -> str:
-    return str(row["best_member"] or "(blank)")[:LONGEST_NAME]
+    return shown(row["best_member"] or "(blank)", LONGEST_NAME)
 
 
 def _has_reference(findings: Findings) -> bool:
