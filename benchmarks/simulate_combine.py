@@ -14,7 +14,7 @@ from scipy.special import expit, ndtr, softmax
 import brierkit as bk
 
 SIZES = (30, 100, 1000)
-TRIALS = 400
+TRIALS = 250
 CROWDS = 300
 
 

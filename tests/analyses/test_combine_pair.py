@@ -39,10 +39,9 @@ def test_the_weights_are_a_logistic_regression_with_the_clusters_sandwich():
     fitted, x = peer.predict_proba(x)[:, 1], np.column_stack([x, np.ones(300)])
     bread = np.linalg.inv(x.T @ (x * (fitted * (1 - fitted))[:, None]))
     sums = (x * (y - fitted)[:, None]).reshape(60, 5, 3).sum(axis=1)
-    error = np.sqrt((bread @ sums.T @ sums @ bread)[0, 0] * 60 / 59)
-    assert row["weight_a_high"] - row["weight_a"] == pytest.approx(
-        stats.t.ppf(0.975, 59) * error, rel=2e-3
-    )
+    variance = np.maximum(np.diag(bread @ sums.T @ sums @ bread) * 60 / 59, np.diag(bread))
+    margins = [row[f"weight_{side}_high"] - row[f"weight_{side}"] for side in "ab"]
+    assert margins == pytest.approx(stats.t.ppf(0.975, 59) * np.sqrt(variance[:2]), rel=2e-3)
 
 
 def test_with_options_the_weights_maximise_the_likelihood():

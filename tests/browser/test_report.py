@@ -63,7 +63,7 @@ def test_every_chart_draws_and_fits_and_nothing_is_requested(new_page, reports, 
     page.get_by_text("Technical charts").click()
     charts = page.locator("section figure svg:visible")
     # The tournament's forecasts gain from recalibration, which adds a chart.
-    expected = 11 if name == "tournament" else 10
+    expected = 12 if name == "tournament" else 11
     assert charts.count() == page.locator("section figure:visible").count() == expected
     marks = "(all) => all.map((svg) => svg.querySelectorAll('.role-mark path').length)"
     assert all(charts.evaluate_all(marks))

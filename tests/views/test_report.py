@@ -20,8 +20,8 @@ from brierkit.views.report import forecasters
 LOG = EXAMPLES / "predictions.csv"
 SECTIONS = {
     "log": "scorecard calibration trend categories calls open",
-    "tournament": "scorecard calibration recalibrate horizons categories calls leaderboard",
-    "hostile": "scorecard calibration horizons categories calls leaderboard",
+    "tournament": "scorecard calibration recalibrate horizons categories calls combine leaderboard",
+    "hostile": "scorecard calibration horizons categories calls combine leaderboard",
     "one row": "scorecard calibration calls",
     "options": "compare scorecard calibration horizons calls leaderboard",
     "quantiles": "scorecard calibration horizons calls leaderboard",

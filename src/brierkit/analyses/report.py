@@ -13,6 +13,7 @@ categories          by the `--by` columns, or else by a column with a name like 
 forecaster_categories     each forecaster in each group, where the groups' units may differ
 calls, history      the best and worst calls, and the worst through time
 leaderboard         with two or more forecasters, or a contest's standings
+combine             with three or more forecasters of probabilities
 forecaster_calibration, forecaster_calls      for each of them; on large inputs, for the leaders
 """
 
@@ -27,11 +28,14 @@ import polars as pl
 from brierkit.analyses.calibration import CalibrationOptions, calibrate_prepared, parse_bins
 from brierkit.analyses.calibration.hits import intervals_of
 from brierkit.analyses.calls import calls, worst_call
+from brierkit.analyses.combination.methods import Combination
+from brierkit.analyses.combination.pools import METHODS
 from brierkit.analyses.comparison import CompareOptions, comparison_prepared
 from brierkit.analyses.contest import contest_protocol, rank_contest
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
+from brierkit.analyses.matching import match_questions
 from brierkit.analyses.personal import furthest_misses, log_keeper, open_predictions, personal_bins
 from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
@@ -65,6 +69,7 @@ HORIZON_HOURS = {
     "1h": 1,
 }
 OWN_CALLS = 3
+FEWEST_MEMBERS = 3  # of a crowd
 # Past either limit, only the leaders get analyses of their own. That bounds the time and the page.
 MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
 LEADERS = 1_000
@@ -157,6 +162,9 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
         if not options.contest:
             with _noting_failure("leaderboard", notes):
                 found["leaderboard"] = leaderboard_prepared(prepared, options.ranking)
+        if "leaderboard" in found:
+            with _noting_failure("combine", notes):
+                found |= _combination(prepared, card)
         featured = _featured(prepared, found)
         if not in_mixed_units:
             with _noting_failure("forecaster_calls", notes):
@@ -242,6 +250,19 @@ def _comparison(prepared: Prepared) -> dict[str, Findings]:
     """Compare the two forecasters, if they share a question."""
     findings = comparison_prepared(prepared, CompareOptions())
     return {"compare": findings} if findings.rows["difference"].count() else {}
+
+
+def _combination(prepared: Prepared, card: Findings) -> dict[str, Findings]:
+    """Pool three or more forecasters, if all are shown and they forecast the same events."""
+    members, protocol = prepared.without_reference(), prepared.protocol
+    if protocol.numeric or protocol.forecaster or protocol.before_first != "skip":
+        return {}
+    if members.shown.sum() < FEWEST_MEMBERS or card.counts.rows_read > MOST_FORECASTS:
+        return {}
+    if match_questions(prepared.data) is not prepared.data:
+        return {}
+    findings = Combination.of(members, METHODS).findings()
+    return {"combine": findings} if findings.rows["score"].count() else {}
 
 
 def _running_score_and_calls(prepared: Prepared, pooled: bool) -> dict[str, Findings]:

@@ -81,18 +81,19 @@ def fit_pairs(sample: Sequence[Pairs], prior: Prior, scale: float = CAUTIOUS_SCA
     return np.asarray(fit_posterior(likelihood, prior, [scale], 1).mode[0, 0])
 
 
-def fit_with_influence(sample: Sequence[Pairs]) -> tuple[Floats, Floats]:
-    """Fit by maximum likelihood. Return the coefficients, and each pair's influence on them.
+def fit_with_errors(sample: Sequence[Pairs]) -> tuple[Floats, Floats, Floats]:
+    """Fit by maximum likelihood. Return the coefficients, their variances and the influences.
 
-    The covariance of the influences' sums is the sandwich estimator. They are NaN if the data
-    cannot settle some coefficient, as under a perfect separation or where A is a copy of B.
+    The variances are the model's own. The covariance of the sums of the pairs' influences is the
+    sandwich estimator. All are NaN if the data cannot settle some coefficient, as under a perfect
+    separation or where A is a copy of B.
     """
     (scale,) = FLAT_SCALES
     coefficients = fit_pairs(sample, BOTH, scale)
     information = sum(pairs.likelihood(coefficients)[2] for pairs in sample)
     inverse = np.linalg.inv(information + np.eye(len(coefficients)) / scale**2)
-    influence = inverse @ np.hstack([pairs.gradients(coefficients) for pairs in sample])
+    gradients = np.hstack([pairs.gradients(coefficients) for pairs in sample])
     in_use = 3 if any(len(pairs.y) == 1 and pairs.y.size for pairs in sample) else 2
     if (np.diag(inverse)[:in_use] > LARGEST_ERROR**2).any():
-        influence[:] = np.nan
-    return coefficients, influence
+        coefficients[:], inverse[:] = np.nan, np.nan
+    return coefficients, np.diag(inverse), inverse @ gradients

@@ -12,7 +12,7 @@ from brierkit.analyses.combination.members import (
     learn_weights,
     member_cells,
 )
-from brierkit.analyses.combination.pools import Pools, prepare_members, with_open_questions
+from brierkit.analyses.combination.pools import Pools, prepare_members
 from brierkit.analyses.comparison.paired import paired_test
 from brierkit.analyses.evidence import Evidence, evidence_key, summarise_evidence
 from brierkit.analyses.findings import Findings
@@ -25,6 +25,7 @@ from brierkit.engine.cells import BatchCells, score_batch
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import on_reported_scale
 from brierkit.engine.steps import Steps
+from brierkit.engine.unresolved import as_if_resolved
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError
 from brierkit.runtime import Columns
@@ -78,14 +79,14 @@ class Combination:
     def forecasts(self) -> Forecasts:
         """Pool every question, open ones too. Each method is a forecaster of that name."""
         data = self.members.data
-        everything = prepare_members(with_open_questions(data), self.members.asked)
-        pools = Pools.of(everything, self.methods, self.weights)
+        everything = prepare_members(as_if_resolved(data), self.members.asked)
+        pools = Pools.of(everything, self.methods, data, self.weights)
         return pools.alone(everything, data.questions, self.methods)
 
     def findings(self) -> Findings:
         """Score each method and the best member, and set each method against that member."""
         members, asked = self.members, self.members.asked
-        pools = Pools.of(members, self.methods, self.weights)
+        pools = Pools.of(members, self.methods, members.data, self.weights)
         names = _unused_names(self.methods, members.data)
         reference = "base-rate" if members.reference.source == "crowd" else asked.reference
         protocol = replace(asked, forecaster=(), reference=reference)

@@ -32,7 +32,7 @@ from brierkit.engine.losses import on_reported_scale, probability_losses
 from brierkit.engine.references import Reference
 from brierkit.engine.relative import at_one_moment, head_to_head
 from brierkit.errors import UsageError
-from brierkit.stats.encompassing import B_ALONE, BOTH, Pairs, fit_pairs, fit_with_influence
+from brierkit.stats.encompassing import B_ALONE, BOTH, Pairs, fit_pairs, fit_with_errors
 from brierkit.stats.folds import UNJUDGED, Folds, Timeline
 from brierkit.stats.intervals import TAIL
 from brierkit.stats.units import Units
@@ -154,6 +154,7 @@ class _Regression:
     shared: list[_Shared]
     sample: list[Pairs]
     question: Ints
+    weight: Floats
     units: Units
     folds: Folds
     series: Series | None
@@ -174,7 +175,7 @@ class _Regression:
             Pairs.of(each.a, each.b, each.outcome, each.weight, unit)
             for each, unit in zip(shared, of_each, strict=True)
         ]
-        return cls(shared, sample, question, units, folds, series)
+        return cls(shared, sample, question, weight, units, folds, series)
 
     def _training(self, chosen: Flags) -> list[Pairs]:
         """Select some units' pairs, which then weigh as much as the units that they are worth."""
@@ -187,11 +188,17 @@ class _Regression:
         """Fit both weights to everything, with intervals from the units' sandwich."""
         units, count = self.units, len(self.units.row)
         assert units.of_cell is not None
-        coefficients, influence = fit_with_influence(self._training(np.ones(count, np.bool_)))
+        coefficients, modelled, influence = fit_with_errors(
+            self._training(np.ones(count, np.bool_))
+        )
         terms = sum_by(units.of_cell, influence[:2], count)
         freedom = units.effective_count[0] - 1
+        # The sandwich is too small where one outcome is rare, so the model's variance for
+        # independent questions is a floor.
+        questions = Units.of(np.zeros_like(self.question), self.weight, 1, self.question)
+        floor = modelled[:2] * units.effective_count / questions.effective_count
         with np.errstate(all="ignore"):
-            variance = np.square(terms).sum(axis=1) * (freedom + 1) / freedom
+            variance = np.maximum(np.square(terms).sum(axis=1) * (freedom + 1) / freedom, floor)
             margin = -special.stdtrit(freedom, TAIL) * np.sqrt(variance)
         if self.series:
             covariance, waves = self.series.covariance(units, self.question, terms)
@@ -229,8 +236,8 @@ class _Regression:
         losses, gaps = (
             np.concatenate(each, axis=-1)[..., judged] for each in zip(*scored, strict=True)
         )
-        question, weight = self.question[judged], joined([each.weight for each in self.shared])
-        units = Units.of(np.zeros_like(question), weight[judged], 1, self.units.of_cell[judged])
+        question, weight = self.question[judged], self.weight[judged]
+        units = Units.of(np.zeros_like(question), weight, 1, self.units.of_cell[judged])
         gains = []
         for gap, least, most in gaps:
             gain = mean_gap(units, gap, least, most)

@@ -16,7 +16,7 @@ from brierkit.analyses.chances import every_sample
 from brierkit.analyses.combination.members import Weights
 from brierkit.analyses.matching import has_own_outcomes, match_questions
 from brierkit.arrays import Flags, Floats, Ints, count_by, marked, ratio, stable_order
-from brierkit.data import RECORD, STATUS, TIME, Counts, Forecasts, Note
+from brierkit.data import RECORD, TIME, Counts, Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
 from brierkit.engine.answers import Answers, Treatment, standing_spans
 from brierkit.engine.crowd import Crowd
@@ -24,6 +24,7 @@ from brierkit.engine.groups import question_column
 from brierkit.engine.moments import until_replaced
 from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock, Timing, scoring_clock
+from brierkit.engine.unresolved import as_if_resolved
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError, quote
 from brierkit.readers import find_column
@@ -54,11 +55,20 @@ class Pools:
 
     @classmethod
     def of(
-        cls, members: Prepared, methods: Sequence[str], weights: Weights | None = None
+        cls,
+        members: Prepared,
+        methods: Sequence[str],
+        data: Forecasts,
+        weights: Weights | None = None,
     ) -> "Pools":
-        """Pool the entrants who are shown, by each method. "weighted" needs the `weights`."""
+        """Pool the entrants who are shown, by each method. "weighted" needs the `weights`.
+
+        `data` is the input, in which open questions are still open. On those, one forecast is
+        enough for a pool, and on the others it takes two.
+        """
+        least = np.where(data.questions["status"] == "unresolved", 1, 2)
         group = np.where(members.shown, members.grouping.entrants["group"].to_numpy(), -1)
-        found = members.map(_pool_batch, group, tuple(methods), weights)
+        found = members.map(_pool_batch, group, least, tuple(methods), weights)
         table = pl.concat([table for tables, _ in found for table in tables], how="diagonal")
         excluded = sum((rows for _, rows in found), Counter[str]())
         return cls(table, members.counts.excluding(**excluded))
@@ -137,12 +147,6 @@ def prepare_members(data: Forecasts, protocol: Protocol) -> Prepared:
     return members.without_reference()
 
 
-def with_open_questions(data: Forecasts) -> Forecasts:
-    """Have the engine sort open questions too. With no outcome, they cannot be scored."""
-    status = pl.col("status").replace("unresolved", pl.lit("resolved", STATUS))
-    return replace(data, questions=data.questions.with_columns(status))
-
-
 def with_crowd(data: Forecasts, protocol: Protocol) -> Forecasts:
     """Add the median of all the forecasters, as one more who is called "crowd".
 
@@ -157,7 +161,7 @@ def with_crowd(data: Forecasts, protocol: Protocol) -> Forecasts:
         )
     data = poolable(data)
     everyone = replace(protocol, forecaster=(), reference="base-rate", before_first="skip")
-    pools = Pools.of(prepare_members(with_open_questions(data), everyone), ["median"])
+    pools = Pools.of(prepare_members(as_if_resolved(data), everyone), ["median"], data)
     return replace(pools.added_to(data, {"median": CROWD}), notes=(*data.notes, CROWD_NOTE))
 
 
@@ -217,11 +221,12 @@ def _method_rows(table: pl.DataFrame, method: str, forecaster: pl.Expr) -> pl.Da
 
 
 def _pool_batch(
-    scorer: BatchScorer, group: Ints, methods: tuple[str, ...], weights: Weights | None
+    scorer: BatchScorer, group: Ints, least: Ints, methods: tuple[str, ...], weights: Weights | None
 ) -> tuple[list[pl.DataFrame], Counter[str]]:
     """Pool each group's members in a batch, and count the rows that came into no pool.
 
-    `group` is for each entrant, and is -1 for those who are left out.
+    `group` is for each entrant, and is -1 for those who are left out. `least` is the fewest
+    members of a pool, for each question.
     """
     batch, answers = scorer.batch, Answers.of(scorer.batch)
     clock = scoring_clock(Timing("first"), batch.windows)  # every moment, to the last forecast
@@ -230,7 +235,7 @@ def _pool_batch(
     of_span = group[spans.entrant]
     for each in np.unique(of_span[of_span >= 0]).tolist() or [0]:
         alone = np.count_nonzero(group == each) == 1
-        pool = _Pool.of(scorer, answers, clock, spans.where(of_span == each), alone)
+        pool = _Pool.of(scorer, answers, clock, spans.where(of_span == each), alone, least)
         tables.append(pool.table(methods, weights).with_columns(group=pl.lit(each)))
         used |= pool.used()
     hidden = group[batch.entrant] < 0
@@ -258,10 +263,17 @@ class _Pool:
     p: Floats  # (lines, spans), as in `stats.pooling`
     samples: Answers | None  # if a member is the mean of some samples
     priced: Flags  # for each question: every member is a series of prices
+    least: Ints  # for each question of the input: the fewest members that make a pool
 
     @classmethod
     def of(
-        cls, scorer: BatchScorer, answers: Answers, clock: Clock, spans: Spans, alone: bool
+        cls,
+        scorer: BatchScorer,
+        answers: Answers,
+        clock: Clock,
+        spans: Spans,
+        alone: bool,
+        least: Ints,
     ) -> "_Pool":
         """Gather the members. A forecaster's samples are one member, unless they are `alone`."""
         batch, timing = scorer.batch, scorer.timing
@@ -280,7 +292,9 @@ class _Pool:
                 spans, _ = every_sample(answers, spans)
             else:
                 p, samples = answers.sample_means(p), answers
-        return cls(scorer, Crowd(clock, spans), p.take(spans.forecast, axis=1), samples, priced)
+        return cls(
+            scorer, Crowd(clock, spans), p.take(spans.forecast, axis=1), samples, priced, least
+        )
 
     @cached_property
     def changes(self) -> Ints:
@@ -295,9 +309,8 @@ class _Pool:
 
     @cached_property
     def stands(self) -> Flags:
-        """Mark the pieces that have a pool: those with two members, or one on an open question."""
-        is_open = np.isnan(self.scorer.batch.windows.outcome)
-        return self.crowd.size >= np.where(is_open, 1, self.crowd.least)[self.question]
+        """Mark the pieces that have enough members for a pool."""
+        return self.crowd.size >= self.least[self.scorer.batch.windows.id[self.question]]
 
     def used(self) -> Flags:
         """Mark the batch's forecasts that were in the pool at some time."""

@@ -49,19 +49,22 @@ def describe(findings: Findings) -> Findings:
 
 
 def body(findings: Findings) -> list[Block]:
-    """Tabulate each method's score, and its gain over the best member or its skill."""
-    columns = [
+    """Tabulate the methods and the best member."""
+    return [Table(findings.rows, columns(findings), brief_rows=LISTED_ROWS)]
+
+
+def columns(findings: Findings) -> list[Column]:
+    """List the columns: each row's score, and its gain over the best member or its skill."""
+    scores = [
         *labels(findings),
         Column("Method", row_name, text=True),
         figure("Score", "score"),
         replace(interval("low", "high"), spare=True),
         count("N", "n"),
     ]
-    if _has_reference(findings):
-        columns += [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
-    else:
-        columns += [figure("Gain", "gain", signed), interval("gain_low", "gain_high", signed)]
-    return [Table(findings.rows, columns, brief_rows=LISTED_ROWS)]
+    name = "skill" if _has_reference(findings) else "gain"
+    limits = interval(f"{name}_low", f"{name}_high", signed)
+    return [*scores, figure(name.capitalize(), name, signed), limits]
 
 
 def signed(value: float | None) -> str:

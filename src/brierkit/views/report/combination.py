@@ -1,8 +1,10 @@
 """The report's section on pooling the forecasters."""
 
-from brierkit.views.blocks import Text
+from dataclasses import replace
+
+from brierkit.views.blocks import Table, Text
 from brierkit.views.charts import default_chart
-from brierkit.views.documents import body
+from brierkit.views.documents.combine import columns
 from brierkit.views.report.parts import Part, Results, Section
 
 TERMS = {
@@ -19,5 +21,7 @@ def combination_section(results: Results) -> Section:
     notes = [words["timing"], f"Weights: {words['weights']}"]
     if found.protocol.reference_kind == "base-rate":  # or else the table has skill in its place
         notes.append(f"Gain: {words['gain']}")
-    parts: list[Part] = [default_chart(found), *body(found), Text(" ".join(notes))]
+    *scores, gain, limits = columns(found)  # a phone has no room for the last two
+    table = Table(found.rows, [*scores, replace(gain, spare=True), replace(limits, spare=True)])
+    parts: list[Part] = [default_chart(found), table, Text(" ".join(notes))]
     return Section("combine", "The crowd", found.verdict, found.verdict, parts, TERMS)

@@ -13,6 +13,7 @@ from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
 from brierkit.views.hits import hits_blocks, in_mixed_units
 from brierkit.views.report.calibration import calibration_section
+from brierkit.views.report.combination import combination_section
 from brierkit.views.report.comparison import comparison_section
 from brierkit.views.report.contest import contest_section
 from brierkit.views.report.leaderboard import leaderboard_section
@@ -45,6 +46,8 @@ def sections(results: Results) -> list[Section]:
         found.append(_categories(results))
     if "calls" in results:
         found.append(_calls(results))
+    if "combine" in results:
+        found.append(combination_section(results))
     if is_contest(results):
         found.insert(0, contest_section(results))
     elif found and results["score"].rows.height > 1:
