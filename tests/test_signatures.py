@@ -64,7 +64,9 @@ def test_a_docstring_describes_exactly_its_parameters(name):
     assert sorted(described) == sorted([*common_keywords(function), "**options"])
 
 
-@pytest.mark.parametrize("name", ["score", "calibration", "leaderboard", "compare", "recalibrate"])
+@pytest.mark.parametrize(
+    "name", ["score", "calibration", "leaderboard", "compare", "recalibrate", "value"]
+)
 def test_a_docstring_names_every_column_of_the_result(name):
     function = getattr(bk, name)
     rows = function([EXAMPLES / "model-a.csv", EXAMPLES / "model-b.csv"]).rows
