@@ -66,6 +66,17 @@ def test_odds_on_yes_give_no_price_for_no():
     assert only_row(both)["profit"] == pytest.approx(2)
 
 
+def test_odds_beside_a_pick_of_yes_or_no_are_asked_about():
+    log = {"pick": ["yes", "no", "no"], "confidence": [0.7, 0.8, 0.6], "odds": [2, 3, 2.1]}
+    log["outcome"] = ["yes", "no", "yes"]
+    with pytest.raises(bk.UsageError, match="or on each row's pick"):
+        bk.returns(log, reference="odds")
+    advised = {"side": None, "outcome": '"pick" = "outcome"'}
+    assert only_row(bk.returns(log, reference="odds", columns=advised))["profit"] == pytest.approx(
+        2
+    )
+
+
 def test_a_bet_takes_the_price_of_its_moment_and_never_a_later_one():
     prices = [("market", 2, 0.5), ("market", 6, 0.25), ("market", 9, 0.1)]
     mine = [("me", 1, 0.9), ("me", 5, 0.8), ("me", 6, 0.7)]
@@ -116,6 +127,30 @@ def test_a_bookmakers_margin_is_paid_however_the_odds_are_given():
         row = only_row(result)
         assert (row["bets"], row["profit"]) == pytest.approx((len(profits), sum(profits)))
         assert sum(band["profit"] for band in row["by_edge"]) == pytest.approx(sum(profits))
+
+
+def test_an_exclusive_group_is_bought_at_its_asks(tmp_path):
+    times = {"open_time": "2025-01-01T00:00:00Z", "close_time": "2025-01-09T00:00:00Z"}
+    markets = [
+        {"ticker": name, "event_ticker": "E", "yes_sub_title": name, "status": "finalized"}
+        | {"result": "yes" if name == "B" else "no", **times}
+        | {
+            "candlesticks": [
+                {
+                    "end_period_ts": 1735776000,
+                    "yes_bid": {"close": ask - 4},
+                    "yes_ask": {"close": ask},
+                }
+            ]
+        }
+        for name, ask in zip("ABC", (60, 25, 30), strict=True)
+    ]
+    event = {"event_ticker": "E", "mutually_exclusive": True, "markets": markets}
+    (tmp_path / "e.json").write_text(json.dumps({"event": event}))
+    rows = [f"E,2025-01-03,{name},{p}" for name, p in zip("CBA", (0.1, 0.6, 0.3), strict=True)]
+    (tmp_path / "me.csv").write_text("\n".join(["question,time,option,p", *rows]))
+    result = bk.returns([tmp_path / "me.csv", tmp_path / "e.json"], reference="kalshi")
+    assert only_row(result)["profit"] == pytest.approx(3)
 
 
 def test_kalshis_spread_is_paid(tmp_path):

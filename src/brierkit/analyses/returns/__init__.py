@@ -73,6 +73,9 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
     # The engine need know only of a forecaster with times, against whom it refuses bets with none.
     reference = protocol.reference if source.rival and timed else "uniform"
     prepared = prepare(data, replace(protocol, reference=reference))
+    bettors = prepared.grouping.entrants["name"].filter(prepared.shown)
+    if source.rival and bettors.eq_missing(source.rival).all():
+        raise UsageError("--forecaster names who bets, and --reference whose prices they pay.")
     terms = Terms(options.edge, options.fee, options.commission, options.kelly)
     offers, counts = gather_offers(prepared, source, terms)
     rows = prepared.grouping.rows(offers.question, offers.entrant, options.pooled)

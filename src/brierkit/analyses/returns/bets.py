@@ -145,7 +145,7 @@ def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, i
     fits = (lists.list.len() == width).fill_null(False)
     quoted = np.full(moments.p.shape, np.nan)
     quoted[:, fits.to_numpy()] = matrix(lists.filter(fits), width)
-    on_sale = (quoted > 0) & (quoted < NOT_ON_SALE)
+    on_sale = (quoted > ROUNDING) & (quoted < NOT_ON_SALE)
     priced = on_sale.any(axis=0)
     kept = np.flatnonzero(priced & (moments.weight > 0))
     quoted, on_sale = quoted.take(kept, axis=1), on_sale.take(kept, axis=1)

@@ -95,7 +95,7 @@ class PriceSource:
     def has_times(self, data: Forecasts) -> bool:
         """Tell whether the input says when the prices stood."""
         if self.rival:
-            return any(data.parts.gather(_has_timed_rows, self.rival))
+            return _has_rows(data, self.rival, pl.col("time").is_not_null())
         sources = [column.source for column in (*self.columns, self.bid, self.ask) if column]
         in_rows = all(isinstance(each, Variable) and not each.of_questions for each in sources)
         return in_rows and "time" in data.forecasts
@@ -139,12 +139,24 @@ class PriceSource:
         return pl.when(bid.is_not_null() | ask.is_not_null()).then(both)
 
 
-def _has_timed_rows(part: Forecasts, name: str) -> bool:
-    """Tell whether any of a forecaster's rows has a time."""
-    if "time" not in part.forecasts:
+def is_market(data: Forecasts, name: str | None) -> bool:
+    """Tell whether a forecaster's rows are a history of prices, or quotes or odds."""
+    quoted = pl.col("contract_prices").is_not_null()
+    return name is not None and any(
+        _has_rows(data, name, test) for test in (pl.col("record") == "prices", quoted)
+    )
+
+
+def _has_rows(data: Forecasts, name: str, test: pl.Expr) -> bool:
+    """Tell whether any of a forecaster's rows passes a test on one optional column."""
+    return any(data.parts.gather(_part_has_rows, name, test))
+
+
+def _part_has_rows(part: Forecasts, name: str, test: pl.Expr) -> bool:
+    if test.meta.root_names()[0] not in part.forecasts:
         return False
-    timed = part.forecasts.drop_nulls("time")["forecaster"].unique()
-    return name in part.forecasters.gather(timed)
+    passed = part.forecasts.select(pl.col("forecaster").filter(test).unique()).to_series()
+    return name in part.forecasters.gather(passed)
 
 
 def _check_not_forecasts(data: Forecasts, names: list[str]) -> None:
@@ -193,7 +205,15 @@ def _from_one_column(column: Column, part: Forecasts) -> pl.Expr:
     given = column.beside_forecasts(part)
     if given.dtype.is_nested():
         return pl.lit(given)
-    no = pl.lit(NOT_ON_SALE) if column.is_odds(part) else 1 - pl.lit(given)
+    is_odds = column.is_odds(part)
+    if is_odds and (pick := part.roles.get("side")):
+        judged = f'outcome="{pick}" = "{part.roles.get("outcome")}"'
+        raise UsageError(
+            f"{quote(column.name)} could be the odds on yes, or on each row's pick. If on the "
+            f"pick, add --col side= --col '{judged}'. Otherwise name the odds on yes and on no, "
+            "as --reference A,B."
+        )
+    no = pl.lit(NOT_ON_SALE) if is_odds else 1 - pl.lit(given)
     return pl.when(_is_binary(part) & given.is_not_null()).then(pl.concat_list(no, pl.lit(given)))
 
 

@@ -137,7 +137,7 @@ def _ranges(curve: pl.DataFrame, test: pl.Expr) -> str:
         for start, stop in edges.reshape(-1, 2)
     ]
     if len(runs) > MOST_RANGES:
-        return f"parts of {names[edges[0]]} to {names[edges[-1] - 1]}"
+        return f"{names[edges[0]]} to {names[edges[-1] - 1]}, with gaps"
     return ", ".join(runs)
 
 
@@ -208,8 +208,9 @@ def _verdict_on_many(rows: pl.DataFrame, facts: ValueFacts) -> str:
     """Count the curves that are clearly better somewhere."""
     test = pl.col("verdict") != "undecided" if facts.paired else HELPS
     passed = rows.select(test.fill_null(False)).to_numpy().reshape(len(facts.units), -1)
-    share = f"{passed.any(axis=1).sum():,} of the {len(passed):,}"
-    where = " at some threshold" if len(facts.thresholds) > 1 else ""
+    clear = int(passed.any(axis=1).sum())
+    share = f"{clear:,} of the {len(passed):,}" if clear else f"none of the {len(passed):,}"
+    where = " at some threshold" if clear and len(facts.thresholds) > 1 else ""
     if facts.paired:
-        return f"In {share} groups, one of the two is clearly better{where}."
-    return f"For {share}, acting on the forecasts clearly beats both {DEFAULTS}{where}."
+        return f"One of the two is clearly better{where} in {share} groups."
+    return f"Acting on the forecasts clearly beats both {DEFAULTS}{where} for {share}."
