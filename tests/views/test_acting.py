@@ -1,4 +1,4 @@
-"""Value and returns in the report and on the page's API."""
+"""Value and returns in the report."""
 
 from pathlib import Path
 
