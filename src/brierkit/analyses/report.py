@@ -8,6 +8,7 @@ recalibrate         where they are miscalibrated, and a map clearly gains
 intervals, misses   in a log of intervals: their hit rates, and the furthest misses
 personal            the scorecard again, where the input is one person's log
 trend, open         for such a log: the change with time, and the unresolved predictions
+value, returns      where thresholds or costs are given; or a fee, an edge or a market to bet on
 horizons            where forecasts were updated
 categories          by the `--by` columns, or else by a column with a name like "category"
 forecaster_categories     each forecaster in each group, where the groups' units may differ
@@ -39,6 +40,8 @@ from brierkit.analyses.matching import match_questions
 from brierkit.analyses.personal import furthest_misses, log_keeper, open_predictions, personal_bins
 from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
+from brierkit.analyses.returns import ReturnsOptions, betting_returns
+from brierkit.analyses.returns.prices import is_market
 from brierkit.analyses.scorecard import (
     Pooling,
     Scorecard,
@@ -48,6 +51,7 @@ from brierkit.analyses.scorecard import (
 )
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.analyses.trend import has_trend_dates, trend_prepared
+from brierkit.analyses.value import ValueOptions, decision_value
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.cells import SLIM_COLUMNS, score_batch
@@ -73,6 +77,7 @@ FEWEST_MEMBERS = 3  # of a crowd
 # Past either limit, only the leaders get analyses of their own. That bounds the time and the page.
 MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
 LEADERS = 1_000
+MOST_CURVES = 6  # forecasters whose value or returns are shown apart. More are pooled.
 SMALL_LOG = 20_000  # forecasts
 
 
@@ -85,6 +90,16 @@ class ReportOptions(Options):
     contest: bool = LeaderboardOptions.same_option("contest")
     method: str | None = LeaderboardOptions.same_option("method")
     min_coverage: float = LeaderboardOptions.same_option("min_coverage")
+    thresholds: str | None = option(
+        None, "Show the value of acting from these chances.", listed=True, metavar="0.1,0.2"
+    )
+    costs: str | None = ValueOptions.same_option("costs")
+    edge: float | None = option(
+        None, "Show betting against --reference, from this edge.", kind=float, within=(0, 1)
+    )
+    fee: float | None = option(
+        None, "Show betting against --reference, with this fee.", kind=float, within=(0, 1)
+    )
 
     @property
     def ranking(self) -> LeaderboardOptions:
@@ -136,6 +151,7 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
     if not of_intervals:
         with _noting_failure("calibration", notes):
             found |= _calibration(_without_rival(prepared, card), options, many)
+    found |= _acting(prepared, options, card.rows.height > MOST_CURVES, notes)
     found |= _running_score_and_calls(prepared.without_reference(), many)
     if in_mixed_units:
         del found["calls"]
@@ -263,6 +279,26 @@ def _combination(prepared: Prepared, card: Findings) -> dict[str, Findings]:
         return {}
     findings = Combination.of(members, METHODS).findings()
     return {"combine": findings} if findings.rows["score"].count() else {}
+
+
+def _acting(
+    prepared: Prepared, options: ReportOptions, pooled: bool, notes: list[Note]
+) -> dict[str, Findings]:
+    """Find the value of acting and the returns of betting, where the options call for them.
+
+    A reference who is a market or a bookmaker calls for returns too.
+    """
+    data, protocol, found = prepared.data, prepared.asked, {}
+    keywords = vars(options) | {"pooled": pooled}
+    if options.thresholds is not None or options.costs is not None:
+        found["value"] = decision_value(data, protocol, ValueOptions.from_keywords(keywords))
+    betting = ReturnsOptions.from_keywords(keywords)
+    if options.edge is not None or options.fee is not None:
+        found["returns"] = betting_returns(data, protocol, betting)
+    elif is_market(data, prepared.protocol.rival) and protocol.before_first == "skip":
+        with _noting_failure("returns", notes):
+            found["returns"] = betting_returns(data, protocol, betting)
+    return found
 
 
 def _running_score_and_calls(prepared: Prepared, pooled: bool) -> dict[str, Findings]:

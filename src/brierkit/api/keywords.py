@@ -129,6 +129,10 @@ class LeaderboardKeywords(PlatformKeywords, total=False):
 
 class ReportKeywords(AnalysisKeywords, total=False):
     horizons: Text | None
+    thresholds: Text | None
+    costs: Text | None
+    edge: float | None
+    fee: float | None
 
 
 class RecalibrationKeywords(AnalysisKeywords, total=False):

@@ -12,6 +12,7 @@ from brierkit.views.documents import body
 from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
 from brierkit.views.hits import hits_blocks, in_mixed_units
+from brierkit.views.report.acting import acting_sections
 from brierkit.views.report.calibration import calibration_section
 from brierkit.views.report.combination import combination_section
 from brierkit.views.report.comparison import comparison_section
@@ -36,6 +37,7 @@ def sections(results: Results) -> list[Section]:
         found.append(calibration_section(results))
     if "recalibrate" in results:
         found.append(_recalibration(results))
+    found += acting_sections(results)
     if "intervals" in results:
         found.append(intervals_section(results))
     if "trend" in results:
