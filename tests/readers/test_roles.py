@@ -170,3 +170,24 @@ def test_hard_labels_give_way_to_probabilities():
 def test_dates_that_cannot_be_used_are_noted():
     [note] = text("p,outcome,Resolve by,Weight (kg)\n.7,1,next spring,80").notes
     assert "'Resolve by' goes unused" in note.message
+
+
+MODELS = [
+    upload("id,year,prob,label\n1,2024,.9,1\n2,2024,.2,0", "a.csv"),
+    upload("id,state,xgb,y\n1,OH,.7,1\n2,OH,.4,0", "b.csv"),
+]
+
+
+def test_a_list_may_name_each_files_own_column():
+    data = load(MODELS, columns=("p=prob,xgb", "outcome=label,y", "question=id"))
+    assert sorted(data.forecasts["p"]) == [0.2, 0.4, 0.7, 0.9]
+    assert data.forecasters.to_list() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [("p=prob,xbg", "no column 'xbg'"), ("question=year+state", "from different tables")],
+)
+def test_a_list_that_no_file_can_fill_is_refused(columns, message):
+    with pytest.raises(UsageError, match=message):
+        load(MODELS, columns=(columns,))

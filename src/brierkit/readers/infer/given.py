@@ -13,6 +13,8 @@ from brierkit.readers.options import ReadOptions
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Roles, find_column, fold
 
 _NUMBER = r"[0-9]*\.?[0-9]+"
+# For these roles a list may give each file's own header, as in `p=prob,score`.
+_NAMED_BY_EACH_FILE = ("p", "outcome")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class GivenColumns:
         The text of an expression stands for its column.
         """
         found = {role: resolve(text, columns) for role, text in self.given.items()}
+        for role in _NAMED_BY_EACH_FILE:
+            if role in found and found[role] is None:
+                own = [find_column(name, columns) for name in self.given[role].split(",")]
+                if len(names := tuple(filter(None, own))) == 1:
+                    found[role] = names
         if number := re.fullmatch(f"({_NUMBER})%?", self.given.get("level", "")):
             found["level"] = (number[1],)  # one confidence for every row
         return {role: names for role, names in found.items() if names is not None}
@@ -50,13 +57,20 @@ class GivenColumns:
         found = {role for columns in tables for role in self.roles_in(columns)}
         known = list({column: None for columns in tables for column in columns})
         for role, text in self.given.items():
-            if role in found:
+            if role in found and (
+                role not in _NAMED_BY_EACH_FILE or resolve(text, known) is not None
+            ):
                 continue
             if is_expression(re.sub(r"(?<=\S)[-+*/](?=\S)|\*$", "", text)):
                 named_columns(text, known)  # which says what is wrong with it
             absent = [part for part in re.split("[,+]", text) if resolve(part, known) is None]
+            if not absent:
+                raise UsageError(
+                    f"--col {role}: {quote(text)} takes columns from different tables. "
+                    "Choose columns that are in one table."
+                )
             raise UsageError(
-                f"--col {role}: {name} has no column {listing(absent or [text])}. "
+                f"--col {role}: {name} has no column {listing(absent)}. "
                 f"The columns are {listing(known, 20)}."
             )
 
