@@ -36,16 +36,16 @@ class WorkbookDetails:
     merged: dict[str, list[tuple[int, int, int]]] = field(default_factory=dict)
     # For each column, the rows whose numbers are shown with a percent sign.
     percent: dict[str, dict[int, list[int]]] = field(default_factory=dict)
+    # For each column, the text of each row's error, where `content` could not be made to hold it.
+    errors: dict[str, dict[int, dict[int, str]]] = field(default_factory=dict)
 
 
 def inspect_workbook(name: str, content: bytes) -> WorkbookDetails:
     """Check a workbook's size, and turn its errors and uncalculated formulas into text.
 
-    The library would read those as blanks or zeros. The older .xls format is left as it is.
+    The library would read those as blanks or zeros.
     """
     details = WorkbookDetails(content)
-    if not content.startswith(b"PK"):
-        return details
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         members = {member: book.read(member) for member in book.namelist()}
     if "xl/workbook.bin" in members:
@@ -89,6 +89,11 @@ def _sheet_members(members: dict[str, bytes]) -> dict[str, str]:
     }
 
 
+def shows_percent(number_format: str) -> bool:
+    """Tell whether a format shows 0.7 as 70%. A sign that is quoted or escaped scales nothing."""
+    return "%" in re.sub(r'"[^"]*"|[\\_*].', "", number_format)
+
+
 def _percent_styles(xml: bytes | None) -> list[int]:
     """List the numbers of the cell styles that show 0.7 as 70%."""
     if not xml:
@@ -96,8 +101,7 @@ def _percent_styles(xml: bytes | None) -> list[int]:
     root = ElementTree.fromstring(xml)
     formats: set[str | None] = set(_BUILT_IN_PERCENT_FORMATS)
     for custom in root.iterfind("{*}numFmts/{*}numFmt"):
-        # A sign that is quoted or escaped is only text, and scales nothing.
-        if "%" in re.sub(r'"[^"]*"|[\\_*].', "", custom.get("formatCode", "")):
+        if shows_percent(custom.get("formatCode", "")):
             formats.add(custom.get("numFmtId"))
     styles = root.iterfind("{*}cellXfs/{*}xf")
     return [number for number, style in enumerate(styles) if style.get("numFmtId") in formats]

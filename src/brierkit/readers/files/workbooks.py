@@ -12,6 +12,7 @@ import polars as pl
 from brierkit.data import Note
 from brierkit.errors import InputError
 from brierkit.readers.files.grids import HEADER_ROWS, column_names, find_header, without_empty
+from brierkit.readers.files.workbook_xls import inspect_xls
 from brierkit.readers.files.workbook_xml import WorkbookDetails, inspect_workbook
 from brierkit.readers.tables import Sheet, as_text
 
@@ -26,7 +27,8 @@ def read_workbook(name: str, content: bytes, notes: list[Note]) -> list[Sheet]:
     import fastexcel
 
     try:
-        details = inspect_workbook(name, content)
+        inspect = inspect_workbook if content.startswith(b"PK") else inspect_xls
+        details = inspect(name, content)
         book = fastexcel.read_excel(details.content)
         found = [
             _read_sheet(book, title, f"{name} ({title})", details, notes)
@@ -56,7 +58,11 @@ def _read_sheet(
         return None
     left = whole.selected_columns[0].absolute_index
     merged = [(column - left, first, last) for column, first, last in details.merged.get(title, ())]
-    grid = _filled_down(pl.DataFrame(whole), merged)
+    grid = pl.DataFrame(whole)
+    for column, errors in details.errors.get(title, {}).items():
+        position = column - left
+        grid.replace_column(position, grid[:, position].scatter([*errors], [*errors.values()]))
+    grid = _filled_down(grid, merged)
     filled = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.any():
         return None
