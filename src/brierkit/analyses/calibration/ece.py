@@ -86,10 +86,11 @@ def _ece_columns(statistics: SufficientStatistics) -> Columns:
     smooth, chance_smooth = events.smooth_error(with_chance=bool(independent.any()))
     classwise = chance_classwise = np.full(size, np.nan)
     if settings.shared_options and not rule_of(statistics.prepared.protocol).ordered:
-        of_options = statistics.forecasts["event"] > 0
-        options = {name: each[of_options] for name, each in statistics.forecasts.items()}
+        options = statistics.forecasts
+        if not (of_options := options["event"] > 0).all():
+            options = {name: each[of_options] for name, each in options.items()}
         by_class = _Events.of(options, statistics)
-        has_classes = np.bincount(by_class.row, minlength=size) > 0
+        has_classes = count_by(by_class.row, size) > 0
         classwise, chance_classwise = np.where(has_classes, by_class.binned_error(bins), np.nan)
     return {
         "ece": np.where(present, ece, np.nan),

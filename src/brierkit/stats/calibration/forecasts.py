@@ -6,7 +6,7 @@ import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order
 from brierkit.rules import isotonic
-from brierkit.runtime import cached_property
+from brierkit.runtime import cached_property, in_threads
 from brierkit.stats.sandwich import Clustering
 from brierkit.stats.segments import Segments
 
@@ -87,33 +87,31 @@ class SortedForecasts:
         if starts.all():
             return self
         runs = Segments.of(starts)
-        weight = runs.sums(self.weight)
+        merged = self._merge_at_first(runs)
         # Averaging offsets from the first value leaves a run of equal values exactly where it was.
-        p = self.p[runs.starts]
-        offset = self.p - runs.each(p)
-        if offset.any():
-            p = p + runs.sums(offset * self.weight) / weight
-        return SortedForecasts(
-            self.row_count,
-            row=self.row[runs.starts],
-            event=self.event[runs.starts],
-            p=p,
-            weight=weight,
-            yes=runs.sums(self.yes),
-            squared_weight=runs.sums(self.squared_weight),
-        )
+        offset = self.p - runs.each(merged.p)
+        return replace(merged, p=merged.p + runs.sums(offset * self.weight) / merged.weight)
 
     def merge_ties(self) -> "SortedForecasts":
         """Merge the forecasts of an event that give the same probability."""
-        return self.merge_runs(run_starts(self.p))
+        starts = run_starts(self.p) | self.event_starts
+        return self if starts.all() else self._merge_at_first(Segments.of(starts))
+
+    def _merge_at_first(self, runs: Segments) -> "SortedForecasts":
+        """Add up each run's weights, and give it its first probability."""
+        firsts = (each.take(runs.starts) for each in (self.row, self.event, self.p))
+        sums = map(runs.sums, (self.weight, self.yes, self.squared_weight))
+        return SortedForecasts(self.row_count, *firsts, *sums)
 
     def pool_events(self) -> "SortedForecasts":
         """Treat all the events of a row as one, merging the ties that this makes."""
         if not self.event.any():
             return self
         event = np.zeros_like(self.event)
-        pooled = replace(self, event=event)
-        return pooled.take(sort_order(self.row, event, self.p)).merge_ties()
+        order = sort_order(self.row, event, self.p)
+        floats = self.p, self.weight, self.yes, self.squared_weight
+        ordered = in_threads(lambda values: values.take(order), floats)
+        return SortedForecasts(self.row_count, self.row, event, *ordered).merge_ties()
 
 
 @dataclass(frozen=True)

@@ -235,7 +235,10 @@ def curve_test(forecasts: SortedForecasts, dependence: Dependence, unit: Ints | 
     if unit is not None and robust.any():
         test = StandardisedScore.of(sums, moments(forecasts.weight**2 * spread), squared_weight)
         units = dependence.clustering(unit)
-        scores = np.cumprod([residual, *(x for _ in range(CURVE_TERMS - 1))], axis=0)
+        scores = np.empty((CURVE_TERMS, len(x)))
+        scores[0] = residual
+        for power in range(1, CURVE_TERMS):
+            np.multiply(scores[power - 1], x, out=scores[power])
         robust_p = test.robust_p_value(
             units.covariance(scores)[rows],
             moments(residual**2),
@@ -273,11 +276,12 @@ def option_test(
     """Test each shared option's Σ w·(y − p), and pick the worst with a Bonferroni correction."""
     forecasts, unit = _select(forecasts, unit, forecasts.event > 0)
     rows, option = forecasts.row_count, forecasts.event.astype(np.int64) - 1
-    option_and_row = option * rows + forecasts.row
+    runs = Segments.of(forecasts.event_starts)
+    option_and_row = option[runs.starts] * rows + forecasts.row[runs.starts]
 
     def total(values: Floats) -> Floats:
         """Sum the forecasts' values into a table shaped (options, rows)."""
-        return sum_by(option_and_row, values, options * rows).reshape(options, rows)
+        return sum_by(option_and_row, runs.sums(values), options * rows).reshape(options, rows)
 
     p, weight = forecasts.p, forecasts.weight
     residual, spread = forecasts.yes - weight * p, p * (1 - p)

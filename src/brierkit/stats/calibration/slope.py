@@ -59,7 +59,8 @@ def fit_slopes(
     fit = logistic.fit_firth(scaled)
 
     # Unequal weights may fall more heavily on the forecasts that decide the slope.
-    leverage = _variance_terms(samples, fit)
+    fitted = special.expit(samples.linear(fit.line))
+    leverage = _variance_terms(fitted, _centred_predictor(samples, fit))
     imbalance = ratio(sums(leverage * squared_weight), sums(leverage * samples.weight))
     z = z * np.sqrt(np.nan_to_num(to_effective * imbalance, nan=1.0))
 
@@ -118,13 +119,15 @@ def _sandwich_design_effect(
         forecasts, unit = forecasts.take(kept), unit[kept]
     segments, weight = forecasts.segments, forecasts.weight
     samples = Samples(segments, logistic.log_odds(forecasts.p, segments), weight, forecasts.yes)
-    residual = forecasts.yes - weight * special.expit(samples.linear(fit.line))
-    scores = residual * _centred_predictor(samples, fit)
+    fitted = special.expit(samples.linear(fit.line))
+    residual = forecasts.yes - weight * fitted
+    centred = _centred_predictor(samples, fit)
+    scores = residual * centred
     by_unit = dependence.clustering(unit).covariance(scores[None])[rows, 0, 0]
     count = dependence.units[rows]
     # Fitting two coefficients shrinks the residuals.
     factor = ratio(by_unit, segments.sums(scores**2)) * count / np.maximum(count - 2, 1)
-    variance = _variance_terms(samples, fit)
+    variance = _variance_terms(fitted, centred)
     if_independent = segments.sums(variance * weight**2)
     if_cells_move_as_one = segments.sums(variance * forecasts.squared_weight)
     return np.asarray(np.fmax(factor, 1) * ratio(if_independent, if_cells_move_as_one))
@@ -141,7 +144,6 @@ def _centred_predictor(samples: Samples, fit: LogisticFit) -> Floats:
     return samples.x - samples.segments.each(fit.information[1] / fit.information[0])
 
 
-def _variance_terms(samples: Samples, fit: LogisticFit) -> Floats:
+def _variance_terms(fitted: Floats, centred: Floats) -> Floats:
     """Compute what each item, at a weight of 1, adds to the variance of the slope's score."""
-    fitted = special.expit(samples.linear(fit.line))
-    return np.asarray(fitted * (1 - fitted) * np.square(_centred_predictor(samples, fit)))
+    return np.asarray(fitted * (1 - fitted) * np.square(centred))
