@@ -1,5 +1,6 @@
 """The page, through a real server on loopback: a typed edit in Chromium, and uploads."""
 
+import json
 import os
 import re
 import shutil
@@ -64,6 +65,32 @@ def score(client, content, analysis="score"):
     return answer.raise_for_status()
 
 
+def long_grids():
+    """The calculator's state when it is full: plain, and with every column and 100 updates."""
+    plain = [{"p": f"{n % 100}%", "outcome": str(n % 2)} for n in range(500)]
+    full = [
+        {
+            **row,
+            "question": f"Will event {n % 400} happen?",
+            "category": f"topic {n % 8}",
+            "benchmark": f"{n % 90 + 5}%",
+            "time": f"2025-01-{n % 27 + 1:02}",
+            "closes": "2025-03-01",
+        }
+        for n, row in enumerate(plain)
+    ]
+    columns = ["category", "benchmark", "time", "closes"]
+    return {
+        "500 rows": {"rows": plain, "columns": [], "reference": "", "at": ""},
+        "500 rows with every column": {
+            "rows": full,
+            "columns": columns,
+            "reference": "benchmark",
+            "at": "",
+        },
+    }
+
+
 def edits(client):
     if not (path := shutil.which(os.environ.get("BRIERKIT_CHROMIUM", "chromium"))):
         print("| page: typed edits need chromium on PATH | | | | | |")
@@ -82,11 +109,11 @@ def edits(client):
         yield Race("page: ten typed edits", ten_edits, goal, 1)
         with busy(partial(score, client, saved(suffix="csv").read_bytes(), "report")):
             yield Race("page: ten typed edits, during a 1M-row report", ten_edits, goal)
-        rows = [["", f"{n % 100}%", str(n % 2)] for n in range(500)]
-        page.evaluate("rows => sessionStorage.setItem('rows', JSON.stringify(rows))", rows)
-        page.reload()
-        page.wait_for_selector("#score")
-        yield Race("page: ten typed edits in 500 rows", ten_edits, goal, 1)
+        for name, state in long_grids().items():
+            page.evaluate("state => localStorage.setItem('calculator', state)", json.dumps(state))
+            page.reload()
+            page.wait_for_selector("#result .gauge")
+            yield Race(f"page: ten typed edits in {name}", ten_edits, goal, 1)
 
 
 def races():
