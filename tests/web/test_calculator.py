@@ -177,6 +177,11 @@ def test_skill_is_on_the_questions_that_have_a_benchmark():
     assert "1 − 0.09 ÷ 0.36 = 0.75" in words(answer["steps"])
 
 
+def test_no_other_column_is_taken_for_outcomes_that_are_still_unknown():
+    answer = typed("a|.7||yes|1", "b|.2||no|0")
+    assert told(answer, "note") == {1: "not resolved yet", 2: "not resolved yet"}
+
+
 def test_a_column_that_is_not_shown_plays_no_part():
     answer = calculate({"rows": [{"p": ".7", "outcome": "yes", "time": "soon"}]})
     assert answer["score"] == "0.09"

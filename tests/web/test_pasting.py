@@ -83,8 +83,10 @@ def test_other_text_becomes_cells(text, cells):
         "p,outcome\n" + ".7,1\n" * (MOST_ROWS + 1),
         "H,D,A,outcome\n.5,.3,.2,H\n.2,.3,.5,D",
         "home,away,prob,winner\nElm,Oak,0.7,Elm\nAsh,Elm,0.4,Elm\nOak,Ash,0.55,Ash",
+        "confidence,pred_label,true_label\n.9,cat,cat\n.6,cat,dog\n.7,dog,dog",
+        "question,resolution\na,yes\nb,no",
     ],
-    ids=["weights", "forecasters", "long", "options", "several readings"],
+    ids=["weights", "forecasters", "long", "options", "several readings", "picks", "no chances"],
 )
 def test_a_table_that_the_grid_would_misscore_becomes_a_file(text):
     assert pasted(text.encode()) == {"file": True}

@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.api.analyses import score
+from brierkit.analyses.scorecard import Scorecard, ScoreOptions, score_prepared
 from brierkit.api.result import Result
 from brierkit.data import Forecasts
+from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
 from brierkit.errors import SHOWN_PROBLEMS, BrierkitError
@@ -56,11 +57,13 @@ def calculate(state: dict[str, Any]) -> Answer:
     return {"file": file, "options": grid.options, **_answer(grid)}
 
 
-def scored(grid: Grid) -> tuple[Forecasts, Result]:
-    """Read and score the grid's file, as the command does."""
+def scored(grid: Grid) -> tuple[Prepared, Result]:
+    """Read and score the grid's file as the command does, keeping it prepared for more figures."""
     purpose = Purpose(reference=grid.options.get("reference"))
-    data = read_in_memory(grid.file, ReadOptions(), purpose)
-    return data, score(data, **grid.options)
+    # Until an outcome is known, the reader would look for one in the other columns.
+    data = read_in_memory(grid.file, ReadOptions(columns=("outcome=outcome",)), purpose)
+    prepared = prepare(data, Protocol(**grid.options))
+    return prepared, Result.of(score_prepared(prepared, ScoreOptions()))
 
 
 def _answer(grid: Grid) -> Answer:
@@ -72,17 +75,17 @@ def _answer(grid: Grid) -> Answer:
     if grid.at not in ("", "first", "last") and not (grid.has("time") and grid.has("closes")):
         return _refused("A checkpoint needs dates under “Made on” and “Closes”.")
     try:
-        data, result = scored(grid)
+        prepared, result = scored(grid)
     except BrierkitError as error:
         found = [Mistake.of(problem, grid) for problem in getattr(error, "problems", ())]
         if mistakes := [mistake for mistake in found if mistake]:
             return _marked(mistakes)
         return _refused(_for_grid(str(error)))
-    questions = score(data, per_question=True, **grid.options).rows
-    rows = _rows(grid, data, questions)
+    scores = _question_scores(prepared)
+    rows = _rows(grid, prepared.data, scores)
     if result.rows.is_empty():
         return {**_no_score(_for_grid(result.verdict)), "rows": rows}
-    return {**_result(grid, data, result, questions, rows), "rows": rows}
+    return {**_result(grid, prepared, result, rows), "rows": rows}
 
 
 def _no_score(verdict: str = "") -> Answer:
@@ -122,13 +125,18 @@ def _for_grid(text: str) -> str:
     return respell(text, spell)
 
 
-def _rows(grid: Grid, data: Forecasts, questions: pl.DataFrame) -> dict[int, Answer]:
-    """Give each row its working, or the reason that it has none. `questions` has their scores."""
+def _question_scores(prepared: Prepared) -> dict[int, float]:
+    """Return the score of each question that has one, by its position."""
+    cells = prepared.cells().own
+    return dict(cells.select("question", "score").iter_rows()) if cells.height else {}
+
+
+def _rows(grid: Grid, data: Forecasts, scores: dict[int, float]) -> dict[int, Answer]:
+    """Give each row its working, or the reason that it has none."""
     rows: dict[int, Answer] = {
         number: {"note": "read as a total" if _is_total(row, data) else "needs a chance"}
         for number, row in grid.rows.items()
     }
-    scores = dict(questions.select("question", "score").iter_rows())
     for question, forecasts in _forecasts_by_question(grid, data).items():
         first = forecasts[0]
         if first["status"] != "resolved":
@@ -147,16 +155,16 @@ def _is_total(row: dict[str, str], data: Forecasts) -> bool:
     return bool(row["p"]) and any(note.code == "summary" for note in data.notes)
 
 
-def _forecasts_by_question(grid: Grid, data: Forecasts) -> dict[str, list[dict[str, Any]]]:
+def _forecasts_by_question(grid: Grid, data: Forecasts) -> dict[int, list[dict[str, Any]]]:
     """List each question's forecasts as the library read them, with their squared errors."""
     if data.forecasts.is_empty():
         return {}
-    table = data.questions.select("question", "outcome", "status", "closes")
-    table = table[data.forecasts["question"]].hstack(data.forecasts.drop("question"))
+    table = data.questions.select("outcome", "status", "closes")
+    table = table[data.forecasts["question"]].hstack(data.forecasts)
     errors = brier(table["outcome"].fill_null(0).to_numpy(), table["p"].to_numpy())
     late = pl.col("time") >= pl.col("closes") if "time" in table else pl.lit(False)
     table = table.select("question", "outcome", "status", "row", "p", error=errors, late=late)
-    found: dict[str, list[dict[str, Any]]] = {}
+    found: dict[int, list[dict[str, Any]]] = {}
     for forecast in table.iter_rows(named=True):
         forecast["row"] = grid.numbers[forecast["row"]]
         found.setdefault(forecast["question"], []).append(forecast)
@@ -186,14 +194,13 @@ def _why_unused(forecast: dict[str, Any], at: str) -> str:
     return "another counts" if at in ("", "first", "last") else "not at the checkpoint"
 
 
-def _result(
-    grid: Grid, data: Forecasts, result: Result, questions: pl.DataFrame, rows: dict[int, Answer]
-) -> Answer:
+def _result(grid: Grid, prepared: Prepared, result: Result, rows: dict[int, Answer]) -> Answer:
     """Render the result, and the steps that lead to it."""
     row = result.rows.row(0, named=True)
     categories = []
     if grid.has("category"):
-        categories = score(data, by="category", **grid.options).rows.to_dicts()
+        grouped = prepared.under(Protocol(by=("category",), **grid.options))
+        categories = Scorecard.of(grouped, grouped.cells()).table().to_dicts()
     workings = [working for working in rows.values() if "score" in working]
     flags = [f"--{name} {value}" for name, value in grid.options.items()]
     left_out = [
@@ -213,7 +220,7 @@ def _result(
         "overall": result.details["overall"].row(0, named=True),
         "first": workings[0],
         "averaged": any(working.get("averaged") for working in workings),
-        "terms": _in_grid_order(questions, data),
+        "terms": [working["share"] for working in workings],
         "command": " ".join(["brierkit score", FILE_NAME, *flags]),
     }
     return {
@@ -221,9 +228,3 @@ def _result(
         "result": render("result", **values),
         "steps": render("steps", **values),
     }
-
-
-def _in_grid_order(questions: pl.DataFrame, data: Forecasts) -> list[float]:
-    """List the questions' scores in the order of their first rows."""
-    ids = data.questions.select("question")
-    return ids.join(questions, "question", maintain_order="left")["score"].to_list()

@@ -79,7 +79,7 @@ class Grid:
 
     def has(self, name: str) -> bool:
         """Say whether any cell of a column is filled."""
-        return any(self.column(name))
+        return name in self.columns and any(row[name] for row in self.rows.values())
 
     @cached_property
     def numbers(self) -> dict[int, int]:

@@ -11,6 +11,7 @@ import polars as pl
 from brierkit.api.analyses import score
 from brierkit.errors import BrierkitError, listing, quote
 from brierkit.readers import Purpose, ReadOptions, Upload
+from brierkit.readers.files.grids import known_names
 from brierkit.readers.files.sources import expand
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import Column, Sample
@@ -32,6 +33,7 @@ from brierkit.web.grid import (
 from brierkit.web.mistakes import find_mistakes
 
 MOST_BYTES = 1_000_000
+MOST_COLUMNS = 10  # the grid would leave out too much of a wider table
 GRID_ROLES = {"question", "title", "p", "outcome", "time", "closes"}
 CATEGORY_WORDS = frozenset({"category", "topic", "tag", "tags", "type", "domain", "group"})
 BENCHMARK_WORDS = headers.BENCHMARK | {"benchmark", "reference"}
@@ -57,8 +59,8 @@ def pasted(content: bytes) -> dict[str, Any]:
         found = _find_forecasts(upload, sample, reference)
     except AmbiguityError:
         return AS_FILE
-    if found is None:
-        return {"cells": block}
+    if found is None:  # the steps for files say what a table with a header lacks
+        return AS_FILE if known_names(sample.frame.columns) > 1 else {"cells": block}
     table = found.forecasts[0]
     if found.exports or found.questions or len(found.forecasts) > 1 or not _suits_grid(table):
         return AS_FILE
@@ -128,8 +130,10 @@ def _benchmark(sample: Sample) -> str | None:
 
 def _suits_grid(table: Table) -> bool:
     """Say whether the grid has room for a table's rows, and a column for each of its roles."""
-    damaged = "overflow" in table
-    return len(table) <= MOST_ROWS and table.columns.keys() <= GRID_ROLES and not damaged
+    if "overflow" in table or (table.claim and table.claim.derived):
+        return False
+    fits = len(table) <= MOST_ROWS and table.own.width <= MOST_COLUMNS
+    return fits and table.columns.keys() <= GRID_ROLES
 
 
 def _grid_columns(table: Table) -> tuple[dict[str, list[str]], list[str]]:
@@ -155,7 +159,10 @@ def _grid_columns(table: Table) -> tuple[dict[str, list[str]], list[str]]:
     if "outcome" not in series and len(answers) == 1:
         take("outcome", answers)
         remarks.append(f"{quote(answers[0].name)} is taken as what happened.")
-    take("question", [c for c in spare if not (c.is_numeric or c.is_dates or c.is_yes_no)])
+    texts = [c for c in spare if not (c.is_numeric or c.is_dates or c.is_yes_no)]
+    take(
+        "question", sorted(texts, key=lambda column: (column.rank("question"), -len(column.counts)))
+    )
     if spare:
         remarks.append(f"The grid has no column for {listing([c.name for c in spare])}.")
 
