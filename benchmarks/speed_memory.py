@@ -26,10 +26,25 @@ def cells(millions=10, questions=10_000):
     return in_turn("cells.parquet", (rows.with_columns(forecaster=turn) for rows in parts))
 
 
+def questions(millions=10):
+    """One forecaster answers each question once."""
+    parts = (
+        table(MILLION, MILLION, 1, seed=n, first_question=n * MILLION) for n in range(millions)
+    )
+    return in_turn("questions.parquet", parts)
+
+
+def peak_of(name, path, shape):
+    run = command(*name.split(), path, *COMMANDS[name], "--rows-in-memory", MILLION)
+    peak = measured(run)[1]
+    verdict = " MISSED" * (peak > MOST_MB)
+    return Race(f"{name}: {shape}, on disk (peak {peak / 1e3:.1f} GB{verdict})", run, {})
+
+
 def races():
     path = cells()
-    for name, options in COMMANDS.items():
-        run = command(*name.split(), path, *options, "--rows-in-memory", MILLION)
-        peak = measured(run)[1]
-        verdict = " MISSED" * (peak > MOST_MB)
-        yield Race(f"{name}: 10M cells, on disk (peak {peak / 1e3:.1f} GB{verdict})", run, {})
+    for name in COMMANDS:
+        yield peak_of(name, path, "10M cells")
+    path = questions()
+    for name in ("score", "calibration", "report"):
+        yield peak_of(name, path, "10M questions")

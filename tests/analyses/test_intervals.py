@@ -95,3 +95,15 @@ def test_a_unit_with_no_weight_changes_nothing():
         return np.ravel([found.low, found.high, mean.low, mean.high])
 
     assert both(units(4, [1, 1, 1, 0]), 4) == approx(both(units(3), 3))
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_skill_has_the_same_limits_in_blocks(monkeypatch, rows):
+    rng, size = np.random.default_rng(0), 500
+    p, yes = rng.random(size).round(1), rng.random(size) < 0.4
+    units = Units.of(rng.integers(rows, size=size), rng.integers(3, size=size) / 2, rows)
+    possible = [((p - y) ** 2, np.full(size, (0.4 - y) ** 2)) for y in (0, 1)]
+    actual = (p - yes) ** 2, (0.4 - yes) ** 2
+    whole = intervals.skill(units, actual, possible).interval
+    monkeypatch.setattr("brierkit.runtime.BLOCK", 7)
+    np.testing.assert_allclose(intervals.skill(units, actual, possible).interval, whole)

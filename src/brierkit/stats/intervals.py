@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from brierkit.arrays import Flags, Floats, Ints, marked, max_by, ratio
-from brierkit.runtime import cached_property
+from brierkit.runtime import cached_property, in_threads
 from brierkit.stats.units import Units
 
 TAIL = 0.025  # the probability that a 95% interval leaves out on each side
@@ -213,10 +213,11 @@ def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
         phi = own / (own + reference)
         padding, widening = _padding(units.total_weight, units.count, units.effective_count)
         sums = _phi_sums(units, actual, phi, own + reference, widening)
-        influences = [_influence(units, pair, phi) for pair in possible]
+        candidates, pairs = _padding_candidates(units, possible, phi)
+        influences = [_influence(candidates, pair, phi) for pair in pairs]
 
         def padded(furthest: np.ufunc) -> _PaddedBeta:
-            score, total = _extreme_pair(units, possible, influences, furthest)
+            score, total = _extreme_pair(candidates, pairs, influences, furthest)
             return sums.padded_beta(total * padding, np.nan_to_num(score / total))
 
         worst_case, best_case = padded(np.fmax), padded(np.fmin)
@@ -240,15 +241,34 @@ def _phi_sums(
     units: Units, actual: Pair, phi: Floats, total: Floats, widening: Floats
 ) -> _WeightedSums:
     """Sum over the units for φ, which is the mean of S / (S + R) under the weights w(S + R)."""
-    weight = units.weighted(actual[0] + actual[1])
-    residual = units.weighted(actual[0]) - weight * units.each(phi)
-    return _WeightedSums(
-        weight=total,
-        mean=phi,
-        squares=units.total(weight**2),
-        first=units.total(weight * residual),
-        second=widening * units.total(residual**2),
-    )
+
+    def sum_block(block: slice) -> Floats:
+        some, own, reference = units.take(block), actual[0][block], actual[1][block]
+        with np.errstate(invalid="ignore"):
+            weight = some.weighted(own + reference)
+            residual = some.weighted(own) - weight * some.each(phi)
+            return np.array([some.total(x) for x in (weight**2, weight * residual, residual**2)])
+
+    squares, first, second = np.sum(in_threads(sum_block, units.blocks()), axis=0)
+    return _WeightedSums(total, phi, squares, first, widening * second)
+
+
+def _padding_candidates(units: Units, pairs: list[Pair], phi: Floats) -> tuple[Units, list[Pair]]:
+    """Keep the units that have the largest or least influence of their row within some block."""
+    if len(units.blocks()) == 1:
+        return units, pairs
+
+    def search(block: slice) -> Ints:
+        some = units.take(block)
+        found = np.zeros(len(some.row), np.bool_)
+        for own, reference in pairs:
+            influence = _influence(some, (own[block], reference[block]), phi)
+            for furthest in (np.fmax, np.fmin):
+                found |= influence == some.each(some.extreme(influence, furthest))
+        return np.flatnonzero(found) + block.start
+
+    kept = np.concatenate(in_threads(search, units.blocks()))
+    return units.take(kept), [(own[kept], reference[kept]) for own, reference in pairs]
 
 
 def _influence(units: Units, pair: Pair, phi: Floats) -> Floats:
@@ -257,7 +277,8 @@ def _influence(units: Units, pair: Pair, phi: Floats) -> Floats:
     It is NaN where the pair cannot serve as padding: the unit has no weight or an infinite loss.
     """
     own, reference = pair
-    influence: Floats = own - (own + reference) * units.each(phi)
+    with np.errstate(invalid="ignore"):
+        influence: Floats = own - (own + reference) * units.each(phi)
     influence[np.isinf(influence)] = np.nan
     if not units.equal:
         influence[units.weight == 0] = np.nan

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from brierkit.arrays import Floats, Ints, count_by, dense, ratio, sum_by, weighted
-from brierkit.runtime import cached_property
+from brierkit.runtime import blocks, cached_property
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,14 @@ class Units:
         keys, unit = dense(row * span + key)
         total = sum_by(unit, weight, len(keys))
         return cls(keys // span, total, size, unit, np.nan_to_num(ratio(weight, total[unit])))
+
+    def take(self, which: Ints | slice) -> "Units":
+        """Select some of the units, which keep their rows and weights."""
+        return Units(self.row[which], self.weight[which], self.size)
+
+    def blocks(self) -> list[slice]:
+        """Cut the units into blocks, each with many more units than there are rows."""
+        return blocks(len(self.row), 16 * self.size)
 
     def merged(self, values: Floats) -> Floats:
         """Average the cells' values within each unit, by weight."""

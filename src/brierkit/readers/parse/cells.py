@@ -278,6 +278,10 @@ def meaning(text: str | None, words: Mapping[str, float]) -> float:
 
 def meanings(column: pl.Series, words: Mapping[str, float]) -> Floats:
     """Apply `meaning` to a column, once for each distinct cell."""
+    is_whole = column.dtype.is_integer() and not column.has_nulls()
+    if is_whole and {column.min(), column.max()} <= {0, 1}:  # which are their own codes
+        codes = column.cast(pl.Int64).to_numpy()
+        return np.array([meaning("0", words), meaning("1", words)], np.float64).take(codes)
     codes, first = distinct(column)
     found = [meaning(text, words) for text in as_text(column.gather(first))]
     return np.array(found, np.float64).take(codes)

@@ -75,7 +75,7 @@ def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Tabl
     if (binary := kind == BINARY).any():
         found = cells.meanings(column if binary.all() else column.filter(binary), words)
         remedy = "Say what it means with --yes, --no or --annulled, or correct it."
-        if len(set(as_text(column.filter(binary).head(100)).cast(pl.Float64, strict=False))) > 5:
+        if (found == UNKNOWN).any() and _holds_many_numbers(column.filter(binary)):
             remedy = "Say what p is the chance of, as in --col 'outcome=COLUMN > 0'."
         store(binary, found, "is neither yes nor no", remedy)
     if (chosen := kind == OPTIONS).any():
@@ -96,6 +96,11 @@ def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Tabl
     if "status" in row_status:
         _apply_status(row_status, outcomes, binary, words)
     questions.merge("outcome", pl.Series(outcomes, nan_to_null=True))
+
+
+def _holds_many_numbers(column: pl.Series) -> bool:
+    """Say whether a column starts with so many different numbers that it must be a measurement."""
+    return len(set(as_text(column.head(100)).cast(pl.Float64, strict=False))) > 5
 
 
 def _apply_status(row_status: RowStatus, outcomes: Floats, binary: Flags, words: Words) -> None:

@@ -123,7 +123,7 @@ def _input_columns(row_status: RowStatus, vectors: Vectors, keep: Flags) -> pl.D
         own = _one_row_per_forecast(own, vectors.leader, row_status.live, keep, vectors.position)
     elif not keep.all():
         own = own.filter(keep)
-    return own.drop(_NO_COLUMN, strict=False)
+    return own.drop(_NO_COLUMN) if _NO_COLUMN in own else own
 
 
 def _renumber(frame: pl.DataFrame, column: str, kept: Flags) -> pl.DataFrame:
@@ -261,7 +261,7 @@ def _first_resolved(data: Forecasts, under_half: bool) -> int:
         if under_half and (low := wanted & (forecasts["p"] < 0.5)).any():
             wanted = low
         if wanted.any():
-            return int(wanted.arg_true()[0])
+            return int(wanted.to_numpy().argmax())
     return 0
 
 

@@ -113,7 +113,8 @@ class QuestionData:
             if role in row_status:
                 self.merge(role, row_status.times(role, end=role != "opens").values)
         if "weight" in row_status:
-            weights = row_status.checked_numbers("weight")
+            # A copy, since a result may outlive changes to the caller's own array.
+            weights = row_status.checked_numbers("weight").copy()
             row_status.reject(weights < 0, "weight", "is negative", "A weight is 0 or more.")
             self.merge("weight", pl.Series(weights, nan_to_null=True))
         if "cluster" in row_status:
