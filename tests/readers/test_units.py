@@ -55,12 +55,18 @@ def note(data, code):
         ("p", [60, 70, 80, 90, 0.9], ["percent"]),
         ("odds", ["1/4", "5/2"], ["fractional-odds", "fraction"]),
         ("p", ["70%", "1"], ["percent", "fraction"]),
+        ("p", ["0.7", "50/50"], ["fraction"]),
+        ("p", ["30/70", "0.2"], ["fraction"]),
         ("probability (%)", [0.1, 0.5, 0.2, 1, 0.8], ["fraction", "percent"]),
         ("Chance, 0-100%", [0.1, 0.5], ["fraction", "percent"]),
     ],
 )
 def test_a_doubtful_unit_comes_with_the_alternatives(header, cells, units):
     assert alternatives(table(**{header: cells})) == [{"unit": unit} for unit in units]
+
+
+def test_fifty_of_fifty_is_a_count_among_other_counts():
+    assert chances(table(p=["50/50", "10/50"])) == [1, 0.2]
 
 
 def test_under_one_answers_a_header_that_says_percent():

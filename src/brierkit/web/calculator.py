@@ -11,7 +11,7 @@ from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
-from brierkit.errors import SHOWN_PROBLEMS, BrierkitError
+from brierkit.errors import SHOWN_PROBLEMS, BrierkitError, UsageError
 from brierkit.readers import Purpose, ReadOptions
 from brierkit.readers.pipeline import read_in_memory
 from brierkit.rules import brier
@@ -72,11 +72,11 @@ def _answer(grid: Grid) -> Answer:
         return _marked(mistakes)
     if not grid.has("p"):
         return {**_no_score(), "rows": {n: {"note": "needs a chance"} for n in grid.rows}}
-    if grid.at not in ("", "first", "last") and not (grid.has("time") and grid.has("closes")):
-        return _refused("A checkpoint needs dates under “Made on” and “Closes”.")
     try:
         prepared, result = scored(grid)
     except BrierkitError as error:
+        if isinstance(error, UsageError) and grid.at not in ("", "first", "last"):
+            return _refused("A checkpoint needs dates under “Made on” and “Closes”.")
         found = [Mistake.of(problem, grid) for problem in getattr(error, "problems", ())]
         if mistakes := [mistake for mistake in found if mistake]:
             return _marked(mistakes)

@@ -4,7 +4,6 @@ Cells are parsed as a file's are. The grid is only stricter: where the reader wo
 from the whole column, such as a unit, the grid asks, so that no row changes the meaning of another.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ import numpy as np
 from brierkit.errors import Problem, quote
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.cleanup import spelling_keys
+from brierkit.readers.parse.dialect import is_split
 from brierkit.readers.parse.times import times
 from brierkit.web.grid import Grid, bare_value
 
@@ -23,7 +23,6 @@ ADVICE = {
     "time": "Write a date like 2025-01-31 or 2025-01-31 14:00.",
     "closes": "Write a date like 2025-01-31 or 2025-01-31 14:00.",
 }
-_SPLIT = re.compile(r"(\d\d?) ?/ ?(\d\d?)")  # such as 60/40, which a file has for a ratio
 
 
 @dataclass(frozen=True)
@@ -85,9 +84,10 @@ def _unclear_chances(grid: Grid, name: str) -> Iterator[Mistake]:
     yield from _unreadable(grid, name, bad, "is not a probability")
     fractions, percentages = {}, {}
     for (number, row), is_bad in zip(grid.rows.items(), bad, strict=True):
-        value, split = bare_value(row[name]), _SPLIT.fullmatch(row[name])
-        if split and int(split[1]) + int(split[2]) == 100:
-            yield Mistake(number, name, f"If {quote(row[name])} means {split[1]}%, write that.")
+        value = bare_value(row[name])
+        if is_split(row[name]):
+            meant = row[name].partition("/")[0].strip()
+            yield Mistake(number, name, f"If {quote(row[name])} means {meant}%, write that.")
         elif is_bad:
             continue
         elif value > 1:

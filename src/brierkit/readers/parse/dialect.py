@@ -477,6 +477,12 @@ def possible_units(column: str, values: np.ndarray) -> list[str]:
     return units
 
 
+def is_split(text: str) -> bool:
+    """Say whether a cell is like 50/50 or 30/70, which people write for yes and no."""
+    parts = re.fullmatch(r"\s*([0-9]{1,2}) ?/ ?([0-9]{1,2})\s*", text)
+    return parts is not None and int(parts[1]) + int(parts[2]) == 100
+
+
 def _check_apparent_fractions(table: Table, column: str, found: pl.DataFrame) -> None:
     """Raise if cells would pass for fractions, but the header or other cells suggest otherwise."""
     if "p" not in table:
@@ -486,6 +492,14 @@ def _check_apparent_fractions(table: Table, column: str, found: pl.DataFrame) ->
             f"In {table.name}, {quote(column)} may hold odds against or chances. Give --unit "
             "fractional-odds if 1/4 is an 80% chance, or --unit fraction if it is 25%.",
             alternatives=[{"unit": "fractional-odds"}, {"unit": "fraction"}],
+        )
+    ratios = found.filter("ratio")
+    if ratios.height and all(map(is_split, as_text(table.cells["p"].gather(ratios["position"])))):
+        raise AmbiguityError(
+            f"In {table.name}, {quote(column)} may hold the chances of yes and no. If 50/50 means "
+            "50%, write that. If it means 50 out of 50, give --unit fraction.",
+            [_problem(table, ratios, "has two parts that add up to 100")],
+            [{"unit": "fraction"}],
         )
     if _has(found, _SIGNED) and _has(found, _ONE) and not _has(found, _SMALL):
         raise AmbiguityError(

@@ -112,6 +112,11 @@ grid.addEventListener("input", ({ target }) => {
 
 grid.addEventListener("focusout", leaveCell);
 
+// Text that is too long for its cell shows whole under the pointer.
+grid.addEventListener("mouseover", ({ target }) => {
+  if (target.matches("input")) target.title = target.scrollWidth > target.clientWidth ? target.value : "";
+});
+
 grid.addEventListener("keydown", (event) => {
   if (!event.target.matches("input") || event.isComposing) return;
   const [row, column] = place(event.target);

@@ -31,16 +31,19 @@ function placeRows(answer, top, count) {
   const replaced = state.rows.slice(top, top + count).filter(isOwn).filter(isFilled);
   const below = state.rows.slice(top + count).filter(isOwn);
   const rows = [...above, ...answer.rows, ...below];
+  const hadExample = !state.rows.every(isOwn);
   const isNew = answer.columns.includes("benchmark") && !state.columns.includes("benchmark");
   const reference = isNew ? "benchmark" : state.reference;
   if (!changeIfRoom({ rows, columns: withColumns(answer.columns), reference })) return;
   focusCell(above.length, "question");
+  document.activeElement.setSelectionRange?.(0, 0); // so that a stray key overwrites nothing
   const addInstead = () => {
     undo();
     placeRows(answer, state.rows.length, 0);
   };
   const said = `Pasted ${counted(answer.rows)}${replaced.length ? ` in place of ${replaced.length}` : ""}.`;
-  tell([said, ...answer.remarks].join(" "), replaced.length ? { "Keep both": addInstead } : {});
+  const remarks = hadExample ? ["The example is gone.", ...answer.remarks] : answer.remarks;
+  tell([said, ...remarks].join(" "), replaced.length ? { "Keep both": addInstead } : {});
 }
 
 /** Put cells down and to the right from the cursor, as a spreadsheet does. */
