@@ -30,6 +30,8 @@ TABLES = {
         table("quantile,value", "0.25,52", "0.5,54", "0.75,58", outcomes=[55] * 3),
         4 / 3,
     ),
+    # A width of 1, so that the relative scores of a comparison are the same.
+    "intervals": (table("low,high,confidence", "2,3,80%", outcomes="235"), 23 / 3),
     "samples": (table("sample,value", "1,1", "2,2", "3,4", "4,7", outcomes="333"), 0.75),
     "all-yes": (table("p", "0.7", outcomes="111"), 0.09),
     "all-certain": (table("p", "1", outcomes="110"), 1 / 3),
@@ -46,6 +48,7 @@ ANALYSES = {
     "score": "score",
     "questions": "score --per-question",
     "crowd": "score --pooled --rule log --reference crowd",
+    "trend": "score --trend",
     "platforms": "score --platform all",
     "calibration": "calibration",
     "leaderboard": "leaderboard --stability",
@@ -76,12 +79,14 @@ NUMBERS = {
 }
 ALONE = {"crowd": "two or more forecasters", "compare": "only one forecaster"}
 MANY = {"compare": "Choose two of the"}
-UNTIMED = {"horizons": "when each forecast was made"}
+UNTIMED = dict.fromkeys(["horizons", "trend"], "when each forecast was made")
+IN_UNITS = {"trend": "their targets' units"}
 OWN_HORIZONS = {"horizons": "give their own horizons"}
 NO_CHART = {"plot": "has no chart"}
 REFUSALS = {
-    "quantiles": NUMBERS,
-    "samples": NUMBERS,
+    "quantiles": NUMBERS | IN_UNITS,
+    "intervals": NUMBERS,
+    "samples": NUMBERS | IN_UNITS,
     "all-unresolved": NO_CHART,
     "all-annulled": NO_CHART,
     "all-late": NO_CHART,
@@ -109,8 +114,8 @@ SHARED = [
     ("fatebook-export/fatebook-forecasts.csv", 6, {}),
     ("gjp/survey_fcasts_yr1_week1.csv gjp/ifps.csv --skip-invalid --where=cond=1", 215, MANY),
     ("forecastbench/synthetic/llm-a.json forecastbench/2024-07-21_resolution_set.json", 1, ALONE),
-    ("hubverse/hub --where=output_type=sample", 3, NUMBERS | OWN_HORIZONS),
-    ("scoringutils/example_nominal.csv", 4, OWN_HORIZONS),
+    ("hubverse/hub --where=output_type=sample", 3, NUMBERS | UNTIMED | OWN_HORIZONS),
+    ("scoringutils/example_nominal.csv", 4, UNTIMED | OWN_HORIZONS),
     ("polymarket", 1, ALONE),
     ("kalshi/pair_market.json kalshi/pair_candles_1min.json", 1, ALONE),
     ("manifold/market_yes_with_bets.json", 1, ALONE),

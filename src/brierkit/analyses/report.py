@@ -27,7 +27,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.calibration import CalibrationOptions, calibrate_prepared, parse_bins
-from brierkit.analyses.calibration.hits import intervals_of
+from brierkit.analyses.calibration.hits import intervals_of, without_hits
 from brierkit.analyses.calls import calls, worst_call
 from brierkit.analyses.combination.methods import Combination
 from brierkit.analyses.combination.pools import METHODS
@@ -193,7 +193,8 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
 
 
 def _with_rows(found: Mapping[str, Findings]) -> dict[str, Findings]:
-    return {name: findings for name, findings in found.items() if findings.rows.height}
+    """Keep the findings that have rows. A mixed log's hit rates stay in their own section."""
+    return {name: without_hits(each) for name, each in found.items() if each.rows.height}
 
 
 def _log_analyses(prepared: Prepared, card: Findings) -> dict[str, Findings]:

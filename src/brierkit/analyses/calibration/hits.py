@@ -105,6 +105,14 @@ def with_hits(findings: Findings, prepared: Prepared, pooled: bool) -> Findings:
     return replace(findings, rows=rows, details=details)
 
 
+def without_hits(findings: Findings) -> Findings:
+    """Drop the hit rates from a result on probabilities, where they are shown apart."""
+    if findings.protocol.numeric or Hits.of(findings) is None:
+        return findings
+    kept = findings.details.keys() - {"hits", "hit_levels"}
+    return replace(findings, details={name: findings.details[name] for name in kept})
+
+
 def _with_findings(rows: Rows, figures: pl.DataFrame) -> pl.DataFrame:
     """Label the rows, and name each one's fault. A value on an end counts against neither."""
     stated = pl.col("stated")

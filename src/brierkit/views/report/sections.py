@@ -120,7 +120,7 @@ def _categories(results: Results) -> Section:
     found = results["categories"]
     by = ", ".join(found.protocol.by)
     table = Table(found.rows, [*labels(found), *score_columns(found.rows)])
-    parts: list[Part] = [*_category_charts(results), table, *hits_blocks(found)]
+    parts: list[Part] = [*_category_charts(results), table]
     if in_mixed_units(found):
         parts = [*hits_blocks(found)]
     return Section(
