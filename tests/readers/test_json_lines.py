@@ -32,6 +32,7 @@ LATER = [
 @pytest.fixture(autouse=True)
 def short_sample(monkeypatch):
     monkeypatch.setattr(json_lines, "SAMPLE_BYTES", 100)
+    monkeypatch.setattr(json_lines, "BLOCK_BYTES", 30)
     monkeypatch.setattr(json_lines, "LEAST_BYTES", 0)
 
 
@@ -61,7 +62,7 @@ def lines(values):
 @pytest.mark.parametrize("first", FIRST)
 def test_a_late_record_of_another_type(first, monkeypatch):
     for later in LATER:
-        check_same(lines([first] * 10 + [later, first]).encode(), monkeypatch)
+        check_same(lines([first] * 12 + [later] + [first] * 3).encode(), monkeypatch)
 
 
 @pytest.mark.parametrize("ending", ["", "\n", "{}", "null\n", "[1]\n", "7", '{"id": 1,', "\0"])
@@ -75,6 +76,7 @@ def test_regular_records_become_no_python_objects():
         {"day": "2025-01-31", "reply": {"p": row / 20, "why": "é"}, "note": None, "outcome": 1}
         for row in range(20)
     ]
+    records[15] |= {"outcome": 0.5, "error": "late"}
     sheet = json_lines.read_regular_lines("log", "\n".join(map(json.dumps, records)).encode())
-    assert sheet.frame.columns == ["day", "reply.p", "reply.why", "note", "outcome"]
-    assert sheet.frame.row(19) == ("2025-01-31", 0.95, "é", None, 1)
+    assert sheet.frame.columns == ["day", "reply.p", "reply.why", "note", "outcome", "error"]
+    assert sheet.frame.row(19) == ("2025-01-31", 0.95, "é", None, 1, None)

@@ -101,6 +101,8 @@ def _record(roles: Roles, wide: str | None) -> str | None:
 
 def _in_order_of(labels: Sequence[str], headers: tuple[str, ...]) -> tuple[str, ...]:
     """Put the options' columns in the order of --options, if their headers are its labels."""
+    if not labels:
+        return headers
     known = aliases(headers)
     places = [known.get(cells.word_key(label), -1) for label in labels]
     if sorted(places) == list(range(len(headers))):
