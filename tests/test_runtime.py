@@ -41,6 +41,5 @@ def test_a_compact_buffer_stores_a_constant_once():
 def test_a_background_call_gives_its_output_or_its_error(monkeypatch, cores):
     monkeypatch.setattr(runtime, "CORES", cores)
     assert runtime.in_background(divmod, 7, 2)() == (3, 1)
-    failing = runtime.in_background(divmod, 7, 0)
     with pytest.raises(ZeroDivisionError):
-        failing()
+        runtime.in_background(divmod, 7, 0)()

@@ -155,14 +155,18 @@ def in_threads(function: Callable[[Item], Output], items: Sequence[Item]) -> lis
     return [outputs[number] for number in range(len(items))]
 
 
-def in_background(function: Callable[..., Output], *arguments: Any) -> Callable[[], Output]:
+def in_background(
+    function: Callable[..., Output], *arguments: Any, size: int = 0
+) -> Callable[[], Output]:
     """Start a call on a spare core, and return a function that waits for its output.
 
-    With no core to spare, the call is made when its output is asked for.
+    The call is made at once if no core is spare, or if it holds more than LARGE_SIZE items, whose
+    memory would add to that of the work that follows.
     """
     call = functools.partial(function, *arguments)
-    if CORES == 1 or getattr(_thread, "working", False):
-        return call
+    if CORES == 1 or getattr(_thread, "working", False) or size > LARGE_SIZE:
+        output = call()
+        return lambda: output
     started = _pool(os.getpid()).submit(call)
     return lambda: call() if started.cancel() else started.result()
 

@@ -4,6 +4,7 @@ The cells give the score, the two-part test and the buckets. The rest comes from
 order of probability, which `chunks` fits.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -34,7 +35,7 @@ from brierkit.engine import Cells, Prepared, Protocol
 from brierkit.engine.groups import Rows
 from brierkit.engine.losses import on_reported_scale, probability_losses
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import Columns
+from brierkit.runtime import Columns, in_background
 from brierkit.stats.calibration import curves
 from brierkit.stats.calibration.decomposition import (
     LossSums,
@@ -153,7 +154,7 @@ class _CellSummary:
     has_options: bool
     resamples: int
     caveats: list[Caveat]
-    tests: _CellTests | None
+    tests: Callable[[], _CellTests] | None  # waits for them, as they run beside the fits
 
 
 def _decompose_only(prepared: Prepared, bins: Bins, pooled: bool) -> ScoreParts:
@@ -170,15 +171,16 @@ def _decompose_and_test(
     summary, chunks = _summarise(prepared, bins, pooled, checked, tested=True)
     assert summary.tests is not None
     fit = fit_chunks(chunks, _fit_settings(prepared.protocol, summary))
+    of_cells = summary.tests()
     tests = CalibrationTests(
         first_forecasts=False,
         series=summary.series,
         dependence=summary.dependence,
-        two_part=summary.tests.two_part,
-        top_label=summary.tests.top_label,
+        two_part=of_cells.two_part,
+        top_label=of_cells.top_label,
         figures=fit.figures,
-        errors=summary.tests.errors,
-        buckets=summary.tests.buckets,
+        errors=of_cells.errors,
+        buckets=of_cells.buckets,
         charts={name: pl.DataFrame(table).fill_nan(None) for name, table in fit.charts.items()},
         resamples=summary.resamples,
     )
@@ -201,7 +203,9 @@ def _summarise_cells(
     """Sum up the cells, and label each forecast with its `row` and, where needed, its `unit`."""
     cells, rows, units = statistics.cells, statistics.rows, statistics.units
     settings, dependence = statistics.settings, statistics.dependence
-    tests = _test_cells(statistics) if tested else None
+    tests = None
+    if tested:
+        tests = in_background(_test_cells, statistics, size=settings.probabilities)
     caveats = []
     if checked:
         table = pl.DataFrame({name: cells[name] for name in CHECKED_COLUMNS})

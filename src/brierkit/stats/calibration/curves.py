@@ -6,8 +6,9 @@ Each function takes forecasts whose events are pooled and whose ties are merged.
 import numpy as np
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts, sum_by
+from brierkit.arrays import Flags, Floats, Ints, ratio, run_ends, run_starts
 from brierkit.stats.calibration.forecasts import SortedForecasts
+from brierkit.stats.segments import Segments
 
 ChartTable = dict[str, NDArray[np.float64 | np.int64]]  # columns, of which `row` is the first
 
@@ -112,6 +113,9 @@ def _thin(first: Flags, position: Floats, steps: int) -> Flags:
 
 
 def _cross_tabulate(forecasts: SortedForecasts, column: Ints, width: int, values: Floats) -> Floats:
-    """Sum the values into a table shaped (rows, width), given each item's column."""
-    sums = sum_by(forecasts.row * width + column, values, forecasts.row_count * width)
+    """Sum the values into a table shaped (rows, width), given columns that rise with p."""
+    place = forecasts.row * width + column
+    runs = Segments.of(run_starts(place))
+    sums = np.zeros(forecasts.row_count * width)
+    sums[place.take(runs.starts)] = runs.sums(values)
     return sums.reshape(-1, width)
