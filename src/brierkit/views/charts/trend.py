@@ -61,5 +61,6 @@ def _by_period(findings: Findings, title: str, name: str, measure: str, meaning:
         style = {"color": MUTED, "strokeDash": DASHED}
         layers.insert(0, marks("rule", pl.DataFrame({"y": zero}), style, y="y"))
     ticks = {"format": "+.0%"} if name == "overconfidence" else {}
-    x, y = date_axis("Date of the forecasts"), axis(measure, *reach(*extent, zero), **ticks)
+    bottom, top = reach(*extent, zero)
+    x, y = date_axis("Date of the forecasts"), axis(measure, bottom, top, **ticks)
     return Chart(title, caption, rows, x, y, layers, colour_key(rows))
