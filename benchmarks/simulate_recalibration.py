@@ -61,6 +61,13 @@ def sigmoid(p, y):
     return lambda new: fitted(np.column_stack([1 - new, new]))[:, 1]
 
 
+def selector(p, y):
+    """Fit probcal's default. It refuses under five of an outcome, which leaves them as they are."""
+    if np.bincount(y).min() < 5:
+        return lambda new: new
+    return CalibratorSelector().fit(p, y).predict_proba
+
+
 def ours(method):
     """Fit as `recalibrate` does for its final map, without judging it."""
 
@@ -83,7 +90,7 @@ YES_NO = {
     "betacal": lambda p, y: BetaCalibration().fit(p, y).predict,
 }
 # Left out of the timings, as it is too slow for a million cases.
-SELECTOR = {"probcal": lambda p, y: CalibratorSelector().fit(p, y).predict_proba}
+SELECTOR = {"probcal": selector}
 OPTIONS = {"brierkit": ours("auto"), "scikit-learn temperature": scikit("temperature")}
 
 
