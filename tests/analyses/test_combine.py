@@ -232,6 +232,14 @@ def test_weights_favour_the_skilled(dated):
     assert found["weighted"] < found["mean"] - 0.01
 
 
+def test_times_of_entry_alone_leave_the_weights_to_folds():
+    table = panel()
+    stamped = table.with_columns(
+        time=pl.col("forecaster").replace_strict({f"m{m}": day(m) for m in range(3)})
+    )
+    assert scores(bk.combine(stamped)) == pytest.approx(scores(bk.combine(table)))
+
+
 def test_a_weight_follows_its_formula(tmp_path):
     table = {
         "question": ["old", "old", "new", "new"],
@@ -279,14 +287,29 @@ def test_the_written_table_scores_as_the_result_says(tmp_path, kind, suffix):
     assert dict(again.select("forecaster", "score").rows()) == pytest.approx(found)
 
 
-def test_open_questions_are_written_even_with_no_outcome_at_all(tmp_path):
+@pytest.mark.parametrize("dates", [{}, {"time": [day(0)] * 3, "closes": [day(9)] * 3}])
+def test_open_questions_are_written_even_with_no_outcome_at_all(tmp_path, dates):
     table = {"question": ["=x", "=x", "y"], "forecaster": ["a", "b", "a"], "p": [0.2, 0.6, 0.9]}
-    result = bk.combine(table, method="mean", output=tmp_path / "open.csv")
+    result = bk.combine(table | dates, method="weighted", output=tmp_path / "open.csv")
     assert result.rows.is_empty()
     assert "(2 open)" in result.notes[-1].message
     found = pl.read_csv(tmp_path / "open.csv")
     assert dict(found.select("question", "p").rows()) == pytest.approx({"'=x": 0.4, "y": 0.9})
     assert bk.score(tmp_path / "open.csv").counts.excluded == {"unresolved": 2}
+
+
+def test_an_open_question_learns_from_every_outcome(tmp_path):
+    new = panel(questions=1).with_columns(
+        question=pl.lit("new"), outcome=None, p=pl.Series([0.9, 0.1, 0.1])
+    )
+    table = pl.concat([panel(questions=200, noise=(0.1, 4, 4)), new], how="vertical_relaxed")
+    assert written(table, tmp_path, method="weighted").filter(question="new")["p"][0] > 0.8
+
+
+def test_models_that_rate_their_own_answers_are_not_pooled():
+    table = {"question": [1, 1, 2, 2], "model": list("abab"), "confidence": [0.9, 0.8, 0.7, 0.6]}
+    with pytest.raises(bk.UsageError, match="their own answer"):
+        bk.combine(table | {"correct": [1, 0, 0, 1]})
 
 
 def test_a_file_that_exists_is_left_alone(tmp_path):

@@ -89,7 +89,7 @@ class WeightsInTime:
         dates, date = np.unique(known, return_inverse=True)
         keys = entrant * len(dates) + date
         order = stable_order(keys)
-        table = pl.DataFrame(record[:, order], ["n", "own", "field"], orient="col")
+        table = pl.DataFrame(dict(zip(("n", "own", "field"), record[:, order], strict=True)))
         running = table.select(pl.all().cum_sum().over(pl.Series(entrant[order])))
         weights = skill_weights(running.to_numpy().T)
         return cls(np.where(is_open, NEVER, made), dates, keys[order], weights)
@@ -106,7 +106,7 @@ class WeightsInTime:
 
 @dataclass(frozen=True)
 class WeightsByFold:
-    """Members' weights from the other folds, for questions that have no dates."""
+    """Members' weights from the other folds, for questions that dates do not put in order."""
 
     fold: Ints  # for each question
     weights: Floats  # (folds + 1, entrants). The last are from every fold, for open questions.
@@ -155,9 +155,17 @@ def learn_weights(members: Prepared, cells: pl.DataFrame) -> Weights:
     unit = evidence_key(members.data.questions, members.windows.id, shared=True)
     assert unit is not None
     timeline = question_timeline(members)
-    if timeline is None:
+    if timeline is None or not _gives_order(members, timeline):
         return WeightsByFold.of(record, entrant, question, unit, members)
     # Related questions are learned from together, once the last of them is known.
     played = Timeline(timeline.made, np.where(members.in_play, timeline.known, -NEVER))
     known = played.of_units(unit, len(unit)).known[unit[question]]
     return WeightsInTime.of(record, entrant, known, timeline.made, ~members.in_play)
+
+
+def _gives_order(members: Prepared, timeline: Timeline) -> bool:
+    """Tell whether dates say what was known when. Those of forecasts made together do not."""
+    if members.count_in_play(members.windows.end < NEVER):
+        return True
+    played = np.flatnonzero(members.in_play)
+    return Folds.of(len(played), timeline.take(played)).in_time

@@ -128,7 +128,7 @@ class Pools:
 
 def poolable(data: Forecasts) -> Forecasts:
     """Match the forecasters' rows to shared questions. Raise if their chances cannot be pooled."""
-    if has_own_outcomes(data):
+    if data.questions.height and has_own_outcomes(data):
         raise UsageError(
             "Each forecaster rates their own answer here, so their probabilities are not of the "
             "same event and cannot be pooled. `brierkit compare` and `leaderboard` take them."

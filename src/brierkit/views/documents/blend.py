@@ -63,7 +63,7 @@ def _verdict(findings: Findings, facts: BlendFacts) -> str:
     """Say whether the whole interval of the gain is above zero, or in how many groups."""
     rows, (a, b) = findings.rows, findings.protocol.forecaster
     if rows.is_empty():
-        return f"{a} and {b} never both had a forecast on a resolved question."
+        return f"No question that can be scored has forecasts by both {a} and {b}."
     if rows.height > 1:
         return (
             f"{a} clearly adds to {b} in {(rows['gain_low'] > 0).sum():,} of these "

@@ -104,7 +104,7 @@ def _method_words(facts: CombinationFacts) -> dict[str, str]:
             "say when with --col resolves=COLUMN."
         )
     elif facts.weights_in_time is not None:
-        lines["weights"] = "With no dates, each of up to ten folds learns from the others."
+        lines["weights"] = "With no dates to go by, each of up to ten folds learns from the others."
     return lines
 
 
@@ -113,7 +113,7 @@ def _verdict(findings: Findings, facts: CombinationFacts) -> str:
     rows = findings.rows.drop_nulls("score")
     pools = rows.filter(pl.col("method") != BEST_MEMBER)
     if pools.is_empty():
-        return "No resolved question has two forecasts to pool, so nothing can be scored yet."
+        return "No question that can be scored has two forecasts to pool."
     if findings.protocol.by:
         beaten = pools.filter(pl.col("gain_low") > 0).height
         rival = "a single sample" if facts.of_samples else "the best member, picked with hindsight"
