@@ -57,6 +57,7 @@ ANALYSES = {
     "compare": "compare",
     "horizons": "horizons",
     "recalibrate": "recalibrate",
+    "combine": "combine",
     "value": "value --thresholds 0.2,0.6",
     "returns": "returns --reference 0.5",
 }
@@ -71,13 +72,18 @@ WRITERS = {
 # The commands that refuse such input, and words of the reason. Every other must succeed.
 NUMBERS = {
     "recalibrate": "needs probabilities",
+    "combine": "needs probabilities",
     "value": "needs probabilities",
     "returns": "needs probabilities",
     "contest": "forecasts of numbers",
     "crowd": "log does not suit",
     "metaculus": "needs probabilities",
 }
-ALONE = {"crowd": "two or more forecasters", "compare": "only one forecaster"}
+ALONE = {
+    "crowd": "two or more forecasters",
+    "compare": "only one forecaster",
+    "combine": "only one forecaster",
+}
 MANY = {"compare": "Choose two of the"}
 UNTIMED = dict.fromkeys(["horizons", "trend"], "when each forecast was made")
 IN_UNITS = {"trend": "their targets' units"}
@@ -104,6 +110,7 @@ ROWS = {
     "leaderboard": 2,
     "contest": 2,
     "compare": 1,
+    "combine": 7,
     "horizons": 6,
 }
 
