@@ -382,7 +382,9 @@ def test_the_crowd_stands_wherever_a_forecaster_does():
 
 
 def test_the_crowd_through_time_is_the_median_pool():
-    crowd = bk.score(**TOURNAMENT, forecaster="crowd").rows["score"][0]
+    result = bk.score(**TOURNAMENT, forecaster="crowd")
+    assert "First forecasts" not in result.to_text(full=True)
+    crowd = result.rows["score"][0]
     assert crowd == pytest.approx(scores(bk.combine(**TOURNAMENT, method="median"))["median"])
 
 

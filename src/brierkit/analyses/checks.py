@@ -331,7 +331,8 @@ def _check_kinds(prepared: Prepared, own: pl.DataFrame) -> Caveat | None:
 def check_other_timing(prepared: Prepared) -> caveats.OtherTiming | None:
     """Score the forecasts under the other usual timing, if the default one met updates."""
     census = pooled.count_updates(prepared)
-    if census is None:
+    # The crowd is pooled anew under another timing, so retiming this one would give a wrong figure.
+    if census is None or any(note.code == "crowd" for note in prepared.data.notes):
         return None
     by_time = bool(census.updated[Treatment.FIRST])
     score = None

@@ -27,7 +27,7 @@ from brierkit.arrays import Flags, Floats, Ints, dense, marked, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.groups import Rows
-from brierkit.engine.losses import on_reported_scale
+from brierkit.engine.losses import on_reported_scale, reported_unit
 from brierkit.engine.windows import DAY
 from brierkit.errors import UsageError
 from brierkit.stats.intervals import TAIL, unbounded_mean
@@ -329,7 +329,7 @@ def _periods(prepared: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
         time=time.median().cast(pl.Int64),
         n=pl.col("question").n_unique(),
     )
-    scale = abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
+    scale = reported_unit(protocol)
     return periods.sort("row", "period").with_columns(
         local_time(pl.col("first", "last", "time"), prepared),
         on_reported_scale(pl.col("score"), protocol).alias("score"),

@@ -113,6 +113,11 @@ def on_reported_scale(loss: Score, protocol: Protocol) -> Score:
     return convert(loss, "0-1", "confido") if protocol.scale == "confido" else loss
 
 
+def reported_unit(protocol: Protocol) -> float:
+    """Return how far one unit of loss moves a score on the scale that was asked for."""
+    return abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
+
+
 def convert(score: Score, source: str, target: str) -> Score:
     """Convert a yes/no Brier score from one scale to another."""
     source_origin, source_unit = SCALE_ORIGIN_AND_UNIT[source]

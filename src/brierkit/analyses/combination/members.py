@@ -125,7 +125,7 @@ class WeightsByFold:
         sums = sum_by(stratum[question] * entrants + entrant, record, strata * entrants)
         # A lone unit has no fold, and is given one that learns from nothing.
         judged = folds.training if len(folds.training) else np.zeros((1, strata), np.bool_)
-        training = np.vstack([judged, np.ones(strata)])
+        training = np.vstack([judged, np.ones(strata)]).astype(np.float64)
         fold = np.full(len(unit), len(training) - 1)
         fold[played] = np.maximum(folds.fold[position], 0)
         return cls(fold, skill_weights(training @ sums.reshape(len(record), strata, entrants)))

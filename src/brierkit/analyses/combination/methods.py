@@ -23,7 +23,7 @@ from brierkit.engine import BatchScorer, Prepared, prepare
 from brierkit.engine.answers import Treatment
 from brierkit.engine.cells import BatchCells, score_batch
 from brierkit.engine.groups import labelled
-from brierkit.engine.losses import on_reported_scale
+from brierkit.engine.losses import on_reported_scale, reported_unit
 from brierkit.engine.steps import Steps
 from brierkit.engine.unresolved import as_if_resolved
 from brierkit.engine.windows import NEVER
@@ -192,9 +192,7 @@ def _gains(card: Scorecard, rivals: _Rivals) -> dict[str, pl.Series]:
     key = evidence_key(prepared.data.questions, question)
     units = Units.of(row, matched["weight"].to_numpy(), len(card.rows), key)
     test = paired_test(prepared, units, matched)
-    scale = abs(
-        on_reported_scale(1.0, prepared.protocol) - on_reported_scale(0.0, prepared.protocol)
-    )
+    scale = reported_unit(prepared.protocol)
     gains = {"gain": test.difference, "gain_low": test.high, "gain_high": test.low}
     return {
         name: pl.Series(np.where(units.count > 0, -scale * loss, np.nan), nan_to_null=True)

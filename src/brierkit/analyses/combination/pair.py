@@ -28,7 +28,7 @@ from brierkit.arrays import Flags, Floats, Ints, dense, joined, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.groups import labelled
-from brierkit.engine.losses import on_reported_scale, probability_losses
+from brierkit.engine.losses import on_reported_scale, probability_losses, reported_unit
 from brierkit.engine.references import Reference
 from brierkit.engine.relative import at_one_moment, head_to_head
 from brierkit.errors import UsageError
@@ -244,7 +244,7 @@ class _Regression:
             if self.series:
                 gain = self.series.widened(gain, units, gap, question)
             gains.append([gain.value[0], gain.low[0], gain.high[0]])
-        scale = abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
+        scale = reported_unit(protocol)
         scores = [on_reported_scale(units.mean(units.merged(each))[0], protocol) for each in losses]
         figures = [*scores, *(scale * np.min(gains, axis=0))]
         return {"n": len(dense(question)[0]), **dict(zip(GAIN_COLUMNS, figures, strict=True))}

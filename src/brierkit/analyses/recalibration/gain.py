@@ -13,7 +13,7 @@ from brierkit.analyses.recalibration.maps import Map
 from brierkit.arrays import Floats, Ints, count_by, max_by, stable_order
 from brierkit.engine import Prepared
 from brierkit.engine.groups import Rows
-from brierkit.engine.losses import on_reported_scale
+from brierkit.engine.losses import on_reported_scale, reported_unit
 from brierkit.stats.folds import UNJUDGED
 from brierkit.stats.intervals import bounded_mean
 from brierkit.stats.units import Units
@@ -83,7 +83,7 @@ def gain_columns(
         if series:
             gain = series.widened(gain, units, losses.gain, question)
         low, high = (np.where(units.count > 1, limit, np.nan) for limit in gain.interval)
-    scale = abs(on_reported_scale(1.0, protocol) - on_reported_scale(0.0, protocol))
+    scale = reported_unit(protocol)
     columns: dict[str, Floats | Ints] = {
         "n": rows.question_counts(question, row, pooled=True),
         "score": on_reported_scale(units.mean(units.merged(losses.before)), protocol),
