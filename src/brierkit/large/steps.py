@@ -89,7 +89,8 @@ def _rows_of_partitions(table: Table, count: int) -> list[Ints]:
 
 def _with_missing_columns(sheet: Sheet, schema: pl.Schema) -> Sheet:
     """Add the columns that a chunk lacks: unused JSON keys, and empty ones with no header."""
-    missing = (pl.lit(None, dtype).alias(c) for c, dtype in schema.items() if c not in sheet.frame)
+    present = set(sheet.frame.columns)
+    missing = (pl.lit(None, dtype).alias(c) for c, dtype in schema.items() if c not in present)
     return replace(sheet, frame=sheet.frame.with_columns(missing))
 
 

@@ -7,11 +7,11 @@ through disk, and how large its partitions are.
 USUAL_COLUMNS = 8
 USUAL_LINE = 80  # bytes
 JSON_LINE = 20  # bytes that count as a usual row, since each becomes part of a Python object
-LIST_ITEM = 0.5  # usual rows: an item is copied several times, and gets a label
+LIST_ITEM = 0.5  # usual rows: an item is copied several times
 # More items or columns than this are taken to be a probability for each class. They count for
-# more, because Polars reserves far more for their labels than it uses.
+# more, because as text each takes up to 100 bytes while it is parsed.
 LONG_VECTOR = 100
-LONG_VECTOR_ITEM = 2
+LONG_VECTOR_ITEM = 1
 NUMBER_BYTES = 8
 
 
