@@ -15,6 +15,7 @@ from brierkit.arrays import Flags, Floats, Ints, dense, ratio, stable_order
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared
 from brierkit.engine.windows import DAY, NEVER, microseconds
+from brierkit.readers.codes import ranks
 from brierkit.stats.autocorrelation import cosine_covariance, cosine_waves
 from brierkit.stats.folds import Timeline
 from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
@@ -39,8 +40,9 @@ def evidence_key(questions: pl.DataFrame, question: Ints, shared: bool = False) 
     cluster = questions["cluster"]
     if cluster.null_count() == len(cluster):
         return question if shared else None
-    alone = np.arange(len(cluster)) + len(cluster) + 1
-    key = np.where(cluster.is_null(), alone, cluster.rank("dense").fill_null(0).to_numpy())
+    key = ranks(cluster)
+    if cluster.has_nulls():
+        key = np.where(key == 0, np.arange(len(key)) + len(key) + 1, key)
     return dense(key)[1][question]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import dense, is_sorted, joined
+from brierkit.arrays import Ints, dense, is_sorted, joined
 from brierkit.runtime import blocks, in_threads
 
 Positions = NDArray[np.integer[Any]]
@@ -128,11 +128,18 @@ def _factorise(hashes: Iterable[Hashes], size: int) -> tuple[Positions, Position
     if len(first) + len(more) == size:
         return (everything := np.arange(size, dtype=np.uint32)), everything
     codes[rows], first = more_codes + len(first), np.append(first, rows[more])
-    first, ranks = dense(first)
-    ranks = ranks.astype(np.uint32)
+    first, places = dense(first)
+    places = places.astype(np.uint32)
     for rows_of_block in blocks(size):
-        codes[rows_of_block] = ranks.take(codes[rows_of_block])
+        codes[rows_of_block] = places.take(codes[rows_of_block])
     return codes, first
+
+
+def ranks(column: pl.Series) -> Ints:
+    """Number a column's values from 1 in their order, with 0 for null. Each is sorted only once."""
+    codes, first = distinct(column)
+    ranked = column.gather(first).rank("dense").fill_null(0).cast(pl.Int64)
+    return ranked.to_numpy().take(codes)
 
 
 def identify(column: pl.Series) -> tuple[Positions, pl.Series, Positions]:

@@ -39,7 +39,8 @@ def to_forecasts(
     frame = _forecast_columns(row_status, rows, vectors, sizes, keep)
 
     table = questions.table(vectors.kinds, vectors.ordered)
-    table = table.with_columns(options=vectors.labels.column())
+    if vectors.labels.known.any():
+        table = table.with_columns(options=vectors.labels.column())
     question_columns = questions.own_columns()
     wanted = questions_with_forecasts(row_status, rows, questions) | questions.listed()
     wanted &= ~questions.invalid()
