@@ -32,7 +32,7 @@ def row_of(result):
 def test_figures_counted_by_hand():
     actual = [0, 11, 12, 13, 15, 17, 20, 24, 30, 45]
     table = {"low": [10] * 10, "high": [20] * 10, "confidence": [0.8] * 10, "actual": actual}
-    for result in (bk.score(table), bk.calibration(table)):
+    for result in (bk.score(table, transform="none"), bk.calibration(table, transform="none")):
         row = row_of(result)
         assert [row[name] for name in ("stated", "hit_rate", "below", "above")] == pytest.approx(
             [0.8, 0.6, 0.1, 0.3]
@@ -78,19 +78,46 @@ def test_calibrated_logs_are_seldom_faulted():
 
 
 def test_no_verdict_depends_on_the_units():
-    table = pl.concat([log(width=0.55, name="sure"), log(name="fair"), log(width=3, name="vague")])
-    unit = 1e-3 ** (pl.col("question") % 4)
+    table = pl.concat([log(width=0.4, name="sure"), log(name="fair"), log(width=3, name="vague")])
+    unit = 1e3 ** (pl.col("question") % 4)
     other_units = table.with_columns(pl.col("low", "high", "actual") * unit)
-    analyses = [
-        bk.score,
-        bk.calibration,
-        bk.leaderboard,
-        lambda data: bk.score(data, reference="sure"),
-        lambda data: bk.compare(data, forecaster=["sure", "fair"]),
-    ]
-    for analysis in analyses:
+    for analysis in (bk.score, bk.calibration):
         assert analysis(table).verdict == analysis(other_units).verdict
-    assert bk.leaderboard(table).rows["forecaster"].to_list() == ["fair", "sure", "vague"]
+    board, other = bk.leaderboard(table).rows, bk.leaderboard(other_units).rows
+    assert board["forecaster"].to_list() == other["forecaster"].to_list()
+    assert board["forecaster"][0] == "fair"
+    assert board["score"].to_list() == pytest.approx(other["score"].to_list(), rel=0.02)
+
+
+def test_every_command_gives_one_score_whatever_the_others_said():
+    mine = pl.DataFrame(
+        {"question": ["a", "b"], "low": [9, -99], "high": [99, 9], "actual": [999, 0]}
+    ).with_columns(confidence=0.8, forecaster=pl.lit("me"))
+    # In powers of ten: a width of 1 and a miss of 1, then a width of 3.
+    expected = np.log(10) * ((1 + 10 * 1) + 3) / 2
+    assert row_of(bk.score(mine))["score"] == pytest.approx(expected)
+    rival = mine.with_columns(pl.col("high") * 10**6, forecaster=pl.lit("rival"))
+    table = pl.concat([mine, rival]).with_columns(time=pl.date(2025, 1, 1))
+    results = [
+        bk.score(table),
+        bk.score(table, reference="rival"),
+        bk.leaderboard(table),
+        bk.horizons(table, at="first"),
+    ]
+    for result in results:
+        assert result.rows.filter(forecaster="me")["score"].item() == pytest.approx(expected)
+    assert row_of(bk.compare(table))["score_a"] == pytest.approx(expected)
+
+
+def test_honest_intervals_score_best():
+    table = pl.concat([log(4000, width=width, name=str(width)) for width in (0.7, 1, 1.4, 1000)])
+    assert bk.leaderboard(table).rows["forecaster"][0] == "1"
+
+
+def test_rounding_error_is_no_distance():
+    table = {"low": [0.1, 0.1], "high": [0.2, 0.7], "confidence": [0.9] * 2, "actual": [0.15, 0.4]}
+    assert "e-" not in str(bk.score(table))
+    assert "misses" not in bk.report(table | {"actual": [0.1, 0.7]}).results
 
 
 def test_a_mixed_log_gets_both_verdicts():

@@ -145,20 +145,20 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
             found |= _comparison(prepared)
 
     found |= _log_analyses(prepared, card)
-    # The hit rates are an interval's calibration, and its raw score goes by the question's unit.
+    # The hit rates are an interval's calibration, and its score says little without a rival.
     of_intervals = prepared.protocol.numeric and data.has_intervals
-    in_mixed_units = of_intervals and not prepared.protocol.transform
+    judged_by_hits = of_intervals and not prepared.protocol.rival
     if not of_intervals:
         with _noting_failure("calibration", notes):
             found |= _calibration(_without_rival(prepared, card), options, many)
     found |= _acting(prepared, options, card.rows.height > MOST_CURVES, notes)
     found |= _running_score_and_calls(prepared.without_reference(), many)
-    if in_mixed_units:
+    if judged_by_hits:
         del found["calls"]
 
     # A form's resubmissions are corrections, and no record of opinion through time.
     updated = prepared.timed and prepared.updated_pairs and prepared.protocol.timing != "form"
-    updated = updated and not in_mixed_units
+    updated = updated and not judged_by_hits
     if options.horizons:
         found["horizons"] = horizons_prepared(prepared, options.horizons, Pooling(pooled=many))
         if found["horizons"].rows.is_empty():
@@ -182,7 +182,7 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
             with _noting_failure("combine", notes):
                 found |= _combination(prepared, card)
         featured = _featured(prepared, found)
-        if not in_mixed_units:
+        if not judged_by_hits:
             with _noting_failure("forecaster_calls", notes):
                 found["forecaster_calls"] = _forecaster_calls(featured)
         if "calibration" in found:

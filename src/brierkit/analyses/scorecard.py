@@ -178,8 +178,8 @@ def _collect_facts(card: "Scorecard", table: pl.DataFrame) -> ScoreFacts:
         no_skill = checks.explain_undefined_skill(judged, protocol)
 
     groups = None
-    in_mixed_units = prepared.data.has_intervals and protocol.numeric and not protocol.transform
-    if card.pooled and not in_mixed_units:
+    judged_by_hits = prepared.data.has_intervals and protocol.numeric and not protocol.rival
+    if card.pooled and not judged_by_hits:
         from brierkit.analyses.group_comparison import compare_groups
 
         groups = compare_groups(prepared, card.cells.own, card.rows)

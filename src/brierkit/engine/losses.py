@@ -29,9 +29,8 @@ def resolve_rule(
 ) -> Protocol:
     """Fill in the protocol's rule, level and scale to suit the questions that have forecasts.
 
-    In a log of `intervals` each has its own level, and its own unit. So where `comparing` sets
-    forecasters against each other, the scores are relative. Raise if the options that were asked
-    for cannot score these questions.
+    In a log of `intervals` each has its own level and its own unit, so logarithms are scored. Raise
+    if the options that were asked for cannot score these questions.
     """
     kinds = set(questions["kind"].unique()) or {"binary"}
     rule = RULES[protocol.rule] if protocol.rule else default_rule(kinds, intervals)
@@ -45,9 +44,7 @@ def resolve_rule(
             "Give it as --options low,mid,high."
         )
     if intervals and rule.numeric:
-        has_rival = protocol.reference != Protocol.default("reference")
-        transform = protocol.transform or ("relative" if comparing or has_rival else None)
-        return replace(protocol, rule=rule.name, transform=transform)
+        return replace(protocol, rule=rule.name, transform=protocol.transform or "symlog")
     if rule.default_coverage is not None:
         return replace(protocol, rule=rule.name, level=protocol.level or rule.default_coverage)
     if "scale" in rule.options:
@@ -142,6 +139,6 @@ def rule_words(protocol: Protocol) -> str:
         parts.append("each at its own level")
     if protocol.transform == "log1p":
         parts.append("of log(1 + value)")
-    elif protocol.transform == "relative":
-        parts.append("over the mean width of the forecasts on its question")
+    elif protocol.transform == "symlog":
+        parts.append("on a log scale (symlog)")
     return f"{', '.join(parts)}; {protocol.direction}."

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Floats, Ints, count_by, ratio, sum_by
+from brierkit.arrays import Floats, Ints
 from brierkit.engine.batches import Batch
 from brierkit.engine.protocol import Protocol
 from brierkit.errors import InputError
@@ -22,32 +22,6 @@ def numeric_losses(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
     """Compute the loss of each of these forecasts, shaped (1, forecasts)."""
     if not len(forecast):
         return np.empty((1, 0))
-    return _losses(protocol, batch, forecast) / _question_scales(protocol, batch, forecast)
-
-
-def _question_scales(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats | float:
-    """Find what to divide these forecasts' losses by.
-
-    Under --transform relative it is the mean width of everyone's first forecast on the question.
-    A scale that knew the outcome, such as the mean loss, would forgive misses and so reward narrow
-    forecasts. That stands in only where no forecast has any width.
-    """
-    if protocol.transform != "relative":
-        return 1.0
-    first, size = np.flatnonzero(batch.first), len(batch.windows)
-    question = batch.question[first]
-    values = batch.prediction[:, first]
-    total = sum_by(question, np.nanmax(values, axis=0) - np.nanmin(values, axis=0), size)
-    if not total.all():
-        total = np.where(
-            total > 0, total, sum_by(question, _losses(protocol, batch, first)[0], size)
-        )
-    mean = ratio(total, count_by(question, size))
-    return np.where(mean > 0, mean, 1.0)[batch.question[forecast]]
-
-
-def _losses(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
-    """Apply the rule to these forecasts."""
     loss = rule_of(protocol).loss
     y, values = _outcomes_and_values(protocol, batch, forecast)
     if batch.levels is None:
@@ -74,7 +48,6 @@ def wis_parts(protocol: Protocol, batch: Batch, forecast: Ints) -> Floats:
             quantiles = values[cases, : len(levels)]
             found = wis(y[cases], quantiles, levels, parts=True, allow_crossing=True)
             parts[:, cases] = [getattr(found, name) for name in WIS_PARTS]
-    parts /= _question_scales(protocol, batch, forecast)
     return parts
 
 
@@ -99,6 +72,8 @@ def _outcomes_and_values(protocol: Protocol, batch: Batch, forecast: Ints) -> tu
     """Return these forecasts' outcomes and their rows of values, after any --transform."""
     y = batch.windows.outcome[batch.question[forecast]]
     values = batch.prediction.T[forecast]
+    if protocol.transform == "symlog":
+        return _symlog(y), _symlog(values)
     if protocol.transform != "log1p":
         return y, values
     if (least := np.nanmin(values, initial=0)) <= -1:
@@ -107,3 +82,8 @@ def _outcomes_and_values(protocol: Protocol, batch: Batch, forecast: Ints) -> tu
             "Leave such targets out with --where, or drop --transform."
         )
     return np.log1p(y), np.log1p(values)
+
+
+def _symlog(values: Floats) -> Floats:
+    """Compute log(1 + |value|), with the value's sign. It rises, so quantiles stay quantiles."""
+    return np.asarray(np.copysign(np.log1p(np.abs(values)), values))

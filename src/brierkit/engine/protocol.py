@@ -37,9 +37,9 @@ class Protocol(Options):
     )
     transform: str | None = option(
         None,
-        "For targets of different sizes: score log(1 + value), or divide each score by the mean "
-        "width of the forecasts on its question.",
-        choices=("log1p", "relative"),
+        "For targets of different sizes: score log(1 + value), or with symlog that of the value's "
+        "size, with its sign. Default: symlog for a log of intervals, and otherwise none.",
+        choices=("log1p", "symlog", "none"),
     )
     timing: str | None = option(
         None,

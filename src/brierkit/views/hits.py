@@ -32,15 +32,15 @@ def times(factor: float | None) -> str:
     return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.2g}×"
 
 
-def in_mixed_units(findings: Findings) -> bool:
-    """Test whether the scores are those of a log's intervals, each in its question's own unit."""
-    return "hit_rate" in findings.rows and not findings.protocol.transform
+def judged_by_hits(findings: Findings) -> bool:
+    """Test whether the scores are those of a log's intervals, with no rival to set them against."""
+    return "hit_rate" in findings.rows and not findings.protocol.rival
 
 
 def with_hits_verdict(findings: Findings, verdict: str) -> str:
     """Add the verdict on any intervals to that on the rest of a log, or put it in its place.
 
-    A mean interval score says little without a reference, as each question has its own unit.
+    A mean interval score says little without a reference, as it depends on the questions.
     """
     hits, protocol = Hits.of(findings), findings.protocol
     if hits is None or hits.rows.is_empty():
@@ -151,9 +151,9 @@ def _width_words(row: dict[str, Any]) -> str:
 
 
 def width_limits(row: dict[str, Any]) -> str:
-    """Word the 95% interval of the factor on the width. Empty if it has no lower limit."""
+    """Word the 95% interval of the factor on the width. Empty if it rules nothing out."""
     low, high = times(row["widen_by_low"]), times(row["widen_by_high"])
-    if low == "-":
+    if low == "-" or (high == "-" and row["widen_by_low"] == 0):
         return ""
     return f"{low} or more" if high == "-" else f"{low} to {high}"
 

@@ -194,6 +194,7 @@ def _batch_cells(scorer: BatchScorer, largest: float) -> pl.DataFrame:
         off = np.abs(2 * y - low - high)
         distance = np.where(high > low, ratio(off, high - low), np.where(off > 0, FURTHEST, 0))
         on_end = (y == low) | (y == high)
+        distance = np.where(on_end & (high > low), 1, distance.round(9))  # less rounding error
         figures = np.array([stated, y < low, y > high, on_end, distance, low, high])
     cells = scorer.cell_means((spans, alone(spans, figures)))
     keys = {

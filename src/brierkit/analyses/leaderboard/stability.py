@@ -77,7 +77,7 @@ def _scoring_variants(prepared: Prepared) -> Iterator[Variant]:
     protocol, asked = prepared.protocol, prepared.asked
     if protocol.numeric and prepared.data.has_intervals:
         return  # its questions have no unit in common
-    if protocol.numeric and protocol.transform:
+    if protocol.numeric and protocol.transform not in (None, "none"):
         yield Variant("no --transform", replace(asked, transform=None))
     elif protocol.numeric:
         yield Variant("--transform log1p", replace(asked, transform="log1p"))

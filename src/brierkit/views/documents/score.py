@@ -27,15 +27,11 @@ from brierkit.views.blocks import (
     percent,
     span,
 )
-from brierkit.views.hits import hits_blocks, with_hits_verdict
+from brierkit.views.hits import hits_blocks, judged_by_hits, with_hits_verdict
 from brierkit.views.notes import caveat_notes, evidence_words, nouns_of
 from brierkit.views.score_verdict import score_verdict
 
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
-MIXED_UNITS = (
-    "A mean score is in the questions' own units, so the largest numbers dominate it. "
-    "No verdict rests on it."
-)
 
 precise = partial(number, digits=4)
 
@@ -62,11 +58,11 @@ def describe(findings: Findings) -> Findings:
 def body(findings: Findings) -> list[Block]:
     """Lay out the scores, and the hit rates of any intervals."""
     protocol, intervals = findings.protocol, hits_blocks(findings)
-    if not intervals or not protocol.numeric or protocol.transform:
+    if not intervals or not judged_by_hits(findings):
         return [*_scores(findings), *intervals]
     if findings.rows.height > 1:
-        return [*intervals, Text(MIXED_UNITS)]
-    mean = f"{precise(findings.rows['score'][0])}; {protocol.direction}. {MIXED_UNITS}"
+        return intervals
+    mean = f"{precise(findings.rows['score'][0])}; {protocol.direction}. No verdict rests on it."
     return [*intervals, Facts([("Score", mean)])]
 
 

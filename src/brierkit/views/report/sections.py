@@ -11,7 +11,7 @@ from brierkit.views.charts.panels import in_panels, units_may_differ
 from brierkit.views.documents import body
 from brierkit.views.documents.calls import outcome, said
 from brierkit.views.documents.score import score_columns
-from brierkit.views.hits import hits_blocks, in_mixed_units
+from brierkit.views.hits import hits_blocks, judged_by_hits
 from brierkit.views.report.acting import acting_sections
 from brierkit.views.report.calibration import calibration_section
 from brierkit.views.report.combination import combination_section
@@ -31,7 +31,7 @@ def sections(results: Results) -> list[Section]:
     found = []
     if "compare" in results:
         found.append(comparison_section(results))
-    if "pooled" in results and not in_mixed_units(results["score"]):
+    if "pooled" in results and not judged_by_hits(results["score"]):
         found.append(_scorecard(results))
     if "calibration" in results:
         found.append(calibration_section(results))
@@ -121,7 +121,7 @@ def _categories(results: Results) -> Section:
     by = ", ".join(found.protocol.by)
     table = Table(found.rows, [*labels(found), *score_columns(found.rows)])
     parts: list[Part] = [*_category_charts(results), table]
-    if in_mixed_units(found):
+    if judged_by_hits(found):
         parts = [*hits_blocks(found)]
     return Section(
         "categories", f"By {shown(by)}", found.verdict, found.verdict, parts, terms("N", "Coverage")

@@ -9,7 +9,7 @@ from brierkit.views.blocks import number, percent, span
 from brierkit.views.charts.chart import shown
 from brierkit.views.documents.running_score import DATE_WORDS, dating
 from brierkit.views.documents.score import signed
-from brierkit.views.hits import in_mixed_units
+from brierkit.views.hits import judged_by_hits
 from brierkit.views.notes import nouns_of, sample_words
 from brierkit.views.report.comparison import comparison_figures
 from brierkit.views.report.parts import KeyFigure, Results, is_contest
@@ -63,7 +63,7 @@ def key_figures(results: Results) -> list[KeyFigure]:
         return []
     if "compare" in results:
         return comparison_figures(results["compare"])
-    if in_mixed_units(card):
+    if judged_by_hits(card):
         return interval_figures(results["pooled"])
     row: dict[str, Any] = results["pooled"].rows.row(0, named=True)
     protocol, many = card.protocol, card.rows.height > 1
