@@ -42,6 +42,7 @@ from brierkit.engine.steps import Overlap
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
+from brierkit.readers.codes import ranks
 from brierkit.rules.registry import rule_of
 from brierkit.runtime import cached_property
 from brierkit.stats import intervals
@@ -501,7 +502,7 @@ def category_column(data: Forecasts) -> pl.Series | None:
 
 def _category_pools(category: pl.Series, question: Ints, row: Ints) -> Ints | None:
     """Number the cells by their row and category. Return None if the categories are too small."""
-    code = category.cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    code = ranks(category.cast(pl.String))
     pools, pool = dense(row * (MOST_CATEGORIES + 1) + code[question])
     answers = min(len(question) / len(pools), len(category) / category.n_unique())
     return pool if answers >= QUESTIONS_PER_CATEGORY else None
