@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 
+PRECEDING = 2  # a bit of the DOM's compareDocumentPosition
+
 
 def tab_to(page, target):
     for _ in range(80):
-        if target.evaluate("element => element === document.activeElement"):
+        position = target.evaluate("one => document.activeElement.compareDocumentPosition(one)")
+        if position == 0:
             return
-        page.keyboard.press("Tab")
+        page.keyboard.press("Shift+Tab" if position & PRECEDING else "Tab")
     pytest.fail(f"The Tab key does not reach {target}")
 
 

@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 from click.testing import CliRunner
 
+import brierkit as bk
 from brierkit.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -123,6 +125,34 @@ def test_an_error_names_the_requests_fields_or_the_pages_controls(client):
         answer = post(client, path, content).json()
         assert "--" not in answer["error"]
         assert {"text": "“Skip invalid”", "name": "skip_invalid"} in answer["controls"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [({"columns": "p=chance"}, "“Probability”: mine.csv"), ({}, "“Columns: outcome=COLUMN > 0”")],
+)
+def test_an_error_about_a_role_names_the_control_that_can_set_it(client, fields, words):
+    answer = post(client, "/page/columns", b"question,p\na,.5\n", **fields).json()
+    assert words in answer["error"]
+
+
+def test_each_file_is_recalibrated_as_the_library_does_it(client):
+    paths = [EXAMPLES / f"model-{letter}.csv" for letter in "ab"]
+    files = [("forecasts", (path.name, path.read_bytes())) for path in paths]
+    answer = client.post("/page/recalibrated", files=files, data={"bins": "5"}).json()
+    table = pl.read_csv(answer["csv"].encode())
+    assert table.height == 800
+    for path in paths:
+        own = table.filter(forecaster=path.stem)
+        expected = bk.recalibrate(path).apply(own["p"])
+        assert own["p_recalibrated"].to_numpy() == pytest.approx(expected)
+
+
+def test_recalibrated_options_and_text_are_safe_to_open(client):
+    content = b"question,H,D,A,outcome\n=1+1,.5,.3,.2,H\nb,.2,.2,.6,A\nc,.3,.3,.4,\n"
+    table = pl.read_csv(post(client, "/page/recalibrated", content).json()["csv"].encode())
+    assert table["question"].to_list() == ["'=1+1", "b", "c"]
+    assert table.select("^p_recalibrated_[HDA]$").sum_horizontal().to_numpy() == pytest.approx(1)
 
 
 def test_a_folder_of_over_a_thousand_files_is_scored(client):

@@ -50,7 +50,7 @@ def write_copy(
         )
     if reading.unit is None:
         _check_unit_is_clear(sheet, data.roles.get("p"))
-    added = _mapped(data, maps)
+    added = recalibrated_columns(data, maps)
     if taken := [name for name in added.columns if name in sheet.frame]:
         raise InputError(f"{sheet.name} has a column {quote(taken[0])} already. Rename it.")
     added = added.with_columns(row=data.forecasts["row"])
@@ -95,7 +95,7 @@ def _check_unit_is_clear(sheet: Sheet, column: str | None) -> None:
         )
 
 
-def _mapped(data: Forecasts, maps: RecalibrationMap) -> pl.DataFrame:
+def recalibrated_columns(data: Forecasts, maps: RecalibrationMap) -> pl.DataFrame:
     """Recalibrate each forecast: one column for yes/no, or one for each option."""
     forecasts, lists = data.forecasts, data.questions["options"]
     yes_no = bool((data.questions["kind"] == "binary").all())

@@ -47,6 +47,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
         "page",
         grid=calculator.LAYOUT,
         fields=controls.option_fields(),
+        roles=controls.ROLES,
         max_upload=max_upload,
         too_large=too_large(max_upload),
     )
@@ -87,6 +88,7 @@ def create_app(hosts: Collection[str] = (), max_upload: int = 200 * MEGABYTE) ->
         "/page/paste": with_body(pasted, max_upload),
         "/page/columns": with_files(uploads.inspected),
         "/page/report": with_files(uploads.report_reply),
+        "/page/recalibrated": with_files(uploads.recalibrated),
     }
     routes = [
         Route("/", lambda _: HTMLResponse(page)),

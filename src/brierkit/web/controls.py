@@ -1,11 +1,13 @@
 """The page's controls: their labels, and messages that name them in place of flags."""
 
+import re
 from functools import cache
 from typing import Any
 
 from brierkit.api.report import report
 from brierkit.errors import AmbiguousInputError, BrierkitError, OfferedReading
 from brierkit.readers import ReadOptions
+from brierkit.readers.expressions import is_expression
 from brierkit.views.spelling import (
     Mention,
     reading_as_json,
@@ -93,18 +95,21 @@ def _with_controls(text: str) -> tuple[str, list[dict[str, str]]]:
         controls.append({"text": shown, **control})
         return shown
 
+    def role_named(role: str, column: str) -> str:
+        if column not in COLUMN_CHOICES and is_expression(column):  # which no list can offer
+            return named(option_label("columns"), f"{role}={column}", name="columns")
+        return named(role_label(role), _column_choice(column), name="columns", role=role)
+
     def spell(mention: Mention) -> str | None:
         if mention.name not in _names():
             return None
         if mention.name == "columns" and mention.roles:
-            return " and ".join(
-                named(role_label(role), _column_choice(column), name="columns", role=role)
-                for role, column in mention.roles.items()
-            )
+            return " and ".join(role_named(*pair) for pair in mention.roles.items())
         values = [unquoted(value) for value in mention.values if value != mention.spec.metavar]
         first = named(option_label(mention.name), ", ".join(values), name=mention.name)
         return first + "".join(f"{joint}“{choice}”" for joint, choice in mention.alternatives)
 
+    text = re.sub(r"^--col (\w+):", r"--col \1=COLUMN:", text)
     return respell(text, spell), controls
 
 

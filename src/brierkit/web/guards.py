@@ -22,9 +22,10 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 # A report runs its own inline scripts, so it gets no network and no share in the page's origin.
+# Printing counts as a modal.
 REPORT_HEADERS = {
     "Content-Security-Policy": (
-        "sandbox allow-scripts; default-src 'none'; "
+        "sandbox allow-scripts allow-modals; default-src 'none'; "
         "script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
         "img-src data: blob:; font-src data:; frame-ancestors 'self'"
     )

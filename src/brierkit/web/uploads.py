@@ -8,20 +8,26 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.api.loading import read
+from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
+from brierkit.analyses.report import without_groups
+from brierkit.api.loading import load_with_protocol, read
+from brierkit.api.recalibrated_copy import recalibrated_columns
+from brierkit.api.recalibration import Recalibration
 from brierkit.api.report import report
 from brierkit.api.wording import reworded
 from brierkit.data import Forecasts
+from brierkit.engine import prepare
 from brierkit.engine.groups import PERIODS
 from brierkit.errors import BrierkitError, InputError
 from brierkit.readers import ReadOptions
+from brierkit.readers.canonical import canonical_tables
 from brierkit.readers.files.sources import expand
 from brierkit.readers.infer.columns import holds_chances
 from brierkit.readers.infer.given import GivenColumns
 from brierkit.readers.infer.readings import likely_roles
 from brierkit.readers.tables import FORECAST_ROLES, QUESTION_ROLES, Sheet, as_text
 from brierkit.views.blocks import EXCLUSIONS
-from brierkit.views.formats import formatted
+from brierkit.views.formats import formatted, spreadsheet_safe
 from brierkit.web.calls import Call
 from brierkit.web.controls import ROLES, failure, on_page, role_label
 from brierkit.web.rendering import render
@@ -29,7 +35,7 @@ from brierkit.web.rendering import render
 ALWAYS_OFFERED = 8  # of `ROLES`; the others show once they are in use or asked for
 PREVIEW_TABLES, PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_CHARACTERS = 3, 3, 60, 60
 MOST_CHOICES = 200
-DOWNLOADS = ("score", "calibration", "leaderboard", "horizons", "categories", "calls")
+DOWNLOADS = ("score", "calibration", "leaderboard", "compare", "horizons", "categories", "calls")
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Role:
     name: str
     label: str
     value: str  # its column, or "" for none
+    columns: list[str]  # all that `value` stands for
     chosen: bool  # by the user, as opposed to detected
     offered: bool
 
@@ -46,24 +53,29 @@ class Role:
 def inspected(call: Call) -> dict[str, Any]:
     """Describe the columns and their roles. Files that cannot be read yet still show theirs."""
     failed: dict[str, Any] = {"error": None}
-    data, named = None, GivenColumns({})
+    data, named, reading = None, GivenColumns({}), ReadOptions()
     try:
         options = call.options(report)
         options = {name: options[name] for name in ReadOptions.specs() if name in options}
-        named = GivenColumns.of(ReadOptions(**options))
+        reading = ReadOptions(**options)
+        named = GivenColumns.of(reading)
         data = read(call.forecasts, **options)
     except BrierkitError as error:
         failed = failure(error)
-    sheets = [] if data and data.layout else list(islice(_sheets(call), MOST_CHOICES))
-    detected = data.roles if data else _guessed(sheets)
-    roles = list(_roles(detected, named))
+    titled = [] if data and data.layout else list(islice(_sheets(call, reading), MOST_CHOICES))
+    titles = list(dict.fromkeys(title for title, _ in titled if title))
+    titled.sort(key=lambda pair: pair[0] != reading.sheet)  # the chosen one first
+    sheets = [sheet for _, sheet in titled]
+    detected = data.roles if data else _guessed(sheets, failed["controls"])
     headers = list(dict.fromkeys(column for sheet in sheets for column in sheet.frame.columns))
+    roles = list(_roles(detected, named, headers))
     previews = [_preview(sheet, roles) for sheet in sheets[:PREVIEW_TABLES]]
     return {
         **failed,
         "found": _found(data) if data else "",
         "columns": render("columns", roles=roles, headers=headers, previews=previews),
-        "choices": _choices(data) if data else {},
+        "choices": {"sheet": {"Sheets": titles}, **(_choices(data) if data else {})},
+        "entrants": len(data.forecasters) if data else 0,
     }
 
 
@@ -78,34 +90,59 @@ def report_reply(call: Call) -> dict[str, Any]:
         for name in DOWNLOADS
         if name in made.results
     }
-    return {"html": made.html, "tables": tables}
+    if made.source[2].contest and "leaderboard" in tables:
+        tables = {"standings": tables.pop("leaderboard"), **tables}
+    recalibrates = "calibration" in made.results and not made.results["score"].protocol.numeric
+    return {"html": made.html, "tables": tables, "recalibrates": recalibrates}
 
 
-def _sheets(call: Call) -> Iterator[Sheet]:
-    """Yield every table in the uploads that can be opened."""
+def recalibrated(call: Call) -> dict[str, Any]:
+    """Reply with every forecast beside its recalibrated value, as CSV, and the verdict on that.
+
+    The call has a report's options. Each forecaster gets one map, whatever the grouping.
+    """
+    try:
+        data, protocol = without_groups(*load_with_protocol(call.forecasts, call.options(report)))
+        fit = Recalibration.of(
+            recalibrate_prepared(prepare(data, protocol), RecalibrationOptions())
+        )
+        added = recalibrated_columns(data, fit.map)
+    except BrierkitError as error:
+        return failure(error)
+    table = canonical_tables(data)["forecasts"].drop(added.columns, strict=False).hstack(added)
+    return {"csv": spreadsheet_safe(table).write_csv(), "verdict": on_page(fit.verdict)}
+
+
+def _sheets(call: Call, reading: ReadOptions) -> Iterator[tuple[str, Sheet]]:
+    """Yield every table in the uploads that can be opened, after its title if it has one."""
     for upload in call.forecasts + call.questions:
         try:
-            for file in expand(upload):
-                yield from file.sheets
+            for file in expand(upload, options=reading):
+                yield from zip(file.titles, file.sheets, strict=True)
         except InputError:
             continue  # reading it has already said why
 
 
-def _guessed(sheets: list[Sheet]) -> dict[str, str]:
-    """Guess the roles from each table alone, for files that cannot be read as a whole."""
+def _guessed(sheets: list[Sheet], controls: list[dict[str, str]]) -> dict[str, str]:
+    """Guess the roles from each table alone, for files that cannot be read as a whole.
+
+    A role that the error asks for stays blank, since a list cannot be changed to what it shows.
+    """
     roles: dict[str, str] = {}
     for sheet in sheets:
         roles = likely_roles(sheet, ReadOptions()) | roles
-    return roles
+    asked = {control["text"] for control in controls}
+    return {role: column for role, column in roles.items() if f"“{role_label(role)}”" not in asked}
 
 
-def _roles(detected: Mapping[str, str], named: GivenColumns) -> Iterator[Role]:
+def _roles(detected: Mapping[str, str], named: GivenColumns, headers: list[str]) -> Iterator[Role]:
     """Yield each role with its column: the user's choice, or else the one detected."""
     names = dict.fromkeys([*ROLES, *FORECAST_ROLES, *QUESTION_ROLES])
     for place, name in enumerate(names):
         value, chosen = named.given.get(name, detected.get(name, "")), name in named.given
         offered = place < ALWAYS_OFFERED or bool(value) or chosen
-        yield Role(name, role_label(name), value, chosen, offered)
+        columns = [column for column in _columns_in(value, headers) if column in headers]
+        yield Role(name, role_label(name), value, columns, chosen, offered)
 
 
 def _columns_in(label: str, columns: list[str]) -> list[str]:

@@ -133,6 +133,11 @@ class File:
         return read_object(self.name, data, self.notes)
 
     @property
+    def titles(self) -> list[str]:
+        """What --sheet calls each of its tables. A file's only table may have no title."""
+        return [sheet.name.removeprefix(self.name)[2:-1] for sheet in self.sheets]
+
+    @property
     def sheet(self) -> Sheet:
         """Its first table."""
         return self.sheets[0]

@@ -111,8 +111,7 @@ def _chosen_sheets(
     file: File, options: ReadOptions, notes: list[Note], questions: bool
 ) -> list[Sheet]:
     """Of a file's several tables, return the one with forecasts and the one with their outcomes."""
-    sheets = file.sheets
-    titles = [sheet.name.removeprefix(file.name)[2:-1] for sheet in sheets]
+    sheets, titles = file.sheets, file.titles
     named = find_column(options.sheet, titles) if options.sheet else None
     if options.sheet and any(titles) and not (named or questions):
         raise UsageError(

@@ -1,13 +1,13 @@
 // The calculator: its controls, its result and its report, each drawn from the store.
 
-import { $, NO_ANSWER, all, element, post, showError, showView } from "./common.js";
+import { $, NO_ANSWER, RETRY, all, element, post, save, showError, showView } from "./common.js";
+import { reportFrame } from "./frame.js";
 import { EXAMPLE, drawGrid, drawWorking, focusCell, grid } from "./grid.js";
 import { tell, warn } from "./messages.js";
 import { showsExample, withColumns } from "./paste.js";
 import { EMPTY, canRedo, canUndo, change, redo, saved, start, state, subscribe, undo } from "./store.js";
 
 const PAUSE = 600; // ms before an error shows, since "0." is only half typed
-const RETRY = 1500; // ms between calls to a server that has stopped
 const reportView = $("[data-view=calculator-report]");
 let waiting = false;
 let reported; // the state that the report shows
@@ -77,9 +77,7 @@ async function drawReport() {
     if (error === NO_ANSWER) setTimeout(drawReport, RETRY);
     return;
   }
-  const frame = element("iframe", { title: "Report", src: "frame" });
-  frame.addEventListener("load", () => frame.contentWindow.postMessage(html, "*"), { once: true });
-  holder.replaceChildren(frame);
+  holder.replaceChildren(reportFrame(html));
   Object.assign($("#save-grid-report"), { hidden: false, onclick: () => save("report.html", html) });
 }
 
@@ -94,12 +92,6 @@ async function requestReport() {
   } catch {
     return { error: NO_ANSWER };
   }
-}
-
-function save(name, text) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-  element("a", { href, download: name }).click();
-  URL.revokeObjectURL(href);
 }
 
 /** Undo or redo, and take the cursor to the row that it changed if it was in the grid. */

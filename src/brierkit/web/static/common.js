@@ -9,6 +9,21 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export const link = (label, onclick) => element("button", { type: "button", className: "link", onclick }, label);
+
+/** "a, b and c", cut short if there are many. */
+export function listed(names, most = 5) {
+  const shown = names.length > most + 1 ? [...names.slice(0, most), `${names.length - most} more`] : names;
+  return new Intl.ListFormat("en-GB").format(shown);
+}
+
+export function save(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  element("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+export const RETRY = 1500; // ms between calls to a server that has stopped
 export const NO_ANSWER = "brierkit is not answering. Start it again; what you entered is still here.";
 
 /** The server's answer. Any failure comes back as its `error`. */

@@ -1,143 +1,170 @@
-// Files to a report. They stay in the browser, and go with each request.
+// The files in use: adding and removing them, and asking the server what is in them.
 
-import { $, all, element, post, showError, showView } from "./common.js";
-import { explained, fillShortcuts, offerRemedies, optionEntries } from "./options.js";
+import { $, NO_ANSWER, RETRY, all, element, link, listed, post, showError, showView } from "./common.js";
+import "./columns.js";
+import "./file-errors.js";
+import "./file-report.js";
+import { requestBody, sameInput, state, update, watch } from "./file-store.js";
+import { onDropInFrame } from "./frame.js";
+import { inWords, readingOptions } from "./options.js";
 
 const form = $("#upload");
-let chosen = []; // each a file, and whether it holds the questions
-let running, inspecting, unreadable, downloads = [];
+const nameOf = ({ file }) => file.name;
+let asked = state; // the input that the server was last asked to read
+let request;
 
 /** Start afresh with a file that the page made. The next one chosen replaces it. */
-export async function scoreFile(file, toReport) {
+export function scoreFile(file) {
   showView("files");
-  form.reset();
-  await (inspecting = choose([{ file, madeHere: true }]));
-  if (toReport && !unreadable) await makeReport();
+  choose([]);
+  choose([{ file, questions: false, madeHere: true }]);
+}
+
+/** Use these files, and forget each option that described one that has gone. */
+function choose(files, arrival = {}) {
+  const names = files.map(nameOf);
+  const stays = (option) => (state.chosenFor[option] ?? []).every((name) => names.includes(name));
+  const [options, forgotten] = [{}, {}];
+  for (const [name, texts] of files.length ? Object.entries(state.options) : []) {
+    (stays(name) ? options : forgotten)[name] = texts;
+  }
+  if (files.length === 1) files = [{ ...files[0], questions: false }];
+  update({ files, options, ticking: null, arrival: { ...arrival, forgotten: inWords(forgotten) } });
 }
 
 async function add(files) {
   if (!files.length) return;
-  if (chosen[0]?.madeHere) await choose([]);
-  const kept = chosen.filter(({ file }) => !files.some(({ name }) => name === file.name));
-  const size = [...files, ...kept.map(({ file }) => file)].reduce((sum, f) => sum + f.size, 0);
-  if (size > form.dataset.limit) return showError($("#files-error"), form.dataset.tooLarge);
+  const refuse = (error) => update({ arrival: { error } });
+  const own = () => state.files.filter(({ madeHere }) => !madeHere);
+  const size = [...files, ...own().map(({ file }) => file)].reduce((sum, file) => sum + file.size, 0);
+  if (size > form.dataset.limit) return refuse(form.dataset.tooLarge);
+  const copies = [];
+  const repeated = [];
   try {
-    // A copy, because a browser refuses to send a file that has since been edited.
-    for (const file of files) kept.push({ file: new File([await file.arrayBuffer()], file.name) });
+    for (const file of files) {
+      // A copy, because a browser refuses to send a file that has since been edited.
+      const copy = new File([await file.arrayBuffer()], file.name);
+      const namesake = own().find((entry) => nameOf(entry) === file.name);
+      if (namesake && (await sameBytes(copy, namesake.file))) repeated.push(file.name);
+      else copies.push(copy);
+    }
   } catch {
-    return showError($("#files-error"), "That cannot be opened. If it is a folder, zip it first.");
+    return refuse("That cannot be opened. If it is a folder, zip it first.");
   }
-  await choose(kept);
+  if (!own().length) choose([]);
+  const taken = new Set(state.files.map(nameOf));
+  const added = copies.map((original) => {
+    const file = new File([original], freeName(original.name, taken));
+    taken.add(file.name);
+    return { file, original, questions: false };
+  });
+  choose([...state.files, ...added], { added: state.files.length ? added : [], repeated });
 }
 
-async function choose(files) {
-  chosen = files;
-  if (chosen.length === 1) chosen[0].questions = false;
-  if (!chosen.length) form.reset();
-  showError($("#files-error"));
-  $("#chosen").replaceChildren(...chosen.map(listed));
-  $("#no-file").hidden = chosen.length > 0;
-  for (const stage of all("[data-needs-files]")) stage.hidden = !chosen.length;
-  await inspect();
+async function sameBytes(...files) {
+  if (files[0].size !== files[1].size) return false;
+  const [one, other] = await Promise.all(files.map(async (file) => new Uint8Array(await file.arrayBuffer())));
+  return one.every((byte, place) => byte === other[place]);
 }
 
-function listed(entry) {
+/** "log.csv", or else "log (2).csv" and so on. */
+function freeName(name, taken) {
+  let free = name;
+  for (let number = 2; taken.has(free); number += 1) {
+    free = name.replace(/(\.\w+(\.gz)?)?$/, ` (${number})$&`);
+  }
+  return free;
+}
+
+function drawFiles() {
+  $("#chosen").replaceChildren(...state.files.map(fileItem));
+  $("#no-file").hidden = state.files.length > 0;
+  for (const stage of all("[data-needs-files]")) stage.hidden = !state.files.length;
+}
+
+function fileItem(entry, place) {
   const { name, size } = entry.file;
   const remove = element("button", { type: "button", ariaLabel: `Remove ${name}` }, "Remove");
   remove.onclick = () => {
-    inspecting = choose(chosen.filter((other) => other !== entry));
+    choose(state.files.toSpliced(place, 1));
     $("#picker").focus();
   };
-  const holds = element("select", { hidden: chosen.length < 2, ariaLabel: `What ${name} holds` });
+  const holds = element("select", { id: `holds-${place}`, ariaLabel: `What ${name} holds` });
   holds.append(new Option("Detect contents"), new Option("Outcomes only"));
+  holds.hidden = state.files.length < 2;
   holds.selectedIndex = entry.questions ? 1 : 0;
-  holds.onchange = () => {
-    entry.questions = holds.selectedIndex === 1;
-    inspecting = inspect();
-  };
+  holds.onchange = () => choose(state.files.with(place, { ...entry, questions: holds.selectedIndex === 1 }));
   const shown = size < 1e6 ? `${Math.ceil(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`;
   return element("li", {}, element("b", {}, name), element("small", {}, shown), holds, remove);
 }
 
-/** Each request ends the one before it, which then has no answer. */
-async function send(path, progress, words) {
-  running?.abort();
-  const { signal } = (running = new AbortController());
-  if (!chosen.length) return;
-  const body = new FormData();
-  for (const { file, questions } of chosen) body.append(questions ? "questions" : "forecasts", file);
-  for (const [name, value] of optionEntries()) body.append(name, value);
-  progress.replaceChildren(element("p", { className: "busy" }, words));
-  const shown = progress.firstChild;
-  const answer = await post(path, body, signal);
-  shown.remove();
-  return signal.aborted ? undefined : answer;
+/** Say what became of the files that just came or went, and offer the other thing they may mean. */
+function drawArrival() {
+  const { added = [], repeated = [], forgotten = [], error } = state.arrival;
+  const instead = (label, files) =>
+    link(label, () => {
+      choose(files);
+      $("#picker").focus();
+    });
+  const earlier = state.files.slice(0, state.files.length - added.length);
+  const lines = [];
+  if (added.length) {
+    const together = `Added ${listed(added.map(nameOf))}, to be read together with ${listed(earlier.map(nameOf))}. `;
+    const renamed = added.filter(({ file, original }) => file.name !== original.name);
+    if (renamed.length === added.length) {
+      const newer = (entry) => added.find(({ original }) => original.name === nameOf(entry))?.original;
+      const replaced = earlier.map((entry) => ({ ...entry, file: newer(entry) ?? entry.file }));
+      lines.push([together, instead(`Replace ${listed(added.map(({ original }) => original.name))} instead`, replaced)]);
+    } else {
+      lines.push([together, instead(`Use only ${listed(added.map(nameOf))}`, added)]);
+    }
+  }
+  if (repeated.length) lines.push([`Already here, with the same contents: ${listed(repeated)}.`]);
+  if (forgotten.length) lines.push([`Unset, since a file that it was chosen for has gone: ${forgotten.join("; ")}.`]);
+  showError($("#files-notice"), ...lines.map((parts) => element("p", {}, ...parts)));
+  showError($("#files-error"), error);
 }
 
-async function inspect() {
-  $("#outdated").hidden = false;
-  showError($("#report-error"));
-  const answer = await send("columns", $("#found"), "Reading…");
-  if (!answer) return;
-  unreadable = answer.error;
-  showError($("#columns-error"), ...explained(answer));
-  offerRemedies(answer);
-  if (answer.columns === undefined) return;
-  const focused = $("#columns :focus")?.id;
-  $("#found").innerHTML = answer.found;
-  $("#columns").innerHTML = answer.columns;
-  if (focused) document.getElementById(focused)?.focus();
-  fillShortcuts(answer.choices);
+/** Ask what is in the files, if they or the way to read them has changed. */
+function readIfChanged() {
+  const input = { files: state.files, options: readingOptions() };
+  if (!sameInput(input, asked)) read((asked = input));
 }
 
-function link(properties, content, type) {
-  downloads.push(URL.createObjectURL(new Blob([content], { type })));
-  return { ...properties, href: downloads.at(-1) };
+async function read(input) {
+  request?.abort();
+  if (!input.files.length) return update({ reading: false, found: {} });
+  const { signal } = (request = new AbortController());
+  update({ reading: true });
+  let found = await post("columns", requestBody(input), signal);
+  while (found.error === NO_ANSWER && !signal.aborted) {
+    if (state.found.error !== NO_ANSWER) update({ reading: false, found });
+    await new Promise((resume) => setTimeout(resume, RETRY));
+    found = await post("columns", requestBody(input), signal);
+  }
+  if (!signal.aborted) update({ reading: false, found });
 }
 
-async function makeReport() {
-  showError($("#report-error"));
-  await inspecting;
-  const answer = await send("report", $("#progress"), "Scoring…");
-  if (!answer) return;
-  if (answer.error && answer.error === unreadable) return $("#columns-error").focus();
-  if (answer.error) return showError($("#report-error"), ...explained(answer));
-  downloads.splice(0).forEach(URL.revokeObjectURL);
-  Object.assign($("#save"), link({}, answer.html, "text/html"));
-  $("#tables").replaceChildren(
-    ...Object.entries(answer.tables).map(([name, kinds]) => {
-      const links = Object.entries(kinds).map(([kind, text]) => {
-        const properties = { download: `${name}.${kind}`, ariaLabel: `${name} as ${kind}` };
-        return element("a", link(properties, text, "application/octet-stream"), kind.toUpperCase());
-      });
-      return element("li", {}, element("span", {}, name), ...links);
-    }),
-  );
-  const frame = element("iframe", { title: "Report", src: "frame" });
-  const handOver = () => frame.contentWindow.postMessage(answer.html, "*");
-  frame.addEventListener("load", handOver, { once: true });
-  $("#report").hidden = false;
-  $("#outdated").hidden = true;
-  $("#report iframe").replaceWith(frame);
-  $("#report h2").focus({ preventScroll: true });
-  $("#report").scrollIntoView();
+function drawFound() {
+  $("#found").innerHTML = state.reading ? '<p class="busy">Reading…</p>' : (state.found.found ?? "");
+}
+
+/** The list of files may be far above, so the cursor goes to it. */
+async function takeDropped(files) {
+  showView("files");
+  await add(files);
+  $("#picker").focus({ preventScroll: true });
+  form.scrollIntoView();
 }
 
 $("#picker").onchange = ({ target }) => {
-  inspecting = add([...target.files]);
+  add([...target.files]);
   target.value = "";
 };
 $("#sample").onclick = async () => {
-  await scoreFile(new File([await (await fetch("example.csv")).blob()], "example.csv"));
-  $("#role-p")?.focus();
+  scoreFile(new File([await (await fetch("example.csv")).blob()], "example.csv"));
+  $("#make").focus({ preventScroll: true });
 };
-$("#back").onclick = () => $("#timing").focus();
-form.onsubmit = (event) => {
-  event.preventDefault();
-  makeReport();
-};
-form.addEventListener("reading", () => (inspecting = inspect()));
-form.addEventListener("change", () => ($("#outdated").hidden = false));
 
 // A file may be dropped anywhere on the page.
 for (const type of ["dragover", "dragleave", "drop"]) {
@@ -145,8 +172,12 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     document.body.classList.toggle("dropping", type === "dragover");
-    if (type !== "drop") return;
-    showView("files");
-    inspecting = add([...event.dataTransfer.files]);
+    if (type === "drop") takeDropped([...event.dataTransfer.files]);
   });
 }
+onDropInFrame(takeDropped);
+
+watch(["files"], drawFiles);
+watch(["arrival"], drawArrival);
+watch(["reading", "found"], drawFound);
+watch(["files", "options"], readIfChanged);

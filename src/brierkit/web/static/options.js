@@ -1,142 +1,121 @@
-// The options. Shortcuts and the columns' roles write to the named fields, which alone are sent.
+// The options' controls. Several may stand for one option, since each is drawn from the store.
 
 import { $, all, element } from "./common.js";
+import { entries, state, update, watch } from "./file-store.js";
 
-const SHOWN_LINES = 3;
 const form = $("#upload");
-const homes = new Map(); // where each control beside an error came from
-const shortcuts = all("[data-sets]");
-const field = (name) => $(`[name="${name}"]`, form);
-const reread = () => form.dispatchEvent(new Event("reading"));
-const lines = (text) => text.split(/\r?\n/).filter((line) => line.trim());
+const ROLES = JSON.parse(form.dataset.roles);
+const NAME_COLUMNS = ["by", "reference", "forecaster"]; // or name something else in the files
+const field = (name) => $(`#options [name="${name}"]`);
+const labelOf = (control) => $("span", control.closest("label")).textContent;
+const valuesOf = (name) => state.options[name] ?? [];
+export const isReading = (name) => Boolean(field(name)?.closest("[data-reading]"));
+export const lines = (text) => text.split(/\r?\n/).filter((line) => line.trim());
 
-export function optionEntries() {
-  return [...new FormData(form)].flatMap(([name, text]) => lines(text).map((line) => [name, line]));
+export function readingOptions() {
+  return Object.fromEntries(Object.entries(state.options).filter(([name]) => isReading(name)));
 }
 
-function reveal(control) {
-  control.closest("details")?.setAttribute("open", "");
-  control.focus();
-}
-
-/** An answer's error: its first lines, the rest folded away, and any readings to choose from. */
-export function explained({ error, controls = [], readings = [] }) {
-  const said = lines(error ?? "").map((line) => element("p", {}, ...linked(line.trim(), controls)));
-  if (said.length > SHOWN_LINES + 1) {
-    const rest = said.splice(SHOWN_LINES);
-    said.push(element("details", {}, element("summary", {}, `${rest.length} more`), ...rest));
+/** Give some options new lists of texts. An empty list is the default. */
+export function setOptions(changes) {
+  const chosenFor = { ...state.chosenFor };
+  for (const name of Object.keys(changes)) {
+    if (isReading(name) || NAME_COLUMNS.includes(name)) chosenFor[name] = state.files.map(({ file }) => file.name);
   }
-  return [...said, ...readings.map(readingButton)];
+  update({ options: { ...state.options, ...changes }, chosenFor });
 }
 
-function readingButton({ label, options }) {
-  const onclick = () => {
-    for (const [name, value] of Object.entries(options)) {
-      const control = field(name);
-      if (control.type === "checkbox") control.checked = value;
-      else if (Array.isArray(value)) control.value = [...lines(control.value), ...value].join("\n");
-      else control.value = value;
+/** The option `columns`, with these ROLE=COLUMN texts in place of any for the same roles. */
+export function withRoles(texts) {
+  const role = (text) => text.split("=")[0];
+  return [...valuesOf("columns").filter((old) => !texts.map(role).includes(role(old))), ...texts];
+}
+
+/** Each option's value as its control shows it, such as "Timing: Last forecast". */
+export function inWords(options) {
+  return entries(options).map(([name, text]) => {
+    if (name === "columns") {
+      const [, role, column] = text.match(/([^=]*)=?(.*)/);
+      return `${ROLES[role] ?? role}: ${column || "None"}`;
     }
-    $("#make").focus({ preventScroll: true });
-    reread();
-  };
-  return element("button", { type: "button", className: "reading", onclick }, label);
-}
-
-/** Bring the controls that an error names up beside it. Those in use stay there. */
-export function offerRemedies({ controls = [] }) {
-  const named = controls.map(({ name }) => name);
-  const used = new Set(optionEntries().map(([name]) => name));
-  for (const label of all("[data-reading]")) {
-    const { name } = $("[name]", label);
-    const wanted = name !== "columns" && named.includes(name);
-    if (wanted && !homes.has(label)) {
-      homes.set(label, document.createTextNode(""));
-      label.replaceWith(homes.get(label));
-      $("#remedies").append(label);
-    } else if (!wanted && homes.has(label) && !used.has(name) && !label.matches(":focus-within")) {
-      homes.get(label).replaceWith(label);
-      homes.delete(label);
-    }
-  }
-}
-
-/** Each control that a line names becomes a link to it. */
-function linked(line, controls) {
-  return line.split(/(“[^”]*”)/).map((part) => {
-    const control = controls.find(({ text }) => text === part);
-    if (!control) return part;
-    const { name, role } = control;
-    const onclick = () => reveal(document.getElementById(`role-${role}`) ?? field(name) ?? $("#picker"));
-    return element("button", { type: "button", className: "link", onclick }, part);
+    const select = $(`[data-sets~="${name}"]`);
+    const choice = select && all("option:not(.custom)", select).find((one) => one.value === text);
+    if (choice && optionSetBy(choice) === name) return `${labelOf(select)}: ${choice.text}`;
+    return field(name).type === "checkbox" ? labelOf(field(name)) : `${labelOf(field(name))}: ${text}`;
   });
 }
 
-/** Offer the values that these files allow, by option and heading. */
-export function fillShortcuts(choices) {
-  for (const [name, groups] of Object.entries(choices)) {
-    const select = document.getElementById(name);
-    all("optgroup", select).forEach((group) => group.remove());
-    for (const [label, values] of Object.entries(groups)) {
-      const options = values.map((value) => new Option(value, value));
-      if (options.length) select.append(element("optgroup", { label }, ...options));
+/** Have a copy of each of these options' controls in a place, and no others. */
+export function offer(place, names) {
+  for (const control of all("[name]", place)) {
+    if (!names.includes(control.name) && control !== document.activeElement) control.closest("label").remove();
+  }
+  for (const name of names.filter((name) => !$(`[name="${name}"]`, place))) {
+    place.append(field(name).closest("label").cloneNode(true));
+    drawControl($(`[name="${name}"]`, place));
+  }
+}
+
+function drawControl(control) {
+  if (control.type === "checkbox") control.checked = valuesOf(control.name).length > 0;
+  else control.value = valuesOf(control.name).join("\n");
+}
+
+// A shortcut is a list of the usual values of the options that it `sets`.
+
+const setBy = (select) => select.dataset.sets.split(" ");
+const optionSetBy = (choice) => choice.dataset.option ?? setBy(choice.closest("select"))[0];
+
+function drawShortcut(select) {
+  $(".custom", select)?.remove();
+  const value = setBy(select).flatMap(valuesOf).join(", ");
+  select.value = value;
+  if (select.selectedIndex < 0) select.append(element("option", { className: "custom", value, selected: true }, value));
+}
+
+/** Offer the values that these files allow, under headings. */
+function drawChoices() {
+  for (const select of all("[data-sets]")) {
+    for (const group of all("optgroup", select)) group.remove();
+    for (const [label, values] of Object.entries(state.found.choices?.[select.id] ?? {})) {
+      const choices = values.map((value) => new Option(value, value));
+      if (choices.length) select.append(element("optgroup", { label }, ...choices));
     }
+    drawShortcut(select);
   }
-  matchShortcuts();
+  $("#sheets").hidden = all("#sheet optgroup option").length < 2;
 }
 
-function matchShortcuts() {
-  for (const select of shortcuts) {
-    $(".custom", select)?.remove();
-    const value = select.dataset.sets.split(" ").map((name) => field(name).value).join("");
-    select.value = value;
-    if (select.selectedIndex < 0) {
-      select.append(element("option", { className: "custom", value, selected: true }, value));
-    }
+function drawOptions() {
+  all("[name]", form).forEach(drawControl);
+  all("[data-sets]").forEach(drawShortcut);
+  const words = inWords(state.options);
+  const items = entries(state.options).map(([name, text], place) => {
+    const onclick = () => {
+      setOptions({ [name]: valuesOf(name).filter((other) => other !== text) });
+      $("#make").focus();
+    };
+    const unset = element("button", { type: "button", ariaLabel: `Unset ${words[place]}`, onclick }, "×");
+    return element("li", {}, element("span", {}, words[place]), unset);
+  });
+  $("#in-use").replaceChildren(...items);
+}
+
+function drawContest() {
+  const rules = valuesOf("contest").length ? ["contest", "deadline"] : ["contest"];
+  offer($("#contest"), state.found.entrants > 1 ? rules : []);
+}
+
+form.addEventListener("change", ({ target }) => {
+  if (target.dataset.sets) {
+    const unset = Object.fromEntries(setBy(target).map((name) => [name, []]));
+    setOptions({ ...unset, [optionSetBy(target.selectedOptions[0])]: lines(target.value) });
+  } else if (target.name) {
+    const ticked = target.checked ? ["true"] : [];
+    setOptions({ [target.name]: target.type === "checkbox" ? ticked : lines(target.value) });
   }
-}
+});
 
-for (const select of shortcuts) {
-  select.onchange = () => {
-    const names = select.dataset.sets.split(" ");
-    const wanted = select.selectedOptions[0].dataset.option ?? names[0];
-    for (const name of names) field(name).value = name === wanted ? select.value : "";
-    matchShortcuts();
-  };
-}
-
-$("#options").onchange = $("#remedies").onchange = ({ target }) => {
-  matchShortcuts();
-  if (target.matches("[data-reading] *")) reread();
-};
-
-function setRole(role, columns) {
-  const others = lines(field("columns").value).filter((line) => !line.startsWith(`${role}=`));
-  field("columns").value = [...others, `${role}=${columns}`].join("\n");
-  reread();
-}
-
-$("#columns").onclick = ({ target }) => {
-  if (target.id === "tick-all") for (const box of all("#several input")) box.checked = true;
-  if (target.id !== "detect") return;
-  field("columns").value = field("wide").value = "";
-  $("#role-p")?.focus();
-  reread();
-};
-
-$("#columns").onchange = ({ target }) => {
-  const { role } = target.dataset;
-  if (!role) return;
-  const several = target.selectedOptions[0].matches("[data-several]");
-  $("#several").hidden = !several;
-  if (!several) {
-    if (role === "p") field("wide").value = "";
-    return setRole(role, target.value);
-  }
-  $("#wide").hidden = role !== "p";
-  $("#use-several").onclick = () => {
-    if (role === "p") field("wide").value = $("#wide select").value;
-    target.focus();
-    setRole(role, all("#several input:checked").map(({ value }) => value).join());
-  };
-};
+watch(["options"], drawOptions);
+watch(["found"], drawChoices);
+watch(["found", "options"], drawContest);
