@@ -39,6 +39,7 @@ TYPED_DICTS = [
     ("LeaderboardKeywords", "PlatformKeywords", "LeaderboardOptions"),
     ("ReportKeywords", "AnalysisKeywords", "ReportOptions"),
     ("RecalibrationKeywords", "AnalysisKeywords", "RecalibrationOptions"),
+    ("ReturnsKeywords", "AnalysisKeywords", "ReturnsOptions"),
     ("FetchKeywords", "TypedDict", "Selection"),
 ]
 

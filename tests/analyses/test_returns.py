@@ -1,6 +1,7 @@
 """Betting returns: sums by hand, the prices of each moment, Kelly's identity, and luck."""
 
 import json
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,7 @@ def test_yes_is_bought_at_the_ask_and_no_at_one_minus_the_bid(reference):
         ({"fee": 0.02}, 3, 1 / 0.52 + 1 / 0.62 - 3),
         ({"fee": 0.05, "edge": 0.06}, 2, 1 / 0.55 + 1 / 0.65 - 2),
         ({"commission": 0.05}, 3, 0.95 * (1 + 0.4 / 0.6) - 1),
+        ({"fee_rate": 0.07}, 3, 1 / 0.5175 + 1 / 0.6168 - 3),
         ({"fee": 0.3}, 0, 0),
     ],
 )
@@ -66,15 +68,90 @@ def test_odds_on_yes_give_no_price_for_no():
     assert only_row(both)["profit"] == pytest.approx(2)
 
 
-def test_odds_beside_a_pick_of_yes_or_no_are_asked_about():
-    log = {"pick": ["yes", "no", "no"], "confidence": [0.7, 0.8, 0.6], "odds": [2, 3, 2.1]}
-    log["outcome"] = ["yes", "no", "yes"]
-    with pytest.raises(bk.UsageError, match="or on each row's pick"):
-        bk.returns(log, reference="odds")
-    advised = {"side": None, "outcome": '"pick" = "outcome"'}
-    assert only_row(bk.returns(log, reference="odds", columns=advised))["profit"] == pytest.approx(
-        2
-    )
+@pytest.mark.parametrize("outcome", [["yes", "no", "yes"], ["win", "win", "loss"]])
+@pytest.mark.parametrize(("name", "values"), [("odds", [2, 4, 2.5]), ("price", [0.5, 0.25, 0.4])])
+def test_a_price_beside_a_pick_of_yes_or_no_is_asked_about(name, values, outcome):
+    log = {"side": ["yes", "no", "no"], "confidence": [0.7, 0.8, 0.7], name: values}
+    log["outcome"] = outcome
+    with pytest.raises(bk.UsageError, match="or of each row's pick"):
+        bk.returns(log, reference=name)
+    assert only_row(bk.returns(log, reference=name, price_of="pick"))["profit"] == 1 + 3 - 1
+    of_yes = {"odds": 1, "price": 1 + 1 / 3 - 1}[name]
+    row = only_row(bk.returns(log, reference=name, price_of="yes"))
+    assert row["profit"] == pytest.approx(of_yes)
+
+
+def test_a_chance_of_yes_may_stand_beside_the_price_of_the_side_that_was_taken(tmp_path):
+    log = {"p": [0.7, 0.1, 0.1], "side": ["yes", "no", "none"], "price": [0.5, 0.8, 0.5]}
+    pl.DataFrame(log | {"outcome": ["yes", "no", "yes"]}).write_csv(path := tmp_path / "log.csv")
+    for limit in ({}, {"rows_in_memory": 1}):
+        options = {"reference": "price", "columns": {"p": "p", "side": None}, **limit}
+        with pytest.raises(bk.UsageError, match="pick in 'side'"):
+            bk.returns(path, **options)
+        row = only_row(bk.returns(path, price_of="pick", **options))
+        assert row["profit"] == pytest.approx(1 + 0.25 - 1)
+
+
+def test_the_price_of_no_is_never_taken_for_that_of_yes():
+    log = {"p": [0.7, 0.1], "no_price": [0.8, 0.8], "yes_price": [0.25, 0.25], "outcome": [1, 0]}
+    row = only_row(bk.returns(log, reference="no_price,yes_price", columns={"p": "p"}))
+    assert row["profit"] == pytest.approx(3 + 0.25)
+    with pytest.raises(bk.UsageError, match="looks like the price of no"):
+        bk.returns(log, reference="no_price", columns={"p": "p"})
+
+
+@pytest.mark.parametrize("order", list(permutations(["home", "draw", "away"])))
+def test_columns_of_odds_go_with_the_options_that_they_name(order):
+    log = {"p_home": [0.2] * 2, "p_draw": [0.2] * 2, "p_away": [0.6] * 2}
+    log |= {"odds_home": [1.6] * 2, "odds_draw": [4.0] * 2, "odds_away": [6.0] * 2}
+    reference = ",".join(f"odds_{side}" for side in order)
+    result = bk.returns(log | {"outcome": ["away", "home"]}, reference=reference)
+    assert only_row(result)["profit"] == pytest.approx(5 - 1)
+
+
+def test_quotes_are_not_said_to_be_unused_when_they_are_paid():
+    log = {"p": [0.7, 0.2], "yes_ask": [0.5] * 2, "no_ask": [0.54] * 2, "outcome": [1, 0]}
+    result = bk.returns(log | {"yes_bid": [0.46] * 2}, reference="yes_ask,no_ask")
+    assert "unused_quotes" not in [note.code for note in result.notes]
+
+
+@pytest.mark.parametrize("timezone", ["UTC", "America/New_York"])
+@pytest.mark.parametrize(
+    ("made", "options", "price"),
+    [
+        ("2025-01-05", {}, 0.4),
+        ("2025-01-05", {"at": "first"}, 0.4),
+        ("2025-01-05", {"at": "2025-01-10"}, 0.8),
+        ("2025-01-05 00:01", {}, 0.2),
+    ],
+)
+def test_a_forecast_with_only_a_date_pays_the_price_at_its_days_end(made, options, price, timezone):
+    times = ["2025-01-01 10:00", "2025-01-05 22:00", "2025-01-06 01:00", made]
+    log = {"forecaster": ["market"] * 3 + ["me"], "time": times, "p": [0.2, 0.4, 0.8, 0.9]}
+    log |= {"question": ["q"] * 4, "closes": ["2025-01-20"] * 4, "outcome": ["yes"] * 4}
+    result = bk.returns(log, reference="market", timezone=timezone, **options)
+    assert only_row(result)["profit"] == pytest.approx(1 / price - 1)
+
+
+def test_a_tidy_table_without_its_margin_is_refused_until_a_fee_is_named(tmp_path):
+    bk.tidy(EXAMPLES / "season.csv", tmp_path)
+    original = only_row(bk.returns(EXAMPLES / "season.csv", reference="B365"))["profit"]
+    assert only_row(bk.returns(tmp_path, reference="B365"))["profit"] == pytest.approx(original)
+    stored = tmp_path / "forecasts.csv"
+    pl.read_csv(stored).drop("contract_prices").write_csv(stored)
+    with pytest.raises(bk.UsageError, match="no spread or margin for 'B365'"):
+        bk.returns(tmp_path, reference="B365")
+    assert "No spread or fee was paid" in bk.returns(tmp_path, reference="B365", fee=0).verdict
+
+
+def test_the_verdict_on_many_rows_allows_for_their_number():
+    # At even money, 64 or more wins in 100 have a chance of 0.3%, and 75 or more of 0.00003%.
+    group = np.repeat(np.arange(40), 100)
+    for wins, words in ((64, "among 40 it could be luck"), (75, "For 1, that is unlikely")):
+        y = np.tile(np.arange(100), 40) < np.where(group == 0, wins, 50)
+        result = bk.returns(y, np.full(4000, 0.6), reference=0.5, by=group)
+        assert result.rows["roi_low"].max() > 0
+        assert words in result.verdict
 
 
 def test_a_bet_takes_the_price_of_its_moment_and_never_a_later_one():
@@ -83,7 +160,10 @@ def test_a_bet_takes_the_price_of_its_moment_and_never_a_later_one():
     result = against_market(*prices, *mine)
     assert (only_row(result)["bets"], only_row(result)["profit"]) == (2, 1 + 3)
     assert result.counts.excluded == {"without_a_price": 1, "not_at_scored_time": 1}
-    assert result.verdict.endswith("That could be luck: it is one piece of evidence.")
+    assert result.verdict.endswith(
+        "That could be luck: it is one piece of evidence. No spread or fee was paid, so real bets "
+        "would do worse."
+    )
     assert only_row(against_market(*prices, *mine, at="last"))["profit"] == 3
     assert only_row(against_market(*prices, *mine, at="2025-01-10"))["profit"] == 9
     assert against_market(*prices, *mine, at="first").verdict.startswith("No forecast had a price")
@@ -203,7 +283,7 @@ def test_fair_bets_at_any_price_show_a_profit_in_about_one_trial_in_forty_at_mos
     row, won = np.repeat(wins, bets), (np.arange(bets) < wins[:, None]).ravel()
     units = Units.of(row, np.ones(len(row)), len(wins))
     for price in 1 / (1 + np.exp(np.linspace(-6, 7, 40))):
-        low = mean_return(units, row, won / price - 1, np.full(len(row), price)).low
+        low = mean_return(units, row, won / price - 1, np.full(len(row), 1 / price - 1)).low
         assert stats.binom.pmf(wins, bets, price)[low > 0].sum() <= 0.026
 
 

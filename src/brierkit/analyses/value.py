@@ -116,7 +116,7 @@ class ValueFacts:
 
 @dataclass(frozen=True)
 class Cases:
-    """Each scored forecast, as the number of thresholds at which it leads to action."""
+    """Scored forecasts, each as the number of thresholds at which it leads to action."""
 
     question: Ints
     entrant: Ints
@@ -124,6 +124,14 @@ class Cases:
     weight: Floats
     level: Ints
     rival_level: Ints  # of the second of a pair; otherwise empty
+
+    def merged(self) -> "Cases":
+        """Merge the updates that lead to the same actions, so that memory is not spent on each."""
+        columns = {name: values for name, values in vars(self).items() if len(values)}
+        if not columns:
+            return self
+        alike = pl.DataFrame(columns).group_by(pl.exclude("weight"), maintain_order=True)
+        return replace(self, **{column.name: column.to_numpy() for column in alike.sum()})
 
 
 def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -> Findings:
@@ -222,7 +230,7 @@ def _batch_cases(
         level=levels(stated.values[0], thresholds),
         rival_level=np.empty(0, np.int64),
     )
-    return cases, scorer.excluded()
+    return cases if scorer.batch.never_replaced else cases.merged(), scorer.excluded()
 
 
 def _paired_cases(
@@ -254,6 +262,7 @@ def _paired_cases(
     )
     shared = scorer.spans.where(both.over(scorer.spans).ticks > 0)
     apart = scorer.batch.count_rows(scorer.used(scorer.spans) & ~scorer.used(shared))
+    cases = cases if scorer.batch.never_replaced else cases.merged()
     return cases, {**scorer.excluded(), "not_shared": apart}
 
 

@@ -16,6 +16,7 @@ from brierkit.api.keywords import (
     PlatformChoice,
     PlatformKeywords,
     RecalibrationKeywords,
+    ReturnsKeywords,
     RuleChoice,
 )
 from brierkit.api.registry import SHARED_GROUPS, Analysis, Function, accepts, all_keywords
@@ -714,9 +715,9 @@ def returns(
     pooled: bool = False,
     edge: float | None = None,
     fee: float | None = None,
+    fee_rate: float | None = None,
     commission: float | None = None,
-    kelly: float | None = None,
-    **options: Unpack[AnalysisKeywords],
+    **options: Unpack[ReturnsKeywords],
 ) -> "Result":
     """Bet on each forecast at the prices of its moment, and say whether a profit could be luck.
 
@@ -734,10 +735,11 @@ def returns(
     fee, commission
         What is paid on top for each contract that pays 1, and the share of a bet's net winnings
         that an exchange keeps. Both are 0 by default.
-    kelly
-        The fraction of the Kelly stake behind `kelly_growth`. The default is 0.25.
+    fee_rate
+        A further fee on each contract, of this times price times (1 - price).
     **options
-        Any other option of `brierkit returns --help-all`, with underscores for dashes.
+        Any other option of `brierkit returns --help-all`, with underscores for dashes, such as
+        `kelly`, the fraction of the Kelly stake behind `kelly_growth`.
 
     Returns
     -------

@@ -23,6 +23,7 @@ PlatformChoice = Literal[
     "manifold",
     "all",
 ]
+PriceOfChoice = Literal["yes", "pick"]
 ReferenceUnitChoice = Literal[
     "fraction",
     "percent",
@@ -137,6 +138,11 @@ class ReportKeywords(AnalysisKeywords, total=False):
 
 class RecalibrationKeywords(AnalysisKeywords, total=False):
     pooled: bool | None
+
+
+class ReturnsKeywords(AnalysisKeywords, total=False):
+    kelly: float | None
+    price_of: PriceOfChoice | None
 
 
 class FetchKeywords(TypedDict, total=False):

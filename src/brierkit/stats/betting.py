@@ -11,9 +11,10 @@ from brierkit.stats.intervals import Estimate, Pair, Tail, bounded_mean
 from brierkit.stats.units import Units
 
 
-def with_costs(prices: Floats, fee: float, commission: float) -> Floats:
-    """Find the price of being paid 1, after a commission on net winnings and a fee a contract."""
-    return np.minimum((prices + fee) / (1 - commission * (1 - prices)), 1)
+def with_costs(prices: Floats, fee: float, fee_rate: float, commission: float) -> Floats:
+    """Find the price of being paid 1, after fees on each contract and a commission on winnings."""
+    paid = prices + fee + fee_rate * prices * (1 - prices)
+    return np.minimum(paid / (1 - commission * (1 - prices)), 1)
 
 
 def kelly_stakes(p: Floats, prices: Floats) -> Floats:
@@ -39,14 +40,14 @@ def kelly_growth(p: Floats, prices: Floats, outcome: Ints, fraction: float) -> F
         return np.asarray(np.log(np.where(cash > 1e-12, cash, 0) + stakes[won] / prices[won]))
 
 
-def mean_return(units: Units, row: Ints, returns: Floats, prices: Floats) -> Estimate:
-    """Estimate each row's return on its stakes, from each bet's `row`, return and price.
+def mean_return(units: Units, row: Ints, returns: Floats, odds: Floats) -> Estimate:
+    """Estimate each row's return on its stakes, from each bet's `row`, return and net odds.
 
     The lower limit is that of `bounded_mean` after one more unit that lost its stake, which is
     close to the Clopper-Pearson limit. Without that unit, a run of wins on favourites is taken for
     an edge in up to 8% of fair trials.
     """
-    most = np.maximum(max_by(row, 1 / prices - 1, units.size), 0)
+    most = np.maximum(max_by(row, odds, units.size), 0)
     merged = units.merged(returns)
     plain = bounded_mean(units, merged, -1.0, most)
     typical_weight = np.nan_to_num(ratio(units.squares, units.total_weight))

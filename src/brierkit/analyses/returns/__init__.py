@@ -18,19 +18,19 @@ from brierkit.analyses.evidence import (
     summarise_evidence,
 )
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.returns.bets import ROUNDING, Offers, Terms, gather_offers
+from brierkit.analyses.returns.bets import EDGE_BANDS, NO_BET, Offers, Terms, gather_offers
 from brierkit.analyses.returns.prices import PriceSource
 from brierkit.analyses.scorecard import Pooling
-from brierkit.arrays import Floats, Ints, count_by, ratio, stable_order, sum_by
+from brierkit.arrays import Floats, Ints, ratio, stable_order, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.losses import resolve_rule
-from brierkit.errors import UsageError
+from brierkit.errors import UsageError, quote
 from brierkit.options import option
 from brierkit.stats.betting import mean_return
+from brierkit.stats.intervals import TAIL
 from brierkit.stats.units import Units
 
-EDGE_BANDS = np.array([0, 0.02, 0.05, 0.1, 0.2, 1])
 BAND_COLUMNS = ("edge_from", "edge_to", "bets", "profit", "roi", "roi_low", "roi_high")
 CURVE_POINTS = 300
 
@@ -40,11 +40,19 @@ class ReturnsOptions(Pooling):
     edge: float = option(
         0.0, "Bet only if the chance is over the price and its costs by this much.", within=(0, 1)
     )
-    fee: float = option(0.0, "What is paid on top for each contract that pays 1.", within=(0, 1))
+    fee: float | None = option(
+        None, "What is paid on top for each contract that pays 1.", kind=float, within=(0, 1)
+    )
+    fee_rate: float = option(
+        0.0, "A fee of this times price times (1 - price), such as Kalshi's 0.07.", within=(0, 1)
+    )
     commission: float = option(
         0.0, "The share of a bet's net winnings that an exchange keeps.", within=(0, 1)
     )
     kelly: float = option(0.25, "The fraction of the Kelly stake to risk.", within=(0, 1))
+    price_of: str | None = option(
+        None, "Whose price one column holds, beside picks of yes or no.", choices=("yes", "pick")
+    )
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,8 @@ class ReturnsFacts:
     terms: Terms
     source: PriceSource
     timed: bool  # the prices have times
-    bare_dates: bool
+    dated: int  # forecasts with no time of day, which took the price at their day's end
+    clear_profits: int  # rows whose profit is clear, allowing for the number of rows
     margin: float | None  # the mean excess of the prices' sum over 1, where all were on sale
     options: tuple[str, ...]  # of the first question, if it has any
     units: Ints  # for each row: the units of evidence that were bet on
@@ -68,7 +77,13 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
         raise UsageError("Betting needs probabilities, and these are forecasts of a number.")
     if protocol.before_first != "skip":
         raise UsageError("Only forecasts that were made can bet. Drop --before-first.")
-    source = PriceSource.find(data, protocol.reference)
+    source = PriceSource.find(data, protocol.reference, options.price_of)
+    if options.fee is None and source.may_have_lost_its_spread(data):
+        raise UsageError(
+            f"This tidy table has no spread or margin for {quote(str(source.rival))}. If it was "
+            "made from odds or quotes, use the original files, or run `brierkit tidy` on them "
+            "again. Otherwise give a --fee for the spread, or --fee 0."
+        )
     timed = source.has_times(data)
     # The engine need know only of a forecaster with times, against whom it refuses bets with none.
     reference = protocol.reference if source.rival and timed else "uniform"
@@ -76,28 +91,33 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
     bettors = prepared.grouping.entrants["name"].filter(prepared.shown)
     if source.rival and bettors.eq_missing(source.rival).all():
         raise UsageError("--forecaster names who bets, and --reference whose prices they pay.")
-    terms = Terms(options.edge, options.fee, options.commission, options.kelly)
-    offers, counts = gather_offers(prepared, source, terms)
+    terms = Terms(
+        options.edge, options.fee or 0, options.fee_rate, options.commission, options.kelly
+    )
+    offers, counted = gather_offers(prepared, source, terms)
     rows = prepared.grouping.rows(offers.question, offers.entrant, options.pooled)
-    placed = np.flatnonzero(offers.placed)
+    placed = np.flatnonzero(offers.band != NO_BET)
     bets, row, series = offers.take(placed), rows.code[placed], find_series(prepared)
 
-    figures, units = _flat_figures(data, bets, row, len(rows), series)
+    figures, units, clear_profits = _flat_figures(data, bets, row, len(rows), series)
     table = rows.table(
         **figures,
-        kelly_growth=Units.of(rows.code, offers.weight, len(rows)).mean(offers.growth),
-        forecasts=count_by(rows.code, len(rows)),
+        kelly_growth=ratio(
+            sum_by(rows.code, offers.weight * offers.growth, len(rows)),
+            sum_by(rows.code, offers.stake, len(rows)),
+        ),
+        forecasts=_total(rows.code, offers.count, len(rows)),
         n=rows.question_counts(bets.question, row, pooled=True),
         by_edge=_by_edge(data, bets, row, len(rows), series),
     )
-    margins = offers.margin[~np.isnan(offers.margin)]
     labels = data.questions["options"].drop_nulls()
     facts = ReturnsFacts(
         terms=terms,
         source=source,
         timed=timed,
-        bare_dates=data.bare_dates,
-        margin=float(margins.mean()) if len(margins) else None,
+        dated=counted.dated,
+        clear_profits=clear_profits,
+        margin=counted.margin_sum / counted.margin_count if counted.margin_count else None,
         options=tuple(labels[0]) if len(labels) else (),
         units=units,
         evidence=summarise_evidence(prepared, series),
@@ -105,31 +125,42 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
     )
     details = {"running": _running_profit(prepared, bets, row)}
     resolved = replace(prepared.protocol, reference=protocol.reference)
+    counts = prepared.counts.excluding(**counted.excluded)
     return Findings("returns", table, resolved, counts, [], details=details, facts=facts)
 
 
 def _flat_figures(
     data: Forecasts, bets: Offers, row: Ints, size: int, series: Series | None
-) -> tuple[dict[str, Floats | Ints], Ints]:
-    """Sum up each row's bets, which stake their question's weight. Also count the row's units."""
+) -> tuple[dict[str, Floats | Ints], Ints, int]:
+    """Sum up each row's bets, which stake their question's weight.
+
+    Also count each row's units of evidence, and the rows with a clear profit.
+    """
     key = evidence_key(data.questions, bets.question, shared=True)
-    units, returns = Units.of(row, bets.weight, size, key), bets.returns
-    roi = mean_return(units, row, returns, bets.price)
+    units, returns = Units.of(row, bets.stake, size, key), bets.profit / bets.count
+    roi = mean_return(units, row, returns, bets.longest_odds)
     if series and len(row):
         roi = series.widened(roi, units, returns, bets.question)
-    low, high = (np.where(units.count > 1, limit, np.nan) for limit in roi.interval)
-    staked = sum_by(row, bets.weight, size)
+    has_interval = units.count > 1
+    low, high = (np.where(has_interval, limit, np.nan) for limit in roi.interval)
+    # Among many rows, some interval would exclude zero by luck. This is Bonferroni's remedy.
+    strict_low, _ = roi.limits(TAIL / max(int(has_interval.sum()), 1))
+    staked = sum_by(row, bets.stake, size)
     figures: dict[str, Floats | Ints] = {
-        "bets": count_by(row, size),
-        "won": count_by(row[bets.won > 0], size),
+        "bets": _total(row, bets.count, size),
+        "won": _total(row, bets.won, size),
         "staked": staked,
-        "profit": sum_by(row, bets.weight * returns, size),
+        "profit": sum_by(row, bets.weight * bets.profit, size),
         "roi": roi.value,
         "roi_low": np.maximum(low, -1),
         "roi_high": high,
-        "expected_roi": ratio(sum_by(row, bets.weight * bets.edge / bets.price, size), staked),
+        "expected_roi": ratio(sum_by(row, bets.weight * bets.expected, size), staked),
     }
-    return figures, units.count
+    return figures, units.count, int((has_interval & (strict_low > 0)).sum())
+
+
+def _total(row: Ints, counts: Ints | Floats, size: int) -> Ints:
+    return sum_by(row, counts.astype(np.float64), size).astype(np.int64)
 
 
 def _by_edge(
@@ -137,8 +168,7 @@ def _by_edge(
 ) -> pl.Series:
     """List for each row the figures of its bets in each band of edge that has any."""
     bands = len(EDGE_BANDS) - 1
-    band = np.searchsorted(EDGE_BANDS[1:-1], bets.edge - ROUNDING)
-    figures, _ = _flat_figures(data, bets, row * bands + band, size * bands, series)
+    figures, *_ = _flat_figures(data, bets, row * bands + bets.band, size * bands, series)
     ends = {"edge_from": np.tile(EDGE_BANDS[:-1], size), "edge_to": np.tile(EDGE_BANDS[1:], size)}
     table = pl.DataFrame(ends | figures, nan_to_null=True)
     each_row = table.group_by(row=pl.int_range(pl.len()) // bands, maintain_order=True)
@@ -146,13 +176,10 @@ def _by_edge(
 
 
 def _running_profit(prepared: Prepared, bets: Offers, row: Ints) -> pl.DataFrame:
-    """Trace each row's profit bet by bet, in the questions' order, at `CURVE_POINTS` or so."""
+    """Trace each row's profit in the questions' order, at `CURVE_POINTS` or so."""
     dates = None if prepared.data.unsure_dates else question_dates(prepared)
     order = stable_order(row, question_places(prepared, dates)[bets.question].astype(np.int64))
-    table = pl.DataFrame({"row": row[order], "profit": (bets.weight * bets.returns)[order]})
-    table = table.with_columns(
-        bets=pl.int_range(1, pl.len() + 1).over("row"),
-        profit=pl.col("profit").cum_sum().over("row"),
-    )
-    count = pl.len().over("row")
-    return table.filter((count - pl.col("bets")) % (count // CURVE_POINTS + 1) == 0)
+    table = pl.DataFrame({"row": row, "profit": bets.weight * bets.profit, "bets": bets.count})
+    table = table[order].with_columns(pl.col("bets", "profit").cum_sum().over("row"))
+    still_to_come = pl.int_range(pl.len()).reverse()
+    return table.filter((still_to_come % (pl.len() // CURVE_POINTS + 1) == 0).over("row"))

@@ -1,22 +1,26 @@
 """Matching each forecast with the prices of its moment, and settling the bet that it makes."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import time
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.returns.prices import PriceSource
-from brierkit.arrays import Flags, Floats, Ints, joined
-from brierkit.data import Counts, Forecasts
+from brierkit.arrays import Floats, Ints, count_by, dense, joined, max_by, run_starts, sum_by
+from brierkit.data import Forecasts
 from brierkit.data.forecasts import NOT_ON_SALE
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.answers import Treatment
-from brierkit.engine.batches import matrix
+from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.steps import Spans, Steps
+from brierkit.engine.windows import microseconds
 from brierkit.stats.betting import kelly_growth, with_costs
 
 ROUNDING = 1e-9  # so that 0.55 against 0.5 is not over an edge of 0.05
+EDGE_BANDS = np.array([0, 0.02, 0.05, 0.1, 0.2, 1])
+NO_BET = -1  # in place of a band
 
 
 @dataclass(frozen=True)
@@ -25,32 +29,51 @@ class Terms:
 
     edge: float
     fee: float
+    fee_rate: float
     commission: float
     kelly: float
 
 
 @dataclass(frozen=True)
 class Offers:
-    """Each forecast that had prices, and the outcome on which its edge was largest."""
+    """The forecasts that had prices, summed for each question, entrant and band of edge.
+
+    So memory grows with the questions that were answered, and not with the updates.
+    """
 
     question: Ints
     entrant: Ints
-    weight: Floats
-    price: Floats  # with costs
-    edge: Floats  # the forecast's probability minus that price
-    won: Floats  # 1 or 0
-    placed: Flags  # the edge was enough to bet on
-    growth: Floats  # of a Kelly bankroll; 0 with no bet
-    margin: Floats  # the sum of the prices before costs, minus 1; NaN unless all are on sale
+    band: Ints
+    weight: Floats  # of the question
+    count: Ints
+    won: Floats
+    profit: Floats  # on a stake of 1 each
+    expected: Floats  # the profit if the forecasts were right
+    longest_odds: Floats  # the most that a stake of 1 could have won
+    growth: Floats  # of a Kelly bankroll
 
     def take(self, chosen: Ints) -> "Offers":
         """Select some offers."""
         return Offers(*(column[chosen] for column in vars(self).values()))
 
     @property
-    def returns(self) -> Floats:
-        """The profit on a stake of 1."""
-        return self.won / self.price - 1
+    def stake(self) -> Floats:
+        """What the flat bets stake in all."""
+        return self.weight * self.count
+
+
+@dataclass(frozen=True)
+class OfferCounts:
+    """What was counted on the way to the offers."""
+
+    excluded: Counter[str] = field(default_factory=Counter)
+    margin_sum: float = 0  # of the prices' excess over 1, where every outcome was on sale
+    margin_count: int = 0
+    dated: int = 0  # forecasts with no time of day, which took the price at their day's end
+
+    def __add__(self, other: "OfferCounts") -> "OfferCounts":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return OfferCounts(*(mine + theirs for mine, theirs in pairs))
 
 
 @dataclass(frozen=True)
@@ -64,34 +87,38 @@ class Moments:
     p: Floats  # (outcomes, forecasts)
     price_position: Ints  # in the part's table of forecasts
     rows: Ints  # of the input
-    excluded: Counter[str]
+    counted: OfferCounts
 
 
-def gather_offers(prepared: Prepared, source: PriceSource, terms: Terms) -> tuple[Offers, Counts]:
+def gather_offers(
+    prepared: Prepared, source: PriceSource, terms: Terms
+) -> tuple[Offers, OfferCounts]:
     """Find every offer, a part of the input at a time, and count the rows that were left out."""
-    found, excluded = [], Counter[str]()
+    found, counted = [], OfferCounts()
     names = prepared.grouping.entrants["name"]
     rivals = tuple((names == source.rival).arg_true()) if source.rival else ()
+    # If every time is a date, so are the prices', and a day has only one.
+    zone = None if prepared.data.bare_dates else prepared.data.timezone
     for number in range(len(prepared.data.part_slices)):
         one = slice(number, number + 1)
-        batches = replace(prepared, batches=prepared.batches[one]).map(_moments, rivals)
+        batches = replace(prepared, batches=prepared.batches[one]).map(_moments, rivals, zone)
         positions = joined([batch.price_position for batch in batches])
         (prices,) = prepared.data.parts[one].gather(_prices_at, source, positions)
         start = 0
         for batch in batches:
-            offers, unpriced = _settle(batch, prices.slice(start, len(batch.rows)), terms)
+            offers, settled = _settle(batch, prices.slice(start, len(batch.rows)), terms)
             found.append(offers)
-            excluded += batch.excluded + Counter(without_a_price=unpriced)
+            counted += batch.counted + settled
             start += len(batch.rows)
     columns = zip(*(vars(offers).values() for offers in found), strict=True)
-    return Offers(*map(joined, columns)), prepared.counts.excluding(**excluded)
+    return Offers(*map(joined, columns)), counted
 
 
 def _prices_at(part: Forecasts, source: PriceSource, positions: Ints) -> pl.Series:
     return source.prices(part, positions)
 
 
-def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
+def _moments(scorer: BatchScorer, rivals: tuple[int, ...], zone: str | None) -> Moments:
     """List the forecasts that may bet. Each does so once, at the first tick at which it stands."""
     batch, moments = scorer.batch, scorer.moments
     # The default timing scores some answers on one forecast, but every update is a chance to bet.
@@ -100,6 +127,9 @@ def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
     bettor[list(rivals)] = False
     spans = spans.where(bettor[spans.entrant])
     priced_by = _standing_prices(scorer, spans, rivals) if rivals else spans.forecast
+    dated = 0
+    if rivals and zone and batch.timed:
+        priced_by, dated = _at_end_of_day(batch, spans, priced_by, rivals, zone)
 
     rows = np.ones(len(batch.time), np.int64) if batch.rows is None else batch.rows.astype(np.int64)
     unused = ~scorer.used(spans)
@@ -126,7 +156,7 @@ def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
         p=np.array([1 - p, p]) if batch.kind == "binary" else p,
         price_position=batch.source[priced_by].astype(np.int64),
         rows=rows[spans.forecast],
-        excluded=excluded,
+        counted=OfferCounts(excluded, dated=dated),
     )
 
 
@@ -139,8 +169,38 @@ def _standing_prices(scorer: BatchScorer, spans: Spans, rivals: tuple[int, ...])
     return np.where(steps.stands[piece], steps.values[0, piece], -1).astype(np.int64)
 
 
-def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, int]:
-    """Choose and settle each forecast's bet. Also count the input rows that had no price."""
+def _at_end_of_day(
+    batch: Batch, spans: Spans, priced_by: Ints, rivals: tuple[int, ...], zone: str
+) -> tuple[Ints, int]:
+    """Give each forecast at midnight the last price of its day, and count those forecasts.
+
+    A date with no time is read as midnight. At that moment's price, a forecast that only copied
+    the market later in the day would make a profit.
+    """
+    made = pl.Series(batch.time[spans.forecast]).cast(pl.Datetime("us", "UTC"))
+    made = made.dt.convert_time_zone(zone)
+    at_midnight = (made.dt.time() == time.min).fill_null(False).to_numpy()
+    dated = np.flatnonzero(at_midnight & (priced_by >= 0))
+    if not len(dated):
+        return priced_by, 0
+    ends = microseconds(made.gather(dated).dt.offset_by("1d"))
+    days = pl.DataFrame({"span": dated, "question": spans.question[dated], "time": ends})
+    theirs = np.flatnonzero(np.isin(batch.entrant, rivals))
+    prices = pl.DataFrame(
+        {"price": theirs, "question": batch.question[theirs], "time": batch.time[theirs]}
+    )
+    last = days.sort("time").join_asof(
+        prices.sort("time", "price"), on="time", by="question", check_sortedness=False
+    )
+    span, price = last.drop_nulls().select("span", "price").to_numpy().T
+    is_later = batch.time[price] > batch.time[priced_by[span]]  # --at may name a later moment
+    priced_by = priced_by.copy()
+    priced_by[span[is_later]] = price[is_later]
+    return priced_by, len(dated)
+
+
+def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, OfferCounts]:
+    """Choose and settle each forecast's bet, which is on the outcome with the largest edge."""
     width = len(moments.p)
     fits = (lists.list.len() == width).fill_null(False)
     quoted = np.full(moments.p.shape, np.nan)
@@ -151,19 +211,32 @@ def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, i
     quoted, on_sale = quoted.take(kept, axis=1), on_sale.take(kept, axis=1)
     p, outcome = moments.p.take(kept, axis=1), moments.outcome[kept]
 
-    prices = with_costs(np.where(on_sale, quoted, NOT_ON_SALE), terms.fee, terms.commission)
+    prices = np.where(on_sale, quoted, NOT_ON_SALE)
+    prices = with_costs(prices, terms.fee, terms.fee_rate, terms.commission)
     best = (p - prices).argmax(axis=0), np.arange(len(kept))
-    edge = p[best] - prices[best]
+    price, edge, won = prices[best], p[best] - prices[best], best[0] == outcome
     placed = edge > terms.edge + ROUNDING
+    band = np.where(placed, np.searchsorted(EDGE_BANDS[1:-1], edge - ROUNDING), NO_BET)
+    growth = np.where(placed, kelly_growth(p, prices, outcome, terms.kelly), 0)
+
+    question, entrant = moments.question[kept], moments.entrant[kept]
+    cell = np.cumsum(run_starts(question) | run_starts(entrant))
+    keys, group = dense(cell * len(EDGE_BANDS) + band)
+    size = len(keys)
+    member = np.empty(size, np.int64)
+    member[group] = np.arange(len(group))
     offers = Offers(
-        question=moments.question[kept],
-        entrant=moments.entrant[kept],
-        weight=moments.weight[kept],
-        price=prices[best],
-        edge=edge,
-        won=(best[0] == outcome).astype(np.float64),
-        placed=placed,
-        growth=np.where(placed, kelly_growth(p, prices, outcome, terms.kelly), 0),
-        margin=np.where(on_sale.all(axis=0), quoted.sum(axis=0) - 1, np.nan),
+        question=question[member],
+        entrant=entrant[member],
+        band=band[member],
+        weight=moments.weight[kept[member]],
+        count=count_by(group, size),
+        won=sum_by(group, won.astype(np.float64), size),
+        profit=sum_by(group, won / price - 1, size),
+        expected=sum_by(group, edge / price, size),
+        longest_odds=max_by(group, 1 / price - 1, size),
+        growth=sum_by(group, growth, size),
     )
-    return offers, int(moments.rows[~priced].sum())
+    margins = quoted.sum(axis=0)[on_sale.all(axis=0)] - 1
+    unpriced = Counter(without_a_price=int(moments.rows[~priced].sum()))
+    return offers, OfferCounts(unpriced, float(margins.sum()), len(margins))

@@ -4,6 +4,7 @@ Prices are lists, with what a contract that pays 1 on each outcome costs: no and
 option in order. Any margin or spread is kept.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,10 @@ from brierkit.data import Forecasts
 from brierkit.data.forecasts import NOT_ON_SALE
 from brierkit.engine.variables import Variable, column_names
 from brierkit.errors import UsageError, listing, quote
-from brierkit.readers import find_column, parse_probabilities
-from brierkit.readers.infer.headers import SURE, UNNAMED, ranks
+from brierkit.readers import ReadOptions, find_column, parse_probabilities
+from brierkit.readers.infer.headers import SURE, UNNAMED, is_of_no, ranks, subject, words
 from brierkit.readers.options import ODDS_UNITS
+from brierkit.readers.parse.cells import meanings, own_words
 from brierkit.readers.parse.columns import unit_of
 
 
@@ -58,6 +60,33 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Pick:
+    """A column that says yes or no in each row."""
+
+    name: str
+    source: Variable
+    own_words: Mapping[str, float]  # from --yes and --no
+
+    @classmethod
+    def find(cls, data: Forecasts) -> "Pick | None":
+        """Find the column that plays the role of `side`, or else a spare one with that word."""
+        spare = (name for name in data.spare_columns if words(name)[-1:] == ["side"])
+        name = data.roles.get("side") or next(spare, None)
+        if not name or not (source := Variable.find(data, name)):
+            return None
+        reading = data.read_options
+        return cls(name, source, own_words(reading) if isinstance(reading, ReadOptions) else {})
+
+    def is_no(self, part: Forecasts) -> pl.Series:
+        """Mark the forecasts whose pick is no."""
+        values = self.source.values(part)
+        if values.dtype.is_nested():  # a row for each option
+            values = pl.Series(dtype=pl.String).clear(len(values))
+        is_no = pl.Series(meanings(values, self.own_words) == 0)
+        return is_no.gather(part.forecasts["question"]) if self.source.of_questions else is_no
+
+
+@dataclass(frozen=True)
 class PriceSource:
     """What `--reference` named. Quotes come before the other two where a row has them."""
 
@@ -65,11 +94,12 @@ class PriceSource:
     columns: tuple[Column, ...] = ()  # the price of yes; of yes and of no; or of each option
     bid: Column | None = None
     ask: Column | None = None
-    unused_ask: str | None = None  # a column of asks beside the one that was named
+    pick: Pick | None = None  # where the one column has the price of each pick
+    unused_ask: str | None = None  # a column of asks beside those that were named
 
     @classmethod
-    def find(cls, data: Forecasts, text: str) -> "PriceSource":
-        """Interpret `--reference`, or raise with the choices."""
+    def find(cls, data: Forecasts, text: str, price_of: str | None) -> "PriceSource":
+        """Interpret `--reference` and `--price-of`, or raise with the choices."""
         bid, ask = (_quote_column(data, side, data.spare_columns) for side in ("bid", "ask"))
         names = data.forecasters.drop_nulls().to_list()
         if (rival := find_column(text.removeprefix("forecaster:"), names)) is not None:
@@ -86,11 +116,21 @@ class PriceSource:
         quotes = [_quote_column(data, side, named) for side in ("bid", "ask")]
         if sum(each is not None for each in quotes) == len(columns):
             return cls(bid=quotes[0] or bid, ask=quotes[1] or ask)
-        if len(columns) > 1 and not data.questions.filter(kind="options")["ordered"].all():
-            raise UsageError(
-                f"--reference {text} needs the options' order. Give it with --options."
-            )
-        return cls(columns=columns, unused_ask=ask.name if ask else None)
+        unused_ask = ask.name if ask and ask.name not in named else None
+        if len(columns) > 1:
+            return cls(columns=_in_order_of_outcomes(data, columns), unused_ask=unused_ask)
+        return cls(columns=columns, pick=_pick(data, columns[0], price_of), unused_ask=unused_ask)
+
+    def may_have_lost_its_spread(self, data: Forecasts) -> bool:
+        """Tell whether these are a forecaster's probabilities in a tidy table, with no quotes.
+
+        A tidy table need not have `contract_prices`, and then nothing shows whether its
+        probabilities were made from odds or quotes.
+        """
+        is_tidy = all(data.roles.get(role) == role for role in ("kind", "status", "outcome"))
+        if not is_tidy or not self.rival or self.ask:
+            return False
+        return not _has_rows(data, self.rival, pl.col("contract_prices").is_not_null())
 
     def has_times(self, data: Forecasts) -> bool:
         """Tell whether the input says when the prices stood."""
@@ -108,7 +148,7 @@ class PriceSource:
         if self.rival:
             choices += _own_prices(part.forecasts)
         if len(self.columns) == 1:
-            choices.append(_from_one_column(self.columns[0], part))
+            choices.append(_from_one_column(self.columns[0], self.pick, part))
         elif self.columns:
             each = [column.beside_forecasts(part) for column in self.columns]
             if any(prices.dtype.is_nested() for prices in each):
@@ -191,6 +231,61 @@ def _named_columns(data: Forecasts, text: str) -> tuple[Column, ...]:
     raise UsageError(f"{problem} Give --reference {' or '.join(choices)}.")
 
 
+def _in_order_of_outcomes(data: Forecasts, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    """Put the columns in the order of the options, or of yes and no.
+
+    Names decide where they can, as `odds_home` goes with `p_home`. Otherwise the order given does.
+    """
+    from scipy import optimize
+
+    with_options = data.questions.filter(kind="options")
+    if with_options.is_empty():
+        outcomes = [subject(data.roles.get("p", "")) | {"yes"}, frozenset({"no"})]
+    elif with_options["options"].n_unique() == 1:
+        outcomes = [frozenset(words(label)) for label in with_options["options"][0]]
+    else:
+        outcomes = []
+    is_ordered = with_options["ordered"].all()
+    if len(outcomes) == len(columns):
+        names = [frozenset(words(column.name)) for column in columns]
+        shared = np.array([[len(outcome & name) for name in names] for outcome in outcomes])
+        shared -= shared.min(axis=0)  # a word that every outcome has tells nothing
+        as_given = np.eye(len(columns)) / (len(columns) + 1)  # this only breaks ties
+        chosen = optimize.linear_sum_assignment(shared + as_given, maximize=True)
+        is_ordered = is_ordered or bool(shared[chosen].all())
+        columns = tuple(columns[place] for place in chosen[1])
+    if not is_ordered:
+        raise UsageError("These columns of prices need the options' order. Give it with --options.")
+    return columns
+
+
+def _pick(data: Forecasts, column: Column, price_of: str | None) -> Pick | None:
+    """Find the picks of yes or no, if one column holds their prices. Raise if that is unclear."""
+    pick = Pick.find(data)
+    if price_of == "pick":
+        if not pick:
+            raise UsageError("--price-of pick needs picks of yes or no, in a column called side.")
+        return pick
+    named = words(column.name)
+    if price_of == "yes" or "yes" in named or not isinstance(column.source, Variable):
+        return None
+    if pick and any(data.parts.gather(_has_a_pick_of_no, pick)):
+        raise UsageError(
+            f"{quote(column.name)} could be the price of yes, or of each row's pick in "
+            f"{quote(pick.name)}. Say which with --price-of yes or --price-of pick."
+        )
+    if "no" in named and "vig" not in named and not is_of_no(data.roles.get("p", "")):
+        raise UsageError(
+            f"{quote(column.name)} looks like the price of no. Name the price of yes as well, as "
+            "--reference A,B. If it is the price of yes, add --price-of yes."
+        )
+    return None
+
+
+def _has_a_pick_of_no(part: Forecasts, pick: Pick) -> bool:
+    return pick.is_no(part).any()
+
+
 def _own_prices(forecasts: pl.DataFrame) -> list[pl.Expr]:
     """List where a forecaster's prices may be: as they were quoted, or else as probabilities."""
     choices = [pl.col(name) for name in ("contract_prices", "values") if name in forecasts]
@@ -200,21 +295,19 @@ def _own_prices(forecasts: pl.DataFrame) -> list[pl.Expr]:
     return choices or [pl.lit(None, pl.List(pl.Float64))]
 
 
-def _from_one_column(column: Column, part: Forecasts) -> pl.Expr:
-    """Take lists as they are. One price is that of yes, and odds on yes give no price for no."""
+def _from_one_column(column: Column, pick: Pick | None, part: Forecasts) -> pl.Expr:
+    """Take lists as they are. One price is that of yes, or of the pick.
+
+    The other side costs 1 minus that price, but odds on one side give no price for the other.
+    """
     given = column.beside_forecasts(part)
     if given.dtype.is_nested():
         return pl.lit(given)
-    is_odds = column.is_odds(part)
-    if is_odds and (pick := part.roles.get("side")):
-        judged = f'outcome="{pick}" = "{part.roles.get("outcome")}"'
-        raise UsageError(
-            f"{quote(column.name)} could be the odds on yes, or on each row's pick. If on the "
-            f"pick, add --col side= --col '{judged}'. Otherwise name the odds on yes and on no, "
-            "as --reference A,B."
-        )
-    no = pl.lit(NOT_ON_SALE) if is_odds else 1 - pl.lit(given)
-    return pl.when(_is_binary(part) & given.is_not_null()).then(pl.concat_list(no, pl.lit(given)))
+    other = pl.lit(NOT_ON_SALE) if column.is_odds(part) else 1 - pl.lit(given)
+    prices = pl.concat_list(other, pl.lit(given))
+    if pick:
+        prices = pl.when(pick.is_no(part)).then(prices.list.reverse()).otherwise(prices)
+    return pl.when(_is_binary(part) & given.is_not_null()).then(prices)
 
 
 def _is_binary(part: Forecasts) -> pl.Series:

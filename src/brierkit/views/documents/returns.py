@@ -28,6 +28,7 @@ from brierkit.views.notes import evidence_words, nouns, shortage
 
 # These say that a margin was taken out, or not, for scoring. Bets always pay it.
 NOTES_ON_SCORING = ("margin", "margin_kept", "raw_sum")
+ROUNDED_MARGIN = 5e-5  # which would be shown as 0.0%
 amount = partial(number, digits=2, sign="+")
 
 
@@ -39,10 +40,12 @@ def describe(findings: Findings) -> Findings:
     lines["timing"] = _timing_words(protocol, facts)
     lines |= evidence_words(facts.evidence)
     notes = [note for note in facts.input_notes if note.code not in NOTES_ON_SCORING]
-    if ask := facts.source.unused_ask:
+    if (ask := facts.source.unused_ask) and (facts.margin or 0) < ROUNDED_MARGIN:
         message = f"The spread is not paid. To buy at the quotes, give --reference {ask}."
         notes.append(Note("unused_quotes", message))
     verdict = _verdict(findings, facts)
+    if (findings.rows["profit"] > 0).any() and _is_free(facts):
+        verdict += " No spread or fee was paid, so real bets would do worse."
     return replace(findings, verdict=verdict, notes=notes, protocol=protocol.with_words(lines))
 
 
@@ -82,6 +85,13 @@ def _growth(value: float | None) -> str:
     return "ruin" if value == -math.inf else number(value, digits=4, sign="+")
 
 
+def _is_free(facts: ReturnsFacts) -> bool:
+    """Tell whether the bets paid no spread, margin or fee."""
+    terms = facts.terms
+    has_fees = terms.fee or terms.fee_rate or terms.commission
+    return not has_fees and facts.margin is not None and facts.margin < ROUNDED_MARGIN
+
+
 def _timing_words(protocol: ResolvedProtocol, facts: ReturnsFacts) -> str:
     """Say which forecasts bet, and when."""
     if protocol.at:
@@ -98,6 +108,8 @@ def _bet_words(facts: ReturnsFacts) -> str:
     terms, costs = facts.terms, []
     if terms.fee:
         costs.append(f"a fee of {terms.fee:g} a contract")
+    if terms.fee_rate:
+        costs.append(f"a fee of {terms.fee_rate:g} × price × (1 − price) a contract")
     if terms.commission:
         costs.append(f"{100 * terms.commission:g}% of net winnings")
     over = f" by over {100 * terms.edge:g} points" if terms.edge else ""
@@ -114,14 +126,22 @@ def _price_words(facts: ReturnsFacts) -> str:
     sentences = [f"At {_source_words(facts.source, facts.options)}."]
     if facts.margin is None:
         sentences.append("Only an outcome with a price of its own is on sale.")
-    elif abs(facts.margin) < 5e-5:
-        sentences.append("They have no spread or margin, so real bets would do worse.")
+    elif abs(facts.margin) < ROUNDED_MARGIN:
+        sentences.append("They have no spread or margin.")
+    elif facts.margin < 0:
+        sentences.append(
+            f"They sum to only {1 + facts.margin:.1%} on average, so check that they are prices "
+            "to buy at."
+        )
     else:
         sentences.append(f"Their spread or margin, {facts.margin:.1%} on average, is paid.")
     if not facts.timed:
         sentences.append("Check that they were still on offer when each forecast was made.")
-    elif facts.bare_dates and facts.source.rival:
-        sentences.append("A forecast with only a date meets the prices of that day's start.")
+    elif facts.dated:
+        sentences.append(
+            f"{plural(facts.dated, 'forecast')} with only a date, or at midnight, took the price "
+            "at that day's end."
+        )
     return " ".join(sentences)
 
 
@@ -132,7 +152,8 @@ def _source_words(source: PriceSource, options: tuple[str, ...]) -> str:
     if source.bid:
         sides.append(f"1 minus {quote(source.bid.name)} for no")
     if len(source.columns) == 1:
-        return f"the prices in {quote(source.columns[0].name)}"
+        whose = "each pick's price" if source.pick else "the prices"
+        return f"{whose} in {quote(source.columns[0].name)}"
     outcomes = [quote(option) for option in options] or ["yes", "no"]
     for column, outcome in zip(source.columns, outcomes, strict=False):
         sides.append(f"{quote(column.name)} for {outcome}")
@@ -152,7 +173,7 @@ def _verdict(findings: Findings, facts: ReturnsFacts) -> str:
     if not rows["bets"].sum():
         return "No forecast was far enough from its prices to bet."
     if rows.height > 1:
-        return _verdict_on_many(rows)
+        return _verdict_on_many(rows, facts.clear_profits)
     row = rows.row(0, named=True)
     bets = plural(row["bets"], "bet")
     if row["n"] < row["bets"]:
@@ -172,12 +193,14 @@ def _verdict(findings: Findings, facts: ReturnsFacts) -> str:
     return f"{verdict}."
 
 
-def _verdict_on_many(rows: pl.DataFrame) -> str:
+def _verdict_on_many(rows: pl.DataFrame, clear: int) -> str:
     """Count the rows with a profit, and those whose profit is clear."""
-    ahead, clear = (int((rows[name] > 0).sum()) for name in ("profit", "roi_low"))
+    ahead = int((rows["profit"] > 0).sum())
     if not ahead:
         return f"None of these {rows.height:,} would have made a profit."
     verdict = f"{ahead:,} of these {rows.height:,} would have made a profit"
     if not clear:
-        return f"{verdict}, but {'it' if ahead == 1 else 'each'} could be luck."
-    return f"{verdict}, and {clear:,} a clear one. Luck alone could do that for about 1 in 40."
+        return (
+            f"{verdict}, but among {rows.height:,} {'it' if ahead == 1 else 'each'} could be luck."
+        )
+    return f"{verdict}. For {clear:,}, that is unlikely to be luck, even among {rows.height:,}."
