@@ -120,15 +120,18 @@ def test_pools_through_time_match_a_day_by_day_count(seed, options):
         return [r[4] for r in fresh if r[3] is None or today < r[3]]
 
     for method in PLAIN:
-        means, weights = [], []
+        means, weights, averages = [], [], []
         for q in range(5):
             pools = {t: standing(f"q{q}", t) for t in ([9] if "at" in options else range(days))}
             losses = {
                 t: (literal_pool(method, ps) - q % 2) ** 2 for t, ps in pools.items() if ps[1:]
             }
             means.append(statistics.mean(losses.values()))
+            averages.append(np.mean([np.mean((np.array(pools[t]) - q % 2) ** 2) for t in losses]))
             weights.append(1 if "at" in options else len(losses) / (days - min(losses)))
         assert scores(result)[method] == pytest.approx(np.average(means, weights=weights))
+    average = result.rows["average_member_score"][0]
+    assert average == pytest.approx(np.average(averages, weights=weights))
 
 
 def test_with_no_close_the_pool_waits_for_its_last_member():
@@ -168,7 +171,36 @@ def test_one_models_samples_are_its_members_and_several_models_count_once_each()
     assert scores(alone)["best member"] == pytest.approx((0.64 + 0.49) / 3)
     assert "a single sample" in alone.verdict
     assert alone.counts.excluded == {"other_forecaster": 1}
-    assert scores(bk.combine(table))["mean"] == pytest.approx(0.3**2)
+    both = bk.combine(table)
+    assert scores(both)["mean"] == pytest.approx(0.3**2)
+    assert both.rows["average_member_score"][0] == pytest.approx((0.5**2 + 0.1**2) / 2)
+
+
+def test_a_pool_gains_nothing_over_members_whose_samples_have_the_same_mean():
+    table = {"question": ["q"] * 4, "model": list("aabb"), "sample": [1, 2, 1, 2]}
+    rows = bk.combine(table | {"p": [0.2, 1, 0.3, 0.9], "outcome": [1] * 4}, method="mean").rows
+    for column in ("score", "average_member_score"):
+        assert rows[column].to_list() == pytest.approx([0.4**2] * 2)
+    assert rows["gain"][0] == pytest.approx(0)
+
+
+@pytest.mark.parametrize(
+    ("at", "a", "b"), [(None, 0.9, 0.7), ("first", 0.1, 0.7), ("last", 1, 0.7)]
+)
+def test_with_no_close_members_are_scored_on_the_forecasts_that_were_pooled(at, a, b):
+    table = {"question": ["q"] * 4, "forecaster": list("aaba"), "time": list(map(day, range(4)))}
+    rows = bk.combine(table | {"p": [0.1, 0.9, 0.7, 1], "outcome": [1] * 4}, at=at).rows
+    pool, losses = (1 - (a + b) / 2) ** 2, [(1 - a) ** 2, (1 - b) ** 2]
+    assert rows["score"].gather([0, -1]).to_list() == pytest.approx([pool, min(losses)])
+    assert rows["gain"][0] == pytest.approx(min(losses) - pool)
+    assert rows["average_member_score"][0] == pytest.approx(np.mean(losses))
+
+
+def test_the_average_member_counts_each_question_as_the_pool_does():
+    table = {"question": ["easy"] * 4 + ["hard"] * 2, "forecaster": list("abcdab")}
+    table |= {"p": [1, 1, 1, 1, 0.5, 0], "outcome": [1] * 6}
+    assert bk.combine(table).rows["average_member_score"][0] == pytest.approx(0.625 / 2)
+    assert bk.combine(table, rule="log").rows["average_member_score"][0] == math.inf
 
 
 @pytest.mark.parametrize("by", ["topic", "team"])

@@ -8,6 +8,7 @@ import polars as pl
 from brierkit.analyses.evidence import evidence_key, question_timeline
 from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, stable_order, sum_by
 from brierkit.engine import BatchScorer, Prepared
+from brierkit.engine.answers import Answers, Treatment
 from brierkit.engine.cells import BatchCells
 from brierkit.engine.windows import NEVER
 from brierkit.stats.folds import Folds, Timeline
@@ -17,9 +18,44 @@ from brierkit.stats.pooling import skill_weights
 LEAST_ACTIVITY = 0.5
 
 
+def pool_of_entrant(prepared: Prepared, is_member: Flags) -> Ints:
+    """Number each entrant's pool, which is their `--by` group. One who is no member gets -1."""
+    return np.where(is_member, prepared.grouping.entrants["group"].to_numpy(), -1)
+
+
+def is_alone(pool: Ints) -> Flags:
+    """Mark the entrants who are their pool's only member, so that it is a pool of their samples."""
+    return np.asarray((np.bincount(pool + 1)[pool + 1] == 1) & (pool >= 0))
+
+
+def as_pooled(scorer: BatchScorer, pool: Ints) -> BatchScorer:
+    """Have the members scored on the forecasts that their `pool` takes from them.
+
+    Otherwise a pool would be credited with averaging each member's samples, and on a question with
+    no scheduled close, with the updates that they made before it was scored.
+    """
+    if not scorer.timing.by_answer:
+        return scorer
+    batch, answers = scorer.batch, Answers.of(scorer.batch)
+    own_pool = pool[batch.entrant]
+    if answers.treated(Treatment.SAMPLES).any():
+        averaged = (own_pool >= 0) & ~is_alone(pool)[batch.entrant]
+        means = answers.sample_means(batch.prediction)
+        batch = replace(batch, prediction=np.where(averaged, means, batch.prediction))
+    updated = answers.by_forecast(answers.treated(Treatment.FIRST)) & (own_pool >= 0)
+    if updated.any():
+        places, place = dense(batch.question * (pool.max() + 2) + own_pool + 1)
+        last_entry = np.full(len(places), -NEVER)
+        np.maximum.at(last_entry, place[batch.first], batch.time[batch.first])
+        # A forecast is dropped by withdrawing it at the moment that it was made.
+        dropped = updated & (batch.stop <= last_entry[place])
+        batch = replace(batch, until=np.where(dropped, batch.time, batch.stop))
+    return replace(scorer, batch=batch)
+
+
 def member_cells(members: Prepared) -> pl.DataFrame:
     """Score the members. `field` is the mean finite score of their pool on the same question."""
-    cells = members.cells(_bare_cells).own
+    cells = members.cells(_bare_cells, pool_of_entrant(members, members.shown)).own
     question, entrant, score = (cells[name].to_numpy() for name in ("question", "entrant", "score"))
     group = members.grouping.entrants["group"].to_numpy()
     pools, pool = dense(question * (group.max(initial=0) + 1) + group[entrant])
@@ -29,19 +65,19 @@ def member_cells(members: Prepared) -> pl.DataFrame:
     return cells.with_columns(field=field[pool], answers=count_by(pool, len(pools))[pool])
 
 
-def _bare_cells(scorer: BatchScorer) -> BatchCells:
+def _bare_cells(scorer: BatchScorer, pool: Ints) -> BatchCells:
+    scorer = as_pooled(scorer, pool)
     return BatchCells(scorer.table(scorer.own, columns=()), None, scorer.excluded())
 
 
 def best_members(members: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
     """Pick each `--by` group's best `entrant`, by their lead over the field, with hindsight.
 
-    `question_group` and `group` say where. `members` counts the group's members, and `average` is
-    their mean score. Questions that one member answered alone are passed over, unless the pool is
-    of that member's samples.
+    `question_group` and `group` say where. `members` counts the group's members. Questions that one
+    member answered alone are passed over, unless the pool is of that member's samples.
     """
-    group = members.grouping.entrants["group"].to_numpy()
-    alone = np.bincount(group[members.shown], minlength=len(group))[group] == 1
+    group = pool_of_entrant(members, members.shown)
+    alone = is_alone(group)
     cells = cells.filter((cells["answers"].to_numpy() > 1) | alone[cells["entrant"].to_numpy()])
     rows = members.rows(cells)
     row, size = rows.code, len(rows)
@@ -55,19 +91,14 @@ def best_members(members: Prepared, cells: pl.DataFrame) -> pl.DataFrame:
             "group": group[rows.entrant],
             "entrant": rows.entrant,
             "n": count_by(row, size),
-            "weight": sum_by(row, weight, size),
-            "loss": sum_by(row, weight * score, size),
             "gap": ratio(sum_by(row, weight * (score - field), size), sum_by(row, weight, size)),
         }
     )
-    table = table.with_columns(
-        members=pl.len().over("row_group"),
-        average=(pl.sum("loss") / pl.sum("weight")).over("row_group"),
-    )
+    table = table.with_columns(members=pl.len().over("row_group"))
     active = table.filter(pl.col("n") >= LEAST_ACTIVITY * pl.max("n").over("row_group"))
     best = active.sort("row_group", "gap", maintain_order=True)
     best = best.unique("row_group", keep="first", maintain_order=True)
-    return best.select("question_group", "group", "entrant", "members", "average")
+    return best.select("question_group", "group", "entrant", "members")
 
 
 @dataclass(frozen=True)

@@ -8,23 +8,27 @@ import polars as pl
 from brierkit.analyses.combination.members import (
     Weights,
     WeightsInTime,
+    as_pooled,
     best_members,
     learn_weights,
     member_cells,
+    pool_of_entrant,
 )
 from brierkit.analyses.combination.pools import Pools, prepare_members
+from brierkit.analyses.combination.standing import picked_spans
 from brierkit.analyses.comparison.paired import paired_test
 from brierkit.analyses.evidence import Evidence, evidence_key, summarise_evidence
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.scorecard import Scorecard
-from brierkit.arrays import Flags, Ints
+from brierkit.arrays import Flags, Floats, Ints, ratio, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared, prepare
 from brierkit.engine.answers import Treatment
 from brierkit.engine.cells import BatchCells, score_batch
+from brierkit.engine.crowd import Crowd
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import on_reported_scale, reported_unit
-from brierkit.engine.steps import Steps
+from brierkit.engine.steps import Spans, Steps
 from brierkit.engine.unresolved import as_if_resolved
 from brierkit.engine.windows import NEVER
 from brierkit.errors import UsageError
@@ -41,6 +45,7 @@ class CombinationFacts:
     """What pooling found, beyond its rows."""
 
     of_samples: bool  # each pool is of one forecaster's samples
+    samples_averaged: bool  # some member of a larger pool is the mean of their samples
     moving: bool  # some pool is weighted by time
     timed: bool
     weights_in_time: bool | None  # None if no method learned weights
@@ -102,14 +107,20 @@ class Combination:
         shown = is_pool.copy()
         shown[best["entrant"].to_numpy()] = True
         prepared = prepared.showing(shown)
-        rivals = _Rivals.of(prepared, best, is_pool)
+        pooled = members.grouping.entrants["name"].filter(members.shown).implode()
+        is_member = entrants["name"].is_in(pooled, nulls_equal=True).to_numpy()
+        rivals = _Rivals.of(prepared, best, is_pool, is_member)
         card = Scorecard.of(prepared, prepared.cells(_own_cells, rivals))
 
-        table = _table(card, method, best, _gains(card, rivals))
+        tables = zip(*prepared.map(_against_members, rivals), strict=True)
+        with_best, with_all = map(pl.concat, tables)
+        table = _table(card, method, best, _gains(card, with_best), _average(card, with_all))
         order = {name: place for place, name in enumerate([*self.methods, BEST_MEMBER])}
         table = table[np.lexsort((table["method"].replace_strict(order), card.rows.group))]
+        sampled, alone = members.census.has(Treatment.SAMPLES), (best["members"] == 1).all()
         facts = CombinationFacts(
-            of_samples=members.census.has(Treatment.SAMPLES) and (best["members"] == 1).all(),
+            of_samples=sampled and alone,
+            samples_averaged=sampled and not alone,
             moving=bool((pools.table["record"] == "prices").any()),
             timed=members.timed,
             weights_in_time=isinstance(self.weights, WeightsInTime) if self.weights else None,
@@ -132,21 +143,24 @@ def _unused_names(methods: tuple[str, ...], data: Forecasts) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class _Rivals:
-    """The best member that each pool is set against."""
+    """The members that each pool is set against."""
 
     is_pool: Flags  # for each entrant
     group: Ints  # for each entrant
+    member_of: Ints  # for each entrant: their group if they were pooled, or else -1
     question_group: Ints  # for each question
     best: Ints  # the entrant, for each group of entrants and group of questions; or -1
 
     @classmethod
-    def of(cls, prepared: Prepared, best: pl.DataFrame, is_pool: Flags) -> "_Rivals":
+    def of(
+        cls, prepared: Prepared, best: pl.DataFrame, is_pool: Flags, is_member: Flags
+    ) -> "_Rivals":
         """Lay out a table of each `group` and `question_group`'s best `entrant`."""
         group = prepared.grouping.entrants["group"].to_numpy()
         question_group = prepared.grouping.question_group
         table = np.full((group.max(initial=0) + 1, question_group.max(initial=0) + 1), -1)
         table[best["group"].to_numpy(), best["question_group"].to_numpy()] = best["entrant"]
-        return cls(is_pool, group, question_group, table)
+        return cls(is_pool, group, pool_of_entrant(prepared, is_member), question_group, table)
 
     def is_best(self, question: Ints, entrant: Ints) -> Flags:
         """Mark the answers that are by their group's best member."""
@@ -155,7 +169,7 @@ class _Rivals:
 
 def _own_cells(scorer: BatchScorer, rivals: _Rivals) -> BatchCells:
     """Score the pools, and each group's best member on the questions that have a pool."""
-    cells, groups = score_batch(scorer), len(rivals.best)
+    cells, groups = score_batch(as_pooled(scorer, rivals.member_of)), len(rivals.best)
     question, entrant = cells.own["question"], cells.own["entrant"]
     pooled = (question * groups + rivals.group[entrant])[rivals.is_pool[entrant]]
 
@@ -167,26 +181,52 @@ def _own_cells(scorer: BatchScorer, rivals: _Rivals) -> BatchCells:
     return cells.where(kept(cells.own), None if cells.matched is None else kept(cells.matched))
 
 
-def _against_best(scorer: BatchScorer, rivals: _Rivals) -> pl.DataFrame:
-    """Match each pool's cells with its best member's, over the moments at which both stand."""
-    standing = scorer.moments.standing
-    standing = standing.where(
-        rivals.is_best(scorer.batch.windows.id[standing.question], standing.entrant)
-    )
-    tables = []
-    for group in np.unique(rivals.group[standing.entrant]).tolist() or [0]:
-        spans = standing.where(rivals.group[standing.entrant] == group)
-        losses = Steps.of(scorer.moments.clock, spans, scorer.losses(spans))
-        means = scorer.against(losses.otherwise(scorer.filled[1]) if scorer.filled else losses)
-        means = means.where(rivals.is_pool[means.entrant] & (rivals.group[means.entrant] == group))
-        tables.append(pl.DataFrame(scorer.table(means, matched=True, columns=("least", "most"))))
-    return pl.concat(tables)
+def _against_members(scorer: BatchScorer, rivals: _Rivals) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Match each pool's cells with its best member and with all of them, at shared moments."""
+    scorer = as_pooled(scorer, rivals.member_of)
+    picked = scorer.timing.mode in ("first", "last")
+    standing = picked_spans(scorer) if picked else scorer.moments.standing
+    member_of, with_best, with_all = rivals.member_of[standing.entrant], [], []
+    for group in np.unique(member_of[member_of >= 0]).tolist() or [0]:
+        members = standing.where(member_of == group)
+        question = scorer.batch.windows.id[members.question]
+        best = members.where(rivals.is_best(question, members.entrant))
+        pools = rivals.is_pool & (rivals.group == group)
+        best_losses = Steps.of(scorer.moments.clock, best, scorer.losses(best))
+        with_best.append(_matched(scorer, pools, best_losses))
+        with_all.append(_matched(scorer, pools, _mean_losses(scorer, members)))
+    return pl.concat(with_best), pl.concat(with_all)
 
 
-def _gains(card: Scorecard, rivals: _Rivals) -> dict[str, pl.Series]:
+def _mean_losses(scorer: BatchScorer, spans: Spans) -> Steps:
+    """Average the losses of the forecasts that stand at each moment."""
+    crowd, losses = Crowd(scorer.moments.clock, spans, least=1), scorer.losses(spans)
+    if not (infinite := np.isinf(losses)).any():
+        return crowd.mean(losses)
+    finite, share = crowd.mean(np.where(infinite, 0, losses)), crowd.mean(infinite * 1.0)
+    return crowd.steps(np.where(share.values > 0, np.inf, finite.values))
+
+
+def _matched(scorer: BatchScorer, entrants: Flags, losses: Steps) -> pl.DataFrame:
+    """Match the marked entrants' cells with other losses, over the moments at which both stand."""
+    means = scorer.against(losses.otherwise(scorer.filled[1]) if scorer.filled else losses)
+    means = means.where(entrants[means.entrant])
+    return pl.DataFrame(scorer.table(means, matched=True, columns=("least", "most")))
+
+
+def _average(card: Scorecard, matched: pl.DataFrame) -> Floats:
+    """Compute the members' mean loss in each row's group, weighted as their pool's own is."""
+    matched, rows = matched.filter(pl.col("weight") > 0), card.rows
+    group = rows.group[rows.of(matched["question"].to_numpy(), matched["entrant"].to_numpy())]
+    weight, size = matched["weight"].to_numpy(), rows.group.max(initial=0) + 1
+    weight = weight / (weight.max(initial=0) or 1)
+    total = sum_by(group, weight * matched["reference"].to_numpy(), size)
+    return np.asarray(ratio(total, sum_by(group, weight, size))[rows.group])
+
+
+def _gains(card: Scorecard, matched: pl.DataFrame) -> dict[str, pl.Series]:
     """Test each row's gain over its best member, as `compare` would. Positive is better."""
     prepared = card.prepared
-    matched = pl.concat(prepared.map(_against_best, rivals))
     question = matched["question"].to_numpy()
     row = card.rows.of(question, matched["entrant"].to_numpy())
     key = evidence_key(prepared.data.questions, question)
@@ -201,7 +241,11 @@ def _gains(card: Scorecard, rivals: _Rivals) -> dict[str, pl.Series]:
 
 
 def _table(
-    card: Scorecard, method: pl.Series, best: pl.DataFrame, gains: dict[str, pl.Series]
+    card: Scorecard,
+    method: pl.Series,
+    best: pl.DataFrame,
+    gains: dict[str, pl.Series],
+    average: Floats,
 ) -> pl.DataFrame:
     """Build the result's rows, in the scorecard's order. `method` is for each entrant."""
     rows, scores = card.rows, card.table()
@@ -215,7 +259,9 @@ def _table(
         *(column.alias(name) for name, column in gains.items()),
         *SKILL_COLUMNS,
         members=groups["members"].cast(pl.Int64),
-        average_member_score=on_reported_scale(pl.lit(groups["average"]), card.prepared.protocol),
+        average_member_score=on_reported_scale(
+            pl.lit(pl.Series(average, nan_to_null=True)), card.prepared.protocol
+        ),
         best_member=groups["name"],
     )
     return labelled(rows.labels.drop("forecaster"), figures)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.combination.members import Weights
+from brierkit.analyses.combination.members import Weights, pool_of_entrant
 from brierkit.analyses.combination.standing import pool_batch
 from brierkit.analyses.matching import has_own_outcomes, match_questions
 from brierkit.data import RECORD, TIME, Counts, Forecasts, Note
@@ -54,7 +54,7 @@ class Pools:
         enough for a pool, and on the others it takes two.
         """
         least = np.where(data.questions["status"] == "unresolved", 1, 2)
-        group = np.where(members.shown, members.grouping.entrants["group"].to_numpy(), -1)
+        group = pool_of_entrant(members, members.shown)
         found = members.map(pool_batch, group, least, tuple(methods), weights)
         table = pl.concat([table for tables, _ in found for table in tables], how="diagonal")
         excluded = sum((rows for _, rows in found), Counter[str]())

@@ -49,11 +49,16 @@ def pool_batch(
     return tables, Counter(batch.excluded) + excluded
 
 
+def picked_spans(scorer: BatchScorer) -> Spans:
+    """Let each forecast that --at first or last picks stand to the end of its question."""
+    picked, clock = scorer.moments.scored, scorer.moments.clock
+    return replace(picked, end=clock.bounds[1:][picked.question])
+
+
 def _standing(scorer: BatchScorer, answers: Answers, clock: Clock) -> Spans:
-    """Find when each forecast is in its pool. One chosen by --at first or last stays there."""
+    """Find when each forecast is in its pool."""
     if scorer.timing.mode in ("first", "last"):
-        picked = scorer.moments.scored
-        return replace(picked, end=clock.bounds[1:][picked.question])
+        return picked_spans(scorer)
     spans = until_replaced(scorer.batch, scorer.timing, clock)
     return (standing_spans(answers, clock, spans) if scorer.timing.by_answer else spans).nonempty()
 

@@ -34,10 +34,12 @@ def describe(findings: Findings) -> Findings:
         del lines["reference"]
     if facts.timed and not (protocol.at or protocol.every):
         lines["timing"] = (
-            "Each pool is of the forecasts standing at each moment, and is weighted by time. "
+            "Each pool is of the forecasts standing at each moment, and is weighted by time."
             if facts.moving
-            else "Each pool is scored once, when its last member came in. "
-        ) + "Members are timed as `score` times them."
+            else "Each pool and its members are scored once, when the last of them came in."
+        )
+    if facts.samples_averaged:
+        lines["members"] = "Each forecaster's samples are first averaged into one forecast."
     if findings.rows.height:
         lines |= _method_words(facts)
     notes = [*facts.input_notes, *findings.notes]
@@ -136,10 +138,8 @@ def _verdict(findings: Findings, facts: CombinationFacts) -> str:
         standing = "clearly did worse than " + ("every pool" if pools.height > 1 else "the pool")
     elif (pools["gain_high"] < 0).all():
         standing = "did better, but was picked with hindsight and may not do so again"
-    else:
-        best = rows.filter(method=BEST_MEMBER).row(0, named=True)
-        standing = f"scored {number(best['score'])}"
-        if best["n"] != top["n"]:
-            standing += f" on {plural(best['n'], 'question')}"
-        standing += ", but was picked with hindsight"
+    elif (best := rows.filter(method=BEST_MEMBER).row(0, named=True))["n"] == top["n"]:
+        standing = f"scored {number(best['score'])}, but was picked with hindsight"
+    else:  # so their score is of other questions than the pools'
+        standing = f"answered only {best['n']:,} of these questions, so go by the gain on those"
     return f"{verdict} The best member, {_name(top)}, {standing}."
