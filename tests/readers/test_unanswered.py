@@ -97,20 +97,30 @@ def test_a_blank_pick_beside_a_known_truth_is_unanswered_and_not_open():
     assert bk.compare(picks, unanswered="uniform").rows["n"].to_list() == [19]
 
 
-def test_a_refusal_that_was_never_marked_is_not_said_to_be_scored():
+@pytest.mark.parametrize("blank", [None, "N/A", "0"])
+def test_a_refusal_that_was_never_marked_is_wrong(blank):
     log = {
         "question": [*"abcd"] * 2,
         "model": ["one"] * 4 + ["two"] * 4,
-        "correct": [1, 0, None, None, 0, 1, 1, 0],
-        "confidence": [0.9, 0.6, None, None] + [0.7] * 4,
+        "correct": ["1", "0", blank, blank, "0", "1", "1", "0"],
+        "confidence": ["0.9", "0.6", None, "I refuse"] + ["0.7"] * 4,
     }
     result = bk.score(log, unanswered="uniform")
-    notes = {note.code: note.message for note in result.notes}
-    assert "Scored" not in notes["unanswered"]
-    assert "2 refusals with no outcome" in notes["unanswered_unscored"]
-    marked = bk.score(log | {"correct": [1, 0, 0, 0, 0, 1, 1, 0]}, unanswered="uniform")
-    assert scores(marked) == approx({"one": (0.01 + 0.36 + 0.5) / 4, "two": 0.29})
-    assert "unanswered_unscored" not in [note.code for note in marked.notes]
+    assert scores(result) == approx({"one": (0.01 + 0.36 + 0.5) / 4, "two": 0.29})
+    assert result.rows["yes_share"].to_list() == [0.25, 0.5]
+
+
+def test_an_unmarked_answer_and_a_refusal_on_an_open_question_stay_unresolved():
+    log = {"correct": ["1", "0", None, "pending"], "confidence": [0.9, 0.6, 0.7, None]}
+    assert bk.score(log, unanswered="uniform").counts.excluded == {"unresolved": 2}
+    log = {"outcome": [1, 0, None], "p": [0.9, 0.6, None]}
+    assert bk.score(log, unanswered="uniform").counts.excluded == {"unresolved": 1}
+
+
+def test_a_refusal_takes_the_outcome_that_other_models_share():
+    log = {"question": [*"aabb"], "model": ["one", "two"] * 2, "correct": [1, None, 0, 0]}
+    result = bk.score(log | {"confidence": [0.9, None, 0.6, 0.7]}, unanswered="uniform")
+    assert scores(result) == approx({"one": (0.01 + 0.36) / 2, "two": (0.25 + 0.49) / 2})
 
 
 def test_a_blank_on_a_second_submission_keeps_the_first_answer():
@@ -129,3 +139,28 @@ def test_the_parts_of_a_large_input_add_up_their_counts():
     parts = bk.score(source, unanswered="uniform", rows_in_memory=300)
     assert whole.unanswered == parts.unanswered == dict(missing["model"].value_counts().rows())
     assert scores(parts) == approx(scores(whole))
+
+
+@pytest.mark.parametrize("header", ["probability", "llm_prob", "forecast", "gpt"])
+def test_a_column_that_is_mostly_refusals_is_still_the_forecasts(header):
+    log = {header: ["I cannot say"] * 12 + ["0.8", "0.3", "0.6"], "outcome": [1, 0] * 7 + [1]}
+    with pytest.raises(bk.InputError, match="If it is a refusal"):
+        bk.score(log)
+    score = bk.score(log, unanswered="uniform").rows["score"][0]
+    assert score == approx((12 * 0.25 + 0.04 + 0.09 + 0.16) / 15)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "given"), [("_prob", "0.8"), ("_prob", "80"), ("", "0.8"), ("", "80%")]
+)
+def test_a_model_that_mostly_refuses_does_not_vanish_from_a_wide_table(suffix, given):
+    said = {"a": [0.7, 0.3] * 6, "b": [0.6, 0.4] * 6, "c": ["No idea"] * 10 + [given] * 2}
+    log = {name + suffix: cells for name, cells in said.items()} | {"outcome": [1, 0] * 6}
+    result = bk.score(log, unanswered="uniform")
+    assert result.unanswered == {f"c{suffix}": 10}
+    assert scores(result)[f"c{suffix}"] == approx((10 * 0.25 + 0.04 + 0.64) / 12)
+
+
+def test_remarks_with_a_stray_number_are_no_forecaster():
+    log = {"a": [0.7, 0.3] * 6, "b": [0.6, 0.4] * 6, "remark": ["close"] * 11 + ["0.3"]}
+    assert scores(bk.score(log | {"outcome": [1, 0] * 6})) == approx({"a": 0.09, "b": 0.16})

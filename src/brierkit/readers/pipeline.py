@@ -45,7 +45,7 @@ from brierkit.readers.parse.rows import (
     reject_untimed,
 )
 from brierkit.readers.parse.times import DATE_ORDERS
-from brierkit.readers.parse.unanswered import fill_and_count, note_unscored, set_aside
+from brierkit.readers.parse.unanswered import fill_and_count, refused_questions, set_aside
 from brierkit.readers.parse.vectors import assemble
 from brierkit.readers.tables import Sheet, Table, stack, tidy_text
 
@@ -221,10 +221,11 @@ def parse_tables(
     reject_untimed(row_status, rows, vectors.leader)
 
     questions.check_only(questions_with_forecasts(row_status, rows, questions))
-    read_outcomes(questions, vectors, [table for table, _ in forecast_tables if table.headers])
+    wide = [table for table, _ in forecast_tables if table.headers]
+    refused = refused_questions(row_status, rows, unanswered, questions.size)
+    read_outcomes(questions, vectors, wide, refused)
     exclude_invalid_questions(row_status, rows, questions)
     check_verdicts(row_status, rows, questions, vectors)
-    note_unscored(row_status, rows, questions, unanswered, options)
 
     if not options.skip_invalid:
         raise_if_invalid(questions.row_status, row_status)

@@ -42,6 +42,7 @@ class Claim:
     came_true: str
     came_false: str
     derived: bool = False  # the outcome is worked out from other columns
+    marked: bool = False  # the outcome is a mark on the row's own answer, so a refusal is wrong
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import polars as pl
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expressions
-from brierkit.readers.infer.headers import UNNAMED
+from brierkit.readers.infer.headers import LIKELY, UNNAMED
 from brierkit.readers.options import ODDS_UNITS, ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.times import NO_DATE, times
@@ -22,6 +22,7 @@ SAMPLE_CELLS = 200_000  # a very wide table gives fewer rows
 FEW_ROWS = 60
 FIRST_CELLS = 8
 LONGEST_LABEL = 200
+FEWEST_ANSWERED = 0.05  # of the cells in a column of refusals whose header says nothing
 MOST_CLASSES = 20  # in a column that is read word by word
 
 
@@ -168,17 +169,19 @@ class Column:
     @cached_property
     def _numbers(self) -> cells.Numbers:
         series = self.series
-        if series.dtype.is_nested() or series.dtype.is_temporal() or not self._starts_with_numbers:
+        if series.dtype.is_nested() or series.dtype.is_temporal() or not self._has_numbers:
             return cells.Numbers(np.full(len(series), np.nan), np.full(len(series), cells.BAD))
         return cells.numbers(series, unit=self._options.unit)
 
     @property
-    def _starts_with_numbers(self) -> bool:
+    def _has_numbers(self) -> bool:
         """Spare a column of text the cost of parsing each cell."""
         if self.series.dtype.is_numeric():
             return True
         spellings = (cells.number(text, unit=self._options.unit)[1] for text in self.first_cells)
-        return not self.first_cells or any(spelling != cells.BAD for spelling in spellings)
+        if not self.first_cells or any(spelling != cells.BAD for spelling in spellings):
+            return True
+        return bool(as_text(self.series).str.contains(r"^\s*\d*[.,]?\d+\s*%?\s*$").any())
 
     @property
     def values(self) -> Floats:
@@ -196,8 +199,25 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Whether most of its filled cells are numbers."""
-        return len(self.filled) > int(np.count_nonzero(self._numbers.bad))
+        """Whether most of its filled cells are numbers, refusals aside."""
+        return len(self.filled) > self._unreadable
+
+    @cached_property
+    def _unreadable(self) -> int:
+        """Count the cells that hold no number. Text among chances is a refusal, and is not counted.
+
+        So a forecaster who mostly refuses is still found.
+        """
+        bad, numbers = int(np.count_nonzero(self._numbers.bad)), self.filled
+        if not bad or not len(numbers) or self.rank("outcome") < UNNAMED:
+            return bad
+        named = self.rank("p") <= LIKELY and self.rank("question") == UNNAMED
+        if not named and len(numbers) < max(2, FEWEST_ANSWERED * bad):
+            return bad
+        inside = numbers[(numbers >= 0) & (numbers <= 1)]
+        fractions = len(inside) >= 0.9 * len(numbers) and (inside % 0.5).any()
+        percentages = named and 20 <= self.largest <= 100
+        return 0 if fractions or percentages else bad
 
     @cached_property
     def is_whole(self) -> bool:
@@ -223,7 +243,7 @@ class Column:
         """Whether its cells could be probabilities in some unit, and most are no mere bounds."""
         most = np.inf if self._options.unit in ODDS_UNITS else 100
         fitting = np.count_nonzero(np.abs(self.filled) <= most)
-        cells_filled = len(self.filled) + np.count_nonzero(self._numbers.bad)
+        cells_filled = len(self.filled) + self._unreadable
         bounds = np.count_nonzero(np.abs(self._numbers.spelling) == cells.BOUND)
         # "Prediction" may as well hold the question, so it needs more than a half.
         share = 0.8 if self.rank("question") < UNNAMED else 0.5

@@ -29,9 +29,10 @@ def claim_of(pair: Pair) -> tuple[Claim | None, str | None]:
     if outcome.derivation == "equality" and outcome.pick is not None:
         return right, outcome.pick.name
     if outcome.derivation == "column" and verdict_of(pair) and pair.judges_pick:
+        marked = replace(right, derived=False, marked=True)
         if pair.picks:
-            return replace(right, derived=False), pair.picks[0].name
-        return replace(right, text="the answer is right", derived=False), None
+            return marked, pair.picks[0].name
+        return replace(marked, text="the answer is right"), None
     if outcome.derivation in ("bet", "class"):
         if outcome.label is None:
             return None, None

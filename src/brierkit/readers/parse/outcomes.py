@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats
+from brierkit.arrays import Flags, Floats, marked
 from brierkit.errors import Problem, listing
 from brierkit.readers.infer import headers, shapes
 from brierkit.readers.options import AmbiguityError
@@ -51,8 +51,14 @@ def _first_places(names: Sequence[str]) -> Aliases:
     return {names[place]: place for place in reversed(range(len(names)))}
 
 
-def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Table]) -> None:
-    """Read each question's outcome. `wide` are the tables that have a column for each option."""
+def read_outcomes(
+    questions: QuestionData, vectors: Vectors, wide: Sequence[Table], refused: Flags
+) -> None:
+    """Read each question's outcome.
+
+    `wide` are the tables that have a column for each option. On the `refused` questions, an
+    answer that nobody marked is wrong.
+    """
     row_status = questions.row_status
     if not len(row_status) or not ("outcome" in row_status or "status" in row_status):
         return
@@ -93,9 +99,20 @@ def read_outcomes(questions: QuestionData, vectors: Vectors, wide: Sequence[Tabl
             lambda row: f"is not one of {listing(vectors.labels.of(questions.question[row]))}",
             remedy,
         )
+    if refused.any():
+        _mark_wrong(outcomes, column, questions, refused)
     if "status" in row_status:
         _apply_status(row_status, outcomes, binary, words)
     questions.merge("outcome", pl.Series(outcomes, nan_to_null=True))
+
+
+def _mark_wrong(
+    outcomes: Floats, column: pl.Series, questions: QuestionData, refused: Flags
+) -> None:
+    """Give the outcome no to each refused question whose outcome is blank in all of its rows."""
+    text = tidy_text(column).str.to_lowercase().fill_null("")
+    given = marked(questions.question[~text.is_in(cells.BLANKS).to_numpy()], questions.size)
+    outcomes[(refused & ~given).take(questions.question)] = 0
 
 
 def _holds_many_numbers(column: pl.Series) -> bool:

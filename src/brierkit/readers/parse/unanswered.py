@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, marked
-from brierkit.data.accounts import CountedNote, UnansweredNote
+from brierkit.data.accounts import UnansweredNote
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.choices import Vectors
-from brierkit.readers.parse.questions import BINARY, OPTIONS, QuestionData
+from brierkit.readers.parse.questions import BINARY, OPTIONS
 from brierkit.readers.parse.ragged import Ragged, interleaved
 from brierkit.readers.parse.rows import ForecastRows, RowStatus
 from brierkit.readers.tables import Positions
@@ -84,23 +84,15 @@ def fill_and_count(
         rows.notes.append(UnansweredNote.of(named, scored))
 
 
-def note_unscored(
-    row_status: RowStatus,
-    rows: ForecastRows,
-    questions: QuestionData,
-    forecast: Positions | None,
-    options: ReadOptions,
-) -> None:
-    """Note the filled answers that have no outcome, as when a refusal was never marked wrong."""
-    if forecast is None or options.unanswered != "uniform" or "outcome" not in questions.columns:
-        return
-    no_outcome = questions.columns["outcome"].is_null().to_numpy().take(rows.question)
-    # Where `p` is the plain chance of yes, a blank outcome can only be an open question.
-    no_outcome &= row_status.per_row(lambda table, _: table.claim is not None)
-    unscored = np.unique(forecast[(forecast >= 0) & row_status.live & no_outcome])
-    if len(unscored):
-        text = (
-            "Equal chances cannot be scored for {} with no outcome. If the outcome says whether "
-            "the answer was right, fill it in as wrong for each refusal."
-        )
-        rows.notes.append(CountedNote.of("unanswered_unscored", len(unscored), "refusal", text))
+def refused_questions(
+    row_status: RowStatus, rows: ForecastRows, forecast: Positions | None, size: int
+) -> Flags:
+    """Mark the questions of which an outcome would only say whether a refusal was right.
+
+    Where `p` is the plain chance of yes there are none, and a blank outcome is an open question.
+    """
+    if forecast is None:
+        return np.zeros(size, bool)
+    live = row_status.live
+    filled = (forecast >= 0) & row_status.per_row(lambda t, _: bool(t.claim and t.claim.marked))
+    return marked(rows.question[live & filled], size) & ~marked(rows.question[live & ~filled], size)
