@@ -377,3 +377,20 @@ def test_plenty_of_questions_and_no_winner_is_no_clear_difference():
     assert bk.compare(data).verdict.startswith("No clear difference between a and b, scoring 0.260")
     clustered = data.with_columns(cluster=pl.col("question").rank("dense") // 70)
     assert bk.compare(clustered).verdict.startswith("Too few clusters")
+
+
+@pytest.mark.parametrize("timing", [{}, {"every": "continuous"}])
+def test_a_repeated_forecast_meets_a_moving_price_as_it_does_in_score(timing):
+    log = {
+        "question": ["a", "a", "a", "b", "b"],
+        "time": [f"2024-01-0{day}" for day in (1, 5, 9, 1, 6)],
+        "closes": ["2024-01-10"] * 5,
+        "p": [0.7, 0.7, 0.7, 0.2, 0.4],
+        "market": [0.5, 0.8, 0.95, 0.3, 0.1],
+        "outcome": [1, 1, 1, 0, 0],
+    }
+    on_a = 0.4 * 0.25 + 0.4 * 0.04 + 0.2 * 0.0025 if timing else 0.25
+    expected = pytest.approx((on_a + (0.09 + 0.01) / 2) / 2)
+    assert bk.score(log, reference="market", **timing).rows["reference_score"][0] == expected
+    assert bk.compare(log, "p", "market", **timing).rows["score_b"][0] == expected
+    assert bk.compare(log, "market", "p", **timing).rows["score_a"][0] == expected

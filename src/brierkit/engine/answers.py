@@ -210,7 +210,7 @@ def scored_together(
     moments, each as one tick.
     """
     if timing.pair:
-        by_time, moments = _pair_moments(answers, timing.pair, clock, spans)
+        by_time, moments = _pair_moments(answers, timing, clock, spans)
     else:
         by_time, moments = _field_moments(answers, clock, spans)
     flags = by_time.take(answers.batch.question)
@@ -259,14 +259,16 @@ def _field_moments(answers: Answers, clock: Clock, spans: Spans) -> tuple[Flags,
 
 
 def _pair_moments(
-    answers: Answers, pair: tuple[int, ...], clock: Clock, spans: Spans
+    answers: Answers, timing: Timing, clock: Clock, spans: Spans
 ) -> tuple[Flags, Ints]:
     """Mark the questions on which two entrants are compared by time, and list the others' ticks.
 
     That is the first tick at which both stand. Where they never meet, each keeps their own first.
     """
-    theirs = np.isin(answers.batch.entrant.take(answers.first), pair)
-    by_time = answers.by_question(theirs & answers.treated(Treatment.BY_TIME))
+    pair, entrant = timing.pair, answers.batch.entrant.take(answers.first)
+    theirs = np.isin(entrant, pair)
+    leading = theirs & (entrant != timing.follower)
+    by_time = answers.by_question(leading & answers.treated(Treatment.BY_TIME))
     by_time |= ~answers.by_question(theirs & ~answers.treated(Treatment.PRICES))
     if by_time.all():
         return by_time, spans.start[:0]

@@ -216,7 +216,8 @@ class Prepared(InContext):
 
         `together` says whether entrants are scored at moments that they share; None keeps that.
         """
-        protocol = replace(self.protocol, **{"every": None, "at": None, **timing_options})
+        changes: dict[str, Any] = {"every": None, "at": None, **timing_options}
+        protocol = replace(self.protocol, **changes)
         if together is None:
             together = self.timing.together
         timing = _resolve_timing(self, protocol, together)
@@ -227,6 +228,11 @@ class Prepared(InContext):
         applied = _applied_timing(self, timing)
         protocol = replace(protocol, timing=record, after_close=after_close, applied_timing=applied)
         return self._with(protocol=protocol, timing=timing)._with_base_rate_filler()
+
+    def with_follower(self, name: str) -> "Prepared":
+        """Compare one of a pair at the other's moments alone, as a reference column is."""
+        follower = self.grouping.entrants["name"].index_of(name)
+        return self._with(timing=replace(self.timing, follower=follower))
 
     def as_scored(self) -> "Prepared":
         """Go from the shared moments of a comparison to the timing that `score` gives."""
@@ -501,7 +507,7 @@ def _resolve_timing(prepared: Prepared, protocol: Protocol, together: bool) -> T
     if not chosen and (prepared.timed or census.has(Treatment.FORM, Treatment.SAMPLES)):
         timing = replace(timing, mode="answer", together=together)
     if together and prepared.timed:
-        timing = replace(timing, pair=prepared.timing.pair)
+        timing = replace(timing, pair=prepared.timing.pair, follower=prepared.timing.follower)
     _check_timing(prepared, timing)
 
     # Where one of the two dates is missing throughout, the other stands in, and is named.

@@ -43,6 +43,7 @@ class Timing:
     schedule: int = 0  # the least time planned for a question with no close
     together: bool = False  # entrants are compared, so they are scored at moments that they share
     pair: tuple[int, ...] = ()  # the two entrants who are compared, if it is only those
+    follower: int | None = None  # the one of those who is a column in the other's rows
     first_only: bool = False  # by answer, but an updated one is scored on its first forecast
 
     @property

@@ -44,13 +44,14 @@ class Sides:
 
     def prepare(self, pair: tuple[str, ...], protocol: Protocol) -> Prepared:
         """Prepare the input for a comparison of two of the sides."""
-        data = self.matched
-        if self.column is not None and self.column in pair:
-            (other,) = set(pair) - {self.column}
-            # A column speaks of the question in its own row, which matching by case would turn.
-            source = self.data if has_own_outcomes(self.data) else data
-            data = _with_column_as_forecaster(source, self.column, other)
-        return prepare(data, replace(protocol, forecaster=pair), pair=True)
+        protocol = replace(protocol, forecaster=pair)
+        if self.column is None or self.column not in pair:
+            return prepare(self.matched, protocol, pair=True)
+        (other,) = set(pair) - {self.column}
+        # A column speaks of the question in its own row, which matching by case would turn.
+        source = self.data if has_own_outcomes(self.data) else self.matched
+        data = _with_column_as_forecaster(source, self.column, other)
+        return prepare(data, protocol, pair=True).with_follower(self.column)
 
 
 def _find_side(data: Forecasts, name: str, flag: str) -> str:
