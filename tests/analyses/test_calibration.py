@@ -523,3 +523,12 @@ def test_tampere(shared, classes, over, published):
     events = days.select(p=pl.sum_horizontal(classes), outcome=pl.col("obs") > over)
     names = ("score", "reliability", "resolution", "uncertainty")
     assert figures(events, names, bins="distinct") == approx(published, abs=1e-6)
+
+
+def test_murphys_parts_do_not_jump_when_one_more_row_splits_the_buckets():
+    p = np.resize([0.01, 0.03, 0.08], 200)
+    y = np.arange(200) % 12 == 2
+    before, after = (bk.calibration(y[:n], p[:n]).rows.row(0, named=True) for n in (199, 200))
+    assert [len(row["buckets"]) for row in (before, after)] == [1, 2]
+    assert before["resolution"] == after["resolution"] == pytest.approx(0, abs=1e-12)
+    assert after["reliability"] == pytest.approx((p.mean() - y.mean()) ** 2)

@@ -18,6 +18,7 @@ from brierkit.stats.units import Units
 
 # The edges at which the lowest bucket is split in turn. The highest is split at 1 minus these.
 TAIL_EDGES = np.array([0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0005, 0.0002, 0.0001])
+USUAL_BUCKETS = 10
 RARE_SHARE = 0.75
 FEWEST_TO_SPLIT = 200  # forecasts
 
@@ -64,7 +65,7 @@ def automatic_bins(data: Forecasts) -> Bins:
         TAIL_EDGES[1:][(counts[:-1] >= crowded) & (counts[0] >= RARE_SHARE * total[0])]
         for counts in (lowest, highest)
     )
-    edges = np.concatenate([np.arange(11) / 10, low, (1 - high).round(4)])
+    edges = np.concatenate([np.arange(USUAL_BUCKETS + 1) / USUAL_BUCKETS, low, (1 - high).round(4)])
     return replace(Bins.between(np.sort(edges)), automatic=True)
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.buckets import Bins
+from brierkit.analyses.buckets import USUAL_BUCKETS, Bins
 from brierkit.analyses.calibration.chunks import (
     Chunk,
     FitSettings,
@@ -263,8 +263,10 @@ def _two_part_test(terms: TwoPartTerms, statistics: SufficientStatistics) -> Two
 
 def _fit_settings(protocol: Protocol, summary: _CellSummary) -> FitSettings:
     """Gather what the fits of all chunks share."""
+    bins = summary.settings.bins
     return FitSettings(
-        bins=summary.settings.bins,
+        # One more row can split an automatic bucket, and must not make Murphy's parts jump.
+        bins=Bins.equal(USUAL_BUCKETS) if bins.automatic else bins,
         shared_options=summary.settings.shared_options,
         chart_steps=curves.resolution(len(summary.rows)),
         resamples=summary.resamples,
