@@ -162,3 +162,9 @@ def test_advice_for_one_probability_with_options_and_for_a_frame_of_models():
     for analysis in (bk.score, bk.compare):
         with pytest.raises(bk.BrierkitError, match="If each column is a model"):
             analysis(Y, frame)
+
+
+def test_the_outcomes_may_be_named_as_in_brier_score():
+    y, p, other = [1, 0, 1, 0], [0.9, 0.2, 0.6, 0.3], [0.5] * 4
+    assert bk.calibration(y=y, p=p).rows["score"][0] == pytest.approx(0.075)
+    assert bk.compare(y=y, a=p, b=other).rows["difference"][0] == pytest.approx(0.075 - 0.25)

@@ -51,6 +51,7 @@ def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
     the source names flags. The command and the page read the groups through `option_groups`.
 
     If its keywords include `ArrayKeywords`, a call on arrays reaches it as a call on `Forecasts`.
+    The outcomes, which are its `source`, may then be named `y`, as in `brier_score`.
     """
 
     def decorate(function: Function) -> Function:
@@ -60,9 +61,12 @@ def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
         def public(*arguments: object, **keywords: object) -> object:
             from brierkit.api.wording import call_from_python
 
+            takes_arrays = "clusters" in signature.parameters
+            if takes_arrays and "y" in keywords and not arguments and "source" not in keywords:
+                arguments = (keywords.pop("y"),)
             _check_keywords(function.__name__, signature, keywords)
             may_have_arrays = len(arguments) > 1 or not ARRAY_KEYWORDS.isdisjoint(keywords)
-            if may_have_arrays and "clusters" in signature.parameters:
+            if may_have_arrays and takes_arrays:
                 from brierkit.api.arrays import with_arrays_read
 
                 takes_names = "a" in signature.parameters
