@@ -19,6 +19,7 @@ from brierkit.data import Counts, Forecasts
 from brierkit.data.forecasts import QUESTION_SCHEMA
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers import ReadOptions
+from brierkit.readers.files.records import ordered_labels
 from brierkit.rules.events import BRIER
 from brierkit.rules.inputs import (
     Array,
@@ -28,7 +29,7 @@ from brierkit.rules.inputs import (
     is_masked,
     widen_probabilities,
 )
-from brierkit.rules.labels import yes_column
+from brierkit.rules.labels import is_out_of_order, yes_column
 
 # The options of reading that apply to arrays too.
 LABEL_KEYWORDS = ("yes", "options", "normalize")
@@ -48,6 +49,7 @@ class _Model:
     p: Floats
     options: list[str] | None
     no_and_yes: tuple[str, str] | None = None  # the labels of two columns
+    ordered: bool = False  # the options are in their order, as the ranked score needs
 
 
 def with_arrays_read(
@@ -174,7 +176,7 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
         keywords["reference"] = f"column:{REFERENCE_COLUMN}"
     return Forecasts(
         forecasts=_forecast_table(list(models.values())),
-        questions=_question_table(questions, first.options),
+        questions=_question_table(questions, first),
         forecasters=pl.Series("forecaster", list(models), pl.String),
         counts=Counts(count * len(models)),
         forecast_columns=forecast_columns,
@@ -224,7 +226,8 @@ def _check_model(
         return _Model(outcomes, np.broadcast_to(chances, outcomes.shape), None)
     chances /= chances.sum(axis=1, keepdims=True)
     if len(labels) > 2:
-        return _Model(outcomes, chances, [str(label) for label in labels])
+        ordered = labelling["options"] is not None or not is_out_of_order(y, p)
+        return _Model(outcomes, chances, [str(label) for label in labels], ordered=ordered)
     column = yes_column(labels, labelling["yes"])
     no_and_yes = str(labels[1 - column]), str(labels[column])
     return _Model((outcomes == column).astype(np.float64), chances[:, column], None, no_and_yes)
@@ -274,6 +277,8 @@ def _labels(values: Any, keyword: str, count: int) -> pl.Series:
         )
     if isinstance(values, pl.Series):
         return values.cast(pl.String) if values.dtype == pl.Categorical else values
+    if (ordered := ordered_labels(values)) is not None:
+        return ordered
     if found.dtype.kind in "biufU":
         return pl.Series(found, nan_to_null=True)
     if found.dtype.kind == "M":
@@ -294,13 +299,13 @@ def _forecast_table(models: list[_Model]) -> pl.DataFrame:
     return table.with_columns(_probability_column(np.concatenate([model.p for model in models])))
 
 
-def _question_table(columns: dict[str, Any], options: list[str] | None) -> pl.DataFrame:
+def _question_table(columns: dict[str, Any], model: _Model) -> pl.DataFrame:
     """Build the questions table. Each case is a resolved question, named by its position."""
     known = {name: pl.col(name) for name in columns} | {
         "question": pl.int_range(pl.len()),
-        "kind": pl.lit("binary" if options is None else "options"),
-        "options": pl.lit(options),
-        "ordered": pl.lit(options is not None),
+        "kind": pl.lit("binary" if model.options is None else "options"),
+        "options": pl.lit(model.options),
+        "ordered": pl.lit(model.ordered),
         "status": pl.lit("resolved"),
     }
     return pl.DataFrame(columns).select(

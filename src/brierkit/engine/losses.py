@@ -40,7 +40,7 @@ def resolve_rule(
     check_rule_options(protocol, rule.name)
     if rule.ordered and not _with_many_options(questions)["ordered"].all():
         raise UsageError(
-            f"--rule {rule.name} needs the options' order, and row order is not one. "
+            f"--rule {rule.name} needs the options' order, which the input does not show. "
             "Give it as --options low,mid,high."
         )
     if intervals and rule.numeric:

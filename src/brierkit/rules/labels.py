@@ -185,14 +185,21 @@ def order_columns(rows: Array, source: Any, labels: Sequence[Any] | None, name: 
     return rows
 
 
-def check_order(y: Any, p: Any) -> None:
-    """Raise if p's column names, as numbers or as y's ordered categories, are out of order."""
+def is_out_of_order(y: Any, p: Any) -> bool:
+    """Say whether p's column names, as numbers or as y's ordered categories, are out of order."""
     names, dtype = column_names(p) or [], getattr(y, "dtype", None)
     ranks = [_normalize(name) for name in names]
     if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
         place = {_normalize(label): float(at) for at, label in enumerate(dtype.categories)}  # type: ignore[union-attr]
         ranks = [place.get(rank, "") for rank in ranks]
-    if all(isinstance(rank, float) for rank in ranks) and sorted(ranks) not in (ranks, ranks[::-1]):
+    known = all(isinstance(rank, float) for rank in ranks)
+    return known and sorted(ranks) not in (ranks, ranks[::-1])
+
+
+def check_order(y: Any, p: Any) -> None:
+    """Raise if p's columns are out of order."""
+    if is_out_of_order(y, p):
+        names = column_names(p) or []
         raise InputError(
             f"The columns {listing(names)} look out of order, which changes this score. "
             "List them from lowest to highest, as options=[...]."

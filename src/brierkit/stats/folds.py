@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from brierkit.arrays import Flags, Ints
+from brierkit.arrays import Flags, Floats, Ints
 
 FOLDS = 10
 UNJUDGED = -1
@@ -38,7 +38,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Folds:
-    """Which units each fit may use, and which it judges. It depends on no outcome.
+    """Which units each fit may use, and which it judges.
 
     Units in one stratum are used by the same fits, so their data can be summed before fitting.
     """
@@ -49,17 +49,27 @@ class Folds:
     in_time: bool  # forward chaining, and not cross-validation
 
     @classmethod
-    def of(cls, units: int, timeline: Timeline | None = None, count: int = FOLDS) -> "Folds":
+    def of(
+        cls,
+        units: int,
+        timeline: Timeline | None = None,
+        count: int = FOLDS,
+        fingerprints: Floats | None = None,
+    ) -> "Folds":
         """Split units into at most `count` folds of about equal size.
 
         Units are dealt at random, with a fixed seed, if there is no timeline or if it leaves over
         half of them with nothing to learn from, as when a contest's forecasts are made together.
+        With `fingerprints`, they are put in order by those first, so that the order of the input
+        changes nothing. Any order gives a deal that is equally random.
         """
         if timeline is not None and units:
             chained = cls._chained(timeline, count)
             if 2 * np.count_nonzero(chained.fold != UNJUDGED) >= units:
                 return chained
         stratum = np.random.default_rng(0).permutation(units) % count
+        if fingerprints is not None:
+            stratum[np.lexsort(fingerprints)] = stratum.copy()
         if units < 2:
             return cls(np.full(units, UNJUDGED), stratum, np.empty((0, 1), np.bool_), in_time=False)
         return cls(stratum, stratum, ~np.eye(min(count, units), dtype=np.bool_), in_time=False)
@@ -80,3 +90,16 @@ class Folds:
         """Mark the units to fit to and the units to judge, for each fit."""
         for fold, strata in enumerate(self.training):
             yield strata[self.stratum], self.fold == fold
+
+
+def fingerprints_of(p: Floats, outcome: Floats | Ints, weight: Floats) -> Floats:
+    """Make keys for `np.lexsort` that order cases by their content, and add up over a unit.
+
+    `p` is shaped (cases,), or (options, cases) with NaN for the options that a case lacks.
+    Outcomes only break ties between equal forecasts.
+    """
+    rows = np.nan_to_num(np.atleast_2d(p))
+    said = np.sqrt(np.arange(len(rows)) + np.pi) @ rows
+    # The sine keeps apart units whose chances have the same sum. Whole numbers add up exactly.
+    keys = weight / weight.max(initial=1e-300) * (2 + np.sin([said + np.e * outcome, said]))
+    return np.asarray(np.rint(keys * 2**28))

@@ -22,12 +22,12 @@ from brierkit.analyses.recalibration.cases import Cases, Record
 from brierkit.analyses.recalibration.gain import gain_columns, held_out_losses
 from brierkit.analyses.recalibration.maps import Map, RecalibrationMap
 from brierkit.analyses.scorecard import Pooling
-from brierkit.arrays import Flags, Ints, count_by, stable_order
+from brierkit.arrays import Flags, Ints, count_by, stable_order, sum_by
 from brierkit.data import Note
 from brierkit.engine import Prepared
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.options import option
-from brierkit.stats.folds import UNJUDGED, Folds, Timeline
+from brierkit.stats.folds import UNJUDGED, Folds, Timeline, fingerprints_of
 from brierkit.stats.recalibration.options import MOST_VECTOR_OPTIONS, fit_options
 from brierkit.stats.recalibration.yes_no import YesNoMap, fit_yes_no
 from brierkit.stats.units import Units
@@ -201,8 +201,13 @@ def _fit_row(
     """Fit one row's maps. `units` are made from its cells, and `timeline` dates those."""
     assert units.of_cell is not None
     count = len(units.row)
-    folds = Folds.of(count, timeline and timeline.of_units(units.of_cell, count))
-    stratum = folds.stratum[units.of_cell][cases.cell]
+    unit = units.of_cell[cases.cell]
+    folds = Folds.of(
+        count,
+        timeline and timeline.of_units(units.of_cell, count),
+        fingerprints=sum_by(unit, fingerprints_of(cases.p, cases.outcome, cases.weight), count),
+    )
+    stratum = folds.stratum[unit]
     training = np.vstack([folds.training, np.ones(folds.training.shape[1], np.bool_)])
     # The cases together weigh as much as the independent units that they are worth.
     weight = cases.weight * (units.effective_count[0] / units.total_weight[0])

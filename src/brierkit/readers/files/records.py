@@ -218,10 +218,24 @@ def _series_or_list(values: Any) -> pl.Series | list[Any]:
     return list(values)
 
 
+def ordered_labels(values: Any) -> pl.Series | None:
+    """Convert an ordered pandas categorical of labels to an enum, which keeps their order."""
+    dtype: Any = getattr(values, "dtype", None)
+    if not getattr(dtype, "ordered", False) or dtype.categories.dtype.kind != "O":
+        return None  # numbers and dates have an order of their own
+    labels = [str(label) for label in dtype.categories]
+    if len(set(labels)) < len(labels):
+        return None
+    codes = pl.Series(getattr(values, "array", values).codes, dtype=pl.Int64)
+    return pl.Series(labels, dtype=pl.Enum(labels)).gather(codes.replace(-1, None))
+
+
 def _from_pandas(values: Any) -> pl.Series | list[Any]:
     """Convert a pandas column to a series, or to a list if Polars cannot take it."""
     pandas = sys.modules["pandas"]
     dtype = values.dtype
+    if (ordered := ordered_labels(values)) is not None:
+        return ordered
     if isinstance(dtype, pandas.CategoricalDtype):
         dtype = dtype.categories.dtype
     if isinstance(dtype, pandas.IntervalDtype | pandas.PeriodDtype):

@@ -187,7 +187,7 @@ def sum_to_one(columns: Sequence[Column]) -> bool:
 
 def _option_sets(chances: Sequence[Column], free: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
     """Yield sets of three or more columns that sum to 1: neighbours, or those that share a word."""
-    if len(chances) < 2:
+    if not chances or (len(chances) == 1 and chances[0].rank("p") < UNNAMED):
         return
     # A class that is never likely may hold nothing but zeros, or a name such as "high".
     known = set(chances)

@@ -10,6 +10,7 @@ import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.runtime import blocks, in_threads
+from brierkit.stats.folds import fingerprints_of
 from brierkit.stats.recalibration.posterior import (
     CAUTIOUS_SCALES,
     FLAT_SCALES,
@@ -62,7 +63,8 @@ def fit_options(
     options, edge = len(p), certainty_edge(p)
     most = max(MOST_FITTED // options, FEWEST_SAMPLED)
     if len(y) > most:
-        kept = np.random.default_rng(0).choice(len(y), most, replace=False)
+        order = np.lexsort((fold, *fingerprints_of(p, y, weight)))  # whatever the input's order
+        kept = np.random.default_rng(0).choice(order, most, replace=False)
         # The sample holds no more evidence than its own size.
         scale = min(weight.sum(), most) / weight[kept].sum()
         p, y, weight, fold = p[:, kept], y[kept], weight[kept] * scale, fold[kept]
