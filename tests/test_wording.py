@@ -51,7 +51,7 @@ def run(*arguments, typed=None):
         (
             "--col p=A --col 'outcome=x > 1'",
             'columns={"p": "A", "outcome": "x > 1"}',
-            "“Probability: A” and “Outcome: x > 1”",
+            "“Probability: A” and “Columns: outcome=x > 1”",
         ),
         ("--col side='my pick'.", 'columns={"side": "my pick"}.', "“Side: my pick”."),
         (

@@ -17,11 +17,17 @@ _WORKSHEET = b"\x10\x00"
 def inspect_xls(name: str, content: bytes) -> WorkbookDetails:
     """Find each sheet's errors, percentages and merged cells. Raise if the file is damaged."""
     try:
-        book = xlrd.open_workbook(
-            file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
-        )
+        return _details(name, content)
+    except InputError:
+        raise
     except Exception as error:  # on a damaged file, xlrd raises whatever its parser trips over
         raise RuntimeError(error) from error
+
+
+def _details(name: str, content: bytes) -> WorkbookDetails:
+    book = xlrd.open_workbook(
+        file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+    )
     if book.user_name == _LIBREOFFICE:
         _check_zeros(name, content, book)
     formats = {key for key, form in book.format_map.items() if shows_percent(form.format_str or "")}
