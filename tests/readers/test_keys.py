@@ -248,6 +248,50 @@ def test_entrants_are_keyed_by_address_and_shown_by_name():
     assert data.forecasters.to_list() == ["Sam", "Sam (2)", "Bob"]
 
 
+def form_of(header, *people):
+    rows = [f"{person},0.{number + 1},0.5" for number, person in enumerate(people)]
+    key = upload("question,outcome\nRain?,1\nSnow?,0\n")
+    return text("\n".join([f"{header},Rain?,Snow?", *rows]), questions=key)
+
+
+@pytest.mark.parametrize(
+    ("header", "people", "names"),
+    [
+        ("Name,Email", ["Ann,", "Ann,m@example.com", "ann ,"], ["Ann", "Ann (2)"]),
+        ("Name,Email", ["Ann,m@example.com", "Ann,"], ["Ann", "Ann (2)"]),
+        ("Name,Email", ["Ann,a@example.com", "Ann.,m@example.com"], ["Ann", "Ann. (2)"]),
+        ("Name,Email", ["A,a@b.org", "A,b@b.org", "A (2),m@b.org"], ["A", "A (2)", "A (2) (2)"]),
+        ("Name,Email", [",a@b.org", "a@b.org,m@b.org"], ["a@b.org", "a@b.org (2)"]),
+        ("Name,Email", ["Ann,a@b.org", "a@b.org,"], ["Ann", "a@b.org"]),
+        ("Name,Email", ["Al,n/a", "Bo,n/a", "Bo,n/a", ",", ","], ["Al", "Bo", "row 5", "row 6"]),
+        ("Name,Your e-mail (optional)", ["Al,a@b.org", "Al,b@b.org"], ["Al", "Al (2)"]),
+        ("Email,Your name", ["anonymous,Ann", "anonymous,Bob"], ["Ann", "Bob"]),
+        ("Email,Who are you?", ["anonymous,Ann", "anonymous,Bob"], ["Ann", "Bob"]),
+        ("Email", ["al7@b.org", "Al7@b.org", "cy9@b.org"], ["al7@b.org", "cy9@b.org"]),
+        ("First name,Last name", ["Al,Lee", "Al,Roy", "Al,"], ["Al Lee", "Al Roy", "Al"]),
+        ("Name,Surname", ["Al,Lee", "Al,Roy", "Al,Lee"], ["Al", "Al (2)"]),
+        ("#,What's your name?", ["xa1,Ann", "xb2,Bob"], ["Ann", "Bob"]),
+    ],
+)  # fmt: skip
+def test_a_form_has_one_entrant_for_each_person(header, people, names):
+    assert form_of(header, *people).forecasters.to_list() == names
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Start time,Completion time", "Start Date,End Date", "Start Date (UTC),Submit Date (UTC)"],
+)
+def test_an_entry_is_made_when_it_is_sent(header):
+    data = form_of(
+        f"{header},Name",
+        "2025-01-30 10:00,2025-01-30 10:05,Ann",
+        "2025-01-31 10:00,2025-02-09 10:00,Bob",
+    )
+    assert bk.score(data, deadline="2025-01-31").rows.drop_nulls("score")[
+        "forecaster"
+    ].to_list() == ["Ann"]
+
+
 def test_own_match_forecasts_join_a_season_of_odds():
     season = (
         "Div,Date,HomeTeam,AwayTeam,FTR,B365H,B365D,B365A\n"

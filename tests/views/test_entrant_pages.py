@@ -142,6 +142,15 @@ def test_the_index_tells_namesakes_apart_by_address(tmp_path):
         pages(tmp_path, entries)
 
 
+@pytest.mark.parametrize(("name", "address"), [("Ann", ""), ("Ann.", NAMES[0])])
+def test_entering_under_anothers_name_does_not_fetch_their_answers(tmp_path, name, address):
+    ann, *others = [row | {"Name": row["Name"][:3].title(), "Email": row["Name"]} for row in form()]
+    spy = {"Timestamp": "2025-01-20 10:00", "Name": name, "Email": "spy@example.com", "Rain?": 0.5}
+    pages(tmp_path, [ann | {"Email": address}, *others, spy])
+    (file,) = pl.read_csv(tmp_path / "index.csv").filter(email=spy["Email"])["file"]
+    assert "Snow? skipped" in words((tmp_path / file).read_text("utf-8"))
+
+
 @pytest.mark.parametrize("file", ["index.csv", "fay-*.html"])
 def test_nothing_of_the_users_is_overwritten(tmp_path, file):
     pages(tmp_path, form())

@@ -89,7 +89,7 @@ def _addresses(data: Forecasts) -> dict[str, str]:
             "address": address.cast(pl.String).str.strip_chars().str.to_lowercase(),
         }
     )
-    given = given.filter(pl.col("address") != "").unique()
+    given = given.filter(pl.col("address").str.contains("@")).unique()
     return dict(given.filter(pl.col("name").is_unique()).iter_rows())
 
 

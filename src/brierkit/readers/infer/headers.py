@@ -101,7 +101,12 @@ _NAMES = {
     "options": ("choices, option labels, labels",),
     "ordered": (),
     "status": ("q status, question status", "state, * status"),
-    "email": ("email address, e mail",),
+    "email": (
+        "email address, e mail",
+        "your email *, your e mail *, what is your email *, email optional, email address optional",
+    ),
+    "first_name": ("given name, forename, your first name",),
+    "surname": ("last name, family name, your last name, your surname",),
 }
 _NOT_PROBABILITIES = {"log", "brier", "error", "interval", "value", "diff"}
 _OF_NO = re.compile(r"(?i)(?<![^\W_])(no|not|false|neg|negative)(?![^\W_])|^[a-z]+[ _(]*0\)?$")
@@ -130,6 +135,7 @@ TRUTH = _vocabulary("true truth actual correct gold right real label target y gt
 BET = _vocabulary("pick picked side action bet position direction selection decision lean")
 IDENTIFIER = _vocabulary("id idx index key number no nr num row unnamed uuid ticker slug fold")
 PERIOD = _vocabulary("year season month week round date day cycle")
+STARTED = _vocabulary("start started begin began opened")
 POINTS = _vocabulary("score goals points pts runs")
 TRIAL = _vocabulary("sample run seed trial repeat rep repetition replicate attempt")
 # What one question may be put under, for the sake of comparison.

@@ -53,7 +53,7 @@ class Keys:
         guess = tuple(column.name for column in ids[:1]) if question is None else question
         forecaster = () if by_headers == "forecaster" else self._forecaster(guess, by_headers)
         if by_headers == "question":
-            self.roles["forecaster"] = forecaster or self._entrant()
+            self.roles |= {"forecaster": forecaster} if forecaster else self._entrant()
             return
         if not ids and question is None:
             guess = self._name_as_question()
@@ -84,7 +84,7 @@ class Keys:
         """Return the forecaster's columns. A guess that names no forecaster gives way."""
         if "forecaster" in self.sample.given:
             return self.sample.given["forecaster"]
-        best = surest("forecaster", self._spare(question))
+        best = surest("forecaster", [c for c in self._spare(question) if not _is_anonymous(c)])
         if not best:
             return ()
         first, groups = best[0], self.groups
@@ -125,13 +125,22 @@ class Keys:
         sizes = np.bincount(self.groups.codes(forecaster))
         return bool(sizes.min() >= 0.95 * sizes.max())
 
-    def _entrant(self) -> Names:
-        """Return a form's first column of text in which most rows differ."""
+    def _entrant(self) -> Roles:
+        """Find who sent each row of a form, where no header is a word for a forecaster.
+
+        That is a first name and a surname, or else text in which most rows differ, preferably
+        under a header that asks for a name.
+        """
         if "forecaster" in self.sample.given:
-            return ()
+            return {}
+        first, last = (named_for(part, self.free) for part in ("first_name", "surname"))
+        if first and last and _is_text(first[0]):
+            return {"forecaster": (first[0].name,), "surname": (last[0].name,)}
         texts = [c for c in self.free if _is_text(c)]
         texts = [c for c in texts if not all(label[0].isdigit() for label in c.counts)]
-        return tuple(c.name for c in texts if 2 * len(c.counts) > len(self.sample))[:1]
+        texts = [c for c in texts if 2 * len(c.counts) > len(self.sample)]
+        texts.sort(key=lambda column: "name" not in column.words)
+        return {"forecaster": tuple(column.name for column in texts[:1])}
 
     def _name_as_question(self) -> Names:
         """Return a column "Name" in which every row differs."""
@@ -394,3 +403,8 @@ class Keys:
 
 def _is_text(column: Column) -> bool:
     return not (column.is_numeric or column.is_empty or column.is_dates)
+
+
+def _is_anonymous(column: Column) -> bool:
+    """Say whether a column is what Microsoft Forms exports when it records no addresses."""
+    return column.rank("email") < UNNAMED and set(column.counts) == {"anonymous"}

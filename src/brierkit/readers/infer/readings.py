@@ -58,13 +58,16 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
     optional = OptionalRoles(sample, free, context.joined, context.by_names, pair_roles(pair))
     # Beside a verdict, a list of options is only what the pick was made from.
     facts = [role for role in QUESTION_FACTS if not (role == "options" and forecast.is_binary)]
-    optional.find([*QUESTION_DATES, *facts, *(role for role in FORECAST_FACTS if role != wide)])
+    dates = [role for role in QUESTION_DATES if wide != "question" or _is_for_all(role, sample)]
+    optional.find([*dates, *facts, *(role for role in FORECAST_FACTS if role != wide)])
     optional.find_quotes()
     optional.find_status(
         outcome.result if outcome.derivation == "column" and not outcome.elsewhere else None
     )
     if wide == "question" and "time" not in optional.roles:
-        optional.take("time", [c for c in optional.free if not c.is_numeric and c.is_dates][:1])
+        # An entry is made when it is sent, and not when the form was opened.
+        moments = [c for c in optional.free if not c.is_numeric and c.is_dates]
+        optional.take("time", sorted(moments, key=lambda c: c.says(headers.STARTED))[:1])
     roles = {role: names for role, names in optional.roles.items() if names}
     expressions = expressions_in(roles | sample.given, sample.frame)
     in_rows = roles.keys() & {"option", "quantile", "sample"}
@@ -83,7 +86,10 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
     optional.free = [c for c in optional.free if not any(c.name in n for n in keys.roles.values())]
     roles |= {role: names for role, names in keys.roles.items() if names}
     if "forecaster" in roles and "forecaster" not in sample.given and not context.by_names:
-        roles["email"] = tuple(column.name for column in named_for("email", optional.free)[:1])
+        addresses = named_for("email", optional.free)
+        if wide == "question":
+            addresses += named_for("surname", optional.free)  # it tells namesakes apart too
+        roles["email"] = tuple(column.name for column in addresses[:1])
     notes = [*optional.notes, *keys.notes, *optional.unread_dates()]
     if not context.by_names:
         notes += rival_notes(pair, context.reference)
@@ -100,6 +106,11 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
         tuple(notes),
         outcome.result.name if checked and outcome.result and not outcome.elsewhere else None,
     )
+
+
+def _is_for_all(role: str, form: Sample) -> bool:
+    """Say whether a form's date, such as "End date", is the questions' rather than each entry's."""
+    return role in form.given or all(len(c.counts) < 2 for c in named_for(role, form.free))
 
 
 def _has_own_outcomes(pair: Pair) -> bool:

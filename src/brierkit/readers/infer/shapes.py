@@ -12,6 +12,7 @@ import polars as pl
 from brierkit.data import RECORD
 from brierkit.errors import UsageError, listing
 from brierkit.readers.infer.given import GivenColumns, expressions_in, with_expressions
+from brierkit.readers.infer.people import full_names, names_by_address
 from brierkit.readers.infer.readings import Reading
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
@@ -49,19 +50,25 @@ def shape(
         labels["probabilities"] = labels.pop("p")
     if "value" not in roles:
         roles.pop("sample", None)  # it has told the kind of record, and has no more to say
-    email = roles.pop("email", ())
+    email, surname = roles.pop("email", ()), roles.pop("surname", ())
     chosen = {role: _joined(role, [frame[c] for c in names]) for role, names in roles.items()}
     if "low" in roles and roles["low"] == roles["high"]:
         chosen["low"], chosen["high"] = split_ranges(chosen["low"])
+    is_form = reading.wide == "question" and not own_outcomes
+    if surname:
+        chosen["forecaster"] = full_names(chosen["forecaster"], frame[surname[0]])
     if email:
-        chosen["forecaster"] = _names_by_address(chosen["forecaster"], frame[email[0]])
+        addresses = frame[email[0]]
+        chosen["forecaster"] = names_by_address(chosen["forecaster"], addresses, is_form=is_form)
         del labels["email"]
     place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
     if "question" not in chosen:
         chosen["question"] = sheet.places.select(place).to_series()
-    is_form = reading.wide == "question" and not own_outcomes
-    if is_form and "forecaster" not in chosen and frame.height > 1:
-        chosen["forecaster"] = sheet.places.select("row " + place.cast(pl.String)).to_series()
+    if is_form and frame.height > 1:
+        # An entry with no name is a person of its own.
+        by_row = sheet.places.select("row " + place.cast(pl.String)).to_series()
+        named = chosen.get("forecaster")
+        chosen["forecaster"] = by_row if named is None else tidy_text(named).fill_null(by_row)
     if record and "record" not in chosen and not own_outcomes:
         chosen["record"] = pl.repeat(record, frame.height, dtype=RECORD, eager=True)
     if reading.subject:
@@ -108,21 +115,6 @@ def _in_order_of(labels: Sequence[str], headers: tuple[str, ...]) -> tuple[str, 
     if sorted(places) == list(range(len(headers))):
         return tuple(headers[place] for place in places)
     return headers
-
-
-def _names_by_address(names: pl.Series, addresses: pl.Series) -> pl.Series:
-    """Give each e-mail address the first name that it came with, and number any namesakes."""
-    rows = pl.DataFrame({"name": tidy_text(names), "address": tidy_text(addresses)})
-    name, address = pl.col("name"), pl.col("address").str.to_lowercase()
-    # An entry with no address is from the first person of that name.
-    rows = rows.with_columns(
-        address=pl.coalesce(address, address.drop_nulls().first().over(name), name)
-    )
-    people = rows.group_by("address", maintain_order=True).agg(name.drop_nulls().first())
-    number = pl.int_range(1, pl.len() + 1).over(name.str.to_lowercase())
-    shown = pl.when(number > 1).then(pl.format("{} ({})", name, number)).otherwise(name)
-    people = people.select("address", shown=pl.coalesce(shown, "address"))
-    return rows.join(people, "address", "left", maintain_order="left")["shown"]
 
 
 def recast(

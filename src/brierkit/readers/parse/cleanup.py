@@ -135,7 +135,7 @@ def merge_spellings(
 ) -> Identified:
     """Merge the spellings of each name. Those that a questions table lists stay apart."""
     codes, names, first = identified
-    if names.head(1000).str.contains(r"^\S*\d\S*$").all():  # ids, which are exact
+    if names.head(1000).str.contains(r"^[^\s@]*\d[^\s@]*$").all():  # ids, which are exact
         return identified
     keys = spelling_keys(names)
     if keys.n_unique() == len(keys):
@@ -161,7 +161,7 @@ def spelling_keys(names: pl.Series) -> pl.Series:
     """
     text = names.str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
     text = text.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
-    worded = text.str.contains(" ", literal=True)
+    worded = text.str.contains(r" |\S@\S+\.\pL")  # several words, or an e-mail address
     # Where aB3 is an id, Ab3 is another, and so may abc and ABC be.
     if not text.filter(~worded).str.contains(r"\p{Ll}\p{Lu}").any():
         worded |= text.str.contains(r"^[\p{L}@.]{3,}$")
