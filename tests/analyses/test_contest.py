@@ -54,6 +54,27 @@ def test_the_last_entry_in_time_counts_and_a_skip_is_equal_chances(form):
     assert board.plot().rows["name"].to_list() == ["1. Ann", "2. Bob", "3. Cy"]
 
 
+@pytest.mark.parametrize("columns", [["No.", "Question"], ["Question"], ["Question number"]])
+def test_a_key_frozen_alone_holds_for_a_form_with_numbered_headers(form, columns):
+    form.write_text(FORM.replace("Rain?,Snow?,Hail?", "1. Rain?,2. Snow?,3. Hail?"))
+    wording = ["Rain?", "Snow?", "Hail?"]
+    asked = pl.DataFrame({"No.": [1, 2, 3], "Question number": [1, 2, 3], "Question": wording})
+    asked = asked.select(columns)
+    plan = bk.freeze(asked.with_columns(Outcome=None), contest=True, deadline="2025-01-31")
+    answered = asked.with_columns(Outcome=pl.Series(["yes", "no", "yes"]))
+    board = bk.leaderboard(form, questions=answered, plan=plan)
+    assert board.verdict.startswith("Ann wins among 3 entrants, with a score of 0.0900")
+    with pytest.raises(bk.BrokenPlanError, match="broken on 1 question"):
+        bk.leaderboard(form, questions=answered.head(2), plan=plan)
+
+
+def test_the_wording_decides_where_the_key_is_numbered_differently(form):
+    form.write_text(FORM.replace("Rain?,Snow?,Hail?", "1. Rain?,2. Snow?,3. Hail?"))
+    asked = {"No.": [1, 2, 3], "Question": ["Snow?", "Rain?", "Hail?"], "Outcome": [0, 1, 1]}
+    board = bk.leaderboard(form, questions=asked, contest=True, deadline="2025-01-31")
+    assert board.verdict.startswith("Ann wins among 3 entrants, with a score of 0.0900")
+
+
 def test_a_row_added_without_a_time_counts(form):
     form.write_text(FORM + ",Ed,100%,0%,100%\n")
     assert standings(form, ["yes", "no", "yes"]).verdict.startswith("Ed wins")

@@ -92,6 +92,15 @@ def test_a_page_says_what_is_still_open(tmp_path):
     assert "Hail? no 100%" in text
 
 
+def test_a_page_has_what_is_needed_to_check_it(tmp_path):
+    said = [[0.3, 0.1, 0.2], *([rain, 0.5, 0.5] for rain in (0.2, 0.4, 0.45, 0.6, 0.7))]
+    again = {"Timestamp": "2025-01-20 10:00", "Name": NAMES[0], "Snow?": 0.9}
+    text = words(pages(tmp_path, [*form(said=said), again], ["no", "no", "void"])[NAMES[0]])
+    assert "Rain? 30% 42.5% no 0.0900 -0.0906" in text  # 0.3² - 0.425²
+    assert "your earlier answer still counts" in text
+    assert "counted for nobody: 'Hail?'" in text
+
+
 def test_a_late_entrant_is_told_so_and_is_not_scored(tmp_path):
     text = words(pages(tmp_path, form(), deadline="2025-01-05")[NAMES[5]])
     assert "no answer of yours came in time" in text

@@ -23,6 +23,8 @@ from brierkit.plans import format_1
 from brierkit.plans.changes import Changes
 from brierkit.plans.record import latest_time, record
 from brierkit.readers import ReadOptions
+from brierkit.readers.infer.forms import match_headers
+from brierkit.readers.tables import tidy_text
 from brierkit.rules.registry import DEFAULT_RULES
 
 FORMAT = 2
@@ -190,16 +192,38 @@ class Plan:
         if protocol.by != self.protocol.by and group(data, protocol.by).splits:
             raise UsageError("That --by splits forecasters into series, which the plan does not.")
         now = record(data, self.as_of, self.protocol)
-        both = self.questions.join(now, on="id", how="left", suffix="_now", maintain_order="left")
+        frozen = self.questions
+        if not frozen["forecasts"].sum():
+            frozen = frozen.with_columns(id=_todays_ids(frozen["id"], data))
+        both = frozen.join(now, on="id", how="left", suffix="_now", maintain_order="left")
         if self.format == 1 and data.layout:
             data, both = format_1.with_stored_resolutions(data, both)
         changes = Changes(both, self.as_of, self.format)
         changes.raise_if_broken(data)
 
-        planned = now["id"].is_in(self.questions["id"].implode())
+        planned = now["id"].is_in(frozen["id"].implode())
         notes = changes.notes(self.checksum, added=now.filter(~planned)["id"].to_list())
         data = changes.restore_facts(data).only(planned, "not_in_plan")
         return replace(data, notes=(*data.notes, *notes))
+
+
+def _todays_ids(planned: pl.Series, data: Forecasts) -> pl.Series:
+    """Give the questions of a key that was frozen alone the ids that the forecasts now use.
+
+    The forecasts may name them by another column of the key, or by a form's numbered headers.
+    """
+    ids = data.questions["question"]
+    if planned.is_in(ids.implode()).all():
+        return planned
+    best: dict[str, str] = {}
+    for column in (ids, data.questions["title"], *data.question_columns):
+        names = tidy_text(column)
+        if names.drop_nulls().is_unique().all():
+            id_of = {name: one for name, one in zip(names, ids, strict=True) if name}
+            found = match_headers(id_of, planned.to_list())
+            if len(set(found.values())) == len(found) > len(best):
+                best = {one: id_of[name] for one, name in found.items()}
+    return planned.replace(best) if best else planned
 
 
 def _without_empty(values: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Each entrant's own results, with nothing in them from which another's answers can be read."""
+"""Each entrant's own results, with nothing in them that ties an answer to another entrant."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from brierkit.analyses.contest.board import rank_contest
 from brierkit.analyses.contest.rules import contest_protocol
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard
+from brierkit.analyses.said import described
 from brierkit.arrays import Ints
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, ResolvedProtocol
@@ -40,6 +41,7 @@ class OwnResults:
     # The columns of a contest's standings from `can_win` on, where it has them for this entrant.
     prospects: dict[str, Any]
     uncounted: list[dict[str, Any]]
+    annulled: list[str]  # the wording of the questions that count for nobody
 
 
 def own_results(
@@ -66,6 +68,7 @@ def _each(sheet: AnswerSheet, board: Findings, entrants: Ints) -> Iterator[OwnRe
     names = sheet.prepared.grouping.entrants["name"]
     thin = pl.col("crowd_size") < SMALLEST_CROWD
     standings = _standings(sheet, board)
+    annulled = described(sheet.data.questions.filter(status="annulled"))["title"].to_list()
     for start in range(0, len(entrants), ENTRANTS_AT_ONCE):
         some = entrants[start : start + ENTRANTS_AT_ONCE]
         answers = sheet.by_question(some).with_columns(
@@ -87,6 +90,7 @@ def _each(sheet: AnswerSheet, board: Findings, entrants: Ints) -> Iterator[OwnRe
                 crowd_withheld=own["crowd_p"].has_nulls(),
                 prospects=row.get("prospects") or {},
                 uncounted=row.get("uncounted", []),
+                annulled=annulled,
             )
 
 

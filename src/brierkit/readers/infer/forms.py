@@ -1,7 +1,7 @@
 """Forms: a row for each entry and a column for each question, with a key of the answers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -92,12 +92,15 @@ def match_form(sample: Sample, key: Sheet) -> Form | None:
     free = [column for column in sample.free if column.rank("p") > SURE]
     if len(free) < 2 or "question" in sample.given:
         return None
+    by_header = {column.name: column for column in free}
     best: dict[str, Column] = {}
     ids = pl.Series(dtype=pl.String)
-    for series in key.frame.head(20_000):
+    # Wording comes first, and so wins a tie: a form and its key can be numbered differently.
+    for series in sorted(key.frame.head(20_000), key=_is_numbering):
         these = tidy_text(series)
-        if len(found := _matches(free, these.drop_nulls().to_list())) > max(1, len(best)):
-            best, ids = found, these
+        found = match_headers(by_header, these.drop_nulls().to_list())
+        if len(found) > max(1, len(best)):
+            best, ids = {one: by_header[header] for one, header in found.items()}, these
     if not any(column.could_be_chances for column in best.values()):
         return None
     matched = set(best.values())
@@ -130,13 +133,24 @@ def match_form(sample: Sample, key: Sheet) -> Form | None:
     return Form(tuple(columns), key, tuple(notes))
 
 
-def _matches(columns: Sequence[Column], ids: Sequence[str]) -> dict[str, Column]:
-    """Return the column that each id names: in full, or else by the number that it starts with."""
-    by_name = {fold(column.name): column for column in columns}
+def match_headers(headers: Collection[str], ids: Sequence[str]) -> dict[str, str]:
+    """Return the header that each id names: in full, or else by the number that it starts with."""
+    by_name = {fold(_without_number(header)): header for header in headers}
+    by_name |= {fold(header): header for header in headers}
     if len(found := {one: by_name[fold(one)] for one in ids if fold(one) in by_name}) > 1:
         return found
-    by_number = {m[1]: column for column in columns if (m := _NUMBERED.match(column.name))}
+    by_number = {m[1]: header for header in headers if (m := _NUMBERED.match(header))}
     if len(by_number) < 2 or len(set(ids)) < len(ids):
         return {}
     numbers = {one: match[1] for one in ids if (match := _NUMBERED.fullmatch(one))}
     return {one: by_number[number] for one, number in numbers.items() if number in by_number}
+
+
+def _is_numbering(column: pl.Series) -> bool:
+    return all(_NUMBERED.fullmatch(one) for one in tidy_text(column.head(20)).drop_nulls())
+
+
+def _without_number(header: str) -> str:
+    """Drop the number before a header's wording, as in "3. Will it rain?"."""
+    number = _NUMBERED.match(header)
+    return header[number.end() :] if number else header

@@ -281,10 +281,14 @@ def _wording(row: dict[str, Any]) -> str:
 
 
 def _chance(row: dict[str, Any], name: str) -> str:
-    """Format a probability as it was typed, with the option that it is for unless that is yes."""
+    """Format a probability, with the option that it is for unless that is yes.
+
+    It has the digits that a score is checked from. The crowd's is rounded until there is a score.
+    """
     if row[name] is None:
         return "-"
-    chance = f"{100 * row[name]:.4g}%" if name == "p" else fine_percent(row[name])
+    exact = name == "p" or row["score"] is not None
+    chance = f"{100 * row[name]:.4g}%" if exact else fine_percent(row[name])
     return chance if row["option"] == "yes" else f"{chance} {row['option']}"
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from brierkit.analyses.contest.private import SMALLEST_CROWD, OwnResults
 from brierkit.data import plural
+from brierkit.errors import listing
 from brierkit.rules.registry import rule_of
 from brierkit.views.blocks import Facts, Table, Text
 from brierkit.views.documents import contest
@@ -93,7 +94,7 @@ def _answers(own: OwnResults) -> Section:
     """Build the section that has a row for each question."""
     terms = {
         "Said": "Your chance of yes, or of the option named.",
-        "Crowd": "The median of everyone's answers, rounded.",
+        "Crowd": "The median of everyone's answers, rounded while the question is open.",
         "Score": rule_of(own.protocol).explanation,
         "Cost": "How much worse you scored than the crowd. Below zero, you did better.",
     }
@@ -109,8 +110,10 @@ def _answers(own: OwnResults) -> Section:
         lead = ""
     elif own.answers["weight"].n_unique() > 1:
         lead = f"Your score is the weighted mean of the {plural(resolved, 'score')} below."
-    table = Table(own.answers, contest.answer_columns(own.answers, own.protocol))
-    return Section("calls", "Your answers", "", lead, [table], terms)
+    parts: list[Part] = [Table(own.answers, contest.answer_columns(own.answers, own.protocol))]
+    if own.annulled:
+        parts.append(Text(f"Annulled, and so counted for nobody: {listing(own.annulled, 10)}."))
+    return Section("calls", "Your answers", "", lead, parts, terms)
 
 
 def _uncounted(own: OwnResults) -> list[Section]:
@@ -119,7 +122,10 @@ def _uncounted(own: OwnResults) -> list[Section]:
         return []
     entries = pl.DataFrame(own.uncounted)
     table = Table(entries, contest.entry_columns(entries))
-    return [Section("uncounted", "Entries not counted", "", "", [table])]
+    lead = ""
+    if "replaced" in entries["reason"]:
+        lead = "Where a later entry left a question blank, your earlier answer still counts."
+    return [Section("uncounted", "Entries not counted", "", lead, [table])]
 
 
 def _rules(own: OwnResults) -> Section:
