@@ -96,7 +96,8 @@ def test_a_long_table_says_how_many_rows_it_leaves_out(board):
 
 
 def test_a_short_screen_keeps_the_verdict_in_view(card, board):
-    for result in (card, board):
+    calibration = bk.calibration({"p": [0.05 + n / 10 for n in range(10)] * 4, "y": [0, 1] * 20})
+    for result in (card, board, calibration):
         text = formatted(result, "table", height=23)
         assert len(text.splitlines()) <= 23 < len(formatted(result, "table").splitlines())
         assert one_line(text).startswith(result.verdict)

@@ -160,7 +160,8 @@ def _detail(findings: Findings) -> list[Block]:
         buckets_table(pl.DataFrame(row["buckets"]), nouns_of(findings).question),
         title="Did things happen as often as forecast?",
     )
-    return [Facts(named), buckets, _parts_table(row, findings), Facts(_test_facts(row, findings))]
+    tests = Facts(_test_facts(row, findings), spare=True)
+    return [Facts(named), buckets, tests, _parts_table(row, findings)]
 
 
 def _parts_table(row: dict[str, Any], findings: Findings) -> Table:

@@ -220,7 +220,7 @@ def below_standings(findings: Findings, most_hopes: int = 5) -> list[Block]:
             key = pl.col("key_questions").list.first().struct.unnest()
             hopes = contenders.head(most_hopes).with_columns(key)
             title = "The open question that matters most to each favourite:"
-            blocks.append(Table(hopes, [*labels(findings), *hope_columns()], title))
+            blocks.append(Table(hopes, [*labels(findings), *hope_columns()], title, spare=True))
         assumption = ASSUMPTION
         if (rows["can_win"] & ~rows["can_win_proven"]).any():
             assumption += ' "Maybe" is a bound: neither ruled out, nor known to have a way to win.'
@@ -297,5 +297,5 @@ def _luck(could_be_best: int, ranking: Standing) -> str:
     questions = plural(ranking.resolved, "question")
     if could_be_best == 1:
         return f"On {questions}, first place is clear of luck."
-    who = "any" if could_be_best == ranking.entrants else f"any of {could_be_best:,}"
-    return f"Luck plays a part: on {questions}, {who} of the entrants could be the most skilful."
+    who = "the" if could_be_best == ranking.entrants else f"{could_be_best:,}"
+    return f"Luck plays a part: on {questions}, any of {who} entrants could be the most skilful."
