@@ -96,7 +96,8 @@ def pairs():
             weight = 0.5 if case is a_adds else 0
             missed = (rows["weight_a_low"] > weight) | (rows["weight_a_high"] < weight)
             claimed = (rows["gain_low"] > 0).sum() / TRIALS
-            cells.append(f"{claimed:.1%}, {1 - missed.mean():.0%}")
+            either = ((rows["gain_low"] > 0) | (rows["weight_a_low"] > 0)).sum() / TRIALS
+            cells.append(f"{claimed:.1%}, {either:.1%}, {1 - missed.mean():.0%}")
         print(f"| {case.__name__} | {' | '.join(cells)} |", flush=True)
 
 

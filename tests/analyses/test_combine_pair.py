@@ -64,6 +64,43 @@ def test_a_real_signal_is_found():
     assert result.plot().title == "Does A add to B?"
 
 
+def test_the_weight_finds_a_signal_long_before_the_gain_does():
+    result = bk.combine(*signals(0, 150, 0.5), pair=["A", "B"])
+    assert result.rows["gain_low"][0] < 0 < result.rows["weight_a_low"][0]
+    assert result.verdict.startswith("A seems to know something that B does not")
+
+
+@pytest.mark.parametrize("days_open", [1, 100])
+def test_random_folds_on_dated_questions_are_noted(days_open):
+    y, models = signals(7, 60, 1)
+    opens = np.datetime64("2025-01-01") + np.arange(60)
+    table = {"question": range(60), "opens": opens, "resolves": opens + days_open, "outcome": y}
+    table = pl.DataFrame(table).with_columns(p=models["A"], market=models["B"])
+    codes = [note.code for note in bk.combine(table, pair=["p", "market"]).notes]
+    assert ("dates_give_no_order" in codes) == (days_open == 100)
+
+
+def test_long_histories_are_sampled_to_fit_in_memory(monkeypatch):
+    y, models = signals(8, 100, 1)
+    side, question, hour = np.indices((2, 100, 60)).reshape(3, -1)
+    drift = np.random.default_rng(0).normal(0, 0.1, (2, 100, 60)).cumsum(axis=2)
+    p = special.expit(special.logit(list(models.values()))[..., None] + drift).ravel()
+    start = np.datetime64("2025-01-01T00", "us")
+    table = pl.DataFrame({"question": question, "p": p, "outcome": y[question]}).with_columns(
+        forecaster=pl.Series(["A", "B"]).gather(side),
+        time=start + hour * np.timedelta64(1, "h"),
+        closes=datetime(2025, 1, 3, 12),
+    )
+    whole, sizes, fit = row_of(table), [], pair.fit_with_errors
+    monkeypatch.setattr(pair, "MOST_HELD", 1000)
+    monkeypatch.setattr(pair, "fit_with_errors", lambda s: sizes.append(s[0].y.size) or fit(s))
+    sampled = bk.combine(table, pair=["A", "B"])
+    assert sizes == [1000]
+    assert "moments_sampled" in [note.code for note in sampled.notes]
+    assert sampled.rows["score_b"][0] == pytest.approx(whole["score_b"], abs=0.003)
+    assert sampled.rows["weight_a"][0] == pytest.approx(whole["weight_a"], abs=0.03)
+
+
 def test_mending_the_calibration_of_b_is_not_credited_to_a():
     row = row_of(*signals(3, 3000, 0, confidence_of_b=3))
     assert row["combined_score"] < row["score_b"] - 0.02

@@ -24,19 +24,22 @@ from brierkit.analyses.evidence import (
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.gaps import mean_gap
 from brierkit.analyses.pooled import largest_weight
-from brierkit.arrays import Flags, Floats, Ints, dense, joined, sum_by
+from brierkit.arrays import Flags, Floats, Ints, dense, joined, run_starts, sum_by
 from brierkit.data import Forecasts, Note
-from brierkit.engine import BatchScorer, Protocol
+from brierkit.engine import BatchScorer, Prepared, Protocol
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import on_reported_scale, probability_losses, reported_unit
 from brierkit.engine.references import Reference
 from brierkit.engine.relative import at_one_moment, head_to_head
+from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
 from brierkit.stats.encompassing import B_ALONE, BOTH, Pairs, fit_pairs, fit_with_errors
 from brierkit.stats.folds import UNJUDGED, Folds, Timeline
 from brierkit.stats.intervals import TAIL
+from brierkit.stats.sampling import systematic_weights
 from brierkit.stats.units import Units
 
+MOST_HELD = 2_000_000  # pairs of probabilities, or one moment of each question if that is more
 WEIGHT_COLUMNS = tuple(f"weight_{side}{end}" for side in "ab" for end in ("", "_low", "_high"))
 GAIN_COLUMNS = (
     "score_b",
@@ -53,6 +56,8 @@ class BlendFacts:
     """What the test of a pair found, beyond its rows."""
 
     in_time: list[bool]  # for each row: judged on later questions, and not by cross-validation
+    dated: bool  # the input says when questions were forecast or ended
+    moments: int | None  # to which each question's history was thinned, if the input is too long
     units: list[int]  # for each row: the units of evidence that were judged
     evidence: Evidence
     input_notes: list[Note]
@@ -82,7 +87,8 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
     if prepared.protocol.numeric:
         raise UsageError("A blend needs probabilities, and these are forecasts of a number.")
     a, b = find_entrants(prepared, sides.names)
-    shared = _by_width(prepared.map(_batch_shared, a, b, largest_weight(prepared)))
+    moments = _moments_held(prepared)
+    shared = _by_width(prepared.map(_batch_shared, a, b, largest_weight(prepared), moments))
     question = joined([each.question for each in shared])
     rows = prepared.grouping.rows(question, np.full(len(question), a), pooled=True)
     key = evidence_key(prepared.data.questions, prepared.windows.id, shared=True)
@@ -103,6 +109,8 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
     )
     facts = BlendFacts(
         in_time=[each.folds.in_time for each in found],
+        dated=timeline is not None,
+        moments=moments,
         units=[int(np.count_nonzero(each.folds.fold != UNJUDGED)) for each in found],
         evidence=summarise_evidence(prepared, series),
         input_notes=prepared.notes(),
@@ -112,8 +120,22 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
     return Findings("blend", table, prepared.protocol, counts, [], facts=facts)
 
 
-def _batch_shared(scorer: BatchScorer, a: int, b: int, largest: float) -> _Shared:
-    """List the stretches in which both entrants stand, weighted as `compare` weights them."""
+def _moments_held(prepared: Prepared) -> int | None:
+    """Return how many moments of each question fit in memory, or None if all the forecasts do."""
+    census = prepared.shown_census()
+    widest = option_counts(prepared.data.questions, 1)[prepared.in_play].max(initial=1)
+    if not census.updated.any() or census.forecasts.sum() * widest <= MOST_HELD:
+        return None
+    return max(1, int(MOST_HELD // (widest * prepared.in_play.sum())))
+
+
+def _batch_shared(
+    scorer: BatchScorer, a: int, b: int, largest: float, moments: int | None
+) -> _Shared:
+    """List the stretches in which both entrants stand, weighted as `compare` weights them.
+
+    Given `moments`, keep only those that stand at that many evenly spaced moments of a question.
+    """
     batch = scorer.batch
     compared = np.ones(len(batch.windows), np.bool_)
     if batch.timed and scorer.timing.picks:
@@ -133,6 +155,11 @@ def _batch_shared(scorer: BatchScorer, a: int, b: int, largest: float) -> _Share
     question = np.searchsorted(both.clock.bounds, both.edges[:-1], "right") - 1
     weight = per_tick[question] * np.diff(both.edges)
     kept = np.flatnonzero(both.stands & (weight > 0))
+    if moments is not None:
+        starts = run_starts(question[kept])
+        seed = batch.windows.id[question[kept][starts]].astype(np.int64)
+        weight[kept] = systematic_weights(np.cumsum(starts) - 1, weight[kept], seed, moments)
+        kept = kept[weight[kept] > 0]
     question, values = question[kept], both.values[:, kept]
     ids = batch.windows.id[question].astype(np.int64)
     return _Shared(ids, scorer.outcome(question), weight[kept], values[:width], values[width:])

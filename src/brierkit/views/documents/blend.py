@@ -5,9 +5,17 @@ from functools import partial
 
 from brierkit.analyses.combination.pair import BlendFacts
 from brierkit.analyses.findings import Findings
+from brierkit.data import Note, plural
 from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number
 from brierkit.views.documents.combine import signed
 from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
+
+OVERLAPPING = Note(
+    "dates_give_no_order",
+    "Over half of the questions were forecast before any outcome was known, so the folds are "
+    "random. A fit may use outcomes that came later, and the gain is not one that could have been "
+    "had at the time.",
+)
 
 
 def describe(findings: Findings) -> Findings:
@@ -20,10 +28,19 @@ def describe(findings: Findings) -> Findings:
     lines["method"] = f"Logistic regression on the log-odds of {a} (A) and {b} (B)."
     if facts.in_time:
         lines["gain"] = f"Over B as given or recalibrated, whichever is better. {_judged(facts)}"
+    notes = [*facts.input_notes, *findings.notes]
+    if facts.dated and not all(facts.in_time):
+        notes.append(OVERLAPPING)
+    if facts.moments is not None:
+        message = (
+            f"To fit in memory, each question is sampled at up to {plural(facts.moments, 'moment')}"
+            ", so the scores may differ a little from those of `compare`."
+        )
+        notes.append(Note("moments_sampled", message))
     return replace(
         findings,
         verdict=_verdict(findings, facts),
-        notes=[*facts.input_notes, *findings.notes],
+        notes=notes,
         protocol=protocol.with_words(lines),
     )
 
@@ -60,7 +77,10 @@ def _judged(facts: BlendFacts) -> str:
 
 
 def _verdict(findings: Findings, facts: BlendFacts) -> str:
-    """Say whether the whole interval of the gain is above zero, or in how many groups."""
+    """Say whether the gain is clearly above zero or, failing that, the weight of A.
+
+    The weight tests whether A knows anything more, and needs far fewer questions than the gain.
+    """
     rows, (a, b) = findings.rows, findings.protocol.forecaster
     if rows.is_empty():
         return f"No question that can be scored has forecasts by both {a} and {b}."
@@ -82,9 +102,15 @@ def _verdict(findings: Findings, facts: BlendFacts) -> str:
         if (row["weight_a"] or 0) < 0:
             verdict += f" But its weight is negative: it helps to lean away from {a}."
         return verdict
-    verdict = f"{a} is not shown to add to {b}: on {questions}, a blend brought no clear gain."
+    unproven = f"on {questions}, a blend brought no clear gain."
     if shortage(row["n"], facts.units[0]):
-        verdict += " That is little evidence, so ask again when more have resolved."
-    elif (row["weight_a_low"] or 0) > 0:
-        verdict += " Its weight is clearly above zero, so more questions may show one."
-    return verdict
+        return (
+            f"{a} is not shown to add to {b}: {unproven} That is little evidence, so ask again "
+            "when more have resolved."
+        )
+    if (row["weight_a_low"] or 0) > 0:
+        return (
+            f"{a} seems to know something that {b} does not: its weight is clearly above zero. "
+            f"Whether that pays is not yet shown: {unproven}"
+        )
+    return f"{a} is not shown to add to {b}: {unproven}"

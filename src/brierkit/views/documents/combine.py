@@ -106,7 +106,7 @@ def _method_words(facts: CombinationFacts) -> dict[str, str]:
             "say when with --col resolves=COLUMN."
         )
     elif facts.weights_in_time is not None:
-        lines["weights"] = "With no dates to go by, each of up to ten folds learns from the others."
+        lines["weights"] = "Dates give no order, so each of up to ten folds learns from the others."
     return lines
 
 

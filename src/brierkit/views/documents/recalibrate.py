@@ -116,7 +116,7 @@ def _verdict(rows: pl.DataFrame, facts: RecalibrationFacts) -> str:
         subject = " about your favourite" if facts.has_options else ""
         return (
             f"When you feel {said}{subject}, say {say}. On {questions}, recalibrating improved "
-            f"the score from {number(row['score'])} to {number(row['recalibrated_score'])}."
+            f"the score by {number(row['gain'])}, to {number(row['recalibrated_score'])}."
         )
     if facts.saved and (row["gain_high"] or 0) < 0:
         return f"{LEAVE}: on {questions}, this map made the score worse."
