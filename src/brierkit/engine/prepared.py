@@ -155,6 +155,10 @@ class Prepared(InContext):
         found = self.batches.gather(_map_batches, self.context, function, arguments)
         return [output for part in found for output in part]
 
+    def map_parts(self, function: Callable[..., Any], *arguments: Any) -> Parts:
+        """Do as `map` does, but leave each part's list of outputs where that part lies."""
+        return self.batches.map(_map_batches, self.context, function, arguments)
+
     def stream(self, function: Callable[..., Output], *arguments: Any) -> Iterator[list[Output]]:
         """Yield the outputs of `map` a few at a time, so that they are never all held at once."""
         parts, count, step = self.batches, len(self.data.part_slices), PARTS_AT_ONCE
@@ -305,7 +309,7 @@ def _resolve(
     active = pl.concat(data.parts.gather(activity), how="diagonal")
     answered = (active["forecasts"] > 0).to_numpy()
     forecast = data.questions if answered.all() else data.questions.filter(answered)
-    protocol = resolve_rule(asked, forecast, data.has_intervals, comparing or pair)
+    protocol = resolve_rule(asked, forecast, data.has_intervals)
     scorable, counts = _scorable_questions(data, protocol, active["rows"].to_numpy())
     in_play = scorable & answered
     if protocol.transform == "log1p":

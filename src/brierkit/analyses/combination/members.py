@@ -169,6 +169,16 @@ class WeightsByFold:
 Weights = WeightsInTime | WeightsByFold
 
 
+def shared_units(prepared: Prepared) -> Ints:
+    """Number each question's unit of evidence, in an order that the input's rows do not decide."""
+    questions = prepared.data.questions
+    key = evidence_key(questions, prepared.windows.id, shared=True)
+    assert key is not None
+    rank = pl.col("question").rank("ordinal").cast(pl.Int64) - 1
+    table = questions.select(rank=rank, key=pl.Series(key))
+    return table.select(pl.min("rank").over("key")).to_series().to_numpy()
+
+
 def learn_weights(members: Prepared, cells: pl.DataFrame) -> Weights:
     """Weight the members by their Brier scores against the field, whatever the protocol's rule.
 
@@ -183,8 +193,7 @@ def learn_weights(members: Prepared, cells: pl.DataFrame) -> Weights:
     weight = weight / (members.windows.weight.max(initial=0) or 1)
     record = np.array([np.ones(cells.height), weight * own, weight * field])
 
-    unit = evidence_key(members.data.questions, members.windows.id, shared=True)
-    assert unit is not None
+    unit = shared_units(members)
     timeline = question_timeline(members)
     if timeline is None or not _gives_order(members, timeline):
         return WeightsByFold.of(record, entrant, question, unit, members)

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from brierkit.analyses.combination.members import shared_units
 from brierkit.analyses.combination.pools import poolable
 from brierkit.analyses.comparison.analysis import find_entrants
 from brierkit.analyses.comparison.sides import Sides
 from brierkit.analyses.evidence import (
     Evidence,
     Series,
-    evidence_key,
     find_series,
     question_timeline,
     summarise_evidence,
@@ -91,8 +91,7 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
     shared = _by_width(prepared.map(_batch_shared, a, b, largest_weight(prepared), moments))
     question = joined([each.question for each in shared])
     rows = prepared.grouping.rows(question, np.full(len(question), a), pooled=True)
-    key = evidence_key(prepared.data.questions, prepared.windows.id, shared=True)
-    assert key is not None
+    key = shared_units(prepared)
     series, timeline = find_series(prepared), question_timeline(prepared)
 
     found = []

@@ -11,9 +11,9 @@ from brierkit.arrays import Floats, Ints, joined, run_starts, sum_by
 from brierkit.engine import BatchScorer, Prepared, Protocol
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.windows import option_counts
+from brierkit.stats.sampling import systematic_weights
 
 MOST_HELD = 5_000_000  # probabilities in memory at once, or one for each cell if that is more
-GOLDEN_RATIO = (1 + 5**0.5) / 2  # whose multiples spread evenly between whole numbers
 
 
 @dataclass(frozen=True)
@@ -136,20 +136,6 @@ def _batch_record(scorer: BatchScorer, largest: float, rate: float) -> Record:
     weight = sum_by(cases.cell, cases.weight, len(first))
     sample = cases
     if np.diff(first, append=len(cases.cell)).max(initial=0) > rate:
-        offset = (question * GOLDEN_RATIO + entrant * np.sqrt(2)) % 1
-        sample = _systematic_sample(cases, weight, offset, rate)
+        kept = systematic_weights(cases.cell, cases.weight, question + entrant * np.sqrt(2), rate)
+        sample = replace(cases, weight=kept).take(np.flatnonzero(kept))
     return Record(question, entrant, weight, made, sample, sample is cases, np.zeros(1, np.int64))
-
-
-def _systematic_sample(cases: Cases, weight: Floats, offset: Floats, rate: float) -> Cases:
-    """Keep the cases that stand at `rate` evenly spaced moments of each cell with more than that.
-
-    `weight` and `offset` are for each cell. A rate under 1 keeps that share of the cells.
-    """
-    share = cases.weight / weight[cases.cell]
-    passed = np.cumsum(share) - cases.cell  # each earlier cell's shares sum to 1
-    position = rate * passed + offset[cases.cell]
-    moments = np.floor(position) - np.floor(position - rate * share)
-    sampled = moments * weight[cases.cell] / max(rate, 1)
-    kept = np.where(np.bincount(cases.cell)[cases.cell] > rate, sampled, cases.weight)
-    return replace(cases, weight=kept).take(np.flatnonzero(kept))
