@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from brierkit.data import QUESTION_SCHEMA
 from brierkit.large.scratch import Folder, explain_disk_errors
+from brierkit.large.shared_options import with_options, without_shared_options
 from brierkit.large.stored import PartitionStore, progress
 from brierkit.runtime import Output, in_threads
 
@@ -20,7 +22,11 @@ class _Packer(pickle.Pickler):
     """A pickler that compresses tables and integer arrays, since the disk limits a long run."""
 
     def reducer_override(self, value: Any) -> Any:
-        """Pickle a long frame or integer array as compressed Arrow data."""
+        """Pickle a long frame or integer array as compressed Arrow data, and shared labels once."""
+        if isinstance(value, pl.DataFrame) and value.schema == QUESTION_SCHEMA:
+            questions, labels = without_shared_options(value)
+            if labels:
+                return with_options, (questions, labels)
         if isinstance(value, pl.DataFrame) and value.width and len(value) >= PACKED_FROM:
             return pl.read_ipc, (_compress(value),)
         flat = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "i"

@@ -7,15 +7,12 @@ import polars as pl
 
 from brierkit.data import Counts, Forecasts, merged_notes
 from brierkit.errors import InvalidRowsError
+from brierkit.large.shared_options import Labels, with_options, without_shared_options
 from brierkit.large.stored import PartitionStore
 from brierkit.readers.pipeline import (
     raise_if_none_matched,
 )
 from brierkit.readers.tables import stack
-
-MANY_OPTIONS = 10
-
-Labels = tuple[str, ...]
 
 
 def combine_partitions(partitions: PartitionStore, first_names: Sequence[str] = ()) -> Forecasts:
@@ -67,7 +64,7 @@ def _without_rows(
     """Return a partition without its forecast rows, and the options that its questions share."""
     if not isinstance(data, Forecasts):
         return data
-    questions, labels = _without_shared_options(data.questions)
+    questions, labels = without_shared_options(data.questions)
     summary = replace(
         data,
         forecasts=data.forecasts.clear(),
@@ -82,12 +79,10 @@ def _all_questions(built: Sequence[tuple[Forecasts, Labels]]) -> pl.DataFrame:
     """Stack the partitions' questions. Options that all of them share are held once."""
     lists = {labels for summary, labels in built if summary.questions.height}
     if len(lists) == 1:
-        return _with_options(
+        return with_options(
             _compact(pl.concat(summary.questions for summary, _ in built)), lists.pop()
         )
-    return _compact(
-        pl.concat(_with_options(summary.questions, labels) for summary, labels in built)
-    )
+    return _compact(pl.concat(with_options(summary.questions, labels) for summary, labels in built))
 
 
 def _compact(questions: pl.DataFrame) -> pl.DataFrame:
@@ -100,27 +95,3 @@ def _compact(questions: pl.DataFrame) -> pl.DataFrame:
         return column.rechunk() if numbers else column
 
     return pl.DataFrame([compact(column) for column in questions])
-
-
-def _without_shared_options(questions: pl.DataFrame) -> tuple[pl.DataFrame, Labels]:
-    """If all the questions have one long list of options, take it out and return it too.
-
-    A list of 1,000 labels beside each of 100,000 questions would take 1.6 GB.
-    """
-    options = questions["options"]
-    if options.is_empty() or options.has_nulls() or len(options[0]) < MANY_OPTIONS:
-        return questions, ()
-    if not (options == options.head(1)).all():
-        return questions, ()
-    return questions.with_columns(options.clear(len(options))), tuple(options[0])
-
-
-def _with_options(questions: pl.DataFrame, labels: Labels) -> pl.DataFrame:
-    """Put back what `_without_shared_options` took out, as a constant column.
-
-    Polars holds such a column as one value, through filters and expressions alike. Only taking it
-    as a series, as in `questions["options"]`, copies it into every row.
-    """
-    if not labels:
-        return questions
-    return questions.with_columns(options=pl.lit(list(labels), pl.List(pl.String)))
