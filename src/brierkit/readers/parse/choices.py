@@ -182,7 +182,7 @@ def _rescale(
     odds = row_status.per_row(lambda _, dialect: dialect.unit in ODDS_UNITS) & present
     free = row_status.per_row(lambda _, dialect: dialect.options.normalize)
     leaders = np.flatnonzero(present)
-    widths, which = dense(chances.sizes[leaders])
+    widths, which = dense(chances.sizes[leaders].astype(np.int64))
     slack = np.array([rounding_slack(width) for width in widths]).take(which)
     far = marked(leaders[np.abs(sums[leaders] - 1) > slack], len(row_status))
     off = present & ((sums <= 0) | (~odds & ~free & far))

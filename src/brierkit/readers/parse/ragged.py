@@ -28,7 +28,7 @@ class Ragged:
 
     def sums(self) -> Floats:
         """Add up each row's values in turn. Another order would move stored plans' last digits."""
-        return np.bincount(self.owner, self.values, len(self.sizes))
+        return np.asarray(np.bincount(self.owner, self.values, len(self.sizes)), np.float64)
 
     def any(self, marked: Flags) -> Flags:
         """Mark the rows that have a marked value."""

@@ -99,9 +99,15 @@ class SortedForecasts:
 
     def _merge_at_first(self, runs: Segments) -> "SortedForecasts":
         """Add up each run's weights, and give it its first probability."""
-        firsts = (each.take(runs.starts) for each in (self.row, self.event, self.p))
-        sums = map(runs.sums, (self.weight, self.yes, self.squared_weight))
-        return SortedForecasts(self.row_count, *firsts, *sums)
+        return SortedForecasts(
+            self.row_count,
+            row=self.row.take(runs.starts),
+            event=self.event.take(runs.starts),
+            p=self.p.take(runs.starts),
+            weight=runs.sums(self.weight),
+            yes=runs.sums(self.yes),
+            squared_weight=runs.sums(self.squared_weight),
+        )
 
     def pool_events(self) -> "SortedForecasts":
         """Treat all the events of a row as one, merging the ties that this makes."""
