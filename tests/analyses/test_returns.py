@@ -92,6 +92,26 @@ def test_a_chance_of_yes_may_stand_beside_the_price_of_the_side_that_was_taken(t
         assert row["profit"] == pytest.approx(1 + 0.25 - 1)
 
 
+def test_the_price_of_each_pick_is_paid_on_disk_too(tmp_path):
+    log = {"side": ["yes", "no"] * 20, "confidence": [0.7] * 40, "price": [0.5, 0.25] * 20}
+    log |= {"question": list(range(40)), "outcome": ["yes", "no"] * 20}
+    pl.DataFrame(log).write_csv(path := tmp_path / "log.csv")
+    with pytest.raises(bk.UsageError, match="pick in 'side'"):
+        bk.returns(path, reference="price", rows_in_memory=10)
+    result = bk.returns(path, reference="price", price_of="pick", rows_in_memory=10)
+    assert only_row(result)["profit"] == pytest.approx(20 * (1 + 3))
+
+
+def test_arrays_of_prices_keep_their_margin():
+    no_and_yes = [[0.6, 0.5], [0.8, 0.3]]
+    row = only_row(bk.returns([1, 0], [0.7, 0.1], reference=no_and_yes))
+    assert row["profit"] == pytest.approx(1 + 0.25)
+    odds, p = np.array([[1.6, 4, 4], [2, 2.5, 5]]), [[0.2, 0.2, 0.6]] * 2
+    assert only_row(bk.returns([2, 2], p, reference=1 / odds))["profit"] == pytest.approx(3 + 4)
+    with pytest.raises(bk.InputError, match="1 / odds"):
+        bk.returns([2, 2], p, reference=odds)
+
+
 def test_the_price_of_no_is_never_taken_for_that_of_yes():
     log = {"p": [0.7, 0.1], "no_price": [0.8, 0.8], "yes_price": [0.25, 0.25], "outcome": [1, 0]}
     row = only_row(bk.returns(log, reference="no_price,yes_price", columns={"p": "p"}))

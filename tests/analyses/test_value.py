@@ -122,7 +122,7 @@ def test_one_outcome_and_too_little_data_claim_nothing():
 def test_perfect_separation_has_all_the_value():
     result = bk.value([0, 1] * 50, [0.1, 0.9] * 50, thresholds=[0.05, 0.3, 0.5, 0.95])
     assert result.rows["relative_value"].to_list() == pytest.approx([0, 1, 1, 0])
-    assert result.verdict.endswith("at thresholds of 30% to 50%.")
+    assert result.verdict.endswith("at thresholds of 30%, 50%.")
 
 
 def test_input_on_disk_gives_the_same_rows():
@@ -145,3 +145,8 @@ def test_input_on_disk_gives_the_same_rows():
 def test_bad_options_are_refused(options):
     with pytest.raises(bk.UsageError, match=next(iter(options))):
         bk.value(Y, P, **options)
+
+
+def test_a_few_chosen_thresholds_are_listed_and_not_given_as_a_range():
+    result = bk.value([1, 0] * 100, [0.95, 0.05] * 100, thresholds=[0.1, 0.5, 0.9])
+    assert result.verdict.endswith("at thresholds of 10%, 50%, 90%.")

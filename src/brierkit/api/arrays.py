@@ -53,12 +53,13 @@ class _Model:
 
 
 def with_arrays_read(
-    arguments: Sequence[object], keywords: Mapping[str, Any], takes_names: bool
+    arguments: Sequence[object], keywords: Mapping[str, Any], takes_names: bool, takes_prices: bool
 ) -> Call:
     """Rewrite a call on outcomes and probabilities as a call on `Forecasts`.
 
     A call on a table is left alone, except that `weights` and `clusters` become columns' roles.
     `takes_names` says that forecasters' names may follow the source, as in `compare`.
+    `takes_prices` says that the reference need not sum to 1, as in `returns`.
     """
     keywords = dict(keywords)
     if not arguments and "source" in keywords:
@@ -82,7 +83,7 @@ def with_arrays_read(
             "Give the outcomes and then both models' probabilities, or a dict of them. "
             + MODELS_AS_COLUMNS
         )
-    data = _read_arrays(arguments[0], models, keywords)
+    data = _read_arrays(arguments[0], models, keywords, takes_prices)
     names = list(models) if takes_names and len(models) == 2 else []  # which keeps their order
     return (data, *names), keywords
 
@@ -137,7 +138,9 @@ def _own_name(values: object) -> str | None:
     return name if isinstance(name, str) and name else None
 
 
-def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str, Any]) -> Forecasts:
+def _read_arrays(
+    y: Any, predictions: dict[str | None, Any], keywords: dict[str, Any], takes_prices: bool
+) -> Forecasts:
     """Check the arrays and build `Forecasts`. The keywords that this uses up are removed."""
     check_not_forked()
     labelling = {name: keywords.pop(name, None) for name in LABEL_KEYWORDS}
@@ -169,9 +172,9 @@ def _read_arrays(y: Any, predictions: dict[str | None, Any], keywords: dict[str,
         keywords["by"] = list(groups)
     forecast_columns = pl.DataFrame()
     if _is_array(keywords.get("reference")):
-        reference = _check_model(y, keywords["reference"], "reference", None, labelling)
-        _common_shape({"p": first, "reference": reference})
-        column = _probability_column(np.concatenate([reference.p] * len(models)))
+        check = _check_prices if takes_prices else _check_reference
+        reference = check(y, keywords["reference"], first, labelling)
+        column = _probability_column(np.concatenate([reference] * len(models)))
         forecast_columns = column.to_frame(REFERENCE_COLUMN)
         keywords["reference"] = f"column:{REFERENCE_COLUMN}"
     return Forecasts(
@@ -231,6 +234,29 @@ def _check_model(
     column = yes_column(labels, labelling["yes"])
     no_and_yes = str(labels[1 - column]), str(labels[column])
     return _Model((outcomes == column).astype(np.float64), chances[:, column], None, no_and_yes)
+
+
+def _check_reference(y: Any, given: Any, model: _Model, labelling: Mapping[str, Any]) -> Floats:
+    """Check a reference's probabilities, which must be of the same options as the model's."""
+    reference = _check_model(y, given, "reference", None, labelling)
+    _common_shape({"p": model, "reference": reference})
+    return reference.p
+
+
+def _check_prices(y: Any, given: Any, model: _Model, labelling: Mapping[str, Any]) -> Floats:
+    """Check prices as a reference's probabilities, but keep their spread or margin."""
+    prices = as_array(given, "reference")
+    if prices.dtype.kind in "iuf" and (prices > 1).any():
+        raise InputError(
+            "reference has prices over 1. Give what a contract that pays 1 costs, such as "
+            "cents / 100, or 1 / odds with a column for each outcome."
+        )
+    if prices.ndim != 2 or prices.shape[1] == 1:
+        return _check_reference(y, given, model, labelling)
+    fair = _check_reference(y, given, model, {**labelling, "normalize": True})
+    if fair.ndim == 1:
+        fair = np.column_stack([1 - fair, fair])
+    return np.asarray(fair * prices.astype(np.float64).sum(axis=1, keepdims=True))
 
 
 def _common_shape(models: Mapping[Any, _Model]) -> _Model:

@@ -70,7 +70,10 @@ def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
                 from brierkit.api.arrays import with_arrays_read
 
                 takes_names = "a" in signature.parameters
-                arguments, keywords = with_arrays_read(arguments, keywords, takes_names)
+                takes_prices = "commission" in signature.parameters
+                arguments, keywords = with_arrays_read(
+                    arguments, keywords, takes_names, takes_prices
+                )
             return call_from_python(function, option_groups(public), arguments, keywords)
 
         vars(public).update(__signature__=signature, option_groups=groups)

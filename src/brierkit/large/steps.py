@@ -99,7 +99,8 @@ def _without_spare_columns(table: Table, mentioned: str | None) -> Table:
 
     A column stays if an option may want it as it came. Titles, which are only shown, are cut short.
     """
-    copies = {name for role, name in table.columns.items() if role not in ("weight", "cluster")}
+    still_read = ("weight", "cluster", "side")
+    copies = {name for role, name in table.columns.items() if role not in still_read}
     copies.update(table.headers)
     spare = [
         column.name

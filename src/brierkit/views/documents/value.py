@@ -29,6 +29,7 @@ SHOWN = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 SHOWN_IF_RARE = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 RARE = 0.1
 MOST_RANGES = 3
+MOST_LISTED = 5
 DEFAULTS = "always acting and never acting"
 HELPS = pl.col("gain_low") > 0
 HARMS = pl.col("gain_high") < 0
@@ -132,6 +133,8 @@ def _ranges(curve: pl.DataFrame, test: pl.Expr) -> str:
     passed = curve.select(test.fill_null(False)).to_series().to_numpy()
     edges = np.flatnonzero(np.diff(passed, prepend=False, append=False))
     names = [threshold(each) for each in curve["threshold"]]
+    if len(names) <= MOST_LISTED:  # nothing is known between a few chosen thresholds
+        return ", ".join(np.array(names)[passed])
     runs = [
         names[start] if stop == start + 1 else f"{names[start]} to {names[stop - 1]}"
         for start, stop in edges.reshape(-1, 2)
@@ -168,7 +171,7 @@ def _single_verdict(curve: pl.DataFrame, facts: ValueFacts) -> tuple[str, bool]:
     if helps:
         verdict = f"{start} beats both {DEFAULTS} {where} {helps}."
     elif curve.height > 1:
-        verdict = f"{start} clearly beats both {DEFAULTS} at no threshold."
+        verdict = f"{start} does not clearly beat both {DEFAULTS} at any threshold."
     else:
         verdict = f"{start} does not clearly beat both {DEFAULTS}."
     if harms:
