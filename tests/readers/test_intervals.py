@@ -64,10 +64,31 @@ def test_actual_values_of_0_and_1_are_no_yes_and_no():
     assert score(content) == pytest.approx((3 + 1 + 20) / 2)
 
 
-def test_a_quiz_with_a_key():
-    quiz = "Name,Question,Low,High,Confidence\nx,A,1,5,90%\nx,B,3,8,90%\n"
-    key = upload("Question,Answer\nA,7\nB,4\n", "key.csv")
-    assert score(quiz, questions=key, columns="outcome=Answer") == pytest.approx((44 + 5) / 2)
+@pytest.mark.parametrize("header", ["Answer", "Correct answer", "True value", "Actual"])
+def test_a_quiz_with_a_key(header):
+    quiz = upload("Name,Question,Low,High,Confidence\nx,A,1,5,90%\nx,B,3,8,90%\n")
+    key = upload(f"Question,{header}\nA,7\nB,4\n", "key.csv")
+    for data in (bk.read(quiz, questions=key), bk.read([quiz, key])):
+        assert bk.score(data, transform="none").rows["score"][0] == pytest.approx((44 + 5) / 2)
+
+
+def test_the_ends_of_another_interval_are_no_confidence():
+    header = "question,ci_50_low,ci_50_high,ci_90_low,ci_90_high,actual"
+    assert score(sheet(header, "{},41.5,62.5,{},{},{}")) == pytest.approx(MEAN_AT_90)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'Low,High,Actual\n"1,200","3,000","4,187"\n500,2000000,1100000\n',
+        "Low,High,Actual\n1.2k,3K,4187\n500,2M,1.1 million\n",
+        "Low;High;Actual\n1,2k;3k;4187\n0,5k;2M;1,1M\n",
+        "Range,Actual\n1.2k-3k,4187\n500 to 2 million,1.1M\n",
+    ],
+)
+def test_large_numbers_as_people_write_them(rows):
+    expected = (1800 + 20 * 1187 + 1_999_500) / 2
+    assert score(rows, columns="level=0.9") == pytest.approx(expected)
 
 
 def test_a_missing_confidence_is_asked_for():
@@ -124,7 +145,10 @@ def test_a_question_that_recurs_on_other_dates():
     [
         ("x,9,2,90%,3", "above the high end"),
         ("x,1,,90%,3", "one end open"),
-        ("x,1,2k,90%,3", "not clearly a number"),
+        ("x,1,2m,90%,3", "not clearly a number"),
+        ('x,1,"2,125",90%,3', "no comma"),
+        ("x,1,2M,90%,1500000", "may or may not share"),
+        ("x,1M,2M,90%,1.5", "may or may not share"),
         ("x,1,2,100%,3", "not a confidence"),
         ("x,1,2,,3", "not a confidence"),
         ("x,1%,2%,90%,3", "percent sign"),

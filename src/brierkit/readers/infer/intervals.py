@@ -63,6 +63,19 @@ def split_intervals(sample: Sample, notes: list[Note]) -> list[Sample]:
     return [rest, _resampled(sample, intervals.sheet, named)]
 
 
+def as_answer_key(sample: Sample) -> Sample:
+    """Name the column of actual values, such as Answer, in a sheet that comes beside intervals.
+
+    Beside chances, a column of numbers under so vague a name is not taken for the outcome.
+    """
+    if sample.given.get("low") or "outcome" in sample.given_anywhere:
+        return sample
+    results = [column for column in _named_results(sample.free) if not column.is_empty]
+    if len(results) != 1 or not _holds_amounts(results[0]) or results[0].rank("outcome") <= SURE:
+        return sample
+    return _resampled(sample, sample.sheet, [*sample.options.columns, f"outcome={results[0].name}"])
+
+
 def _resampled(sample: Sample, sheet: Sheet, columns: Sequence[str]) -> Sample:
     """Sample some of a sheet's rows, under other values of --col."""
     options = replace(sample.options, columns=tuple(columns))
@@ -84,7 +97,7 @@ def _candidate_ends(sample: Sample) -> list[Ends]:
     if given != [None, None]:
         return _given_ends(sample, *given)
     free = sample.free
-    lows, highs = ([c for c in free if c.says(side) and c.is_numeric] for side in (LOW, HIGH))
+    lows, highs = ([c for c in free if c.says(side) and _holds_amounts(c)] for side in (LOW, HIGH))
     found = [
         Ends(low.name, high.name, _stated_level(low.name, high.name))
         for low in lows
@@ -128,7 +141,7 @@ def _are_a_pair(low: Column, high: Column, only: bool) -> bool:
 def _is_percentile(column: Column) -> bool:
     """Say whether a column is headed like "5%", "95th percentile" or "p10", and holds numbers."""
     named = _PERCENTILE.fullmatch(fold(column.name).replace("_", " "))
-    return bool(named) and not column.says(LOW | HIGH) and column.is_numeric
+    return bool(named) and not column.says(LOW | HIGH) and _holds_amounts(column)
 
 
 def _are_classes(columns: Sequence[Column]) -> bool:
@@ -138,11 +151,20 @@ def _are_classes(columns: Sequence[Column]) -> bool:
     return bool((np.diff([column.values for column in columns], axis=0) < 0).any())
 
 
+def _holds_amounts(column: Column) -> bool:
+    """Say whether a column holds numbers, some of which may be written like 500k."""
+    if column.is_numeric:
+        return True
+    if column.series.dtype != pl.String or not column.first_cells:
+        return False
+    return bool(cells.amounts(pl.Series(column.first_cells)).bad.mean() < 0.5)
+
+
 def _holds_ranges(column: Column) -> bool:
     """Say whether most of a column's first cells are two numbers, such as "10-20"."""
     if column.series.dtype != pl.String or not column.first_cells:
         return False
-    low, high = (cells.numbers(end).values for end in split_ranges(pl.Series(column.first_cells)))
+    low, high = (cells.amounts(end).values for end in split_ranges(pl.Series(column.first_cells)))
     return bool(np.mean(low <= high) > 0.5)
 
 
@@ -179,9 +201,9 @@ def _interval_roles(sample: Sample, ends: Ends) -> dict[str, str] | None:
     results = [c for c in results if not c.is_empty] or _named_results(free)
     chances = [sample[name] for name in sample.given.get("p", ()) if not sample[name].is_empty]
     chances = chances or [c for c in free if _is_named_chance(c) and not _is_percentile(c)]
-    stated = [c for c in free if c.says(LEVEL) and _holds_levels(c)]
+    stated = [c for c in free if c.says(LEVEL) and not c.says(LOW | HIGH) and _holds_levels(c)]
     stated.sort(key=lambda column: not column.says(headers.CONFIDENCE))
-    actual = next((c for c in results if c.is_numeric and not c.is_yes_no), None)
+    actual = next((c for c in results if _holds_amounts(c) and not c.is_yes_no), None)
     if actual is None and (stated or ends.level) and _are_small_counts(sample, ends):
         actual = next((c for c in results if c.is_numeric and c.rank("outcome") <= SURE), None)
     judged = any(column.is_yes_no for column in results if column is not actual)

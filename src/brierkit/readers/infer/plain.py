@@ -13,6 +13,7 @@ from brierkit.readers.files.sources import File
 from brierkit.readers.infer import forms, joins
 from brierkit.readers.infer.given import GivenColumns, expressions_in
 from brierkit.readers.infer.headers import ZONE
+from brierkit.readers.infer.intervals import as_answer_key
 from brierkit.readers.infer.pairs import Context, choose_pair, no_forecasts, unused_columns
 from brierkit.readers.infer.readings import Reading, read_forecasts, read_questions
 from brierkit.readers.infer.shapes import shape
@@ -61,6 +62,11 @@ def read_plain(
     tidy = any(file.is_tidy_questions for file in question_files)
     given = stacked(files, options, notes, questions=False, tidy=tidy, by=purpose.by)
     listed = stacked(question_files, options, notes, questions=True, tidy=tidy, by=purpose.by)
+    if any(source.sample.given.get("low") for source in given):
+        given, listed = (
+            [replace(source, sample=as_answer_key(source.sample)) for source in some]
+            for some in (given, listed)
+        )
     sheets = [source.sheet for source in given + listed]
     if not exported:  # a misspelt --col is the likely cause of whatever else would go wrong
         GivenColumns.of(options).check(sheets[0].name, [sheet.frame.columns for sheet in sheets])

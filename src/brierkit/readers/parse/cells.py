@@ -69,6 +69,15 @@ _RATIO = re.compile(r"(\d+(?:\.\d+)?)(:|/|-|to|in)(\d+(?:\.\d+)?)", re.ASCII)
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _GROUPED = re.compile(r"\D*[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?\D*")
 
+# A small m or b is left out, as it may be metres, minutes or bytes.
+MAGNITUDES = {
+    **dict.fromkeys(["k", "K", "thousand"], 1e3),
+    **dict.fromkeys(["M", "mn", "million"], 1e6),
+    **dict.fromkeys(["B", "bn", "billion"], 1e9),
+    "trillion": 1e12,
+}
+_MAGNITUDE = rf"^(.*\d)\s*({'|'.join(MAGNITUDES)})\s*$"
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -143,6 +152,28 @@ def numbers(column: pl.Series, decimal: str | None = EITHER, unit: str | None = 
     if (endless := np.isinf(values)).any():
         values, spelling[endless] = np.where(endless, np.nan, values), BAD
     return Numbers(values, spelling)
+
+
+def amounts(column: pl.Series, decimal: str | None = EITHER) -> Numbers:
+    """Parse a column of numbers, some of which may be written like 500k or 2 million."""
+    read = numbers(column, decimal)
+    if not read.bad.any():
+        return read
+    text = as_text(column)
+    short, factor = numbers(text.str.extract(_MAGNITUDE, 1), decimal), magnitudes(text)
+    found = (factor > 1) & ~short.bad
+    return Numbers(
+        # To a millionth, so that 1.1M and 1100k are one number.
+        np.where(found, (short.values * factor).round(6), read.values),
+        np.where(found, short.spelling, read.spelling),
+    )
+
+
+def magnitudes(column: pl.Series) -> Floats:
+    """Return the factor that each cell ends in, such as 1000 for 500k, or else 1."""
+    if column.dtype != pl.String:
+        return np.ones(len(column))
+    return column.str.extract(_MAGNITUDE, 2).replace_strict(MAGNITUDES, default=1.0).to_numpy()
 
 
 def _parse_formatted(

@@ -28,6 +28,8 @@ _DECIMAL_PATTERNS = {
     ",": r"\d,(\d\d?|\d{4,})$|^-?0,\d|\.\d{3},",
     ".": r"\d\.(\d\d?|\d{4,})$|^-?0?\.\d|,\d{3}[.,]",
 }
+# Nobody writes a decimal as 1,200 in a column where they also write 40.
+_THOUSANDS_PATTERNS = {"round": r"\d,\d00$", "whole": r"^[^.,]*\d$"}
 _MOST_LABELS = 20_000
 _FLAGGED_ROWS = 500
 
@@ -127,9 +129,10 @@ def evidence_rows(table: Table) -> Positions:
 def _first_marks(rows: pl.DataFrame) -> dict[tuple[str, str], pl.Series]:
     """Find the first row that shows "," or "." to be the decimal mark, in each column of text.
 
-    The keys are (role, mark). The mark "any" gives the first row that has a comma at all.
+    The keys are (role, mark). The mark "any" gives the first row that has a comma at all, and
+    the names of `_THOUSANDS_PATTERNS` give the first row that fits each.
     """
-    patterns = {**_DECIMAL_PATTERNS, "any": ","}
+    patterns = {**_DECIMAL_PATTERNS, **_THOUSANDS_PATTERNS, "any": ","}
     return {
         (role, mark): rows[role].str.contains(pattern).arg_true().head(1)
         for role in (*_NUMBER_ROLES, "p", "quantile")
@@ -162,7 +165,12 @@ def _decimal_mark(rows: pl.DataFrame, unit: str) -> str | None:
 
     if shows(sought, ".") and not shows(sought, "any"):
         return "."
-    return next((mark for mark in _DECIMAL_PATTERNS if shows(shown, mark)), None)
+    for mark in _DECIMAL_PATTERNS:
+        if shows(shown, mark):
+            return mark
+    if any(shows({role}, "round") and shows({role}, "whole") for role in sought):
+        return "."
+    return None
 
 
 def _flag_rows(rows: pl.DataFrame) -> pl.Series:

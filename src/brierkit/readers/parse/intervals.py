@@ -13,7 +13,11 @@ from brierkit.readers.tables import as_text
 if TYPE_CHECKING:
     from brierkit.readers.parse.rows import RowStatus
 
-_RANGE = r"^[\s\[(]*(.*?\d[%$€£]?)\s*(?:to|-|–|—|\.\.+|;|,\s)\s*(.*?)[\s\])]*$"
+_RANGE = (
+    r"^[\s\[(]*(.*?\d(?:[%$€£]|\s*(?:{}))?)\s*(?:to|-|–|—|\.\.+|;|,\s)\s*(.*?)[\s\])]*$".format(
+        "|".join(cells.MAGNITUDES)
+    )
+)
 
 
 def split_ranges(column: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -25,7 +29,7 @@ def split_ranges(column: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def read_intervals(row_status: "RowStatus") -> tuple[Ragged, Ragged]:
     """Return each row's two ends and their quantile levels, and reject the faulty rows."""
-    low, high = row_status.checked_numbers("low"), row_status.checked_numbers("high")
+    low, high = _end(row_status, "low"), _end(row_status, "high")
     filled = ~np.isnan(low) | ~np.isnan(high)
     for role, end in (("low", low), ("high", high)):
         row_status.reject(filled & np.isnan(end), role, "leaves one end open", "Give both ends.")
@@ -35,6 +39,13 @@ def read_intervals(row_status: "RowStatus") -> tuple[Ragged, Ragged]:
             role,
             "and the low end differ in their percent sign",
             "Write it on all of the row's numbers, or on none.",
+        )
+    for role in ("low", "outcome"):
+        row_status.reject(
+            filled & _may_share_magnitude(row_status, role, high),
+            role,
+            "may or may not share the high end's k, M or B",
+            "Write the row's numbers all in full, or each with its letter.",
         )
     row_status.reject(low > high, "low", "is above the high end", "Swap the two, or correct it.")
     level = _confidences(row_status)
@@ -49,6 +60,23 @@ def read_intervals(row_status: "RowStatus") -> tuple[Ragged, Ragged]:
     values = np.column_stack([low[kept], high[kept]]).ravel()
     levels = np.column_stack([tail, 1 - tail]).round(10).ravel()
     return Ragged(values, 2 * kept.astype(np.int64)), Ragged(levels, 2 * kept.astype(np.int64))
+
+
+def _end(row_status: "RowStatus", role: str) -> Floats:
+    """Parse one end of the intervals, and reject the rows in which it is no number."""
+    read = row_status.amounts(role)
+    remedy = "Write it like 1200, 1.5 or 2M, with no comma and no unit."
+    row_status.reject(read.bad, role, "is not clearly a number", remedy)
+    return read.values
+
+
+def _may_share_magnitude(row_status: "RowStatus", role: str, high: Floats) -> Flags:
+    """Mark the rows such as "1 to 2M", where this role's bare number is about as big as the 2."""
+    factor = cells.magnitudes(row_status.column("high", as_text))
+    if (factor == 1).all():
+        return np.zeros(len(high), bool)
+    bare = np.abs(row_status.numbers(role).values)
+    return np.asarray((factor > 1) & (bare > 0) & (bare < 10 * np.abs(high) / factor))
 
 
 def _confidences(row_status: "RowStatus") -> Floats:

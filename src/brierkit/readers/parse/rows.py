@@ -141,6 +141,10 @@ class RowStatus:
         found = [read(_cells(table, role), dialect) for table, dialect in self.tables]
         return _concatenate(found)
 
+    def amounts(self, role: str) -> cells.Numbers:
+        """Parse a role's cells as numbers that may be written like 500k."""
+        return self.numbers(role, lambda column, dialect: cells.amounts(column, dialect.decimal))
+
     def probabilities(self, role: str) -> cells.Numbers:
         """Parse a role's cells as probabilities, in each table's unit."""
         found = [dialect.probabilities(table, role) for table, dialect in self.tables]
