@@ -35,15 +35,15 @@ class Slopes:
 
 
 def fit_slopes(
-    units: Units, weight: Floats, time: Floats, values: Floats, swing: Floats, covariate: Floats
+    units: Units, questions: Units, weight: Floats, time: Floats, values: Floats, swing: Floats, covariate: Floats
 ) -> Slopes:
     """Regress the cells' values on time and on a cubic in the rank of a covariate, row by row.
 
-    `units` must have been made with a key. The variance is the HC3 sandwich over units, with
-    Satterthwaite's degrees of freedom. It is padded by one surprise that has yet to happen, so that
-    a run of sure hits shows no trend: `swing` is how far another outcome could move each value.
+    `units` and `questions` must have been made with a key. The variance is the HC3 sandwich over
+    units, with Satterthwaite's degrees of freedom. It is padded by a surprise on one question, so
+    that a run of sure hits shows no trend: `swing` is how far another outcome could move each value.
     """
-    assert units.of_cell is not None
+    assert units.of_cell is not None and questions.of_cell is not None
     unit, count = units.of_cell, len(units.row)
     row = units.row[unit]
     weight = weight / sum_by(row, weight, units.size)[row]
@@ -69,7 +69,8 @@ def fit_slopes(
             leverage += weight * basis[i] * inverse[row, i, j] * basis[j]
         kept = 1 - np.minimum(sum_by(unit, leverage, count), 0.99)
         influence = sum_by(unit, pull * (own_values - slope[row] * own_time), count) / kept
-        surprise = units.total(sum_by(unit, pull * swing, count) ** 2) / units.count
+        jolt = sum_by(questions.of_cell, pull * swing, len(questions.row))
+        surprise = questions.total(jolt**2) / questions.count
         variance = units.total(influence**2) + surprise
         shares = (sum_by(unit, np.abs(pull), count) / kept) ** 2
         freedom = units.total(shares) ** 2 / units.total(shares**2)
