@@ -94,6 +94,24 @@ def test_calibration_that_improves():
     row, verdict = trend(log(2000, boldness=(4, 1)))
     assert row["calibration_finding"] == "less overconfident"
     assert "fell by" in verdict
+    assert "lately, where 0 is calibrated" in verdict
+
+
+def test_a_short_record_is_not_stretched_to_a_year():
+    table = log(100).with_columns(time=pl.datetime(2024, 1, 1 + pl.col("question") % 20))
+    result = bk.score(table, trend=True)
+    line = stats.linregress(years(table), (table["p"] - table["outcome"].cast(pl.Int8)) ** 2)
+    assert f"{line.slope * 19 / 365.25:+.3f} over that time" in str(result)
+    assert "seldom show" in result.verdict
+
+
+def test_clusters_of_unrelated_questions_cost_little():
+    table = log(300).sort("time").with_columns(question=pl.int_range(300))
+    alone, clustered = (
+        trend(table)[0],
+        trend(table.with_columns(cluster=pl.col("question") // 10))[0],
+    )
+    assert clustered["high"] - clustered["low"] < 1.4 * (alone["high"] - alone["low"])
 
 
 def test_charts_can_be_drawn_on_axes():

@@ -56,6 +56,7 @@ def section_ids(report):
     ("log", "words"),
     [
         (chances(), "Nothing needs changing"),
+        (chances(60), "only a large lean"),
         (chances(12), "too early"),
         (chances(3).with_columns(Actual=pl.lit("")), "too early"),
         (intervals(), "times as wide"),
@@ -98,11 +99,19 @@ def test_several_people_get_hit_rates_and_no_advice(people):
 
 
 def test_near_certainties_stay_apart():
-    buckets = bk.report(chances(said=(0.01, 0.05, 0.1, 0.9, 0.95, 0.99))).results["calibration"]
-    said = [bucket["mean_p"] for bucket in buckets.rows["buckets"][0]]
-    assert said == pytest.approx([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
+    log = chances(said=(0.01, 0.05, 0.1, 0.9, 0.95, 0.99))
+    for result in (bk.report(log).results["calibration"], bk.calibration(log)):
+        said = [bucket["mean_p"] for bucket in result.rows["buckets"][0]]
+        assert said == pytest.approx([0.01, 0.05, 0.1, 0.9, 0.95, 0.99])
     asked = bk.report(chances(), bins="10").results["calibration"]
     assert len(asked.rows["buckets"][0]) == 3
+
+
+def test_a_due_date_still_to_come_is_no_ending():
+    log = chances(40).with_columns(Due=pl.col("Date") + timedelta(30))
+    assert "that ended from" in bk.report(log).html
+    log[0, "Due"] = date(2999, 1, 1)
+    assert "that ended from" not in bk.report(log).html
 
 
 def test_open_and_overdue_predictions():

@@ -36,8 +36,9 @@ from brierkit.analyses.contest import contest_protocol, rank_contest
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import horizons_prepared
 from brierkit.analyses.leaderboard import LeaderboardOptions, leaderboard_prepared
+from brierkit.analyses.log_keeper import SMALL_LOG, log_keeper
 from brierkit.analyses.matching import match_questions
-from brierkit.analyses.personal import furthest_misses, log_keeper, open_predictions, personal_bins
+from brierkit.analyses.personal import furthest_misses, open_predictions
 from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
 from brierkit.analyses.returns import ReturnsOptions, betting_returns
@@ -78,7 +79,6 @@ FEWEST_MEMBERS = 3  # of a crowd
 MOST_FORECASTERS, MOST_FORECASTS = 5_000, 500_000
 LEADERS = 1_000
 MOST_CURVES = 6  # forecasters whose value or returns are shown apart. More are pooled.
-SMALL_LOG = 20_000  # forecasts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,15 +220,12 @@ def _calibration(prepared: Prepared, options: ReportOptions, pooled: bool) -> di
 
     A map is tried on any small log, and otherwise only where the test of calibration fails.
     """
-    keeper, bins = log_keeper(prepared), None
-    if keeper is not None and parse_bins(options.bins) == "auto":
-        bins = personal_bins(prepared.data, keeper[0])
-    asked = CalibrationOptions(bins=options.bins, pooled=pooled)
-    calibration = calibrate_prepared(prepared, asked, bins)
+    calibration = calibrate_prepared(prepared, CalibrationOptions(bins=options.bins, pooled=pooled))
     found, size = {"calibration": calibration}, calibration.counts.rows_used
     if prepared.protocol.numeric or size > MOST_FORECASTS:
         return found
-    if (keeper is not None and size <= SMALL_LOG) or (calibration.rows["p_value"] < 0.05).any():
+    is_small_log = size <= SMALL_LOG and log_keeper(prepared) is not None
+    if is_small_log or (calibration.rows["p_value"] < 0.05).any():
         findings = recalibrate_prepared(prepared, RecalibrationOptions(pooled=pooled))
         if (findings.rows["gain_low"] > 0).any():
             found["recalibrate"] = findings

@@ -1,5 +1,6 @@
 """Figures through time: the running score, and one question's forecasts."""
 
+import time
 from dataclasses import dataclass
 from typing import Literal
 
@@ -96,12 +97,16 @@ def _dating(prepared: Prepared, scored: Ints) -> Dating:
 
 
 def _ending_order(prepared: Prepared, scored: Ints) -> tuple[Ints, bool]:
-    """Return when each question ended, and True; or, if dates are lacking, its place and False."""
+    """Return when each question ended, and True; or, if dates are lacking, its place and False.
+
+    They are lacking too if one is still to come, as where a question resolved before it was due.
+    """
     windows = prepared.windows
     ended = np.where(windows.resolves == NEVER, windows.end, windows.resolves)
     if prepared.timed:
         ended = np.where(ended == NEVER, windows.horizon, ended)
-    if prepared.data.unsure_dates is None and (ended[marked(scored, len(windows))] < NEVER).all():
+    now = time.time_ns() // 1000
+    if prepared.data.unsure_dates is None and (ended[marked(scored, len(windows))] <= now).all():
         return ended, True
     return windows.id, False
 

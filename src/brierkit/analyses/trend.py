@@ -84,7 +84,9 @@ def trend_prepared(prepared: Prepared, pooled: bool = False) -> Findings:
     confidence = np.where(adjusted, difficulty, cells["confidence"].to_numpy())
     tests_score = not protocol.numeric or bool(protocol.rival)
     tests = int(tests_score) + int(not protocol.numeric or prepared.data.has_intervals)
-    fitter = _Fitter(cells, units, Units.of(rows.code, weight, len(rows), question), series, enough, tests)
+    fitter = _Fitter(
+        cells, units, Units.of(rows.code, weight, len(rows), question), series, enough, tests
+    )
     score = fitter.fit("gap", cells["swing"].to_numpy(), difficulty)
     bias = fitter.fit("overconfidence", np.ones(cells.height), confidence)
 
@@ -297,7 +299,9 @@ class _Fitter:
         cells, tail = self.cells, TAIL / self.tests
         years, values = cells["time"].to_numpy() / YEAR, cells[name].to_numpy()
         swing = np.where(np.isfinite(swing), swing, 0)
-        slopes = fit_slopes(self.units, self.questions, cells["weight"].to_numpy(), years, values, swing, covariate)
+        slopes = fit_slopes(
+            self.units, self.questions, cells["weight"].to_numpy(), years, values, swing, covariate
+        )
         margin, p_value = slopes.margin(tail), slopes.p_value()
         if self.series is not None:
             serial = self._as_series(slopes, self.series)

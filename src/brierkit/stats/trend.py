@@ -35,13 +35,19 @@ class Slopes:
 
 
 def fit_slopes(
-    units: Units, questions: Units, weight: Floats, time: Floats, values: Floats, swing: Floats, covariate: Floats
+    units: Units,
+    questions: Units,
+    weight: Floats,
+    time: Floats,
+    values: Floats,
+    swing: Floats,
+    covariate: Floats,
 ) -> Slopes:
     """Regress the cells' values on time and on a cubic in the rank of a covariate, row by row.
 
     `units` and `questions` must have been made with a key. The variance is the HC3 sandwich over
     units, with Satterthwaite's degrees of freedom. It is padded by a surprise on one question, so
-    that a run of sure hits shows no trend: `swing` is how far another outcome could move each value.
+    that a run of sure hits shows no trend: `swing` is how far another outcome would move a value.
     """
     assert units.of_cell is not None and questions.of_cell is not None
     unit, count = units.of_cell, len(units.row)

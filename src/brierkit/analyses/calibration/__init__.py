@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.buckets import Bins, automatic_bins
+from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.classes import one_against_rest
 from brierkit.analyses.calibration.diagnosis import diagnose, diagnose_intervals, is_one_sided
 from brierkit.analyses.calibration.fit import fit_calibration, nest_by_row
@@ -29,6 +29,7 @@ from brierkit.analyses.evidence import (
     summarise_evidence,
 )
 from brierkit.analyses.findings import Findings
+from brierkit.analyses.log_keeper import default_bins
 from brierkit.analyses.pooled import UnusedUpdates, count_unused_updates, largest_weight
 from brierkit.analyses.scorecard import Pooling
 from brierkit.arrays import Flags, Floats, Ints
@@ -64,7 +65,8 @@ class CalibrationOptions(Pooling):
     bins: str = option(
         "auto",
         "How many buckets of equal width; or of equal count, as count:10; or their edges, such as "
-        "0,0.05,0.5,1; or distinct, for one to each value. auto is 10, with more for rare events.",
+        "0,0.05,0.5,1; or distinct, for one to each value. auto is 10, with more for rare events "
+        "and for the near certainties in a log.",
         metavar="BINS",
     )
     per_class: bool = option(False, "Give a row and a curve for each option, against the rest.")
@@ -114,14 +116,9 @@ def calibrate(data: Forecasts, protocol: Protocol, options: CalibrationOptions) 
     return replace(findings, facts=replace(findings.facts, per_class=True))
 
 
-def calibrate_prepared(
-    prepared: Prepared, options: CalibrationOptions, bins: Bins | None = None
-) -> Findings:
-    """Check the calibration of each forecaster, or of all together if pooled.
-
-    `bins` are buckets to use in place of those that the options ask for.
-    """
-    choice = bins or parse_bins(options.bins)
+def calibrate_prepared(prepared: Prepared, options: CalibrationOptions) -> Findings:
+    """Check the calibration of each forecaster, or of all together if pooled."""
+    choice = parse_bins(options.bins)
     if prepared.protocol.numeric:
         findings = _calibrate_numbers(prepared, choice, options.pooled)
     else:
@@ -283,7 +280,7 @@ def _make_bins(prepared: Prepared, choice: BinsChoice) -> Bins:
         return choice
     if isinstance(choice, EqualCount):
         return _equal_count_bins(prepared.first_forecasts(), choice.count)
-    return automatic_bins(prepared.data) if choice == "auto" else _distinct_bins(prepared)
+    return default_bins(prepared) if choice == "auto" else _distinct_bins(prepared)
 
 
 def _equal_count_bins(prepared: Prepared, count: int) -> Bins:

@@ -26,6 +26,7 @@ from brierkit.views.documents.calibration import p_value
 from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 OVERCONFIDENCE = "the confidence stated, less how often it was right"
+SHORT_RECORD = 300  # questions; see the power in docs/trend.md
 
 
 def describe(findings: Findings) -> Findings:
@@ -41,7 +42,7 @@ def describe(findings: Findings) -> Findings:
     if rows.is_empty():
         verdict = "There is no trend to find: no dated forecast can be scored yet."
     elif rows.height == 1:
-        verdict = _verdict_on_one(rows.row(0, named=True), facts, protocol)
+        verdict = _verdict_on_one(findings, facts)
     else:
         verdict = _verdict_on_many(rows, protocol)
     notes = [*facts.input_notes, *findings.notes]
@@ -56,7 +57,7 @@ def body(findings: Findings) -> list[Block]:
     columns = [
         *labels(findings),
         count("N", "n"),
-        Column("Years", lambda row: f"{_years(row):.1f}"),
+        Column("Years", lambda row: f"{_years(row):.2f}"),
     ]
     if rows["change_per_year"].count():
         columns += [
@@ -106,18 +107,20 @@ def _change_facts(findings: Findings) -> list[tuple[str, str]]:
     """List the only row's two changes, each with its interval and p-value."""
     row, protocol = findings.rows.row(0, named=True), findings.protocol
     facts = [(column.header, column.cell(row)) for column in labels(findings)]
+    share, period = _period(row)
     if row["p_value"] is not None:
-        limits = (
-            f"95% interval {span(row['low'], row['high'], signed)}, p {p_value(row['p_value'])}"
-        )
+        change, low, high = (share * row[name] for name in ("change_per_year", "low", "high"))
+        limits = f"95% interval {span(low, high, signed)}, p {p_value(row['p_value'])}"
         what = "measured against the reference, " if row["compared"] else ""
-        change = f"{signed(row['change_per_year'])} a year ({limits})"
-        facts.append(("Score", f"{change}; {what}{protocol.direction}"))
+        facts.append(("Score", f"{signed(change)} {period} ({limits}); {what}{protocol.direction}"))
     if row["calibration_p_value"] is not None:
-        limits = span(row["overconfidence_low"], row["overconfidence_high"], points)
-        limits = f"95% interval {limits}, p {p_value(row['calibration_p_value'])}"
-        change = f"{points(row['overconfidence_per_year'])} points a year ({limits})"
-        facts.append(("Overconfidence", f"{change}; {OVERCONFIDENCE}"))
+        change, low, high = (
+            share * row[f"overconfidence_{name}"] for name in ("per_year", "low", "high")
+        )
+        limits = f"95% interval {span(low, high, points)}, p {p_value(row['calibration_p_value'])}"
+        facts.append(
+            ("Overconfidence", f"{points(change)} points {period} ({limits}); {OVERCONFIDENCE}")
+        )
     return facts
 
 
@@ -150,8 +153,9 @@ def _method_words(findings: Findings, facts: TrendFacts) -> str:
     return words
 
 
-def _verdict_on_one(row: dict[str, Any], facts: TrendFacts, protocol: ResolvedProtocol) -> str:
+def _verdict_on_one(findings: Findings, facts: TrendFacts) -> str:
     """Say what changed, or that nothing clearly did, or why it cannot be told."""
+    row, protocol = findings.rows.row(0, named=True), findings.protocol
     score, calibration = row["finding"], row["calibration_finding"]
     if score == calibration == UNKNOWN:
         return f"There is no telling a trend: {_why_unknown(row, int(facts.units[0]))}."
@@ -171,9 +175,20 @@ def _verdict_on_one(row: dict[str, Any], facts: TrendFacts, protocol: ResolvedPr
         change = _change(row, "overconfidence_per_year", 100, "{:.1f} points")
         subject = "Overconfidence" if sentences else f"{lead}, overconfidence"
         sentences.append(f"{subject} {verb} by {change}.")
+        sentences += _where_it_led(findings.details["periods"])
+    elif score not in (BETTER, WORSE) and row["n"] < SHORT_RECORD:
+        sentences.append("On so few, even a large change would seldom show.")
     if facts.infinite[0]:
         sentences.append("A score is infinite, so its trend needs a --floor, such as 0.001.")
     return " ".join(sentences)
+
+
+def _where_it_led(periods: pl.DataFrame) -> list[str]:
+    """Give the first and the last period's overconfidence, as a rise may be towards 0 or away."""
+    if periods.height < 2:
+        return []
+    first, last = periods["overconfidence"].gather([0, -1])
+    return [f"It was {points(first)} at first and {points(last)} lately, where 0 is calibrated."]
 
 
 def _score_sentences(row: dict[str, Any], lead: str, protocol: ResolvedProtocol) -> list[str]:
@@ -194,9 +209,14 @@ def _score_sentences(row: dict[str, Any], lead: str, protocol: ResolvedProtocol)
 
 def _change(row: dict[str, Any], name: str, scale: float, form: str) -> str:
     """Word the size of a change: for a year, or for the whole record if that is shorter."""
+    share, period = _period(row)
+    return f"{form.format(abs(row[name]) * scale * share)} {period}"
+
+
+def _period(row: dict[str, Any]) -> tuple[float, str]:
+    """Return the years over which a change is given, and their name: one, or a shorter record."""
     years = _years(row)
-    size = form.format(abs(row[name]) * scale * min(years, 1))
-    return f"{size} a year" if years >= 1 else f"{size} over that time"
+    return (1.0, "a year") if years >= 1 else (years, "over that time")
 
 
 def _years(row: dict[str, Any]) -> float:

@@ -9,7 +9,7 @@ from brierkit.views.charts import charts
 from brierkit.views.charts.hits import hit_rates
 from brierkit.views.documents import body
 from brierkit.views.documents.calibration_verdict import MEANINGS, facts_of
-from brierkit.views.documents.trend import day
+from brierkit.views.documents.trend import SHORT_RECORD, day
 from brierkit.views.hits import hits_advice, hits_blocks, hits_verdict, times, width_limits
 from brierkit.views.notes import shortage
 from brierkit.views.report.parts import Beside, KeyFigure, Part, Results, Section
@@ -41,10 +41,13 @@ def _advice_on_chances(results: Results) -> str:
     if lack := shortage(row["n"], units):
         return f"It is too early to say: {lack} have resolved ({units:,}). Keep logging."
     if row["finding"] == CLEAR:
-        return (
+        words = (
             f"Nothing needs changing so far: on {plural(row['n'], 'question')}, things happened "
             "about as often as forecast, allowing for luck."
         )
+        if units < SHORT_RECORD:
+            words += " On so few, only a large lean would show."
+        return words
     fault = MEANINGS.get(row["finding"], "are off on one of the options")
     return (
         f"These forecasts {fault}. It is too early to say by how much, as no correction has "
