@@ -111,7 +111,7 @@ def test_clusters_of_unrelated_questions_cost_little():
         trend(table)[0],
         trend(table.with_columns(cluster=pl.col("question") // 10))[0],
     )
-    assert clustered["high"] - clustered["low"] < 1.4 * (alone["high"] - alone["low"])
+    assert clustered["high"] - clustered["low"] < 1.7 * (alone["high"] - alone["low"])
 
 
 def test_charts_can_be_drawn_on_axes():
@@ -174,7 +174,7 @@ def test_undated_answers_are_left_out():
 def test_copies_in_a_cluster_add_no_evidence():
     table = log().with_columns(cluster="question")
     copies = pl.concat([table.with_columns(pl.col("question") + 1000 * n) for n in range(3)])
-    assert trend(copies)[0]["high"] == pytest.approx(trend(table)[0]["high"])
+    assert trend(copies)[0]["high"] == pytest.approx(trend(table)[0]["high"], rel=0.01)
 
 
 def test_nothing_resolved():

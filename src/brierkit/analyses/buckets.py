@@ -148,9 +148,8 @@ class Buckets:
         return pl.DataFrame(columns)
 
 
-def simple_buckets(prepared: Prepared) -> pl.DataFrame:
-    """Tabulate all the scored forecasts together, in the default buckets."""
-    bins = automatic_bins(prepared.data)
+def simple_buckets(prepared: Prepared, bins: Bins) -> pl.DataFrame:
+    """Tabulate all the scored forecasts together, in these buckets."""
     buffer = ColumnBuffer(len(prepared.windows))
     for outputs in prepared.stream(_question_sums, bins, largest_weight(prepared)):
         buffer.extend(outputs)

@@ -128,12 +128,18 @@ def score_prepared(prepared: Prepared, options: ScoreOptions) -> Findings:
         findings = with_hits(findings, prepared, options.pooled)
     if findings.rows.height != 1 or options.per_question or prepared.protocol.numeric:
         return findings
-    from brierkit.analyses.buckets import simple_buckets
-
     # Only printing needs them. Input on disk or on a cluster may be gone by then.
-    buckets = partial(simple_buckets, prepared.first_forecasts())
+    buckets = partial(_buckets, prepared)
     details = LazyDetails(**findings.details, buckets=buckets)
     return replace(findings, details=details if prepared.data.stored is None else dict(details))
+
+
+def _buckets(prepared: Prepared) -> pl.DataFrame:
+    """Tabulate the first forecasts in the buckets that calibration uses."""
+    from brierkit.analyses.buckets import simple_buckets
+    from brierkit.analyses.log_keeper import default_bins
+
+    return simple_buckets(prepared.first_forecasts(), default_bins(prepared))
 
 
 def _score(prepared: Prepared, options: ScoreOptions) -> Findings:

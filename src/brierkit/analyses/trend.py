@@ -84,9 +84,8 @@ def trend_prepared(prepared: Prepared, pooled: bool = False) -> Findings:
     confidence = np.where(adjusted, difficulty, cells["confidence"].to_numpy())
     tests_score = not protocol.numeric or bool(protocol.rival)
     tests = int(tests_score) + int(not protocol.numeric or prepared.data.has_intervals)
-    fitter = _Fitter(
-        cells, units, Units.of(rows.code, weight, len(rows), question), series, enough, tests
-    )
+    questions = Units.of(rows.code, weight, len(rows), question)
+    fitter = _Fitter(cells, units, questions, series, enough, tests)
     score = fitter.fit("gap", cells["swing"].to_numpy(), difficulty)
     bias = fitter.fit("overconfidence", np.ones(cells.height), confidence)
 

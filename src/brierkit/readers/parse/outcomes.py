@@ -71,7 +71,7 @@ def read_outcomes(
         row_status.reject(outcomes == UNKNOWN, "outcome", reason, remedy)
 
     if (numeric := kind >= QUANTILE).any():
-        read = row_status.numbers("outcome")
+        read = row_status.amounts("outcome")
         found = np.where(read.bad, UNKNOWN, read.values)
         worded = numeric & (read.bad | bool(words))
         said = _statuses(column.filter(worded), words)
