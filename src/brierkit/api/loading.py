@@ -12,7 +12,7 @@ from brierkit.api.forks import check_not_forked
 from brierkit.api.keywords import LoadKeywords
 from brierkit.api.registry import accepts, all_keywords
 from brierkit.data import Forecasts
-from brierkit.engine import Protocol
+from brierkit.engine import Protocol, prepare
 from brierkit.errors import UsageError
 from brierkit.large.scratch import remove_abandoned
 from brierkit.options import Options, Texts, option
@@ -242,7 +242,8 @@ def load(
         return read_in_memory(files, replace(options, questions=question_files or None), purpose)
 
     reading = replace(reading, questions=None)
-    return replace(read_or_offer(read_with, reading), read_options=reading)
+    check = functools.partial(prepare, protocol=protocol) if protocol else None
+    return replace(read_or_offer(read_with, reading, check), read_options=reading)
 
 
 def _mentioned_columns(options: ReadOptions, protocol: Protocol | None) -> str | None:

@@ -20,17 +20,22 @@ MOST_OFFERS = 3
 MOST_TRIES = 12
 
 Keywords = Mapping[str, Any]
+Reader = Callable[[ReadOptions], Forecasts]
+Check = Callable[[Forecasts], object]
 
 
-def read_or_offer(read: Callable[[ReadOptions], Forecasts], options: ReadOptions) -> Forecasts:
-    """Return `read(options)`, or raise `AmbiguousInputError` if that leaves something in doubt."""
+def read_or_offer(read: Reader, options: ReadOptions, check: Check | None = None) -> Forecasts:
+    """Return `read(options)`, or raise `AmbiguousInputError` if that leaves something in doubt.
+
+    `check` raises if a reading cannot be scored as the caller means to.
+    """
     try:
         return read(options)
     except AmbiguityError as doubt:
-        offers, failure = _working(read, options, doubt.alternatives)
+        offers, failure = _working(read, options, doubt.alternatives, check)
         if not offers and isinstance(failure, InvalidRowsError) and not failure.mostly:
             lenient = [{**added, "skip_invalid": True} for added in doubt.alternatives]
-            offers, _ = _working(read, options, lenient)
+            offers, _ = _working(read, options, lenient, check)
         if offers:
             raise AmbiguousInputError(str(doubt), offers) from None
         if failure is None:
@@ -39,15 +44,17 @@ def read_or_offer(read: Callable[[ReadOptions], Forecasts], options: ReadOptions
 
 
 def _working(
-    read: Callable[[ReadOptions], Forecasts], options: ReadOptions, alternatives: Sequence[Keywords]
+    read: Reader, options: ReadOptions, alternatives: Sequence[Keywords], check: Check | None
 ) -> tuple[list[OfferedReading], BrierkitError | None]:
     """Return the alternatives that work, and the first error of one that does not.
 
     An alternative that meets a second doubt is tried with each answer to that, so that every
-    offer is a whole one.
+    offer is a whole one. If all that can be read fail the `check`, the fault lies elsewhere than
+    in the choice of reading, and they are returned.
     """
     waiting: deque[Keywords] = deque(alternatives)
     offers: list[OfferedReading] = []
+    unscorable: list[OfferedReading] = []
     failure = None
     seen: list[Mapping[str, str]] = []
     for _ in range(MOST_TRIES):
@@ -68,8 +75,18 @@ def _working(
             is_new = added.keys() != {"columns"} or data.roles not in seen
             if is_new and not too_many_invalid(invalid, data.counts.rows_used):
                 seen.append(data.roles)
-                offers.append(OfferedReading(added, data.example, _resolved_forecasts(data)))
-    return offers, failure
+                offer = OfferedReading(added, data.example, _resolved_forecasts(data))
+                (offers if _passes(data, check) else unscorable).append(offer)
+    return offers or unscorable[:MOST_OFFERS], failure
+
+
+def _passes(data: Forecasts, check: Check | None) -> bool:
+    try:
+        if check is not None:
+            check(data)
+    except BrierkitError:
+        return False
+    return True
 
 
 def _merged(first: Keywords, second: Keywords) -> dict[str, Any]:
