@@ -65,3 +65,9 @@ def test_recalibration_gains_the_same_in_any_order_of_rows(columns, monkeypatch)
         for rows in (table, table.sample(fraction=1, shuffle=True, seed=1))
     )
     assert one == approx(other)
+
+
+@pytest.mark.parametrize("prefix", ["", "p_"])
+def test_the_ranked_score_of_a_table_follows_an_ordered_outcome(prefix):
+    table = ALPHABETICAL.add_prefix(prefix).assign(outcome=BAND)
+    assert bk.score(table, rule="rps").rows["score"][0] == approx(RPS)

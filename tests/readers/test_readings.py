@@ -382,3 +382,33 @@ def test_any_table_is_counted_in_full_or_refused_in_our_own_words(names, random)
         assert "log.csv" in str(refused)
     else:
         assert data.counts.rows_read % 6 == 0 < data.counts.rows_read
+
+
+@pytest.mark.parametrize(
+    ("more", "entrants"),
+    [
+        ({"Max": ".8 .3 .4 .5"}, {"Max"}),
+        ({"Kelly": ".8 .3 .4 .5"}, {"Kelly"}),
+        ({"Coin": ".5 .5 .5 .5", "Cy": "1 .5 0 0"}, {"Coin", "Cy"}),
+        ({"Max": ".9 .4 .6 .6"}, set()),
+        ({"Min": ".1 .1 .1 .1", "Max": ".95 .8 .9 .7"}, set()),
+    ],
+)
+def test_no_entrant_vanishes_from_a_wide_table_and_no_statistic_enters(more, entrants):
+    data = text(table(Ann=P, Bob=".7 .4 .6 .1", **more, outcome=Y))
+    assert set(data.forecasters) == {"Ann", "Bob", *entrants}
+
+
+def test_a_reading_that_could_not_be_scored_is_not_offered():
+    cases = {
+        "age": [30, 40, 50, 60] * 5,
+        "bmi": [22.5, 31, 25, 28] * 5,
+        "model": [*"ab" * 9, *"aa"],
+    }
+    cases |= {"p": [0.7, 0.9, 0.3, 0.2] * 5, "outcome": [1, 1, 0, 0] * 5}
+    for asked, count in [({}, 2), ({"forecaster": "a"}, 1)]:
+        with pytest.raises(AmbiguousInputError) as error:
+            bk.score(cases, **asked)
+        assert len(error.value.readings) == count
+        for offer in error.value.readings:
+            assert bk.score(cases, **asked, **offer.options).rows.height

@@ -1,10 +1,11 @@
 """Dates and times as people type them."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from readers.support import load, text
 
+import brierkit as bk
 from brierkit.errors import InputError, UsageError
 from brierkit.readers import parse_moment
 
@@ -125,3 +126,30 @@ def test_a_moment():
     assert parse_moment("2025-03-14T12:00Z", "Asia/Tokyo") == NOON
     assert parse_moment("2025-03-14", "UTC") == datetime(2025, 3, 14, 23, 59, 59, 999999, UTC)
     assert not any(parse_moment(other, "UTC") for other in ["24h", "50%", "01/02/2025", "45730"])
+
+
+DAYS = [date(2024, 11, 20) + timedelta(days) for days in range(420)]
+SHAPES = {
+    "a daily series": (DAYS[:60], {}),
+    "updates": (DAYS[5::-1], {"question": [*"aabbcc"]}),
+    "models matched by the day": (DAYS * 2, {"model": ["one"] * 420 + ["two"] * 420}),
+}
+
+
+@pytest.mark.parametrize("month", ["%m", "%b"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_year_a_month_and_a_day_are_read_as_one_date(shape, month):
+    days, others = SHAPES[shape]
+    rows = range(len(days))
+    log = others | {"p": [(row * 7 % 9 + 1) / 10 for row in rows]}
+    log["outcome"] = [int(row // 2 % 7 in (0, 3)) for row in rows]
+    parts = {"Year": "%Y", "Month": month, "Day": "%-d"}
+    apart = {name: [day.strftime(part) for day in days] for name, part in parts.items()}
+    one, three = bk.score(log | {"date": days}), bk.score(log | apart)
+    assert three.protocol.columns["time"] == "Year+Month+Day"
+    assert three.rows.equals(one.rows)
+
+
+def test_a_year_a_month_and_a_day_that_make_no_date_are_left_alone():
+    log = {"year": [2024, 2024], "month": [1, 2], "day": ["Mon", "Tue"]}
+    assert "time" not in load(log | {"p": [0.7, 0.2], "outcome": [1, 0]}).roles

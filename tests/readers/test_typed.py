@@ -3,6 +3,8 @@
 import pytest
 from readers.support import load, text, upload
 
+import brierkit as bk
+
 
 @pytest.mark.parametrize(
     "row", ["Total,,110,", "Average,,55,0.5", "Brier score:,x,,0.125", "Mean,x,55,1"]
@@ -111,3 +113,12 @@ def test_files_that_forecast_the_same_question_are_different_forecasters():
 
     assert names("q", "q") == ["0", "1"]
     assert names("q", "r") == [None]
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [("Total,0.55,", "unresolved"), ("Total,0.533,", "blank"), ("Average,0.55,", "blank")],
+)
+def test_an_open_bet_on_a_total_is_kept_unless_it_sums_up(row, reason):
+    log = f"question,p,outcome\nWin,0.7,1\nSpread,0.2,0\nProp,0.7,1\n{row}\n"
+    assert bk.score(upload(log)).counts.excluded == {reason: 1}

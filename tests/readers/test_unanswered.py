@@ -164,3 +164,19 @@ def test_a_model_that_mostly_refuses_does_not_vanish_from_a_wide_table(suffix, g
 def test_remarks_with_a_stray_number_are_no_forecaster():
     log = {"a": [0.7, 0.3] * 6, "b": [0.6, 0.4] * 6, "remark": ["close"] * 11 + ["0.3"]}
     assert scores(bk.score(log | {"outcome": [1, 0] * 6})) == approx({"a": 0.09, "b": 0.16})
+
+
+def test_a_refusal_is_scored_under_a_verdict_and_under_an_expression():
+    log = {"p": [0.9, 0.2, None, None], "correct": ["right", "right", "wrong", None]}
+    result = bk.score(log, unanswered="uniform", verdict="correct")
+    assert result.rows["score"][0] == approx((0.01 + 0.04 + 0.5) / 4)
+    log = {"confidence": [0.9, 0.6, None], "pred": ["a", "b", None], "truth": [*"aab"]}
+    result = bk.score(log, unanswered="uniform", columns={"outcome": "pred = truth"})
+    assert result.rows["score"][0] == approx((0.01 + 0.36 + 0.25) / 3)
+
+
+@pytest.mark.parametrize("cell", [None, "No idea"])
+def test_a_model_that_never_answered_is_named(cell):
+    log = {"a_prob": [0.9, 0.6], "b_prob": [0.8, 0.3], "c_prob": [cell] * 2, "outcome": [1, 0]}
+    notes = {note.code: note.message for note in bk.score(log).notes}
+    assert "'c_prob'" in notes["no_chances"]

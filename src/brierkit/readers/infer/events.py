@@ -1,7 +1,7 @@
 """Events that take several rows of a table, though no column is their id."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -39,10 +39,16 @@ def _is_answer(column: Column) -> bool:
     return picks.is_pick(column) and "name" not in column.words
 
 
-def keys_of(labels: Sequence[str], longest: int = 2) -> Iterator[tuple[str, ...]]:
-    """Yield each column, then each pair and so on."""
+def keys_of(
+    labels: Sequence[str], longest: int = 2, day: Sequence[str] = ()
+) -> Iterator[tuple[str, ...]]:
+    """Yield each column, then each pair and so on. The columns of the `day` count as one."""
+    parts: list[Sequence[str]] = [[name] for name in labels]
+    if day:
+        parts.append(day)
     for size in range(1, longest + 1):
-        yield from combinations(labels, size)
+        for some in combinations(parts, size):
+            yield tuple(chain.from_iterable(some))
 
 
 def race_key(groups: Groups, labels: Sequence[str], snapshots: Sequence[str]) -> tuple[str, ...]:
@@ -122,9 +128,11 @@ def _repeats_are_telling(groups: Groups, key: Sequence[str]) -> bool:
     return telling > 1
 
 
-def shared_key(groups: Groups, labels: Sequence[str], forecaster: Sequence[str]) -> tuple[str, ...]:
+def shared_key(
+    groups: Groups, labels: Sequence[str], forecaster: Sequence[str], day: Sequence[str] = ()
+) -> tuple[str, ...]:
     """Return the columns that name each case which several forecasters answered once each."""
-    for key in keys_of(labels):
+    for key in keys_of(labels, day=day):
         recurs = 1.5 * groups.count(key) <= len(groups)
         if recurs and groups.is_unique([*key, *forecaster]):
             return key

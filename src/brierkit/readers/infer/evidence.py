@@ -209,7 +209,10 @@ def is_unnamed_and_unsupported(pair: Pair) -> bool:
         return False
     in_percent = all(headers.says_percent(column.name) for column in forecast.columns)
     in_percent |= bool(pair.sample.options.unit) or move_together(forecast.columns)
-    if not all(column.is_fractions for column in forecast.columns) and not in_percent:
+    # Beside columns of fractions, one of 0, 0.5 and 1 is a forecaster like the rest.
+    others = [column for column in forecast.columns if not column.is_fractions]
+    in_fractions = len(others) < len(forecast.columns) and all(c.largest <= 1 for c in others)
+    if not in_fractions and not in_percent:
         return True
     return any(column not in forecast.columns for column in pair.sample.measurements)
 

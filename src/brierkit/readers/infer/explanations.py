@@ -29,25 +29,37 @@ def claim_of(pair: Pair) -> tuple[Claim | None, str | None]:
     if outcome.derivation == "equality" and outcome.pick is not None:
         return right, outcome.pick.name
     if outcome.derivation == "column" and verdict_of(pair) and pair.judges_pick:
-        marked = replace(right, derived=False, marked=True)
+        right = replace(right, derived=False, marked=True)
         if pair.picks:
-            return marked, pair.picks[0].name
-        return replace(marked, text="the answer is right"), None
+            return right, pair.picks[0].name
+        return replace(right, text="the answer is right"), None
     if outcome.derivation in ("bet", "class"):
         if outcome.label is None:
             return None, None
         return Claim(f"the answer is {quote(outcome.label)}", "it was", "it was not", True), None
     in_a_column = outcome.elsewhere or outcome.source[0] in pair.sample.frame
     if not in_a_column:
-        return Claim(
-            outcome.label or outcome.source[0], "that came true", "that was not so", derived=True
-        ), None
+        text = outcome.label or outcome.source[0]
+        marked = judges_prediction(pair)
+        return Claim(text, "that came true", "that was not so", derived=True, marked=marked), None
     return None, None
+
+
+def judges_prediction(pair: Pair) -> bool:
+    """Say whether the outcome is the user's own expression about a predicted label."""
+    return any(
+        column.says(headers.PREDICTED) and not column.is_fractions
+        for expression in pair.sample.expressions
+        if (expression.text,) == pair.outcome.source
+        for column in map(pair.sample.__getitem__, expression.columns)
+    )
 
 
 def rival_notes(pair: Pair, reference: str | None) -> list[Note]:
     """Name the other columns that could have been `p` or the outcome."""
     forecast, sample = pair.forecast, pair.sample
+    if forecast.shape == "forecasters" and not forecast.given:
+        return _without_chances(pair)
     if forecast.shape != "single" or not forecast.is_binary:
         return []
     unused = [c for c in unused_columns(pair) if fold(c.name) != fold(reference or "")]
@@ -66,6 +78,16 @@ def rival_notes(pair: Pair, reference: str | None) -> list[Note]:
             text = f"The outcome is {quote(pair.result.name)}, and not {listing(names)}."
             notes.append(Note("rival_outcome", f"{text} Choose with --col outcome=COLUMN."))
     return notes
+
+
+def _without_chances(pair: Pair) -> list[Note]:
+    """Name the columns that are headed like the forecasters', and hold no chance to score."""
+    shared, longest = pair.forecast.words, max(len(c.words) for c in pair.forecast.columns)
+    alike = [c for c in unused_columns(pair) if shared and shared < c.words]
+    names = [c.name for c in alike if len(c.words) <= longest and not len(c.filled)]
+    if not names:
+        return []
+    return [Note("no_chances", f"Not scored, for want of any probability: {listing(names)}.")]
 
 
 def _could_be_p(column: Column, pair: Pair) -> bool:

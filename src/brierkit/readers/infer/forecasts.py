@@ -19,6 +19,7 @@ from brierkit.runtime import cached_property
 MOST_SINGLES = 12
 MOST_COMPARED = 40  # columns that are checked against each other in pairs
 SUM_TOLERANCE = 0.031
+FIRST_NAMES = ("max", "kelly")  # that are also names of statistics
 
 # One column of chances; a column for each option, forecaster, question or date; or other roles,
 # such as quantiles and their values.
@@ -156,11 +157,29 @@ def _unnamed(free: Sequence[Column]) -> list[Column]:
     other = headers.STATISTIC | headers.IDENTIFIER
     unknown = [c for c in free if not c.says(other - {"no"}) and c.rank("outcome") > SURE]
     if fractions := [column for column in unknown if column.is_fractions]:
-        return fractions
+        others = [c for c in free if c not in fractions and _is_entrant(c, fractions, free)]
+        return [column for column in free if column in fractions or column in others]
     if any(_is_named_chance(column) and not column.is_calls for column in free):
         return []
     unknown = [c for c in unknown if not c.says(headers.POINTS | headers.PERIOD)]
     return [c for c in unknown if _could_be_forecasts(c) and not c.is_calls and c.filled.min() >= 0]
+
+
+def _is_entrant(column: Column, fractions: Sequence[Column], free: Sequence[Column]) -> bool:
+    """Say whether a column is a forecaster, though alone it would be passed over.
+
+    That is someone called Max, or who says only 0, 50% and 100%, among columns named by people.
+    """
+    if any(c.rank("p") < UNNAMED and not c.is_calls and c.could_be_chances for c in free):
+        return False
+    if fold(column.name) in FIRST_NAMES:
+        highest = np.fmax.reduce([other.values for other in fractions])
+        is_maximum = np.array_equal(column.values, highest, equal_nan=True)
+        has_minimum = any(fold(other.name) == "min" for other in free)
+        return column.is_fractions and not is_maximum and not has_minimum
+    if len(fractions) < 2 or column.says(headers.STATISTIC) or column.rank("outcome") < UNNAMED:
+        return False
+    return column.is_numeric and 0.5 in column.filled and set(column.filled) <= {0, 0.5, 1}
 
 
 def _dated(free: Sequence[Column]) -> tuple[Column, ...]:
@@ -187,7 +206,7 @@ def sum_to_one(columns: Sequence[Column]) -> bool:
 
 def _option_sets(chances: Sequence[Column], free: Sequence[Column]) -> Iterator[tuple[Column, ...]]:
     """Yield sets of three or more columns that sum to 1: neighbours, or those that share a word."""
-    if not chances or (len(chances) == 1 and chances[0].rank("p") < UNNAMED):
+    if not chances or (len(chances) == 1 and chances[0].rank("p") <= SURE):
         return
     # A class that is never likely may hold nothing but zeros, or a name such as "high".
     known = set(chances)

@@ -14,7 +14,7 @@ from brierkit.readers.infer.groups import Groups
 from brierkit.readers.infer.headers import EXACT, UNNAMED, VAGUE
 from brierkit.readers.infer.roles import among_features, named_for, surest
 from brierkit.readers.options import AmbiguityError
-from brierkit.readers.parse.times import times
+from brierkit.readers.parse.times import joined_time, times
 from brierkit.readers.tables import FILE_NAME, Roles, fold
 
 # An id whose outcomes differ less often than this has typing mistakes, which are reported.
@@ -67,6 +67,11 @@ class Keys:
             self._find_without_id(forecaster, fixed=question is not None)
         self._find_title(ids)
         self.roles = {role: names for role, names in self.roles.items() if names}
+
+    @property
+    def _day(self) -> Names:
+        """The columns of the forecast's date, without one for the time of day."""
+        return self.time[:1] if len(self.time) == 2 else self.time
 
     def _spare(self, *used: Names) -> list[Column]:
         """Return the columns that have no role yet, and are not among `used`."""
@@ -192,8 +197,8 @@ class Keys:
     def _longer_key(self, key: Names, forecaster: Names) -> Names:
         """Return the key with the fewest further columns that make its outcomes agree."""
         groups = self.groups
-        labels = [*events.label_columns(self._spare(key, forecaster)), *self.time[:1]]
-        longer = [key + more for more in events.keys_of(labels)]
+        labels = events.label_columns(self._spare(key, forecaster))
+        longer = [key + more for more in events.keys_of(labels, day=self._day)]
         longer = [k for k in longer if not groups.contradicted(k) and not self._reopens(k)]
         if forecaster:  # they must still share their questions
             longer = [k for k in longer if 1.2 * groups.count(k) <= len(groups)]
@@ -217,7 +222,7 @@ class Keys:
 
     def _times(self) -> pl.Series:
         """Return each row's time in microseconds, in the order of day and month that fits."""
-        text = self.groups.frame[self.time[0]]
+        text = joined_time([self.groups.frame[name] for name in self._day])
         found = [times(text, "UTC", day_first=day) for day in (self.sample.options.day_first, True)]
         return min(found, key=lambda read: int(read.bad.sum())).values.cast(pl.Int64)
 
@@ -317,9 +322,7 @@ class Keys:
             return
         self._find_races()
         groups = self.groups
-        shared = (
-            events.shared_key(groups, [*labels, *self.time[:1]], forecaster) if forecaster else ()
-        )
+        shared = events.shared_key(groups, labels, forecaster, self._day) if forecaster else ()
         if shared and not groups.contradicted(shared):
             self.roles["question"] = shared
             labels = [name for name in labels if name in shared]
@@ -336,7 +339,7 @@ class Keys:
         groups = self.groups
         if not self.binary or "cluster" in groups.roles or "cluster" in self.sample.given_anywhere:
             return
-        snapshots = (*self.roles.get("forecaster", ()), *self.time[:1])
+        snapshots = (*self.roles.get("forecaster", ()), *self._day)
         question = self.roles.get("question", ())
         labels = events.label_columns([c for c in self.free if c.name not in snapshots])
         # A race has only a few rows, so that a handful of topics cannot name all the races.

@@ -9,7 +9,7 @@ from brierkit.readers.expressions import Expression
 from brierkit.readers.infer import headers
 from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.evidence import Pair
-from brierkit.readers.infer.explanations import claim_of, rival_notes
+from brierkit.readers.infer.explanations import claim_of, judges_prediction, rival_notes
 from brierkit.readers.infer.given import expressions_in
 from brierkit.readers.infer.groups import Groups
 from brierkit.readers.infer.headers import LIKELY, SURE
@@ -123,12 +123,7 @@ def _has_own_outcomes(pair: Pair) -> bool:
     if outcome.derivation == "equality":
         return outcome.team is None
     picked = pair.judges_pick and (pair.forecast.is_confidence or bool(pair.picks))
-    return picked or any(
-        column.says(headers.PREDICTED) and not column.is_fractions
-        for expression in pair.sample.expressions
-        if (expression.text,) == outcome.source
-        for column in map(pair.sample.__getitem__, expression.columns)
-    )
+    return picked or judges_prediction(pair)
 
 
 def read_questions(sample: Sample) -> Reading:

@@ -13,7 +13,7 @@ from brierkit.readers.infer.columns import Column, Sample
 from brierkit.readers.infer.headers import EXACT, LIKELY, SURE, UNNAMED, VAGUE
 from brierkit.readers.options import AmbiguityError
 from brierkit.readers.parse import cells
-from brierkit.readers.parse.times import NO_DATE, times
+from brierkit.readers.parse.times import NO_DATE, joined_time, times
 from brierkit.readers.tables import INTERVAL_ROLES, TIME_ROLES, Roles, fold
 
 # In the order in which they choose.
@@ -214,6 +214,8 @@ class OptionalRoles:
         A date that is in doubt gives way, unless the result depends on it.
         """
         found = surest(role, self.free)
+        if role == "time" and not found and not self.by_names:
+            return self._year_month_day()
         if role == "resolves":  # "resolved at" tells what happened; "resolution date" may be a plan
             found = [c for c in found if c.words & {"resolved", "settled", "actual"}] or found
         names = listing([column.name for column in found])
@@ -233,6 +235,15 @@ class OptionalRoles:
         if role == "time" and found and clocks and times(found[0].series, "UTC").bare:
             return [*found, clocks[0]]
         return found
+
+    def _year_month_day(self) -> list[Column]:
+        """Return the columns Year, Month and Day, if together they make whole dates."""
+        by_name = {fold(column.name): column for column in self.free}
+        parts = [by_name[name] for name in ("year", "month", "day") if name in by_name]
+        if len(parts) < 3 or not (parts[0].filled >= 1000).all():
+            return []
+        dates = times(joined_time([part.series for part in parts]), "UTC")
+        return [] if dates.bad.any() or not dates.values.count() else parts
 
     def _dates_matter(self) -> bool:
         """Say whether any forecast is an update, or may be late."""

@@ -17,6 +17,7 @@ from brierkit.readers.infer.readings import Reading
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.parse.intervals import split_ranges
+from brierkit.readers.parse.times import joined_time
 from brierkit.readers.tables import (
     HEADERS,
     TIME_ROLES,
@@ -46,7 +47,8 @@ def shape(
     spread = roles.pop("p") if reading.wide else ()
     own_outcomes = roles.pop("outcome") if len(roles.get("outcome", ())) == len(spread) > 1 else ()
     if len(roles.get("p", ())) > 1:
-        roles["probabilities"] = _in_order_of(options.labels, roles.pop("p"))
+        order = options.labels or _stated_order(frame, roles.get("outcome", ()))
+        roles["probabilities"] = _in_order_of(order, roles.pop("p"))
         labels["probabilities"] = labels.pop("p")
     if "value" not in roles:
         roles.pop("sample", None)  # it has told the kind of record, and has no more to say
@@ -89,7 +91,9 @@ def shape(
     if len(headers := roles.get("probabilities", ())) > 1:
         if options.labels and len(options.labels) != len(headers):
             raise UsageError(f"--options needs a label for each of the columns {listing(headers)}.")
-        return replace(table, headers=headers, aliases=reading.aliases)
+        alias = dict(zip(reading.roles.get("p", ()), reading.aliases, strict=False))
+        called = tuple(alias[header] for header in headers if header in alias)
+        return replace(table, headers=headers, aliases=called)
     if reading.wide:
         return _lengthened(table, frame, spread, reading.wide, own_outcomes)
     return _unpacked(table)
@@ -106,8 +110,14 @@ def _record(roles: Roles, wide: str | None) -> str | None:
     return None
 
 
+def _stated_order(frame: pl.DataFrame, outcome: Sequence[str]) -> list[str]:
+    """List the categories of an outcome whose type gives them an order."""
+    dtype = frame.schema[outcome[0]] if len(outcome) == 1 else None
+    return dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
+
+
 def _in_order_of(labels: Sequence[str], headers: tuple[str, ...]) -> tuple[str, ...]:
-    """Put the options' columns in the order of --options, if their headers are its labels."""
+    """Put the options' columns in the order of the labels, if those are their headers."""
     if not labels:
         return headers
     known = aliases(headers)
@@ -159,14 +169,12 @@ def _joined(role: str, columns: list[pl.Series]) -> pl.Series:
         if not all(column.dtype in (pl.Float64, pl.Int64) for column in columns):
             columns = [as_text(column) for column in columns]
         return pl.DataFrame(columns).select(pl.concat_arr(pl.all()).arr.to_list()).to_series()
+    if role in TIME_ROLES:
+        return joined_time(columns)
     texts = pl.DataFrame([tidy_text(column) for column in columns])
-    if role in TIME_ROLES:  # a date and a clock, or a year, a month and a day
-        parts = pl.all().str.replace(r"^1899-12-3\d ", "")
-        joined = pl.concat_str(parts, separator=" " if texts.width == 2 else "-", ignore_nulls=True)
-    elif role in ("question", "forecaster", "cluster", "title", "option", "sample"):
-        joined = pl.concat_str(pl.all().fill_null(""), separator=" | ")
-    else:
+    if role not in ("question", "forecaster", "cluster", "title", "option", "sample"):
         raise UsageError(f"--col {role} takes one column, not {listing(texts.columns)}.")
+    joined = pl.concat_str(pl.all().fill_null(""), separator=" | ")
     return texts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(joined)).to_series()
 
 

@@ -85,15 +85,16 @@ def _is_forecast(
     chances = [name for name in roles.get("p", ()) if name in filled]
     if not chances or _is_unlike_forecast(filled, above, roles):
         return False
-    for name in roles.get("outcome", ()):
-        said = cells.meaning(filled.get(name), cells.own_words(options))
+    outcomes = [name for name in roles.get("outcome", ()) if name in filled]
+    for name in outcomes:
+        said = cells.meaning(filled[name], cells.own_words(options))
         if said not in (0, 1):
             return False
         earlier = cells.meanings(above[name], cells.own_words(options))
         earlier = earlier[np.isfinite(earlier)]
         if not _DIGIT.search(filled[name]) or (said != earlier.sum() and (earlier != said).any()):
             return True
-    if "outcome" not in roles and fold(next(iter(filled.values()))) != "total":
+    if not outcomes and fold(next(iter(filled.values()))) != "total":
         return False
     return not all(_sums_up(filled[name], above[name], options) for name in chances)
 

@@ -4,6 +4,7 @@ Polars reads the common spellings, and dateutil the rest.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -15,7 +16,7 @@ from brierkit.data import TIME
 from brierkit.errors import InputError, Problem, quote
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.cells import BLANKS
-from brierkit.readers.tables import TIME_ROLES, Table, as_text, distinct, fold
+from brierkit.readers.tables import TIME_ROLES, Table, as_text, distinct, fold, tidy_text
 
 NAIVE = pl.Datetime("us")
 # 1/2/25 or 01.02.2025: which of the first two numbers is the day is inferred for a whole table.
@@ -363,3 +364,13 @@ def _check_undamaged(table: Table, role: str, dates: pl.DataFrame) -> None:
                 )
             ],
         )
+
+
+def joined_time(parts: Sequence[pl.Series]) -> pl.Series:
+    """Make one column of a date and a clock, or of a year, a month and a day."""
+    if len(parts) == 1:
+        return parts[0]
+    texts = pl.DataFrame([tidy_text(part) for part in parts])
+    cleaned = pl.all().str.replace(r"^1899-12-3\d ", "")  # a workbook's clock has this date
+    joined = pl.concat_str(cleaned, separator=" " if len(parts) == 2 else "-", ignore_nulls=True)
+    return texts.select(pl.when(pl.any_horizontal(pl.all().is_not_null())).then(joined)).to_series()

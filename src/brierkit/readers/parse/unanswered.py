@@ -7,10 +7,11 @@ from brierkit.arrays import Flags, marked
 from brierkit.data.accounts import UnansweredNote
 from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse.choices import Vectors
+from brierkit.readers.parse.dialect import Dialect
 from brierkit.readers.parse.questions import BINARY, OPTIONS
 from brierkit.readers.parse.ragged import Ragged, interleaved
 from brierkit.readers.parse.rows import ForecastRows, RowStatus
-from brierkit.readers.tables import Positions
+from brierkit.readers.tables import Positions, Table
 
 
 def set_aside(row_status: RowStatus, rows: ForecastRows, options: ReadOptions) -> Positions | None:
@@ -94,5 +95,10 @@ def refused_questions(
     if forecast is None:
         return np.zeros(size, bool)
     live = row_status.live
-    filled = (forecast >= 0) & row_status.per_row(lambda t, _: bool(t.claim and t.claim.marked))
+    filled = (forecast >= 0) & row_status.per_row(_is_marked)
     return marked(rows.question[live & filled], size) & ~marked(rows.question[live & ~filled], size)
+
+
+def _is_marked(table: Table, dialect: Dialect) -> bool:
+    """Say whether a table's outcomes mark its answers as right or wrong."""
+    return dialect.options.verdict == "correct" or bool(table.claim and table.claim.marked)
