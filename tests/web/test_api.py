@@ -155,6 +155,18 @@ def test_recalibrated_options_and_text_are_safe_to_open(client):
     assert table.select("^p_recalibrated_[HDA]$").sum_horizontal().to_numpy() == pytest.approx(1)
 
 
+def test_of_mixed_kinds_the_yes_no_forecasts_are_recalibrated(client):
+    paths = (Path(__file__).parents[1] / "platforms/exports/metaculus").iterdir()
+    files = [("forecasts", (path.name, path.read_bytes())) for path in paths]
+    answer = client.post("/page/recalibrated", files=files).json()
+    table = pl.read_csv(answer["csv"].encode())
+    assert 0 < table["p"].null_count() < table.height
+    assert table["p_recalibrated"].is_null().to_list() == table["p"].is_null().to_list()
+    # A temperature keeps each forecast on its own side of 50%.
+    assert ((table["p"] - 0.5) * (table["p_recalibrated"] - 0.5) >= -1e-12).all()
+    assert "Left blank" in answer["verdict"]
+
+
 def test_a_folder_of_over_a_thousand_files_is_scored(client):
     files = [("forecasts", (f"{n}.csv", f"question,p,outcome\nq{n},.7,1\n")) for n in range(1001)]
     answer = client.post("/api/score", files=files).json()

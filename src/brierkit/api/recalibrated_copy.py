@@ -18,6 +18,7 @@ from brierkit.files import replacing
 from brierkit.readers import ReadOptions
 from brierkit.readers.files.sources import File, expand
 from brierkit.readers.tables import Sheet
+from brierkit.stats.recalibration.yes_no import YesNoMap
 from brierkit.views.formats import spreadsheet_safe
 
 COLUMN = "p_recalibrated"
@@ -95,10 +96,15 @@ def _check_unit_is_clear(sheet: Sheet, column: str | None) -> None:
         )
 
 
-def recalibrated_columns(data: Forecasts, maps: RecalibrationMap) -> pl.DataFrame:
-    """Recalibrate each forecast: one column for yes/no, or one for each option."""
+def recalibrated_columns(
+    data: Forecasts, maps: RecalibrationMap, yes_no_only: bool = False
+) -> pl.DataFrame:
+    """Recalibrate each forecast: one column for yes/no, or one for each option.
+
+    With `yes_no_only`, forecasts of any other kind are left blank.
+    """
     forecasts, lists = data.forecasts, data.questions["options"]
-    yes_no = bool((data.questions["kind"] == "binary").all())
+    yes_no = yes_no_only or bool((data.questions["kind"] == "binary").all())
     labels: tuple[str, ...] = ()
     if yes_no:
         names, p = [COLUMN], forecasts["p"].to_numpy()
@@ -110,9 +116,15 @@ def recalibrated_columns(data: Forecasts, maps: RecalibrationMap) -> pl.DataFram
         p = matrix(forecasts["values"], len(labels))
 
     mapped = np.full(p.shape, np.nan)
-    groups = forecasts.select("forecaster").with_row_index().group_by("forecaster").agg("index")
-    for code, chosen in groups.iter_rows():
-        if found := maps.for_forecaster(data.forecasters[code]):
+    rows = forecasts.select("forecaster").with_row_index()
+    if yes_no_only:
+        rows = rows.filter(data.questions["kind"].gather(forecasts["question"]) == "binary")
+    for code, chosen in rows.group_by("forecaster").agg("index").iter_rows():
+        found = maps.for_forecaster(data.forecasters[code])
+        if found and yes_no_only and not isinstance(found, YesNoMap):
+            # One temperature serves all of this forecaster's questions, as if yes were an option.
+            mapped[chosen] = found(np.stack([p[chosen], 1 - p[chosen]]))[0]
+        elif found:
             mapped[..., chosen] = aligned(found, maps, labels, yes_no)(p[..., chosen])
     if np.isnan(mapped).all():
         raise InputError(

@@ -106,11 +106,17 @@ def recalibrated(call: Call) -> dict[str, Any]:
         fit = Recalibration.of(
             recalibrate_prepared(prepare(data, protocol), RecalibrationOptions())
         )
-        added = recalibrated_columns(data, fit.map)
+        has_yes_no = bool((data.questions["kind"] == "binary").any())
+        added = recalibrated_columns(data, fit.map, yes_no_only=has_yes_no)
     except BrierkitError as error:
         return failure(error)
     table = canonical_tables(data)["forecasts"].drop(added.columns, strict=False).hstack(added)
-    return {"csv": spreadsheet_safe(table).write_csv(), "verdict": on_page(fit.verdict)}
+    first = [name for name in ("question", "forecaster", "time", "p") if name in table]
+    table = table.select(*first, *added.columns, pl.exclude(*first, *added.columns))
+    verdict = on_page(fit.verdict)
+    if blank := added.to_series().null_count():
+        verdict += f" Left blank, as not yes/no or with no map of their own: {blank:,}."
+    return {"csv": spreadsheet_safe(table).write_csv(), "verdict": verdict}
 
 
 def _sheets(call: Call, reading: ReadOptions) -> Iterator[tuple[str, Sheet]]:
