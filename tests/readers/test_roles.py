@@ -191,3 +191,9 @@ def test_a_list_may_name_each_files_own_column():
 def test_a_list_that_no_file_can_fill_is_refused(columns, message):
     with pytest.raises(UsageError, match=message):
         load(MODELS, columns=(columns,))
+
+
+def test_a_listed_probability_is_not_looked_for_among_the_questions():
+    key = upload("question,market,outcome\na,.5,1", "key.csv")
+    with pytest.raises(UsageError, match="no column 'market'"):
+        text("question,model\na,.7", questions=key, columns=("p=model,market",))

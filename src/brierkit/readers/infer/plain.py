@@ -69,7 +69,12 @@ def read_plain(
         )
     sheets = [source.sheet for source in given + listed]
     if not exported:  # a misspelt --col is the likely cause of whatever else would go wrong
-        GivenColumns.of(options).check(sheets[0].name, [sheet.frame.columns for sheet in sheets])
+        named = GivenColumns.of(options)
+        named.check(sheets[0].name, [sheet.frame.columns for sheet in sheets])
+        tables = [source.sheet.frame.columns for source in given]
+        if any("p" in named.roles_in(columns) for columns in tables):
+            # A listed column that only the questions have would go unscored.
+            GivenColumns({"p": named.given["p"]}).check(sheets[0].name, tables)
     has_exported = any(role in table for table in exported for role in FORECASTING)
     needs_forecasts = not (purpose.unfinished or has_exported)
     sources, keys = sort_sources(given, listed, notes, needs_forecasts)
