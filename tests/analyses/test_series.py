@@ -98,3 +98,29 @@ def test_autocorrelated_errors_keep_the_scores_coverage():
     truth = table.select((pl.col("p") * (1 - pl.col("p"))).mean()).item()
     rows = bk.score(table, by="station").rows
     assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() >= 0.93
+
+
+@pytest.mark.parametrize("in_passes", [False, True])
+def test_a_buckets_interval_allows_for_the_series(in_passes, monkeypatch):
+    if in_passes:
+        monkeypatch.setattr("brierkit.analyses.calibration.statistics.CELL_BUCKETS_UP_TO", 0)
+        monkeypatch.setattr("brierkit.analyses.calibration.statistics.BUCKETS_PER_PASS", 100)
+    day = np.arange(240)
+    p, wet = np.where(day % 2, 0.45, 0.55), day // 20 % 2  # in spells of twenty days
+    table = pl.DataFrame({"question": day, "date": START + day, "p": p, "outcome": wet})
+    table = table.sample(fraction=1, shuffle=True, seed=0)
+    twins = pl.concat([table.with_columns(model=pl.lit(name)) for name in "ab"])
+    for buckets in (
+        bk.calibration(table).rows["buckets"][0].struct.unnest(),
+        bk.calibration(twins, pooled=True).rows["buckets"][0].struct.unnest(),
+        bk.score(table).details["buckets"],
+    ):
+        found = buckets.select("observed_low", "observed_high").row(0)
+        assert found == approx(cosine_interval(wet[1::2]))
+
+
+def test_the_buckets_of_a_series_hold_their_chances():
+    rows = bk.calibration(weather(730, repeats=60), by="station").rows
+    buckets = rows["buckets"].explode().struct.unnest()
+    held = buckets.select(pl.col("mean_p").is_between("observed_low", "observed_high"))
+    assert held.to_series().mean() > 0.935

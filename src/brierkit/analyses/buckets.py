@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.chances import Chances, WeightedForecasts
-from brierkit.analyses.evidence import evidence_key
+from brierkit.analyses.evidence import Series, evidence_key, find_series
 from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Floats, Ints, dense, sum_by
 from brierkit.data import Forecasts
@@ -102,16 +102,25 @@ class Buckets:
     """Sums for each row's buckets that hold anything. Those of separate units add up."""
 
     slot: Ints  # the row's key times the number of buckets, plus the bucket
-    sums: Floats  # lines: the questions, the weighted forecasts, then `intervals.share_sums`
+    # Lines: the questions, the weighted forecasts, then `intervals.share_sums`. Last is the margin
+    # that a series calls for, or 0. It does not add up, so a series' bucket is summed at once.
+    sums: Floats
 
     @classmethod
     def of(
-        cls, sums: Columns, bins: Bins, row: Ints, question: Ints | None, key: Ints | None
+        cls,
+        sums: Columns,
+        bins: Bins,
+        row: Ints,
+        question: Ints | None,
+        key: Ints | None,
+        series: Series | None = None,
     ) -> "Buckets":
         """Add up the output of `bucket_sums` for each row and bucket.
 
         For each of `sums`, `row` is the key of its row and `key` is its `evidence_key`. Give its
-        `question` too if a row may have one question twice in a bucket, so that it counts once.
+        `question` too if a row may have one question twice in a bucket, so that it counts once,
+        or if there is a `series`.
         """
         slot, code = dense(row * len(bins) + sums["bucket"])
         weight, p, y = sums["weight"], sums["p"], sums["y"]
@@ -120,7 +129,11 @@ class Buckets:
         questions = np.bincount(asked, minlength=len(slot))
         weighted_p = sum_by(code, weight * p, len(slot))
         outcome_sums = intervals.share_sums(units, units.merged(y))
-        return cls(slot, np.vstack([questions, weighted_p, outcome_sums]))
+        margin = np.zeros(len(slot))
+        if series is not None and question is not None:
+            # Even in a declared series, a bucket of few questions keeps the usual interval.
+            margin = np.nan_to_num(replace(series, declared=False).margin(units, y, question))
+        return cls(slot, np.vstack([questions, weighted_p, outcome_sums, margin]))
 
     @classmethod
     def total(cls, parts: list["Buckets"]) -> "Buckets":
@@ -134,7 +147,7 @@ class Buckets:
         `keys` are those of the result's rows.
         """
         key, bucket = np.divmod(self.slot, len(bins))
-        observed, low, high = intervals.share_of_sums(self.sums[2:])
+        observed, low, high = intervals.share_of_sums(self.sums[2:-1])
         columns = {
             "row": np.searchsorted(keys, key),
             "low": bins.low[bucket],
@@ -142,8 +155,8 @@ class Buckets:
             "n": self.sums[0].astype(np.int64),
             "mean_p": self.sums[1] / self.sums[3],
             "observed": observed,
-            "observed_low": low,
-            "observed_high": high,
+            "observed_low": np.clip(observed - self.sums[-1], 0, low),
+            "observed_high": np.clip(observed + self.sums[-1], high, 1),
         }
         return pl.DataFrame(columns)
 
@@ -156,7 +169,9 @@ def simple_buckets(prepared: Prepared, bins: Bins) -> pl.DataFrame:
     sums = buffer.columns()
     question = sums["owner"]
     key, row = evidence_key(prepared.data.questions, question), np.zeros_like(question)
-    return Buckets.of(sums, bins, row, None, key).table(bins, row[:1]).drop("row")
+    series = find_series(prepared)
+    buckets = Buckets.of(sums, bins, row, question if series else None, key, series)
+    return buckets.table(bins, row[:1]).drop("row")
 
 
 def _question_sums(scorer: BatchScorer, bins: Bins, largest: float) -> Columns:

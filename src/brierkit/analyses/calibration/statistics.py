@@ -50,12 +50,15 @@ class CalibrationSettings:
     has_options: bool  # some question in play has options
     top_label: bool  # some question has many options
     clustered: bool  # units of evidence may span batches
+    in_series: bool  # the questions follow each other in time
     probabilities: int  # about how many were given
     grid_steps: int | None  # on a huge input, how many steps each row's forecasts are merged into
     most_rows: int  # that the result can have
 
     @classmethod
-    def of(cls, prepared: Prepared, bins: Bins, pooled: bool) -> "CalibrationSettings":
+    def of(
+        cls, prepared: Prepared, bins: Bins, pooled: bool, in_series: bool
+    ) -> "CalibrationSettings":
         """Choose the settings from the questions' options and the input's size."""
         questions = prepared.data.questions
         sets, widths = option_sets(questions)
@@ -73,15 +76,21 @@ class CalibrationSettings:
             has_options=bool((sets > 0).any()),
             top_label=widest >= MANY_OPTIONS,
             clustered=questions["cluster"].count() > 0,
+            in_series=in_series,
             probabilities=probabilities,
             grid_steps=_grid_steps(most_rows) if huge else None,
             most_rows=most_rows,
         )
 
     @property
+    def batches_are_independent(self) -> bool:
+        """Whether each batch can sum its own buckets."""
+        return not (self.clustered or self.in_series)
+
+    @property
     def keeps_cell_buckets(self) -> bool:
         """Whether the input is small enough to keep every cell's buckets, and gains by it."""
-        if not self.clustered and self.most_rows <= FEW_ROWS:
+        if self.batches_are_independent and self.most_rows <= FEW_ROWS:
             return False
         return self.grid_steps is None and self.probabilities <= CELL_BUCKETS_UP_TO
 
@@ -89,15 +98,23 @@ class CalibrationSettings:
         """Assign cells to rows of the result."""
         return self.grouping.rows(cells["question"], cells["entrant"], self.pooled)
 
-    def sum_buckets(self, sums: Columns, question: Ints, rows: Rows, key: Ints | None) -> Buckets:
+    def sum_buckets(
+        self,
+        sums: Columns,
+        question: Ints,
+        rows: Rows,
+        key: Ints | None,
+        series: Series | None = None,
+    ) -> Buckets:
         """Add up the `bucket_sums` of cells that have these questions, rows and evidence keys."""
         cell = sums["owner"]
         return Buckets.of(
             sums,
             self.bins,
             rows.keys[rows.code][cell],
-            question[cell] if self.pooled else None,
+            question[cell] if self.pooled or series else None,
             None if key is None else key[cell],
+            series,
         )
 
 
@@ -127,6 +144,7 @@ class SufficientStatistics:
 
     prepared: Prepared
     settings: CalibrationSettings
+    series: Series | None  # the questions' order in time, if they form one
     counts: Counts
     cells: Columns
     terms: TwoPartTerms  # for each cell
@@ -156,11 +174,6 @@ class SufficientStatistics:
     def units(self) -> Units:
         """The units of evidence of every row."""
         return Units.of(self.rows.code, self.cells["weight"], len(self.rows), self.evidence_key)
-
-    @cached_property
-    def series(self) -> Series | None:
-        """The questions' order in time, if they form a series."""
-        return find_series(self.prepared)
 
     @cached_property
     def dependence(self) -> Dependence:
@@ -196,11 +209,11 @@ class SufficientStatistics:
         return number if units.of_cell is None else number[units.of_cell]
 
     def bucket_table(self) -> pl.DataFrame:
-        """Tabulate each row's buckets. A large, clustered input needs further passes for this."""
+        """Tabulate each row's buckets. Large, dependent input needs further passes for this."""
         settings = self.settings
         if settings.keeps_cell_buckets:
             question, key = self.cells["question"], self.evidence_key
-            buckets = settings.sum_buckets(self.cell_buckets, question, self.rows, key)
+            buckets = settings.sum_buckets(self.cell_buckets, question, self.rows, key, self.series)
         elif self.summed_buckets is not None:
             buckets = self.summed_buckets
         else:
@@ -214,9 +227,9 @@ class SufficientStatistics:
         for tables in self.prepared.stream(_cell_buckets_of_pass, self.settings, number, passes):
             buffer.extend(tables)
         sums = buffer.columns()
-        key = evidence_key(self.prepared.data.questions, sums["question"])
-        question = sums["question"] if self.settings.pooled else None
-        return Buckets.of(sums, self.settings.bins, sums["row"], question, key)
+        key = evidence_key(self.prepared.data.questions, sums["question"], self.settings.pooled)
+        question = sums["question"] if self.settings.pooled or self.series else None
+        return Buckets.of(sums, self.settings.bins, sums["row"], question, key, self.series)
 
 
 @dataclass(frozen=True)
@@ -236,7 +249,8 @@ class _BatchStatistics:
 
 def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> SufficientStatistics:
     """Summarise every batch, and join the summaries as they arrive."""
-    settings = CalibrationSettings.of(prepared, bins, pooled)
+    series = find_series(prepared)
+    settings = CalibrationSettings.of(prepared, bins, pooled, series is not None)
     cells, terms, top_label_terms = (ColumnBuffer(prepared.pairs, compact=True) for _ in range(3))
     exact, cell_buckets = (ColumnBuffer(settings.probabilities, compact=True) for _ in range(2))
     exact_tops = ColumnBuffer(prepared.pairs, compact=True)
@@ -272,6 +286,7 @@ def collect_statistics(prepared: Prepared, bins: Bins, pooled: bool) -> Sufficie
     return SufficientStatistics(
         prepared=prepared,
         settings=settings,
+        series=series,
         counts=prepared.counts.excluding(**excluded),
         cells=cells.columns(),
         terms=TwoPartTerms(**terms.columns()),
@@ -323,7 +338,7 @@ def _summarise_batch(scorer: BatchScorer, settings: CalibrationSettings) -> _Bat
             top_labels = _merge_on_grid(top_labels, rows, settings.grid_steps, settings)
 
     cell_buckets, summed = bucket_sums(chances, chances.cell, settings.bins), None
-    if not settings.keeps_cell_buckets and not settings.clustered:
+    if not settings.keeps_cell_buckets and settings.batches_are_independent:
         key = cells["question"] if settings.pooled else None
         summed = settings.sum_buckets(cell_buckets, cells["question"], settings.rows(cells), key)
     return _BatchStatistics(
