@@ -304,3 +304,10 @@ def test_own_match_forecasts_join_a_season_of_odds():
     data = load([upload(mine, "mine.csv"), upload(season, "E0.csv")])
     assert means(data)["mine"] == approx((0.26 + 0.78) / 2)
     assert data.counts.excluded == {"no_question": 1}
+
+
+@pytest.mark.parametrize(("second", "questions"), [([1, 0, 1, 0], 4), ([1, 0, 0, 0], 8)])
+def test_models_with_nothing_but_a_date_are_matched_on_it_if_outcomes_agree(second, questions):
+    days = [f"2025-01-0{day}" for day in range(1, 5)]
+    log = {"date": days * 2, "model": [*"aaaabbbb"], "p": [0.9, 0.2, 0.6, 0.3] + [0.5] * 4}
+    assert bk.read(log | {"outcome": [1, 0, 1, 0, *second]}).questions.height == questions

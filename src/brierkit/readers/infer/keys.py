@@ -318,7 +318,7 @@ class Keys:
         """Find the roles where no column is named as the question, but events may still recur."""
         self.roles["forecaster"] = forecaster
         labels = events.label_columns(self._spare())
-        if fixed or not labels:
+        if fixed or not (labels or (forecaster and self.time)):
             return
         self._find_races()
         groups = self.groups
