@@ -114,6 +114,17 @@ def test_honest_intervals_score_best():
     assert bk.leaderboard(table).rows["forecaster"][0] == "1"
 
 
+def test_repeated_samples_are_each_widened():
+    # Each question's runs lie 1 and 5 half widths off, so a factor of their mean holds only half.
+    rows = [
+        {"question": question, "run": run, "low": low, "high": low + 2, "actual": 10}
+        for question in "abcd"
+        for run, low in enumerate([8, 4])
+    ]
+    row = row_of(bk.score(rows, columns="level=0.9"))
+    assert (row["n"], row["hit_rate"], row["widen_by"]) == (4, 0.5, 5)
+
+
 def test_rounding_error_is_no_distance():
     table = {"low": [0.1, 0.1], "high": [0.2, 0.7], "confidence": [0.9] * 2, "actual": [0.15, 0.4]}
     assert "e-" not in str(bk.score(table))

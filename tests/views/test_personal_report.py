@@ -107,6 +107,12 @@ def test_near_certainties_stay_apart():
     assert len(asked.rows["buckets"][0]) == 3
 
 
+def test_a_short_log_has_no_decimals_in_its_buckets():
+    lines = [line for line in str(bk.calibration(chances(60))).splitlines() if "% to " in line]
+    assert any("95-99%" in line for line in lines)
+    assert not any(re.search(r"\.\d+%", line) for line in lines)
+
+
 def test_a_due_date_still_to_come_is_no_ending():
     log = chances(40).with_columns(Due=pl.col("Date") + timedelta(30))
     assert "that ended from" in bk.report(log).html

@@ -24,9 +24,7 @@ SCALE_WORDS = {
 }
 
 
-def resolve_rule(
-    protocol: Protocol, questions: pl.DataFrame, intervals: bool = False, comparing: bool = False
-) -> Protocol:
+def resolve_rule(protocol: Protocol, questions: pl.DataFrame, intervals: bool = False) -> Protocol:
     """Fill in the protocol's rule, level and scale to suit the questions that have forecasts.
 
     In a log of `intervals` each has its own level and its own unit, so logarithms are scored. Raise

@@ -102,6 +102,9 @@ def percent(value: float | None) -> str:
     return f"{value:.0%}"
 
 
+FEWEST_FOR_DECIMALS = 200  # questions
+
+
 def fine_percent(value: float | None) -> str:
     """Write a percentage with two significant digits of its distance from 0% or 100%."""
     if value is None or not 1e-6 <= min(value, 1 - value) < 0.0995:
@@ -110,10 +113,9 @@ def fine_percent(value: float | None) -> str:
 
 
 def bucket_percent(buckets: pl.DataFrame) -> Callable[[float | None], str]:
-    """Choose how to write the percentages of these buckets: finely, if any is under 10% wide."""
-    return (
-        fine_percent if (buckets["high"] - buckets["low"]).is_between(1e-9, 0.09).any() else percent
-    )
+    """Choose how to write the buckets' percentages: finely, if narrow ones hold many questions."""
+    narrow = buckets.filter((pl.col("high") - pl.col("low")).is_between(1e-9, 0.09))
+    return fine_percent if narrow["n"].sum() >= FEWEST_FOR_DECIMALS else percent
 
 
 def span(low: float | None, high: float | None, show: Callable[[Any], str] = number) -> str:

@@ -64,7 +64,8 @@ def intervals_of(prepared: Prepared) -> Prepared | None:
 def interval_cells(prepared: Prepared) -> pl.DataFrame:
     """List each answer's first interval: its `question`, `entrant`, `weight` and `FIGURES`.
 
-    `distance` is that of the actual value from the interval's middle, in half widths.
+    `distance` is that of the actual value from the interval's middle, in half widths. Repeated
+    samples are one answer, with the mean of their figures, and `distances` has each one's own.
     """
     return pl.concat(prepared.first_forecasts().map(_batch_cells, largest_weight(prepared)))
 
@@ -164,6 +165,9 @@ def _widening(cells: pl.DataFrame, stated: Floats, count: Floats) -> dict[str, F
     It is a quantile of the distances. Its limits are the order statistics that the binomial
     distribution gives, for `count` units, and are NaN where there are too few.
     """
+    distances = pl.col("distances")
+    cells = cells.select("row", weight=pl.col("weight") / distances.list.len(), distance=distances)
+    cells = cells.explode("distance", empty_as_null=False)
     share = pl.col("weight").cum_sum() / pl.col("weight").sum()
     cells = cells.sort("row", "distance").with_columns(share=share.over("row"))
     row = cells["row"].to_numpy()
@@ -203,4 +207,11 @@ def _batch_cells(scorer: BatchScorer, largest: float) -> pl.DataFrame:
         "weight": cells.share * (batch.windows.weight / largest)[cells.question],
     }
     table = pl.DataFrame(keys | dict(zip(FIGURES, cells.mean, strict=True)))
-    return table.filter(pl.col("weight") > 0)
+    samples = {
+        "question": batch.windows.id[spans.question],
+        "entrant": spans.entrant,
+        "distances": figures[FIGURES.index("distance")],
+    }
+    answer = ["question", "entrant"]
+    by_answer = pl.DataFrame(samples).group_by(answer).agg("distances")
+    return table.filter(pl.col("weight") > 0).join(by_answer, answer, maintain_order="left")
