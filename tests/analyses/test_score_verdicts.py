@@ -131,3 +131,11 @@ def test_skill_stands_beside_the_number_of_matched_questions(names):
     ]
     shown = " ".join(repr(bk.score(rows, reference="market")).split())
     assert " on 57 questions (95%" in shown if len(names) == 1 else "Matched N" in shown
+
+
+def test_a_base_rate_that_rules_options_out_still_gives_a_verdict():
+    p = np.random.default_rng(0).dirichlet(np.ones(12), 2)
+    result = bk.score([1, 5], p, rule="log")
+    row = result.rows.row(0, named=True)
+    assert row["skill_low"] <= row["skill"] <= row["skill_high"] <= 1
+    assert "too few" in result.verdict

@@ -230,8 +230,9 @@ def skill(units: Units, actual: Pair, possible: list[Pair]) -> Estimate:
         with np.errstate(divide="ignore", invalid="ignore"):
             low = 2 - 1 / (1 - worst_case.quantile(tail, upper=True))
             high = 2 - 1 / (1 - best_case.quantile(tail, upper=False))
-        low = np.where(could_be_infinite, -np.inf, low)
-        high = np.where(value == -np.inf, value, high)
+        # Padding with a reference's infinite loss leaves a limit undefined, and so unbounded.
+        low = np.where(could_be_infinite | np.isnan(low), -np.inf, low)
+        high = np.where(value == -np.inf, value, np.where(np.isnan(high), 1, high))
         return np.minimum(low, value), np.maximum(high, value)
 
     return Estimate(value, limits)
