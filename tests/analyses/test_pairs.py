@@ -88,8 +88,11 @@ def test_a_price_through_time_counts_while_it_stood(gaps):
     stood = log.with_columns(days=days, yes=pl.col("outcome") == "yes").drop_nulls("market")
     errors = (pl.col("p", "market") - pl.col("yes")) ** 2
     expected = stood.select((errors * pl.col("days")).sum() / pl.sum("days"))
-    found = bk.compare(log, "p", "market").rows.select("score_a", "score_b")
+    found = bk.compare(log, "p", "market", every="continuous").rows.select("score_a", "score_b")
     assert found.row(0) == approx(expected.row(0))
+    by_default = bk.compare(log, "p", "market").rows.select("score_a", "score_b")
+    scored = bk.score(log, reference="market").rows.select("matched_score", "reference_score")
+    assert by_default.row(0) == approx(scored.row(0))
 
 
 def test_a_column_of_lists_beside_options():
