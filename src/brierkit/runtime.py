@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -197,6 +197,10 @@ class Parts(ABC):
         """Call the function on each item, and leave the results where the items are."""
 
     @abstractmethod
+    def beside(self, other: Self) -> "Parts":
+        """Pair each item with the other's, for the next call of `gather` or `map`."""
+
+    @abstractmethod
     def __getitem__(self, which: slice) -> "Parts": ...
 
 
@@ -220,6 +224,10 @@ class InMemory(Parts):
     ) -> "InMemory":
         """Call the function on each item, and keep the results as parts."""
         return InMemory(self.gather(function, *arguments, each=each))
+
+    def beside(self, other: "InMemory") -> "InMemory":
+        """Pair each item with the other's."""
+        return InMemory(list(zip(self.items, other.items, strict=True)))
 
     def __getitem__(self, which: slice) -> "InMemory":
         return InMemory(self.items[which])

@@ -178,7 +178,12 @@ def test_one_models_samples_are_its_members_and_several_models_count_once_each()
 
 def test_a_pool_gains_nothing_over_members_whose_samples_have_the_same_mean():
     table = {"question": ["q"] * 4, "model": list("aabb"), "sample": [1, 2, 1, 2]}
-    rows = bk.combine(table | {"p": [0.2, 1, 0.3, 0.9], "outcome": [1] * 4}, method="mean").rows
+    table |= {"p": [0.2, 1, 0.3, 0.9], "outcome": [1] * 4}
+    for options in ({}, {"pair": ["a", "b"]}):
+        assert "mean of their scores" not in " ".join(
+            bk.combine(table, **options).to_text().split()
+        )
+    rows = bk.combine(table, method="mean").rows
     for column in ("score", "average_member_score"):
         assert rows[column].to_list() == pytest.approx([0.4**2] * 2)
     assert rows["gain"][0] == pytest.approx(0)
@@ -217,6 +222,11 @@ def test_a_group_scores_as_it_would_alone(by):
         assert found["best_member"].equals(alone["best_member"])
         for column in ("score", "low", "gain", "gain_low", "average_member_score"):
             assert found[column].to_list() == pytest.approx(alone[column].to_list())
+
+
+def test_the_verdict_quotes_no_score_that_is_of_other_questions():
+    table = panel().filter((pl.col("forecaster") != "m0") | (pl.col("question") < "q030"))
+    assert "m0, answered only 30 of these" in bk.combine(table).verdict
 
 
 def test_a_member_with_one_lucky_answer_is_not_the_best():
@@ -270,6 +280,17 @@ def test_times_of_entry_alone_leave_the_weights_to_folds():
         time=pl.col("forecaster").replace_strict({f"m{m}": day(m) for m in range(3)})
     )
     assert scores(bk.combine(stamped)) == pytest.approx(scores(bk.combine(table)))
+
+
+@pytest.mark.parametrize("options", [{"method": "weighted"}, {"pair": ["m1", "m2"]}])
+@pytest.mark.parametrize("cluster", [[], [pl.col("question").str.head(3).alias("cluster")]])
+def test_the_order_of_rows_moves_no_fold(options, cluster):
+    table = panel(questions=150).with_columns(cluster)
+    one, other = (
+        bk.combine(rows, **options).rows["gain"][0]
+        for rows in (table, table.sample(fraction=1, shuffle=True, seed=0))
+    )
+    assert one == pytest.approx(other)
 
 
 def test_a_weight_follows_its_formula(tmp_path):
@@ -411,6 +432,14 @@ def test_the_crowd_stands_wherever_a_forecaster_does():
         np.testing.assert_allclose(*figures, atol=1e-9)
         assert found.counts.rows_read == table.height
         assert "crowd" not in [note.code for note in expected.notes]
+
+
+def test_rows_that_make_the_crowd_count_as_used():
+    table = panel(questions=4).with_columns(
+        outcome=pl.when(pl.col("question") != "q003").then("outcome")
+    )
+    counts = bk.score(table.slice(2), forecaster="crowd").counts  # q000 keeps only one forecast
+    assert (counts.rows_used, counts.excluded) == (6, {"other_forecaster": 1, "unresolved": 3})
 
 
 def test_the_crowd_through_time_is_the_median_pool():

@@ -30,6 +30,8 @@ CALLS = [
     (bk.leaderboard, {}),
     (bk.compare, {"pair": ["f1", "f2"]}),
     (bk.horizons, {"at": "6h,2h"}),
+    (bk.combine, {"pair": ["f1", "f2"]}),
+    (bk.combine, {"method": "weighted"}),
 ]
 
 

@@ -152,6 +152,12 @@ class OnCluster(PartitionStore):
             futures = [submit(_run, job, item, Opaque(own), pure=False) for item, own in calls]
         return OnCluster(self.connection, futures)
 
+    def beside(self, other: "OnCluster") -> "OnCluster":
+        """Submit a task for each partition that pairs it with the other's."""
+        pairs, submit = zip(self.futures, other.futures, strict=True), self.connection.client.submit
+        with self.connection.explain_errors():
+            return OnCluster(self.connection, [submit(_collect, *pair) for pair in pairs])
+
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
     ) -> "OnCluster":

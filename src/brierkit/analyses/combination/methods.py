@@ -121,7 +121,7 @@ class Combination:
         facts = CombinationFacts(
             of_samples=sampled and alone,
             samples_averaged=sampled and not alone,
-            moving=bool((pools.table["record"] == "prices").any()),
+            moving=bool((pools.outline["record"] == "prices").any()),
             timed=members.timed,
             weights_in_time=isinstance(self.weights, WeightsInTime) if self.weights else None,
             outcomes_dated=members.count_in_play(members.windows.end < NEVER) > 0,
@@ -129,7 +129,7 @@ class Combination:
             evidence=summarise_evidence(members, card.series),
             input_notes=members.notes(),
         )
-        if pools.table.is_empty():
+        if pools.outline.is_empty():
             table = table.clear()
         resolved = replace(prepared.protocol, forecaster=asked.forecaster)
         return Findings("combine", table, resolved, pools.counts, [], facts=facts)

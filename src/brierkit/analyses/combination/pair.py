@@ -27,6 +27,7 @@ from brierkit.analyses.pooled import largest_weight
 from brierkit.arrays import Flags, Floats, Ints, dense, joined, run_starts, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared, Protocol
+from brierkit.engine.answers import Treatment
 from brierkit.engine.groups import labelled
 from brierkit.engine.losses import on_reported_scale, probability_losses, reported_unit
 from brierkit.engine.references import Reference
@@ -56,6 +57,7 @@ class BlendFacts:
     """What the test of a pair found, beyond its rows."""
 
     in_time: list[bool]  # for each row: judged on later questions, and not by cross-validation
+    only_samples: bool  # every answer of either side is a set of repeated samples
     dated: bool  # the input says when questions were forecast or ended
     moments: int | None  # to which each question's history was thinned, if the input is too long
     units: list[int]  # for each row: the units of evidence that were judged
@@ -108,6 +110,7 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
     )
     facts = BlendFacts(
         in_time=[each.folds.in_time for each in found],
+        only_samples=prepared.shown_census().only(Treatment.SAMPLES),
         dated=timeline is not None,
         moments=moments,
         units=[int(np.count_nonzero(each.folds.fold != UNJUDGED)) for each in found],

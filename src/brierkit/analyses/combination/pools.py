@@ -4,40 +4,38 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
 
 from brierkit.analyses.combination.members import Weights, pool_of_entrant
-from brierkit.analyses.combination.standing import pool_batch
+from brierkit.analyses.combination.standing import Pooled, pool_batch
 from brierkit.analyses.matching import has_own_outcomes, match_questions
+from brierkit.arrays import marked
 from brierkit.data import RECORD, TIME, Counts, Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.groups import question_column
 from brierkit.engine.unresolved import as_if_resolved
 from brierkit.errors import UsageError, quote
 from brierkit.readers import find_column
+from brierkit.runtime import Parts
 
 METHODS = ("mean", "median", "trimmed", "geometric", "extremized", "weighted")
 CROWD = "crowd"
 CROWD_NOTE = Note(
     "crowd",
     "The crowd is the median of everyone's forecasts, wherever two or more stand. Where it moves "
-    "through time, it is timed as a market's price is. Its members' rows are not counted again.",
+    "through time, it is timed as a market's price is.",
 )
 
 
 @dataclass(frozen=True)
 class Pools:
-    """Pooled forecasts, and what became of the members' rows.
+    """Pooled forecasts, which stay where the input lies, and what became of the members' rows."""
 
-    The table has a row for each stretch of time in which a pool stays the same. Its `question` is
-    a row of the questions table, `group` is that of its entrants, and `source` is the latest
-    member's row in their part of the input. `record` and, with times, `time` and `until` are as in
-    `Forecasts`. Each method has a column `p METHOD` or `values METHOD`.
-    """
-
-    table: pl.DataFrame
+    parts: Parts  # a `Pooled` for each part of the input
+    outline: pl.DataFrame  # a few rows of their tables, which show every kind that there is
     counts: Counts
 
     @classmethod
@@ -55,24 +53,19 @@ class Pools:
         """
         least = np.where(data.questions["status"] == "unresolved", 1, 2)
         group = pool_of_entrant(members, members.shown)
-        found = members.map(pool_batch, group, least, tuple(methods), weights)
-        table = pl.concat([table for tables, _ in found for table in tables], how="diagonal")
-        excluded = sum((rows for _, rows in found), Counter[str]())
-        return cls(table, members.counts.excluding(**excluded))
+        batches = members.map_parts(pool_batch, group, least, tuple(methods), weights)
+        parts = batches.map(Pooled.concat)
+        outline = Pooled.concat(parts.gather(_outline))
+        return cls(parts, outline.table, members.counts.excluding(**outline.excluded))
 
     def added_to(self, data: Forecasts, names: Mapping[str, str]) -> Forecasts:
-        """Add a forecaster for each method, by these names. Their rows stand for no input rows."""
+        """Add a forecaster for each method, by these names."""
+        starts = [rows.start for rows in data.part_slices]
+        parts = data.parts.beside(self.parts)
         if data.stored is None:
-            return _with_pools(data, self.table, names)
-        question = pl.col("question")
-        tables = [
-            self.table.filter(question.is_between(rows.start, rows.stop, "left")).with_columns(
-                question - rows.start
-            )
-            for rows in data.part_slices
-        ]
-        stored = data.stored.map(_with_pools, names, each=tables)
-        return replace(_with_pools(data, self.table, names, rows=False), stored=stored)
+            return parts.gather(_part_with_pools, names, each=starts)[0]
+        stored = parts.map(_part_with_pools, names, each=starts)
+        return replace(_with_pools(data, self.outline, names, rows=False), stored=stored)
 
     def alone(
         self, members: Prepared, questions: pl.DataFrame, methods: Sequence[str]
@@ -87,7 +80,8 @@ class Pools:
             questions = questions.with_columns(
                 opens=pl.when(members.windows.opens != 0).then(opens)
             )
-        table = self.table.sort("question", "group", maintain_order=True)
+        table = pl.concat(self.parts.gather(attrgetter("table")), how="diagonal")
+        table = table.sort("question", "group", maintain_order=True)
         labels = grouping.entrant_labels.select(pl.all().cast(pl.String).fill_null("(blank)"))
         groups = labels.rows() or [()]
         names = [" / ".join([*group, method]) for group in groups for method in methods]
@@ -152,6 +146,30 @@ def with_crowd(data: Forecasts, protocol: Protocol) -> Forecasts:
     return replace(pools.added_to(data, {"median": CROWD}), notes=(*data.notes, CROWD_NOTE))
 
 
+def _outline(pooled: Pooled) -> Pooled:
+    """Keep the counts, and the first row of each record that lapses or does not."""
+    kind = pl.struct("record", pl.col("^until$").is_null())
+    return Pooled(pooled.table.filter(kind.is_first_distinct()), np.empty(0, int), pooled.excluded)
+
+
+def _part_with_pools(
+    pair: tuple[Forecasts, Pooled], start: int, names: Mapping[str, str]
+) -> Forecasts:
+    """Add its pools to a part of the input, whose first question is `start` in the whole.
+
+    A row that came into a pool on a resolved question has been used. It is left standing for no
+    input rows, as the pools do, so that it cannot be counted as excluded later.
+    """
+    data, pooled = pair
+    own = data.forecasts
+    resolved = (data.questions["status"] == "resolved").gather(own["question"])
+    used = pl.Series(marked(pooled.used, own.height)) & resolved
+    rows = pl.col("rows") if "rows" in own else pl.lit(1)
+    own = own.with_columns(rows=pl.when(used).then(0).otherwise(rows).cast(pl.UInt32))
+    table = pooled.table.with_columns(pl.col("question") - start)
+    return _with_pools(replace(data, forecasts=own), table, names)
+
+
 def _with_pools(
     data: Forecasts, table: pl.DataFrame, names: Mapping[str, str], rows: bool = True
 ) -> Forecasts:
@@ -199,7 +217,7 @@ def _question_columns(data: Forecasts, question: pl.Series) -> pl.DataFrame:
 
 
 def _method_rows(table: pl.DataFrame, method: str, forecaster: pl.Expr) -> pl.DataFrame:
-    """Take one method's forecasts from `Pools.table`."""
+    """Take one method's forecasts from `Pooled.table`."""
     return table.select(
         pl.col("^(question|record|time|until)$"),
         pl.col(f"^(p|values) {method}$").name.map(lambda name: name.split()[0]),

@@ -24,9 +24,33 @@ from brierkit.runtime import cached_property
 from brierkit.stats import pooling
 
 
+@dataclass(frozen=True)
+class Pooled:
+    """The pools of a batch, or of a part of the input.
+
+    The table has a row for each stretch of time in which a pool stays the same. Its `question` is
+    a row of the questions table, `group` is that of its entrants, and `source` is the latest
+    member's row in their part of the input. `record` and, with times, `time` and `until` are as in
+    `Forecasts`. Each method has a column `p METHOD` or `values METHOD`.
+    """
+
+    table: pl.DataFrame
+    used: Ints  # the rows of the part that came into a pool
+    excluded: Counter[str]  # the other rows, by reason
+
+    @classmethod
+    def concat(cls, batches: list["Pooled"]) -> "Pooled":
+        """Join the batches of one part."""
+        return cls(
+            pl.concat([batch.table for batch in batches], how="diagonal"),
+            np.concatenate([batch.used for batch in batches]),
+            sum((batch.excluded for batch in batches), Counter[str]()),
+        )
+
+
 def pool_batch(
     scorer: BatchScorer, group: Ints, least: Ints, methods: tuple[str, ...], weights: Weights | None
-) -> tuple[list[pl.DataFrame], Counter[str]]:
+) -> Pooled:
     """Pool each group's members in a batch, and count the rows that came into no pool.
 
     `group` is for each entrant, and is -1 for those who are left out. `least` is the fewest
@@ -46,7 +70,8 @@ def pool_batch(
     excluded = Counter(
         other_forecaster=batch.count_rows(hidden), not_pooled=batch.count_rows(~used & ~hidden)
     )
-    return tables, Counter(batch.excluded) + excluded
+    sources = batch.source[used].astype(np.int64)
+    return Pooled(pl.concat(tables), sources, Counter(batch.excluded) + excluded)
 
 
 def picked_spans(scorer: BatchScorer) -> Spans:
@@ -130,7 +155,7 @@ class _Pool:
         return self.samples.sample_means(used.astype(np.float64)) > 0 if self.samples else used
 
     def table(self, methods: tuple[str, ...], weights: Weights | None) -> pl.DataFrame:
-        """Build this group's rows of `Pools.table`."""
+        """Build this group's rows of `Pooled.table`."""
         batch, clock = self.scorer.batch, self.crowd.clock
         edges, enters, _ = self.crowd.pieces
         kept = self.stands[self.changes[:-1]]

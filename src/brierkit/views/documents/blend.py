@@ -7,7 +7,7 @@ from brierkit.analyses.combination.pair import BlendFacts
 from brierkit.analyses.findings import Findings
 from brierkit.data import Note, plural
 from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number
-from brierkit.views.documents.combine import signed
+from brierkit.views.documents.combine import AVERAGED, signed
 from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 OVERLAPPING = Note(
@@ -25,6 +25,8 @@ def describe(findings: Findings) -> Findings:
     a, b = protocol.forecaster
     lines = {**protocol.words, **evidence_words(facts.evidence)}
     del lines["reference"]
+    if facts.only_samples:
+        lines["timing"] = AVERAGED
     lines["method"] = f"Logistic regression on the log-odds of {a} (A) and {b} (B)."
     if facts.in_time:
         lines["gain"] = f"Over B as given or recalibrated, whichever is better. {_judged(facts)}"

@@ -23,6 +23,7 @@ from brierkit.views.charts.chart import shown
 from brierkit.views.notes import evidence_words
 
 LONGEST_NAME = 40
+AVERAGED = "Each forecaster's samples are first averaged into one forecast."
 
 
 def describe(findings: Findings) -> Findings:
@@ -39,7 +40,7 @@ def describe(findings: Findings) -> Findings:
             else "Each pool and its members are scored once, when the last of them came in."
         )
     if facts.samples_averaged:
-        lines["members"] = "Each forecaster's samples are first averaged into one forecast."
+        lines["timing"] = f"{lines['timing']} {AVERAGED}" if facts.timed else AVERAGED
     if findings.rows.height:
         lines |= _method_words(facts)
     notes = [*facts.input_notes, *findings.notes]
