@@ -226,7 +226,7 @@ def test_a_group_scores_as_it_would_alone(by):
 
 def test_the_verdict_quotes_no_score_that_is_of_other_questions():
     table = panel().filter((pl.col("forecaster") != "m0") | (pl.col("question") < "q030"))
-    assert "m0, answered only 30 of these" in bk.combine(table).verdict
+    assert "On the 30 questions that they answered, the gain" in bk.combine(table).verdict
 
 
 def test_a_member_with_one_lucky_answer_is_not_the_best():

@@ -142,5 +142,8 @@ def _verdict(findings: Findings, facts: CombinationFacts) -> str:
     elif (best := rows.filter(method=BEST_MEMBER).row(0, named=True))["n"] == top["n"]:
         standing = f"scored {number(best['score'])}, but was picked with hindsight"
     else:  # so their score is of other questions than the pools'
-        standing = f"answered only {best['n']:,} of these questions, so go by the gain on those"
+        standing = (
+            f"was picked with hindsight. On the {plural(best['n'], 'question')} that they "
+            f"answered, the gain of {top['method']} over them is {signed(top['gain'])}"
+        )
     return f"{verdict} The best member, {_name(top)}, {standing}."
