@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -105,6 +105,11 @@ class OnDisk(PartitionStore):
         """Call a function on each partition, and save the results as new partitions."""
         folder, places = self._run_and_save(lambda *given: [function(*given)], arguments, each)
         return OnDisk(folder, [place for (place,) in places])
+
+    def beside(self, other: "OnDisk") -> "OnDisk":
+        """Pair each partition with the other's. Both must be kept until the pairs are used."""
+        pairs = zip(self.places, other.places, strict=True)
+        return OnDisk(self.folder, [cast("list[SavedItem]", list(pair)) for pair in pairs])
 
     def shuffle(
         self, function: Callable[..., Sequence[Any]], count: int, *arguments: Any
