@@ -1,7 +1,6 @@
 """Pooled forecasts, which join the input as further forecasters and are scored like any other."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
