@@ -32,7 +32,7 @@ def row_of(result):
 def test_figures_counted_by_hand():
     actual = [0, 11, 12, 13, 15, 17, 20, 24, 30, 45]
     table = {"low": [10] * 10, "high": [20] * 10, "confidence": [0.8] * 10, "actual": actual}
-    for result in (bk.score(table, transform="none"), bk.calibration(table, transform="none")):
+    for result in (bk.score(table), bk.calibration(table)):
         row = row_of(result)
         assert [row[name] for name in ("stated", "hit_rate", "below", "above")] == pytest.approx(
             [0.8, 0.6, 0.1, 0.3]
@@ -83,35 +83,37 @@ def test_no_verdict_depends_on_the_units():
     other_units = table.with_columns(pl.col("low", "high", "actual") * unit)
     for analysis in (bk.score, bk.calibration):
         assert analysis(table).verdict == analysis(other_units).verdict
-    board, other = bk.leaderboard(table).rows, bk.leaderboard(other_units).rows
+    board, other = (bk.leaderboard(each, transform="symlog").rows for each in (table, other_units))
     assert board["forecaster"].to_list() == other["forecaster"].to_list()
     assert board["forecaster"][0] == "fair"
     assert board["score"].to_list() == pytest.approx(other["score"].to_list(), rel=0.02)
 
 
-def test_every_command_gives_one_score_whatever_the_others_said():
+def test_symlog_scores_ratios_in_every_command():
     mine = pl.DataFrame(
         {"question": ["a", "b"], "low": [9, -99], "high": [99, 9], "actual": [999, 0]}
     ).with_columns(confidence=0.8, forecaster=pl.lit("me"))
     # In powers of ten: a width of 1 and a miss of 1, then a width of 3.
     expected = np.log(10) * ((1 + 10 * 1) + 3) / 2
-    assert row_of(bk.score(mine))["score"] == pytest.approx(expected)
+    assert row_of(bk.score(mine, transform="symlog"))["score"] == pytest.approx(expected)
     rival = mine.with_columns(pl.col("high") * 10**6, forecaster=pl.lit("rival"))
     table = pl.concat([mine, rival]).with_columns(time=pl.date(2025, 1, 1))
     results = [
-        bk.score(table),
-        bk.score(table, reference="rival"),
-        bk.leaderboard(table),
-        bk.horizons(table, at="first"),
+        bk.score(table, transform="symlog"),
+        bk.score(table, reference="rival", transform="symlog"),
+        bk.leaderboard(table, transform="symlog"),
+        bk.horizons(table, at="first", transform="symlog"),
     ]
     for result in results:
         assert result.rows.filter(forecaster="me")["score"].item() == pytest.approx(expected)
-    assert row_of(bk.compare(table))["score_a"] == pytest.approx(expected)
+    assert row_of(bk.compare(table, transform="symlog"))["score_a"] == pytest.approx(expected)
+    assert "unlike_units" in [note.code for note in bk.leaderboard(table).notes]
+    assert "unlike_units" not in [note.code for note in results[2].notes]
 
 
 def test_honest_intervals_score_best():
     table = pl.concat([log(4000, width=width, name=str(width)) for width in (0.7, 1, 1.4, 1000)])
-    assert bk.leaderboard(table).rows["forecaster"][0] == "1"
+    assert bk.leaderboard(table, transform="symlog").rows["forecaster"][0] == "1"
 
 
 def test_repeated_samples_are_each_widened():

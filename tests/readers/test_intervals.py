@@ -23,8 +23,8 @@ def sheet(header, line):
     return "\n".join([header, *(line.format(*row) for row in ROWS)]) + "\n"
 
 
-def score(content, transform="none", **options):
-    return bk.score(upload(content), transform=transform, **options).rows["score"][0]
+def score(content, **options):
+    return bk.score(upload(content), **options).rows["score"][0]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_quiz_with_a_key(header):
     quiz = upload("Name,Question,Low,High,Confidence\nx,A,1,5,90%\nx,B,3,8,90%\n")
     key = upload(f"Question,{header}\nA,7\nB,4\n", "key.csv")
     for data in (bk.read(quiz, questions=key), bk.read([quiz, key])):
-        assert bk.score(data, transform="none").rows["score"][0] == pytest.approx((44 + 5) / 2)
+        assert bk.score(data).rows["score"][0] == pytest.approx((44 + 5) / 2)
 
 
 def test_the_ends_of_another_interval_are_no_confidence():
@@ -110,14 +110,14 @@ def test_intervals_beside_yes_no_rows(content, tmp_path):
     bk.tidy(upload(content), tmp_path)
     for source in (upload(content), tmp_path):
         assert bk.score(source).rows["score"][0] == pytest.approx((0.09 + 0.16) / 2)
-        intervals = bk.score(source, rule="interval", transform="none")
+        intervals = bk.score(source, rule="interval")
         assert intervals.rows["score"][0] == pytest.approx((10 + 10 * 5 + 600) / 2)
         assert dict(intervals.counts.excluded) == {"unresolved": 1, "other_kind": 2}
 
 
 def test_tidy_keeps_the_rule(tmp_path):
     bk.tidy(upload(sheet("Question,5%,95%,Actual", "{},{},{},{}")), tmp_path)
-    assert bk.score(tmp_path, transform="none").rows["score"][0] == pytest.approx(MEAN_AT_90)
+    assert bk.score(tmp_path).rows["score"][0] == pytest.approx(MEAN_AT_90)
 
 
 def test_a_workbook_with_notes_beside_the_log():
@@ -169,7 +169,7 @@ def test_a_faulty_row_is_named(row, message):
     ],
 )
 def test_other_lows_and_highs_are_no_intervals(content):
-    assert score(content, transform=None) == pytest.approx((0.09 + 0.16) / 2)
+    assert score(content) == pytest.approx((0.09 + 0.16) / 2)
 
 
 def test_a_hundred_numbered_classes_are_no_percentiles():

@@ -74,6 +74,12 @@ class MixedLevels(Caveat):
 
 
 @dataclass(frozen=True)
+class UnlikeUnits(Caveat):
+    code = "unlike_units"
+    largest_share: float  # of all the scores together, which one question supplies
+
+
+@dataclass(frozen=True)
 class EarlyResolutions(Caveat):
     code = "early_resolutions"
     questions: int

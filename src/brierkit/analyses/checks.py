@@ -68,6 +68,7 @@ def run_checks(prepared: Prepared, cells: Cells) -> list[Caveat]:
         _check_weights(prepared, binary),
         _check_durations(prepared, binary),
         _check_quantile_levels(prepared),
+        _check_units(prepared, answers),
         _check_early_resolutions(prepared, scored),
         _check_foreknowledge(prepared, answers),
     ]
@@ -201,6 +202,18 @@ def _check_quantile_levels(prepared: Prepared) -> Caveat | None:
         return None
     sizes = [len(levels) for levels in sets]
     return caveats.MixedLevels(len(sets), min(sizes), max(sizes))
+
+
+def _check_units(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | None:
+    """Check whether rivals on a log of intervals are judged mostly by its largest question."""
+    has_rivals = len(answers.per_entrant) > 1
+    if not prepared.data.has_intervals or not prepared.protocol.numeric or not has_rivals:
+        return None
+    totals = np.bincount(answers.question, answers.score)
+    even_share = 1 / max(np.count_nonzero(totals), 1)
+    if prepared.protocol.transform or totals.max(initial=0) <= np.sqrt(even_share) * totals.sum():
+        return None
+    return caveats.UnlikeUnits(float(totals.max() / totals.sum()))
 
 
 def _level_sets(scorer: BatchScorer) -> set[tuple[float, ...]]:

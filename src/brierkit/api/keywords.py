@@ -45,7 +45,7 @@ RuleChoice = Literal[
 ]
 ScaleChoice = Literal["0-1", "0-2", "confido"]
 TimingChoice = Literal["answers", "prices", "form", "samples"]
-TransformChoice = Literal["log1p", "symlog", "none"]
+TransformChoice = Literal["log1p", "symlog"]
 UnansweredChoice = Literal["skip", "uniform"]
 UnderOneChoice = Literal["fraction", "percent"]
 UnitChoice = Literal[

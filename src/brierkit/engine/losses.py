@@ -27,8 +27,8 @@ SCALE_WORDS = {
 def resolve_rule(protocol: Protocol, questions: pl.DataFrame, intervals: bool = False) -> Protocol:
     """Fill in the protocol's rule, level and scale to suit the questions that have forecasts.
 
-    In a log of `intervals` each has its own level and its own unit, so logarithms are scored. Raise
-    if the options that were asked for cannot score these questions.
+    In a log of `intervals` each has its own level. Raise if the options that were asked for cannot
+    score these questions.
     """
     kinds = set(questions["kind"].unique()) or {"binary"}
     rule = RULES[protocol.rule] if protocol.rule else default_rule(kinds, intervals)
@@ -42,7 +42,7 @@ def resolve_rule(protocol: Protocol, questions: pl.DataFrame, intervals: bool = 
             "Give it as --options low,mid,high."
         )
     if intervals and rule.numeric:
-        return replace(protocol, rule=rule.name, transform=protocol.transform or "symlog")
+        return replace(protocol, rule=rule.name)
     if rule.default_coverage is not None:
         return replace(protocol, rule=rule.name, level=protocol.level or rule.default_coverage)
     if "scale" in rule.options:

@@ -38,8 +38,8 @@ class Protocol(Options):
     transform: str | None = option(
         None,
         "For targets of different sizes: score log(1 + value), or with symlog that of the value's "
-        "size, with its sign. Default: symlog for a log of intervals, and otherwise none.",
-        choices=("log1p", "symlog", "none"),
+        "size, with its sign.",
+        choices=("log1p", "symlog"),
     )
     timing: str | None = option(
         None,

@@ -182,6 +182,11 @@ def _message(caveat: Caveat) -> str:
             return _durations_follow_outcomes(caveat)
         case caveats.MixedLevels():
             return _mixed_levels(caveat)
+        case caveats.UnlikeUnits():
+            return (
+                f"Scores are in each question's own units, and one question supplies "
+                f"{caveat.largest_share:.0%} of them. To judge by ratios, use --transform symlog."
+            )
         case caveats.EarlyResolutions():
             return (
                 f"{caveat.early:,} of the {plural(caveat.questions, 'scored question')} resolved "

@@ -75,12 +75,11 @@ def _variants(standings: Standings) -> Iterator[Variant]:
 def _scoring_variants(prepared: Prepared) -> Iterator[Variant]:
     """List the other rules for probabilities, or switch the transform for numbers."""
     protocol, asked = prepared.protocol, prepared.asked
-    if protocol.numeric and prepared.data.has_intervals:
-        return  # its questions have no unit in common
-    if protocol.numeric and protocol.transform not in (None, "none"):
+    if protocol.numeric and protocol.transform:
         yield Variant("no --transform", replace(asked, transform=None))
     elif protocol.numeric:
-        yield Variant("--transform log1p", replace(asked, transform="log1p"))
+        transform = "symlog" if prepared.data.has_intervals else "log1p"
+        yield Variant(f"--transform {transform}", replace(asked, transform=transform))
     else:
         for rule, floor in OTHER_RULES.items():
             if rule != protocol.rule:
