@@ -51,7 +51,7 @@ def test_columns_called_low_mid_and_high_are_options():
 @pytest.mark.parametrize(
     "columns",
     [
-        {"p": P, "outcome": Y},
+        {"p": P, "outcome": Y, "question": np.arange(90)},
         {"p": P, "outcome": Y, "cluster": np.arange(90) // 3, "question": np.arange(90)},
         {"a": CHANCES[:, 0], "b": CHANCES[:, 1], "c": CHANCES[:, 2], "outcome": CLASS},
     ],

@@ -104,7 +104,7 @@ def test_copies_within_a_cluster_add_no_evidence():
 @pytest.mark.parametrize(("width", "method"), [(1, "auto"), (1, "isotonic"), (3, "auto")])
 def test_an_outcome_changes_no_fit_that_was_used_before_it_was_known(dated, width, method):
     rng, index = np.random.default_rng(1), np.arange(60)
-    p = rng.random(60) if width == 1 else rng.dirichlet(np.ones(3), 60).T
+    p = rng.integers(1, 3, 60) / 3 if width == 1 else rng.dirichlet(np.ones(3), 60).T
     units = Units.of(index * 0, np.ones(60), 1, index // 2)
     timeline = Timeline(made=index, known=index + 8) if dated else None
 

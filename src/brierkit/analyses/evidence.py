@@ -46,6 +46,18 @@ def evidence_key(questions: pl.DataFrame, question: Ints, shared: bool = False) 
     return dense(key)[1][question]
 
 
+def shared_units(prepared: Prepared) -> Ints:
+    """Number each question's unit of evidence, in the order of the questions' ids."""
+    questions = prepared.data.questions
+    key = evidence_key(questions, prepared.windows.id, shared=True)
+    assert key is not None
+    if _has_numbered_rows(prepared.data):  # the order is all that they have
+        return key
+    rank = pl.col("question").rank("ordinal").cast(pl.Int64) - 1
+    table = questions.select(rank=rank, key=pl.Series(key))
+    return table.select(pl.min("rank").over("key")).to_series().to_numpy()
+
+
 @dataclass(frozen=True)
 class Series:
     """The order of the questions in time."""

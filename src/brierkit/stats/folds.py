@@ -61,7 +61,7 @@ class Folds:
         Units are dealt at random, with a fixed seed, if there is no timeline or if it leaves over
         half of them with nothing to learn from, as when a contest's forecasts are made together.
         With `fingerprints`, they are put in order by those first, so that the order of the input
-        changes nothing. Any order gives a deal that is equally random.
+        only breaks ties. Any order gives a deal that is equally random.
         """
         if timeline is not None and units:
             chained = cls._chained(timeline, count)
@@ -69,7 +69,7 @@ class Folds:
                 return chained
         stratum = np.random.default_rng(0).permutation(units) % count
         if fingerprints is not None:
-            stratum[np.lexsort(fingerprints)] = stratum.copy()
+            stratum[np.argsort(fingerprints, kind="stable")] = stratum.copy()
         if units < 2:
             return cls(np.full(units, UNJUDGED), stratum, np.empty((0, 1), np.bool_), in_time=False)
         return cls(stratum, stratum, ~np.eye(min(count, units), dtype=np.bool_), in_time=False)
@@ -92,14 +92,13 @@ class Folds:
             yield strata[self.stratum], self.fold == fold
 
 
-def fingerprints_of(p: Floats, outcome: Floats | Ints, weight: Floats) -> Floats:
-    """Make keys for `np.lexsort` that order cases by their content, and add up over a unit.
+def fingerprints_of(p: Floats, weight: Floats) -> Floats:
+    """Make keys that order cases by their forecasts, and add up over a unit.
 
     `p` is shaped (cases,), or (options, cases) with NaN for the options that a case lacks.
-    Outcomes only break ties between equal forecasts.
     """
     rows = np.nan_to_num(np.atleast_2d(p))
     said = np.sqrt(np.arange(len(rows)) + np.pi) @ rows
     # The sine keeps apart units whose chances have the same sum. Whole numbers add up exactly.
-    keys = weight / weight.max(initial=1e-300) * (2 + np.sin([said + np.e * outcome, said]))
+    keys = weight / weight.max(initial=1e-300) * (2 + np.sin(said))
     return np.asarray(np.rint(keys * 2**28))

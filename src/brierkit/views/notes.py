@@ -13,6 +13,13 @@ from brierkit.analyses.pooled import PooledScore, UnusedUpdates
 from brierkit.data import Note, plural
 from brierkit.errors import listing, quote
 
+OVERLAPPING = Note(
+    "dates_give_no_order",
+    "Over half of the questions were forecast before any outcome was known, so the folds are "
+    "random. A fit may use outcomes that came later, and the gain is not one that could have been "
+    "had at the time.",
+)
+
 
 class Nouns(NamedTuple):
     """What to call the things that N counts, and the groups that they form."""

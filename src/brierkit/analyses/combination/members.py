@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.evidence import evidence_key, question_timeline
+from brierkit.analyses.evidence import question_timeline, shared_units
 from brierkit.arrays import Flags, Floats, Ints, count_by, dense, ratio, stable_order, sum_by
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.answers import Answers, Treatment
@@ -167,16 +167,6 @@ class WeightsByFold:
 
 
 Weights = WeightsInTime | WeightsByFold
-
-
-def shared_units(prepared: Prepared) -> Ints:
-    """Number each question's unit of evidence, in an order that the input's rows do not decide."""
-    questions = prepared.data.questions
-    key = evidence_key(questions, prepared.windows.id, shared=True)
-    assert key is not None
-    rank = pl.col("question").rank("ordinal").cast(pl.Int64) - 1
-    table = questions.select(rank=rank, key=pl.Series(key))
-    return table.select(pl.min("rank").over("key")).to_series().to_numpy()
 
 
 def learn_weights(members: Prepared, cells: pl.DataFrame) -> Weights:

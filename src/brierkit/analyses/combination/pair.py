@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from brierkit.analyses.combination.members import shared_units
 from brierkit.analyses.combination.pools import poolable
 from brierkit.analyses.comparison.analysis import find_entrants
 from brierkit.analyses.comparison.sides import Sides
@@ -19,6 +18,7 @@ from brierkit.analyses.evidence import (
     Series,
     find_series,
     question_timeline,
+    shared_units,
     summarise_evidence,
 )
 from brierkit.analyses.findings import Findings

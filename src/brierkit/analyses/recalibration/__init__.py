@@ -11,9 +11,9 @@ import polars as pl
 
 from brierkit.analyses.evidence import (
     Evidence,
-    evidence_key,
     find_series,
     question_timeline,
+    shared_units,
     summarise_evidence,
 )
 from brierkit.analyses.findings import Findings
@@ -73,6 +73,7 @@ class RecalibrationFacts:
     map: RecalibrationMap
     saved: bool  # the map came from a file
     in_time: Flags  # for each row: judged on later questions, and not by cross-validation
+    dated: bool
     units: Ints  # for each row: the units of evidence that were judged
     has_options: bool
     first_forecasts: bool
@@ -104,8 +105,7 @@ def recalibrate_prepared(
     labels = _shared_options(prepared) if record.has_options else ()
     if saved is None and len(rows):
         _check_method(options.method, sample, labels)
-    key = evidence_key(prepared.data.questions, record.question, shared=True)
-    assert key is not None
+    key = shared_units(prepared)[record.question]
     timeline = question_timeline(prepared)
     if timeline:
         timeline = timeline.take(record.question)
@@ -145,6 +145,7 @@ def recalibrate_prepared(
         map=saved or RecalibrationMap(options.method, maps, labels),
         saved=saved is not None,
         in_time=np.array(in_time, np.bool_),
+        dated=timeline is not None,
         units=judged_units,
         has_options=record.has_options,
         first_forecasts=first.timing.first_only,
@@ -205,7 +206,7 @@ def _fit_row(
     folds = Folds.of(
         count,
         timeline and timeline.of_units(units.of_cell, count),
-        fingerprints=sum_by(unit, fingerprints_of(cases.p, cases.outcome, cases.weight), count),
+        fingerprints=sum_by(unit, fingerprints_of(cases.p, cases.weight), count),
     )
     stratum = folds.stratum[unit]
     training = np.vstack([folds.training, np.ones(folds.training.shape[1], np.bool_)])

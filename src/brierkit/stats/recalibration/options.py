@@ -63,7 +63,7 @@ def fit_options(
     options, edge = len(p), certainty_edge(p)
     most = max(MOST_FITTED // options, FEWEST_SAMPLED)
     if len(y) > most:
-        order = np.lexsort((fold, *fingerprints_of(p, y, weight)))  # whatever the input's order
+        order = np.lexsort((fold, fingerprints_of(p, weight)))  # whatever the input's order
         kept = np.random.default_rng(0).choice(order, most, replace=False)
         # The sample holds no more evidence than its own size.
         scale = min(weight.sum(), most) / weight[kept].sum()

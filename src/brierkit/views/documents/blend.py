@@ -8,14 +8,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.data import Note, plural
 from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number
 from brierkit.views.documents.combine import AVERAGED, signed
-from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
-
-OVERLAPPING = Note(
-    "dates_give_no_order",
-    "Over half of the questions were forecast before any outcome was known, so the folds are "
-    "random. A fit may use outcomes that came later, and the gain is not one that could have been "
-    "had at the time.",
-)
+from brierkit.views.notes import OVERLAPPING, evidence_words, nouns, sample_words, shortage
 
 
 def describe(findings: Findings) -> Findings:

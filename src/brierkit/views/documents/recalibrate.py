@@ -9,7 +9,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.recalibration import RecalibrationFacts
 from brierkit.data import Note
 from brierkit.views.blocks import Block, Column, Table, count, figure, interval, labels, number
-from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
+from brierkit.views.notes import OVERLAPPING, evidence_words, nouns, sample_words, shortage
 
 METHODS = {
     "auto": "An average of several maps and of no change, each weighted by its evidence.",
@@ -33,6 +33,8 @@ def describe(findings: Findings) -> Findings:
     if findings.rows.height:
         lines["judged"] = _judged_words(facts)
     notes = [*facts.input_notes, *findings.notes]
+    if facts.dated and not facts.saved and not facts.in_time[facts.units > 0].all():
+        notes.append(OVERLAPPING)
     if facts.one_outcome:
         message = "Every question resolved the same way. Check that none is missing."
         notes.append(Note("one_outcome", message))
