@@ -210,7 +210,7 @@ def _check_units(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | None:
     if not prepared.data.has_intervals or not prepared.protocol.numeric or not has_rivals:
         return None
     totals = np.bincount(answers.question, answers.score)
-    even_share = 1 / max(np.count_nonzero(totals), 1)
+    even_share = 1 / max(int(np.count_nonzero(totals)), 1)
     if prepared.protocol.transform or totals.max(initial=0) <= np.sqrt(even_share) * totals.sum():
         return None
     return caveats.UnlikeUnits(float(totals.max() / totals.sum()))

@@ -266,7 +266,7 @@ def _padding_candidates(units: Units, pairs: list[Pair], phi: Floats) -> tuple[U
             influence = _influence(some, (own[block], reference[block]), phi)
             for furthest in (np.fmax, np.fmin):
                 found |= influence == some.each(some.extreme(influence, furthest))
-        return np.flatnonzero(found) + block.start
+        return np.flatnonzero(found) + int(block.start)
 
     kept = np.concatenate(in_threads(search, units.blocks()))
     return units.take(kept), [(own[kept], reference[kept]) for own, reference in pairs]
