@@ -79,7 +79,9 @@ def test_an_error_leads_to_the_option_that_mends_it(page, expect):
 
 def test_a_reading_is_chosen_with_a_click(page, expect):
     upload(page, "home,away,prob,winner\nElm,Oak,0.7,Elm\nAsh,Elm,0.4,Elm\nOak,Ash,0.5,Ash\n")
-    page.locator("#columns-error .reading", has_text="winner = home").click()
+    readings = page.locator("#columns-error .reading")
+    expect(readings).to_contain_text(["winner = home", "winner = away", "winner = 'elm'"])
+    readings.first.click()
     expect(page.locator("#example-row")).to_contain_text("Row 2: 70%")
     expect(page.locator("#columns-error")).to_be_hidden()
     page.click("#make")

@@ -147,6 +147,11 @@ def test_a_table_with_no_header_keeps_every_row(content):
     assert [note.code for note in file.notes] == ["no_header"]
 
 
+def test_a_slip_below_makes_no_header_of_the_first_row():
+    file = opened(upload("70,yes\n40,no\n600,yes\n"))
+    assert file.sheet.frame["column 1"].to_list() == ["70", "40", "600"]
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -17,6 +17,7 @@ def lines(answer):
         ("0.7,1\n\n0.4,0", ["|0.7|1", "|0.4|0"]),
         ("70,1\n40,0", ["|70%|1", "|40%|0"]),
         ("0,7;ja\n0,4;nein", ["|0,7|ja", "|0,4|nein"]),
+        ("70,yes\n40,no\n600,yes\n30,no", ["|70|yes", "|40|no", "|600|yes", "|30|no"]),
         ("10\tyes\n5\tno", ["|10|yes", "|5|no"]),
         ('"Rain, 2 mm",70%,yes\nSun, 0.2,', ["Rain, 2 mm|70%|yes", "Sun|0.2"]),
         ("Win game 1,70%,yes\nWin game 2,40%,no", ["Win game 1|70%|yes", "Win game 2|40%|no"]),

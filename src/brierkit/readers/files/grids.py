@@ -108,6 +108,8 @@ def _is_record(row: Row, below: Sequence[Row]) -> bool:
         others = set(map(_kind, column))
         if kind is None or not others or "text" in others:
             continue
+        if kind == "percent" and "percent" in others:
+            others.discard("number")  # a slip, such as 600 for 60, makes no header of the row
         if kind == "text" or (kind == "number") != ("number" in others):
             return False
         if kind == "percent" and others == {"fraction"}:

@@ -148,10 +148,16 @@ def _from_result(
     if (options.yes or options.no) and result.is_yes_no:
         return
     others = [column for column in free if column is not result]
+    against_picks = [
+        outcome
+        for pick in picks_for(result, others)
+        for outcome in _against_pick(sample, forecast, result, pick, others)
+    ]
+    # On equal evidence, a row's own team is a likelier subject than one team in every row.
+    yield from (outcome for outcome in against_picks if outcome.team is not None)
     if not (given and forecast.given and result.is_yes_no):
         yield from _classes(forecast, result, others)
-    for pick in picks_for(result, others):
-        yield from _against_pick(sample, forecast, result, pick, others)
+    yield from (outcome for outcome in against_picks if outcome.team is None)
     yield from _margins(forecast, result, others)
 
 
