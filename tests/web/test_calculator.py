@@ -83,7 +83,7 @@ def test_each_row_gets_its_own_squared_error(rows):
 
 def test_rows_that_are_not_scored_say_why():
     answer = typed(
-        "a|.9|yes", "b|.2", "c||no", "", "d|.5|void", "e|.5|no|||2025-03-01|2025-02-01", "Total|.6"
+        "a|.9|yes", "b|.2", "c||no", "", "d|.5|void", "e|.5|no|||2025-03-01|2025-02-01", "Mean|.6"
     )
     assert told(answer, "note") == {
         2: "not resolved yet",
@@ -122,6 +122,14 @@ def test_a_bare_number_over_one_is_a_percentage(chances, score):
             {1: "time", 2: "time", 3: "closes"},
         ),
         (["", "|.7|yes|||01/02/2025|02/01/2025"], {2: "time"}),
+        (
+            [
+                "a|.5|yes|||2024-01-01|2024-01-11",
+                "a|.9||||2024-01-09",
+                "b|.2|no|||01/02/2024|2024-03-11",
+            ],
+            {3: "time"},
+        ),
         (["Rain tomorrow|.7|yes", "rain tomorrow|.7|no"], {2: "outcome"}),
         (["a|.7|yes", "a|.7|no"], {2: "outcome"}),
         (["a|.7|yes|x||2025-01-01", "a|.8||y||2025-01-02"], {2: "category"}),
@@ -191,14 +199,13 @@ def test_a_column_that_is_not_shown_plays_no_part():
     ("lines", "at"),
     [
         (["a|.7|yes"], "24h"),
-        (["a|.7|yes|||01/02/2025|03/04/2025"], "24h"),
         (["a|.7|yes|||2025-03-01|2025-02-01"], ""),
         ([f"a|.{day}|yes|||2025-01-0{day}" for day in range(1, 6)], ""),
     ],
 )
 def test_no_message_names_a_flag(lines, at):
     said = words(typed(*lines, at=at)["result"])
-    assert re.search("“Made on”|“Closes”|2025-01-31", said)
+    assert re.search("“Made on”|“Closes”", said)
     assert "--" not in said
 
 

@@ -18,7 +18,7 @@ from brierkit.rules import brier
 from brierkit.views.blocks import EXCLUSIONS
 from brierkit.views.spelling import Mention, respell
 from brierkit.web.grid import FILE_NAME, MOST_ROWS, OPTIONAL_COLUMNS, REFERENCES, TIMINGS, Grid
-from brierkit.web.mistakes import Mistake, find_mistakes
+from brierkit.web.mistakes import Mistake, find_mistakes, two_way_dates
 from brierkit.web.rendering import figure, render
 
 EXAMPLE = [
@@ -78,7 +78,7 @@ def _answer(grid: Grid) -> Answer:
         if isinstance(error, UsageError) and grid.at not in ("", "first", "last"):
             return _refused("A checkpoint needs dates under “Made on” and “Closes”.")
         found = [Mistake.of(problem, grid) for problem in getattr(error, "problems", ())]
-        if mistakes := [mistake for mistake in found if mistake]:
+        if mistakes := [mistake for mistake in found if mistake] or two_way_dates(grid):
             return _marked(mistakes)
         return _refused(_for_grid(str(error)))
     scores = _question_scores(prepared)
@@ -115,8 +115,6 @@ def _for_grid(text: str) -> str:
     """Respell the flags in a message as what one does in the grid."""
 
     def spell(mention: Mention) -> str | None:
-        if mention.name in ("day_first", "month_first"):
-            return "dates like 2025-01-31" if mention.name == "day_first" else "31 Jan 2025"
         for role, column in mention.roles.items():
             if role in OPTIONAL_COLUMNS:
                 return f"“{OPTIONAL_COLUMNS[role]}” {'ticked' if column else 'unticked'}"

@@ -69,6 +69,18 @@ def find_mistakes(grid: Grid) -> list[Mistake]:
     return found or list(_undated_updates(grid))
 
 
+def two_way_dates(grid: Grid) -> list[Mistake]:
+    """Find the dates that change with the order of day and month, if no date tells the order."""
+    found: list[Mistake] = []
+    for name in filter(grid.has, ("time", "closes")):
+        one, other = (times(grid.table[name], "UTC", day_first=way) for way in (False, True))
+        if one.bad.any() or other.bad.any():
+            return []
+        differ = one.values.ne_missing(other.values).to_numpy()
+        found += _unreadable(grid, name, differ, "could have its day or its month first")
+    return found
+
+
 def _unreadable(grid: Grid, name: str, bad: np.ndarray, reason: str) -> Iterator[Mistake]:
     """Yield a mistake for each marked cell of a column."""
     for (number, row), is_bad in zip(grid.rows.items(), bad, strict=True):
