@@ -101,7 +101,7 @@ def page(new_page):
     return new_page()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def address():
     with serving("--max-upload", "1") as address:
         yield address

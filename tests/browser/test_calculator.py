@@ -138,13 +138,23 @@ def test_two_tabs_do_not_overwrite_each_other(page, new_page, address, expect):
     cell(page, "Chance", 2).fill("22%")
     expect(cell(other, "Chance", 2)).to_have_value("22%")
     assert chances(other) == "11% 22% 70% 90% "
-
-
-def test_a_browser_that_keeps_nothing_is_announced(page, expect, scores):
+    # Once a tab cannot save, the other's rows must not replace its own, nor its own the other's.
     page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
-    cell(page, "Chance", 2).fill("100%")
-    scores("0.135")
-    expect(page.locator("#grid-notice")).to_contain_text("not keeping your rows")
+    paste(page, cell(page, "Question", 1), "a,70%,yes\nb,40%,no")
+    expect(page.locator("#grid-notice")).to_contain_text("Pasted 2 rows")
+    expect(page.locator("#unsaved")).to_be_visible()
+    page.evaluate("addEventListener('storage', () => (document.title = 'heard'))")
+    cell(other, "Chance", 3).fill("33%")
+    expect(page).to_have_title("heard")
+    assert chances(page) == "70% 40% "
+    assert not page.evaluate("dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
+
+def test_a_page_brought_back_from_the_cache_takes_up_newer_rows(page):
+    state = {"rows": [{"p": "11%"}], "columns": [], "reference": "", "at": ""}
+    page.evaluate("state => localStorage.setItem('calculator', state)", json.dumps(state))
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))")
+    assert chances(page) == "11% "
 
 
 def test_a_pasted_table_its_download_and_its_report_agree(page, expect, scores, tmp_path):
@@ -169,6 +179,14 @@ def test_a_pasted_table_its_download_and_its_report_agree(page, expect, scores, 
     with page.expect_download() as download:
         page.click("#save-grid-report")
     assert "0.145" in Path(download.value.path()).read_text("utf-8")
+    report(page).evaluate("main => (print = () => (main.title += 'printed '), null)")
+    button(page, "Print").press("Enter")
+    page.keyboard.press("ControlOrMeta+p")
+    expect(report(page)).to_have_attribute("title", "printed " * 2)
+    button(page, "Your rows").press("Enter")
+    page.locator("#more [value=category]").press("Space")
+    button(page, "Download CSV").press("Enter")
+    expect(page.locator("#grid-notice")).to_contain_text("what you typed under “Category”")
 
 
 def test_a_whole_table_replaces_the_rows_and_lines_under_them_are_added(page, expect, scores):
@@ -187,9 +205,9 @@ def test_a_whole_table_replaces_the_rows_and_lines_under_them_are_added(page, ex
 
 
 def test_one_line_or_one_column_can_be_pasted(page, expect, scores):
-    button(page, "Clear").click()
-    paste(page, cell(page, "Question", 1), "It rains, 70%, yes")
+    paste(page, cell(page, "Question", 1), "It rains, 70%, yes")  # amid the example's text
     scores("0.09")
+    expect(cell(page, "Question", 1)).to_have_value("It rains")
     paste(page, cell(page, "Question", 2), "Sun, or not")
     paste(page, cell(page, "Chance", 1), "0,9\n0,4")
     scores("0.01")
@@ -232,7 +250,17 @@ def test_a_mistake_far_down_and_a_paste_past_the_limit_are_told_in_view(page, ex
 
 
 def test_a_stopped_server_loses_nothing_and_is_found_again(page, expect, scores):
+    held = []
+    page.route("**/page/calculate", lambda route: held.append(route), times=1)
+    cell(page, "Chance", 2).fill("50%")
+    expect(page.locator(".calculator.stale")).to_be_visible()  # while the answer is late
+    held[0].continue_()
+    scores("0.1975")
+    expect(page.locator(".calculator.stale")).to_be_hidden()
     page.context.set_offline(True)
+    with page.expect_download() as download:
+        button(page, "Download CSV").click()
+    assert "dry,50%,yes" in Path(download.value.path()).read_text("utf-8")
     cell(page, "Chance", 2).fill("100%")
     expect(page.locator("#grid-error")).to_contain_text("not answering")
     page.context.set_offline(False)

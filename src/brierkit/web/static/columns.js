@@ -1,8 +1,8 @@
 // Which column plays each role. The server draws the lists, and a choice sets the option `columns`.
 
 import { $, all } from "./common.js";
-import { state, update, watch } from "./file-store.js";
 import { setOptions, withRoles } from "./options.js";
+import { state, update, watch } from "./store.js";
 
 const holder = $("#columns");
 const roleList = (role) => document.getElementById(`role-${role}`);

@@ -1,8 +1,8 @@
 // An error about the files, with the controls that can mend it and the readings to choose from.
 
 import { $, all, element, link, showError } from "./common.js";
-import { state, watch } from "./file-store.js";
 import { inWords, isReading, lines, offer, setOptions, withRoles } from "./options.js";
+import { state, watch } from "./store.js";
 
 const SHOWN_LINES = 3;
 

@@ -1,9 +1,10 @@
 // The report on the files: making it, saying what it was made from, and its downloads.
 
 import { $, element, link, listed, post, save, showError } from "./common.js";
-import { requestBody, sameInput, state, update, watch } from "./file-store.js";
+import { requestBody, sameInput } from "./file-input.js";
 import { reportFrame } from "./frame.js";
 import { inWords } from "./options.js";
+import { state, update, watch } from "./store.js";
 
 /** One request at a time. If the files or options change meanwhile, it is made again. */
 async function makeReport() {

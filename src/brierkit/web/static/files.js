@@ -4,9 +4,10 @@ import { $, NO_ANSWER, RETRY, all, element, link, listed, post, showError, showV
 import "./columns.js";
 import "./file-errors.js";
 import "./file-report.js";
-import { requestBody, sameInput, state, update, watch } from "./file-store.js";
+import { requestBody, sameInput } from "./file-input.js";
 import { onDropInFrame } from "./frame.js";
 import { inWords, readingOptions } from "./options.js";
+import { state, update, watch } from "./store.js";
 
 const form = $("#upload");
 const nameOf = ({ file }) => file.name;

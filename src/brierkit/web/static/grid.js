@@ -1,7 +1,8 @@
 // The grid, drawn from the store. It only moves text about: the server reads and scores every cell.
 
 import { $, all, showError } from "./common.js";
-import { change, leaveCell, state } from "./store.js";
+import { change, leaveCell } from "./history.js";
+import { state } from "./store.js";
 
 export const grid = $("#grid");
 export const MOST_ROWS = Number(grid.dataset.mostRows);
@@ -11,7 +12,7 @@ const [BASIC_WIDTH, COLUMN_WIDTH] = [490, 100]; // px
 let width = 0;
 
 const inputs = (line) => (line.inputs ??= all("input", line));
-export const shownColumns = () => ["question", "p", "outcome", ...state.columns];
+export const shownColumns = () => ["question", "p", "outcome", ...state.typed.columns];
 
 /** The row, from 0, and the column of an input. */
 export const place = (input) => [input.closest("li").dataset.number - 1, input.name];
@@ -41,12 +42,12 @@ function addLine() {
 
 /** Show the rows and one empty line. Only those that changed are touched, so 500 stay quick. */
 export function drawGrid() {
-  const length = Math.min(state.rows.length + 1, MOST_ROWS);
+  const length = Math.min(state.typed.rows.length + 1, MOST_ROWS);
   const focused = grid.contains(document.activeElement) && document.activeElement;
   while (grid.children.length < length) addLine();
   while (grid.children.length > length) grid.lastElementChild.remove();
   [...grid.children].forEach((line, number) => {
-    const row = state.rows[number] ?? BLANK;
+    const row = state.typed.rows[number] ?? BLANK;
     if (line.row === row) return;
     line.row = row;
     for (const input of inputs(line)) {
@@ -55,15 +56,15 @@ export function drawGrid() {
     }
   });
   if (focused && !focused.isConnected) focusCell(length - 1, focused.name || "p");
-  const columns = state.columns.join(" ");
+  const columns = state.typed.columns.join(" ");
   if ($(".calculator").dataset.columns !== columns) $(".calculator").dataset.columns = columns;
-  $(".calculator").classList.toggle("extended", state.columns.length > 0);
+  $(".calculator").classList.toggle("extended", state.typed.columns.length > 0);
   fitColumns();
 }
 
 /** Put the optional columns beside the others if there is room, and else under them. */
 function fitColumns() {
-  const { length } = state.columns;
+  const { length } = state.typed.columns;
   $(".calculator").classList.toggle("beside", length > 0 && width >= BASIC_WIDTH + length * COLUMN_WIDTH);
 }
 
@@ -87,7 +88,7 @@ export function drawWorking(rows) {
 }
 
 function removeRow(row, column) {
-  if (row < state.rows.length) change({ rows: state.rows.toSpliced(row, 1) });
+  if (row < state.typed.rows.length) change({ rows: state.typed.rows.toSpliced(row, 1) });
   focusCell(Math.min(row, grid.children.length - 1), column);
 }
 
@@ -96,7 +97,7 @@ function advance(row, column) {
   const columns = shownColumns();
   const next = columns[columns.indexOf(column) + 1];
   if (next) focusCell(row, next);
-  else focusCell(row + 1, state.rows[row]?.question ? "question" : "p");
+  else focusCell(row + 1, state.typed.rows[row]?.question ? "question" : "p");
 }
 
 new ResizeObserver(([{ contentRect }]) => {
@@ -107,7 +108,7 @@ new ResizeObserver(([{ contentRect }]) => {
 
 grid.addEventListener("input", ({ target }) => {
   const [row, column] = place(target);
-  change({ rows: withCells(state.rows, row, { [column]: target.value }) }, target);
+  change({ rows: withCells(state.typed.rows, row, { [column]: target.value }) }, target);
 });
 
 grid.addEventListener("focusout", leaveCell);
@@ -134,5 +135,5 @@ grid.addEventListener("click", ({ target }) => {
   const [row] = place($("input", line));
   if (target.matches(".remove")) return removeRow(row, "p");
   const wasYes = line.row.outcome === "yes" || (line.row.outcome !== "no" && line.dataset.happened === "true");
-  change({ rows: withCells(state.rows, row, { outcome: wasYes ? "no" : "yes" }) });
+  change({ rows: withCells(state.typed.rows, row, { outcome: wasYes ? "no" : "yes" }) });
 });

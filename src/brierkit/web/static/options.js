@@ -1,7 +1,8 @@
 // The options' controls. Several may stand for one option, since each is drawn from the store.
 
 import { $, all, element } from "./common.js";
-import { entries, state, update, watch } from "./file-store.js";
+import { entries } from "./file-input.js";
+import { state, update, watch } from "./store.js";
 
 const form = $("#upload");
 const ROLES = JSON.parse(form.dataset.roles);

@@ -3,18 +3,19 @@
 import { $, all, post } from "./common.js";
 import { scoreFile } from "./files.js";
 import { EXAMPLE, MOST_ROWS, focusCell, grid, place, shownColumns, withCells } from "./grid.js";
+import { change, isFilled, leaveCell, undo } from "./history.js";
 import { tell } from "./messages.js";
-import { change, isFilled, leaveCell, state, undo } from "./store.js";
+import { state } from "./store.js";
 
 const counted = ({ length }) => `${length} ${length === 1 ? "row" : "rows"}`;
 const isOwn = (row) => !EXAMPLE.some(({ question }) => question === row.question);
 
-export const showsExample = () => JSON.stringify(state.rows) === JSON.stringify(EXAMPLE);
+export const showsExample = () => JSON.stringify(state.typed.rows) === JSON.stringify(EXAMPLE);
 
 /** These optional columns with those that are shown, in the grid's order. */
 export function withColumns(names) {
   const offered = all("[name=columns]", $("#more")).map(({ value }) => value);
-  return offered.filter((name) => names.includes(name) || state.columns.includes(name));
+  return offered.filter((name) => names.includes(name) || state.typed.columns.includes(name));
 }
 
 /** Change the state unless that would make too many rows, and say whether it did. */
@@ -27,19 +28,19 @@ function changeIfRoom(changes) {
 
 /** Put a table's rows in place of `count` rows from `top`. What is left of the example goes too. */
 function placeRows(answer, top, count) {
-  const above = state.rows.slice(0, top).filter(isOwn);
-  const replaced = state.rows.slice(top, top + count).filter(isOwn).filter(isFilled);
-  const below = state.rows.slice(top + count).filter(isOwn);
+  const above = state.typed.rows.slice(0, top).filter(isOwn);
+  const replaced = state.typed.rows.slice(top, top + count).filter(isOwn).filter(isFilled);
+  const below = state.typed.rows.slice(top + count).filter(isOwn);
   const rows = [...above, ...answer.rows, ...below];
-  const hadExample = !state.rows.every(isOwn);
-  const isNew = answer.columns.includes("benchmark") && !state.columns.includes("benchmark");
-  const reference = isNew ? "benchmark" : state.reference;
+  const hadExample = !state.typed.rows.every(isOwn);
+  const isNew = answer.columns.includes("benchmark") && !state.typed.columns.includes("benchmark");
+  const reference = isNew ? "benchmark" : state.typed.reference;
   if (!changeIfRoom({ rows, columns: withColumns(answer.columns), reference })) return;
   focusCell(above.length, "question");
   document.activeElement.setSelectionRange?.(0, 0); // so that a stray key overwrites nothing
   const addInstead = () => {
     undo();
-    placeRows(answer, state.rows.length, 0);
+    placeRows(answer, state.typed.rows.length, 0);
   };
   const said = `Pasted ${counted(answer.rows)}${replaced.length ? ` in place of ${replaced.length}` : ""}.`;
   const remarks = hadExample ? ["The example is gone.", ...answer.remarks] : answer.remarks;
@@ -48,7 +49,7 @@ function placeRows(answer, top, count) {
 
 /** Put cells down and to the right from the cursor, as a spreadsheet does. */
 function placeCells(cells, row, column) {
-  let [rows, top] = showsExample() ? [[], 0] : [state.rows, row];
+  let [rows, top] = showsExample() ? [[], 0] : [state.typed.rows, row];
   const columns = shownColumns().slice(shownColumns().indexOf(column));
   if (cells.some((texts) => texts.slice(columns.length).some(Boolean))) {
     return tell("Nothing was pasted: that has no column of chances, and is too wide to go here.");
@@ -64,14 +65,14 @@ function placeCells(cells, row, column) {
 
 /** A whole table replaces the rows, unless it is pasted under them. A few lines overwrite as many. */
 async function pasteTable(text, input) {
-  const [row, column] = input ? place(input) : [state.rows.length, "question"];
+  const [row, column] = input ? place(input) : [state.typed.rows.length, "question"];
   const answer = await post("paste", text);
-  if (answer.error) return tell(answer.error);
+  if (answer.error) return tell(`Nothing was pasted: ${answer.error}`);
   if (answer.file) return scoreFile(new File([`${text}\n`], "pasted.txt"));
   if (answer.cells) return placeCells(answer.cells, row, column);
   const isWhole = answer.header || (answer.rows.length > 1 && (row === 0 || !input));
-  const isUnder = input && row >= state.rows.length;
-  if (isWhole && !isUnder) placeRows(answer, 0, state.rows.length);
+  const isUnder = input && row >= state.typed.rows.length;
+  if (isWhole && !isUnder) placeRows(answer, 0, state.typed.rows.length);
   else placeRows(answer, row, answer.rows.length);
 }
 
@@ -80,9 +81,9 @@ async function pasteLine(text, input) {
   const [row] = place(input);
   leaveCell();
   await new Promise((done) => document.addEventListener("input", done, { once: true }));
-  const inOneCell = state;
+  const inOneCell = state.typed;
   const answer = await post("paste", text);
-  if (!answer.rows?.[0].outcome || state !== inOneCell || input.value.trim() !== text.trim()) return;
+  if (!answer.rows?.[0].outcome || state.typed !== inOneCell) return;
   undo();
   placeRows(answer, row, 1);
 }
