@@ -5,6 +5,9 @@ python scripts/check_packages.py [wheel] [sdist] [git]
 
 import json
 import os
+import re
+import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -18,6 +21,21 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 # Nothing may depend on a UTF-8 locale.
 PLAIN = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 LOG = "question,p,outcome\nCafé opens,70%,yes\nb,40%,no\nc,60%,yes\nd,30%,no\n"
+# `fetch` needs the network, so only its help is run. `serve` is tried apart.
+COMMANDS = """
+calibration examples/predictions.csv --plot curve.svg
+leaderboard examples/entries.csv --questions examples/key-june.csv --contest
+compare examples/model-a.csv examples/model-b.csv
+horizons examples/markets
+recalibrate examples/model-b.csv --save map.json
+value examples/model-a.csv
+combine examples/model-a.csv examples/model-b.csv
+returns examples/season.csv --reference B365
+freeze examples/forecasts.csv --questions examples/questions.csv -o plan.toml
+tidy examples/markets -o tidy
+convert 0.2 --from 0-1 --to 0-2
+fetch --help
+""".strip().splitlines()
 
 
 def output(*command, folder):
@@ -58,6 +76,12 @@ def check(requirement):
         output(brierkit, "report", "log.csv", "-o", "report.html", folder=folder)
         assert "Café opens" in (folder / "report.html").read_text("utf-8")
         assert b"brierkit" in front_page(brierkit, folder)
+        shutil.copytree(CHECKOUT / "examples", folder / "examples")
+        for line in COMMANDS:
+            output(brierkit, *shlex.split(line), folder=folder)
+        listed = re.findall(r"^  (\w+)  ", output(brierkit, "--help", folder=folder).decode(), re.M)
+        tried = {"demo", "score", "report", "serve", *(line.split()[0] for line in COMMANDS)}
+        assert set(listed) == tried, f"Add a line for {set(listed) - tried} to COMMANDS."
     print(f"{requirement} installs and runs.")
 
 

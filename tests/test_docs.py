@@ -49,3 +49,12 @@ def test_the_readme_lists_every_page():
     assert [
         page.name for page in PAGES[1:] if page.relative_to(ROOT).as_posix() not in readme
     ] == []
+
+
+def test_the_readme_quotes_what_the_commands_say(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    quoted = re.findall(r"^\$ brierkit (.*)\n(.*)", (ROOT / "README.md").read_text("utf-8"), re.M)
+    assert quoted
+    for arguments, verdict in quoted:
+        output = CliRunner().invoke(main, shlex.split(arguments)).output
+        assert " ".join(output.split()).startswith(verdict)
