@@ -103,3 +103,15 @@ def test_a_short_screen_keeps_the_verdict_in_view(card, board):
         assert one_line(text).startswith(result.verdict)
     assert "--full shows more figures" in formatted(card, "table", height=23)
     assert "Happened" in formatted(card, "table", height=40)
+
+
+@pytest.mark.parametrize("key", ["key-june.csv", "key.csv"])
+def test_a_contest_fits_a_short_screen_and_counts_the_entries_left_out(key):
+    examples = ROOT / "examples"
+    board = bk.leaderboard(
+        examples / "entries.csv", questions=examples / key, contest=True, deadline="2025-01-31"
+    )
+    short = formatted(board, "table", height=23)
+    assert len(short.splitlines()) <= 23
+    assert "Entries not counted: 1 late, 1 replaced." in short
+    assert re.search(r"entrant-03\S+ +2025-01-08 18:23 +replaced", board.to_text(full=True))

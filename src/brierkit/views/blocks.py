@@ -37,6 +37,7 @@ class Text:
 
     text: str
     strong: bool = False
+    spare: bool = False  # a short terminal may leave it out
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Table:
     title: str = ""
     spare: bool = False  # a short terminal may leave it out
     brief_rows: int = BRIEF_ROWS  # the most that a terminal shows by default
+    ranked: bool = False  # its top rows matter most, so a short terminal may cut it
 
     def cells(self, most: int | None = None) -> list[list[str]]:
         """Format the cells of the first `most` rows, or of all."""

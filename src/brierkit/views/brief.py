@@ -12,8 +12,8 @@ from brierkit.views.notes import brief_evidence
 
 # The topics that share one paragraph, in its order.
 CONVENTION = ("rule", "timing", "reference", "evidence")
-# These repeat what stands beside the figures.
-ROUTINE_TOPICS = frozenset({"prices"})
+# These repeat what stands beside the figures, or say how exactly those were worked out.
+ROUTINE_TOPICS = frozenset({"prices", "outlook"})
 # These describe a step that went as it should. None warns, and none tells of anything left out.
 ROUTINE_NOTES = frozenset(
     {

@@ -29,8 +29,9 @@ def brief_terminal(
 ) -> str:
     """Render a document with its long tables cut short, and name the `option` that shows it all.
 
-    To fit in `height` lines, spare blocks are left out, last first, and then a table that is cut
-    anyway is cut shorter. No note is left out to save room, so the text may still be taller.
+    To fit in `height` lines, spare blocks are left out, last first, and then a table that is
+    ranked, or cut anyway, is cut shorter. No note is left out to save room, so the text may still
+    be taller.
     """
 
     def render(shown: list[Block], more: str) -> str:
@@ -40,15 +41,19 @@ def brief_terminal(
         return 0 if height is None else max(0, len(text.splitlines()) - height)
 
     shown, more = list(blocks), "shows the whole protocol and every note."
-    spare = [i for i, block in enumerate(blocks) if not isinstance(block, Text) and block.spare]
+    spare = [i for i, block in enumerate(blocks) if block.spare]
     if any(isinstance(block, Table) and block.rows.height > block.brief_rows for block in blocks):
         more = "shows every row, the whole protocol and every note."
     while spare and excess(render(shown, more)):
         del shown[spare.pop()]
         more = "shows more figures, the whole protocol and every note."
     for i, block in enumerate(shown):
-        if isinstance(block, Table) and block.rows.height > block.brief_rows == BRIEF_ROWS:
-            rows = max(FEWEST_ROWS, BRIEF_ROWS - excess(render(shown, more)))
+        if not isinstance(block, Table) or block.brief_rows != BRIEF_ROWS:
+            continue
+        rows = BRIEF_ROWS
+        may_cut = block.ranked or block.rows.height > BRIEF_ROWS
+        while may_cut and rows > FEWEST_ROWS and excess(render(shown, more)):
+            rows -= 1
             shown[i] = replace(block, brief_rows=rows)
     return render(shown, more)
 

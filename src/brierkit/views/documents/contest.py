@@ -47,7 +47,7 @@ def describe(findings: Findings) -> Findings:
     return replace(
         findings,
         protocol=protocol.with_words(words),
-        notes=findings.notes + _notes(facts, protocol),
+        notes=findings.notes + _notes(facts, protocol) + _uncounted_notes(findings.rows),
         verdict=_explanation_verdict(findings, facts) if facts.explained else _verdict(facts),
     )
 
@@ -165,13 +165,27 @@ def _notes(facts: ContestFacts, protocol: ResolvedProtocol) -> list[Note]:
     return notes
 
 
+def _uncounted_notes(rows: pl.DataFrame) -> list[Note]:
+    """Count the late and the replaced entries, whose list a short terminal leaves out."""
+    if "uncounted" not in rows:
+        return []
+    entries = rows.filter(pl.col("uncounted").list.len() > 0)["uncounted"].explode()
+    if entries.is_empty():
+        return []
+    reasons = entries.struct.field("reason").cast(pl.String).sort().rle()
+    counts = ", ".join(f"{run['len']:,} {run['value']}" for run in reasons)
+    message = f"Entries not counted: {counts}. See the full result."
+    return [Note("entries_not_counted", message)]
+
+
 def body(findings: Findings) -> list[Block]:
     """Lay out the standings and what goes below them, or the answers that `--explain` asks for."""
     if (standing := findings.details.get("standing")) is not None:
         table = Table(standing, standings_columns(replace(findings, rows=standing)))
         columns = answer_columns(findings.rows, findings.protocol)
         return [table, Table(findings.rows, columns, brief_rows=LISTED_ROWS)]
-    return [Table(findings.rows, standings_columns(findings)), *below_standings(findings)]
+    standings = Table(findings.rows, standings_columns(findings), ranked=True)
+    return [standings, *below_standings(findings)]
 
 
 def standings_columns(findings: Findings) -> list[Column]:
@@ -224,14 +238,15 @@ def below_standings(findings: Findings, most_hopes: int = 5) -> list[Block]:
         assumption = ASSUMPTION
         if (rows["can_win"] & ~rows["can_win_proven"]).any():
             assumption += ' "Maybe" is a bound: neither ruled out, nor known to have a way to win.'
-        blocks.append(Text(assumption))
+        blocks.append(Text(assumption, spare=True))
     entries = rows.filter(pl.col("uncounted").list.len() > 0)
     if entries.height:
         entries = entries.explode("uncounted").with_columns(pl.col("uncounted").struct.unnest())
         columns = [*labels(findings), *entry_columns(entries), count("Row", "row")]
-        blocks.append(Table(entries.sort("reason", "time", "row"), columns, "Entries not counted:"))
+        entries = entries.sort("reason", "time", "row")
+        blocks.append(Table(entries, columns, "Entries not counted:", spare=True))
     if facts.could_be_best:
-        blocks.append(Text(_luck(facts.could_be_best, facts.rankings[0])))
+        blocks.append(Text(_luck(facts.could_be_best, facts.rankings[0]), spare=True))
     return blocks
 
 
