@@ -182,3 +182,49 @@ def test_the_command_writes_one_entrants_page_with_their_place_among_all(tmp_pat
     assert "Wrote 1 private page" in CliRunner().invoke(main, [*arguments, "out"]).output
     (page,) = tmp_path.glob("out/*.html")
     assert "place 6 of 6" in page.read_text("utf-8")
+
+
+def long_table(*people):
+    """One answer for each (name, address, surname), each to a question of its own."""
+    return [
+        {"Name": name, "Email": address, "Surname": surname, "question": f"q{number}"}
+        | {"p": SAID[number][0], "outcome": 1}
+        for number, (name, address, surname) in enumerate([*people, ("Bob", NAMES[1], "Ray")])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("other", "options"),
+    [
+        (("Sam", None, "Lee"), {}),
+        (("Sam", NAMES[2], "Lee"), {"columns": "forecaster=Name"}),
+    ],
+)
+def test_no_page_is_written_for_a_name_that_may_be_two_people(tmp_path, other, options):
+    report = bk.report(long_table(("Sam", NAMES[0], "Lee"), other), **options)
+    with pytest.raises(bk.UsageError, match="'Sam' may be several people"):
+        report.save_each(tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_surname_tells_people_apart_only_where_no_address_does(tmp_path):
+    same = long_table(("Sam", NAMES[0], "Lee"), ("Sam", NAMES[0], "Lea"))
+    assert sorted(bk.report(same).save_each(tmp_path)) == ["Bob", "Sam"]
+    two = long_table(("Sam", "anonymous", "Lee"), ("Sam", "anonymous", "Fox"))
+    with pytest.raises(bk.UsageError, match="differ in 'Surname'"):
+        bk.report(two).save_each(tmp_path)
+
+
+def test_a_blank_address_joins_neither_of_two_namesakes(tmp_path):
+    rows = long_table(*[("Sam", address, "Lee") for address in (NAMES[0], NAMES[2], None)])
+    paths = bk.report(rows).save_each(tmp_path)
+    for name, answers in zip(["Sam", "Sam (2)", "Sam (3)", "Bob"], SAID, strict=False):
+        page = paths[name].read_text("utf-8")
+        assert [said for said in SAID if f"{100 * said[0]:.1f}%" in page] == [answers]
+
+
+def test_no_page_is_written_for_entries_that_share_a_placeholder_address(tmp_path):
+    entries = form([*NAMES[:4], "anonymous", "anonymous"])
+    entries = [{"Email": row.pop("Name")} | row for row in entries]
+    with pytest.raises(bk.UsageError, match="'anonymous' is no address"):
+        pages(tmp_path, entries)

@@ -17,6 +17,7 @@ from brierkit.engine import Protocol
 from brierkit.errors import UsageError, quote
 from brierkit.files import FORMULA_START, check_target, replacing, staged
 from brierkit.readers.infer import headers
+from brierkit.readers.tables import tidy_text
 from brierkit.views.formats import spreadsheet_safe
 from brierkit.views.report.entrant import entrant_html
 
@@ -35,12 +36,15 @@ def save_pages(
 ) -> dict[str, Path]:
     """Write the pages and their index. `board` is the report's leaderboard, if it has one.
 
-    Nothing is written if a page would replace a file that is not one.
+    Nothing is written if a page could hold two people's answers, or would replace another file.
     """
     folder = check_folder(folder)
     data, protocol = without_groups(data, protocol)
     names, results = own_results(data, protocol, options.ranking, board)
-    index = _index(names, _addresses(data))
+    rows = data.in_memory()
+    _check_one_person_each(rows, names)
+    _check_no_shared_placeholder(rows, names)
+    index = _index(names, _addresses(rows))
     _check_index(folder / INDEX, index)
     paths = {name: check_target(folder / file_name(name)) for name in names}
     for own in results:
@@ -73,24 +77,70 @@ def file_name(name: str) -> str:
     return f"{stem or 'entrant'}-{digest}.html"
 
 
-def _addresses(data: Forecasts) -> dict[str, str]:
-    """Look up each entrant's e-mail address, where a column beside their name gives just one."""
-    ranks = {name: headers.ranks(name).get("email") for name in data.forecast_columns.columns}
+def _beside_names(data: Forecasts, role: str) -> tuple[str, pl.Series] | None:
+    """Find the column that is best named for a role, and give its cells in lower case.
+
+    Return None if there is none, or if it names the entrants itself.
+    """
+    columns = data.forecast_columns.columns
+    ranks = {name: headers.ranks(name).get(role) for name in columns}
     named = sorted((rank, name) for name, rank in ranks.items() if rank is not None)
-    if not named or named[0][1] not in data.spare_columns:
-        return {}
-    data = data.in_memory()
-    address = data.forecast_columns[named[0][1]]
-    if address.dtype.is_nested():
-        return {}
-    given = pl.DataFrame(
-        {
-            "name": data.forecasters.gather(data.forecasts["forecaster"]),
-            "address": address.cast(pl.String).str.strip_chars().str.to_lowercase(),
-        }
+    if not named or (header := named[0][1]) == data.roles.get("forecaster"):
+        return None
+    cells = data.forecast_columns[header]
+    return None if cells.dtype.is_nested() else (header, tidy_text(cells).str.to_lowercase())
+
+
+def _check_one_person_each(data: Forecasts, names: Sequence[str]) -> None:
+    """Raise if the rows of one of these entrants differ in address or, lacking one, in surname.
+
+    A blank differs from an address. The scores may join such rows, under --col or a plan.
+    """
+    rows = pl.DataFrame({"name": data.forecasters.gather(data.forecasts["forecaster"])})
+    for role in ("email", "surname"):
+        if (found := _beside_names(data, role)) is None:
+            continue
+        header, cells = found
+        rows = rows.with_columns(cell=cells)
+        mixed = rows.filter(pl.col("name").is_in(names), pl.col("cell").n_unique().over("name") > 1)
+        if mixed.height:
+            raise UsageError(
+                f"{quote(mixed['name'][0])} may be several people, since their rows differ in "
+                f"{quote(header)}, and a private page must hold one person's answers. Give every "
+                f"row of a person the same {quote(header)}, and make the pages without --plan or "
+                "--col forecaster."
+            )
+        # An address settles who someone is, however they spell their surname.
+        rows = rows.with_columns(
+            name=pl.when(~cells.str.contains("@").fill_null(False)).then("name")
+        )
+
+
+def _check_no_shared_placeholder(data: Forecasts, names: Sequence[str]) -> None:
+    """Raise if addresses name the entrants, and several entries have one such as "anonymous"."""
+    header = data.roles.get("forecaster", "")
+    if "email" not in headers.ranks(header):
+        return
+    answers = data.forecasts.select(
+        "question", name=data.forecasters.gather(data.forecasts["forecaster"])
     )
-    given = given.filter(pl.col("address").str.contains("@")).unique()
-    return dict(given.filter(pl.col("name").is_unique()).iter_rows())
+    name = pl.col("name")
+    shared = answers.filter(answers.is_duplicated(), name.is_in(names), ~name.str.contains("@"))
+    if shared.height:
+        raise UsageError(
+            f"{quote(shared['name'][0])} is no address and may be several people, and a private "
+            f"page must hold one person's answers. Give each person their own {quote(header)}, "
+            "and make the pages without --plan."
+        )
+
+
+def _addresses(data: Forecasts) -> dict[str, str]:
+    """Look up each entrant's e-mail address, where a column beside their name gives it."""
+    if (found := _beside_names(data, "email")) is None:
+        return {}
+    names = data.forecasters.gather(data.forecasts["forecaster"])
+    given = pl.DataFrame({"name": names, "address": found[1]})
+    return dict(given.filter(pl.col("address").str.contains("@")).unique().iter_rows())
 
 
 def _index(names: Sequence[str], addresses: Mapping[str, str | None]) -> pl.DataFrame:

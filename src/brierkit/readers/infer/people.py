@@ -15,15 +15,17 @@ def full_names(first: pl.Series, last: pl.Series) -> pl.Series:
 def names_by_address(names: pl.Series, addresses: pl.Series, *, is_form: bool) -> pl.Series:
     """Give each e-mail address the first name that it came with, and number any namesakes.
 
-    A cell with no @, such as "anonymous", is the same person only under the same name. A blank is
-    the first person of that name, except on a form: there anyone can type any name, and would be
-    sent that person's answers.
+    A cell with no @, such as "anonymous", is the same person only under the same name. A blank
+    stands for the address of that name if it has just one, except on a form, where anyone can type
+    any name.
     """
     rows = pl.DataFrame({"name": tidy_text(names), "address": tidy_text(addresses)})
     rows = rows.with_columns(spelling=spelling_keys(rows["name"]).str.to_lowercase())
     name, address = pl.col("name"), pl.col("address").str.to_lowercase()
     if not is_form:
-        address = pl.coalesce(address, address.drop_nulls().first().over("spelling"))
+        given = address.drop_nulls()
+        only = pl.when(given.n_unique() == 1).then(given.first()).over("spelling")
+        address = pl.coalesce(address, only)
     is_address = address.str.contains("@", literal=True)
     rows = rows.select(
         name,
