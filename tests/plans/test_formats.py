@@ -118,3 +118,46 @@ def test_inferred_clusters_are_stored_by_a_new_plan_and_by_tidy(tmp_path):
     cards = [bk.score(races), bk.score(tmp_path / "tidy")]
     cards += [bk.score(races, plan=plan) for plan in (bk.freeze(races), early)]
     assert [card.rows["effective_n"][0] for card in cards] == approx([3] * 4)
+
+
+READINGS = FOLDER / "readings"
+
+
+# Today's reader takes each of these files otherwise.
+@pytest.mark.parametrize(
+    ("file", "scores"),
+    [
+        ("form-of-addresses.csv", {"A1@example.org": 0.205, "a1@example.org": 0.025}),
+        ("form-of-namesakes.csv", {"Bob": 0.05, "Sam": 0.145}),
+        ("form-with-no-names.csv", {None: 0.115}),
+        ("intervals.csv", {None: 0.325}),
+        ("labels.csv", {None: 0.88}),
+        ("markup.md", {None: 0.065}),
+        ("numbered.csv", {None: 0.88}),
+        ("total.csv", {None: 0.425}),
+        ("weights.csv", {None: 0.085}),
+    ],
+)
+def test_format_1_keeps_its_reading(file, scores):
+    key = READINGS / "key.csv" if file.startswith("form") else None
+    card = bk.score(READINGS / file, questions=key, plan=(READINGS / file).with_suffix(".toml"))
+    assert dict(card.rows["forecaster", "score"].rows()) == approx(scores)
+
+
+def test_format_1_says_that_it_needs_the_files_if_they_were_read_without_it():
+    with pytest.raises(bk.BrokenPlanError, match="Give the files themselves"):
+        bk.score(bk.read(READINGS / "markup.md"), plan=READINGS / "markup.toml")
+
+
+def test_format_1_makes_no_private_page_for_two_people_of_one_name(tmp_path):
+    form = READINGS / "form-of-namesakes.csv"
+    report = bk.report(form, questions=READINGS / "key.csv", plan=form.with_suffix(".toml"))
+    with pytest.raises(bk.UsageError, match="'Sam' may be several people"):
+        report.save_each(tmp_path)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_tidy_table_keeps_its_names_and_the_order_of_its_rows():
+    card = bk.score(READINGS / "tidy", at="first")
+    expected = {"A1@example.org": 0.49, "a1@example.org": 0.16}
+    assert dict(card.rows["forecaster", "score"].rows()) == approx(expected)

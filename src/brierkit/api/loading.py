@@ -154,8 +154,7 @@ def _load_under_plan(
     protocol = plan.protocol_with(dict(keywords))
     if not isinstance(source, Forecasts):
         reading = plan.reading_with(reading)
-    by_names = plan.format == 1
-    data = load(source, reading, execution, protocol, name_by_file=name_by_file, by_names=by_names)
+    data = load(source, reading, execution, protocol, name_by_file=name_by_file)
     data = plan.enforce(data, protocol)
     if plan.format == 1:
         from brierkit.plans.format_1 import default_timing
@@ -196,11 +195,10 @@ def load(
     *,
     name_by_file: bool = False,
     unfinished: bool = False,
-    by_names: bool = False,
 ) -> Forecasts:
     """Read a source in memory, or in parts if it is large or a cluster is named.
 
-    The last three keywords are those of `Purpose`.
+    The last two keywords are those of `Purpose`.
     """
     check_not_forked()
     if isinstance(source, Forecasts):
@@ -219,7 +217,7 @@ def load(
             "--scheduler reads files that its workers can see. Save the data as Parquet."
         )
     large = on_disk and sum(map(_most_rows, paths)) > execution.rows_in_memory
-    purpose = Purpose(name_by_file, unfinished, by_names=by_names)
+    purpose = Purpose(name_by_file, unfinished)
     if protocol:
         reference = protocol.reference.removeprefix("column:")
         purpose = replace(purpose, reference=reference, by=protocol.by)

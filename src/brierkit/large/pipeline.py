@@ -115,7 +115,7 @@ def _read_partitioned(job: Job, store: PartitionStore, rows_in_memory: int) -> F
         built = partitions.map(build_partition, outline, job.options, dialects, {})
         data = combine_partitions(built, outline.first_names)
         # Only now are all the names known. If one is spelled in two ways, build again.
-        if spellings := find_spellings("forecaster", data.forecasters, [], notes):
+        if spellings := find_spellings("forecaster", data.forecasters, [], job.options, notes):
             built = partitions.map(build_partition, outline, job.options, dialects, spellings)
             data = combine_partitions(built, outline.first_names)
         return replace(data, notes=tuple(dict.fromkeys([*notes, *data.notes])))

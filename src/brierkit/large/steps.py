@@ -193,7 +193,7 @@ def build_partition(
 
     notes: list[Note] = []
     ids = stack([table.cells.select("question") for table in forecasts])["question"]
-    question_spellings = find_spellings("question", identify(ids)[1], questions, notes)
+    question_spellings = find_spellings("question", identify(ids)[1], questions, options, notes)
     forecasts = [
         _respell(table, question=question_spellings, forecaster=forecaster_spellings)
         for table in forecasts
@@ -217,11 +217,11 @@ def _split_by_file(table: Table, names: list[str]) -> list[Table]:
 
 
 def find_spellings(
-    role: str, names: pl.Series, listings: Sequence[Table], notes: list[Note]
+    role: str, names: pl.Series, listings: Sequence[Table], options: ReadOptions, notes: list[Note]
 ) -> dict[str, str]:
     """Map each other spelling of a name to the one that `merge_spellings` keeps."""
     each = np.arange(len(names))
-    codes, meant, _ = merge_spellings(role, (each, names, each), listings, notes)
+    codes, meant, _ = merge_spellings(role, (each, names, each), listings, options, notes)
     if len(meant) == len(names):
         return {}
     pairs = zip(names, meant.gather(codes), strict=True)

@@ -52,6 +52,9 @@ class Changes:
         lines += breaches[:LISTED_BREACHES]
         if len(breaches) > LISTED_BREACHES:
             lines.append(f"and {len(breaches) - LISTED_BREACHES:,} more")
+        read_as_stored = isinstance(data.read_options, ReadOptions) and data.read_options.format_1
+        if self.format == 1 and not read_as_stored:
+            lines.append("read() did not know the plan's reading. Give the files themselves.")
         raise BrokenPlanError("\n  ".join(lines))
 
     def notes(self, checksum: str, added: list[str]) -> list[Note]:

@@ -11,9 +11,9 @@ from brierkit.readers import ReadOptions
 
 
 def stored_reading(reading: ReadOptions) -> ReadOptions:
-    """Make explicit the reading options that were the defaults under format 1."""
+    """Ask for the reading of format 1, with the options that were then the defaults."""
     under_one = {"percent": "percent", None: "fraction"}.get(reading.unit)
-    return replace(reading, keep_row_order=True, under_one=under_one)
+    return replace(reading, format_1=True, keep_row_order=True, under_one=under_one)
 
 
 def default_timing(data: Forecasts, protocol: Protocol, comparing: bool) -> Protocol:

@@ -90,6 +90,9 @@ class ReadOptions(Options):
     layout: str | None = option(
         None, "Read the input as this export; 'table' for none.", metavar="NAME"
     )
+    # No option of the user's. Plans and tidy tables of format 1 were stored by a simpler reader,
+    # and their figures may not change, so this turns off what has been learned since.
+    format_1: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -148,7 +148,7 @@ def build_forecasts(
 
     merge_spellings = whole and not tables.exports
     data = parse_tables(forecasts, questions, options, kept.removed_ids, merge_spellings)
-    if not tables.exports and not options.keep_row_order:
+    if not tables.exports and not dialects[0].options.keep_row_order:
         data = oldest_first(data)
     notes = [*tables.notes, *(note for dialect in dialects for note in dialect.notes), *data.notes]
     if unsure := next((dialect.unsure_date for dialect in dialects if dialect.unsure_date), None):

@@ -13,6 +13,7 @@ from brierkit.errors import InputError, listing, quote
 from brierkit.readers.files import grids
 from brierkit.readers.files.delimited import MARKDOWN_BULLET, MARKDOWN_RULE
 from brierkit.readers.infer.headers import is_known, ranks, words
+from brierkit.readers.options import ReadOptions
 from brierkit.readers.parse import cells
 from brierkit.readers.tables import Sheet, as_text
 
@@ -32,14 +33,14 @@ _PUNCTUATION = " .,;:=|—–→>-"
 _REPLIES = {"yep", "yup", "nope"}
 
 
-def read_markdown(name: str, text: str, chosen: str | None, notes: list[Note]) -> list[Sheet]:
+def read_markdown(name: str, text: str, options: ReadOptions, notes: list[Note]) -> list[Sheet]:
     """Make a sheet of each set of tables with the same headers, and one of the lists.
 
-    If `chosen` names one table, such as "table 2", each table is a sheet of its own.
+    If --sheet names one table, such as "table 2", each table is a sheet of its own.
     """
-    apart = chosen is not None and re.fullmatch(r"(?i)table \d+", chosen.strip())
+    apart = re.fullmatch(r"(?i)table \d+", (options.sheet or "").strip())
     alike: dict[object, dict[int, Sheet]] = {}
-    for number, table in enumerate(_tables(name, text.splitlines(), notes), 1):
+    for number, table in enumerate(_tables(name, text.splitlines(), options, notes), 1):
         alike.setdefault(number if apart else frozenset(table.frame.columns), {})[number] = table
     sheets = {}
     for tables in alike.values():
@@ -82,6 +83,11 @@ def _strip_markup(text: str) -> str:
     return "".join(shown).strip()
 
 
+def _strip_emphasis(text: str) -> str:
+    """Return text without the marks of emphasis or code around the whole of it."""
+    return re.sub(r"^(\*\*?|__|`)(.+)\1$", r"\2", text)
+
+
 def _leading_outcome(text: str) -> str | None:
     """Return the outcome word that starts the text, if bold type or punctuation sets it off."""
     bold = re.match(r"\s*(\*\*|__)(.+?)\1", text[:_LONGEST])
@@ -95,8 +101,11 @@ def _leading_outcome(text: str) -> str | None:
     return None
 
 
-def _tables(name: str, lines: Sequence[str], notes: list[Note]) -> Iterator[Sheet]:
+def _tables(
+    name: str, lines: Sequence[str], options: ReadOptions, notes: list[Note]
+) -> Iterator[Sheet]:
     """Yield each table in the lines as a sheet, with its rows numbered as lines."""
+    plain = _strip_emphasis if options.format_1 else _strip_markup
     end = 0
     for rule, line in enumerate(lines):
         if not rule or rule < end or not MARKDOWN_RULE.fullmatch(line):
@@ -105,11 +114,11 @@ def _tables(name: str, lines: Sequence[str], notes: list[Note]) -> Iterator[Shee
         # The next table may follow with no empty line above its header.
         while end < len(lines) and "|" in lines[end] and not _is_header(lines, end):
             end += 1
-        header = [_strip_markup(cell) for cell in _cells(lines[rule - 1])]
+        header = [plain(cell) for cell in _cells(lines[rule - 1])]
         outcomes = {n for n, label in enumerate(header) if "outcome" in ranks(label)}
         body = [
             [
-                (n in outcomes and _leading_outcome(cell)) or _strip_markup(cell)
+                (n in outcomes and _leading_outcome(cell)) or plain(cell)
                 for n, cell in enumerate(row)
             ]
             for row in map(_cells, lines[rule + 1 : end])

@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -55,7 +55,7 @@ class File:
         self.name = name  # for messages; a member's is like "folder/sub/file.csv"
         self.path = path  # where it is on disk, if it is
         self.member = member  # found in a folder or an archive, not named by the user
-        self.options = _DEFAULTS  # for its `encoding` and `sheet`; set it before loading
+        self.options = _DEFAULTS  # for how to load it; set it first
         self.notes: list[Note] = []  # what loading it has guessed or passed over so far
         self._load, self._data = load, data
         plain = PurePosixPath(re.sub(r"(?i)\.gz$", "", name))
@@ -116,12 +116,16 @@ class File:
             if is_markdown(self.suffix, self.utf8):
                 from brierkit.readers.files.markdown import read_markdown
 
-                return read_markdown(self.name, self.utf8.decode(), self.options.sheet, self.notes)
-            return [read_text(self.name, self.utf8, self.notes)]
+                return read_markdown(self.name, self.utf8.decode(), self.options, self.notes)
+            table = read_text(self.name, self.utf8, self.notes)
+            if self.options.format_1:  # which takes a short last row as it is
+                table = replace(table, places=table.places.drop("cut", strict=False))
+            return [table]
         if self.format == "workbook":
             from brierkit.readers.files.workbooks import read_workbook
 
-            return read_workbook(self.name, self.content, self.notes)
+            values_only = self.options.format_1
+            return read_workbook(self.name, self.content, self.notes, values_only=values_only)
         if self.format == "json":
             if sheet := read_regular_lines(self.name, self.utf8):
                 return [sheet]

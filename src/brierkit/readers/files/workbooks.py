@@ -22,13 +22,20 @@ if TYPE_CHECKING:
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, RuntimeError, EOFError)
 
 
-def read_workbook(name: str, content: bytes, notes: list[Note]) -> list[Sheet]:
-    """Read every sheet that has cells, and name each like "book.xlsx (Sheet1)"."""
+def read_workbook(
+    name: str, content: bytes, notes: list[Note], *, values_only: bool = False
+) -> list[Sheet]:
+    """Read every sheet that has cells, and name each like "book.xlsx (Sheet1)".
+
+    With `values_only`, merged cells and percent formats are ignored, and an error is a blank.
+    """
     import fastexcel
 
     try:
         inspect = inspect_workbook if content.startswith(b"PK") else inspect_xls
         details = inspect(name, content)
+        if values_only:
+            details = WorkbookDetails(content, details.charts)
         book = fastexcel.read_excel(details.content)
         found = [
             _read_sheet(book, title, f"{name} ({title})", details, notes)

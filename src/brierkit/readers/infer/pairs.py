@@ -29,8 +29,8 @@ class Context:
     joined: bool = False  # there is a table of questions
     reference: str | None = None  # a column to score against, which is no forecaster
     form: Sequence[Column] = field(default_factory=tuple)  # the columns that a key names
-    # It is stored data, from `tidy` or under a plan that holds no reading. Its figures may not
-    # change as inference improves, so its roles go by their names alone.
+    # `tidy` wrote it. Its figures may not change as inference improves, so its roles go by their
+    # names alone.
     by_names: bool = False
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from brierkit.data import Note
 from brierkit.readers.files.sources import File
-from brierkit.readers.infer import forms, joins
+from brierkit.readers.infer import format_1, forms, joins
 from brierkit.readers.infer.given import GivenColumns, expressions_in
 from brierkit.readers.infer.headers import ZONE
 from brierkit.readers.infer.intervals import as_answer_key
@@ -39,7 +39,6 @@ class Purpose:
     unfinished: bool = False  # no outcomes are needed, and there may be only questions
     reference: str | None = None  # a column to score against, which is no forecaster
     by: tuple[str, ...] = ()  # the columns to group by
-    by_names: bool = False  # see `Context`
 
 
 @dataclass
@@ -87,12 +86,15 @@ def read_plain(
         or any("outcome" in table for table in exported),
         joined=bool(keys or exported),
         reference=purpose.reference,
-        by_names=purpose.by_names,
     )
-    key_readings = [read_questions(key.sample) for key in keys]
+    read_key = format_1.read_questions if options.format_1 else read_questions
+    key_readings = [read_key(key.sample) for key in keys]
     readings = []
     for source in sources:
-        own = replace(context, by_names=context.by_names or source.sample.tidy)
+        if options.format_1 and (stored := _read_as_stored(source, context, keys, key_readings)):
+            readings.append(stored)
+            continue
+        own = replace(context, by_names=source.sample.tidy)
         if any(other.names_outcome for other in sources if other is not source):
             own = replace(own, outcome_optional=own.outcome_optional or not source.names_outcome)
         readings.append(_read_source(source, own, keys, key_readings, notes))
@@ -114,6 +116,25 @@ def read_plain(
         for source, reading in zip(sources, readings, strict=True)
     ]
     return Plain(forecasts, questions, notes, sheets)
+
+
+def _read_as_stored(
+    source: Source, context: Context, keys: list[Source], key_readings: list[Reading]
+) -> Reading | None:
+    """Return the reading of one sheet of forecasts under a plan of format 1, if it has one."""
+    sample = source.sample
+    reading = format_1.read_forecasts(sample, [key.sheet for key in keys], context.joined)
+    if reading is None or not keys or reading.wide == "question" or "question" in sample.given:
+        return reading
+    others = {role: names for role, names in reading.roles.items() if role != "question"}
+    question = joins.key_of_forecasts(
+        source.sheet,
+        format_1.free_columns(sample, others),
+        source.stems,
+        keys[0].sheet,
+        joins.key_columns(keys[0].sample, key_readings[0]),
+    )
+    return replace(reading, roles=others | {"question": question})
 
 
 def _read_source(
@@ -206,10 +227,12 @@ def _naming(
         return False, named
     if any(reading.wide or reading.roles.get("question") == (FILE_NAME,) for reading in readings):
         return True, named
-    people = not purpose.by_names and not any(map(_PART_OF_A_RECORD.search, _own_parts(stems)))
+    people = not options.format_1 and not any(map(_PART_OF_A_RECORD.search, _own_parts(stems)))
     tables = [shape(s.sheet, r, options) for s, r in zip(sources, readings, strict=True)]
     if all("question" in reading.roles for reading in readings):
         same_cases, same_questions = False, not named and _share_questions(tables, people)
+    elif options.format_1:
+        same_cases = same_questions = False
     else:
         same_cases = same_questions = (people or purpose.name_by_file) and _list_same_cases(tables)
     if same_questions and not named:
@@ -260,7 +283,9 @@ def _table_of(
     """Shape a source. The table has a recipe if any part of its files can be shaped alone."""
     recipe = partial(_shaped, reading, options, name_rows, source.stems, name_by_file)
     whole = source.rewritten or "email" in reading.roles
-    return replace(recipe(source.sheet), recipe=None if whole else recipe)
+    table = replace(recipe(source.sheet), recipe=None if whole else recipe)
+    # `tidy` has put the rows in order and merged the spellings already.
+    return table.knowing(format_1=True, keep_row_order=True) if source.sample.tidy else table
 
 
 def _shaped(

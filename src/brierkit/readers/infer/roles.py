@@ -56,7 +56,7 @@ _FITS: dict[str, Callable[[Column], bool]] = {
     "record": lambda c: set(c.counts) <= set(RECORD.categories),
     "status": _is_status,
     "question": _is_wording_or_id,
-    "forecaster": lambda c: not (c.is_fractions or c.is_lists),
+    "forecaster": lambda c: c.rank("forecaster") == EXACT or not (c.is_fractions or c.is_lists),
 }
 
 

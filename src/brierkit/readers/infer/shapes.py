@@ -48,7 +48,7 @@ def shape(
     own_outcomes = roles.pop("outcome") if len(roles.get("outcome", ())) == len(spread) > 1 else ()
     if len(roles.get("p", ())) > 1:
         order = options.labels or _stated_order(frame, roles.get("outcome", ()))
-        roles["probabilities"] = _in_order_of(order, roles.pop("p"))
+        roles["probabilities"] = _in_order_of(() if options.format_1 else order, roles.pop("p"))
         labels["probabilities"] = labels.pop("p")
     if "value" not in roles:
         roles.pop("sample", None)  # it has told the kind of record, and has no more to say
@@ -66,7 +66,7 @@ def shape(
     place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
     if "question" not in chosen:
         chosen["question"] = sheet.places.select(place).to_series()
-    if is_form and frame.height > 1:
+    if is_form and frame.height > 1 and not options.format_1:
         # An entry with no name is a person of its own.
         by_row = sheet.places.select("row " + place.cast(pl.String)).to_series()
         named = chosen.get("forecaster")

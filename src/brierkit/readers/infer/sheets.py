@@ -97,7 +97,7 @@ def stacked(
             own = {sheet.name: stems[headers][sheet.name] for sheet in some}
             is_tidy = tidy and set(own.values()) <= {"forecasts", "questions"}
             sample = Sample(Sheet.stack(some), options, tidy=is_tidy, by=by)
-            parts = [sample] if questions else split_intervals(sample, notes)
+            parts = [sample] if questions or options.format_1 else split_intervals(sample, notes)
             found += [Source(part, own, rewritten=len(parts) > 1) for part in parts]
     return found
 
@@ -206,7 +206,7 @@ def _lists_questions(source: Source, others: Sequence[Source], outcomes_lacking:
         if named_for("forecaster", source.sample.free) or source.sample.given.get("forecaster"):
             return False
         return named_so or (forecast.rank > SURE and not forecast.given)
-    if outcomes_lacking or named_so or not source.names_outcome:
+    if outcomes_lacking or named_so or source.sample.options.format_1 or not source.names_outcome:
         return True
     # Where the others have outcomes too, it is one of them with another name for `p`.
     width = source.sheet.frame.width

@@ -67,9 +67,9 @@ def _is_total(
     if filled.keys() & (names | ({*roles.get("question", ())} - {column})):
         return False
     if _SUMMARY.fullmatch(fold(label)):
-        return label not in as_text(above[column]) and not _is_forecast(
-            filled, above, roles, options
-        )
+        if label in as_text(above[column]):
+            return False
+        return options.format_1 or not _is_forecast(filled, above, roles, options)
     figures = {name: text for name, text in filled.items() if name != column or _DIGIT.search(text)}
     return (
         _is_unlike_forecast(filled, above, roles)
@@ -132,13 +132,18 @@ def _sums_up(text: str, column: pl.Series, options: ReadOptions) -> bool:
 
 
 def merge_spellings(
-    role: str, identified: Identified, listings: Sequence[Table], notes: list[Note]
+    role: str,
+    identified: Identified,
+    listings: Sequence[Table],
+    options: ReadOptions,
+    notes: list[Note],
 ) -> Identified:
     """Merge the spellings of each name. Those that a questions table lists stay apart."""
     codes, names, first = identified
-    if names.head(1000).str.contains(r"^[^\s@]*\d[^\s@]*$").all():  # ids, which are exact
+    exact_id = r"^\S*\d\S*$" if options.format_1 else r"^[^\s@]*\d[^\s@]*$"
+    if names.head(1000).str.contains(exact_id).all():
         return identified
-    keys = spelling_keys(names)
+    keys = spelling_keys(names, addresses=not options.format_1)
     if keys.n_unique() == len(keys):
         return identified
     listed = pl.concat([names.clear(), *(tidy_text(t.cells[role]) for t in listings)]).unique()
@@ -154,15 +159,15 @@ def merge_spellings(
     return merged.take(codes), meant.gather(kept), first.take(kept)
 
 
-def spelling_keys(names: pl.Series) -> pl.Series:
+def spelling_keys(names: pl.Series, *, addresses: bool = True) -> pl.Series:
     """Normalise names, so that spellings of one name share a key.
 
     Unicode form, repeated spaces and a final full stop are ignored. So is letter case, except in
-    what look like ids.
+    what look like ids. With `addresses`, an e-mail address is never taken for an id.
     """
     text = names.str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
     text = text.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
-    worded = text.str.contains(r" |\S@\S+\.\pL")  # several words, or an e-mail address
+    worded = text.str.contains(r" |\S@\S+\.\pL" if addresses else " ")
     # Where aB3 is an id, Ab3 is another, and so may abc and ABC be.
     if not text.filter(~worded).str.contains(r"\p{Ll}\p{Lu}").any():
         worded |= text.str.contains(r"^[\p{L}@.]{3,}$")

@@ -107,7 +107,7 @@ def infer_dialect(table: Table, options: ReadOptions, *, outliers: bool = True) 
     return Dialect(
         options,
         unit=found.unit,
-        decimal=_decimal_mark(table.cells, found.unit),
+        decimal=_decimal_mark(table.cells, found.unit, options),
         day_first=day_first,
         unsure_date=unsure,
         flags="option" in table and "outcome" in table and _has_flags(table.cells, options),
@@ -141,7 +141,7 @@ def _first_marks(rows: pl.DataFrame) -> dict[tuple[str, str], pl.Series]:
     }
 
 
-def _decimal_mark(rows: pl.DataFrame, unit: str) -> str | None:
+def _decimal_mark(rows: pl.DataFrame, unit: str, options: ReadOptions) -> str | None:
     """Infer the decimal mark from numbers such as 0,5. Return None if none shows it.
 
     It decides whether 1,234 and 1.234 are a little over one or over a thousand.
@@ -153,10 +153,8 @@ def _decimal_mark(rows: pl.DataFrame, unit: str) -> str | None:
     if "value" not in rows and "values" not in rows and "p" in rows:
         sought -= {"outcome"}
     shown = sought | texts & {"p", "quantile"}
-    if (
-        not sought
-        or not rows.select(pl.any_horizontal(pl.col(shown).str.contains(",").any())).item()
-    ):
+    has_comma = pl.col(sought if options.format_1 else shown).str.contains(",").any()
+    if not sought or not rows.select(pl.any_horizontal(has_comma)).item():
         return None
     first = _first_marks(rows.select(shown))
 
@@ -252,7 +250,7 @@ def _infer_unit(table: Table, options: ReadOptions, *, outliers: bool = True) ->
         return InferredUnit()
     if options.unit:
         return InferredUnit(options.unit, notes=_outlier_notes(table, evidence, options.unit))
-    return _unit_from_evidence(table, column, evidence, outliers)
+    return _unit_from_evidence(table, column, evidence, options, outliers)
 
 
 def _rows_in_fractions(forecasters: pl.Series, keys: frozenset[str]) -> np.ndarray:
@@ -416,7 +414,7 @@ def _units_by_forecaster(
         return None
     else:
         try:
-            units = _unit_from_evidence(table, column, others, outliers=True)
+            units = _unit_from_evidence(table, column, others, options, outliers=True)
         except AmbiguityError as error:
             if _has(others, _SMALL):
                 return None
@@ -442,10 +440,12 @@ def _units_by_forecaster(
 
 
 def _unit_from_evidence(
-    table: Table, column: str, found: pl.DataFrame, outliers: bool
+    table: Table, column: str, found: pl.DataFrame, options: ReadOptions, outliers: bool
 ) -> InferredUnit:
     """Choose between fractions and percent by the header and the numbers, or raise."""
     _check_apparent_fractions(table, column, found)
+    if not options.format_1:
+        _check_splits(table, column, found)
     small, over = _distinct_values(found, _KIND == _SMALL), _distinct_values(found, _OVER_ONE)
     if over.is_empty():
         return InferredUnit()
@@ -491,6 +491,20 @@ def is_split(text: str) -> bool:
     return parts is not None and int(parts[1]) + int(parts[2]) == 100
 
 
+def _check_splits(table: Table, column: str, found: pl.DataFrame) -> None:
+    """Raise if every ratio among the probabilities is like 50/50."""
+    if "p" not in table:
+        return
+    ratios = found.filter("ratio")
+    if ratios.height and all(map(is_split, as_text(table.cells["p"].gather(ratios["position"])))):
+        raise AmbiguityError(
+            f"In {table.name}, {quote(column)} may hold the chances of yes and no. If 50/50 means "
+            "50%, write that. If it means 50 out of 50, give --unit fraction.",
+            [_problem(table, ratios, "has two parts that add up to 100")],
+            [{"unit": "fraction"}],
+        )
+
+
 def _check_apparent_fractions(table: Table, column: str, found: pl.DataFrame) -> None:
     """Raise if cells would pass for fractions, but the header or other cells suggest otherwise."""
     if "p" not in table:
@@ -500,14 +514,6 @@ def _check_apparent_fractions(table: Table, column: str, found: pl.DataFrame) ->
             f"In {table.name}, {quote(column)} may hold odds against or chances. Give --unit "
             "fractional-odds if 1/4 is an 80% chance, or --unit fraction if it is 25%.",
             alternatives=[{"unit": "fractional-odds"}, {"unit": "fraction"}],
-        )
-    ratios = found.filter("ratio")
-    if ratios.height and all(map(is_split, as_text(table.cells["p"].gather(ratios["position"])))):
-        raise AmbiguityError(
-            f"In {table.name}, {quote(column)} may hold the chances of yes and no. If 50/50 means "
-            "50%, write that. If it means 50 out of 50, give --unit fraction.",
-            [_problem(table, ratios, "has two parts that add up to 100")],
-            [{"unit": "fraction"}],
         )
     if _has(found, _SIGNED) and _has(found, _ONE) and not _has(found, _SMALL):
         raise AmbiguityError(

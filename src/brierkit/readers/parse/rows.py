@@ -302,9 +302,10 @@ def _identify_rows(row_status: RowStatus, listings: Sequence[Table] | None) -> F
     named = dict(zip(roles, in_threads(identify, columns), strict=True))
     notes: list[Note] = []
     if listings is not None:
-        named["question"] = merge_spellings("question", named["question"], listings, notes)
-        if "forecaster" in named:
-            named["forecaster"] = merge_spellings("forecaster", named["forecaster"], (), notes)
+        options = row_status.tables[0][1].options
+        for role in roles:
+            listed = listings if role == "question" else ()
+            named[role] = merge_spellings(role, named[role], listed, options, notes)
     question, ids, first = named["question"]
     if "forecaster" in named:
         forecaster, names, _ = named["forecaster"]
