@@ -47,15 +47,12 @@ def report(page):
     return page.frame_locator("#grid-report iframe").locator("main")
 
 
-def test_the_first_view_has_three_columns_and_three_buttons(page, expect):
+def test_the_first_view_is_plain_and_typing_by_keyboard_alone_shows_the_score(page, expect, scores):
     expect(page.locator("#grid li:first-child input:visible")).to_have_count(3)
     expect(page.locator(".actions button:visible")).to_have_text(
         ["Clear", "Example", "Full report"]
     )
     expect(page.locator("select:visible, table:visible")).to_have_count(0)
-
-
-def test_typing_by_keyboard_alone_shows_the_score(page, expect, scores):
     scores("0.1575")
     tab_to(page, button(page, "Clear"))
     page.keyboard.press("Enter")

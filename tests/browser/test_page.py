@@ -97,10 +97,13 @@ def test_a_file_over_the_limit_leaves_the_others_in_place(page, expect):
     expect(page.locator("#chosen li")).to_have_text([re.compile("mine.csv")])
 
 
-def test_the_sample_is_never_mixed_with_a_real_file(page, expect):
+def test_the_sample_fits_a_small_phone_and_is_never_mixed_with_a_real_file(page, expect):
+    page.set_viewport_size({"width": 320, "height": 640})
     page.get_by_role("link", name="Score a file").click()
     page.click("#sample")
     expect(page.locator("#found")).to_contain_text("80 forecasts")
+    page.get_by_text("All options").click()
+    assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0
     page.evaluate("""() => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File(["p,outcome\\n.7,yes"], "mine.csv"));
@@ -125,15 +128,3 @@ def test_markup_stays_text(page, expect):
     dot.hover()
     expect(page.frame_locator("#report iframe").locator("#tip")).to_contain_text(HOSTILE)
     assert page.locator("main img").count() == report(page).locator("img").count() == 0
-
-
-def test_nothing_overflows_a_small_phone(page, expect):
-    page.set_viewport_size({"width": 320, "height": 640})
-    overflow = "document.documentElement.scrollWidth - innerWidth"
-    assert page.evaluate(overflow) <= 0
-    page.get_by_role("link", name="Score a file").click()
-    page.click("#sample")
-    page.get_by_text("All options").click()
-    page.click("#make")
-    expect(report(page)).to_be_visible()
-    assert page.evaluate(overflow) <= 0

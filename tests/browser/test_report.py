@@ -160,6 +160,12 @@ def test_on_a_phone_long_names_leave_room_and_a_whole_address_is_found(new_page,
     for typed in ("Person2@example.com", "person2@exa", "person2@"):
         page.fill("#search", typed)
         assert column(page, 2) == ["person2@…"]
+    page.set_viewport_size({"width": 320, "height": 640})
+    lines = """(figure) => {
+        figure.textContent = "+0.000099";
+        return figure.offsetHeight / parseFloat(getComputedStyle(figure).lineHeight);
+    }"""
+    assert round(page.locator(".figures b").first.evaluate(lines)) == 1
 
 
 def test_paper_gets_every_column_row_and_chart(new_page, reports):

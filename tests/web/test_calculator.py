@@ -299,3 +299,10 @@ def test_rows_with_mistakes_are_downloaded_too():
 )
 def test_a_malformed_or_long_grid_is_refused(client, state):
     assert client.post("/page/calculate", json=state).status_code == 400
+
+
+@pytest.mark.parametrize(("at", "row"), [("first", 3), ("last", 1), ("24h", 2), ("7d", 3)])
+def test_of_updates_that_repeat_a_chance_the_working_is_beside_the_one_that_counts(at, row):
+    made = ["2025-01-09 18:00", "2025-01-05 00:00", "2025-01-01 00:00"]
+    answer = typed(*(f"a|70%|yes|||{time}|2025-01-10 00:00" for time in made), at=at)
+    assert told(answer, "score") == {row: "0.09"}

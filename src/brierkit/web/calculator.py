@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.analyses.scorecard import Scorecard, ScoreOptions, score_prepared
 from brierkit.api.result import Result
-from brierkit.data import Forecasts
+from brierkit.data import TIME, Forecasts
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.losses import convert
 from brierkit.engine.protocol import SCALES
@@ -75,7 +75,7 @@ def _answer(grid: Grid) -> Answer:
     try:
         prepared, result = scored(grid)
     except BrierkitError as error:
-        if isinstance(error, UsageError) and grid.at not in ("", "first", "last"):
+        if isinstance(error, UsageError) and grid.checkpoint:
             return _refused("A checkpoint needs dates under “Made on” and “Closes”.")
         found = [Mistake.of(problem, grid) for problem in getattr(error, "problems", ())]
         if mistakes := [mistake for mistake in found if mistake] or two_way_dates(grid):
@@ -143,7 +143,7 @@ def _rows(grid: Grid, data: Forecasts, scores: dict[int, float]) -> dict[int, An
             continue
         counted = _counted(forecasts, scores.get(question), grid.at)
         for forecast in forecasts:
-            working = counted.get(forecast["row"], {"note": _why_unused(forecast, grid.at)})
+            working = counted.get(forecast["row"], {"note": _why_unused(forecast, grid)})
             rows[forecast["row"]] = {"happened": bool(first["outcome"]), **working}
     return rows
 
@@ -154,14 +154,17 @@ def _is_total(row: dict[str, str], data: Forecasts) -> bool:
 
 
 def _forecasts_by_question(grid: Grid, data: Forecasts) -> dict[int, list[dict[str, Any]]]:
-    """List each question's forecasts as the library read them, with their squared errors."""
+    """List each question's forecasts in the order that they were made, with their errors."""
     if data.forecasts.is_empty():
         return {}
     table = data.questions.select("outcome", "status", "closes")
     table = table[data.forecasts["question"]].hstack(data.forecasts)
     errors = brier(table["outcome"].fill_null(0).to_numpy(), table["p"].to_numpy())
-    late = pl.col("time") >= pl.col("closes") if "time" in table else pl.lit(False)
-    table = table.select("question", "outcome", "status", "row", "p", error=errors, late=late)
+    time = pl.col("time") if "time" in table else pl.lit(None, TIME)
+    checkpoint = pl.col("closes").dt.offset_by(f"-{grid.checkpoint or '0h'}")
+    table = table.with_columns(
+        time=time, error=errors, late=time >= pl.col("closes"), past_checkpoint=time > checkpoint
+    ).sort("time", "row")
     found: dict[int, list[dict[str, Any]]] = {}
     for forecast in table.iter_rows(named=True):
         forecast["row"] = grid.numbers[forecast["row"]]
@@ -177,7 +180,9 @@ def _counted(forecasts: list[dict[str, Any]], score: float | None, at: str) -> d
     shown = {"score": figure(score, 6), "share": score}
     alone = [one for one in in_time if math.isclose(one["error"], score, abs_tol=1e-12)]
     if alone:
-        one = alone[0] if at in ("", "first") else alone[-1]
+        # Updates may repeat a chance. Of those, the timing tells which one counts.
+        standing = [one for one in alone if not one["past_checkpoint"]] or alone
+        one = standing[0] if at in ("", "first") else standing[-1]
         working = f"({figure(one['p'], 6)} − {figure(one['outcome'])})² ="
         return {one["row"]: {"sum": working, **shown}}
     *earlier, last = (forecast["row"] for forecast in in_time)
@@ -185,11 +190,11 @@ def _counted(forecasts: list[dict[str, Any]], score: float | None, at: str) -> d
     return rows | {last: {"sum": "mean by time =", "averaged": True, **shown}}
 
 
-def _why_unused(forecast: dict[str, Any], at: str) -> str:
+def _why_unused(forecast: dict[str, Any], grid: Grid) -> str:
     """Say why a forecast on a resolved question has no part in the score."""
     if forecast["late"]:
         return "made too late"
-    return "another counts" if at in ("", "first", "last") else "not at the checkpoint"
+    return "not at the checkpoint" if grid.checkpoint else "another counts"
 
 
 def _result(grid: Grid, prepared: Prepared, result: Result, rows: dict[int, Answer]) -> Answer:

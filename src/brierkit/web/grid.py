@@ -87,6 +87,11 @@ class Grid:
         return dict(enumerate(self.rows, FIRST_ROW))
 
     @property
+    def checkpoint(self) -> str | None:
+        """How long before the close the forecasts are scored, such as "24h", if that is chosen."""
+        return None if self.at in ("", "first", "last") else self.at
+
+    @property
     def options(self) -> dict[str, Any]:
         """The choices as the library's keywords. An empty benchmark column is no reference yet."""
         options = {"reference": self.reference, "at": self.at}
