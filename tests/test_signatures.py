@@ -103,9 +103,9 @@ def test_mypy_checks_the_keywords(tmp_path):
     # Only the modules that hold the signatures are copied, since checking all takes a minute.
     source = Path(bk.__file__).parent
     (tmp_path / "brierkit" / "api").mkdir(parents=True)
-    for name in ["__init__", "options", "api/__init__", "api/analyses", "api/keywords"]:
+    for name in ["__init__", "options", "api/__init__", "api/keywords", "api/registry"]:
         shutil.copy(source / f"{name}.py", tmp_path / "brierkit" / f"{name}.py")
-    shutil.copy(source / "api" / "registry.py", tmp_path / "brierkit" / "api")
+    shutil.copytree(source / "api" / "analyses", tmp_path / "brierkit" / "api" / "analyses")
     (tmp_path / "use.py").write_text("\n".join(["import brierkit as bk", *right, *wrong]))
     command = ["-I", "-m", "mypy", "--strict", "--no-site-packages", "--follow-imports=silent"]
     checked = subprocess.run(

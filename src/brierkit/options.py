@@ -166,3 +166,15 @@ def _texts(value: Any) -> tuple[str, ...]:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return tuple(map(str, value))
     return (str(value),)
+
+
+def parse_numbers(text: str) -> list[float]:
+    """Parse an option's list of finite numbers or percentages. It is empty if any is not one."""
+    try:
+        numbers = [
+            float(part.removesuffix("%")) / (100 if "%" in part else 1)
+            for part in text.strip("[]() ").replace(",", " ").split()
+        ]
+    except ValueError:
+        return []
+    return numbers if all(map(math.isfinite, numbers)) else []

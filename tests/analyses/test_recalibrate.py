@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import optimize, special
 
 import brierkit as bk
-from brierkit.analyses.recalibration import _fit_row
+from brierkit.analyses.recalibration.analysis import _fit_row
 from brierkit.analyses.recalibration.cases import Cases
 from brierkit.cli import main
 from brierkit.stats.folds import Folds, Timeline

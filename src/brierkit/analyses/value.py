@@ -1,6 +1,5 @@
 """The value of acting on forecasts: net benefit and relative economic value, by threshold."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +25,7 @@ from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled
 from brierkit.engine.losses import resolve_rule
 from brierkit.errors import UsageError, quote
-from brierkit.options import option
+from brierkit.options import option, parse_numbers
 from brierkit.rules.registry import PROBABILITY_KINDS
 from brierkit.stats.intervals import TAIL, Estimate, Pair, Tail
 from brierkit.stats.net_benefit import Decisions, levels
@@ -65,7 +64,7 @@ class ValueOptions(Pooling):
         """Parse the costs of a false alarm and of a miss, if they were given."""
         if self.costs is None:
             return None
-        costs = _numbers(self.costs)
+        costs = parse_numbers(self.costs)
         if len(costs) != 2 or min(costs) <= 0 or not 0 < costs[0] / sum(costs) < 1:
             raise UsageError(
                 f"--costs cannot be {quote(self.costs)}. Give two amounts above 0, for a false "
@@ -79,25 +78,13 @@ class ValueOptions(Pooling):
             return np.array([costs[0] / sum(costs)])
         if self.thresholds is None:
             return EVERY_PERCENT
-        given = _numbers(self.thresholds)
+        given = parse_numbers(self.thresholds)
         if not 0 < len(given) <= MOST_THRESHOLDS or not all(0 < each < 1 for each in given):
             raise UsageError(
                 f"--thresholds cannot be {quote(self.thresholds)}. Give up to "
                 f"{MOST_THRESHOLDS:,} chances above 0 and below 1, such as 0.05,0.1 or 5%,10%."
             )
         return np.unique(given)
-
-
-def _numbers(text: str) -> list[float]:
-    """Parse finite numbers or percentages between commas. Return none if any is not one."""
-    try:
-        numbers = [
-            float(part.removesuffix("%")) / (100 if "%" in part else 1)
-            for part in text.strip("[]() ").replace(",", " ").split()
-        ]
-    except ValueError:
-        return []
-    return numbers if all(map(math.isfinite, numbers)) else []
 
 
 @dataclass(frozen=True)

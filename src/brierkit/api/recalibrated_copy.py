@@ -6,10 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.recalibration import (
-    aligned,
-)
-from brierkit.analyses.recalibration.maps import RecalibrationMap
+from brierkit.analyses.recalibration.maps import RecalibrationMap, aligned
 from brierkit.api.loading import ExecutionOptions, load
 from brierkit.data import Forecasts, Note, plural
 from brierkit.engine.batches import matrix

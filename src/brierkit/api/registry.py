@@ -44,6 +44,22 @@ class Analysis:
     example: str  # its command's arguments in `brierkit NAME --help`
 
 
+def analysis(*groups: GroupOrName, purpose: str, example: str) -> Callable[[Function], Function]:
+    """Declare a public function as an analysis, which accepts `groups` and the shared options."""
+
+    def decorate(function: Function) -> Function:
+        run = accepts(*groups, *SHARED_GROUPS)(function)
+        vars(run)["analysis"] = Analysis(run.__name__, run, purpose, example)
+        return run
+
+    return decorate
+
+
+def by_name(*functions: Callable[..., "Result"]) -> dict[str, Analysis]:
+    """Collect the records of functions that were declared with `analysis`."""
+    return {function.__name__: vars(function)["analysis"] for function in functions}
+
+
 def accepts(*groups: GroupOrName) -> Callable[[Function], Function]:
     """Declare the groups of options that a public function takes as keywords.
 

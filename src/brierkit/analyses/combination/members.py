@@ -11,11 +11,13 @@ from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.answers import Answers, Treatment
 from brierkit.engine.cells import BatchCells
 from brierkit.engine.windows import NEVER
+from brierkit.rules.registry import RULES, rule_of
 from brierkit.stats.folds import Folds, Timeline
 from brierkit.stats.pooling import skill_weights
 
 # The best member must have answered this share of what the busiest did.
 LEAST_ACTIVITY = 0.5
+WEIGHTING_RULE = RULES["brier"]  # bounded, so that no single miss decides a weight
 
 
 def pool_of_entrant(prepared: Prepared, is_member: Flags) -> Ints:
@@ -172,11 +174,11 @@ Weights = WeightsInTime | WeightsByFold
 def learn_weights(members: Prepared, cells: pl.DataFrame) -> Weights:
     """Weight the members by their Brier scores against the field, whatever the protocol's rule.
 
-    `cells` are the `member_cells` under that rule.
+    `cells` are the `member_cells` under the protocol's rule, which are reused if it is the same.
     """
-    if members.protocol.rule != "brier":
-        brier = replace(members.asked, rule="brier", scale=None, multi=None, floor=None)
-        cells = member_cells(members.under(brier).showing(members.shown))
+    if rule_of(members.protocol) is not WEIGHTING_RULE:
+        asked = replace(members.asked, rule=WEIGHTING_RULE.name, scale=None, multi=None, floor=None)
+        cells = member_cells(members.under(asked).showing(members.shown))
     cells = cells.filter(pl.col("answers") > 1, pl.col("weight") > 0)
     question, entrant = (cells[name].cast(pl.Int64).to_numpy() for name in ("question", "entrant"))
     weight, own, field = (cells[name].to_numpy() for name in ("weight", "score", "field"))

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -200,3 +200,16 @@ def _summing_to_one(matrix: Floats) -> Floats:
             "Give a row for each case that sums to 1."
         )
     return np.asarray(matrix / sums)
+
+
+def aligned(found: Map, saved: RecalibrationMap, labels: tuple[str, ...], yes_no: bool) -> Map:
+    """Put a map's options in the order of `labels`. Raise if it is for other questions."""
+    if isinstance(found, YesNoMap) != yes_no:
+        kind = "yes/no questions" if isinstance(found, YesNoMap) else "questions with options"
+        raise InputError(f"The map is for {kind} alone, unlike these forecasts.")
+    if isinstance(found, YesNoMap) or found.slopes.shape[1] == 1:
+        return found
+    if sorted(labels) != sorted(saved.options):
+        raise InputError(f"The map needs these options throughout: {listing(saved.options)}.")
+    order = [saved.options.index(label) for label in labels]
+    return replace(found, intercepts=found.intercepts[:, order], slopes=found.slopes[:, order])
