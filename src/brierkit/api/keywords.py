@@ -104,6 +104,7 @@ class ProtocolKeywords(LoadKeywords, total=False):
     max_age: Text | None
     before_first: BeforeFirstChoice | None
     after_close: AfterCloseChoice | None
+    price_of: PriceOfChoice | None
     series: bool | None
 
 
@@ -142,7 +143,6 @@ class RecalibrationKeywords(AnalysisKeywords, total=False):
 
 class ReturnsKeywords(AnalysisKeywords, total=False):
     kelly: float | None
-    price_of: PriceOfChoice | None
 
 
 class FetchKeywords(TypedDict, total=False):

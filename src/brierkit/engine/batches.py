@@ -33,6 +33,7 @@ FLAT_COLUMNS = {
     "p": np.nan,
     "reference_p": np.nan,
     "record": 0,
+    "dated": False,
 }
 SAMPLES = RECORD.categories.to_list().index("samples")
 
@@ -61,6 +62,7 @@ class Batch:
     excluded: dict[str, int]
     record: NDArray[np.uint8] | None  # a position in `data.RECORD`; None if all are answers
     timed: bool  # if not, `time` only keeps the rows in order
+    dated: int  # how many forecasts had only a date, and were timed with their day's last price
 
     @cached_property
     def question(self) -> Ints:
@@ -274,6 +276,7 @@ def _sort_batch(
         excluded=excluded,
         record=columns.get("record"),
         timed=timed,
+        dated=int(np.count_nonzero(columns.get("dated", False))),
     )
 
 

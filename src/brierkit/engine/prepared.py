@@ -18,6 +18,7 @@ from brierkit.data import RECORD, Counts, Forecasts, Note, plural
 from brierkit.engine.answers import RECORDS, Census, Treatment
 from brierkit.engine.batches import Batch, sort_into_batches
 from brierkit.engine.cells import BatchCells, BatchScorer, InContext, ScoringContext, score_batch
+from brierkit.engine.dated import Meeting, with_dates_at_last_price
 from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
 from brierkit.engine.losses import resolve_rule
 from brierkit.engine.protocol import Protocol
@@ -92,6 +93,8 @@ class BatchContents:
     split_by: tuple[str, ...]  # the --by columns that tell entrants apart
     record: str | None  # the kind of record that --timing imposes
     row_reference: str | None  # the reference, if it comes in the forecasts' rows
+    price_of: str | None
+    meeting: Meeting | None  # whose prices time the forecasts that have only a date
 
     def serves(self, wanted: "BatchContents", census: Census) -> bool:
         """Return whether batches with these contents and this census can stand for `wanted`."""
@@ -103,6 +106,7 @@ class BatchContents:
             and self.split_by == wanted.split_by
             and (self.record == wanted.record or imposes_nothing)
             and wanted.row_reference in (None, self.row_reference)
+            and (self.price_of, self.meeting) == (wanted.price_of, wanted.meeting)
         )
 
 
@@ -193,7 +197,7 @@ class Prepared(InContext):
     def notes(self) -> list[Note]:
         """List the notes from reading, grouping and timing, which every result carries."""
         notes = [*self.data.notes, *self.grouping.notes]
-        notes += _exclusion_notes(self) + _checkpoint_notes(self)
+        notes += _exclusion_notes(self) + _checkpoint_notes(self) + _dated_notes(self)
         if self.timing.by_answer and self.census.has(Treatment.FORM):
             from brierkit.engine.forms import form_notes
 
@@ -330,8 +334,15 @@ def _resolve(
     batched = in_play if protocol.before_first == "skip" or protocol.numeric else scorable
     shown = _shown_entrants(protocol, grouping, int(np.count_nonzero(batched)))
     row_reference = protocol.reference if reference.source == "row" else None
+    two = tuple(np.flatnonzero(shown).tolist()) if pair and shown.sum() == 2 else ()
     contents = BatchContents(
-        batched, deadline, grouping.roster.columns, protocol.timing, row_reference
+        batched,
+        deadline,
+        grouping.roster.columns,
+        protocol.timing,
+        row_reference,
+        protocol.price_of,
+        Meeting.of(data, reference.rivals, two) if protocol.dates_meet_last_price else None,
     )
     if earlier and earlier.contents.serves(contents, earlier.census):
         batches, contents, census = earlier.batches, earlier.contents, earlier.census
@@ -357,7 +368,6 @@ def _resolve(
         columns=data.roles,
         example=data.example,
     )
-    two = tuple(np.flatnonzero(shown).tolist()) if pair and shown.sum() == 2 else ()
     untimed = Prepared(
         data=data,
         asked=asked,
@@ -452,7 +462,9 @@ def _sort_input(
     questions = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
     row_reference = replace(reference, forecasts=pl.DataFrame())  # the parts need only its column
     record = _record_column(data, contents.record)
-    return data.parts.map(_sort_part, roster, row_reference, record, each=questions)
+    return data.parts.map(
+        _sort_part, roster, row_reference, record, contents.meeting, each=questions
+    )
 
 
 def _sort_part(
@@ -461,6 +473,7 @@ def _sort_part(
     roster: Roster,
     reference: Reference,
     record: pl.Expr | None,
+    meeting: Meeting | None,
 ) -> list[Batch]:
     """Give each forecast of a part its entrant, record and row reference, then sort them."""
     table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
@@ -468,6 +481,8 @@ def _sort_part(
         if "record" not in table:  # a part of a large input may hold plain answers alone
             table = table.with_columns(record=pl.lit("answers", RECORD))
         table = table.with_columns(record=record)
+    if meeting is not None and "time" in table:
+        table = with_dates_at_last_price(table, data, questions[1].end, meeting)
     return sort_into_batches(table, *questions)
 
 
@@ -669,6 +684,18 @@ def _exclusion_notes(prepared: Prepared) -> list[Note]:
         )
         notes.append(Note("other_kind", message))
     return notes
+
+
+def _dated_notes(prepared: Prepared) -> list[Note]:
+    """Note the forecasts that had only a date, and were timed with their day's last price."""
+    if prepared.contents.meeting is None or not (count := sum(prepared.batches.gather(_dated))):
+        return []
+    message = f"{plural(count, 'forecast')} with only a date took the price at that day's end."
+    return [Note("dated_forecasts", message)]
+
+
+def _dated(batches: list[Batch]) -> int:
+    return sum(batch.dated for batch in batches)
 
 
 def _checkpoint_notes(prepared: Prepared) -> list[Note]:

@@ -83,6 +83,11 @@ class Protocol(Options):
         "an expression or a forecaster.",
         metavar="BASELINE",
     )
+    price_of: str | None = option(
+        None,
+        "Whose price a reference column holds, beside picks of yes or no.",
+        choices=("yes", "pick"),
+    )
     series: bool = option(False, "The questions follow each other in time, and may be dependent.")
     forecaster: tuple[str, ...] = option(
         (), "Show only this forecaster; the crowd is still everyone.", metavar="NAME"
@@ -95,6 +100,7 @@ class Protocol(Options):
     )
 
     infer_series: bool = True  # from regular dates; a plan of format 1 knew of no such unit
+    dates_meet_last_price: bool = True  # under such a plan, a date is always its day's start
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,6 +12,7 @@ from brierkit.data import Forecasts
 from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.groups import Grouping
 from brierkit.engine.losses import probability_losses
+from brierkit.engine.picks import Pick, priced_pick
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.resolved import ReferenceKind, ReferenceLabel
 from brierkit.engine.variables import Variable, question_values
@@ -42,12 +43,18 @@ class Reference:
     forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)
     rivals: tuple[int, ...] = ()  # entrants
     column: Variable | None = None  # with a value for each forecast
+    pick: Pick | None = None  # where the column has the price of each row's pick
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
         """Return the columns to put beside the forecasts, if the reference comes in their rows."""
         if self.column is None:
             return []
-        chances = parse_probabilities(self.column.values(data), data, data.forecasts["row"])
+        values = self.column.values(data)
+        if self.column.of_questions:
+            values = values.gather(data.forecasts["question"])
+        chances = parse_probabilities(values, data, data.forecasts["row"])
+        if self.pick and not chances.dtype.is_nested():
+            chances = (1 - chances).zip_with(self.pick.is_no(data), chances)
         questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
         return [
             column.alias(f"reference_{column.name}")
@@ -110,8 +117,10 @@ def column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
     if (found := Variable.find(data, name)) is None:
         return None
     title = f"the {'column' if isinstance(found.source, str) else 'expression'} {quote(name)}"
+    pick = priced_pick(data, found, protocol.price_of)
     # Where rows have times, a value from one of them must not be carried back to earlier ones.
-    if (column := question_values(data, found, any_row="time" not in data.forecasts)) is not None:
+    column = None if pick else question_values(data, found, any_row="time" not in data.forecasts)
+    if column is not None:
         chances = parse_probabilities(column, data, None)
         unit = _unit_words(column, data)
         return Reference(
@@ -123,7 +132,10 @@ def column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
             "forecast. Use --before-first uniform or crowd."
         )
     unit = max(data.parts.gather(_row_unit_words, found))
-    return Reference("row", title, "supplied", f", row by row{unit}", column=found)
+    whose = ", as the price of each pick" if pick else ""
+    return Reference(
+        "row", title, "supplied", f", row by row{whose}{unit}", column=found, pick=pick
+    )
 
 
 def _row_unit_words(data: Forecasts, variable: Variable) -> str:

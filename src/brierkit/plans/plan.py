@@ -150,7 +150,9 @@ class Plan:
         protocol = ResolvedProtocol.of(Protocol(**content["protocol"]))
         reading = ReadOptions(**content.get("reading", {}))
         if content["format"] == 1:
-            protocol = replace(protocol, infer_series=False)
+            protocol = replace(
+                protocol, infer_series=False, dates_meet_last_price=False, price_of="yes"
+            )
             reading = format_1.stored_reading(reading)
         ranking = {name: content["ranking"].get(name) for name in RANKING}
         return cls(protocol, reading, as_of, questions, ranking, file, format=content["format"])

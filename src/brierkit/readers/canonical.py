@@ -4,6 +4,8 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.readers.infer.headers import UNUSED, ZONE
+from brierkit.readers.options import ReadOptions
+from brierkit.readers.parse.cells import meanings, own_words
 from brierkit.readers.parse.output import EXCLUDED, EXCLUDED_COLUMNS
 from brierkit.readers.tables import (
     FORECAST_ROLES,
@@ -88,7 +90,9 @@ def _with_own(
     sources |= {role for role, label in data.roles.items() if label == HEADERS}
     sources.add(ZONE)
     for column in own:
-        if column.name not in sources:
+        if is_pick := column.name == data.roles.get("side"):
+            column = _picks(column, data)
+        if is_pick or column.name not in sources:
             name = column.name
             taken = bool(find_column(name, [*table.columns, *roles]))
             while taken:
@@ -96,3 +100,10 @@ def _with_own(
                 taken = name in table or name in own
             table = table.with_columns(column.alias(name))
     return table
+
+
+def _picks(column: pl.Series, data: Forecasts) -> pl.Series:
+    """Spell the picks as yes and no. `p` no longer needs them, but a price beside them may."""
+    reading = data.read_options
+    said = meanings(column, own_words(reading) if isinstance(reading, ReadOptions) else {})
+    return pl.Series("side", said).replace_strict({0.0: "no", 1.0: "yes"}, default=None)

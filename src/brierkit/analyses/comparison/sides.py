@@ -50,7 +50,7 @@ class Sides:
         (other,) = set(pair) - {self.column}
         # A column speaks of the question in its own row, which matching by case would turn.
         source = self.data if has_own_outcomes(self.data) else self.matched
-        data = _with_column_as_forecaster(source, self.column, other)
+        data = _with_column_as_forecaster(source, self.column, other, protocol.price_of)
         return prepare(data, protocol, pair=True).with_follower(self.column)
 
 
@@ -99,7 +99,9 @@ def _name_lone_forecaster(data: Forecasts, wanted: tuple[str, ...]) -> Forecasts
     return replace(data.in_memory(), forecasters=pl.Series("forecaster", [column]))
 
 
-def _with_column_as_forecaster(data: Forecasts, column: str, beside: str) -> Forecasts:
+def _with_column_as_forecaster(
+    data: Forecasts, column: str, beside: str, price_of: str | None
+) -> Forecasts:
     """Add a forecaster who says what a column does, in each row of the forecaster `beside`.
 
     The two then forecast at the same moments, as they do under `--reference COLUMN`. A column with
@@ -107,7 +109,7 @@ def _with_column_as_forecaster(data: Forecasts, column: str, beside: str) -> For
     stand for no rows of the input, so the counts do not change.
     """
     data = data.in_memory()
-    reference = column_reference(Protocol(reference=f"column:{column}"), data)
+    reference = column_reference(Protocol(reference=f"column:{column}", price_of=price_of), data)
     assert reference is not None
     forecasts = data.forecasts
     theirs = pl.col("forecaster") == data.forecasters.index_of(beside)

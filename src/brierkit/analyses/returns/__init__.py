@@ -50,9 +50,6 @@ class ReturnsOptions(Pooling):
         0.0, "The share of a bet's net winnings that an exchange keeps.", within=(0, 1)
     )
     kelly: float = option(0.25, "The fraction of the Kelly stake to risk.", within=(0, 1))
-    price_of: str | None = option(
-        None, "Whose price one column holds, beside picks of yes or no.", choices=("yes", "pick")
-    )
 
 
 @dataclass(frozen=True)
@@ -62,7 +59,6 @@ class ReturnsFacts:
     terms: Terms
     source: PriceSource
     timed: bool  # the prices have times
-    dated: int  # forecasts with no time of day, which took the price at their day's end
     clear_profits: int  # rows whose profit is clear, allowing for the number of rows
     margin: float | None  # the mean excess of the prices' sum over 1, where all were on sale
     options: tuple[str, ...]  # of the first question, if it has any
@@ -77,7 +73,7 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
         raise UsageError("Betting needs probabilities, and these are forecasts of a number.")
     if protocol.before_first != "skip":
         raise UsageError("Only forecasts that were made can bet. Drop --before-first.")
-    source = PriceSource.find(data, protocol.reference, options.price_of)
+    source = PriceSource.find(data, protocol.reference, protocol.price_of)
     if options.fee is None and source.may_have_lost_its_spread(data):
         raise UsageError(
             f"This tidy table has no spread or margin for {quote(str(source.rival))}. If it was "
@@ -115,7 +111,6 @@ def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions
         terms=terms,
         source=source,
         timed=timed,
-        dated=counted.dated,
         clear_profits=clear_profits,
         margin=counted.margin_sum / counted.margin_count if counted.margin_count else None,
         options=tuple(labels[0]) if len(labels) else (),

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import time
 
 import numpy as np
 import polars as pl
@@ -13,9 +12,8 @@ from brierkit.data import Forecasts
 from brierkit.data.forecasts import NOT_ON_SALE
 from brierkit.engine import BatchScorer, Prepared
 from brierkit.engine.answers import Treatment
-from brierkit.engine.batches import Batch, matrix
+from brierkit.engine.batches import matrix
 from brierkit.engine.steps import Spans, Steps
-from brierkit.engine.windows import microseconds
 from brierkit.stats.betting import kelly_growth, with_costs
 
 ROUNDING = 1e-9  # so that 0.55 against 0.5 is not over an edge of 0.05
@@ -69,7 +67,6 @@ class OfferCounts:
     excluded: Counter[str] = field(default_factory=Counter)
     margin_sum: float = 0  # of the prices' excess over 1, where every outcome was on sale
     margin_count: int = 0
-    dated: int = 0  # forecasts with no time of day, which took the price at their day's end
 
     def __add__(self, other: "OfferCounts") -> "OfferCounts":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
@@ -97,11 +94,9 @@ def gather_offers(
     found, counted = [], OfferCounts()
     names = prepared.grouping.entrants["name"]
     rivals = tuple((names == source.rival).arg_true()) if source.rival else ()
-    # If every time is a date, so are the prices', and a day has only one.
-    zone = None if prepared.data.bare_dates else prepared.data.timezone
     for number in range(len(prepared.data.part_slices)):
         one = slice(number, number + 1)
-        batches = replace(prepared, batches=prepared.batches[one]).map(_moments, rivals, zone)
+        batches = replace(prepared, batches=prepared.batches[one]).map(_moments, rivals)
         positions = joined([batch.price_position for batch in batches])
         (prices,) = prepared.data.parts[one].gather(_prices_at, source, positions)
         start = 0
@@ -118,7 +113,7 @@ def _prices_at(part: Forecasts, source: PriceSource, positions: Ints) -> pl.Seri
     return source.prices(part, positions)
 
 
-def _moments(scorer: BatchScorer, rivals: tuple[int, ...], zone: str | None) -> Moments:
+def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
     """List the forecasts that may bet. Each does so once, at the first tick at which it stands."""
     batch, moments = scorer.batch, scorer.moments
     # The default timing scores some answers on one forecast, but every update is a chance to bet.
@@ -127,9 +122,6 @@ def _moments(scorer: BatchScorer, rivals: tuple[int, ...], zone: str | None) -> 
     bettor[list(rivals)] = False
     spans = spans.where(bettor[spans.entrant])
     priced_by = _standing_prices(scorer, spans, rivals) if rivals else spans.forecast
-    dated = 0
-    if rivals and zone and batch.timed:
-        priced_by, dated = _at_end_of_day(batch, spans, priced_by, rivals, zone)
 
     rows = np.ones(len(batch.time), np.int64) if batch.rows is None else batch.rows.astype(np.int64)
     unused = ~scorer.used(spans)
@@ -156,7 +148,7 @@ def _moments(scorer: BatchScorer, rivals: tuple[int, ...], zone: str | None) -> 
         p=np.array([1 - p, p]) if batch.kind == "binary" else p,
         price_position=batch.source[priced_by].astype(np.int64),
         rows=rows[spans.forecast],
-        counted=OfferCounts(excluded, dated=dated),
+        counted=OfferCounts(excluded),
     )
 
 
@@ -167,36 +159,6 @@ def _standing_prices(scorer: BatchScorer, spans: Spans, rivals: tuple[int, ...])
     steps = Steps.of(scorer.moments.clock, theirs, theirs.forecast[None].astype(np.float64))
     piece = np.searchsorted(steps.edges, spans.start, "right") - 1
     return np.where(steps.stands[piece], steps.values[0, piece], -1).astype(np.int64)
-
-
-def _at_end_of_day(
-    batch: Batch, spans: Spans, priced_by: Ints, rivals: tuple[int, ...], zone: str
-) -> tuple[Ints, int]:
-    """Give each forecast at midnight the last price of its day, and count those forecasts.
-
-    A date with no time is read as midnight. At that moment's price, a forecast that only copied
-    the market later in the day would make a profit.
-    """
-    made = pl.Series(batch.time[spans.forecast]).cast(pl.Datetime("us", "UTC"))
-    made = made.dt.convert_time_zone(zone)
-    at_midnight = (made.dt.time() == time.min).fill_null(False).to_numpy()
-    dated = np.flatnonzero(at_midnight & (priced_by >= 0))
-    if not len(dated):
-        return priced_by, 0
-    ends = microseconds(made.gather(dated).dt.offset_by("1d"))
-    days = pl.DataFrame({"span": dated, "question": spans.question[dated], "time": ends})
-    theirs = np.flatnonzero(np.isin(batch.entrant, rivals))
-    prices = pl.DataFrame(
-        {"price": theirs, "question": batch.question[theirs], "time": batch.time[theirs]}
-    )
-    last = days.sort("time").join_asof(
-        prices.sort("time", "price"), on="time", by="question", check_sortedness=False
-    )
-    span, price = last.drop_nulls().select("span", "price").to_numpy().T
-    is_later = batch.time[price] > batch.time[priced_by[span]]  # --at may name a later moment
-    priced_by = priced_by.copy()
-    priced_by[span[is_later]] = price[is_later]
-    return priced_by, len(dated)
 
 
 def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, OfferCounts]:

@@ -4,7 +4,6 @@ Prices are lists, with what a contract that pays 1 on each outcome costs: no and
 option in order. Any margin or spread is kept.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +12,12 @@ import polars as pl
 from brierkit.arrays import Ints
 from brierkit.data import Forecasts
 from brierkit.data.forecasts import NOT_ON_SALE
+from brierkit.engine.picks import Pick, priced_pick
 from brierkit.engine.variables import Variable, column_names
 from brierkit.errors import UsageError, listing, quote
-from brierkit.readers import ReadOptions, find_column, parse_probabilities
-from brierkit.readers.infer.headers import SURE, UNNAMED, is_of_no, ranks, subject, words
+from brierkit.readers import find_column, parse_probabilities
+from brierkit.readers.infer.headers import SURE, UNNAMED, ranks, subject, words
 from brierkit.readers.options import ODDS_UNITS
-from brierkit.readers.parse.cells import meanings, own_words
 from brierkit.readers.parse.columns import unit_of
 
 
@@ -60,33 +59,6 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Pick:
-    """A column that says yes or no in each row."""
-
-    name: str
-    source: Variable
-    own_words: Mapping[str, float]  # from --yes and --no
-
-    @classmethod
-    def find(cls, data: Forecasts) -> "Pick | None":
-        """Find the column that plays the role of `side`, or else a spare one with that word."""
-        spare = (name for name in data.spare_columns if words(name)[-1:] == ["side"])
-        name = data.roles.get("side") or next(spare, None)
-        if not name or not (source := Variable.find(data, name)):
-            return None
-        reading = data.read_options
-        return cls(name, source, own_words(reading) if isinstance(reading, ReadOptions) else {})
-
-    def is_no(self, part: Forecasts) -> pl.Series:
-        """Mark the forecasts whose pick is no."""
-        values = self.source.values(part)
-        if values.dtype.is_nested():  # a row for each option
-            values = pl.Series(dtype=pl.String).clear(len(values))
-        is_no = pl.Series(meanings(values, self.own_words) == 0)
-        return is_no.gather(part.forecasts["question"]) if self.source.of_questions else is_no
-
-
-@dataclass(frozen=True)
 class PriceSource:
     """What `--reference` named. Quotes come before the other two where a row has them."""
 
@@ -119,7 +91,9 @@ class PriceSource:
         unused_ask = ask.name if ask and ask.name not in named else None
         if len(columns) > 1:
             return cls(columns=_in_order_of_outcomes(data, columns), unused_ask=unused_ask)
-        return cls(columns=columns, pick=_pick(data, columns[0], price_of), unused_ask=unused_ask)
+        source = columns[0].source
+        pick = priced_pick(data, source, price_of) if isinstance(source, Variable) else None
+        return cls(columns=columns, pick=pick, unused_ask=unused_ask)
 
     def may_have_lost_its_spread(self, data: Forecasts) -> bool:
         """Tell whether these are a forecaster's probabilities in a tidy table, with no quotes.
@@ -257,33 +231,6 @@ def _in_order_of_outcomes(data: Forecasts, columns: tuple[Column, ...]) -> tuple
     if not is_ordered:
         raise UsageError("These columns of prices need the options' order. Give it with --options.")
     return columns
-
-
-def _pick(data: Forecasts, column: Column, price_of: str | None) -> Pick | None:
-    """Find the picks of yes or no, if one column holds their prices. Raise if that is unclear."""
-    pick = Pick.find(data)
-    if price_of == "pick":
-        if not pick:
-            raise UsageError("--price-of pick needs picks of yes or no, in a column called side.")
-        return pick
-    named = words(column.name)
-    if price_of == "yes" or "yes" in named or not isinstance(column.source, Variable):
-        return None
-    if pick and any(data.parts.gather(_has_a_pick_of_no, pick)):
-        raise UsageError(
-            f"{quote(column.name)} could be the price of yes, or of each row's pick in "
-            f"{quote(pick.name)}. Say which with --price-of yes or --price-of pick."
-        )
-    if "no" in named and "vig" not in named and not is_of_no(data.roles.get("p", "")):
-        raise UsageError(
-            f"{quote(column.name)} looks like the price of no. Name the price of yes as well, as "
-            "--reference A,B. If it is the price of yes, add --price-of yes."
-        )
-    return None
-
-
-def _has_a_pick_of_no(part: Forecasts, pick: Pick) -> bool:
-    return pick.is_no(part).any()
 
 
 def _own_prices(forecasts: pl.DataFrame) -> list[pl.Expr]:

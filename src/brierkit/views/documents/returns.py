@@ -137,11 +137,6 @@ def _price_words(facts: ReturnsFacts) -> str:
         sentences.append(f"Their spread or margin, {facts.margin:.1%} on average, is paid.")
     if not facts.timed:
         sentences.append("Check that they were still on offer when each forecast was made.")
-    elif facts.dated:
-        sentences.append(
-            f"{plural(facts.dated, 'forecast')} with only a date, or at midnight, took the price "
-            "at that day's end."
-        )
     return " ".join(sentences)
 
 
