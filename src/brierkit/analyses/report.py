@@ -43,13 +43,8 @@ from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.recalibration import RecalibrationOptions, recalibrate_prepared
 from brierkit.analyses.returns import ReturnsOptions, betting_returns
 from brierkit.analyses.returns.prices import is_market
-from brierkit.analyses.scorecard import (
-    Pooling,
-    Scorecard,
-    ScoreOptions,
-    category_column,
-    score_prepared,
-)
+from brierkit.analyses.score import ScoreOptions, score_prepared
+from brierkit.analyses.scorecard import Pooling, Scorecard, category_column
 from brierkit.analyses.timelines import entrant_names, history, running_score
 from brierkit.analyses.trend import has_trend_dates, trend_prepared
 from brierkit.analyses.value import ValueOptions, decision_value

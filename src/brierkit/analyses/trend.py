@@ -31,7 +31,7 @@ from brierkit.engine.losses import on_reported_scale, reported_unit
 from brierkit.engine.windows import DAY
 from brierkit.errors import UsageError
 from brierkit.stats.intervals import TAIL, unbounded_mean
-from brierkit.stats.trend import Slopes, fit_slopes
+from brierkit.stats.trend import Trends, fit_trends
 from brierkit.stats.units import Units
 
 YEAR = 365.25 * DAY
@@ -298,7 +298,7 @@ class _Fitter:
         cells, tail = self.cells, TAIL / self.tests
         years, values = cells["time"].to_numpy() / YEAR, cells[name].to_numpy()
         swing = np.where(np.isfinite(swing), swing, 0)
-        slopes = fit_slopes(
+        slopes = fit_trends(
             self.units, self.questions, cells["weight"].to_numpy(), years, values, swing, covariate
         )
         margin, p_value = slopes.margin(tail), slopes.p_value()
@@ -310,7 +310,7 @@ class _Fitter:
         figures = slopes.value, margin, np.minimum(self.tests * p_value, 1)
         return _Change(*(np.where(known, figure, np.nan) for figure in figures))
 
-    def _as_series(self, slopes: Slopes, series: Series) -> Slopes:
+    def _as_series(self, slopes: Trends, series: Series) -> Trends:
         """Take the errors from the cosine estimator. The trend uses up its slowest wave."""
         question = self.cells["question"].to_numpy()
         covariance, waves = series.covariance(self.units, question, slopes.influence[None])

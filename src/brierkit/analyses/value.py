@@ -102,7 +102,7 @@ class ValueFacts:
 
 
 @dataclass(frozen=True)
-class Cases:
+class ThresholdCases:
     """Scored forecasts, each as the number of thresholds at which it leads to action."""
 
     question: Ints
@@ -112,7 +112,7 @@ class Cases:
     level: Ints
     rival_level: Ints  # of the second of a pair; otherwise empty
 
-    def merged(self) -> "Cases":
+    def merged(self) -> "ThresholdCases":
         """Merge the updates that lead to the same actions, so that memory is not spent on each."""
         columns = {name: values for name, values in vars(self).items() if len(values)}
         if not columns:
@@ -192,24 +192,24 @@ def _entrants_of_pair(prepared: Prepared, names: tuple[str, ...]) -> tuple[int, 
 
 def _gather_cases(
     prepared: Prepared, thresholds: Floats, pair: tuple[int, int] | None
-) -> tuple[Cases, Counts]:
+) -> tuple[ThresholdCases, Counts]:
     """Gather the cases of every batch, and count the rows that were left out."""
     found = prepared.map(_batch_cases, thresholds, largest_weight(prepared), pair)
     counts = prepared.counts
     for _, excluded in found:
         counts = counts.excluding(**excluded)
     columns = zip(*(vars(cases).values() for cases, _ in found), strict=True)
-    return Cases(*map(joined, columns)), counts
+    return ThresholdCases(*map(joined, columns)), counts
 
 
 def _batch_cases(
     scorer: BatchScorer, thresholds: Floats, largest: float, pair: tuple[int, int] | None
-) -> tuple[Cases, dict[str, int]]:
+) -> tuple[ThresholdCases, dict[str, int]]:
     """List one batch's cases, and the rows that it leaves out."""
     if pair:
         return _paired_cases(scorer, thresholds, largest, pair)
     stated = WeightedForecasts.of(scorer, largest)
-    cases = Cases(
+    cases = ThresholdCases(
         question=scorer.batch.windows.id[stated.question].astype(np.int64),
         entrant=scorer.own.entrant[stated.cell],
         outcome=scorer.outcome(stated.question),
@@ -222,7 +222,7 @@ def _batch_cases(
 
 def _paired_cases(
     scorer: BatchScorer, thresholds: Floats, largest: float, pair: tuple[int, int]
-) -> tuple[Cases, dict[str, int]]:
+) -> tuple[ThresholdCases, dict[str, int]]:
     """Make a case of each stretch of time in which the same two forecasts stand."""
     a, b = (
         scorer.reference_steps(
@@ -239,7 +239,7 @@ def _paired_cases(
     weight = (tick_weight * windows.weight / largest)[question] * np.diff(both.edges)
     kept = both.stands & (weight > 0)
     question, (level, rival_level) = question[kept], levels(both.values[:, kept], thresholds)
-    cases = Cases(
+    cases = ThresholdCases(
         question=windows.id[question].astype(np.int64),
         entrant=np.full(len(question), pair[0]),
         outcome=scorer.outcome(question),
@@ -272,7 +272,9 @@ def _difference(
     return Estimate(gain.value, limits)
 
 
-def _figures(decisions: Decisions, cases: Cases, series: Series | None) -> dict[str, Floats]:
+def _figures(
+    decisions: Decisions, cases: ThresholdCases, series: Series | None
+) -> dict[str, Floats]:
     """Set acting on the forecasts against never acting and always acting."""
     over_never, over_always = (
         _difference(decisions, cases.level, rival, cases.question, series)
@@ -304,7 +306,9 @@ def _figures(decisions: Decisions, cases: Cases, series: Series | None) -> dict[
     }
 
 
-def _paired_figures(decisions: Decisions, cases: Cases, series: Series | None) -> dict[str, Floats]:
+def _paired_figures(
+    decisions: Decisions, cases: ThresholdCases, series: Series | None
+) -> dict[str, Floats]:
     """Set acting on one forecaster against acting on the other."""
 
     def net_benefit(strategy: Ints) -> Floats:
@@ -327,7 +331,11 @@ def _paired_figures(decisions: Decisions, cases: Cases, series: Series | None) -
 
 
 def _table(
-    labels: pl.DataFrame, rows: Rows, cases: Cases, thresholds: Floats, figures: dict[str, Floats]
+    labels: pl.DataFrame,
+    rows: Rows,
+    cases: ThresholdCases,
+    thresholds: Floats,
+    figures: dict[str, Floats],
 ) -> pl.DataFrame:
     """Lay out the figures with a row for each curve and threshold."""
     curve = np.repeat(np.arange(len(rows)), len(thresholds))

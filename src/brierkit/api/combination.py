@@ -1,6 +1,5 @@
 """Running `combine`, and the table that it writes."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,20 +12,20 @@ from brierkit.analyses.combination.methods import Combination
 from brierkit.analyses.combination.pair import blend
 from brierkit.analyses.combination.pools import poolable, prepare_members
 from brierkit.api.loading import load_with_protocol
+from brierkit.api.output import check_table_target, given_path, write_table
 from brierkit.api.result import Result
-from brierkit.api.tidy import write_table
 from brierkit.data import Forecasts, Note, plural
-from brierkit.errors import InputError, UsageError, quote
-from brierkit.files import check_target, replacing
+from brierkit.errors import InputError, quote
+from brierkit.files import replacing
 from brierkit.readers.canonical import canonical_tables
-
-SUFFIXES = (".csv", ".parquet")
 
 
 def run_combination(source: object, keywords: Mapping[str, Any]) -> Result:
     """Test a pair, or else score each method of pooling and write its forecasts if asked."""
     options = CombineOptions.from_keywords(keywords)
-    output = None if options.output is None else _checked_output(options.output)
+    output = given_path("--output", options.output)
+    if output:  # a mistyped name should fail before the slow part
+        output = check_table_target(output)
     data, protocol = load_with_protocol(
         source, keywords, name_by_file=True, unfinished=output is not None
     )
@@ -37,16 +36,6 @@ def run_combination(source: object, keywords: Mapping[str, Any]) -> Result:
     if output:
         findings = replace(findings, notes=[_write(combination.forecasts(), output)])
     return Result.of(findings)
-
-
-def _checked_output(output: object) -> Path:
-    """Return the path to write, or raise before the slow part if it will not do."""
-    if not isinstance(output, str | os.PathLike):
-        raise UsageError("--output takes the path of a file.")
-    path = check_target(output)
-    if path.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"--output must end in {' or '.join(SUFFIXES)}, unlike {quote(path)}.")
-    return path
 
 
 def _write(pools: Forecasts, output: Path) -> Note:

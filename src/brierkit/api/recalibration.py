@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from brierkit.analyses.recalibration import (
@@ -13,6 +12,7 @@ from brierkit.analyses.recalibration import (
 )
 from brierkit.analyses.recalibration.maps import RecalibrationMap
 from brierkit.api.loading import ExecutionOptions, load, load_with_protocol
+from brierkit.api.output import check_table_target, given_path
 from brierkit.api.recalibrated_copy import write_copy
 from brierkit.api.result import Result
 from brierkit.arrays import Floats
@@ -21,8 +21,6 @@ from brierkit.engine import Protocol, prepare
 from brierkit.errors import UsageError, quote
 from brierkit.files import check_target
 from brierkit.readers import ReadOptions
-
-SUFFIXES = (".csv", ".parquet")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,15 +45,15 @@ class Recalibration(Result):
 def run_recalibration(source: object, keywords: Mapping[str, Any]) -> Recalibration:
     """Fit or load a map, judge it, and write the files that were asked for."""
     options = RecalibrationOptions.from_keywords(keywords)
-    save, output = _path("--save", options.save), _path("--output", options.output)
-    for target in filter(None, (save, output)):  # a mistyped name should fail before the slow part
-        check_target(target)
-    if output and output.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"--output must end in {' or '.join(SUFFIXES)}, unlike {quote(output)}.")
+    save, output = given_path("--save", options.save), given_path("--output", options.output)
+    if save:  # a mistyped name should fail before the slow part
+        check_target(save)
+    if output:
+        check_table_target(output)
     if save and output and save.expanduser().resolve() == output.expanduser().resolve():
         raise UsageError("--save and --output name the same file. Give each its own.")
     saved = options.map if isinstance(options.map, RecalibrationMap) else None
-    if saved is None and (path := _path("--map", options.map)):
+    if saved is None and (path := given_path("--map", options.map)):
         saved = RecalibrationMap.load(path)
     if source is None or (isinstance(source, list) and not source):
         if saved is None or options.apply is None:
@@ -91,11 +89,3 @@ def run_recalibration(source: object, keywords: Mapping[str, Any]) -> Recalibrat
         result.save(save)
         notes.append(Note("map_saved", f"Wrote the map to {quote(save)}."))
     return replace(result, notes=[*result.notes, *notes])
-
-
-def _path(flag: str, value: object) -> Path | None:
-    if value is None:
-        return None
-    if not isinstance(value, str | os.PathLike):
-        raise UsageError(f"{flag} takes the path of a file.")
-    return Path(value)

@@ -10,6 +10,7 @@ import polars as pl
 
 from brierkit.api.keywords import ReadKeywords, TimingChoice
 from brierkit.api.loading import ExecutionOptions, Source, load
+from brierkit.api.output import write_table
 from brierkit.api.registry import accepts, all_keywords
 from brierkit.data import RECORD, Forecasts
 from brierkit.engine import Protocol
@@ -18,7 +19,6 @@ from brierkit.files import replacing
 from brierkit.options import Options, Texts
 from brierkit.readers import ReadOptions
 from brierkit.readers.canonical import canonical_tables
-from brierkit.views.formats import spreadsheet_safe
 
 FORMATS = ("csv", "parquet")
 
@@ -86,17 +86,6 @@ def tidy(
         for name, table in canonical_tables(data).items():
             write_table(table, written.enter_context(replacing(folder / f"{name}.{format}")))
     return data
-
-
-def write_table(table: pl.DataFrame, path: Path) -> None:
-    """Write a table as CSV if the path ends so, and otherwise as Parquet."""
-    if path.suffix.lower() == ".csv":
-        # Without the mark, Excel takes UTF-8 for the local code page.
-        spreadsheet_safe(table).write_csv(
-            path, include_bom=True, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ"
-        )
-    else:
-        table.write_parquet(path)
 
 
 def _paths(source: object) -> list[Path]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.analyses.scorecard import ScoreOptions, scorecard
+from brierkit.analyses.score import ScoreOptions, scorecard
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol
 from brierkit.engine.prepared import find_forecaster

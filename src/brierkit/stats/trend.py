@@ -16,7 +16,7 @@ LEAST_VARIANCE_LEFT = 1e-6
 
 
 @dataclass(frozen=True)
-class Slopes:
+class Trends:
     """Each row's change in the values for one unit of time. NaN where it cannot be estimated."""
 
     value: Floats
@@ -34,7 +34,7 @@ class Slopes:
         return np.asarray(-special.stdtrit(self.freedom, tail) * self.error)
 
 
-def fit_slopes(
+def fit_trends(
     units: Units,
     questions: Units,
     weight: Floats,
@@ -42,7 +42,7 @@ def fit_slopes(
     values: Floats,
     swing: Floats,
     covariate: Floats,
-) -> Slopes:
+) -> Trends:
     """Regress the cells' values on time and on a cubic in the rank of a covariate, row by row.
 
     `units` and `questions` must have been made with a key. The variance is the HC3 sandwich over
@@ -80,7 +80,7 @@ def fit_slopes(
         variance = units.total(influence**2) + surprise
         shares = (sum_by(unit, np.abs(pull), count) / kept) ** 2
         freedom = units.total(shares) ** 2 / units.total(shares**2)
-    return Slopes(slope, np.sqrt(variance), freedom, influence)
+    return Trends(slope, np.sqrt(variance), freedom, influence)
 
 
 def _rank_powers(row: Ints, covariate: Floats) -> Floats:

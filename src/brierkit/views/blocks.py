@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -91,6 +92,31 @@ def number(value: float | None, digits: int = 3, sign: str = "") -> str:
     elif abs(value) >= 100:
         digits = 1
     return f"{value:{sign}z,.{digits}f}"
+
+
+def precise(value: float | None, sign: str = "") -> str:
+    """Format a figure with four decimals, to tell close scores apart."""
+    return number(value, 4, sign)
+
+
+def signed(value: float | None) -> str:
+    """Format a difference with its sign."""
+    return number(value, sign="+")
+
+
+def p_value(value: float | None) -> str:
+    """Format a p-value to three decimals, or as "<0.001"."""
+    return "<0.001" if value is not None and value < 0.001 else number(value)
+
+
+def day(time: datetime) -> str:
+    """Format a date, such as 3 Mar 2025."""
+    return f"{time.day} {time:%b %Y}"
+
+
+def stated_percent(value: float) -> str:
+    """Format a level that the user stated, such as 97.5%, without rounding it to a whole."""
+    return f"{value * 100:.6g}%"
 
 
 def percent(value: float | None) -> str:

@@ -21,6 +21,7 @@ from brierkit.views.blocks import (
     labels,
     percent,
     span,
+    stated_percent,
 )
 from brierkit.views.notes import sample_words, shortage
 
@@ -29,7 +30,12 @@ def times(factor: float | None) -> str:
     """Format a factor on the width, such as "1.8×"."""
     if factor is None or math.isinf(factor):
         return "-"
-    return f"{factor:,.0f}×" if factor >= 10 else f"{factor:.2g}×"
+    return f"{_multiple(factor)}×"
+
+
+def _multiple(factor: float) -> str:
+    """Format a finite factor with two significant digits, or as a whole number from 10."""
+    return f"{factor:,.0f}" if factor >= 10 else f"{factor:.2g}"
 
 
 def judged_by_hits(findings: Findings) -> bool:
@@ -76,7 +82,7 @@ def hits_advice(row: dict[str, Any]) -> str:
     if row["finding"] != CLEAR and math.isinf(row["widen_by"]):
         return f"Give every interval some width: {held}.{_lopsided(row)}"
     if row["finding"] != CLEAR:
-        factor = times(row["widen_by"]).removesuffix("×")
+        factor = _multiple(row["widen_by"])
         return f"Make your intervals about {factor} times as wide: {held}.{_lopsided(row)}"
     if row["lopsided"] is not None:
         return _lopsided(row).strip()
@@ -89,7 +95,7 @@ def _remedy(row: dict[str, Any]) -> str:
     """Say how wide the intervals should have been."""
     if math.isinf(row["widen_by"]):
         return "Too many had no width at all."
-    return f"They should have been {times(row['widen_by']).removesuffix('×')} times as wide."
+    return f"They should have been {_multiple(row['widen_by'])} times as wide."
 
 
 def _lopsided(row: dict[str, Any]) -> str:
@@ -121,7 +127,7 @@ def hits_blocks(findings: Findings) -> list[Block]:
     if hits is None or hits.rows.is_empty():
         return []
     columns = [
-        figure("Stated", "stated", _level if hits.rows.height == 1 else percent),
+        figure("Stated", "stated", stated_percent if hits.rows.height == 1 else percent),
         count("N", "n"),
         figure("Held", "hit_rate", percent),
         interval("hit_rate_low", "hit_rate_high", percent),
@@ -156,7 +162,3 @@ def width_limits(row: dict[str, Any]) -> str:
     if low == "-" or (high == "-" and row["widen_by_low"] == 0):
         return ""
     return f"{low} or more" if high == "-" else f"{low} to {high}"
-
-
-def _level(value: float) -> str:
-    return f"{value * 100:.6g}%"

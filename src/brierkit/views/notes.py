@@ -13,6 +13,7 @@ from brierkit.analyses.pooled import PooledScore, UnusedUpdates
 from brierkit.data import Note, plural
 from brierkit.errors import listing, quote
 
+LITTLE_EVIDENCE = "That is little evidence, so ask again when more have resolved."
 OVERLAPPING = Note(
     "dates_give_no_order",
     "Over half of the questions were forecast before any outcome was known, so the folds are "

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from brierkit.analyses.pooled import without_reference_row
-from brierkit.analyses.scorecard import ScoreFacts
+from brierkit.analyses.score import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import ResolvedProtocol
 from brierkit.engine.prepared import ALL_LATE

@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from brierkit.analyses.scorecard import Scorecard, ScoreOptions, score_prepared
+from brierkit.analyses.score import ScoreOptions, score_prepared
+from brierkit.analyses.scorecard import Scorecard
 from brierkit.api.result import Result
 from brierkit.data import TIME, Forecasts
 from brierkit.engine import Prepared, Protocol, prepare

@@ -14,7 +14,7 @@ from brierkit.analyses.evidence import (
 )
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.recalibration.advice import CURVE_POINTS, advice_and_curve
-from brierkit.analyses.recalibration.cases import Cases, Record
+from brierkit.analyses.recalibration.cases import Cases, SampledCells
 from brierkit.analyses.recalibration.gain import gain_columns, held_out_losses
 from brierkit.analyses.recalibration.maps import Map, RecalibrationMap, aligned
 from brierkit.analyses.scorecard import Pooling
@@ -95,17 +95,17 @@ def recalibrate_prepared(
     if prepared.protocol.numeric:
         raise UsageError("Recalibration needs probabilities, and these are forecasts of a number.")
     first = (prepared.without_reference() if options.pooled else prepared).first_forecasts()
-    record = Record.of(first)
-    sample = record.sample
-    rows = prepared.grouping.rows(record.question, record.entrant, options.pooled)
-    labels = _shared_options(prepared) if record.has_options else ()
+    scored = SampledCells.of(first)
+    sample = scored.sample
+    rows = prepared.grouping.rows(scored.question, scored.entrant, options.pooled)
+    labels = _shared_options(prepared) if scored.has_options else ()
     if saved is None and len(rows):
         _check_method(options.method, sample, labels)
-    key = shared_units(prepared)[record.question]
+    key = shared_units(prepared)[scored.question]
     timeline = question_timeline(prepared)
     if timeline:
-        timeline = timeline.take(record.question)
-        timeline = replace(timeline, made=record.made) if prepared.timed else timeline
+        timeline = timeline.take(scored.question)
+        timeline = replace(timeline, made=scored.made) if prepared.timed else timeline
 
     names = [_map_name(*row) for row in rows.labels.iter_rows()]
     members = zip(
@@ -119,10 +119,10 @@ def recalibrate_prepared(
         if len(rows) > 1:
             own = replace(sample.take(cases), cell=np.searchsorted(cells, sample.cell[cases]))
         if saved is None:
-            units = Units.of(np.zeros_like(cells), record.weight[cells], 1, key[cells], False)
+            units = Units.of(np.zeros_like(cells), scored.weight[cells], 1, key[cells], False)
             fit = _fit_row(own, units, timeline and timeline.take(cells), options.method, labels)
         else:
-            found = _saved_map(saved, name, labels, yes_no=not record.has_options)
+            found = _saved_map(saved, name, labels, yes_no=not scored.has_options)
             fit = RowFit(found, [found], np.zeros_like(cells), in_time=False)
         tested_by[cells] = np.where(fit.fold == UNJUDGED, UNJUDGED, fit.fold + len(tested))
         tested += fit.tested
@@ -133,17 +133,17 @@ def recalibrate_prepared(
         curves.append(curve)
 
     series = find_series(prepared)
-    losses = held_out_losses(first, record, rows, tested, tested_by)
-    figures, judged_units = gain_columns(prepared, record, rows, key, losses, series)
+    losses = held_out_losses(first, scored, rows, tested, tested_by)
+    figures, judged_units = gain_columns(prepared, scored, rows, key, losses, series)
     table = rows.table(**figures, advice=pl.Series(advice, dtype=ADVICE))
-    outcomes = prepared.windows.outcome[record.question]
+    outcomes = prepared.windows.outcome[scored.question]
     facts = RecalibrationFacts(
         map=saved or RecalibrationMap(options.method, maps, labels),
         saved=saved is not None,
         in_time=np.array(in_time, np.bool_),
         dated=timeline is not None,
         units=judged_units,
-        has_options=record.has_options,
+        has_options=scored.has_options,
         first_forecasts=first.timing.first_only,
         one_outcome=len(key) > 1 and bool((outcomes == outcomes[0]).all()),
         evidence=summarise_evidence(prepared, series),
@@ -152,9 +152,10 @@ def recalibrate_prepared(
     said, say = np.hstack(curves) if curves else np.empty((2, 0))
     row = np.repeat(np.arange(len(rows)), CURVE_POINTS)
     details = {"curve": pl.DataFrame({"row": row, "said": said, "say": say})}
-    lines = {topic: line for topic, line in prepared.protocol.words.items() if topic != "reference"}
-    protocol, counts = prepared.protocol.with_words(lines), first.cells().counts
-    return Findings("recalibrate", table, protocol, counts, [], details=details, facts=facts)
+    counts = first.cells().counts
+    return Findings(
+        "recalibrate", table, prepared.protocol, counts, [], details=details, facts=facts
+    )
 
 
 def _members(group: Ints, size: int) -> list[Ints]:

@@ -61,7 +61,7 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Record:
+class SampledCells:
     """Every scored cell, with as many of their cases as may be held in memory."""
 
     question: Ints  # for each cell, as are the next three
@@ -73,12 +73,12 @@ class Record:
     starts: Ints  # each batch's first cell
 
     @classmethod
-    def of(cls, prepared: Prepared) -> "Record":
+    def of(cls, prepared: Prepared) -> "SampledCells":
         """Gather every batch's cells and its share of the sample."""
         cells = max(prepared.pairs, 1)
         widest = option_counts(prepared.data.questions, 1)[prepared.in_play].max(initial=1)
         rate = max(MOST_HELD, cells) / (cells * widest)
-        batches = prepared.map(_batch_record, largest_weight(prepared), rate)
+        batches = prepared.map(_batch_cells, largest_weight(prepared), rate)
         starts = np.cumsum([0, *(len(batch.question) for batch in batches[:-1])])
         samples = [batch.sample for batch in batches]
         return cls(
@@ -123,7 +123,7 @@ def _as_cases(scorer: BatchScorer, stated: WeightedForecasts) -> Cases:
     )
 
 
-def _batch_record(scorer: BatchScorer, largest: float, rate: float) -> Record:
+def _batch_cells(scorer: BatchScorer, largest: float, rate: float) -> SampledCells:
     """List one batch's cells, and sample at most about `rate` cases from each."""
     stated, batch = WeightedForecasts.of(scorer, largest), scorer.batch
     cases, first = _as_cases(scorer, stated), np.flatnonzero(run_starts(stated.cell))
@@ -138,4 +138,6 @@ def _batch_record(scorer: BatchScorer, largest: float, rate: float) -> Record:
     if np.diff(first, append=len(cases.cell)).max(initial=0) > rate:
         kept = systematic_weights(cases.cell, cases.weight, question + entrant * np.sqrt(2), rate)
         sample = replace(cases, weight=kept).take(np.flatnonzero(kept))
-    return Record(question, entrant, weight, made, sample, sample is cases, np.zeros(1, np.int64))
+    return SampledCells(
+        question, entrant, weight, made, sample, sample is cases, np.zeros(1, np.int64)
+    )

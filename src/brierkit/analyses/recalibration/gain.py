@@ -8,7 +8,7 @@ import numpy as np
 from brierkit.analyses.evidence import (
     Series,
 )
-from brierkit.analyses.recalibration.cases import Record
+from brierkit.analyses.recalibration.cases import SampledCells
 from brierkit.analyses.recalibration.maps import Map
 from brierkit.arrays import Floats, Ints, count_by, max_by, stable_order
 from brierkit.engine import Prepared
@@ -32,12 +32,12 @@ class HeldOutLosses:
 
 
 def held_out_losses(
-    prepared: Prepared, record: Record, rows: Rows, tested: list[Map], tested_by: Ints
+    prepared: Prepared, scored: SampledCells, rows: Rows, tested: list[Map], tested_by: Ints
 ) -> HeldOutLosses:
     """Score every judged cell before and after the map that it was held out from."""
     totals = np.zeros((3, len(tested_by)))
     least, most = np.full(len(rows), np.inf), np.full(len(rows), -np.inf)
-    for cases in record.every_case(prepared):
+    for cases in scored.every_case(prepared):
         # Sorted by map, each map's cases are one slice.
         order = stable_order(tested_by[cases.cell] - UNJUDGED)
         cases = cases.take(order[np.count_nonzero(tested_by[cases.cell] == UNJUDGED) :])
@@ -51,7 +51,7 @@ def held_out_losses(
         with np.errstate(invalid="ignore"):
             possible = np.where(before == after, 0, before - after)  # two infinite losses tie
         happened, row = (cases.outcome, np.arange(len(cases.cell))), rows.code[cases.cell]
-        share = cases.weight / record.weight[cases.cell]
+        share = cases.weight / scored.weight[cases.cell]
         for total, losses in zip(totals, (before, after, possible), strict=True):
             with np.errstate(invalid="ignore"):
                 np.add.at(total, cases.cell, losses[happened] * share)
@@ -64,7 +64,7 @@ def held_out_losses(
 
 def gain_columns(
     prepared: Prepared,
-    record: Record,
+    scored: SampledCells,
     rows: Rows,
     key: Ints,
     losses: HeldOutLosses,
@@ -74,9 +74,9 @@ def gain_columns(
     protocol, row, question = (
         prepared.protocol,
         rows.code[losses.cell],
-        record.question[losses.cell],
+        scored.question[losses.cell],
     )
-    units = Units.of(row, record.weight[losses.cell], len(rows), key[losses.cell])
+    units = Units.of(row, scored.weight[losses.cell], len(rows), key[losses.cell])
     with np.errstate(invalid="ignore"):
         # The interval allows for the worst outcome, though it may not have happened yet.
         gain = bounded_mean(units, units.merged(losses.gain), losses.least, losses.most)

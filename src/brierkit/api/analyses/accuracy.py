@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @analysis(
-    "brierkit.analyses.scorecard:ScoreOptions",
+    "brierkit.analyses.score:ScoreOptions",
     "brierkit.platforms:PlatformOptions",
     purpose="How good are they, and do they beat the base rate?",
     example="forecasts.csv --questions questions.csv --reference crowd",
@@ -100,7 +100,7 @@ def score(
     (0.1575, 0.37, 4)
     """
     keywords = all_keywords(locals())
-    from brierkit.analyses.scorecard import ScoreOptions, scorecard
+    from brierkit.analyses.score import ScoreOptions, scorecard
     from brierkit.api.loading import load_with_protocol
     from brierkit.api.result import Result
     from brierkit.platforms import PlatformOptions

@@ -1,10 +1,10 @@
 """Whether A adds anything to B: the gain from blending them."""
 
 from brierkit.analyses.findings import Findings
+from brierkit.views.blocks import signed
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import Chart
 from brierkit.views.charts.shapes import MOST_DOTS, dot_plot, first_of, named, score_name
-from brierkit.views.documents.combine import signed
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:

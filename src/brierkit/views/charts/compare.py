@@ -1,13 +1,12 @@
 """Two forecasters: the difference between them, and each question."""
 
 import math
-from functools import partial
 
 import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.rules.registry import rule_of
-from brierkit.views.blocks import number
+from brierkit.views.blocks import number, signed
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, Chart, axis, marks, reach
 from brierkit.views.charts.shapes import (
@@ -42,7 +41,7 @@ def difference(findings: Findings) -> Chart:
         named(findings, findings.rows.head(MOST_DOTS), "Difference"),
         measure,
         ("difference", "low", "high"),
-        partial(number, sign="+"),
+        signed,
         {"A tie": 0},
     )
 

@@ -5,11 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import percent
+from brierkit.views.blocks import percent, precise
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import Chart
 from brierkit.views.charts.shapes import MOST_DOTS, dot_plot, first_of, named, score_title
-from brierkit.views.documents.contest import precise
 
 
 def drawings(findings: Findings) -> dict[str, Drawing]:

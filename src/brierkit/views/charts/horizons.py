@@ -6,16 +6,15 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.horizons import HorizonFacts
-from brierkit.views.blocks import number, span
+from brierkit.views.blocks import number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import DASHED, ORANGE, Chart, axis, marks, reach
 from brierkit.views.charts.shapes import (
-    BAR,
     DOT,
     LINE,
     colour_key,
     coloured,
-    lines,
+    score_series,
     score_title,
     texts,
 )
@@ -38,23 +37,10 @@ def by_horizon(findings: Findings) -> Chart:
     rows = rows.with_columns(x=step % len(names) + (step // len(names) - (count - 1) / 2) * 0.05)
     reference = rows.drop_nulls("reference_score") if count == 1 else rows.clear()
     bottom, top = reach(*rows.select("score", "low", "high"), reference["reference_score"])
-    tips = texts(
-        rows,
-        lambda row: (
-            f"{row['name'][:100]}, at {row['at']}: {number(row['score'])} "
-            f"(95% interval {span(row['low'], row['high'])})"
-        ),
-    )
-    ends = {"y": pl.col("low").clip(bottom, top), "y2": pl.col("high").clip(bottom, top)}
+    dashed = {"color": ORANGE, "strokeDash": DASHED}
     layers = [
-        marks(
-            "line", reference, {"color": ORANGE, "strokeDash": DASHED}, x="x", y="reference_score"
-        ),
-        marks("rule", rows, BAR, x="x", color="color", **ends),
-        *lines(rows, x="x", y="score"),
-        marks(
-            "circle", rows, DOT | {"size": 110}, x="x", y="score", color="color", description=tips
-        ),
+        marks("line", reference, dashed, x="x", y="reference_score"),
+        *score_series(rows, str, bottom, top, DOT | {"size": 110}),
     ]
     key = colour_key(rows)
     if count == 1 and len(names) <= MOST_FIGURES:

@@ -6,9 +6,13 @@ from dataclasses import replace
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import number, span
-from brierkit.views.charts.chart import Chart, axis, marks, reach
-from brierkit.views.charts.shapes import BAR, DOT, colour_key, coloured, lines, score_title, texts
+from brierkit.views.charts.chart import Chart, axis, reach
+from brierkit.views.charts.shapes import (
+    colour_key,
+    coloured,
+    score_series,
+    score_title,
+)
 
 LEAD_TIME = re.compile(r"(?i)(?<![a-z])(horizon|lead(time)?|ahead|steps?|fhr|fxx)(?![a-z])")
 MOST_TICKS = 12  # values that each get a tick
@@ -60,19 +64,7 @@ def score_lines(findings: Findings) -> Chart:
     # A few very wide intervals must not flatten the lines.
     least, most = reach(rows["score"], margin=MOST_ROOM)
     bottom, top = reach(rows["score"], *rows.select(pl.col("low", "high").clip(least, most)))
-    tips = texts(
-        rows,
-        lambda row: (
-            f"{row['name'][:100]}, at {row['at']:g}: {number(row['score'])} "
-            f"(95% interval {span(row['low'], row['high'])})"
-        ),
-    )
-    ends = {"y": pl.col("low").clip(bottom, top), "y2": pl.col("high").clip(bottom, top)}
-    layers = [
-        marks("rule", rows.drop_nulls(["low", "high"]), BAR, x="x", color="color", **ends),
-        *lines(rows, x="x", y="score"),
-        marks("circle", rows, DOT, x="x", y="score", color="color", description=tips),
-    ]
+    layers = score_series(rows, "{:g}".format, bottom, top)
     x = axis(name, left, right, grid=False)
     if len(steps) <= MOST_TICKS:
         x["axis"] |= {"values": steps, "format": "~g"}

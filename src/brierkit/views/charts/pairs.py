@@ -1,12 +1,11 @@
 """Every pair of several forecasters: the difference between their scores."""
 
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import number
+from brierkit.views.blocks import signed
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import BLUE, GREY, Chart
 from brierkit.views.charts.shapes import dot_plot, first_of, named, score_name
@@ -36,7 +35,7 @@ def pairs(findings: Findings) -> Chart:
         rows,
         f"Difference: {score_name(findings.protocol)} ({side.lower()} favours the first)",
         ("difference", "low", "high"),
-        partial(number, sign="+"),
+        signed,
         {"A tie": 0},
     )
     return replace(

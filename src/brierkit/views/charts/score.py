@@ -19,7 +19,7 @@ from brierkit.views.charts.shapes import (
     score_title,
     texts,
 )
-from brierkit.views.documents.score import answered_different_questions, best_first, signed
+from brierkit.views.documents.score import answered_different_questions, best_first, signed_skill
 from brierkit.views.notes import nouns_of
 
 SCORE = ("score", "low", "high")
@@ -97,7 +97,7 @@ def skills(findings: Findings) -> Chart:
         named(findings, rows.head(MOST_DOTS)),
         "Skill (higher is better)",
         ("skill", "skill_low", "skill_high"),
-        signed,
+        signed_skill,
         {"A tie": 0},
     )
 

@@ -103,6 +103,28 @@ def lines(rows: pl.DataFrame, style: Spec | None = None, **channels: Any) -> lis
     ]
 
 
+def score_series(
+    rows: pl.DataFrame, at: Callable[[Any], str], bottom: float, top: float, dot: Spec = DOT
+) -> list[Spec]:
+    """Draw each series' `score` along `x` as joined dots, with intervals cut at the plot's edges.
+
+    `at` formats the column `at`, by which a dot's tooltip says where it is.
+    """
+    tips = texts(
+        rows,
+        lambda row: (
+            f"{row['name'][:100]}, at {at(row['at'])}: {number(row['score'])} "
+            f"(95% interval {span(row['low'], row['high'])})"
+        ),
+    )
+    ends = {"y": pl.col("low").clip(bottom, top), "y2": pl.col("high").clip(bottom, top)}
+    return [
+        marks("rule", rows.drop_nulls(["low", "high"]), BAR, x="x", color="color", **ends),
+        *lines(rows, x="x", y="score"),
+        marks("circle", rows, dot, x="x", y="score", color="color", description=tips),
+    ]
+
+
 def diagonal(low: float = 0, high: float = 1) -> Spec:
     """Draw the dashed line on which x equals y."""
     style = {"color": MUTED, "strokeDash": DASHED, "strokeWidth": 1}

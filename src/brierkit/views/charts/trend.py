@@ -3,11 +3,11 @@
 import polars as pl
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import number
+from brierkit.views.blocks import day, number
 from brierkit.views.charts import Drawing
 from brierkit.views.charts.chart import DASHED, MUTED, Chart, axis, date_axis, marks, reach
 from brierkit.views.charts.shapes import BAR, DOT, colour_key, detail, lines, score_title, texts
-from brierkit.views.documents.trend import OVERCONFIDENCE, day, gap_name
+from brierkit.views.documents.trend import OVERCONFIDENCE, gap_name
 
 EACH_DOT = "Each dot is the mean of one period."
 

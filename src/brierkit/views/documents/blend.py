@@ -6,9 +6,16 @@ from functools import partial
 from brierkit.analyses.combination.pair import BlendFacts
 from brierkit.analyses.findings import Findings
 from brierkit.data import Note, plural
-from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number
-from brierkit.views.documents.combine import AVERAGED, signed
-from brierkit.views.notes import OVERLAPPING, evidence_words, nouns, sample_words, shortage
+from brierkit.views.blocks import Block, Table, count, figure, interval, labels, number, signed
+from brierkit.views.documents.combine import AVERAGED
+from brierkit.views.notes import (
+    LITTLE_EVIDENCE,
+    OVERLAPPING,
+    evidence_words,
+    nouns,
+    sample_words,
+    shortage,
+)
 
 
 def describe(findings: Findings) -> Findings:
@@ -99,10 +106,7 @@ def _verdict(findings: Findings, facts: BlendFacts) -> str:
         return verdict
     unproven = f"on {questions}, a blend brought no clear gain."
     if shortage(row["n"], facts.units[0]):
-        return (
-            f"{a} is not shown to add to {b}: {unproven} That is little evidence, so ask again "
-            "when more have resolved."
-        )
+        return f"{a} is not shown to add to {b}: {unproven} {LITTLE_EVIDENCE}"
     if (row["weight_a_low"] or 0) > 0:
         return (
             f"{a} seems to know something that {b} does not: its weight is clearly above zero. "

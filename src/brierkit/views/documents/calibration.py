@@ -20,10 +20,12 @@ from brierkit.views.blocks import (
     labels,
     number,
     percent,
+    precise,
     span,
+    stated_percent,
 )
 from brierkit.views.documents.calibration_verdict import describe, facts_of
-from brierkit.views.documents.score import buckets_table, precise
+from brierkit.views.documents.score import buckets_table
 from brierkit.views.hits import hits_blocks
 from brierkit.views.notes import nouns_of
 
@@ -53,11 +55,6 @@ def body(findings: Findings) -> list[Block]:
     if findings.protocol.numeric:
         return intervals or (_numeric_detail(findings) if one else _numeric_table(findings))
     return [*(_detail(findings) if one else _table(findings)), *intervals]
-
-
-def p_value(value: float | None) -> str:
-    """Format a p-value to three decimals, or as "<0.001"."""
-    return "<0.001" if value is not None and value < 0.001 else number(value)
 
 
 def _two_places(value: float | None) -> str:
@@ -126,7 +123,7 @@ def _numeric_detail(findings: Findings) -> list[Block]:
     facts.append(("Score", f"{precise(row['score'])}; {findings.protocol.direction}"))
     coverage, ranks = findings.details["coverage"], findings.details["ranks"]
     held = [
-        Column("Interval", lambda line: f"{line['level'] * 100:.6g}%"),
+        Column("Interval", lambda line: stated_percent(line["level"])),
         figure("Held", "observed", percent),
         interval("observed_low", "observed_high", percent),
     ]

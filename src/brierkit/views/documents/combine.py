@@ -18,6 +18,7 @@ from brierkit.views.blocks import (
     interval,
     labels,
     number,
+    signed,
 )
 from brierkit.views.charts.chart import shown
 from brierkit.views.notes import evidence_words
@@ -68,11 +69,6 @@ def columns(findings: Findings) -> list[Column]:
     name = "skill" if _has_reference(findings) else "gain"
     limits = interval(f"{name}_low", f"{name}_high", signed)
     return [*scores, figure(name.capitalize(), name, signed), limits]
-
-
-def signed(value: float | None) -> str:
-    """Format a figure with its sign."""
-    return number(value, sign="+")
 
 
 def row_name(row: dict[str, Any]) -> str:

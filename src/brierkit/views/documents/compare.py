@@ -24,11 +24,12 @@ from brierkit.views.blocks import (
     interval,
     label,
     labels,
-    number,
+    p_value,
     percent,
+    precise,
+    signed,
     span,
 )
-from brierkit.views.documents.calibration import p_value
 from brierkit.views.notes import (
     Nouns,
     caveat_notes,
@@ -41,9 +42,6 @@ from brierkit.views.notes import (
 )
 
 FAILURES_NAMED = 2
-
-precise = partial(number, digits=4)
-signed = partial(number, digits=4, sign="+")
 
 
 def describe(findings: Findings) -> Findings:
@@ -240,8 +238,8 @@ def body(findings: Findings) -> list[Block]:
         count("N", "n"),
         figure("A", "score_a"),
         figure("B", "score_b"),
-        figure("A - B", "difference", partial(number, sign="+")),
-        interval("low", "high", partial(number, sign="+")),
+        figure("A - B", "difference", signed),
+        interval("low", "high", signed),
         figure("p", "p_value", p_value),
         Column("Better", _winner),
     ]
@@ -278,8 +276,9 @@ def _card(findings: Findings, row: dict[str, Any]) -> list[Block]:
     question = nouns_of(findings).question
     if row["n"]:
         favoured = row["b"] if findings.protocol.higher_is_better else row["a"]
+        change = partial(precise, sign="+")
         difference = (
-            f"{signed(row['difference'])} (95% interval {span(row['low'], row['high'], signed)}) "
+            f"{change(row['difference'])} (95% interval {span(row['low'], row['high'], change)}) "
             f"on {plural(row['n'], question)}; below 0 favours {favoured}"
         )
         facts += [("Difference", difference), ("p-value", p_value(row["p_value"]))]

@@ -26,6 +26,7 @@ from brierkit.views.blocks import (
     labels,
     number,
     percent,
+    precise,
 )
 
 MOST_NAMED = 3  # of those who share first place
@@ -33,8 +34,6 @@ ASSUMPTION = (
     "Chances assume that the crowd's median forecasts are right, and that the open questions "
     "are independent and all resolve. A tie splits the chance."
 )
-
-precise = partial(number, digits=4)
 
 
 def describe(findings: Findings) -> Findings:

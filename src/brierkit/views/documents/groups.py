@@ -1,15 +1,11 @@
 """Groups of forecasters, set against each other on the questions that they share."""
 
-from functools import partial
-
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.group_comparison import GroupComparison
-from brierkit.views.blocks import Table, count, figure, interval, labels, number
+from brierkit.views.blocks import Table, count, figure, interval, labels, signed
 from brierkit.views.notes import Nouns, sample_words, shortage
 
 FEW_FORECASTERS = 10  # in a group
-
-signed = partial(number, sign="+")
 
 
 def group_verdict(groups: GroupComparison, called: Nouns) -> str:

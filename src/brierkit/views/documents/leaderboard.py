@@ -33,6 +33,7 @@ from brierkit.views.blocks import (
     labels,
     number,
     percent,
+    precise,
     span,
 )
 from brierkit.views.documents.calls import question_columns
@@ -69,8 +70,6 @@ METHOD_WORDS = {
         "on the questions both answered. Below 1 is better; the intervals are approximate."
     ),
 }
-
-precise = partial(number, digits=4)
 
 
 def describe(findings: Findings) -> Findings:

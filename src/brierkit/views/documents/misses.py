@@ -4,7 +4,7 @@ from typing import Any
 
 from brierkit.analyses.calibration.hits import FURTHEST
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import Block, Column, Table, figure, label, labels
+from brierkit.views.blocks import Block, Column, Table, figure, label, labels, stated_percent
 from brierkit.views.hits import times
 
 
@@ -27,7 +27,7 @@ def amount(value: float) -> str:
 
 def stated_interval(low: float, high: float, level: float) -> str:
     """Word an interval, such as "10 to 20 (90%)"."""
-    return f"{amount(low)} to {amount(high)} ({level * 100:.6g}%)"
+    return f"{amount(low)} to {amount(high)} ({stated_percent(level)})"
 
 
 def _width_needed(row: dict[str, Any]) -> str:

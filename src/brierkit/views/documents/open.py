@@ -3,10 +3,9 @@
 from typing import Any
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import Block, Column, Table, label
+from brierkit.views.blocks import Block, Column, Table, day, label
 from brierkit.views.documents.misses import amount, stated_interval
 from brierkit.views.documents.recalibrate import chance
-from brierkit.views.documents.trend import day
 
 
 def body(findings: Findings) -> list[Block]:

@@ -1,7 +1,6 @@
 """Every pair of several forecasters: the verdict, and a table with a row for each pair."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -19,9 +18,9 @@ from brierkit.views.blocks import (
     interval,
     label,
     labels,
-    number,
+    p_value,
+    signed,
 )
-from brierkit.views.documents.calibration import p_value
 from brierkit.views.documents.compare import comparison_notes
 from brierkit.views.notes import caveat_notes, evidence_words
 
@@ -88,7 +87,6 @@ def _winner(row: dict[str, Any]) -> str:
 
 def body(findings: Findings) -> list[Block]:
     """Lay out a row for each pair."""
-    signed = partial(number, sign="+")
     columns = [
         *labels(findings),
         label("a", "A"),

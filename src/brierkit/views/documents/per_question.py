@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from brierkit.analyses.findings import Findings
-from brierkit.views.blocks import LISTED_ROWS, Block, Table, figure, labels
+from brierkit.views.blocks import LISTED_ROWS, Block, Table, figure, labels, precise
 from brierkit.views.documents.calls import question_columns
 from brierkit.views.documents.score import describe as describe
-from brierkit.views.documents.score import partly_matched, precise
+from brierkit.views.documents.score import partly_matched
 
 
 def body(findings: Findings) -> list[Block]:

@@ -9,7 +9,14 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.recalibration import RecalibrationFacts
 from brierkit.data import Note
 from brierkit.views.blocks import Block, Column, Table, count, figure, interval, labels, number
-from brierkit.views.notes import OVERLAPPING, evidence_words, nouns, sample_words, shortage
+from brierkit.views.notes import (
+    LITTLE_EVIDENCE,
+    OVERLAPPING,
+    evidence_words,
+    nouns,
+    sample_words,
+    shortage,
+)
 
 METHODS = {
     "auto": "An average of several maps and of no change, each weighted by its evidence.",
@@ -27,6 +34,7 @@ def describe(findings: Findings) -> Findings:
     facts, protocol = findings.facts, findings.protocol
     assert isinstance(facts, RecalibrationFacts)
     lines = {**protocol.words, **evidence_words(facts.evidence)}
+    lines.pop("reference", None)
     if facts.first_forecasts:
         lines["timing"] = "Each answer's first forecast. Any prices are weighted by time."
     lines["method"] = METHODS.get(facts.map.method, facts.map.method)
@@ -124,7 +132,7 @@ def _verdict(rows: pl.DataFrame, facts: RecalibrationFacts) -> str:
         return f"{LEAVE}: on {questions}, this map made the score worse."
     verdict = f"{LEAVE}: on {questions}, recalibrating brought no clear gain."
     if shortage(row["n"], int(facts.units[0])):
-        verdict += " That is little evidence, so ask again when more have resolved."
+        verdict += f" {LITTLE_EVIDENCE}"
     return verdict
 
 

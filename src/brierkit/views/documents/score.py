@@ -1,14 +1,13 @@
 """The scorecard: a card for one row, a table for several."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.pooled import without_reference_row
-from brierkit.analyses.scorecard import ScoreFacts
+from brierkit.analyses.score import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import Protocol
 from brierkit.views.blocks import (
@@ -25,6 +24,7 @@ from brierkit.views.blocks import (
     labels,
     number,
     percent,
+    precise,
     span,
 )
 from brierkit.views.hits import hits_blocks, judged_by_hits, with_hits_verdict
@@ -33,11 +33,9 @@ from brierkit.views.score_verdict import score_verdict
 
 ROUGH_BELOW = 30  # questions; skill intervals can be too narrow there
 
-precise = partial(number, digits=4)
 
-
-def signed(value: float | None, digits: int = 2) -> str:
-    """Format a number with its sign, and with more digits if it would look like zero."""
+def signed_skill(value: float | None, digits: int = 2) -> str:
+    """Format a skill with its sign, and with more digits if it would look like zero."""
     if value is not None and 1e-12 < abs(value) < 10.0**-digits / 2:
         return f"{value:+.1g}"
     return number(value, digits, "+")
@@ -116,7 +114,10 @@ def score_columns(rows: pl.DataFrame) -> list[Column]:
     if partly_matched(rows):
         columns.append(figure("Matched", "matched_score", precise))
     if has_skill:
-        columns += [figure("Skill", "skill", signed), interval("skill_low", "skill_high", signed)]
+        columns += [
+            figure("Skill", "skill", signed_skill),
+            interval("skill_low", "skill_high", signed_skill),
+        ]
     columns.append(count("Matched N", "matched_n") if counts_differ else count("N", "n"))
     coverage = figure("Coverage", "coverage", percent)
     return [*columns, replace(coverage, spare=(rows["coverage"] == 1).all())]
@@ -180,9 +181,9 @@ def _reference_line(row: dict[str, Any], scores_differ: bool) -> str:
 
 def _skill_line(row: dict[str, Any]) -> str:
     level = "rough 95% interval" if row["matched_n"] < ROUGH_BELOW else "95% interval"
-    limits = span(row["skill_low"], row["skill_high"], signed)
+    limits = span(row["skill_low"], row["skill_high"], signed_skill)
     on = f" on {plural(row['matched_n'], 'question')}" if row["matched_n"] < row["n"] else ""
-    return f"{signed(row['skill'], 3)}{on} ({level} {limits}); 0 is a tie, 1 is perfect"
+    return f"{signed_skill(row['skill'], 3)}{on} ({level} {limits}); 0 is a tie, 1 is perfect"
 
 
 def _questions_line(row: dict[str, Any]) -> str:

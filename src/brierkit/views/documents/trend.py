@@ -1,7 +1,7 @@
 """The trend: whether the score or overconfidence is changing, and the record period by period."""
 
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -16,13 +16,15 @@ from brierkit.views.blocks import (
     Facts,
     Table,
     count,
+    day,
     figure,
     interval,
     labels,
     number,
+    p_value,
+    signed,
     span,
 )
-from brierkit.views.documents.calibration import p_value
 from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
 
 OVERCONFIDENCE = "the confidence stated, less how often it was right"
@@ -73,19 +75,9 @@ def body(findings: Findings) -> list[Block]:
     return [Table(rows.sort(surest, nulls_last=True, maintain_order=True), columns), key]
 
 
-def signed(value: float | None) -> str:
-    """Format a change in a score."""
-    return number(value, 3, "+")
-
-
 def points(share: float | None) -> str:
     """Format a difference of shares in percentage points."""
     return number(None if share is None else 100 * share, 1, "+")
-
-
-def day(time: datetime) -> str:
-    """Format a date, such as 3 Mar 2025."""
-    return f"{time.day} {time:%b %Y}"
 
 
 def gap_name(protocol: ResolvedProtocol) -> str:

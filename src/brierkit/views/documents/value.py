@@ -21,6 +21,7 @@ from brierkit.views.blocks import (
     labels,
     number,
     percent,
+    signed,
     span,
 )
 from brierkit.views.notes import evidence_words, nouns, sample_words, shortage
@@ -97,7 +98,6 @@ def _columns() -> list[Column]:
 
 
 def _paired_columns(rows: pl.DataFrame) -> list[Column]:
-    signed = partial(number, sign="+")
     return [
         figure(rows["a"][0], "net_benefit_a"),
         figure(rows["b"][0], "net_benefit_b"),

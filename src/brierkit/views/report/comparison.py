@@ -1,10 +1,8 @@
 """The report on two forecasters, which leads with their paired difference."""
 
-from functools import partial
-
 from brierkit.analyses.findings import Findings
 from brierkit.rules.registry import rule_of
-from brierkit.views.blocks import Text, number, span
+from brierkit.views.blocks import Text, number, signed, span
 from brierkit.views.charts import charts
 from brierkit.views.charts.chart import shown
 from brierkit.views.documents import body
@@ -13,8 +11,6 @@ from brierkit.views.report.parts import Beside, KeyFigure, Part, Results, Sectio
 from brierkit.views.report.terms import terms
 
 LONGEST_NAME = 40
-
-signed = partial(number, sign="+")
 
 
 def comparison_figures(found: Findings) -> list[KeyFigure]:

@@ -12,11 +12,12 @@ from brierkit.views.blocks import (
     interval,
     label,
     percent,
+    precise,
     span,
 )
 from brierkit.views.charts.leaderboard import leaders
 from brierkit.views.documents.leaderboard import METHOD_WORDS
-from brierkit.views.documents.score import precise, score_columns
+from brierkit.views.documents.score import score_columns
 from brierkit.views.report.forecasters import forecaster_table
 from brierkit.views.report.parts import Part, Results, Section
 from brierkit.views.report.terms import terms

@@ -4,12 +4,12 @@ from brierkit.analyses.calibration.diagnosis import CLEAR
 from brierkit.analyses.calibration.hits import Hits
 from brierkit.analyses.findings import Findings
 from brierkit.data import plural
-from brierkit.views.blocks import Text, percent, span
+from brierkit.views.blocks import Text, day, percent, span
 from brierkit.views.charts import charts
 from brierkit.views.charts.hits import hit_rates
 from brierkit.views.documents import body
 from brierkit.views.documents.calibration_verdict import MEANINGS, facts_of
-from brierkit.views.documents.trend import SHORT_RECORD, day
+from brierkit.views.documents.trend import SHORT_RECORD
 from brierkit.views.hits import hits_advice, hits_blocks, hits_verdict, times, width_limits
 from brierkit.views.notes import shortage
 from brierkit.views.report.parts import Beside, KeyFigure, Part, Results, Section

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from brierkit.analyses.scorecard import ScoreFacts
+from brierkit.analyses.score import ScoreFacts
 from brierkit.data import plural
 from brierkit.rules.registry import rule_of
-from brierkit.views.blocks import number, percent, span
+from brierkit.views.blocks import day, number, percent, span
 from brierkit.views.charts.chart import shown
 from brierkit.views.documents.running_score import DATE_WORDS, dating
-from brierkit.views.documents.score import signed
+from brierkit.views.documents.score import signed_skill
 from brierkit.views.hits import judged_by_hits
 from brierkit.views.notes import nouns_of, sample_words
 from brierkit.views.report.comparison import comparison_figures
@@ -35,7 +35,7 @@ def scope(results: Results) -> str:
     who = plural(len(names), "forecaster") if len(names) > 1 else names[0]
     who = f"{shown(who)} on " if who else ""
     times = results["running"].rows["time"]
-    first, last = (f"{time.day} {time:%b %Y}" if time else "" for time in (times[0], times[-1]))
+    first, last = (day(time) if time else "" for time in (times[0], times[-1]))
     period = f"{DATE_WORDS[dated][1]} from {first} to {last}" if first != last else ""
     return f"{who}{questions}{period}."
 
@@ -77,12 +77,12 @@ def key_figures(results: Results) -> list[KeyFigure]:
         )
     ]
     if row["skill"] is not None:
-        limits = span(row["skill_low"], row["skill_high"], signed)
+        limits = span(row["skill_low"], row["skill_high"], signed_skill)
         figures += [
             ("Reference's score", number(row["reference_score"]), _reference_words(results)),
             (
                 "Skill" + overall,
-                signed(row["skill"]),
+                signed_skill(row["skill"]),
                 f"0 is a tie, 1 is perfect\n95%: {limits}",
             ),
         ]
