@@ -41,7 +41,7 @@ def stable_order(*keys: NDArray[np.integer[Any]]) -> Ints:
             run = np.cumsum(first.take(tied), dtype=np.int64)
             order[part][tied] = items.take(stable_order(run, *(key.take(items) for key in rest)))
 
-    in_threads(break_ties, _blocks_of_runs(starts))
+    in_threads(break_ties, blocks_of_runs(starts))
     return order
 
 
@@ -77,7 +77,7 @@ def _radix_order(values: NDArray[np.uint32]) -> Ints:
     return order.take(np.argsort(upper.take(order), kind="stable"))
 
 
-def _blocks_of_runs(starts: Flags) -> list[slice]:
+def blocks_of_runs(starts: Flags) -> list[slice]:
     """Cut runs of items into slices that each hold one run, or whole runs within one block."""
     if len(starts) <= 2 * BLOCK:
         return [slice(None)]
@@ -105,6 +105,11 @@ def as_slice(positions: Ints) -> Ints | slice:
 def constant(value: Any, size: int) -> NDArray[Any]:
     """Repeat a value as a read-only array, which takes no memory."""
     return np.broadcast_to(value, size)
+
+
+def is_constant(values: NDArray[Any]) -> bool:
+    """Test whether an array is a `constant` with at least one item."""
+    return len(values) > 0 and values.strides == (0,)
 
 
 def run_starts(keys: NDArray[Any]) -> Flags:

@@ -1,5 +1,6 @@
 """The covariance of sums over clusters or over time, estimated from the terms themselves."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,12 +26,12 @@ class Clustering:
         """The degrees of freedom of each sample's covariance."""
         return np.where(self.serial, cosine_waves(self.counts), self.counts - 1)
 
-    def covariance(self, terms: Floats) -> Floats:
-        """Estimate the covariance of each sample's sums, from terms shaped (variables, items).
+    def covariance(self, terms: Iterable[Floats]) -> Floats:
+        """Estimate the covariance of each sample's sums, from each variable's terms.
 
         Independent units are not centred, as befits a test that the sums have mean 0.
         """
-        sums = sum_by(self.unit, terms, self.counts.sum())
+        sums = np.array([sum_by(self.unit, variable, self.counts.sum()) for variable in terms])
         sample = np.repeat(np.arange(len(self.counts)), self.counts)
         covariance = cross_products(sample, sums, len(self.counts))
         if self.serial.any():

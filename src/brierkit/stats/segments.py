@@ -1,11 +1,20 @@
 """Many samples laid end to end in one array, so that all can be fitted at once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.runtime import cached_property
+
+
+def times_powers(values: Floats, x: Floats, count: int) -> Iterator[Floats]:
+    """Yield values·xᵏ for k from 0, one at a time to save memory."""
+    yield values
+    for _ in range(count - 1):
+        values = values * x
+        yield values
 
 
 @dataclass(frozen=True)
@@ -60,11 +69,7 @@ class Segments:
 
     def power_sums(self, values: Floats, x: Floats, count: int) -> Floats:
         """Compute each segment's Σ values·xᵏ for k from 0, shaped (count, segments)."""
-        sums = [self.sums(values)]
-        for _ in range(count - 1):
-            values = values * x
-            sums.append(self.sums(values))
-        return np.array(sums)
+        return np.array([self.sums(terms) for terms in times_powers(values, x, count)])
 
     def select(self, chosen: Flags) -> tuple["Segments", Flags]:
         """Keep the chosen segments, and return them with a mark on their items."""

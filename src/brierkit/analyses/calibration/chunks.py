@@ -16,8 +16,10 @@ from brierkit.arrays import (
     Floats,
     Ints,
     as_slice,
+    blocks_of_runs,
     constant,
     count_by,
+    is_constant,
     ratio,
     run_starts,
     stable_order,
@@ -107,7 +109,9 @@ def split_into_chunks(forecasts: Columns, dependence: Dependence, resamples: int
         """Gather the forecasts of a range of rows, in order."""
         start, stop = rows
         own = by_row[first_forecast[start] : first_forecast[stop]]
-        row = np.repeat(np.arange(stop - start), lengths[start:stop])
+        row = constant(0, len(own))
+        if stop - start > 1:
+            row = np.repeat(np.arange(stop - start), lengths[start:stop])
         these = as_slice(own)
         own = own.take(sort_order(row, forecasts["event"][these], forecasts["p"][these]))
         columns = [forecasts[name] for name in ("event", "p", "weight", "yes", "squared_weight")]
@@ -120,8 +124,7 @@ def split_into_chunks(forecasts: Columns, dependence: Dependence, resamples: int
 
 def _take(values: NDArray[Any], at: Ints) -> NDArray[Any]:
     """Select values by position. A `constant` stays one, and so takes no memory."""
-    is_constant = len(values) and not values.strides[0]
-    return constant(values[0], len(at)) if is_constant else values.take(at)
+    return constant(values[0], len(at)) if is_constant(values) else values.take(at)
 
 
 def fit_chunks(chunks: list[Chunk], settings: FitSettings) -> ChunkFit:
@@ -137,22 +140,34 @@ def sum_chunk_losses(chunks: list[Chunk], settings: FitSettings) -> tuple[LossSu
 
 def _chunk_losses(chunk: Chunk, settings: FitSettings) -> tuple[LossSums, Floats]:
     """Compute only a chunk's `losses` and `chance_loss`, as `_fit_chunk` does."""
-    distinct = chunk.forecasts.merge_ties()
-    chance_loss = np.full(distinct.row_count, np.nan)
+    chance_loss, pooled = np.full(chunk.forecasts.row_count, np.nan), chunk.forecasts.pool_events()
     if chunk.dependence.independent.any():
-        pooled = distinct.pool_events()
-        chance_loss, _ = _chance_and_curve(chunk, distinct, pooled, 1, settings)
-    return sum_losses(distinct, settings.bins.of(distinct.p), settings.loss), chance_loss
+        chance_loss, _ = _chance_and_curve(chunk, pooled, 1, settings)
+    return _sum_losses(chunk.forecasts, pooled, settings), chance_loss
+
+
+def _sum_losses(
+    forecasts: SortedForecasts, pooled: SortedForecasts, settings: FitSettings
+) -> LossSums:
+    """Sum the losses of each event's own fit, a few events at a time."""
+
+    def of_events(some: SortedForecasts) -> LossSums:
+        distinct = some.merge_ties()
+        return sum_losses(distinct, settings.bins.of(distinct.p), settings.loss)
+
+    if not forecasts.event.any():
+        return of_events(pooled)  # whose isotonic fit serves the curve too
+    blocks = blocks_of_runs(forecasts.event_starts)
+    return LossSums.total(in_threads(lambda block: of_events(forecasts.take(block)), blocks))
 
 
 def _fit_chunk(chunk: Chunk, settings: FitSettings) -> ChunkFit:
     """Compute every figure and chart table of a chunk's rows."""
     forecasts, dependence, unit = chunk.forecasts, chunk.dependence, chunk.unit
     steps = settings.chart_steps
-    distinct = forecasts.merge_ties()
-    pooled = distinct.pool_events()
+    pooled = forecasts.pool_events()
 
-    resampling = in_background(_chance_and_curve, chunk, distinct, pooled, steps, settings)
+    resampling = in_background(_chance_and_curve, chunk, pooled, steps, settings)
     auc, roc = curves.roc_curve(pooled, steps)
     histogram, murphy = curves.histogram(pooled, steps), curves.murphy_diagram(pooled, steps)
 
@@ -170,7 +185,7 @@ def _fit_chunk(chunk: Chunk, settings: FitSettings) -> ChunkFit:
         curve_p_value=curve_test(forecasts, dependence, unit),
         worst_option=worst_option,
     )
-    losses = sum_losses(distinct, settings.bins.of(distinct.p), settings.loss)
+    losses = _sum_losses(forecasts, pooled, settings)
 
     chance_loss, curve = resampling()
     charts = {"curve": curve, "histogram": histogram, "murphy": murphy, "roc": roc}
@@ -180,11 +195,7 @@ def _fit_chunk(chunk: Chunk, settings: FitSettings) -> ChunkFit:
 
 
 def _chance_and_curve(
-    chunk: Chunk,
-    distinct: SortedForecasts,
-    pooled: SortedForecasts,
-    steps: int,
-    settings: FitSettings,
+    chunk: Chunk, pooled: SortedForecasts, steps: int, settings: FitSettings
 ) -> tuple[Floats, ChartTable]:
     """Resample the rows with independent forecasts, for their chance level and their curve's band.
 
@@ -193,8 +204,7 @@ def _chance_and_curve(
     independent = chunk.dependence.independent
     forecasts = merge_for_resampling(chunk.forecasts)
     if forecasts is not chunk.forecasts:  # the curve is then drawn on the same grid as its band
-        distinct = forecasts.merge_ties()
-        pooled = distinct.pool_events()
+        pooled = forecasts.pool_events()
     positions = curves.curve_positions(pooled, steps)
     low, high = np.full((2, len(positions)), np.nan)
     chance_loss = np.full(forecasts.row_count, np.nan)
@@ -205,9 +215,8 @@ def _chance_and_curve(
         among_resampled = (np.cumsum(independent[pooled.row]) - 1)[positions[banded]]
         if not resampled.all():
             forecasts = forecasts.take(resampled)
-            distinct = distinct.take(independent[distinct.row])
         level = consistency_resampling(
-            forecasts, distinct, among_resampled, settings.resamples, settings.loss
+            forecasts, among_resampled, settings.resamples, settings.loss
         )
         low[banded], high[banded] = level.band_low, level.band_high
         chance_loss[independent] = level.miscalibration[independent]

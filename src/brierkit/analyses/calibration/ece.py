@@ -1,67 +1,13 @@
 """Each row's expected calibration errors with their chance levels, and observed over expected."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.statistics import SufficientStatistics
 from brierkit.arrays import Floats, Ints, count_by, dense, ratio, stable_order, sum_by
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import Columns, cached_property, in_threads
+from brierkit.runtime import Columns, in_threads
 from brierkit.stats import calibration_error, intervals
-
-
-@dataclass(frozen=True)
-class _Events:
-    """Yes/no forecasts, whose weights sum to 1 in each row."""
-
-    row_count: int
-    row: Ints
-    event: Ints
-    p: Floats
-    weight: Floats
-    squared_weight: Floats
-    residual: Floats  # weight × (outcome − p)
-
-    @classmethod
-    def of(cls, forecasts: Columns, statistics: SufficientStatistics) -> "_Events":
-        """Give a table like `SufficientStatistics.forecasts` its rows, and rescale its weights."""
-        row, size = statistics.row_of(forecasts["cell"]), len(statistics.rows)
-        p, total = forecasts["p"], sum_by(row, forecasts["weight"], size)
-        if size > 1:
-            total = total.take(row)
-        weight, squared = forecasts["weight"] / total, forecasts["squared_weight"] / total / total
-        residual = forecasts["yes"] / total - weight * p
-        return cls(size, row, forecasts["event"], p, weight, squared, residual)
-
-    @cached_property
-    def variance(self) -> Floats:
-        """The variance of each residual, if the forecast is calibrated."""
-        return self.squared_weight * self.p * (1 - self.p)
-
-    def binned_error(self, bins: Bins) -> tuple[Floats, Floats]:
-        """Compute each row's ECE and its chance level. Each event has its own bins."""
-        per_row = (int(self.event.max(initial=0)) + 1) * len(bins)
-        key = bins.of(self.p)
-        if self.row_count * per_row > len(bins):
-            key += self.event * np.int64(len(bins)) + self.row * per_row
-        slots, slot = dense(key)
-        terms = self.residual, self.weight, self.squared_weight, self.weight * self.p, self.variance
-        residual, *sums = in_threads(lambda values: sum_by(slot, values, len(slots)), terms)
-        chance = calibration_error.expected_absolute_sum(*sums)
-        row, error = slots // per_row, np.abs(residual)
-        return sum_by(row, error, self.row_count), sum_by(row, chance, self.row_count)
-
-    def smooth_error(self, with_chance: bool) -> tuple[Floats, Floats]:
-        """Compute each row's smooth ECE, and its chance level or else NaN."""
-        size = self.row_count
-        order = stable_order(self.row) if size > 1 else slice(None)
-        row, p = self.row[order], self.p[order]
-        error = calibration_error.smooth_ece(row, p, self.residual[order], size)
-        if not with_chance:
-            return error, np.full(size, np.nan)
-        return error, calibration_error.chance_smooth_ece(row, p, self.variance[order], size)
 
 
 def error_columns(statistics: SufficientStatistics) -> Columns:
@@ -78,28 +24,73 @@ def _ece_columns(statistics: SufficientStatistics) -> Columns:
     bins = settings.bins
     if bins.automatic:
         bins = Bins.equal(calibration_error.DEFAULT_BINS)
-    events = _Events.of(statistics.top_labels or statistics.forecasts, statistics)
-    present = count_by(events.row, size) > 0
+    judged = statistics.top_labels or statistics.forecasts
+    row = statistics.row_of(judged["cell"])
+    present = count_by(row, size) > 0
     independent = present & statistics.dependence.independent
 
-    ece, chance_ece = events.binned_error(bins)
-    smooth, chance_smooth = events.smooth_error(with_chance=bool(independent.any()))
+    ece, chance_ece = _binned_error(judged, row, size, bins)
+    smooth, chance_smooth = _smooth_error(judged, row, size, with_chance=bool(independent.any()))
     classwise = chance_classwise = np.full(size, np.nan)
     if settings.shared_options and not rule_of(statistics.prepared.protocol).ordered:
         options = statistics.forecasts
         if not (of_options := options["event"] > 0).all():
             options = {name: each[of_options] for name, each in options.items()}
-        by_class = _Events.of(options, statistics)
-        has_classes = count_by(by_class.row, size) > 0
-        classwise, chance_classwise = np.where(has_classes, by_class.binned_error(bins), np.nan)
+        row = statistics.row_of(options["cell"])
+        classwise, chance_classwise = _binned_error(options, row, size, bins)
     return {
-        "ece": np.where(present, ece, np.nan),
+        "ece": ece,
         "chance_ece": np.where(independent, chance_ece, np.nan),
         "smooth_ece": np.where(present, smooth, np.nan),
         "chance_smooth_ece": np.where(independent, chance_smooth, np.nan),
         "classwise_ece": classwise,
         "chance_classwise_ece": np.where(independent, chance_classwise, np.nan),
     }
+
+
+def _binned_error(forecasts: Columns, row: Ints, size: int, bins: Bins) -> tuple[Floats, Floats]:
+    """Compute each row's ECE and its chance level, or NaN for an empty row.
+
+    `forecasts` is a table like `SufficientStatistics.forecasts`. Each event has its own bins.
+    """
+    event, p = forecasts["event"], forecasts["p"]
+    per_row = (int(event.max(initial=0)) + 1) * len(bins)
+    key = bins.of(p)
+    if size * per_row > len(bins):
+        key += event * np.int64(len(bins))
+        key += row * per_row
+    slots, slot = dense(key)
+
+    def in_bins(values: Floats) -> Floats:
+        return sum_by(slot, values, len(slots))
+
+    def mean_by_row(values: Floats) -> Floats:
+        """Sum the bins' values in each row, over the row's weight."""
+        return ratio(sum_by(slots // per_row, values, size), sum_by(slots // per_row, weight, size))
+
+    columns = [forecasts[name] for name in ("yes", "weight", "squared_weight")]
+    yes, weight, squared_weight = in_threads(in_bins, columns)
+    expected = in_bins(forecasts["weight"] * p)
+    variance = in_bins(p * (1 - p) * forecasts["squared_weight"])
+    chance = calibration_error.expected_absolute_sum(weight, squared_weight, expected, variance)
+    return mean_by_row(np.abs(yes - expected)), mean_by_row(chance)
+
+
+def _smooth_error(
+    forecasts: Columns, row: Ints, size: int, with_chance: bool
+) -> tuple[Floats, Floats]:
+    """Compute each row's smooth ECE, and its chance level or else NaN."""
+    order = stable_order(row) if size > 1 else slice(None)
+    row, p, weight = row[order], forecasts["p"][order], forecasts["weight"][order]
+    total = sum_by(row, weight, size)
+    if size > 1:
+        total = total.take(row)
+    residual = (forecasts["yes"][order] - weight * p) / total
+    error = calibration_error.smooth_ece(row, p, residual, size)
+    if not with_chance:
+        return error, np.full(size, np.nan)
+    variance = forecasts["squared_weight"][order] / total / total * p * (1 - p)
+    return error, calibration_error.chance_smooth_ece(row, p, variance, size)
 
 
 def _observed_over_expected(statistics: SufficientStatistics) -> Columns:

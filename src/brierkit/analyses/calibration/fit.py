@@ -115,7 +115,7 @@ def pooled_slope(prepared: Prepared) -> tuple[float, float, float]:
     if not len(summary.rows):
         return np.nan, np.nan, np.nan
     (chunk,) = chunks
-    pooled = chunk.forecasts.merge_ties().pool_events()
+    pooled = chunk.forecasts.pool_events()
     fit = fit_slopes(chunk.forecasts, pooled, chunk.dependence, chunk.unit)
     return float(fit.slope[0]), float(fit.slope_low[0]), float(fit.slope_high[0])
 

@@ -94,7 +94,8 @@ def roc_curve(forecasts: SortedForecasts, steps: int) -> tuple[Floats, ChartTabl
     area = forecasts.row_sums(no_share * (true_positive - yes_share / 2))
 
     drawn = _thin(forecasts.event_starts, (true_positive + false_positive) / 2, steps)
-    kept = np.flatnonzero(drawn & defined[forecasts.row])[::-1]
+    kept = np.flatnonzero(drawn)[::-1]
+    kept = kept[defined[forecasts.row[kept]]]
     origins = np.zeros(np.count_nonzero(defined))
     row = np.append(np.flatnonzero(defined), forecasts.row[kept])
     order = np.argsort(row, kind="stable")
@@ -114,8 +115,7 @@ def _thin(first: Flags, position: Floats, steps: int) -> Flags:
 
 def _cross_tabulate(forecasts: SortedForecasts, column: Ints, width: int, values: Floats) -> Floats:
     """Sum the values into a table shaped (rows, width), given columns that rise with p."""
-    place = forecasts.row * width + column
-    runs = Segments.of(run_starts(place))
-    sums = np.zeros(forecasts.row_count * width)
-    sums[place.take(runs.starts)] = runs.sums(values)
-    return sums.reshape(-1, width)
+    runs = Segments.of(run_starts(column) | forecasts.row_starts)
+    sums = np.zeros((forecasts.row_count, width))
+    sums[forecasts.row[runs.starts], column[runs.starts]] = runs.sums(values)
+    return sums

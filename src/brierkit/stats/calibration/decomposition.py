@@ -36,6 +36,11 @@ class LossSums:
     bucket_luck: Floats  # what fitting the buckets' rates to the outcomes gains by luck
     base_rate_luck: Floats  # the same for the base rate
 
+    @classmethod
+    def total(cls, parts: list["LossSums"]) -> "LossSums":
+        """Add up the sums of separate events."""
+        return cls(*np.sum([list(vars(part).values()) for part in parts], axis=0))
+
 
 def sum_losses(distinct: SortedForecasts, bucket: Ints, expected_loss: ExpectedLoss) -> LossSums:
     """Sum the losses of both decompositions, given forecasts with ties merged and their buckets."""
@@ -130,17 +135,14 @@ def merge_for_resampling(forecasts: SortedForecasts) -> SortedForecasts:
 
 
 def consistency_resampling(
-    forecasts: SortedForecasts,
-    distinct: SortedForecasts,
-    positions: Ints,
-    resamples: int,
-    expected_loss: ExpectedLoss,
+    forecasts: SortedForecasts, positions: Ints, resamples: int, expected_loss: ExpectedLoss
 ) -> ChanceLevel:
     """Draw outcomes from the forecasts themselves, and refit the isotonic curve each time.
 
-    `distinct` is `forecasts` with ties merged, and `positions` are the items of it at which the
-    band is wanted. The draws are seeded, so the result is always the same.
+    `positions` are where the band is wanted, among the forecasts once their ties are merged. The
+    draws are seeded, so the result is always the same.
     """
+    distinct = forecasts.merge_ties()
     curves = np.empty((resamples, len(positions)))
     all_yes, recalibrated_loss = np.zeros(len(distinct)), np.zeros(distinct.row_count)
     # Several resamples are fitted at once, laid end to end.
@@ -149,8 +151,9 @@ def consistency_resampling(
     done = 0
     for yes in _draw_outcomes(forecasts, resamples, at_once):
         fit = isotonic.fit(yes.ravel(), weight[: yes.size], starts[: yes.size])
-        fitted = np.repeat(fit.rate, np.diff(fit.start, append=yes.size)).reshape(yes.shape)
-        curves[done : done + len(yes)] = fitted.take(positions, axis=1)
+        if len(positions):
+            fitted = np.repeat(fit.rate, np.diff(fit.start, append=yes.size)).reshape(yes.shape)
+            curves[done : done + len(yes)] = fitted.take(positions, axis=1)
         recalibrated_loss += _isotonic_loss(distinct, fit, expected_loss)
         all_yes += yes.sum(axis=0)
         done += len(yes)

@@ -3,8 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from brierkit.arrays import Flags, Floats, Ints, run_starts, stable_order
+from brierkit.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    constant,
+    is_constant,
+    marked,
+    run_starts,
+    stable_order,
+    sum_by,
+)
 from brierkit.rules import isotonic
 from brierkit.runtime import cached_property, in_threads
 from brierkit.stats.sandwich import Clustering
@@ -15,7 +26,7 @@ def sort_order(row: Ints, event: Ints, p: Floats) -> Ints:
     """Return the order that sorts forecasts by row, then event, then probability."""
     bits = p.view(np.int64)  # a probability's bits sort as it does
     if event.any():
-        return stable_order(row, event.astype(np.int64), bits)
+        return stable_order(row, event, bits)
     return stable_order(row, bits)
 
 
@@ -39,14 +50,21 @@ class SortedForecasts:
         return len(self.p)
 
     @cached_property
+    def row_starts(self) -> Flags:
+        """A mark on the first item of each row."""
+        return marked(np.array([0]), len(self)) if is_constant(self.row) else run_starts(self.row)
+
+    @cached_property
     def event_starts(self) -> Flags:
         """A mark on the first item of each event of each row."""
-        return run_starts(self.row) | run_starts(self.event)
+        if is_constant(self.event):
+            return self.row_starts
+        return self.row_starts | run_starts(self.event)
 
     @cached_property
     def segments(self) -> Segments:
         """A segment for each row that has forecasts."""
-        return Segments.of(run_starts(self.row))
+        return Segments.of(self.row_starts)
 
     @cached_property
     def rows_present(self) -> Ints:
@@ -76,8 +94,8 @@ class SortedForecasts:
         sums[self.rows_present] = self.segments.sums(values)
         return sums
 
-    def take(self, chosen: Ints | Flags) -> "SortedForecasts":
-        """Select items by position or by mask."""
+    def take(self, chosen: Ints | Flags | slice) -> "SortedForecasts":
+        """Select items by position, by mask or by slice."""
         floats = (each[chosen] for each in (self.p, self.weight, self.yes, self.squared_weight))
         return SortedForecasts(self.row_count, self.row[chosen], self.event[chosen], *floats)
 
@@ -101,8 +119,8 @@ class SortedForecasts:
         """Add up each run's weights, and give it its first probability."""
         return SortedForecasts(
             self.row_count,
-            row=self.row.take(runs.starts),
-            event=self.event.take(runs.starts),
+            row=self.row[runs.starts],
+            event=self.event[runs.starts],
             p=self.p.take(runs.starts),
             weight=runs.sums(self.weight),
             yes=runs.sums(self.yes),
@@ -110,14 +128,38 @@ class SortedForecasts:
         )
 
     def pool_events(self) -> "SortedForecasts":
-        """Treat all the events of a row as one, merging the ties that this makes."""
+        """Treat all the events of a row as one, and merge its ties."""
         if not self.event.any():
-            return self
-        event = np.zeros_like(self.event)
-        order = sort_order(self.row, event, self.p)
-        floats = self.p, self.weight, self.yes, self.squared_weight
+            return self.merge_ties()
+        if self.row_count == 1 and is_constant(self.weight) and is_constant(self.squared_weight):
+            return self._count_probabilities()
+        distinct = self.merge_ties()
+        event = np.zeros_like(distinct.event)
+        order = sort_order(distinct.row, event, distinct.p)
+        floats = distinct.p, distinct.weight, distinct.yes, distinct.squared_weight
         ordered = in_threads(lambda values: values.take(order), floats)
-        return SortedForecasts(self.row_count, self.row, event, *ordered).merge_ties()
+        return SortedForecasts(self.row_count, distinct.row, event, *ordered).merge_ties()
+
+    def _count_probabilities(self) -> "SortedForecasts":
+        """Pool one row's equally weighted forecasts, by counting how often each value was given.
+
+        Only the probabilities need sorting. Those that came true are then found by a search.
+        """
+        ordered = pl.Series(self.p.view(np.int64)).sort().to_numpy().view(np.float64)
+        ties = Segments.of(run_starts(ordered))
+        p, weight = ordered[ties.starts], self.weight[0]
+        came_true = np.flatnonzero(self.yes > 0)
+        came_true = came_true[stable_order(self.p[came_true].view(np.int64))]  # to search in order
+        hits = sum_by(np.searchsorted(p, self.p[came_true]), self.yes[came_true] / weight, len(p))
+        return SortedForecasts(
+            row_count=1,
+            row=constant(0, len(p)),
+            event=constant(0, len(p)),
+            p=p,
+            weight=ties.lengths * weight,
+            yes=hits * weight,
+            squared_weight=ties.lengths * self.squared_weight[0],
+        )
 
 
 @dataclass(frozen=True)

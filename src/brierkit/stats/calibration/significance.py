@@ -22,7 +22,7 @@ from brierkit.stats.score_tests import (
     poisson_p_value,
     upset_p_value,
 )
-from brierkit.stats.segments import Segments
+from brierkit.stats.segments import Segments, times_powers
 
 LEVEL = 0.05
 FURTHER_SHARE = 0.2  # of the level, for each test that a row gets beyond the two-part test
@@ -235,12 +235,8 @@ def curve_test(forecasts: SortedForecasts, dependence: Dependence, unit: Ints | 
     if unit is not None and robust.any():
         test = StandardisedScore.of(sums, moments(forecasts.weight**2 * spread), squared_weight)
         units = dependence.clustering(unit)
-        scores = np.empty((CURVE_TERMS, len(x)))
-        scores[0] = residual
-        for power in range(1, CURVE_TERMS):
-            np.multiply(scores[power - 1], x, out=scores[power])
         robust_p = test.robust_p_value(
-            units.covariance(scores)[rows],
+            units.covariance(times_powers(residual, x, CURVE_TERMS))[rows],
             moments(residual**2),
             units.freedom[rows],
             units.serial[rows],

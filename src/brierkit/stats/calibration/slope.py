@@ -114,15 +114,14 @@ def _sandwich_design_effect(
     The model gives the variance for independent forecasts. The residuals give only the factor by
     which dependence raises it, since near a perfect fit they are all too small.
     """
-    kept = np.isin(forecasts.row, rows)
-    if not kept.all():
+    if len(rows) < len(forecasts.rows_present):
+        kept = np.isin(forecasts.row, rows)
         forecasts, unit = forecasts.take(kept), unit[kept]
     segments, weight = forecasts.segments, forecasts.weight
     samples = Samples(segments, logistic.log_odds(forecasts.p, segments), weight, forecasts.yes)
     fitted = special.expit(samples.linear(fit.line))
-    residual = forecasts.yes - weight * fitted
     centred = _centred_predictor(samples, fit)
-    scores = residual * centred
+    scores = (forecasts.yes - weight * fitted) * centred
     by_unit = dependence.clustering(unit).covariance(scores[None])[rows, 0, 0]
     count = dependence.units[rows]
     # Fitting two coefficients shrinks the residuals.
