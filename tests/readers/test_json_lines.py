@@ -20,11 +20,15 @@ FIRST = [
     '{"p": 0.5, "why": "é"}',
     '{"x": 0.5, "y": 1}',
     '[{"p": 0.5}]',
+    '[{"role": "user", "content": "é\\n", "refusal": null}]',
+    '{"x": 3, "y": 1}',
+    "[]",
 ]
 LATER = [
     *FIRST,
     *("2.0", "1e400", "NaN", "Inf", "01", "9007199254740993", "18446744073709551615"),
     *('"\\ud800"', '"\\udc00"', '"\\u0000"', '"a\tb"', "[]", "[0.5, null]", "[1, 0]", "{}"),
+    *('{"x": 2}', '[{"role": "user"}]', '["a", null]', "[null]", "[[1]]", "[true]"),
     *('{"why": "no"}', '{"p": "high"}', '1, "a": 2', '1, "b": 2', '1}{"a": 2', "1} x", "1,"),
 ]
 
@@ -66,9 +70,21 @@ def test_a_late_record_of_another_type(first, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["", "\n", "{}", "null\n", "[1]\n", "7", '{"id": 1,', "\0"])
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\n\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\n\n", "\r\n\r\n", "\n \n", "\n" * 70])
 def test_line_ends_and_last_lines(ending, newline, monkeypatch):
     check_same((lines(["0.5"] * 12) + ending).replace("\n", newline).encode(), monkeypatch)
+
+
+def test_options_keep_each_record_s_order(monkeypatch):
+    records = [{"p": {"a": 0.25, "b": 0.75}}] * 12 + [{"p": {"b": 0.25, "a": 0.75}}]
+    check_same("\n".join(map(json.dumps, records)).encode(), monkeypatch)
+
+
+def test_a_model_s_log_is_read_by_arrow():
+    record = {"usage": {"tokens": 7}, "tags": ["é"], "messages": [{"role": "user"}], "p": [1, 0]}
+    sheet = json_lines.read_regular_lines("log", f"{json.dumps(record)}\n\n".encode() * 20)
+    cells = ('{"tokens": 7}', 7, '["\\u00e9"]', '[{"role": "user"}]', [1.0, 0.0])
+    assert sheet.frame.rows() == [cells] * 20
 
 
 def test_regular_records_become_no_python_objects():

@@ -27,6 +27,7 @@ _WRAPPING_KEYS = (*_FORECAST_KEYS, "results", "data", "records", "items", "rows"
 _TYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Float64, date: pl.Date}
 _MOST_FIELDS = 200  # an object with more keys than this is a lookup table, and stays one column
 _SAMPLE = 200  # objects, from which to tell whether they hold numbers
+_JSON = json.JSONEncoder(default=str, skipkeys=True, check_circular=False)
 
 NamedColumn = tuple[str, Any]
 Record = Mapping[Any, Any]
@@ -325,10 +326,10 @@ def _series(name: str, values: pl.Series | list[Any]) -> pl.Series:
             return pl.Series(lists, dtype=pl.List(pl.Float64))
     except (OverflowError, TypeError, UnicodeError):
         pass  # a number too large for its type, or half of a surrogate pair
-    return pl.Series([_text(name, value) for value in values], dtype=pl.String)
+    return pl.Series([cell_text(name, value) for value in values], dtype=pl.String)
 
 
-def _text(name: str, value: Any) -> str | None:
+def cell_text(name: str, value: Any) -> str | None:
     """Convert a value to text: a time as ISO 8601, and a list or dict as JSON."""
     if value is None or (isinstance(value, float) and value != value):
         return None
@@ -340,6 +341,6 @@ def _text(name: str, value: Any) -> str | None:
             inside = (v.values() if isinstance(v, dict) else v for v in level)
             level = [v for items in inside for v in items if isinstance(v, list | tuple | dict)]
             if not level:
-                return json.dumps(value, default=str, skipkeys=True)
+                return _JSON.encode(value)
         raise limits.too_deep(name)
     return str(value).encode(errors="replace").decode()
