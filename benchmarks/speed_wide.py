@@ -44,6 +44,17 @@ def json_lines(rows, text_bytes=0):
     return path
 
 
+def model_log(rows):
+    """JSON Lines as a language model's harness writes them, with messages and token counts."""
+    records = pl.read_ndjson(json_lines(rows, 1_000)).iter_rows(named=True)
+    with (path := FOLDER / f"log-{rows}.jsonl").open("w") as file:
+        for row, record in enumerate(records):
+            record["messages"] = [{"role": "assistant", "content": record.pop("reasoning")}]
+            record["usage"] = {"prompt_tokens": row % 900, "completion_tokens": 250}
+            print(json.dumps(record), file=file)
+    return path
+
+
 def row_per_option(forecasts, options):
     random, path = np.random.default_rng(0), FOLDER / f"options-{forecasts}-{options}.parquet"
     forecast, option = np.divmod(np.arange(forecasts * options), options)
@@ -98,6 +109,7 @@ def races():
     for name, path in {
         "1M JSON lines": json_lines(1_000_000),
         "50,000 JSON lines with 4 KB of unused text": json_lines(50_000, 4_000),
+        "50,000 JSON lines with messages and usage": model_log(50_000),
     }.items():
         peer = {"DuckDB": partial(duckdb_mean, path)}
         yield Race(f"score: {name}", partial(scores, path), peer, 0.5)

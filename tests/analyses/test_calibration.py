@@ -256,6 +256,22 @@ def test_shared_options_are_decomposed_one_by_one():
     assert whole["chance_miscalibration"] == approx(chance, rel=0.05)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_classes_are_fitted_in_blocks_and_ranked_together(weighted, monkeypatch):
+    monkeypatch.setattr("brierkit.runtime.BLOCK", 100)
+    monkeypatch.setattr("brierkit.arrays.BLOCK", 100)
+    rng = np.random.default_rng(3)
+    p, outcome = rng.multinomial(20, np.ones(12) / 12, 60) / 20, rng.integers(12, size=60)
+    weight = rng.uniform(0.5, 2, 60) if weighted else np.ones(60)
+    (whole,) = bk.calibration(outcome, p, weights=weight).rows.to_dicts()
+    won, weights = outcome[:, None] == np.arange(12), np.broadcast_to(weight[:, None], p.shape)
+    pairs = np.outer(weights[won], weights[~won])
+    ahead = (np.sign(p[won][:, None] - p[~won]) + 1) / 2
+    assert whole["auc"] == approx(np.average(ahead, weights=pairs))
+    each = [isotonic.decompose(won[:, k], p[:, k], weight) for k in range(12)]
+    assert whole["discrimination"] == approx(sum(part.discrimination for part in each))
+
+
 def test_two_options_are_tested_like_yes_and_no():
     data = sample(200, slope=0.5)
     sides = {

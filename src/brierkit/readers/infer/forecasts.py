@@ -157,8 +157,8 @@ def _unnamed(free: Sequence[Column]) -> list[Column]:
     other = headers.STATISTIC | headers.IDENTIFIER
     unknown = [c for c in free if not c.says(other - {"no"}) and c.rank("outcome") > SURE]
     if fractions := [column for column in unknown if column.is_fractions]:
-        others = [c for c in free if c not in fractions and _is_entrant(c, fractions, free)]
-        return [column for column in free if column in fractions or column in others]
+        known = set(fractions)
+        return [c for c in free if c in known or _is_entrant(c, fractions, free)]
     if any(_is_named_chance(column) and not column.is_calls for column in free):
         return []
     unknown = [c for c in unknown if not c.says(headers.POINTS | headers.PERIOD)]

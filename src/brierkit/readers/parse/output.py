@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, count_by, marked, stable_order
+from brierkit.arrays import Flags, Ints, count_by, dense, marked, stable_order
 from brierkit.data import FORECAST_SCHEMA, RECORD, CountedNote, Counts, Forecasts, plural
 from brierkit.errors import quote
 from brierkit.readers.codes import differs
@@ -160,11 +160,22 @@ def _one_row_per_forecast(
     changes = differs(own, forecast, heads)
     if varying := [c for c, changed in zip(own, changes, strict=True) if live[changed].any()]:
         members = np.flatnonzero(live)
-        keys = [forecast] if position is None else [forecast, position]
-        members = members.take(stable_order(*(key.take(members) for key in keys)))
-        sizes = count_by(forecast.take(members), len(heads))
-        merged = merged.with_columns(as_lists(c.gather(members), sizes) for c in varying)
+        forecast = forecast.take(members)
+        place = np.zeros_like(members) if position is None else position.take(members)
+        members = members.take(_order_within(forecast, place))
+        sizes = count_by(forecast, len(heads))
+        merged = merged.with_columns(as_lists(c.rechunk().gather(members), sizes) for c in varying)
     return merged
+
+
+def _order_within(forecast: Ints, position: Positions) -> Ints:
+    """Order rows by forecast and position. Where no two share both, their ranks give the order."""
+    pairs, rank = dense(forecast * (int(position.max()) + 1) + position)
+    if len(pairs) < len(rank):
+        return stable_order(rank)
+    order = np.empty_like(rank)
+    order[rank] = np.arange(len(rank))
+    return order
 
 
 def _until_thin(row_status: RowStatus, rows: ForecastRows) -> dict[str, pl.Series]:
