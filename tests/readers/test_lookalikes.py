@@ -5,6 +5,7 @@ import io
 import pytest
 from readers.support import brier, load, text, upload, workbook, zipped
 
+import brierkit as bk
 from brierkit.errors import InputError
 from brierkit.readers import Upload
 
@@ -102,3 +103,10 @@ def test_an_xls_workbook():
 def test_a_binary_workbook_is_refused():
     with pytest.raises(InputError, match=r"Save it as \.xlsx"):
         load(Upload("a.xlsb", zipped({"[Content_Types].xml": "", "xl/workbook.bin": ""})))
+
+
+def test_a_column_of_certainties_among_people_is_named_and_can_be_scored():
+    table = {"Ann": [0.7, 0.2, 0.9], "Bob": [0.6, 0.4, 0.5], "Cy": [1, 0, 1], "outcome": [1, 0, 0]}
+    assert any("'Cy'" in note.message for note in bk.score(table).notes)
+    rows = bk.score(table, columns=["p=Ann,Bob,Cy"], wide="forecasters").rows
+    assert rows.filter(forecaster="Cy")["score"].item() == pytest.approx(1 / 3)

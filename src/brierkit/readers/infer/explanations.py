@@ -11,7 +11,7 @@ from brierkit.readers.infer import evidence, headers
 from brierkit.readers.infer.columns import Column
 from brierkit.readers.infer.evidence import Pair
 from brierkit.readers.infer.forecasts import Forecast, are_opposed
-from brierkit.readers.infer.headers import LIKELY, SURE
+from brierkit.readers.infer.headers import LIKELY, SURE, UNNAMED
 from brierkit.readers.infer.pairs import unused_columns, verdict_of
 from brierkit.readers.tables import Claim, fold
 
@@ -58,8 +58,9 @@ def judges_prediction(pair: Pair) -> bool:
 def rival_notes(pair: Pair, reference: str | None) -> list[Note]:
     """Name the other columns that could have been `p` or the outcome."""
     forecast, sample = pair.forecast, pair.sample
-    if forecast.shape == "forecasters" and not forecast.given:
-        return _without_chances(pair)
+    if forecast.shape == "forecasters":
+        passed_over = _passed_over(pair, reference)
+        return passed_over if forecast.given else [*_without_chances(pair), *passed_over]
     if forecast.shape != "single" or not forecast.is_binary:
         return []
     unused = [c for c in unused_columns(pair) if fold(c.name) != fold(reference or "")]
@@ -88,6 +89,28 @@ def _without_chances(pair: Pair) -> list[Note]:
     if not names:
         return []
     return [Note("no_chances", f"Not scored, for want of any probability: {listing(names)}.")]
+
+
+def _passed_over(pair: Pair, reference: str | None) -> list[Note]:
+    """Name the columns that may be more people, such as one who says only 0 and 1."""
+    if pair.forecast.rank < UNNAMED:
+        return []
+    other = headers.STATISTIC | headers.IDENTIFIER | headers.PERIOD
+    names = [
+        column.name
+        for column in unused_columns(pair)
+        if column.is_numeric
+        and column.could_be_chances
+        and not (column.counts_rows or column.says(other) or column.rank("outcome") < UNNAMED)
+        and fold(column.name) != fold(reference or "")
+    ]
+    if not names:
+        return []
+    text = (
+        f"Not scored, though they could be forecasters: {listing(names)}. To score them, put all "
+        "columns in one unit and list them: --col p=A,B,C --wide forecasters."
+    )
+    return [Note("rival_column", text)]
 
 
 def _could_be_p(column: Column, pair: Pair) -> bool:
