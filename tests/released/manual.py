@@ -105,7 +105,27 @@ RESULTS = {
         MATCH, columns={"p": "home,draw,away"}, unit="decimal-odds", margin="shin"
     ),
 }
-# The examples in docstrings are left out: they state their figures, and run as tests.
+# These write a file, which the command after them reads.
+WRITE_THEN_READ = {
+    "new-plan/leaderboard": (
+        f"freeze {CONTEST} -o plan.toml",
+        f"leaderboard {CONTEST} --plan plan.toml",
+    ),
+    "new-plan/score-daily": (
+        f"freeze {CONTEST} --every 1d -o daily.toml",
+        f"score {CONTEST} --plan daily.toml",
+    ),
+    "new-tidy/score": (f"tidy {LOG} -o tidied", "score tidied"),
+}
+CHARTS = {
+    "reliability": lambda: bk.calibration(LOG).plot("reliability"),
+    "murphy": lambda: bk.calibration(LOG).plot("murphy"),
+    "roc": lambda: bk.calibration(LOG).plot("roc"),
+    "running": lambda: bk.score(LOG).plot("running"),
+    "question": lambda: bk.score("examples/market.csv").plot("question=q01"),
+}
+# The examples in docstrings are left out: they state their figures, and run as tests. So do those
+# of scikit-learn, xarray and the trade archives, which stand unchanged in today's manual.
 ARRAYS = {
     "brier": lambda: bk.brier_score(Y, P),
     "brier-readme": lambda: bk.brier_score(Y, [0.7, 0.4, 0.6, 0.3]),
@@ -115,6 +135,7 @@ ARRAYS = {
     "labels": lambda: bk.brier_score(["rain", "dry"], [0.8, 0.3], yes="rain"),
     "positions": lambda: bk.brier_score([0, 1], CHANCES),
     "options": lambda: bk.brier_score(["win", "draw"], CHANCES, options=LABELS),
+    "frame": lambda: bk.brier_score(["win", "draw"], pl.DataFrame(CHANCES, LABELS, orient="row")),
     "crps": lambda: bk.rules.crps_ensemble([3, 5], [[1, 2, 4, 7], [2, 6, np.nan, 10]]),
     "wis": lambda: bk.rules.wis(13, VALUES, LEVELS, parts=True).score,
 }
@@ -123,6 +144,12 @@ ARRAYS = {
 def all_figures():
     """Each example's figures, by name."""
     found = {name: _command_figures(command) for name, command in COMMANDS.items()}
+    for name, (write, read) in WRITE_THEN_READ.items():
+        assert CliRunner().invoke(main, shlex.split(write), catch_exceptions=False).exit_code == 0
+        found[name] = _command_figures(read)
+    for name, draw in CHARTS.items():
+        drawn = draw().rows.select(pl.selectors.numeric())
+        found[f"chart/{name}"] = drawn.to_dict(as_series=False)
     for name, run in RESULTS.items():
         found[name] = _figures(run().to_dict())
     for name, run in REPORTS.items():
