@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from readers.support import text
 
+import brierkit as bk
 from brierkit.errors import InputError, UsageError
 from brierkit.readers.expressions import Expression
 
@@ -84,3 +85,13 @@ def test_where(where, kept):
 def test_where_names_a_cell_that_is_no_number():
     with pytest.raises(InputError, match=r"'volume'.*'lots'"):
         text(LOG + ".4,1,lots,news\n", where="volume > 9")
+
+
+def test_an_outcome_is_worked_out_from_the_column_that_is_given():
+    cases = {
+        "true_label": ["cat", "dog", "owl", "cat"],
+        "pred_label": ["cat", "dog", "cat", "owl"],
+        "confidence": [0.9, 0.8, 0.6, 0.7],
+    }
+    card = bk.score(cases, columns={"p": "confidence", "outcome": "true_label"})
+    assert card.rows["score"][0] == pytest.approx((0.01 + 0.04 + 0.36 + 0.49) / 4)

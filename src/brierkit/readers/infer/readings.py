@@ -69,7 +69,8 @@ def read_forecasts(pair: Pair, context: Context, question: tuple[str, ...] | Non
         moments = [c for c in optional.free if not c.is_numeric and c.is_dates]
         optional.take("time", sorted(moments, key=lambda c: c.says(headers.STARTED))[:1])
     roles = {role: names for role, names in optional.roles.items() if names}
-    expressions = expressions_in(roles | sample.given, sample.frame)
+    # The outcome may be an expression about the column that --col gives as the outcome.
+    expressions = expressions_in(sample.given | roles, sample.frame)
     in_rows = roles.keys() & {"option", "quantile", "sample"}
     keys = Keys(
         sample,
