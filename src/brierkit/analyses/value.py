@@ -231,7 +231,7 @@ def _paired_cases(
         for who in pair
     )
     both, windows = a.beside(b), scorer.batch.windows
-    question = np.searchsorted(both.clock.bounds, both.edges[:-1], "right") - 1
+    question = both.clock.question_at(both.edges[:-1])
     own = scorer.spans.where(scorer.spans.entrant == pair[0])
     cells = scorer.cell_means((own, b.over(own)))
     tick_weight = np.zeros(len(windows))

@@ -248,7 +248,7 @@ def _field_moments(answers: Answers, clock: Clock, spans: Spans) -> tuple[Flags,
     if by_time.all():
         return by_time, spans.start[:0]
     ticks = np.sort(spans.start[spans.cell_starts()])
-    question = np.searchsorted(clock.bounds, ticks, "right") - 1
+    question = clock.question_at(ticks)
     earliest = run_starts(question)
     cut_short = spans.end < clock.bounds[1:].take(spans.question)
     moving = answers.by_question(answers.treated(Treatment.FIRST, Treatment.PRICES))
@@ -276,7 +276,7 @@ def _pair_moments(
     one, other = (Steps.of(clock, side, np.empty((0, len(side)))) for side in sides)
     both = one.beside(other)
     shared = both.edges[:-1][both.stands]
-    question = np.searchsorted(clock.bounds, shared, "right") - 1
+    question = clock.question_at(shared)
     apart = count_by(question, len(by_time)) == 0
     alone = [side.start[side.cell_starts() & apart.take(side.question)] for side in sides]
     return by_time, np.unique(np.concatenate([shared[run_starts(question)], *alone]))

@@ -81,6 +81,10 @@ class Clock:
         """Where each question starts on the line, and where the last one stops."""
         return np.concatenate([[0], np.cumsum(self.ticks)])
 
+    def question_at(self, ticks: Ints) -> Ints:
+        """Find the question to which each tick belongs."""
+        return np.searchsorted(self.bounds, ticks, "right") - 1
+
     def tick(self, question: Ints, time: Ints) -> Ints:
         """Return the first tick at or after each time, kept within its question."""
         ticks = _ticks(time - self.origin.take(question), self.step)

@@ -139,7 +139,7 @@ class _Pool:
     @cached_property
     def question(self) -> Ints:
         """The question of each of the crowd's pieces."""
-        return np.searchsorted(self.crowd.clock.bounds, self.crowd.pieces[0][:-1], "right") - 1
+        return self.crowd.clock.question_at(self.crowd.pieces[0][:-1])
 
     @cached_property
     def stands(self) -> Flags:

@@ -114,8 +114,15 @@ def _compare_every_pair(sides: Sides, protocol: Protocol, options: CompareOption
 
     Unlike a stepwise correction, it gives intervals that agree with the p-values.
     """
-    pairs = list(combinations(sides.names, 2))
-    found = [_compare(sides.prepare(pair, protocol), options, TAIL / len(pairs)) for pair in pairs]
+    forecasters = tuple(name for name in sides.names if name != sides.column)
+    whole = prepare(sides.matched, replace(protocol, forecaster=forecasters), pair=True)
+    pairs, found = list(combinations(sides.names, 2)), []
+    for pair in pairs:
+        if sides.column in pair:  # which adds rows to the input
+            prepared = sides.prepare(pair, protocol)
+        else:
+            prepared = whole.under(replace(protocol, forecaster=pair), pair=True)
+        found.append(_compare(prepared, options, TAIL / len(pairs)))
     rows = pl.concat([each.rows for each in found], how="vertical_relaxed").with_columns(
         p_value=(pl.col("p_value") * len(pairs)).clip(upper_bound=1), raw_p_value="p_value"
     )
@@ -123,14 +130,13 @@ def _compare_every_pair(sides: Sides, protocol: Protocol, options: CompareOption
         rows = pl.concat(rows.partition_by(by, maintain_order=True) or [rows])
 
     # The accounts are of every row that could be scored, whichever pairs it came into.
-    forecasters = tuple(name for name in sides.names if name != sides.column)
-    whole = prepare(sides.matched, replace(protocol, forecaster=forecasters), pair=True)
+    counts = whole.without_reference().cells().counts
     facts = [each.facts for each in found if isinstance(each.facts, ComparisonFacts)]
     return Findings(
         "pairs",
         rows,
         replace(found[0].protocol, forecaster=sides.names),
-        whole.without_reference().cells().counts,
+        counts,
         whole.notes(),
         facts=PairsFacts(sides.names, facts),
     )
