@@ -35,6 +35,13 @@ LARGE_SIZE = 2_000_000  # above this many items, peak memory matters more than s
 # How many are worked on before their outputs are merged.
 PARTS_AT_ONCE = 4
 BATCHES_AT_ONCE = 2 * CORES  # few, so that each round reuses the memory of the last
+BATCH_SIZE = 2**17  # probabilities or values in a batch of the engine
+ENTRANTS_AT_ONCE = 1_000  # whose private pages are worked out together
+# A fit holds at most so many, or one for each cell if that is more, and samples a longer history.
+HELD_PROBABILITIES = 5_000_000  # to recalibrate
+# Past this many probabilities, each batch sums its own calibration buckets, and no cell's are kept.
+CELL_BUCKETS_UP_TO = 2_000_000
+BUCKETS_PER_PASS = 8_000_000  # of cells' buckets, where clusters keep batches from summing them
 
 _thread = threading.local()
 

@@ -161,7 +161,7 @@ def test_a_sample_is_fitted_and_everything_is_judged_past_the_memory_limit(monke
         ).drop("step")
         keywords = {"every": "continuous"}
     whole = bk.recalibrate(table, **keywords).rows.row(0, named=True)
-    monkeypatch.setattr("brierkit.analyses.recalibration.cases.MOST_HELD", 3_000)
+    monkeypatch.setattr("brierkit.analyses.recalibration.cases.HELD_PROBABILITIES", 3_000)
     monkeypatch.setattr("brierkit.engine.batches.BATCH_SIZE", 100)
     sampled = bk.recalibrate(table, **keywords).rows.row(0, named=True)
     assert (sampled["n"], sampled["score"]) == (whole["n"], pytest.approx(whole["score"]))

@@ -51,8 +51,7 @@ from brierkit.analyses.value import ValueOptions, decision_value
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.cells import SLIM_COLUMNS, score_batch
-from brierkit.engine.groups import Roster, group
-from brierkit.engine.prepared import find_forecaster
+from brierkit.engine.groups import Roster, find_forecaster, group
 from brierkit.engine.windows import DAY, NEVER
 from brierkit.errors import BrierkitError
 from brierkit.options import Options, option
@@ -140,20 +139,18 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
             found |= _comparison(prepared)
 
     found |= _log_analyses(prepared, card)
-    # The hit rates are an interval's calibration, and its score says little without a rival.
-    of_intervals = prepared.protocol.numeric and data.has_intervals
-    judged_by_hits = of_intervals and not prepared.protocol.rival
-    if not of_intervals:
+    # The hit rates are an interval's calibration.
+    if not (prepared.protocol.numeric and data.has_intervals):
         with _noting_failure("calibration", notes):
             found |= _calibration(_without_rival(prepared, card), options, many)
     found |= _acting(prepared, options, card.rows.height > MOST_CURVES, notes)
     found |= _running_score_and_calls(prepared.without_reference(), many)
-    if judged_by_hits:
+    if prepared.judged_by_hits:
         del found["calls"]
 
     # A form's resubmissions are corrections, and no record of opinion through time.
     updated = prepared.timed and prepared.updated_pairs and prepared.protocol.timing != "form"
-    updated = updated and not judged_by_hits
+    updated = updated and not prepared.judged_by_hits
     if options.horizons:
         found["horizons"] = horizons_prepared(prepared, options.horizons, Pooling(pooled=many))
         if found["horizons"].rows.is_empty():
@@ -177,7 +174,7 @@ def _analyses(data: Forecasts, protocol: Protocol, options: ReportOptions) -> di
             with _noting_failure("combine", notes):
                 found |= _combination(prepared, card)
         featured = _featured(prepared, found)
-        if not judged_by_hits:
+        if not prepared.judged_by_hits:
             with _noting_failure("forecaster_calls", notes):
                 found["forecaster_calls"] = _forecaster_calls(featured)
         if "calibration" in found:

@@ -34,8 +34,7 @@ def cell_averages(scorer: BatchScorer, figures: dict[str, Figure]) -> pl.DataFra
     if samples:
         values = samples.sample_means(values).take(spans.forecast, axis=-1)
     cells = scorer.cell_means((spans, alone(spans, values)))
-    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
-    return pl.DataFrame(keys | dict(zip(figures, cells.mean, strict=True)))
+    return pl.DataFrame(scorer.cell_ids(cells) | dict(zip(figures, cells.mean, strict=True)))
 
 
 def input_order(data: Forecasts) -> Ints:

@@ -132,8 +132,7 @@ def _collect_facts(card: Scorecard, table: pl.DataFrame) -> ScoreFacts:
         no_skill = checks.explain_undefined_skill(judged, protocol)
 
     groups = None
-    judged_by_hits = prepared.data.has_intervals and protocol.numeric and not protocol.rival
-    if card.pooled and not judged_by_hits:
+    if card.pooled and not prepared.judged_by_hits:
         from brierkit.analyses.group_comparison import compare_groups
 
         groups = compare_groups(prepared, card.cells.own, card.rows)

@@ -405,5 +405,4 @@ def _wis_parts_of_cells(scorer: BatchScorer) -> pl.DataFrame:
     ticks = spans.end - spans.start
     parts = wis_parts(scorer.protocol, scorer.batch, spans.forecast)
     cells = scorer.cell_means((spans, Overlap(ticks, spans.start, parts * ticks)))
-    keys = {"question": scorer.batch.windows.id[cells.question], "entrant": cells.entrant}
-    return pl.DataFrame(keys | dict(zip(WIS_PARTS, cells.mean, strict=True)))
+    return pl.DataFrame(scorer.cell_ids(cells) | dict(zip(WIS_PARTS, cells.mean, strict=True)))

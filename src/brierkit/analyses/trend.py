@@ -186,8 +186,7 @@ def _batch_cells(scorer: BatchScorer, largest: float) -> pl.DataFrame:
     with np.errstate(invalid="ignore"):
         cells = pl.DataFrame(
             {
-                "question": batch.windows.id[own.question],
-                "entrant": own.entrant,
+                **scorer.cell_ids(own),
                 "weight": cell_weights(scorer, largest),
                 "time": batch.time[own.forecast],
                 "score": scorer.happened(own.mean, own.question),
@@ -204,8 +203,7 @@ def _batch_cells(scorer: BatchScorer, largest: float) -> pl.DataFrame:
         if scorer.protocol.numeric:  # as a share of the two losses' mean, which has no unit
             gaps, difficulty = np.nan_to_num(2 * ratio(gaps, mine + theirs)), 0 * difficulty
         beside = {
-            "question": batch.windows.id[matched.question],
-            "entrant": matched.entrant,
+            **scorer.cell_ids(matched),
             "gap": scorer.happened(gaps, matched.question),
             "swing": np.ptp(gaps, axis=0),
             "difficulty": difficulty,

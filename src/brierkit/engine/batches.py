@@ -22,9 +22,8 @@ from brierkit.arrays import (
 )
 from brierkit.data import RECORD
 from brierkit.engine.windows import NEVER, Windows
-from brierkit.runtime import Columns, blocks, cached_property, in_threads
+from brierkit.runtime import BATCH_SIZE, Columns, blocks, cached_property, in_threads
 
-BATCH_SIZE = 2**17  # probabilities or values
 # The columns that hold one number, and what a null becomes in each.
 FLAT_COLUMNS = {
     "rows": 1,

@@ -276,6 +276,10 @@ class BatchScorer(InContext):
             return np.asarray(by_time.take(forecast) & (forecast >= 0))
         return self.timing.mode == "every" and self.protocol.after_close != "stop"
 
+    def cell_ids(self, means: "CellMeans") -> Columns:
+        """Identify cells by their `question` in the whole input, and their `entrant`."""
+        return {"question": self.batch.windows.id.take(means.question), "entrant": means.entrant}
+
     def table(
         self, means: "CellMeans", matched: bool = False, columns: Collection[str] = ALL_COLUMNS
     ) -> Columns:
@@ -286,8 +290,7 @@ class BatchScorer(InContext):
         windows, size = self.batch.windows, len(means.question)
         own, theirs = np.split(means.mean, 2) if matched else (means.mean, None)
         table: Columns = {
-            "question": windows.id.take(means.question),
-            "entrant": means.entrant,
+            **self.cell_ids(means),
             "weight": means.share * windows.weight.take(means.question),
         }
         if "share" in columns:

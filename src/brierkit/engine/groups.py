@@ -14,6 +14,8 @@ from brierkit.engine.variables import (
     Variable,
     question_values,
 )
+from brierkit.errors import UsageError, listing, quote
+from brierkit.readers import find_column
 
 
 @dataclass(frozen=True)
@@ -190,3 +192,14 @@ def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFr
 def _pick(labels: pl.DataFrame, rows: Ints) -> dict[str, pl.Series]:
     """Select some rows of each column of labels."""
     return {column.name: column.gather(rows) for column in labels}
+
+
+def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
+    """Return the name that matches `wanted` whatever the letter case, or raise for `flag`."""
+    known = names.drop_nulls().unique(maintain_order=True).to_list()
+    if (found := find_column(wanted, known)) is None:
+        remedy = (
+            f"Choose from {listing(known)}" if known else "Name them with --col forecaster=COLUMN"
+        )
+        raise UsageError(f"{flag} {quote(wanted)} is not a forecaster here. {remedy}.")
+    return found

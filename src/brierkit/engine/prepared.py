@@ -14,20 +14,31 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Flags, Ints
-from brierkit.data import RECORD, Counts, Forecasts, Note, plural
-from brierkit.engine.answers import RECORDS, Census, Treatment
-from brierkit.engine.batches import Batch, sort_into_batches
+from brierkit.data import Counts, Forecasts, Note
+from brierkit.engine.answers import Census, Treatment
+from brierkit.engine.batches import Batch
 from brierkit.engine.cells import BatchCells, BatchScorer, InContext, ScoringContext, score_batch
-from brierkit.engine.dated import Meeting, with_dates_at_last_price
-from brierkit.engine.groups import PERIODS, Grouping, Roster, Rows, group
+from brierkit.engine.dated import Meeting
+from brierkit.engine.groups import Grouping, Rows, find_forecaster, group
 from brierkit.engine.losses import resolve_rule
+from brierkit.engine.notes import checkpoint_notes, dated_notes, exclusion_notes
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.references import UNIFORM, BaseRates, Reference, resolve_reference
-from brierkit.engine.resolved import AppliedTiming, ResolvedProtocol
+from brierkit.engine.resolved import ResolvedProtocol
+from brierkit.engine.sorting import (
+    BatchContents,
+    census_of_part,
+    sort_input,
+)
 from brierkit.engine.timing import Timing, parse_deadline, parse_timing
-from brierkit.engine.windows import DAY, NEVER, Windows, activity, exclusions, windows
-from brierkit.errors import SHOWN_PROBLEMS, InputError, Problem, UsageError, listing, quote
-from brierkit.readers import find_column
+from brierkit.engine.timing_choice import (
+    applied_timing,
+    check_all_timed,
+    implies_continuous,
+    resolve_timing,
+)
+from brierkit.engine.windows import Windows, activity, exclusions, windows
+from brierkit.errors import InputError, UsageError, listing
 from brierkit.rules.registry import rule_of
 from brierkit.runtime import (
     BATCHES_AT_ONCE,
@@ -42,10 +53,6 @@ from brierkit.runtime import (
 Output = TypeVar("Output")
 
 MAX_FILLED_CELLS = 50_000_000
-ALL_LATE = (
-    "Every forecast is dated at or after its question's end. If those dates only say when a model "
-    "was run, as in a backtest, ignore them with --col time="
-)
 
 
 def prepare(
@@ -85,32 +92,6 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class BatchContents:
-    """The choices that decide what the batches hold. No other option needs a new sort."""
-
-    questions: Flags  # for each question: whether it is in a batch
-    deadline: int
-    split_by: tuple[str, ...]  # the --by columns that tell entrants apart
-    record: str | None  # the kind of record that --timing imposes
-    row_reference: str | None  # the reference, if it comes in the forecasts' rows
-    price_of: str | None
-    meeting: Meeting | None  # whose prices time the forecasts that have only a date
-
-    def serves(self, wanted: "BatchContents", census: Census) -> bool:
-        """Return whether batches with these contents and this census can stand for `wanted`."""
-        # Imposing the kind of record that every answer has already changes nothing.
-        imposes_nothing = wanted.record is not None and wanted.record == census.record
-        return (
-            np.array_equal(self.questions, wanted.questions)
-            and self.deadline == wanted.deadline
-            and self.split_by == wanted.split_by
-            and (self.record == wanted.record or imposes_nothing)
-            and wanted.row_reference in (None, self.row_reference)
-            and (self.price_of, self.meeting) == (wanted.price_of, wanted.meeting)
-        )
-
-
-@dataclass(frozen=True)
 class Prepared(InContext):
     """Forecasts in sorted batches, under a resolved protocol. Analyses reach them through `map`."""
 
@@ -145,6 +126,11 @@ class Prepared(InContext):
     def all_late(self) -> bool:
         """Whether there are forecasts to score, and every one came after its question's end."""
         return not self.pairs and bool(self.in_play.any())
+
+    @property
+    def judged_by_hits(self) -> bool:
+        """Whether a log's intervals are scored with no rival, so that only hit rates say much."""
+        return self.protocol.numeric and self.data.has_intervals and not self.protocol.rival
 
     @property
     def several(self) -> bool:
@@ -197,7 +183,7 @@ class Prepared(InContext):
     def notes(self) -> list[Note]:
         """List the notes from reading, grouping and timing, which every result carries."""
         notes = [*self.data.notes, *self.grouping.notes]
-        notes += _exclusion_notes(self) + _checkpoint_notes(self) + _dated_notes(self)
+        notes += exclusion_notes(self) + checkpoint_notes(self) + dated_notes(self)
         if self.timing.by_answer and self.census.has(Treatment.FORM):
             from brierkit.engine.forms import form_notes
 
@@ -228,12 +214,12 @@ class Prepared(InContext):
         protocol = replace(self.protocol, **changes)
         if together is None:
             together = self.timing.together
-        timing = _resolve_timing(self, protocol, together)
+        timing = resolve_timing(self, protocol, together)
         if protocol.every or protocol.at:
             record, after_close = None, protocol.after_close or "prorate"
         else:
             record, after_close = self.census.record, None
-        applied = _applied_timing(self, timing)
+        applied = applied_timing(self, timing)
         protocol = replace(protocol, timing=record, after_close=after_close, applied_timing=applied)
         return self._with(protocol=protocol, timing=timing)._with_base_rate_filler()
 
@@ -347,14 +333,14 @@ def _resolve(
     if earlier and earlier.contents.serves(contents, earlier.census):
         batches, contents, census = earlier.batches, earlier.contents, earlier.census
     else:
-        batches = _sort_input(data, contents, active, times, grouping.roster, reference)
-        census = Census.total(batches.gather(_census))
+        batches = sort_input(data, contents, active, times, grouping.roster, reference)
+        census = Census.total(batches.gather(census_of_part))
 
     comparing = comparing or pair
     every, at = protocol.every, protocol.at
     if (comparing or reference.rivals) and every is None and at in (None, "first", "last"):
-        _check_all_timed(data)
-    if every is None and at is None and _implies_continuous(data, protocol, census):
+        check_all_timed(data)
+    if every is None and at is None and implies_continuous(data, protocol, census):
         every = "continuous"
     resolved = ResolvedProtocol.of(
         protocol,
@@ -432,294 +418,3 @@ def _shown_entrants(protocol: Protocol, grouping: Grouping, questions: int) -> F
             "--forecaster or --where."
         )
     return shown
-
-
-def find_forecaster(names: pl.Series, wanted: str, flag: str) -> str:
-    """Return the name that matches `wanted` whatever the letter case, or raise for `flag`."""
-    known = names.drop_nulls().unique(maintain_order=True).to_list()
-    if (found := find_column(wanted, known)) is None:
-        remedy = (
-            f"Choose from {listing(known)}" if known else "Name them with --col forecaster=COLUMN"
-        )
-        raise UsageError(f"{flag} {quote(wanted)} is not a forecaster here. {remedy}.")
-    return found
-
-
-# Sorting the input.
-
-
-def _sort_input(
-    data: Forecasts,
-    contents: BatchContents,
-    active: pl.DataFrame,
-    times: Windows,
-    roster: Roster,
-    reference: Reference,
-) -> Parts:
-    """Sort each part of the input into batches, where that part lies."""
-    in_play = pl.Series("in_play", contents.questions)
-    shapes = pl.DataFrame([active["width"], active["forecasts"], data.questions["kind"], in_play])
-    questions = [(shapes[rows], times.take(rows)) for rows in data.part_slices]
-    row_reference = replace(reference, forecasts=pl.DataFrame())  # the parts need only its column
-    record = _record_column(data, contents.record)
-    return data.parts.map(
-        _sort_part, roster, row_reference, record, contents.meeting, each=questions
-    )
-
-
-def _sort_part(
-    data: Forecasts,
-    questions: tuple[pl.DataFrame, Windows],
-    roster: Roster,
-    reference: Reference,
-    record: pl.Expr | None,
-    meeting: Meeting | None,
-) -> list[Batch]:
-    """Give each forecast of a part its entrant, record and row reference, then sort them."""
-    table = data.forecasts.with_columns(*reference.by_row(data), entrant=roster.entrant(data))
-    if record is not None:
-        if "record" not in table:  # a part of a large input may hold plain answers alone
-            table = table.with_columns(record=pl.lit("answers", RECORD))
-        table = table.with_columns(record=record)
-    if meeting is not None and "time" in table:
-        table = with_dates_at_last_price(table, data, questions[1].end, meeting)
-    return sort_into_batches(table, *questions)
-
-
-def _record_column(data: Forecasts, chosen: str | None) -> pl.Expr | None:
-    """Return an expression for each row's kind of record, or None if all are plain answers.
-
-    Without times, the kinds that need them become answers.
-    """
-    if chosen is None and "record" not in data.forecasts:
-        return None
-    record = pl.lit(chosen, RECORD) if chosen else pl.col("record")
-    if "time" in data.forecasts:
-        return record
-    # Row order picks a form's last entry only if the user said that it is a form.
-    kept = ["samples", "form"] if chosen or "record" in data.roles else ["samples"]
-    return pl.when(record.is_in(kept)).then(record).otherwise(pl.lit("answers", RECORD))
-
-
-def _census(batches: list[Batch]) -> Census:
-    return Census.total(in_threads(lambda batch: Census.of(copy(batch)), batches))
-
-
-# Resolving the timing.
-
-
-def _implies_continuous(data: Forecasts, protocol: Protocol, census: Census) -> bool:
-    """Return whether an option was given that makes sense only when weighting by time."""
-    if "time" not in data.forecasts:
-        return False
-    if protocol.max_age or protocol.after_close:
-        return True
-    # On a form, or among samples, the only gaps are questions that were skipped.
-    return protocol.before_first != "skip" and not census.only(Treatment.FORM, Treatment.SAMPLES)
-
-
-def _resolve_timing(prepared: Prepared, protocol: Protocol, together: bool) -> Timing:
-    """Parse the protocol's timing options, check them against the data, and complete them."""
-    census, times = prepared.census, prepared.windows
-    timing = parse_timing(protocol, prepared.data.timezone, together or not prepared.timed)
-    chosen = protocol.every or protocol.at
-    if not chosen and (prepared.timed or census.has(Treatment.FORM, Treatment.SAMPLES)):
-        timing = replace(timing, mode="answer", together=together)
-    if together and prepared.timed:
-        timing = replace(timing, pair=prepared.timing.pair, follower=prepared.timing.follower)
-    _check_timing(prepared, timing)
-
-    # Where one of the two dates is missing throughout, the other stands in, and is named.
-    has_closes = prepared.count_in_play(times.closes < NEVER) > 0
-    has_resolves = prepared.count_in_play(times.resolves < NEVER) > 0
-    if has_closes != has_resolves:
-        timing = replace(timing, from_resolution=has_resolves)
-    longest = timing.mode == "every" and protocol.after_close == "longest"
-    if longest or (timing.by_answer and census.has(Treatment.PRICES)):
-        durations = times.horizon - times.opens
-        open_ended = prepared.in_play & (times.closes == NEVER)
-        timing = replace(timing, schedule=int(durations[open_ended].max(initial=0)))
-    return timing
-
-
-def _applied_timing(prepared: Prepared, timing: Timing) -> AppliedTiming:
-    """Record the features of the data that bear on what this timing means."""
-    census = prepared.census
-    by_time = timing.mode == "every" or (timing.by_answer and census.has(Treatment.PRICES))
-    return AppliedTiming(
-        timing,
-        treatments=frozenset(filter(census.has, Treatment)),
-        endless_questions=prepared.count_in_play(prepared.windows.end == NEVER) if by_time else 0,
-    )
-
-
-def _check_timing(prepared: Prepared, timing: Timing) -> None:
-    """Raise if the data lacks the times or dates that this timing needs."""
-    needs_times = timing.mode == "every" or timing.checkpoint or timing.max_age < NEVER
-    if not prepared.timed and (needs_times or prepared.protocol.deadline):
-        raise UsageError(
-            "This timing needs to know when each forecast was made, and no column says. "
-            "Name one with --col time=COLUMN."
-        )
-    needs_ends = timing.mode in ("before", "fraction") and prepared.in_play.any()
-    if needs_ends and not prepared.count_in_play(prepared.windows.end < NEVER):
-        raise UsageError(
-            "This checkpoint counts from when each question closes, and no column says. "
-            "Name one with --col closes=COLUMN, or use --at +7d, a date, first or last."
-        )
-    if needs_times or _depends_on_dates(prepared, timing):
-        prepared.data.require_dates()
-    is_default = timing.by_answer or timing.mode == "once"
-    if is_default and not prepared.timed and prepared.census.has(Treatment.FIRST):
-        raise _untimed_repeats_error(prepared)
-
-
-def _depends_on_dates(prepared: Prepared, timing: Timing) -> bool:
-    """Return whether the result would change if day and month were read the other way round."""
-    protocol, reference, census = prepared.protocol, prepared.reference, prepared.census
-    if protocol.deadline is not None or reference.label == "ex ante":
-        return True
-    if any(name.lower() in PERIODS for name in protocol.by):
-        return True
-    if not prepared.timed:
-        return False
-    at_own_moments = not timing.together and not census.only(Treatment.FORM)
-    if reference.source in ("crowd", "rival") and at_own_moments:
-        return True
-    if not timing.by_answer:
-        return False
-    if census.has(Treatment.BY_TIME, Treatment.PRICES):
-        return True
-    if not timing.together or census.only(Treatment.FORM, Treatment.SAMPLES):
-        return False
-    scheduled = not timing.pair and prepared.count_in_play(prepared.windows.closes < NEVER) > 0
-    return scheduled or census.has(Treatment.FIRST)
-
-
-def _check_all_timed(data: Forecasts) -> None:
-    """Raise if a forecaster without times would be compared with a timed one.
-
-    Untimed forecasts stand from the opening, so the comparison would be unfair.
-    """
-    if "time" not in data.forecasts:
-        return
-    timed = pl.concat(data.parts.gather(_timed_forecasters))
-    is_timed = data.forecasters.is_in(timed.implode(), nulls_equal=True)
-    if untimed := data.forecasters.filter(~is_timed).to_list():
-        raise UsageError(
-            f"The forecasts of {listing(untimed, 3)} have no times, so no moment sets them against "
-            "the others'. Add a time column, or name a moment, such as --at 7d or --at 2025-06-01."
-        )
-
-
-def _timed_forecasters(data: Forecasts) -> pl.Series:
-    """Name the forecasters who have at least one forecast with a time."""
-    if "time" not in data.forecasts:
-        return data.forecasters.clear()
-    if not data.forecasts["time"].has_nulls():
-        return data.forecasters
-    return data.forecasters.gather(data.forecasts.drop_nulls("time")["forecaster"].unique())
-
-
-def _untimed_repeats_error(prepared: Prepared) -> InputError:
-    """Build the error for forecasts that differ from an earlier row's, with no times to go by."""
-    data = prepared.data
-    updates = prepared.batches.gather(_update_positions)
-    first_few = [positions[:SHOWN_PROBLEMS] for positions in updates]
-    repeats = pl.concat(data.parts.gather(_rows_and_questions, each=first_few))
-    files, column = ", ".join(data.files[:3]), data.roles.get("question")
-    problems = [
-        Problem(files, row, column, question, "was forecast in an earlier row", "Which counts?")
-        for row, question in repeats.sort("row").iter_rows()
-    ]
-    return InputError(
-        f"There is no time column to say which of {plural(sum(map(len, updates)), 'repeat')} "
-        "stands. Pick by row order with --at first or --at last, or tell the rows apart with "
-        "--col time=COLUMN, --col forecaster=COLUMN or --col question=A+B.",
-        problems,
-    )
-
-
-def _update_positions(batches: list[Batch]) -> Ints:
-    """Find the updates of plain answers, as positions in their part's forecasts table."""
-    positions = []
-    for batch in batches:
-        plain = batch.record is None or batch.record == RECORDS.index("answers")
-        positions.append(batch.source[batch.update & plain])
-    return np.sort(np.concatenate(positions))
-
-
-def _rows_and_questions(data: Forecasts, positions: Ints) -> pl.DataFrame:
-    """Look up the input's row number and the question's id for some forecasts."""
-    found = data.forecasts[positions]
-    return found.select("row", question=data.questions["question"].gather(found["question"]))
-
-
-# Notes.
-
-
-def _exclusion_notes(prepared: Prepared) -> list[Note]:
-    """Note the questions and rows that cannot be scored, where the user may not expect it."""
-    protocol, excluded, notes = prepared.protocol, prepared.counts.excluded, []
-    if "closes_before_opens" in excluded:
-        ids = prepared.data.questions.filter(pl.col("closes") < pl.col("opens"))["question"]
-        message = (
-            f"Left out {plural(len(ids), 'question')} whose close comes before the opening: "
-            f"{listing(ids.to_list(), 3)}. Mend the dates, or ignore them with --col closes="
-        )
-        notes.append(Note("closes_before_opens", message))
-    if prepared.unanswered and prepared.in_play.any():
-        fate = "are not scored" if protocol.before_first == "skip" else "are filled in"
-        message = (
-            f"Resolved questions with no forecast at all ({prepared.unanswered:,}) {fate}, and do "
-            "not count in coverage."
-        )
-        notes.append(Note("unanswered_questions", message))
-    if prepared.all_late:
-        notes.append(Note("all_late", ALL_LATE))
-    if "other_kind" in excluded:
-        message = (
-            f"{plural(excluded['other_kind'], 'row')} are of a kind that --rule "
-            f"{protocol.rule} does not score. Choose another --rule to score those."
-        )
-        notes.append(Note("other_kind", message))
-    return notes
-
-
-def _dated_notes(prepared: Prepared) -> list[Note]:
-    """Note the forecasts that had only a date, and were timed with their day's last price."""
-    if prepared.contents.meeting is None or not (count := sum(prepared.batches.gather(_dated))):
-        return []
-    message = f"{plural(count, 'forecast')} with only a date took the price at that day's end."
-    return [Note("dated_forecasts", message)]
-
-
-def _dated(batches: list[Batch]) -> int:
-    return sum(batch.dated for batch in batches)
-
-
-def _checkpoint_notes(prepared: Prepared) -> list[Note]:
-    """Warn of a scored moment at which the outcome may have leaked."""
-    timing, times, notes = prepared.timing, prepared.windows, []
-    leaky = 0
-    if timing.mode in ("before", "fraction"):
-        unplanned = (times.closes == NEVER) | timing.from_resolution
-        leaky = prepared.count_in_play(unplanned & (times.resolves < NEVER))
-    if leaky:
-        message = (
-            f"On {plural(leaky, 'question')} the checkpoint is counted from the resolution, "
-            "which can leak the outcome: questions often resolve early because they happened."
-        )
-        notes.append(Note("anchored_on_resolution", message))
-    at_the_end = (
-        timing.mode == "last"
-        or (timing.mode == "before" and timing.amount < DAY // 24)
-        or (timing.mode == "fraction" and timing.amount == 1)
-    )
-    if prepared.data.priced and prepared.timed and at_the_end:
-        message = (
-            "These are final prices, which often already know the result. Score an earlier "
-            "moment, such as --at 24h."
-        )
-        notes.append(Note("final_prices", message))
-    return notes

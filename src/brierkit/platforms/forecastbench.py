@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.arrays import dense
 from brierkit.data import Forecasts, Note
-from brierkit.engine.prepared import find_forecaster
+from brierkit.engine.groups import find_forecaster
 from brierkit.errors import UsageError, listing, quote
 from brierkit.platforms import reshape
 from brierkit.platforms.scores import Request, Scores, Total, Unsupported, engine_notes

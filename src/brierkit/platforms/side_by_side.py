@@ -10,7 +10,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.score import ScoreOptions, scorecard
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Protocol
-from brierkit.engine.prepared import find_forecaster
+from brierkit.engine.groups import find_forecaster
 from brierkit.platforms import NAMES, PlatformOptions
 from brierkit.platforms.scores import Request, Total, Unsupported
 from brierkit.platforms.summary import PlatformProtocol, module_of, totals

@@ -12,8 +12,7 @@ from brierkit.analyses.findings import Findings
 from brierkit.analyses.said import described, input_order
 from brierkit.data import Forecasts
 from brierkit.engine import Protocol, ResolvedProtocol
-from brierkit.engine.groups import Grouping, group, labelled
-from brierkit.engine.prepared import find_forecaster
+from brierkit.engine.groups import Grouping, find_forecaster, group, labelled
 from brierkit.errors import UsageError, listing
 from brierkit.platforms import PlatformOptions
 from brierkit.platforms.scores import AppliedRules, Request, Scores, Total

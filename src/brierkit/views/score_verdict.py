@@ -9,7 +9,7 @@ from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.score import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import ResolvedProtocol
-from brierkit.engine.prepared import ALL_LATE
+from brierkit.engine.notes import ALL_LATE
 from brierkit.stats.intervals import TAIL
 from brierkit.views.notes import (
     Nouns,

@@ -202,8 +202,7 @@ def _batch_cells(scorer: BatchScorer, largest: float) -> pl.DataFrame:
         figures = np.array([stated, y < low, y > high, on_end, distance, low, high])
     cells = scorer.cell_means((spans, alone(spans, figures)))
     keys = {
-        "question": batch.windows.id[cells.question],
-        "entrant": cells.entrant,
+        **scorer.cell_ids(cells),
         "weight": cells.share * (batch.windows.weight / largest)[cells.question],
     }
     table = pl.DataFrame(keys | dict(zip(FIGURES, cells.mean, strict=True)))

@@ -19,17 +19,20 @@ from brierkit.engine.groups import Grouping, Rows
 from brierkit.engine.references import option_sets
 from brierkit.rules.isotonic import snap_ties
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import ColumnBuffer, Columns, cached_property
+from brierkit.runtime import (
+    BUCKETS_PER_PASS,
+    CELL_BUCKETS_UP_TO,
+    ColumnBuffer,
+    Columns,
+    cached_property,
+)
 from brierkit.stats.calibration.forecasts import Dependence
 from brierkit.stats.calibration.significance import TwoPartTerms, top_label, two_part_terms
 from brierkit.stats.calibration_error import equal_count_starts
 from brierkit.stats.units import Units
 
 MANY_OPTIONS = 5  # from which the top label gets a test of its own
-# Past this many probabilities, each batch sums its own buckets, and no cell's are kept.
-CELL_BUCKETS_UP_TO = 2_000_000
 FEW_ROWS = 200  # of the result. With no more, summing its buckets shrinks a batch at any size.
-BUCKETS_PER_PASS = 8_000_000  # of cells' buckets, where clusters keep batches from summing them
 # Past this many probabilities, close ones are merged on a grid as they arrive.
 EXACT_UP_TO = 10_000_000
 # All rows' grids together aim at so many steps, each within a range.

@@ -17,8 +17,7 @@ from brierkit.arrays import marked
 from brierkit.data import Forecasts, Note
 from brierkit.data.accounts import UnansweredNote
 from brierkit.engine import Prepared, Protocol, prepare
-from brierkit.engine.groups import Rows, labelled
-from brierkit.engine.prepared import find_forecaster
+from brierkit.engine.groups import Rows, find_forecaster, labelled
 
 COLUMNS = ("rank", "forecaster", "score", "n", "answered", "coverage")
 OPEN_COLUMNS = ("can_win", "can_win_proven", "chance_to_win", "key_questions")

@@ -19,10 +19,10 @@ from brierkit.data import Forecasts
 from brierkit.engine import Protocol, ResolvedProtocol
 from brierkit.engine.losses import resolve_rule
 from brierkit.errors import UsageError
+from brierkit.runtime import ENTRANTS_AT_ONCE
 
 # With fewer answers, a median and one's own answer say too much about the others.
 SMALLEST_CROWD = 5
-ENTRANTS_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True)

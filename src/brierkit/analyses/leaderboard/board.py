@@ -15,7 +15,7 @@ from brierkit.analyses.matching import match_questions
 from brierkit.arrays import Ints
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared, Protocol, ResolvedProtocol, prepare
-from brierkit.engine.prepared import find_forecaster
+from brierkit.engine.groups import find_forecaster
 from brierkit.errors import UsageError
 from brierkit.options import Options, option
 

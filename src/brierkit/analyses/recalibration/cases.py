@@ -11,9 +11,8 @@ from brierkit.arrays import Floats, Ints, joined, run_starts, sum_by
 from brierkit.engine import BatchScorer, Prepared, Protocol
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.windows import option_counts
+from brierkit.runtime import HELD_PROBABILITIES
 from brierkit.stats.sampling import systematic_weights
-
-MOST_HELD = 5_000_000  # probabilities in memory at once, or one for each cell if that is more
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class SampledCells:
         """Gather every batch's cells and its share of the sample."""
         cells = max(prepared.pairs, 1)
         widest = option_counts(prepared.data.questions, 1)[prepared.in_play].max(initial=1)
-        rate = max(MOST_HELD, cells) / (cells * widest)
+        rate = max(HELD_PROBABILITIES, cells) / (cells * widest)
         batches = prepared.map(_batch_cells, largest_weight(prepared), rate)
         starts = np.cumsum([0, *(len(batch.question) for batch in batches[:-1])])
         samples = [batch.sample for batch in batches]

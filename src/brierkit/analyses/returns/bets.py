@@ -74,7 +74,7 @@ class OfferCounts:
 
 
 @dataclass(frozen=True)
-class Moments:
+class Candidates:
     """One batch's forecasts that may bet, and where to find their prices."""
 
     question: Ints
@@ -96,7 +96,7 @@ def gather_offers(
     rivals = tuple((names == source.rival).arg_true()) if source.rival else ()
     for number in range(len(prepared.data.part_slices)):
         one = slice(number, number + 1)
-        batches = replace(prepared, batches=prepared.batches[one]).map(_moments, rivals)
+        batches = replace(prepared, batches=prepared.batches[one]).map(_candidates, rivals)
         positions = joined([batch.price_position for batch in batches])
         (prices,) = prepared.data.parts[one].gather(_prices_at, source, positions)
         start = 0
@@ -113,7 +113,7 @@ def _prices_at(part: Forecasts, source: PriceSource, positions: Ints) -> pl.Seri
     return source.prices(part, positions)
 
 
-def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
+def _candidates(scorer: BatchScorer, rivals: tuple[int, ...]) -> Candidates:
     """List the forecasts that may bet. Each does so once, at the first tick at which it stands."""
     batch, moments = scorer.batch, scorer.moments
     # The default timing scores some answers on one forecast, but every update is a chance to bet.
@@ -140,7 +140,7 @@ def _moments(scorer: BatchScorer, rivals: tuple[int, ...]) -> Moments:
 
     spans, priced_by = spans.where(priced_by >= 0), priced_by[priced_by >= 0]
     p = p.take(spans.forecast, axis=-1)
-    return Moments(
+    return Candidates(
         question=batch.windows.id[spans.question].astype(np.int64),
         entrant=spans.entrant,
         weight=batch.windows.weight[spans.question],
@@ -161,17 +161,17 @@ def _standing_prices(scorer: BatchScorer, spans: Spans, rivals: tuple[int, ...])
     return np.where(steps.stands[piece], steps.values[0, piece], -1).astype(np.int64)
 
 
-def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, OfferCounts]:
+def _settle(candidates: Candidates, lists: pl.Series, terms: Terms) -> tuple[Offers, OfferCounts]:
     """Choose and settle each forecast's bet, which is on the outcome with the largest edge."""
-    width = len(moments.p)
+    width = len(candidates.p)
     fits = (lists.list.len() == width).fill_null(False)
-    quoted = np.full(moments.p.shape, np.nan)
+    quoted = np.full(candidates.p.shape, np.nan)
     quoted[:, fits.to_numpy()] = matrix(lists.filter(fits), width)
     on_sale = (quoted > ROUNDING) & (quoted < NOT_ON_SALE)
     priced = on_sale.any(axis=0)
-    kept = np.flatnonzero(priced & (moments.weight > 0))
+    kept = np.flatnonzero(priced & (candidates.weight > 0))
     quoted, on_sale = quoted.take(kept, axis=1), on_sale.take(kept, axis=1)
-    p, outcome = moments.p.take(kept, axis=1), moments.outcome[kept]
+    p, outcome = candidates.p.take(kept, axis=1), candidates.outcome[kept]
 
     prices = np.where(on_sale, quoted, NOT_ON_SALE)
     prices = with_costs(prices, terms.fee, terms.fee_rate, terms.commission)
@@ -181,7 +181,7 @@ def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, O
     band = np.where(placed, np.searchsorted(EDGE_BANDS[1:-1], edge - ROUNDING), NO_BET)
     growth = np.where(placed, kelly_growth(p, prices, outcome, terms.kelly), 0)
 
-    question, entrant = moments.question[kept], moments.entrant[kept]
+    question, entrant = candidates.question[kept], candidates.entrant[kept]
     cell = np.cumsum(run_starts(question) | run_starts(entrant))
     keys, group = dense(cell * len(EDGE_BANDS) + band)
     size = len(keys)
@@ -191,7 +191,7 @@ def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, O
         question=question[member],
         entrant=entrant[member],
         band=band[member],
-        weight=moments.weight[kept[member]],
+        weight=candidates.weight[kept[member]],
         count=count_by(group, size),
         won=sum_by(group, won.astype(np.float64), size),
         profit=sum_by(group, won / price - 1, size),
@@ -200,5 +200,5 @@ def _settle(moments: Moments, lists: pl.Series, terms: Terms) -> tuple[Offers, O
         growth=sum_by(group, growth, size),
     )
     margins = quoted.sum(axis=0)[on_sale.all(axis=0)] - 1
-    unpriced = Counter(without_a_price=int(moments.rows[~priced].sum()))
+    unpriced = Counter(without_a_price=int(candidates.rows[~priced].sum()))
     return offers, OfferCounts(unpriced, float(margins.sum()), len(margins))

@@ -9,8 +9,8 @@ import polars as pl
 from brierkit.arrays import Flags, Floats, Ints
 from brierkit.data import Forecasts, Note, plural
 from brierkit.engine import BatchScorer, Protocol
+from brierkit.engine.groups import find_forecaster
 from brierkit.engine.moments import standing
-from brierkit.engine.prepared import find_forecaster
 from brierkit.engine.steps import Spans
 from brierkit.engine.timing import Clock, Timing, checkpoint, parse_timing, window_clock
 from brierkit.engine.windows import NEVER, Windows, microseconds

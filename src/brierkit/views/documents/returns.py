@@ -29,7 +29,7 @@ from brierkit.views.notes import evidence_words, nouns, shortage
 # These say that a margin was taken out, or not, for scoring. Bets always pay it.
 NOTES_ON_SCORING = ("margin", "margin_kept", "raw_sum")
 ROUNDED_MARGIN = 5e-5  # which would be shown as 0.0%
-amount = partial(number, digits=2, sign="+")
+signed_stakes = partial(number, digits=2, sign="+")
 
 
 def describe(findings: Findings) -> Findings:
@@ -54,7 +54,7 @@ def body(findings: Findings) -> list[Block]:
     rows = findings.rows
     flat = [
         count("Bets", "bets"),
-        figure("Profit", "profit", amount),
+        figure("Profit", "profit", signed_stakes),
         figure("Return", "roi", signed_percent),
         interval("roi_low", "roi_high", signed_percent),
     ]
@@ -183,7 +183,7 @@ def _verdict(findings: Findings, facts: ReturnsFacts) -> str:
     if row["roi_high"] < 0:
         return f"{verdict} That is unlikely to be bad luck."
     verdict += " That loss could be bad luck" if row["roi"] < 0 else " That profit could be luck"
-    if lack := shortage(row["n"], int(facts.units[0]), cluster=nouns(facts.evidence)[1]):
+    if lack := shortage(row["n"], int(facts.units[0]), cluster=nouns(facts.evidence).cluster):
         return f"{verdict}: there are {lack} to tell."
     return f"{verdict}."
 
