@@ -23,7 +23,7 @@ from brierkit.data import Counts, Forecasts, Note
 from brierkit.data.forecasts import KIND
 from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled
-from brierkit.engine.losses import resolve_rule
+from brierkit.engine.losses import require_probabilities, resolve_rule
 from brierkit.errors import UsageError, quote
 from brierkit.options import option, parse_numbers
 from brierkit.rules.registry import PROBABILITY_KINDS
@@ -124,10 +124,7 @@ class ThresholdCases:
 def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -> Findings:
     """Find each forecaster's net benefit at each threshold, or the difference within a pair."""
     kinds = data.questions["kind"]
-    if resolve_rule(protocol, data.questions).numeric:
-        raise UsageError(
-            "Acting at a threshold needs probabilities, and these are forecasts of a number."
-        )
+    require_probabilities(resolve_rule(protocol, data.questions), "Acting at a threshold")
     if protocol.before_first != "skip" and (options.pair or (kinds == "options").any()):
         raise UsageError("This judges only forecasts that were made. Drop --before-first.")
     sides = Sides.choose(data, options.pair, protocol.forecaster) if options.pair else None

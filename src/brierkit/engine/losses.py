@@ -54,6 +54,12 @@ def resolve_rule(protocol: Protocol, questions: pl.DataFrame, intervals: bool = 
     return replace(protocol, rule=rule.name)
 
 
+def require_probabilities(protocol: Protocol, purpose: str) -> None:
+    """Raise if the protocol's rule scores numbers. `purpose` is the subject of the message."""
+    if protocol.numeric:
+        raise UsageError(f"{purpose} needs probabilities, and these are forecasts of a number.")
+
+
 def _choose_scale(protocol: Protocol, questions: pl.DataFrame) -> str:
     """Return the Brier scale for questions with options, or raise if they do not fit on it."""
     if protocol.multi:

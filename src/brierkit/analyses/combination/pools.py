@@ -15,6 +15,7 @@ from brierkit.arrays import marked
 from brierkit.data import RECORD, TIME, Counts, Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
 from brierkit.engine.groups import question_column
+from brierkit.engine.losses import require_probabilities
 from brierkit.engine.unresolved import as_if_resolved
 from brierkit.errors import UsageError, quote
 from brierkit.readers import find_column
@@ -119,8 +120,7 @@ def poolable(data: Forecasts) -> Forecasts:
 def prepare_members(data: Forecasts, protocol: Protocol) -> Prepared:
     """Prepare the forecasts to pool. Raise unless they are probabilities."""
     members = prepare(data, protocol)
-    if members.protocol.numeric:
-        raise UsageError("Pooling needs probabilities, and these are forecasts of a number.")
+    require_probabilities(members.protocol, "Pooling")
     for name in members.grouping.roster.columns:
         if re.search(r":\s*\d+\s*$", name):  # the pools' own rows would move the edges
             raise UsageError(f"To pool by {quote(name)}, give the bands' edges, as in size:10,100.")
@@ -143,6 +143,11 @@ def with_crowd(data: Forecasts, protocol: Protocol) -> Forecasts:
     everyone = replace(protocol, forecaster=(), reference="base-rate", before_first="skip")
     pools = Pools.of(prepare_members(as_if_resolved(data), everyone), ["median"], data)
     return replace(pools.added_to(data, {"median": CROWD}), notes=(*data.notes, CROWD_NOTE))
+
+
+def has_added_crowd(data: Forecasts) -> bool:
+    """Test whether `with_crowd` added a forecaster to this input."""
+    return any(note.code == CROWD_NOTE.code for note in data.notes)
 
 
 def _outline(pooled: Pooled) -> Pooled:

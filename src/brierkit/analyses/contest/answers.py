@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.combination.pools import CROWD, CROWD_NOTE
+from brierkit.analyses.combination.pools import CROWD, has_added_crowd
 from brierkit.analyses.said import input_order
 from brierkit.arrays import Flags, Floats, Ints, marked, ratio
 from brierkit.data import Forecasts
@@ -62,7 +62,7 @@ class AnswerSheet:
     def is_added_crowd(self) -> Flags:
         """For each entrant, whether it is the crowd, which was added because an option named it."""
         named: Flags = self.prepared.grouping.entrants["name"].eq_missing(CROWD).to_numpy()
-        return named & (CROWD_NOTE in self.data.notes)
+        return named & has_added_crowd(self.data)
 
     def by_question(self, entrants: Ints) -> pl.DataFrame:
         """Give these entrants a row for each of their questions, in the questions' own order.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from brierkit.analyses.combination.pools import CROWD_NOTE
+from brierkit.analyses.combination.pools import has_added_crowd
 from brierkit.analyses.contest.answers import AnswerSheet
 from brierkit.analyses.contest.board import rank_contest
 from brierkit.analyses.contest.rules import contest_protocol
@@ -125,7 +125,7 @@ def _check_suitable(data: Forecasts, protocol: Protocol) -> None:
             "--each makes a page for each entrant, and no column names them. Name one with "
             "--col forecaster=COLUMN."
         )
-    if CROWD_NOTE in data.notes:
+    if has_added_crowd(data):
         raise UsageError("Each page shows the crowd already. Drop --forecaster crowd, or --each.")
     if resolve_rule(protocol, data.questions).numeric:
         raise UsageError(

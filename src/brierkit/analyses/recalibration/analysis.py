@@ -21,6 +21,7 @@ from brierkit.analyses.scorecard import Pooling
 from brierkit.arrays import Flags, Ints, count_by, stable_order, sum_by
 from brierkit.data import Note
 from brierkit.engine import Prepared
+from brierkit.engine.losses import require_probabilities
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.options import option
 from brierkit.stats.folds import UNJUDGED, Folds, Timeline, fingerprints_of
@@ -92,8 +93,7 @@ def recalibrate_prepared(
     prepared: Prepared, options: RecalibrationOptions, saved: RecalibrationMap | None = None
 ) -> Findings:
     """Fit and judge a map for each forecaster, or one for all if pooled; or judge `saved`."""
-    if prepared.protocol.numeric:
-        raise UsageError("Recalibration needs probabilities, and these are forecasts of a number.")
+    require_probabilities(prepared.protocol, "Recalibration")
     first = (prepared.without_reference() if options.pooled else prepared).first_forecasts()
     scored = SampledCells.of(first)
     sample = scored.sample

@@ -21,7 +21,7 @@ from brierkit.analyses.scorecard import Pooling
 from brierkit.arrays import Floats, Ints, ratio, stable_order, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
-from brierkit.engine.losses import resolve_rule
+from brierkit.engine.losses import require_probabilities, resolve_rule
 from brierkit.errors import UsageError, quote
 from brierkit.options import option
 from brierkit.stats.betting import mean_return
@@ -66,8 +66,7 @@ class ReturnsFacts:
 
 def betting_returns(data: Forecasts, protocol: Protocol, options: ReturnsOptions) -> Findings:
     """Bet on each forecast against the reference's prices, and sum up each forecaster's bets."""
-    if resolve_rule(protocol, data.questions).numeric:
-        raise UsageError("Betting needs probabilities, and these are forecasts of a number.")
+    require_probabilities(resolve_rule(protocol, data.questions), "Betting")
     if protocol.before_first != "skip":
         raise UsageError("Only forecasts that were made can bet. Drop --before-first.")
     source = PriceSource.find(data, protocol.reference, protocol.price_of)

@@ -25,6 +25,7 @@ def inspect_xls(name: str, content: bytes) -> WorkbookDetails:
 
 
 def _details(name: str, content: bytes) -> WorkbookDetails:
+    """Find the cells of each sheet that are formatted as percentages, or hold errors."""
     book = xlrd.open_workbook(
         file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
     )

@@ -128,8 +128,10 @@ def _given(sample: Sample, other_roles: Roles) -> Forecast:
 
 
 def _is_named_chance(column: Column) -> bool:
-    """A column with the role's own name gets the benefit of the doubt, so that its bad cells are
-    reported."""
+    """Test whether a column's name marks it as `p`, and its cells do not rule that out.
+
+    One with the role's own name gets the benefit of the doubt, so that its bad cells are reported.
+    """
     rank = column.rank("p")
     if rank == UNNAMED or (
         rank > SURE and column.says(headers.STATISTIC - {"max", "margin"} | {"id"})

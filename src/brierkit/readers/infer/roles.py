@@ -28,7 +28,7 @@ def _is_separated(column: Column) -> bool:
 
 
 def _is_wording_or_id(column: Column) -> bool:
-    """A column "Prediction" may as well hold a number, or yes and no."""
+    """Test whether a column names questions. "Prediction" may hold a number, or yes and no."""
     if column.rank("question") < VAGUE or "id" in column.words:
         return True
     numbers = len(column.filled) == column.counts.total()
