@@ -10,7 +10,7 @@ import brierkit as bk
 from brierkit.analyses.calls import calls
 from brierkit.analyses.scorecard import Scorecard
 from brierkit.engine import prepare
-from brierkit.views.documents.score import signed
+from brierkit.views.documents.score import signed_skill
 
 CLAIMS = {"p": [0.9] * 200, "outcome": [1] * 160 + [0] * 40}
 
@@ -113,7 +113,7 @@ def test_too_few_is_said_only_where_that_is_the_cause():
 
 
 def test_a_limit_near_zero_keeps_its_sign():
-    assert [signed(x) for x in (-0.0034, 0.0034, 0.0, -0.25)] == [
+    assert [signed_skill(x) for x in (-0.0034, 0.0034, 0.0, -0.25)] == [
         "-0.003",
         "+0.003",
         "+0.00",
