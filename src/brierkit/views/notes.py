@@ -262,7 +262,8 @@ def _mixed_levels(caveat: caveats.MixedLevels) -> str:
         sizes += f" to {caveat.most_levels}"
     return (
         f"The forecasts use {caveat.sets:,} different sets of quantile levels (of {sizes}), whose "
-        "scores do not compare. Keep the shared levels with --where, or use --rule interval."
+        "scores do not compare. Use --rule interval, or keep the shared levels, as in "
+        "--where 'COLUMN in (0.25, 0.5, 0.75)'."
     )
 
 

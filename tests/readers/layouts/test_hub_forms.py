@@ -289,3 +289,29 @@ def test_one_observation_does_not_serve_several_horizons(tmp_path, dated_by, adv
     series = series.rename({"truth_date": dated_by}).with_columns(horizon=0)
     save(series, tmp_path / "target-data/time-series.csv")
     assert bk.score(tmp_path).rows.select("n", "score").row(0) == (1, 1)
+
+
+def test_the_examples_in_a_readme_are_no_forecasts(tmp_path):
+    hub = build_hub(tmp_path)
+    (hub / "model-output/README.md").write_text(
+        "| origin_date | output_type | output_type_id | value |\n|---|---|---|---|\n"
+        "| 2024-10-15 | median | NA | 3 |\n"
+    )
+    assert bk.score(hub, where="output_type=median").rows["score"].to_list() == [5]
+
+
+@pytest.mark.parametrize(("second", "score", "n"), [(55, (5 + 25) / 2, 2), (56, 6, 1)])
+def test_an_observation_serves_the_horizons_that_the_oracle_omits(tmp_path, second, score, n):
+    """Unless the oracle's values depend on the round, as those of a change would."""
+    header = "reference_date,horizon,target_end_date,output_type,output_type_id"
+    files = {
+        "model-output/a/2025-01-04-a.csv": f"{header},value\n2025-01-04,1,2025-01-11,median,,30",
+        "model-output/a/2025-01-11-a.csv": f"{header},value\n2025-01-11,0,2025-01-11,median,,50\n"
+        "2025-01-11,1,2025-01-18,median,,50",
+        "target-data/oracle-output.csv": f"{header},oracle_value\n"
+        f"2025-01-18,-1,2025-01-11,median,,55\n2025-01-11,0,2025-01-11,median,,{second}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert bk.score(tmp_path).rows.select("score", "n").rows() == [(approx(score), n)]

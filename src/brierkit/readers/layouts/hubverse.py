@@ -100,6 +100,8 @@ def read(files: Sequence[File], reading: ReadOptions) -> Export:
 
 def _is_model_output(file: File) -> bool:
     """Tell whether a file has an output type, as a column or a partition."""
+    if file.suffix == ".md":  # a README, whose tables are examples
+        return False
     return has_header(file, "output_type") or "/output_type=" in file.name
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from brierkit.errors import InputError, listing, quote
 from brierkit.readers.files.sources import File
+from brierkit.readers.layouts._hubs.rounds import ROUND_COLUMNS
 from brierkit.readers.layouts._hubs.tasks import (
     MISSING,
     check_dates,
@@ -22,6 +23,8 @@ FOLDER = "target-data"
 NUMERIC_TYPES = ("quantile", "median", "sample", "mean")  # they share their observations
 TARGET_DATES = ("target_end_date", "target_date")
 ID = "output_type_id"
+# If fewer of the dates that several rounds observe get one value, the value depends on the round.
+AGREEING_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -62,10 +65,37 @@ def observed(
     _check_unique(sheet.name, known, keys, tasks)
     joined = forecasts.select(keys).join(known, on=keys, how="left", maintain_order="left")
     found = joined["observed"].alias(value)
+    if choice.output_type in NUMERIC_TYPES and found.has_nulls():
+        found = found.fill_null(_observed_in_other_rounds(forecasts, known, keys))
     if choice.output_type == "cdf" and not is_oracle:
         chosen = forecasts.select(_is_about(forecasts, choice)).to_series()
         return _at_or_below(found, forecasts[ID], chosen, choice.order)
     return found
+
+
+def _observed_in_other_rounds(
+    forecasts: pl.DataFrame, known: pl.DataFrame, keys: Sequence[str]
+) -> pl.Series:
+    """Return what was observed on each forecast's target date, under any round and horizon.
+
+    A hub may repeat each observation for only some of the horizons that it is the answer to. The
+    result is null unless those repeats agree, since a change or a running total depends on the
+    round.
+    """
+    nothing = pl.Series(dtype=pl.String).clear(forecasts.height)
+    subject = [key for key in keys if key not in ("horizon", *ROUND_COLUMNS)]
+    if len(subject) == len(keys) or not any(key in TARGET_DATES for key in subject):
+        return nothing
+    value = pl.col("observed")
+    dates = known.group_by(subject).agg(
+        value.first(), _repeated=pl.len() > 1, _agree=value.n_unique() == 1
+    )
+    agree = dates.filter("_repeated")["_agree"]
+    if agree.is_empty() or agree.sum() < AGREEING_SHARE * len(agree):
+        return nothing
+    agreed = dates.filter("_agree")
+    joined = forecasts.select(subject).join(agreed, on=subject, how="left", maintain_order="left")
+    return joined["observed"]
 
 
 def _target_data(files: Sequence[File], output_type: str) -> tuple[Sheet, str]:
