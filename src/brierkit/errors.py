@@ -65,7 +65,8 @@ class InvalidRowsError(InputError):
         if mostly:
             advice = "That is too many to leave out. Check the choice of columns (--col)."
         if count > SHOWN_PROBLEMS:
-            advice += f" The first {SHOWN_PROBLEMS}:"
+            whole = len(problems) >= SHOWN_PROBLEMS
+            advice += f" The first {SHOWN_PROBLEMS}:" if whole else " For example:"
         super().__init__(
             f"{count:,} {rows} cannot be read. {advice}",
             sorted(problems, key=lambda problem: (problem.file, problem.row or 0)),

@@ -27,7 +27,7 @@ _CHANCE = r"[<>~]?(?:\d{1,3}(?:[.,]\d+)? ?%|0?\.\d+(?![\d%]))"
 # A chance opens the item or follows punctuation, unlike the 5% in "Inflation is over 5%".
 _SET_OFF_CHANCE = re.compile(rf"(?:^[(\[]?|[:=?,—–(\[|] ?| -+ |\. )({_CHANCE})[)\]]?(?!\w)")
 _COMMENT = re.compile(r"[.,;:!(—–]| -")
-_SIGN = r"[✓✔✅☑👍✗✘❌✕✖☒❎👎]"
+_SIGN = r"[✓✔✅☑👍✗✘❌✕✖☒❎👎🟢🟩🔴🟥🟡🟨⏳⌛❓❔]"
 _PUNCTUATION = " .,;:=|—–→>-"
 # These agree or disagree, and after a forecast it is unclear with what: the claim or the bet.
 _REPLIES = {"yep", "yup", "nope"}
@@ -174,6 +174,7 @@ def _list_sheet(name: str, text: str) -> Sheet | None:
     if not any(MARKDOWN_BULLET.match(line) for line in text.splitlines()):
         return None
     rows: list[_Item] = []
+    forecast = None  # the latest item with a clear chance
     for item in _items(text):
         above = rows[-1] if rows else None
         if above and above.p and item.indent > above.indent and above.outcome is None:
@@ -181,7 +182,12 @@ def _list_sheet(name: str, text: str) -> Sheet | None:
             if verdict or not _SET_OFF_CHANCE.search(_strip_markup(item.text)):
                 above.outcome = verdict or _strip_markup(item.text)
                 continue
-        rows.append(_parse_item(item))
+        row = _parse_item(item)
+        if row.p != row.question:
+            forecast = row if row.p else forecast
+        elif forecast and forecast.outcome and item.indent > forecast.indent and _is_remark(row):
+            row.p = None
+        rows.append(row)
     verdicts = {
         cells.word_key(row.outcome) for row in rows if row.outcome and row.p != row.question
     }
@@ -195,6 +201,12 @@ def _list_sheet(name: str, text: str) -> Sheet | None:
     sheet = Sheet.of(name, pl.DataFrame(columns, dict.fromkeys(columns, pl.String)))
     lines = pl.Series([row.line for row in rows], dtype=pl.UInt32)
     return replace(sheet, places=sheet.places.with_columns(row=lines))
+
+
+def _is_remark(item: _Item) -> bool:
+    """Say whether an item has neither a chance that is set off nor a sign, whatever % it quotes."""
+    shown = (item.question or "")[:_LONGEST]
+    return not (_SET_OFF_CHANCE.search(shown) or re.search(_SIGN, shown))
 
 
 def _parse_item(item: _Item) -> _Item:

@@ -16,6 +16,11 @@ from brierkit.readers.parse.questions import positions_in
 from brierkit.readers.tables import FILE_NAME, Sheet, find_column, tidy_text
 
 Names = tuple[str, ...]
+# Headers of text that is about a question or its outcome, and may not be meant for publishing.
+_REMARKS = frozenset(
+    {"note", "notes", "comment", "comments", "remark", "remarks", "private", "internal"}
+    | {"source", "sources", "reason", "reasoning", "rationale", "explanation", "evidence", "why"}
+)
 
 
 def key_columns(sample: Sample, reading: Reading) -> list[str]:
@@ -97,7 +102,24 @@ def joined(
         roles.setdefault("title", guess)
     if roles.get("title") == key:
         del roles["title"]
+    elif "title" not in roles and (wording := _wording(sample, key, free)):
+        roles["title"] = wording
     return replace(reading, roles=roles | {"question": key})
+
+
+def _wording(sample: Sample, key: Names, free: Sequence[str]) -> Names:
+    """Return the first column that has a phrase of its own for each question, if ids are codes."""
+    if sample.tidy or sample.options.format_1 or "title" in sample.given_anywhere:
+        return ()
+    ids = [label for name in key for label in sample[name].counts]
+    if len(sample) < 2 or any(" " in label or label.isalpha() for label in ids):
+        return ()
+    for column in (sample[name] for name in free if name not in key):
+        phrases = sum(label.count(" ") >= 2 for label in column.counts)
+        is_wording = len(column.counts) == len(sample) and 2 * phrases > len(sample)
+        if is_wording and not column.says(_REMARKS) and not column.is_dates:
+            return (column.name,)
+    return ()
 
 
 def question_ids(sheet: Sheet, reading: Reading) -> pl.Series:

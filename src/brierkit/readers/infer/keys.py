@@ -298,7 +298,8 @@ class Keys:
         if (spans > DAY).any():
             raise AmbiguityError(
                 f"In {self.sample.sheet.name}, the rows that {quote(trials[0])} numbers were made "
-                "over more than a day. They may be samples, which are averaged, or updates.",
+                "over more than a day. They may be samples, which are averaged "
+                f"(--col sample={trials[0]}), or updates (--col sample=).",
                 alternatives=[{"columns": (f"sample={name}",)} for name in (trials[0], "")],
             )
 

@@ -68,6 +68,7 @@ def outcome_candidates(
         results = []
     else:
         results = _results(free, forecast, named_only=optional or not forecast.columns)
+        results = [column for column in results if not _names_the_contract(column, key)]
     found = [o for result in results for o in _from_result(sample, forecast, result, free)]
     if not given and not optional and "outcome" not in sample.given_anywhere:
         found += _from_several(forecast, free)
@@ -97,6 +98,16 @@ def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> li
     ]
     unnamed.sort(key=lambda column: not headers.share_a_word(forecast.subject, column.subject))
     return (named + unnamed)[:MOST_RESULTS]
+
+
+def _names_the_contract(column: Column, key: Column | None) -> bool:
+    """Say whether a column is yes in every row, while the questions' outcomes vary.
+
+    Markets call the answer that a price is for its "outcome".
+    """
+    if key is None or len(column.series) < picks.TELLING_ROWS:
+        return False
+    return bool((column.answers == 1).all() and (key.answers == 0).any())
 
 
 def _could_be_result(column: Column) -> bool:

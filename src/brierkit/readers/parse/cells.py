@@ -42,17 +42,17 @@ OPEN += [
 VOID = ["void", "voided", "ambiguous", "annulled", "cancelled", "canceled", "cancel", "invalid"]
 VOID += ["postponed", "abandoned", "mkt"]  # MKT: a market that resolved to a probability
 _YES = (
-    "yes,y,true,t,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍,"
+    "yes,y,true,t,happened,occurred,success,yep,yup,resolved yes,✓,✔,✅,☑,√,👍,🟢,🟩,"
     "ja,wahr,waar,oui,vrai,sí,sì,si,verdadero,vero,sim,verdadeiro,tak,да"
 )
 _NO = (
     "no,n,false,f,did not happen,didn't happen,not happened,failure,nope,resolved no,"
-    "✗,✘,❌,✕,✖,×,☒,❎,👎,nein,falsch,nee,onwaar,non,faux,falso,não,nie,нет"
+    "✗,✘,❌,✕,✖,×,☒,❎,👎,🔴,🟥,nein,falsch,nee,onwaar,non,faux,falso,não,nie,нет"
 )
 WORDS = {
     **dict.fromkeys([*_YES.split(","), *WINS], 1.0),
     **dict.fromkeys([*_NO.split(","), *LOSSES], 0.0),
-    **dict.fromkeys([*BLANKS, *OPEN, "tbd", "tba", "unknown"], UNRESOLVED),
+    **dict.fromkeys([*BLANKS, *OPEN, "tbd", "tba", "unknown", *"🟡🟨⏳⌛❓❔"], UNRESOLVED),
     **dict.fromkeys([*VOID, "tie", "tied", "draw", "push"], ANNULLED),
     **VERDICTS,
 }

@@ -99,9 +99,16 @@ class RowStatus:
 
     def problems(self) -> list[Problem]:
         """Describe the first few rejected rows, for an error message."""
-        found = [(int(row), r) for r in self.rejections for row in r.rows[:SHOWN_PROBLEMS]]
+        found = [(int(row), r) for r in self.rejections for row in self._examples(r)]
         found.sort(key=lambda item: item[0])
         return [self._problem(*item) for item in found[:SHOWN_PROBLEMS]]
+
+    def _examples(self, rejection: Rejection) -> Positions:
+        """Return the first rejected rows. Of many unknown outcomes, each word is shown once."""
+        rows = rejection.rows
+        if len(rows) > SHOWN_PROBLEMS and rejection.role == "outcome" and "outcome" in self:
+            rows = rows[self.column("outcome").gather(rows).is_first_distinct().to_numpy()]
+        return rows[:SHOWN_PROBLEMS]
 
     def _problem(self, row: int, rejection: Rejection) -> Problem:
         """Describe one rejected row by its file, row, column and value."""
