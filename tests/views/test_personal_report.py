@@ -68,6 +68,17 @@ def test_it_opens_with_advice(log, words):
     assert words in advice(bk.report(log))
 
 
+def test_a_slope_that_leaves_out_one_is_no_all_clear():
+    counts = {0.1: (8, 0), 0.25: (9, 3), 0.3: (11, 7), 0.6: (13, 9), 0.75: (16, 9)}
+    counts |= {0.8: (11, 7), 0.9: (7, 5), 0.95: (9, 9)}
+    rows = [(p, int(n < hits)) for p, (size, hits) in counts.items() for n in range(size)]
+    log = pl.DataFrame(rows, ["p", "outcome"], orient="row")
+    row = bk.calibration(log).rows.row(0, named=True)
+    assert row["slope_high"] < 1
+    assert row["p_value"] > 0.05
+    assert "seem too bold" in advice(bk.report(log))
+
+
 def test_the_advice_is_that_of_recalibrate():
     log = chances(excess=0.25)
     verdict = bk.recalibrate(log).verdict

@@ -119,7 +119,7 @@ def _change_facts(findings: Findings) -> list[tuple[str, str]]:
 def _periods_table(findings: Findings) -> Table:
     """Tabulate the only row's figures period by period."""
     periods, protocol = findings.details["periods"], findings.protocol
-    made = Column("Made", lambda row: f"{day(row['first'])} to {day(row['last'])}", text=True)
+    made = Column("Made", _days, text=True)
     columns = [made, count("N", "n")]
     if not protocol.numeric:
         columns.append(figure("Score", "score"))
@@ -249,3 +249,9 @@ def _verdict_on_many(rows: pl.DataFrame, protocol: ResolvedProtocol) -> str:
     if tested.filter(pl.col("finding").is_in([BETTER, WORSE]), ~pl.col("adjusted")).height:
         verdict += " Without a crowd or a reference, a changing score may be due to the questions."
     return verdict
+
+
+def _days(row: dict[str, Any]) -> str:
+    """Write a period's first and last day, or its only one."""
+    first, last = day(row["first"]), day(row["last"])
+    return first if first == last else f"{first} to {last}"

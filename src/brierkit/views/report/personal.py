@@ -41,6 +41,11 @@ def _advice_on_chances(results: Results) -> str:
     if lack := shortage(row["n"], units):
         return f"It is too early to say: {lack} have resolved ({units:,}). Keep logging."
     if row["finding"] == CLEAR:
+        if lean := _lean(row["slope_low"], row["slope_high"]):
+            return (
+                f"It is too early to say: on {plural(row['n'], 'question')}, these forecasts seem "
+                f"too {lean}, but that could still be luck. Keep logging."
+            )
         words = (
             f"Nothing needs changing so far: on {plural(row['n'], 'question')}, things happened "
             "about as often as forecast, allowing for luck."
@@ -53,6 +58,15 @@ def _advice_on_chances(results: Results) -> str:
         f"These forecasts {fault}. It is too early to say by how much, as no correction has "
         "clearly helped yet."
     )
+
+
+def _lean(slope_low: float | None, slope_high: float | None) -> str | None:
+    """Say "bold" or "timid" if the interval of the calibration slope leaves out 1."""
+    if slope_high is not None and slope_high < 1:
+        return "bold"
+    if slope_low is not None and slope_low > 1:
+        return "timid"
+    return None
 
 
 def interval_figures(card: Findings) -> list[KeyFigure]:
