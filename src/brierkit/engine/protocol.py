@@ -80,7 +80,7 @@ class Protocol(Options):
     reference: str = option(
         "base-rate",
         "The baseline for skill: base-rate, past-rate, uniform, crowd, a probability, a column, "
-        "an expression or a forecaster.",
+        "the odds on each outcome (home_odds,away_odds), an expression or a forecaster.",
         metavar="BASELINE",
     )
     price_of: str | None = option(

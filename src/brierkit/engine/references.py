@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from brierkit.arrays import Floats, Ints, constant, count_by, dense, ratio, sum_by, weighted
 from brierkit.data import Forecasts
 from brierkit.engine.batches import Batch, matrix
+from brierkit.engine.books import Book, price_columns
 from brierkit.engine.groups import Grouping
 from brierkit.engine.losses import probability_losses
 from brierkit.engine.picks import Pick, priced_pick
@@ -42,17 +43,14 @@ class Reference:
     # For each question: `p` on yes/no questions and `values` on the others.
     forecasts: pl.DataFrame = field(default_factory=pl.DataFrame)
     rivals: tuple[int, ...] = ()  # entrants
-    column: Variable | None = None  # with a value for each forecast
+    column: Variable | Book | None = None  # with a value for each forecast
     pick: Pick | None = None  # where the column has the price of each row's pick
 
     def by_row(self, data: Forecasts) -> list[pl.Series]:
         """Return the columns to put beside the forecasts, if the reference comes in their rows."""
         if self.column is None:
             return []
-        values = self.column.values(data)
-        if self.column.of_questions:
-            values = values.gather(data.forecasts["question"])
-        chances = parse_probabilities(values, data, data.forecasts["row"])
+        chances = row_chances(self.column, data)
         if self.pick and not chances.dtype.is_nested():
             chances = (1 - chances).zip_with(self.pick.is_no(data), chances)
         questions = data.questions.select("kind", "options", "ordered")[data.forecasts["question"]]
@@ -69,6 +67,16 @@ class Reference:
             return np.full(size, 0.5) if binary else np.full((width, size), 1 / width)
         column = self.forecasts["p" if binary else "values"].gather(batch.windows.id)
         return column.to_numpy() if binary else matrix(column, width)
+
+
+def row_chances(column: Variable | Book, data: Forecasts) -> pl.Series:
+    """Parse the chance, or list of chances, that a reference gives beside each forecast."""
+    if isinstance(column, Book):
+        return column.chances(data)
+    values = column.values(data)
+    if column.of_questions:
+        values = values.gather(data.forecasts["question"])
+    return parse_probabilities(values, data, data.forecasts["row"])
 
 
 UNIFORM = Reference("uniform", "equal chances", "supplied")
@@ -112,8 +120,10 @@ def resolve_reference(
 
 
 def column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
-    """Read the reference from a column or an expression, or return None if it names neither."""
+    """Read the reference from a column, an expression or a book, or return None if it is none."""
     name = protocol.reference.removeprefix("column:")
+    if book := Book.find(data, name):
+        return _book_reference(book, protocol, data)
     if (found := Variable.find(data, name)) is None:
         return None
     title = f"the {'column' if isinstance(found.source, str) else 'expression'} {quote(name)}"
@@ -126,16 +136,31 @@ def column_reference(protocol: Protocol, data: Forecasts) -> Reference | None:
         return Reference(
             "question", title, "supplied", unit, _fit_to_questions(chances, data.questions)
         )
-    if protocol.before_first == "reference":
-        raise UsageError(
-            f"--before-first reference has nothing to fill with: {title} stands only beside a "
-            "forecast. Use --before-first uniform or crowd."
-        )
+    _check_no_filling(protocol, title)
     unit = max(data.parts.gather(_row_unit_words, found))
     whose = ", as the price of each pick" if pick else ""
     return Reference(
         "row", title, "supplied", f", row by row{whose}{unit}", column=found, pick=pick
     )
+
+
+def _book_reference(book: Book, protocol: Protocol, data: Forecasts) -> Reference:
+    """Take the fair chances behind several columns of prices, row by row."""
+    title = f"the market in {listing([column.name for column in book.columns])}"
+    _check_no_filling(protocol, title)
+    pick = None
+    if len(book.columns) == 2 and not book.is_quote:
+        pick = priced_pick(data, book.columns[0], protocol.price_of)
+    return Reference("row", title, "supplied", book.explanation(data), column=book, pick=pick)
+
+
+def _check_no_filling(protocol: Protocol, title: str) -> None:
+    """Raise if a reference that comes in the forecasts' rows is to stand in for missing ones."""
+    if protocol.before_first == "reference":
+        raise UsageError(
+            f"--before-first reference has nothing to fill with: {title} stands only beside a "
+            "forecast. Use --before-first uniform or crowd."
+        )
 
 
 def _row_unit_words(data: Forecasts, variable: Variable) -> str:
@@ -159,7 +184,7 @@ def _constant_reference(text: str, data: Forecasts) -> Reference:
         parts = [part.strip() for part in text.split(",")]
         chances = [float(part.removesuffix("%")) / (100 if "%" in part else 1) for part in parts]
     except ValueError:
-        known = data.spare_columns
+        known = price_columns(data)
         names = data.forecasters.drop_nulls().to_list()
         columns, people = (f" ({listing(some)})" if some else "" for some in (known, names))
         raise UsageError(

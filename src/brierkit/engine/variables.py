@@ -100,9 +100,14 @@ class Variable:
     def of_expression(cls, data: Forecasts, text: str) -> "Variable":
         """Parse an expression, whose columns' types are told from their first cells."""
         columns = named_columns(text, column_names(data))
-        sample = pl.DataFrame([_first_cells(data, name) for name in columns])
+        sample = pl.DataFrame([first_cells(data, name) for name in columns])
         of_questions = all(name in data.question_columns for name in columns)
         return cls(Expression.parse(text, sample), of_questions)
+
+    @property
+    def name(self) -> str:
+        """The column's name, or the expression's text."""
+        return self.source if isinstance(self.source, str) else self.source.text
 
     def values(self, data: Forecasts) -> pl.Series:
         """Evaluate for each question if `of_questions`, and otherwise for each forecast."""
@@ -191,7 +196,7 @@ def merged_spellings(counts: pl.DataFrame) -> dict[str, str | None]:
     return dict(shown.filter(pl.col("written").ne_missing(pl.col("shown"))).iter_rows())
 
 
-def _first_cells(data: Forecasts, name: str) -> pl.Series:
+def first_cells(data: Forecasts, name: str) -> pl.Series:
     """Take the first SAMPLED_CELLS values of a column that are not blank, padded with nulls."""
     if name in data.question_columns:
         filled = data.question_columns[name].drop_nulls()

@@ -11,7 +11,8 @@ import polars as pl
 
 from brierkit.data import TIME, Forecasts
 from brierkit.engine import Protocol
-from brierkit.engine.references import KEYWORDS
+from brierkit.engine.books import Book
+from brierkit.engine.references import KEYWORDS, row_chances
 from brierkit.engine.variables import Variable
 from brierkit.readers import find_column, parse_probabilities
 from brierkit.readers.tables import FILE_NAME
@@ -160,14 +161,14 @@ def _sealed_values(
 
 
 def _reference_text(data: Forecasts, name: str) -> pl.Series | None:
-    """Format the reference's value beside each forecast, if it is a column or an expression."""
-    if (variable := Variable.find(data, name)) is None:
+    """Format the reference's value beside each forecast, if it comes from the input's columns."""
+    if (column := Book.find(data, name) or Variable.find(data, name)) is None:
         return None
-    if variable.of_questions:
-        chances = parse_probabilities(variable.values(data), data)
+    if isinstance(column, Variable) and column.of_questions:
+        chances = parse_probabilities(column.values(data), data)
         chances = chances.gather(data.forecasts["question"])
     else:
-        chances = parse_probabilities(variable.values(data), data, data.forecasts["row"])
+        chances = row_chances(column, data)
     listed = pl.first().list.eval(_number_text(pl.element().sort())).list.join(",")
     text = listed if chances.dtype.is_nested() else _number_text(pl.first())
     return chances.to_frame().select(reference=text).to_series()

@@ -7,6 +7,7 @@ import polars as pl
 from brierkit.analyses.matching import has_own_outcomes, match_questions
 from brierkit.data import Forecasts, plural
 from brierkit.engine import Prepared, Protocol, prepare
+from brierkit.engine.books import Book, price_columns
 from brierkit.engine.references import Reference, column_reference
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column
@@ -55,13 +56,16 @@ class Sides:
 
 
 def _find_side(data: Forecasts, name: str, flag: str) -> str:
-    """Return the forecaster, or failing that the spare column, that a name means."""
+    """Return the forecaster, or failing that the spare column or columns, that a name means."""
     known = data.forecasters.drop_nulls().to_list()
     of_chances = data.questions["kind"].is_in(["binary", "options"]).all()
     # Reading a column for each forecaster adds the column "forecaster", which the input lacks.
     columns = [name for name in data.spare_columns if of_chances and name != "forecaster"]
     found = find_column(name, known) or find_column(name, columns)
+    if found is None and of_chances and Book.find(data, name):
+        return name
     if found is None:
+        columns = price_columns(data) if of_chances else []
         others = f", or a column of probabilities among {listing(columns)}" if columns else ""
         raise UsageError(
             f"{flag} {quote(name)} is not a forecaster here. Choose from {listing(known)}{others}."

@@ -12,11 +12,11 @@ import polars as pl
 from brierkit.arrays import Ints
 from brierkit.data import Forecasts
 from brierkit.data.forecasts import NOT_ON_SALE
+from brierkit.engine.books import column_prices, outcome_order, price_columns, quote_named
 from brierkit.engine.picks import Pick, priced_pick
 from brierkit.engine.variables import Variable, column_names
 from brierkit.errors import UsageError, listing, quote
-from brierkit.readers import find_column, parse_probabilities
-from brierkit.readers.infer.headers import SURE, UNNAMED, ranks, subject, words
+from brierkit.readers import find_column
 from brierkit.readers.options import ODDS_UNITS
 from brierkit.readers.parse.columns import unit_of
 
@@ -45,11 +45,7 @@ class Column:
         """Parse the price, or list of prices, beside each forecast. Odds become 1 / odds."""
         if not isinstance(self.source, Variable):
             return pl.repeat(self.source, part.forecasts.height, eager=True)
-        cells = self.source.values(part)
-        if self.source.of_questions:
-            parsed = parse_probabilities(cells, part, keep_margin=True)
-            return parsed.gather(part.forecasts["question"])
-        return parse_probabilities(cells, part, part.forecasts["row"], keep_margin=True)
+        return column_prices(self.source, part)
 
     def is_odds(self, part: Forecasts) -> bool:
         """Tell whether these are a bookmaker's odds."""
@@ -66,7 +62,7 @@ class PriceSource:
     columns: tuple[Column, ...] = ()  # the price of yes; of yes and of no; or of each option
     bid: Column | None = None
     ask: Column | None = None
-    pick: Pick | None = None  # where the one column has the price of each pick
+    pick: Pick | None = None  # where the first column has the price of each pick
     unused_ask: str | None = None  # a column of asks beside those that were named
 
     @classmethod
@@ -90,9 +86,11 @@ class PriceSource:
             return cls(bid=quotes[0] or bid, ask=quotes[1] or ask)
         unused_ask = ask.name if ask and ask.name not in named else None
         if len(columns) > 1:
-            return cls(columns=_in_order_of_outcomes(data, columns), unused_ask=unused_ask)
+            columns = tuple(columns[place] for place in outcome_order(data, named))
         source = columns[0].source
-        pick = priced_pick(data, source, price_of) if isinstance(source, Variable) else None
+        pick = None
+        if isinstance(source, Variable) and len(columns) <= 2:
+            pick = priced_pick(data, source, price_of)
         return cls(columns=columns, pick=pick, unused_ask=unused_ask)
 
     def may_have_lost_its_spread(self, data: Forecasts) -> bool:
@@ -128,9 +126,10 @@ class PriceSource:
             if any(prices.dtype.is_nested() for prices in each):
                 raise UsageError("A column with a price for each option goes alone in --reference.")
             in_order = pl.concat_list([pl.lit(prices) for prices in each])
-            choices.append(
-                pl.when(_is_binary(part)).then(in_order.list.reverse()).otherwise(in_order)
-            )
+            yes_first = _is_binary(part)
+            if self.pick:
+                yes_first &= ~self.pick.is_no(part)
+            choices.append(pl.when(yes_first).then(in_order.list.reverse()).otherwise(in_order))
         return part.forecasts.select(pl.coalesce(choices)).to_series().gather(positions)
 
     def _quoted(self, part: Forecasts) -> pl.Expr:
@@ -187,8 +186,8 @@ def _check_not_forecasts(data: Forecasts, names: list[str]) -> None:
 
 def _quote_column(data: Forecasts, side: str, names: list[str]) -> Column | None:
     """Find among these names the column that is called the bid, or the ask."""
-    found = [name for name in names if ranks(name).get(side, UNNAMED) <= SURE]
-    return Column.find(data, found[0]) if found else None
+    found = quote_named(side, names)
+    return Column.find(data, found) if found else None
 
 
 def _named_columns(data: Forecasts, text: str) -> tuple[Column, ...]:
@@ -198,39 +197,12 @@ def _named_columns(data: Forecasts, text: str) -> tuple[Column, ...]:
     if all(columns):
         return tuple(filter(None, columns))
     names = data.forecasters.drop_nulls().to_list()
-    choices = [f"a column ({listing(data.spare_columns)})" if data.spare_columns else "a column"]
+    known = price_columns(data)
+    choices = [f"a column, or one for each outcome ({listing(known)})" if known else "a column"]
     if len(names) > 1:
         choices.append(f"a forecaster ({listing(names)})")
     problem = "Bets need prices." if text == "base-rate" else f"{quote(text)} names no prices."
     raise UsageError(f"{problem} Give --reference {' or '.join(choices)}.")
-
-
-def _in_order_of_outcomes(data: Forecasts, columns: tuple[Column, ...]) -> tuple[Column, ...]:
-    """Put the columns in the order of the options, or of yes and no.
-
-    Names decide where they can, as `odds_home` goes with `p_home`. Otherwise the order given does.
-    """
-    from scipy import optimize
-
-    with_options = data.questions.filter(kind="options")
-    if with_options.is_empty():
-        outcomes = [subject(data.roles.get("p", "")) | {"yes"}, frozenset({"no"})]
-    elif with_options["options"].n_unique() == 1:
-        outcomes = [frozenset(words(label)) for label in with_options["options"][0]]
-    else:
-        outcomes = []
-    is_ordered = with_options["ordered"].all()
-    if len(outcomes) == len(columns):
-        names = [frozenset(words(column.name)) for column in columns]
-        shared = np.array([[len(outcome & name) for name in names] for outcome in outcomes])
-        shared -= shared.min(axis=0)  # a word that every outcome has tells nothing
-        as_given = np.eye(len(columns)) / (len(columns) + 1)  # this only breaks ties
-        chosen = optimize.linear_sum_assignment(shared + as_given, maximize=True)
-        is_ordered = is_ordered or bool(shared[chosen].all())
-        columns = tuple(columns[place] for place in chosen[1])
-    if not is_ordered:
-        raise UsageError("These columns of prices need the options' order. Give it with --options.")
-    return columns
 
 
 def _own_prices(forecasts: pl.DataFrame) -> list[pl.Expr]:
