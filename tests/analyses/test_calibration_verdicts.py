@@ -193,3 +193,11 @@ def test_every_repeated_sample_is_judged_and_they_are_one_question():
     found = row(table, timing="samples")
     assert (found["n"], found["score"], found["bias"]) == approx((1, 1.63 / 3, 1.1 / 3 - 1))
     assert [bucket["mean_p"] for bucket in found["buckets"]] == approx([0.1, 0.9])
+
+
+def test_a_large_bias_is_named_beside_a_wrong_slope():
+    p = [0.02] * 1000 + [0.8] * 500
+    biased = bk.calibration([1] * 100 + [0] * 900 + [1] * 100 + [0] * 400, p).verdict
+    assert "overconfident" in biased
+    assert biased.endswith("They also run too high (28% forecast on average, 13% happened).")
+    assert "also" not in bk.calibration([1] * 200 + [0] * 800 + [1] * 220 + [0] * 280, p).verdict

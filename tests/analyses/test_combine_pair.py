@@ -165,3 +165,28 @@ def test_a_weight_that_the_data_cannot_settle_is_left_blank(y, a, b):
     result = bk.combine(y, {"A": a, "B": b}, pair=["A", "B"])
     assert result.rows.select("weight_a", "weight_a_low").row(0) == (None, None)
     assert result.verdict in result.to_text().replace("\n", " ")
+
+
+def test_a_blend_that_did_worse_is_said_to_whatever_the_weight():
+    """A was right until the market overtook it, so fits to earlier outcomes mislead."""
+    y, models = signals(3, 2000, 0)
+    models["A"][:200] = np.where(y[:200], 0.999, 0.001)
+    models["A"][200:] = np.random.default_rng(0).uniform(0.1, 0.9, 1800)
+    day = [datetime(2020, 1, 1) + timedelta(days=n) for n in range(2000)]
+    table = {"time": day, "p": models["A"], "market": models["B"], "outcome": y}
+    result = bk.combine(table, pair=["p", "market"])
+    assert result.rows["gain_high"][0] < 0 < result.rows["weight_a_low"][0]
+    assert result.verdict.startswith("p is not shown to add to market")
+    assert "a blend did worse than market alone" in result.verdict
+
+
+def test_the_verdict_says_when_most_forecasts_are_unused_updates():
+    y, models = signals(0, 120, 1)
+    table = {
+        "question": np.arange(120) % 40,
+        "time": [datetime(2020, 1, 1) + timedelta(days=n) for n in range(120)],
+        "p": models["A"],
+        "market": models["B"],
+        "outcome": np.tile(y[:40], 3),
+    }
+    assert "rests on early forecasts" in bk.combine(table, pair=["p", "market"]).verdict

@@ -150,3 +150,13 @@ def test_bad_options_are_refused(options):
 def test_a_few_chosen_thresholds_are_listed_and_not_given_as_a_range():
     result = bk.value([1, 0] * 100, [0.95, 0.05] * 100, thresholds=[0.1, 0.5, 0.9])
     assert result.verdict.endswith("at thresholds of 10%, 50%, 90%.")
+
+
+def test_a_threshold_that_loses_is_blamed_on_calibration():
+    y, p = [1] + [0] * 9, [0.6] * 8 + [0.1] * 2
+    result = bk.value(y * 50, p * 50, costs=(1, 1))
+    assert "act from 50%, as long as the forecasts are calibrated" in result.verdict
+    # Seven false alarms in ten cases, against one miss.
+    assert "Against never acting, it costs 0.600 more a question" in result.verdict
+    assert result.verdict.endswith("so recalibrate these.")
+    assert "act on 100% of what happened, and on 78% of what did not" in result.to_text()

@@ -23,7 +23,7 @@ from brierkit.analyses.evidence import (
 )
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.gaps import mean_gap
-from brierkit.analyses.pooled import largest_weight
+from brierkit.analyses.pooled import UnusedUpdates, count_unused_updates, largest_weight
 from brierkit.arrays import Flags, Floats, Ints, dense, joined, run_starts, sum_by
 from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared, Protocol
@@ -61,6 +61,7 @@ class BlendFacts:
     dated: bool  # the input says when questions were forecast or ended
     moments: int | None  # to which each question's history was thinned, if the input is too long
     units: list[int]  # for each row: the units of evidence that were judged
+    unused_updates: UnusedUpdates
     evidence: Evidence
     input_notes: list[Note]
 
@@ -114,6 +115,7 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
         dated=timeline is not None,
         moments=moments,
         units=[int(np.count_nonzero(each.folds.fold != UNJUDGED)) for each in found],
+        unused_updates=count_unused_updates(prepared),
         evidence=summarise_evidence(prepared, series),
         input_notes=prepared.notes(),
     )

@@ -15,6 +15,7 @@ from brierkit.views.notes import (
     nouns,
     sample_words,
     shortage,
+    with_unused_updates,
 )
 
 
@@ -39,12 +40,9 @@ def describe(findings: Findings) -> Findings:
             ", so the scores may differ a little from those of `compare`."
         )
         notes.append(Note("moments_sampled", message))
-    return replace(
-        findings,
-        verdict=_verdict(findings, facts),
-        notes=notes,
-        protocol=protocol.with_words(lines),
-    )
+    verdict = _verdict(findings, facts)
+    worded = replace(findings, verdict=verdict, notes=notes, protocol=protocol.with_words(lines))
+    return with_unused_updates(worded, facts.unused_updates)
 
 
 def body(findings: Findings) -> list[Block]:
@@ -104,10 +102,17 @@ def _verdict(findings: Findings, facts: BlendFacts) -> str:
         if (row["weight_a"] or 0) < 0:
             verdict += f" But its weight is negative: it helps to lean away from {a}."
         return verdict
-    unproven = f"on {questions}, a blend brought no clear gain."
+    is_worse = (row["gain_high"] or 0) < 0
+    effect = f"did worse than {b} alone" if is_worse else "brought no clear gain"
+    unproven = f"on {questions}, a blend {effect}."
     if shortage(row["n"], facts.units[0]):
         return f"{a} is not shown to add to {b}: {unproven} {LITTLE_EVIDENCE}"
     if (row["weight_a_low"] or 0) > 0:
+        if is_worse:
+            return (
+                f"{a} is not shown to add to {b}: {unproven} Its weight is above zero only in a "
+                "fit to all the questions."
+            )
         return (
             f"{a} seems to know something that {b} does not: its weight is clearly above zero. "
             f"Whether that pays is not yet shown: {unproven}"

@@ -25,6 +25,7 @@ from brierkit.views.notes import (
 )
 
 FEW_RESAMPLES = 99
+LARGE_BIAS = 1.1  # the ratio of what happened to what was forecast, or the reverse
 SHORT_SERIES = 60  # dates, which give the cosine estimator 6 degrees of freedom
 FIRST_FORECASTS = "each answer's first forecast, since one left standing goes stale."
 # Each finding, and how it completes "These forecasts ...".
@@ -135,7 +136,20 @@ def _verdict_on_one(findings: Findings) -> str:
     sentence = f"{lead} {MEANINGS[finding]}{_size_words(row, facts.probabilities)}."
     if option is not None and row["option"]:
         return f"{sentence} They also put {_option_words(row['option'], option)}."
-    return sentence
+    return sentence + _bias_words(row, facts.probabilities)
+
+
+def _bias_words(row: dict[str, Any], facts: ProbabilityFacts) -> str:
+    """Word a large and clear bias as a further sentence, where the finding is about the slope."""
+    if row["finding"] not in ("overconfident", "underconfident") or row["slope"] is None:
+        return ""
+    low, high = (row.get(f"observed_over_expected_{end}") for end in ("low", "high"))
+    if facts.one_sided[0] or low is None or high is None:
+        return ""
+    if low <= LARGE_BIAS and high >= 1 / LARGE_BIAS:
+        return ""
+    side = "low" if low > 1 else "high"
+    return f" They also run too {side} {_rate_words(facts.mean_p[0], facts.observed[0])}."
 
 
 def _option_words(name: str, test: OptionTest) -> str:

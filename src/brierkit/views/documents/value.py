@@ -61,7 +61,7 @@ def describe(findings: Findings) -> Findings:
         alarm, miss = facts.costs
         verdict = (
             f"If a false alarm costs {alarm:,g} and a miss {miss:,g}, act from "
-            f"{threshold(facts.thresholds[0])}. {verdict}"
+            f"{threshold(facts.thresholds[0])}, as long as the forecasts are calibrated. {verdict}"
         )
     return replace(findings, verdict=verdict, notes=notes, protocol=protocol.with_words(lines))
 
@@ -73,7 +73,7 @@ def body(findings: Findings) -> list[Block]:
     columns = [*labels(findings), figure("Threshold", "threshold", threshold)]
     columns += _paired_columns(rows) if facts.paired else _columns()
     if facts.chosen:
-        return [Table(rows, columns)]
+        return [Table(rows, columns), *_operating_point(rows, facts)]
     more = Text("To see other thresholds, give --thresholds, or your --costs.")
     if len(facts.units) > 1:
         return [_summary(findings, facts), more]
@@ -84,6 +84,14 @@ def body(findings: Findings) -> list[Block]:
 def threshold(value: float) -> str:
     """Format a threshold as a percentage."""
     return f"{100 * value:.4g}%"
+
+
+def _operating_point(rows: pl.DataFrame, facts: ValueFacts) -> list[Block]:
+    """Say what is caught and what is acted on in vain, if there is one curve and one threshold."""
+    if facts.paired or rows.height != 1 or rows["yes_share"][0] in (0, 1):
+        return []
+    hits, alarms = (percent(rows[name][0]) for name in ("hit_rate", "false_alarm_rate"))
+    return [Text(f"You would act on {hits} of what happened, and on {alarms} of what did not.")]
 
 
 def _columns() -> list[Column]:
@@ -181,10 +189,12 @@ def _single_verdict(curve: pl.DataFrame, facts: ValueFacts) -> tuple[str, bool]:
         # A hit is one unit of net benefit, and spares one miss.
         saved, low, high = (facts.costs[1] * row[f"gain{end}"] for end in ("", "_low", "_high"))
         default = "always" if row["act_always"] > 0 else "never"
-        verdict += (
-            f" Against {default} acting, it saves {number(saved)} a question "
-            f"(95% interval {span(low, high)})."
-        )
+        effect = f"saves {number(saved)} a question (95% interval {span(low, high)})"
+        if saved < 0:
+            effect = f"costs {number(-saved)} more a question (95% interval {span(-high, -low)})"
+        verdict += f" Against {default} acting, it {effect}."
+    if harms:
+        verdict += " Calibrated forecasts are never worse than a default, so recalibrate these."
     return verdict, bool(helps or harms)
 
 
