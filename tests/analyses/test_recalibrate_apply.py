@@ -81,3 +81,12 @@ def test_a_bare_one_in_a_new_table_is_not_guessed_at(tmp_path):
         bk.recalibrate(log, apply=new, output=out)
     result = bk.recalibrate(log, apply=new, output=out, unit="percent")
     assert pl.read_csv(out)["p_recalibrated"].to_list() == pytest.approx(result.apply([0.01, 0]))
+
+
+def test_one_map_is_applied_whoever_the_rows_may_name(tmp_path):
+    new = {"game": [1, 1, 2, 2], "player": ["Ann", "Bob"] * 2, "p": [0.9] * 4}
+    repeated = {"question": ["a", "a"], "model": ["x", "y"], "p": [0.9, 0.9]}
+    for name, table in (("new", new), ("repeated", repeated)):
+        bk.recalibrate(LOG, apply=table, output=tmp_path / f"{name}.csv")
+        copied = pl.read_csv(tmp_path / f"{name}.csv")
+        assert copied["p_recalibrated"].to_numpy() == pytest.approx(0.6, abs=0.03)

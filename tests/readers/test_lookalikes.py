@@ -110,3 +110,19 @@ def test_a_column_of_certainties_among_people_is_named_and_can_be_scored():
     assert any("'Cy'" in note.message for note in bk.score(table).notes)
     rows = bk.score(table, columns=["p=Ann,Bob,Cy"], wide="forecasters").rows
     assert rows.filter(forecaster="Cy")["score"].item() == pytest.approx(1 / 3)
+
+
+def test_a_history_of_records_is_not_taken_for_the_forecasts():
+    history = '[{"prob": 0.5, "date": "2026-07-12"}]'
+    table = {"question": ["a", "b"], "win_prob": [0.7, 0.4], "win_prob_history": [history] * 2}
+    data = bk.read(table, questions={"question": ["a", "b"], "outcome": [1, 0]})
+    assert data.forecasts["p"].to_list() == [0.7, 0.4]
+
+
+def test_two_columns_that_disagree_on_the_outcome_are_both_named():
+    table = {"question": ["a", "b"], "outcome": ["Yes", "Yes"], "p": [0.7, 0.4]}
+    results = {"question": ["a", "b"], "winning_outcome": ["Yes", "No"]}
+    with pytest.raises(bk.InputError, match="If only one of 'outcome', 'winning_outcome' is"):
+        bk.read(table, questions=results)
+    score = bk.score(table, questions=results, columns={"outcome": "winning_outcome"})
+    assert score.rows["score"][0] == pytest.approx((0.3**2 + 0.4**2) / 2)

@@ -38,7 +38,7 @@ def write_copy(
             f"{files[0].sheet.name} has a column for each of several forecasters, and one "
             "can be recalibrated at a time. Choose it with --col p=COLUMN."
         )
-    sheet, data = files[0].sheet, _read_new(files[0], reading, fitted)
+    sheet, data = files[0].sheet, _read_new(files[0], reading, fitted, maps)
     if data.forecasts.is_empty():
         raise InputError(f"{sheet.name} has no forecasts. Name their column with --col p=COLUMN.")
     if data.layout or data.forecasts["row"].is_duplicated().any() or "option" in data.roles:
@@ -67,11 +67,16 @@ def write_copy(
     return Note("applied", message)
 
 
-def _read_new(file: File, reading: ReadOptions, fitted: Forecasts) -> Forecasts:
+def _read_new(
+    file: File, reading: ReadOptions, fitted: Forecasts, maps: RecalibrationMap
+) -> Forecasts:
     """Read a table that may have no outcomes. Columns that it shares keep their roles."""
     headers = set(file.sheet.frame.columns)
     given = dict(entry.partition("=")[::2] for entry in reading.columns)
     roles = {role: column for role, column in fitted.roles.items() if role in KEPT_ROLES}
+    if list(maps.maps) == [""] and not fitted.roles.keys() & {"forecaster", "option"}:
+        # One map serves every row, so nothing hangs on who forecast what.
+        roles |= {"forecaster": "", "question": ""}
     columns = tuple(
         f"{role}={column}"
         for role, column in (roles | given).items()

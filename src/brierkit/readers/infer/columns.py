@@ -24,6 +24,9 @@ FIRST_CELLS = 8
 LONGEST_LABEL = 200
 FEWEST_ANSWERED = 0.05  # of the cells in a column of refusals whose header says nothing
 MOST_CLASSES = 20  # in a column that is read word by word
+# An object or a list, perhaps cut short. Wording such as "[Work] The launch slips" is neither, and
+# a list of objects, such as a history of forecasts, holds no chances of options.
+_LIST = re.compile(r"""\{.*|\[\s*["'\[].*|\[[-+.,;%\s\de]*\]?""")
 
 
 class Column:
@@ -110,7 +113,7 @@ class Column:
     def has_lists(self) -> bool:
         if self.series.dtype != pl.String:
             return self.series.dtype.is_nested()
-        return bool(self._numbers.bad.any()) and any(label[0] in "[{" for label in self.counts)
+        return bool(self._numbers.bad.any()) and any(map(_LIST.fullmatch, self.counts))
 
     @cached_property
     def is_clock(self) -> bool:

@@ -163,6 +163,13 @@ class QuestionData:
                 "If these are different questions, name the columns that tell them apart "
                 "(--col question=A+B), or make each row its own question (--col question=)."
             )
+            names = [
+                table.columns[role] for table, _ in self.row_status.tables if role in table.columns
+            ]
+            if len(set(names)) > 1:
+                remedy = (
+                    f"If only one of {listing(names)} is the {role}, name it: --col {role}=COLUMN."
+                )
             self.row_status.reject(differs, role, reason, remedy)
 
     def table(self, kinds: Positions, ordered: Flags) -> pl.DataFrame:
