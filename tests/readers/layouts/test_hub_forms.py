@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from pathlib import Path
 from urllib.parse import quote
 
 import polars as pl
@@ -315,3 +316,9 @@ def test_an_observation_serves_the_horizons_that_the_oracle_omits(tmp_path, seco
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert bk.score(tmp_path).rows.select("score", "n").rows() == [(approx(score), n)]
+
+
+def test_a_plan_of_format_1_keeps_the_targets_that_it_scored_together(tmp_path):
+    plan = Path(__file__).parents[2] / "plans/format_1/hub-of-two-targets.toml"
+    card = bk.score(build_hub(tmp_path, key="disease"), plan=plan)
+    assert card.rows["score", "n"].rows() == [(approx(2.1666667), 4)]  # as its release gave

@@ -142,7 +142,8 @@ def _choice(frame: pl.DataFrame, wanted: pl.Series, config: Config, reading: Rea
     """Return the one output type and target that --where leaves. Scores of several do not mix."""
     if not wanted.any():
         raise UsageError(f"No forecast passes every --where: {listing(reading.where)}.")
-    keys = ["output_type", *(name for name in config.target_columns if name in frame)]
+    targets = ("target",) if reading.format_1 else config.target_columns
+    keys = ["output_type", *(name for name in targets if name in frame)]
     present = frame.select(keys).filter(wanted).unique().sort(keys)
     found = present.filter(pl.col("output_type").is_in(list(ROLES)))
     if found.is_empty():
