@@ -62,3 +62,10 @@ def test_numbered_questions_take_their_wording_from_the_key(header, titles):
     form = pl.DataFrame({"Name": ["Ann", "Bob"], "1": [0.2, 0.3], "2": [0.6, 0.9], "3": [0.1, 0.4]})
     key = {"id": [1, 2, 3], header: WORDING, "outcome": ["no", "yes", "no"]}
     assert bk.read(form, questions=key).questions["title"].to_list() == titles
+
+
+def test_wording_in_square_brackets_is_no_list_of_chances():
+    log = {"Prediction": ["[Work] It ships", "Snow", "Hail"], "Probability": ["80%", "30%", "9%"]}
+    with pytest.raises(bk.InputError) as error:
+        bk.score({**log, "Result": ["A", "B", "C"]})
+    assert {problem.column for problem in error.value.problems} == {"Result"}
