@@ -8,7 +8,7 @@ from brierkit.analyses.contest.private import SMALLEST_CROWD, OwnResults
 from brierkit.data import plural
 from brierkit.errors import listing
 from brierkit.rules.registry import rule_of
-from brierkit.views.blocks import Facts, Table, Text
+from brierkit.views.blocks import Facts, Table, Text, precise
 from brierkit.views.documents import contest
 from brierkit.views.html import page
 from brierkit.views.redaction import EmailRedactor
@@ -57,7 +57,7 @@ def _figures(own: OwnResults) -> list[tuple[str, str, str]]:
     figures, answers = [], own.answers
     if own.score is not None:
         name = rule_of(own.protocol).title
-        figures.append((name, contest.precise(own.score), own.protocol.direction))
+        figures.append((name, precise(own.score), own.protocol.direction))
     resolved = answers["score"].count()
     detail = f"{answers.height - resolved:,} still open" if resolved < answers.height else ""
     figures.append(("Resolved questions", f"{resolved:,}", detail))
