@@ -10,10 +10,11 @@ from brierkit.runtime import cached_property
 
 
 def times_powers(values: Floats, x: Floats, count: int) -> Iterator[Floats]:
-    """Yield values·xᵏ for k from 0, one at a time to save memory."""
+    """Yield values·xᵏ for k from 0. To save memory, each overwrites the one before it."""
     yield values
+    terms = np.empty_like(values)
     for _ in range(count - 1):
-        values = values * x
+        values = np.multiply(values, x, out=terms)
         yield values
 
 

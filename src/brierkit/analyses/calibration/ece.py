@@ -6,7 +6,7 @@ from brierkit.analyses.buckets import Bins
 from brierkit.analyses.calibration.statistics import SufficientStatistics
 from brierkit.arrays import Floats, Ints, count_by, dense, ratio, stable_order, sum_by
 from brierkit.rules.registry import rule_of
-from brierkit.runtime import Columns, in_threads
+from brierkit.runtime import Columns, blocks, in_threads
 from brierkit.stats import calibration_error, intervals
 
 
@@ -53,27 +53,25 @@ def _binned_error(forecasts: Columns, row: Ints, size: int, bins: Bins) -> tuple
 
     `forecasts` is a table like `SufficientStatistics.forecasts`. Each event has its own bins.
     """
-    event, p = forecasts["event"], forecasts["p"]
-    per_row = (int(event.max(initial=0)) + 1) * len(bins)
-    key = bins.of(p)
-    if size * per_row > len(bins):
-        key += event * np.int64(len(bins))
-        key += row * per_row
-    slots, slot = dense(key)
+    per_row = (int(forecasts["event"].max(initial=0)) + 1) * len(bins)
 
-    def in_bins(values: Floats) -> Floats:
-        return sum_by(slot, values, len(slots))
+    def sum_bins(block: slice) -> tuple[Ints, Floats]:
+        """List the bins that some forecasts fall in, and sum their terms in each."""
+        names = "event", "p", "yes", "weight", "squared_weight"
+        event, p, yes, weight, squared = (forecasts[name][block] for name in names)
+        keys, slot = dense(row[block] * per_row + event * np.int64(len(bins)) + bins.of(p))
+        terms = yes, weight, squared, weight * p, squared * p * (1 - p)
+        return keys, np.array([sum_by(slot, values, len(keys)) for values in terms])
 
-    def mean_by_row(values: Floats) -> Floats:
-        """Sum the bins' values in each row, over the row's weight."""
-        return ratio(sum_by(slots // per_row, values, size), sum_by(slots // per_row, weight, size))
-
-    columns = [forecasts[name] for name in ("yes", "weight", "squared_weight")]
-    yes, weight, squared_weight = in_threads(in_bins, columns)
-    expected = in_bins(forecasts["weight"] * p)
-    variance = in_bins(p * (1 - p) * forecasts["squared_weight"])
-    chance = calibration_error.expected_absolute_sum(weight, squared_weight, expected, variance)
-    return mean_by_row(np.abs(yes - expected)), mean_by_row(chance)
+    parts = in_threads(sum_bins, blocks(len(row), size * per_row))
+    keys, slot = dense(np.concatenate([keys for keys, _ in parts]))
+    sums = sum_by(slot, np.hstack([sums for _, sums in parts]), len(keys))
+    yes, weight, squared, expected, variance = sums
+    chance = calibration_error.expected_absolute_sum(weight, squared, expected, variance)
+    error, chance, total = sum_by(
+        keys // per_row, np.array([abs(yes - expected), chance, weight]), size
+    )
+    return ratio(error, total), ratio(chance, total)
 
 
 def _smooth_error(

@@ -181,11 +181,12 @@ def _draw_outcomes(forecasts: SortedForecasts, resamples: int, at_once: int) -> 
     count = np.maximum(np.rint(weight**2 / np.maximum(forecasts.squared_weight, 1e-300)), 1)
     merged = np.flatnonzero(count > 1)
     trials = count[merged, None].astype(np.int64)
-    merged_rate = (rng.binomial(trials, p[merged, None], (len(merged), resamples)) / trials).T
+    merged_rate = rng.binomial(trials, p[merged, None], (len(merged), resamples)) / trials
+    merged_yes = np.multiply(merged_rate.T, weight[merged], order="C")
 
     chance = p.astype(np.float32)
     for done in range(0, resamples, at_once):
         size = min(at_once, resamples - done)
         yes = (rng.random((size, len(p)), np.float32) < chance) * weight
-        yes[:, merged] = merged_rate[done : done + size] * weight[merged]
+        yes[:, merged] = merged_yes[done : done + size]
         yield ties.sums(yes) if has_ties else yes
