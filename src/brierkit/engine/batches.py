@@ -208,7 +208,7 @@ def _cuts(sizes: Ints, step: int) -> Ints:
 def matrix(lists: pl.Series, width: int) -> Floats:
     """Turn lists into the columns of one array of height `width`, padded with NaN."""
     lengths = lists.list.len().fill_null(0).to_numpy()
-    flat = lists.filter(lengths > 0).explode().to_numpy()
+    flat = lists.explode(empty_as_null=False, keep_nulls=False).to_numpy()
     if (lengths == width).all():
         return np.ascontiguousarray(flat.reshape(-1, width).T)
     padded = np.full((width, len(lists)), np.nan)
@@ -235,7 +235,7 @@ def _sort_batch(
         if name in columns:
             return columns[name]
         if name in lists:
-            return matrix(lists[name].gather(columns["source"]), width)
+            return matrix(lists[name][as_slice(columns["source"].astype(np.int64))], width)
         return np.empty((0,) if kind == "binary" else (width, 0))  # no row has it, so none is here
 
     pair, timed = columns["pair"], "time" in columns

@@ -59,7 +59,9 @@ def _binned_error(forecasts: Columns, row: Ints, size: int, bins: Bins) -> tuple
         """List the bins that some forecasts fall in, and sum their terms in each."""
         names = "event", "p", "yes", "weight", "squared_weight"
         event, p, yes, weight, squared = (forecasts[name][block] for name in names)
-        keys, slot = dense(row[block] * per_row + event * np.int64(len(bins)) + bins.of(p))
+        key = bins.of(p)
+        key += row[block] * per_row + event * np.int64(len(bins))
+        keys, slot = dense(key)
         terms = yes, weight, squared, weight * p, squared * p * (1 - p)
         return keys, np.array([sum_by(slot, values, len(keys)) for values in terms])
 
