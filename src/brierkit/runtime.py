@@ -39,6 +39,7 @@ BATCH_SIZE = 2**17  # probabilities or values in a batch of the engine
 ENTRANTS_AT_ONCE = 1_000  # whose private pages are worked out together
 # A fit holds at most so many, or one for each cell if that is more, and samples a longer history.
 HELD_PROBABILITIES = 5_000_000  # to recalibrate
+HELD_PAIRS = 2_000_000  # of probabilities, to blend two forecasters
 # Past this many probabilities, each batch sums its own calibration buckets, and no cell's are kept.
 CELL_BUCKETS_UP_TO = 2_000_000
 BUCKETS_PER_PASS = 8_000_000  # of cells' buckets, where clusters keep batches from summing them

@@ -92,7 +92,7 @@ def test_long_histories_are_sampled_to_fit_in_memory(monkeypatch):
         closes=datetime(2025, 1, 3, 12),
     )
     whole, sizes, fit = row_of(table), [], pair.fit_with_errors
-    monkeypatch.setattr(pair, "MOST_HELD", 1000)
+    monkeypatch.setattr(pair, "HELD_PAIRS", 1000)
     monkeypatch.setattr(pair, "fit_with_errors", lambda s: sizes.append(s[0].y.size) or fit(s))
     sampled = bk.combine(table, pair=["A", "B"])
     assert sizes == [1000]

@@ -10,7 +10,8 @@ from brierkit.analyses.pooled import cell_weights
 from brierkit.arrays import Floats, Ints, ratio, stable_order
 from brierkit.engine import BatchScorer, Protocol
 from brierkit.engine.answers import Answers, Treatment
-from brierkit.engine.steps import Spans
+from brierkit.engine.cells import CellMeans
+from brierkit.engine.steps import Spans, Steps
 from brierkit.rules.registry import rule_of
 
 
@@ -73,6 +74,22 @@ def happened(scorer: BatchScorer, stated: WeightedForecasts) -> Floats:
     # A yes/no forecast has one value, the chance of outcome 1.
     outcomes = np.array([1]) if scorer.batch.kind == "binary" else np.arange(len(stated.values))
     return np.asarray(scorer.outcome(stated.question) == outcomes[:, None], np.float64)
+
+
+def weighted_pieces(
+    scorer: BatchScorer, steps: Steps, cells: CellMeans, largest_weight: float
+) -> tuple[Ints, Floats]:
+    """Find the question of each piece of a step function, and its weight in the score.
+
+    `cells` has at most one cell for each question, whose weight its pieces share by their length.
+    A piece weighs nothing where the function does not stand, or its question has no cell.
+    """
+    windows = scorer.batch.windows
+    per_tick = np.zeros(len(windows))
+    per_tick[cells.question] = cells.share / cells.ticks
+    per_tick *= windows.weight / largest_weight
+    question = steps.clock.question_at(steps.edges[:-1])
+    return question, per_tick[question] * np.diff(steps.edges) * steps.stands
 
 
 def event_weight(protocol: Protocol, width: int) -> float:

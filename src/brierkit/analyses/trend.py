@@ -50,6 +50,7 @@ class TrendFacts:
     units: Ints  # for each row
     infinite: Flags  # for each row: a loss is infinite
     tests_score: bool  # False for intervals with no reference, whose units differ
+    undated: int  # answers that are left out, as they have no date
     evidence: Evidence
     input_notes: list[Note]
 
@@ -108,8 +109,9 @@ def trend_prepared(prepared: Prepared, pooled: bool = False) -> Findings:
         units=units.count,
         infinite=sum_by(rows.code, np.isinf(cells["score"].to_numpy()), len(rows)) > 0,
         tests_score=tests_score,
+        undated=undated,
         evidence=summarise_evidence(prepared, series),
-        input_notes=prepared.notes() + _undated_notes(undated),
+        input_notes=prepared.notes(),
     )
     details = {"periods": _periods(prepared, cells.with_columns(row=rows.code))}
     return Findings("trend", table, protocol, first.cells().counts, [], "", details, facts=facts)
@@ -165,12 +167,6 @@ def _dated_questions(part: Forecasts) -> Flags:
         return dated
     timed = part.forecasts.select("question", "time").drop_nulls()["question"]
     return np.asarray(dated | marked(timed.to_numpy(), len(dated)))
-
-
-def _undated_notes(undated: int) -> list[Note]:
-    if not undated:
-        return []
-    return [Note("undated", f"Answers with no date ({undated:,}) are left out of the trend.")]
 
 
 def _batch_cells(scorer: BatchScorer, largest: float) -> pl.DataFrame:

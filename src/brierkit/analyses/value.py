@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.analyses.calibration.classes import one_against_rest
-from brierkit.analyses.chances import WeightedForecasts
+from brierkit.analyses.chances import WeightedForecasts, weighted_pieces
 from brierkit.analyses.comparison.sides import Sides
 from brierkit.analyses.evidence import (
     Evidence,
@@ -228,13 +228,10 @@ def _paired_cases(
         for who in pair
     )
     both, windows = a.beside(b), scorer.batch.windows
-    question = both.clock.question_at(both.edges[:-1])
     own = scorer.spans.where(scorer.spans.entrant == pair[0])
     cells = scorer.cell_means((own, b.over(own)))
-    tick_weight = np.zeros(len(windows))
-    tick_weight[cells.question] = cells.share / cells.ticks
-    weight = (tick_weight * windows.weight / largest)[question] * np.diff(both.edges)
-    kept = both.stands & (weight > 0)
+    question, weight = weighted_pieces(scorer, both, cells, largest)
+    kept = weight > 0
     question, (level, rival_level) = question[kept], levels(both.values[:, kept], thresholds)
     cases = ThresholdCases(
         question=windows.id[question].astype(np.int64),

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
+from brierkit.analyses.chances import weighted_pieces
 from brierkit.analyses.combination.pools import poolable
 from brierkit.analyses.comparison.analysis import find_entrants
 from brierkit.analyses.comparison.sides import Sides
@@ -29,18 +30,23 @@ from brierkit.data import Forecasts, Note
 from brierkit.engine import BatchScorer, Prepared, Protocol
 from brierkit.engine.answers import Treatment
 from brierkit.engine.groups import labelled
-from brierkit.engine.losses import on_reported_scale, probability_losses, reported_unit
+from brierkit.engine.losses import (
+    on_reported_scale,
+    probability_losses,
+    reported_unit,
+    require_probabilities,
+)
 from brierkit.engine.references import Reference
 from brierkit.engine.relative import at_one_moment, head_to_head
 from brierkit.engine.windows import option_counts
 from brierkit.errors import UsageError
+from brierkit.runtime import HELD_PAIRS
 from brierkit.stats.encompassing import B_ALONE, BOTH, Pairs, fit_pairs, fit_with_errors
 from brierkit.stats.folds import UNJUDGED, Folds, Timeline
 from brierkit.stats.intervals import TAIL
 from brierkit.stats.sampling import systematic_weights
 from brierkit.stats.units import Units
 
-MOST_HELD = 2_000_000  # pairs of probabilities, or one moment of each question if that is more
 WEIGHT_COLUMNS = tuple(f"weight_{side}{end}" for side in "ab" for end in ("", "_low", "_high"))
 GAIN_COLUMNS = (
     "score_b",
@@ -87,8 +93,7 @@ def blend(data: Forecasts, protocol: Protocol, pair: tuple[str, ...]) -> Finding
         raise UsageError("--pair blends forecasts that both sides made. Drop --before-first.")
     sides = Sides.choose(poolable(data), pair, protocol.forecaster)
     prepared = sides.prepare(sides.names, protocol)
-    if prepared.protocol.numeric:
-        raise UsageError("A blend needs probabilities, and these are forecasts of a number.")
+    require_probabilities(prepared.protocol, "A blend")
     a, b = find_entrants(prepared, sides.names)
     moments = _moments_held(prepared)
     shared = _by_width(prepared.map(_batch_shared, a, b, largest_weight(prepared), moments))
@@ -128,9 +133,9 @@ def _moments_held(prepared: Prepared) -> int | None:
     """Return how many moments of each question fit in memory, or None if all the forecasts do."""
     census = prepared.shown_census()
     widest = option_counts(prepared.data.questions, 1)[prepared.in_play].max(initial=1)
-    if not census.updated.any() or census.forecasts.sum() * widest <= MOST_HELD:
+    if not census.updated.any() or census.forecasts.sum() * widest <= HELD_PAIRS:
         return None
-    return max(1, int(MOST_HELD // (widest * prepared.in_play.sum())))
+    return max(1, int(HELD_PAIRS // (widest * prepared.in_play.sum())))
 
 
 def _batch_shared(
@@ -151,14 +156,9 @@ def _batch_shared(
     width = len(of_a.values)
     cells = scorer.against(replace(of_b, values=np.zeros((max(width, 2), len(of_b.stands)))))
     cells = cells.where((cells.entrant == a) & compared[cells.question])
-    per_tick = np.zeros(len(batch.windows))
-    per_tick[cells.question] = cells.share / cells.ticks
-    per_tick *= batch.windows.weight / largest
-
     both = of_a.beside(of_b)
-    question = np.searchsorted(both.clock.bounds, both.edges[:-1], "right") - 1
-    weight = per_tick[question] * np.diff(both.edges)
-    kept = np.flatnonzero(both.stands & (weight > 0))
+    question, weight = weighted_pieces(scorer, both, cells, largest)
+    kept = np.flatnonzero(weight > 0)
     if moments is not None:
         starts = run_starts(question[kept])
         seed = batch.windows.id[question[kept][starts]].astype(np.int64)

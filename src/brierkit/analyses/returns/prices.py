@@ -22,14 +22,14 @@ from brierkit.readers.parse.columns import unit_of
 
 
 @dataclass(frozen=True)
-class Column:
+class PriceColumn:
     """A column or an expression of prices, or one price throughout."""
 
     name: str
     source: Variable | float
 
     @classmethod
-    def find(cls, data: Forecasts, text: str) -> "Column | None":
+    def find(cls, data: Forecasts, text: str) -> "PriceColumn | None":
         """Interpret text as a column, an expression or a price, if it is one of them."""
         if variable := Variable.find(data, text):
             return cls(variable.source if isinstance(variable.source, str) else text, variable)
@@ -59,9 +59,9 @@ class PriceSource:
     """What `--reference` named. Quotes come before the other two where a row has them."""
 
     rival: str | None = None  # a forecaster
-    columns: tuple[Column, ...] = ()  # the price of yes; of yes and of no; or of each option
-    bid: Column | None = None
-    ask: Column | None = None
+    columns: tuple[PriceColumn, ...] = ()  # the price of yes; of yes and of no; or of each option
+    bid: PriceColumn | None = None
+    ask: PriceColumn | None = None
     pick: Pick | None = None  # where the first column has the price of each pick
     unused_ask: str | None = None  # a column of asks beside those that were named
 
@@ -184,16 +184,16 @@ def _check_not_forecasts(data: Forecasts, names: list[str]) -> None:
         )
 
 
-def _quote_column(data: Forecasts, side: str, names: list[str]) -> Column | None:
+def _quote_column(data: Forecasts, side: str, names: list[str]) -> PriceColumn | None:
     """Find among these names the column that is called the bid, or the ask."""
     found = quote_named(side, names)
-    return Column.find(data, found) if found else None
+    return PriceColumn.find(data, found) if found else None
 
 
-def _named_columns(data: Forecasts, text: str) -> tuple[Column, ...]:
+def _named_columns(data: Forecasts, text: str) -> tuple[PriceColumn, ...]:
     """Find one column or expression, or several between commas. Raise if there is none."""
     several = [text] if find_column(text, column_names(data)) or "(" in text else text.split(",")
-    columns = [Column.find(data, name.strip()) for name in several]
+    columns = [PriceColumn.find(data, name.strip()) for name in several]
     if all(columns):
         return tuple(filter(None, columns))
     names = data.forecasters.drop_nulls().to_list()
@@ -214,7 +214,7 @@ def _own_prices(forecasts: pl.DataFrame) -> list[pl.Expr]:
     return choices or [pl.lit(None, pl.List(pl.Float64))]
 
 
-def _from_one_column(column: Column, pick: Pick | None, part: Forecasts) -> pl.Expr:
+def _from_one_column(column: PriceColumn, pick: Pick | None, part: Forecasts) -> pl.Expr:
     """Take lists as they are. One price is that of yes, or of the pick.
 
     The other side costs 1 minus that price, but odds on one side give no price for the other.

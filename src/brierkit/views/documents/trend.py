@@ -8,7 +8,7 @@ import polars as pl
 
 from brierkit.analyses.findings import Findings
 from brierkit.analyses.trend import BETTER, BOLDER, STEADY, UNKNOWN, WARIER, WORSE, YEAR, TrendFacts
-from brierkit.data import plural
+from brierkit.data import Note, plural
 from brierkit.engine import ResolvedProtocol
 from brierkit.views.blocks import (
     Block,
@@ -48,6 +48,9 @@ def describe(findings: Findings) -> Findings:
     else:
         verdict = _verdict_on_many(rows, protocol)
     notes = [*facts.input_notes, *findings.notes]
+    if facts.undated:
+        message = f"Answers with no date ({facts.undated:,}) are left out of the trend."
+        notes.append(Note("undated", message))
     return replace(findings, verdict=verdict, notes=notes, protocol=protocol.with_words(lines))
 
 
