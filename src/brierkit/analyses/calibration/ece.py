@@ -60,7 +60,7 @@ def _binned_error(forecasts: Columns, row: Ints, size: int, bins: Bins) -> tuple
         names = "event", "p", "yes", "weight", "squared_weight"
         event, p, yes, weight, squared = (forecasts[name][block] for name in names)
         key = bins.of(p)
-        key += row[block] * per_row + event * np.int64(len(bins))
+        key += row[block] * per_row + event.astype(np.int64) * len(bins)
         keys, slot = dense(key)
         terms = yes, weight, squared, weight * p, squared * p * (1 - p)
         return keys, np.array([sum_by(slot, values, len(keys)) for values in terms])
