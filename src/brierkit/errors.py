@@ -44,6 +44,10 @@ class Problem:
         return f"{', '.join(place)}: {value}{self.reason}. {self.remedy}"
 
 
+class OpenChoiceError(UsageError):
+    """The data can be scored, once one more option settles a choice."""
+
+
 class InputError(BrierkitError):
     """The data cannot be read as it is. `problems` holds the first bad rows, if any."""
 

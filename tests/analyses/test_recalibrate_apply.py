@@ -90,3 +90,11 @@ def test_one_map_is_applied_whoever_the_rows_may_name(tmp_path):
         bk.recalibrate(LOG, apply=table, output=tmp_path / f"{name}.csv")
         copied = pl.read_csv(tmp_path / f"{name}.csv")
         assert copied["p_recalibrated"].to_numpy() == pytest.approx(0.6, abs=0.03)
+
+
+def test_an_expression_for_p_is_used_on_the_new_table_too(tmp_path):
+    fitted = LOG.select("outcome", margin=pl.lit(np.log(9)))
+    new = {"margin": [np.log(9)], "share": [0.1]}
+    columns = {"p": "1 / (1 + exp(-margin))"}
+    bk.recalibrate(fitted, columns=columns, apply=new, output=tmp_path / "new.csv")
+    assert pl.read_csv(tmp_path / "new.csv")["p_recalibrated"][0] == pytest.approx(0.6, abs=0.03)

@@ -412,3 +412,40 @@ def test_a_reading_that_could_not_be_scored_is_not_offered():
         assert len(error.value.readings) == count
         for offer in error.value.readings:
             assert bk.score(cases, **asked, **offer.options).rows.height
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_contract_called_outcome_is_never_taken_for_what_happened(apart):
+    rows = {
+        "market": list("abcd"),
+        "outcome": ["Yes", "No", "Yes", "No"],
+        "p": [0.9, 0.8, 0.3, 0.4],
+    }
+    settled = {"market": list("abcd"), "resolved_outcome": ["Yes", "No", "Yes", "No"][::-1]}
+    source, options = (rows, {"questions": settled}) if apart else (rows | settled, {})
+    named = {"outcome": "resolved_outcome"}
+    with pytest.raises(AmbiguousInputError, match="contract"):
+        bk.read(source, columns=named if apart else {}, **options)
+    for side, errors in (("outcome", (0.9, 0.8, 0.3, 0.4)), ("", (0.9, 0.2, 0.3, 0.6))):
+        result = bk.score(source, columns=named | {"side": side}, **options)
+        assert result.rows["score"][0] == approx(sum(error**2 for error in errors) / 4)
+
+
+def test_raw_scores_are_told_how_to_become_chances():
+    rows = {"score": [-2.0, -1.0, -0.5, 0.5], "label": [0, 0, 1, 1]}
+    with pytest.raises(InvalidRowsError, match=r"p=1 / \(1 \+ exp\(-COLUMN\)\)"):
+        bk.read(rows, columns={"p": "score"})
+    data = bk.read(rows, columns={"p": "1 / (1 + exp(-score))"})
+    assert data.forecasts["p"].to_list() == approx([0.1192, 0.2689, 0.3775, 0.6225], abs=1e-4)
+
+
+def test_a_reading_that_leaves_only_a_choice_of_price_is_still_offered():
+    rows = {
+        "outcome": ["Yes", "No", "Yes", "No"],
+        "p": [0.9, 0.8, 0.3, 0.4],
+        "price": [0.8, 0.7, 0.4, 0.5],
+        "resolved_outcome": ["Yes", "No", "No", "Yes"],
+    }
+    with pytest.raises(AmbiguousInputError) as raised:
+        bk.score(rows, reference="price")
+    assert "side=outcome" in raised.value.readings[0].options["columns"]

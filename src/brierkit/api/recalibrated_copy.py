@@ -14,6 +14,7 @@ from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.files import replacing
 from brierkit.readers import ReadOptions
 from brierkit.readers.files.sources import File, expand
+from brierkit.readers.infer.given import resolve
 from brierkit.readers.tables import Sheet
 from brierkit.stats.recalibration.yes_no import YesNoMap
 from brierkit.views.formats import spreadsheet_safe
@@ -64,6 +65,8 @@ def write_copy(
     message = f"Wrote {plural(table.height, 'row')} to {quote(output)}, with {COLUMN}."
     if blank := added.to_series().null_count():
         message += f" It is blank in {blank:,}, which have no forecast or no map of their own."
+    if added.width == 1:
+        message += f" To use it, give --col p={COLUMN}."
     return Note("applied", message)
 
 
@@ -71,7 +74,6 @@ def _read_new(
     file: File, reading: ReadOptions, fitted: Forecasts, maps: RecalibrationMap
 ) -> Forecasts:
     """Read a table that may have no outcomes. Columns that it shares keep their roles."""
-    headers = set(file.sheet.frame.columns)
     given = dict(entry.partition("=")[::2] for entry in reading.columns)
     roles = {role: column for role, column in fitted.roles.items() if role in KEPT_ROLES}
     if list(maps.maps) == [""] and not fitted.roles.keys() & {"forecaster", "option"}:
@@ -80,7 +82,7 @@ def _read_new(
     columns = tuple(
         f"{role}={column}"
         for role, column in (roles | given).items()
-        if not column or headers.issuperset(column.replace("+", ",").split(","))
+        if resolve(column, file.sheet.frame.columns) is not None
     )
     reading = replace(reading, columns=columns, questions=None, where=())
     return load([file], reading, ExecutionOptions(rows_in_memory=2**32), unfinished=True)

@@ -7,7 +7,7 @@ import polars as pl
 
 from brierkit.data import Forecasts
 from brierkit.engine.variables import Variable
-from brierkit.errors import UsageError, quote
+from brierkit.errors import OpenChoiceError, UsageError, quote
 from brierkit.readers import ReadOptions
 from brierkit.readers.infer.headers import is_of_no, words
 from brierkit.readers.parse.cells import meanings, own_words
@@ -53,7 +53,7 @@ def priced_pick(data: Forecasts, prices: Variable, price_of: str | None) -> Pick
     if price_of == "yes" or "yes" in named or (pick and pick.name in columns):
         return None
     if pick and any(data.parts.gather(_has_a_pick_of_no, pick)):
-        raise UsageError(
+        raise OpenChoiceError(
             f"{quote(name)} could be the price of yes, or of each row's pick in "
             f"{quote(pick.name)}. Say which with --price-of yes or --price-of pick."
         )

@@ -12,6 +12,7 @@ from brierkit.errors import (
     InputError,
     InvalidRowsError,
     OfferedReading,
+    OpenChoiceError,
 )
 from brierkit.readers.options import AmbiguityError, ReadOptions
 from brierkit.readers.parse.rows import too_many_invalid
@@ -84,6 +85,8 @@ def _passes(data: Forecasts, check: Check | None) -> bool:
     try:
         if check is not None:
             check(data)
+    except OpenChoiceError:
+        return True
     except BrierkitError:
         return False
     return True

@@ -265,6 +265,20 @@ def only_marks_rows_as_resolved(pair: Pair) -> bool:
     return any((np.isfinite(column.answers) == resolved).all() for column in others)
 
 
+def may_name_the_contract(pair: Pair) -> bool:
+    """It is called "outcome", and another column says how each market was settled."""
+    if pair.outcome.elsewhere or "outcome" in pair.sample.given:
+        return False
+    return any(outcomes.may_name_contract(pair.result, other) for other in pair.sample.free)
+
+
+def may_be_of_the_contract(pair: Pair) -> bool:
+    """A column "outcome" names a contract of yes or no in each row, and `p` may be its chance."""
+    if "side" in pair.sample.given_anywhere:
+        return False
+    return outcomes.contract_beside(pair.outcome, pair.sample.free) is not None
+
+
 def is_an_unnamed_flag(pair: Pair) -> bool:
     """Nothing but its yeses and noes suggests that a column is the outcome."""
     outcome = pair.outcome
@@ -492,7 +506,7 @@ def outcome_grades_pick_but_p_does_not(pair: Pair) -> bool:
 
 def is_an_unexplained_derivation(pair: Pair) -> bool:
     """The outcome is derived, and nothing says that `p` is the chance of just that."""
-    if pair.outcome.derivation in ("column", "columns"):
+    if pair.outcome.derivation in ("column", "columns") or may_be_of_the_contract(pair):
         return False
     explained = names_agree(pair) or follows_a_call(pair) or judges_a_pick(pair)
     return not (explained or is_a_usual_positive(pair) or bets_on_the_edge(pair))
@@ -562,6 +576,13 @@ CLUES = (
     Clue(cannot_be_read, -14),
     Clue(never_varies, -14),
     Clue(only_marks_rows_as_resolved, -6),
+    Clue(may_name_the_contract, -12, "the column 'outcome' may name each row's contract"),
+    Clue(
+        may_be_of_the_contract,
+        0,
+        "the probability may be that of the contract in the column 'outcome'",
+        even_if_named=True,
+    ),
     Clue(is_an_unnamed_flag, -1, "no column is named as the outcome"),
     Clue(
         may_count_from_one, 0, "the outcomes may number the options in several ways", binary=False

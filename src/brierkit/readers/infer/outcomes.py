@@ -1,7 +1,7 @@
 """The ways in which a sheet could say what happened, for a given candidate for the forecasts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +17,7 @@ from brierkit.readers.parse import cells
 MOST_RESULTS = 12
 MOST_PICKS = 12
 _NO_RESULT = headers.PREDICTED | headers.BET | headers.IDENTIFIER | headers.TRIAL | headers.POINTS
+_SETTLED = frozenset({"resolved", "winning", "settled", "final", "actual", "true"})
 WON_OR_LOST = (*cells.WINS, *cells.LOSSES)
 
 Derivation = Literal[
@@ -74,7 +75,30 @@ def outcome_candidates(
         found += _from_several(forecast, free)
     if not found and key is not None:
         found = _from_key(forecast, key)
+    if forecast.is_binary and "side" not in sample.given_anywhere:
+        found[:0] = [
+            replace(outcome, derivation="side", pick=contract, side=contract.name)
+            for outcome in found
+            if outcome.derivation == "column" and (contract := contract_beside(outcome, free))
+        ]
     return found or [Outcome("absent")]
+
+
+def contract_beside(outcome: Outcome, others: Sequence[Column]) -> Column | None:
+    """Find a column "outcome" that may name each row's contract, as markets' own tables do."""
+    settled = outcome.result
+    if settled is None:
+        return None
+    return next((c for c in others if may_name_contract(c, settled, outcome.elsewhere)), None)
+
+
+def may_name_contract(column: Column, settled: Column, elsewhere: bool = False) -> bool:
+    """Say whether "outcome" has a no, and differs from a column such as "resolved outcome"."""
+    if column.words != {"outcome"} or "outcome" not in settled.words or not settled.says(_SETTLED):
+        return False
+    if not column.is_yes_no or not settled.is_yes_no or not (column.answers == 0).any():
+        return False
+    return elsewhere or bool((column.answers == 1 - settled.answers).any())
 
 
 def _results(free: Sequence[Column], forecast: Forecast, named_only: bool) -> list[Column]:

@@ -17,6 +17,11 @@ from brierkit.readers.tables import Roles
 
 MOST_ALTERNATIVES = 6
 PLAUSIBLE_GAP = 6  # in points, between the best pair and any other that is offered
+SIDE_IN_DOUBT = (
+    evidence.ignores_pick,
+    evidence.may_be_of_the_side_taken,
+    evidence.may_be_of_the_contract,
+)
 WIDE_ROLES = {"forecasters": "forecaster", "questions": "question", "times": "time"}
 
 
@@ -143,7 +148,7 @@ def options_for(pair: Pair) -> Mapping[str, object]:
     elif forecast.is_binary and outcome.derivation == "column":
         if pair.judges_pick and not pair.sample.options.verdict:
             options["verdict"] = "happened"
-        elif evidence.ignores_pick(pair) or evidence.may_be_of_the_side_taken(pair):
+        elif any(holds(pair) for holds in SIDE_IN_DOUBT):
             columns.append("side=")
     if evidence.may_count_from_one(pair):
         options["options"] = ",".join(outcome.labels)

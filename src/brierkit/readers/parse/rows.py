@@ -379,9 +379,19 @@ def _reject_bad_probabilities(row_status: RowStatus, bad: Flags, role: str) -> N
         if role in ("bid", "ask"):
             row_status.reject(bad, role, reason, remedy)
             return
-        if not odds:
+        if role == "p" and not odds and _are_raw_scores(row_status.numbers(role).values):
+            remedy = (
+                "For logits, give --col 'p=1 / (1 + exp(-COLUMN))'. For other raw scores, give "
+                "that to `recalibrate --method logistic`."
+            )
+        elif not odds:
             remedy += " If it is a refusal, give --unanswered skip or uniform."
         row_status.reject_answer(bad, role, reason, remedy)
+
+
+def _are_raw_scores(values: Floats) -> bool:
+    """Tell whether several different numbers lie under 0, as a code for "missing" would not."""
+    return len(np.unique(values[values < 0])) > 2
 
 
 def _read_lists(row_status: RowStatus, role: str) -> Ragged:
