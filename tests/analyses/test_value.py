@@ -160,3 +160,16 @@ def test_a_threshold_that_loses_is_blamed_on_calibration():
     assert "Against never acting, it costs 0.600 more a question" in result.verdict
     assert result.verdict.endswith("so recalibrate these.")
     assert "act on 100% of what happened, and on 78% of what did not" in result.to_text()
+
+
+@pytest.mark.parametrize("at", ["first", "last"])
+def test_a_pair_is_judged_at_a_moment_when_both_had_a_forecast(at):
+    # Once b has come in, the two agree on everything.
+    rows = [
+        {"question": f"q{i}", "forecaster": who, "time": f"2025-01-0{day}", "p": p, "outcome": y}
+        for i, (y, good) in enumerate([(0, 0.1), (1, 0.9)] * 20)
+        for who, day, p in [("a", 1, 0.5), ("a", 3, good), ("b", 5, good)]
+    ]
+    result = bk.value(rows, pair=["a", "b"], thresholds=[0.4], at=at)
+    assert result.rows.select("n", "net_benefit_a", "net_benefit_b").rows() == [(40, 0.5, 0.5)]
+    assert result.counts == bk.compare(rows, "a", "b", at=at).counts

@@ -24,6 +24,7 @@ from brierkit.data.forecasts import KIND
 from brierkit.engine import BatchScorer, Prepared, Protocol, prepare
 from brierkit.engine.groups import Rows, labelled
 from brierkit.engine.losses import require_probabilities, resolve_rule
+from brierkit.engine.relative import at_one_moment
 from brierkit.errors import UsageError, quote
 from brierkit.options import option, parse_numbers
 from brierkit.rules.registry import PROBABILITY_KINDS
@@ -221,6 +222,10 @@ def _paired_cases(
     scorer: BatchScorer, thresholds: Floats, largest: float, pair: tuple[int, int]
 ) -> tuple[ThresholdCases, dict[str, int]]:
     """Make a case of each stretch of time in which the same two forecasts stand."""
+    compared = np.ones(len(scorer.batch.windows), np.bool_)
+    if scorer.batch.timed and scorer.timing.picks:
+        scorer, never_together = at_one_moment(scorer, *pair)
+        compared = ~never_together
     a, b = (
         scorer.reference_steps(
             replace(scorer.reference, source="rival", rivals=(who,)), values=np.atleast_2d
@@ -228,7 +233,8 @@ def _paired_cases(
         for who in pair
     )
     both, windows = a.beside(b), scorer.batch.windows
-    own = scorer.spans.where(scorer.spans.entrant == pair[0])
+    spans = scorer.spans.where(compared[scorer.spans.question])
+    own = spans.where(spans.entrant == pair[0])
     cells = scorer.cell_means((own, b.over(own)))
     question, weight = weighted_pieces(scorer, both, cells, largest)
     kept = weight > 0
@@ -241,7 +247,7 @@ def _paired_cases(
         level=level,
         rival_level=rival_level,
     )
-    shared = scorer.spans.where(both.over(scorer.spans).ticks > 0)
+    shared = spans.where(both.over(spans).ticks > 0)
     apart = scorer.batch.count_rows(scorer.used(scorer.spans) & ~scorer.used(shared))
     cases = cases if scorer.batch.never_replaced else cases.merged()
     return cases, {**scorer.excluded(), "not_shared": apart}
