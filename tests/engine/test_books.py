@@ -109,3 +109,16 @@ def test_an_error_offers_only_the_columns_that_could_be_prices(analysis, options
         analysis(BETS.with_columns(venue=pl.lit("Leeds"), televised=1), **options)
     assert "'home_odds', 'away_odds'" in str(raised.value)
     assert "venue" not in str(raised.value) and "televised" not in str(raised.value)
+
+
+def test_a_book_is_sealed_in_a_plan():
+    plan = bk.freeze(BETS, reference="home_odds,away_odds")
+    assert bk.score(BETS, plan=plan).rows["reference_score"][0] == pytest.approx(FAIR_SCORE)
+    with pytest.raises(bk.BrokenPlanError, match="edited"):
+        bk.score(BETS.with_columns(pl.col("away_odds").replace(130, 135)), plan=plan)
+
+
+def test_a_book_calls_for_returns_in_the_report():
+    bets = bk.report(BETS, reference="home_odds,away_odds").results["returns"]
+    # Home wins at -150, away at -140 and away at +240.
+    assert bets.rows["profit"][0] == pytest.approx(100 / 150 + 100 / 140 + 240 / 100)

@@ -50,6 +50,7 @@ from brierkit.analyses.trend import has_trend_dates, trend_prepared
 from brierkit.analyses.value import ValueOptions, decision_value
 from brierkit.data import Forecasts, Note
 from brierkit.engine import Prepared, Protocol, prepare
+from brierkit.engine.books import Book
 from brierkit.engine.cells import SLIM_COLUMNS, score_batch
 from brierkit.engine.groups import Roster, find_forecaster, group
 from brierkit.engine.windows import DAY, NEVER
@@ -276,16 +277,19 @@ def _acting(
 ) -> dict[str, Findings]:
     """Find the value of acting and the returns of betting, where the options call for them.
 
-    A reference who is a market or a bookmaker calls for returns too.
+    A reference that is a market, a bookmaker or the odds on each outcome calls for returns too.
     """
     data, protocol, found = prepared.data, prepared.asked, {}
     keywords = vars(options) | {"pooled": pooled}
     if options.thresholds is not None or options.costs is not None:
         found["value"] = decision_value(data, protocol, ValueOptions.from_keywords(keywords))
     betting = ReturnsOptions.from_keywords(keywords)
+    has_prices = is_market(data, prepared.protocol.rival) or isinstance(
+        prepared.reference.column, Book
+    )
     if options.edge is not None or options.fee is not None:
         found["returns"] = betting_returns(data, protocol, betting)
-    elif is_market(data, prepared.protocol.rival) and protocol.before_first == "skip":
+    elif has_prices and protocol.before_first == "skip":
         with _noting_failure("returns", notes):
             found["returns"] = betting_returns(data, protocol, betting)
     return found

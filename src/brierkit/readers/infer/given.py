@@ -67,7 +67,7 @@ class GivenColumns:
             if not absent:
                 raise UsageError(
                     f"--col {role}: {quote(text)} takes columns from different tables. "
-                    "Choose columns that are in one table."
+                    "Choose columns that are in one table, or join the tables first."
                 )
             raise UsageError(
                 f"--col {role}: {name} has no column {listing(absent)}. "
