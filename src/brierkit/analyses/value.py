@@ -7,6 +7,7 @@ import polars as pl
 
 from brierkit.analyses.calibration.classes import one_against_rest
 from brierkit.analyses.chances import WeightedForecasts, weighted_pieces
+from brierkit.analyses.comparison.analysis import find_entrants
 from brierkit.analyses.comparison.sides import Sides
 from brierkit.analyses.evidence import (
     Evidence,
@@ -138,7 +139,7 @@ def decision_value(data: Forecasts, protocol: Protocol, options: ValueOptions) -
     thresholds = options.grid()
     if options.pooled:
         prepared = prepared.without_reference()
-    pair = _entrants_of_pair(prepared, sides.names) if sides else None
+    pair = find_entrants(prepared, sides.names) if sides else None
     cases, counts = _gather_cases(prepared, thresholds, pair)
     rows = prepared.grouping.rows(cases.question, cases.entrant, options.pooled or bool(sides))
     if len(rows) * len(thresholds) > MOST_ROWS:
@@ -176,16 +177,6 @@ def _without_numbers(data: Forecasts) -> Forecasts:
     data = data.in_memory().only(is_probability, "other_kind")
     kind = pl.when(is_probability).then("kind").otherwise(pl.lit("binary", KIND))
     return replace(data, questions=data.questions.with_columns(kind=kind))
-
-
-def _entrants_of_pair(prepared: Prepared, names: tuple[str, ...]) -> tuple[int, int]:
-    """Find the entrant behind each of two names."""
-    known = prepared.grouping.entrants["name"]
-    a, b = ((known == name).arg_true() for name in names)
-    groups = prepared.grouping.entrants["group"]
-    if len(a) > 1 or len(b) > 1 or groups[a[0]] != groups[b[0]]:
-        raise UsageError("With --pair, --by takes only columns that describe a question.")
-    return a[0], b[0]
 
 
 def _gather_cases(

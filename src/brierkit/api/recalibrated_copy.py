@@ -59,7 +59,7 @@ def write_copy(
         if output.suffix.lower() == ".csv":
             # Cells were read as text, but -3.5 is no formula and must stay a number.
             unguarded = pl.col(pl.String).str.replace(GUARDED_NUMBER, "${1}")
-            spreadsheet_safe(table).with_columns(unguarded).write_csv(scratch)
+            spreadsheet_safe(table).with_columns(unguarded).write_csv(scratch, include_bom=True)
         else:
             table.write_parquet(scratch)
     message = f"Wrote {plural(table.height, 'row')} to {quote(output)}, with {COLUMN}."
