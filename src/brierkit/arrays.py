@@ -93,13 +93,27 @@ def is_sorted(values: NDArray[Any], strictly: bool = False) -> bool:
     return bool(in_order(values[1:], values[:-1]).all())
 
 
-def as_slice(positions: Ints) -> Ints | slice:
+def as_slice(positions: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]] | slice:
     """Turn consecutive positions into a slice, which selects without copying. Keep any others."""
-    if not len(positions) or positions[-1] - positions[0] != len(positions) - 1:
+    if not len(positions):
         return positions
-    if not is_sorted(positions, strictly=True):
+    start, stop = int(positions[0]), int(positions[-1]) + 1
+    if start < 0 or stop - start != len(positions) or not is_sorted(positions, strictly=True):
         return positions
-    return slice(int(positions[0]), int(positions[-1]) + 1)
+    return slice(start, stop)
+
+
+def select(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
+    """Take values by position, to be read only. A `constant` or a consecutive run is not copied."""
+    if is_constant(values):
+        return constant(values[0], len(positions))
+    these = as_slice(positions)
+    return values[these] if isinstance(these, slice) else values.take(positions)
+
+
+def where_marked(values: NDArray[Any], chosen: Flags) -> NDArray[Any]:
+    """Keep the marked values, to be read only. If all are marked, they are not copied."""
+    return values if chosen.all() else values[chosen]
 
 
 def constant(value: Any, size: int) -> NDArray[Any]:
@@ -130,7 +144,7 @@ def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
-def marked(positions: NDArray[np.integer[Any]], size: int) -> Flags:
+def marked(positions: NDArray[np.integer[Any]] | slice, size: int) -> Flags:
     """Return `size` flags that are true at the given positions."""
     flags = np.zeros(size, np.bool_)
     flags[positions] = True
@@ -176,7 +190,10 @@ def count_by(group: NDArray[np.integer[Any]], size: int) -> Ints:
     if size == 1:
         return np.array([len(group)])
     counts = np.zeros(size, np.int64)
-    np.add.at(counts, group, 1)
+    if isinstance(these := as_slice(group), slice):
+        counts[these] = 1
+    else:
+        np.add.at(counts, group, 1)
     return counts
 
 

@@ -14,7 +14,17 @@ from brierkit.analyses import caveats, pooled
 from brierkit.analyses.caveats import Caveat
 from brierkit.analyses.evidence import FEW_QUESTIONS, evidence_key
 from brierkit.analyses.matching import has_own_outcomes
-from brierkit.arrays import Floats, Ints, as_slice, constant, count_by, marked, ratio, sum_by
+from brierkit.arrays import (
+    Floats,
+    Ints,
+    as_slice,
+    constant,
+    count_by,
+    marked,
+    ratio,
+    sum_by,
+    where_marked,
+)
 from brierkit.engine import BatchScorer, Cells, Prepared, ResolvedProtocol
 from brierkit.engine.answers import Treatment
 from brierkit.engine.losses import on_reported_scale, probability_losses
@@ -57,9 +67,9 @@ def run_checks(prepared: Prepared, cells: Cells) -> list[Caveat]:
     if cells.own.is_empty():
         return []
     answers = _ScoredAnswers.of(cells.own, len(prepared.shown))
-    scored = np.flatnonzero(marked(cells.own["question"].to_numpy(), len(prepared.windows)))
-    is_binary = prepared.data.questions["kind"] == "binary"
-    binary = scored if is_binary.all() else scored[is_binary.to_numpy()[scored]]
+    is_scored = marked(as_slice(cells.own["question"].to_numpy()), len(prepared.windows))
+    scored = where_marked(prepared.windows.id, is_scored)
+    binary = where_marked(scored, where_marked(prepared.data.is_binary, is_scored))
     found = [
         _check_questions(prepared, scored),
         _check_clusters(prepared, scored),
@@ -299,10 +309,10 @@ def score_caveats(prepared: Prepared, cells: Cells, rows: pl.DataFrame) -> list[
     found: list[Caveat] = []
     if rows["skill"].has_nulls() and protocol.reference_kind != "none":
         found.append(explain_undefined_skill(rows, protocol))
-    if infinite := int(np.isinf(own["score"].to_numpy()).sum()):
+    if infinite := int(np.count_nonzero(np.isinf(own["score"].to_numpy()))):
         found.append(caveats.InfiniteScore(infinite))
     # A few light answers are what prorating is for. Many leave the score resting on the rest.
-    light = int((own["share"] < LIGHT_CELL).sum())
+    light = int(np.count_nonzero(own["share"].to_numpy() < LIGHT_CELL))
     if light > MANY_LIGHT * own.height:
         found.append(caveats.LightCells(light))
     if protocol.multi == "winner":

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from brierkit.arrays import Flags, Floats, Ints, dense, ratio, stable_order
+from brierkit.arrays import Flags, Floats, Ints, dense, ratio, stable_order, where_marked
 from brierkit.data import Forecasts
 from brierkit.engine import Prepared
 from brierkit.engine.windows import DAY, NEVER, microseconds
@@ -252,7 +252,7 @@ class Evidence:
 def summarise_evidence(prepared: Prepared, series: Series | None) -> Evidence:
     """Count the questions in play and their clusters, and record how they were identified."""
     data = prepared.data
-    played = np.flatnonzero(prepared.in_play)
+    played = where_marked(prepared.windows.id, prepared.in_play)
     key = evidence_key(data.questions, played)
     return Evidence(
         questions=len(played),

@@ -151,5 +151,5 @@ def _collect_facts(card: Scorecard, table: pl.DataFrame) -> ScoreFacts:
         score_by_time=score_by_time,
         all_late=prepared.all_late,
         at_checkpoint=bool(protocol.at) and not prepared.timing.picks,
-        all_binary=(prepared.data.questions["kind"] == "binary").all(),
+        all_binary=bool(prepared.data.is_binary.all()),
     )

@@ -16,6 +16,7 @@ from brierkit.analyses.evidence import (
 from brierkit.analyses.matching import has_own_outcomes
 from brierkit.analyses.said import input_order, said_and_seen
 from brierkit.arrays import (
+    Flags,
     Floats,
     Ints,
     as_slice,
@@ -26,6 +27,7 @@ from brierkit.arrays import (
     max_by,
     ratio,
     sum_by,
+    where_marked,
 )
 from brierkit.data import Forecasts
 from brierkit.engine import BatchScorer, Cells, Prepared, Protocol
@@ -160,8 +162,8 @@ class Scorecard:
     def _worst_loss(self) -> Floats | float:
         """Find the rule's bound, or else the most that any of a row's forecasts could have lost."""
         own = self.cells.own
-        options = option_counts(self.prepared.data.questions)[self.prepared.in_play].max(initial=2)
-        if (bound := worst_loss(self.prepared.protocol, int(options))) is not None:
+        options = where_marked(option_counts(self.prepared.data.questions), self.prepared.in_play)
+        if (bound := worst_loss(self.prepared.protocol, int(options.max(initial=2)))) is not None:
             return bound
         # A leaderboard's cells keep only the worse of the two.
         possible = ["worst"] if "worst" in own else ["score_1", "score_2"]
@@ -214,16 +216,19 @@ class Scorecard:
                 low, high = np.fmin(low, skill - margin), np.fmax(high, skill + margin)
         return skill, low, np.minimum(high, 1)
 
+    @cached_property
+    def is_yes(self) -> Flags:
+        """For each question, whether it is a yes/no question that resolved yes."""
+        return np.asarray(self.prepared.data.is_binary & (self.prepared.windows.outcome == 1))
+
     def _sample_columns(self) -> dict[str, Floats | Ints]:
         """Count each row's questions, how much of them it covers, and how they resolved."""
         prepared, own, size = self.prepared, self.cells.own, len(self.rows)
         question, row = own["question"].to_numpy(), self.rows.code
         asked, asked_row = self.rows.questions(question, row, self.pooled)
-        binary = (prepared.data.questions["kind"] == "binary").to_numpy()
-        yes = binary & (prepared.windows.outcome == 1)
         these = as_slice(asked)
-        yes_count = sum_by(asked_row, yes[these], size)
-        binary_count = sum_by(asked_row, binary[these], size)
+        yes_count = sum_by(asked_row, self.is_yes[these], size)
+        binary_count = sum_by(asked_row, prepared.data.is_binary[these], size)
 
         # Cells that were filled in count in N, but not in coverage.
         covered = own["covered"].to_numpy()
@@ -247,7 +252,7 @@ class Scorecard:
         Where each forecaster has their own outcomes, cases (the clusters) are counted instead.
         """
         prepared = self.prepared
-        played_group = prepared.grouping.question_group[prepared.in_play]
+        played_group = where_marked(prepared.grouping.question_group, prepared.in_play)
         groups = max(played_group.max(initial=0), self.rows.question_group.max(initial=0)) + 1
         if has_own_outcomes(prepared.data):
             clusters = prepared.data.questions["cluster"]
@@ -296,9 +301,9 @@ class Scorecard:
         """Summarise the scored questions in one row: their outcomes, and what no skill scores."""
         prepared, own = self.prepared, pooled.poolable(self.prepared, self.cells.own)
         protocol, questions = prepared.protocol, prepared.data.questions
-        scored = marked(own["question"].to_numpy(), questions.height)
-        binary = scored & (questions["kind"] == "binary").to_numpy()
-        yes_count = np.array(np.count_nonzero(binary & (prepared.windows.outcome == 1)))
+        scored = marked(as_slice(own["question"].to_numpy()), questions.height)
+        binary = scored & prepared.data.is_binary
+        yes_count = np.array(np.count_nonzero(scored & self.is_yes))
         figures: dict[str, object] = {
             "questions": np.count_nonzero(scored),
             "yes_share": ratio(yes_count, np.array(np.count_nonzero(binary))),

@@ -19,6 +19,7 @@ from brierkit.data import Counts, Forecasts
 from brierkit.data.forecasts import QUESTION_SCHEMA
 from brierkit.errors import InputError, UsageError, listing, quote
 from brierkit.readers import ReadOptions
+from brierkit.readers.codes import as_text
 from brierkit.readers.files.records import ordered_labels
 from brierkit.rules.events import BRIER
 from brierkit.rules.inputs import (
@@ -328,7 +329,7 @@ def _forecast_table(models: list[_Model]) -> pl.DataFrame:
 def _question_table(columns: dict[str, Any], model: _Model) -> pl.DataFrame:
     """Build the questions table. Each case is a resolved question, named by its position."""
     known = {name: pl.col(name) for name in columns} | {
-        "question": pl.int_range(pl.len()),
+        "question": pl.lit(as_text(pl.Series(np.arange(len(model.p), dtype=np.uint32)))),
         "kind": pl.lit("binary" if model.options is None else "options"),
         "options": pl.lit(model.options),
         "ordered": pl.lit(model.ordered),

@@ -9,6 +9,7 @@ from brierkit.data.forecasts import (
     STATUS,
     TIME,
     Forecasts,
+    values_in,
 )
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "Note",
     "merged_notes",
     "plural",
+    "values_in",
 ]

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from operator import attrgetter
 
+import numpy as np
 import polars as pl
 
+from brierkit.arrays import Flags
 from brierkit.data.accounts import Counts, Note
 from brierkit.errors import InputError, UsageError
 from brierkit.options import Options
-from brierkit.runtime import InMemory, Parts
+from brierkit.runtime import InMemory, Parts, cached_property
 
 MOST_ROWS_GATHERED = 50_000_000
 NOT_ON_SALE = 1.0  # as a contract's price, which is never worth paying
@@ -58,6 +60,13 @@ QUESTION_SCHEMA: dict[str, pl.DataType] = {
 }
 
 
+def values_in(column: pl.Series) -> set[str]:
+    """Return the distinct values of an enum column, such as the questions' `kind` or `status`."""
+    if len(column) and column.min() == column.max():  # as is usual, and far quicker to tell
+        return {column[0]}
+    return set(column.unique())
+
+
 @dataclass(frozen=True, repr=False)
 class Forecasts:
     """Forecasts and their questions, checked and ready for any analysis.
@@ -98,6 +107,14 @@ class Forecasts:
         """The input's columns that play no role."""
         names = dict.fromkeys(self.question_columns.columns + self.forecast_columns.columns)
         return [name for name in names if name not in self.roles.values()]
+
+    @cached_property
+    def is_binary(self) -> Flags:
+        """For each question, whether it is a yes/no question. The array is to be read only."""
+        kinds = self.questions["kind"]
+        if values_in(kinds) == {"binary"}:
+            return np.ones(len(kinds), np.bool_)
+        return (kinds == "binary").to_numpy()
 
     @property
     def has_intervals(self) -> bool:

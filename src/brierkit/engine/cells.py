@@ -37,6 +37,7 @@ from brierkit.arrays import (
     constant,
     marked,
     ratio,
+    select,
     stable_order,
     sum_by,
     weighted,
@@ -156,7 +157,7 @@ class BatchScorer(InContext):
         """Return the line of `losses` that came about on each question. Numbers have only one."""
         if self.protocol.numeric:
             return np.zeros_like(question)
-        return self.batch.windows.outcome.astype(np.int64).take(question)
+        return select(self.batch.windows.outcome, question).astype(np.int64)
 
     def happened(self, losses: Floats, question: Ints) -> Floats:
         """Pick from each column of `losses` the one for its question's actual outcome."""
@@ -278,7 +279,7 @@ class BatchScorer(InContext):
 
     def cell_ids(self, means: "CellMeans") -> Columns:
         """Identify cells by their `question` in the whole input, and their `entrant`."""
-        return {"question": self.batch.windows.id.take(means.question), "entrant": means.entrant}
+        return {"question": select(self.batch.windows.id, means.question), "entrant": means.entrant}
 
     def table(
         self, means: "CellMeans", matched: bool = False, columns: Collection[str] = ALL_COLUMNS
@@ -291,7 +292,7 @@ class BatchScorer(InContext):
         own, theirs = np.split(means.mean, 2) if matched else (means.mean, None)
         table: Columns = {
             **self.cell_ids(means),
-            "weight": means.share * windows.weight.take(means.question),
+            "weight": means.share * select(windows.weight, means.question),
         }
         if "share" in columns:
             table["share"] = means.share

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Ints, count_by, dense
+from brierkit.arrays import Ints, constant, count_by, dense
 from brierkit.data import Forecasts, Note
 from brierkit.engine.labels import PERIODS as PERIODS
 from brierkit.engine.labels import find_labels, split_names
@@ -16,6 +16,7 @@ from brierkit.engine.variables import (
 )
 from brierkit.errors import UsageError, listing, quote
 from brierkit.readers import find_column
+from brierkit.readers.codes import gather
 
 
 @dataclass(frozen=True)
@@ -101,22 +102,23 @@ class Grouping:
         who = self.entrants["group" if pooled else "rank"].to_numpy()
 
         def key_of(question: Ints, entrant: Ints) -> Ints:
-            key: Ints = who.take(entrant) if who.any() else np.zeros(len(entrant), np.int64)
+            key: Ints = who.take(entrant) if who.any() else constant(0, len(entrant))
             return key + self.question_group[question] * len(who) if self.by else key
 
         keys, code = dense(key_of(question, entrant))
         question_group, position = np.divmod(keys, max(len(who), 1))
         member = np.zeros_like(who)
         member[who] = np.arange(len(who))
-        members = self.entrants[member[position]]
-        entrant_group = members["group"].to_numpy()
+        entrant = member[position]
+        entrant_group = self.entrants["group"].to_numpy()[entrant]
         found = _pick(self.question_labels, question_group) | _pick(
             self.entrant_labels, entrant_group
         )
-        name = members["name"].clear(len(keys)) if pooled else members["name"]
+        names = self.entrants["name"]
+        name = names.clear(len(keys)) if pooled else gather(names, entrant)
         labels = labelled(pl.DataFrame([found[c] for c in self.by]), name.to_frame("forecaster"))
         _, group = dense(question_group * len(who) + entrant_group)
-        return Rows(code, labels, question_group, group, member[position], keys, key_of)
+        return Rows(code, labels, question_group, group, entrant, keys, key_of)
 
 
 def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
@@ -124,7 +126,7 @@ def labelled(labels: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
     if not labels.width:
         return figures
     renamed = [c.alias(f"by_{c.name}") if c.name in figures else c for c in labels]
-    return pl.DataFrame([*renamed, *figures])
+    return pl.DataFrame(renamed).hstack(figures)
 
 
 def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
@@ -149,12 +151,19 @@ def group(data: Forecasts, by: tuple[str, ...]) -> Grouping:
         identities = identities.sort(pl.all())
     values = dict(zip(splitting, identities.get_columns()[1:], strict=True))
     entrant_group, entrant_labels = _encode(values, identities.height)
-    entrants = pl.DataFrame([identities["name"], pl.Series("group", entrant_group)])
-    entrants = entrants.with_columns(rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64))
+    entrants = _ranked_entrants(identities["name"], entrant_group)
     roster = Roster(tuple(splitting), variables, identities)
     return Grouping(
         names, question_group, question_labels, entrants, entrant_labels, roster, tuple(notes)
     )
+
+
+def _ranked_entrants(names: pl.Series, group: Ints) -> pl.DataFrame:
+    """Tabulate the entrants' names and groups, and their ranks in the order of group and name."""
+    entrants = pl.DataFrame([names, pl.Series("group", group)])
+    if entrants.height == 1:
+        return entrants.hstack([pl.Series("rank", np.zeros(1, np.int64))])
+    return entrants.with_columns(rank=pl.arg_sort_by("group", "name").arg_sort().cast(pl.Int64))
 
 
 def question_column(data: Forecasts, name: str, any_row: bool = True) -> pl.Series | None:
@@ -175,7 +184,7 @@ def _distinct_entrants(data: Forecasts, variables: tuple[Variable, ...]) -> pl.D
 
 def _encode(columns: dict[str, pl.Series], height: int) -> tuple[Ints, pl.DataFrame]:
     """Number the distinct combinations in their natural order, where 9 comes before 10."""
-    code = np.zeros(height, dtype=np.int64)
+    code = constant(0, height)
     if not columns:
         return code, pl.DataFrame()
     for column in columns.values():

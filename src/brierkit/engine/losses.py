@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Floats
+from brierkit.data import values_in
 from brierkit.engine.protocol import Protocol
 from brierkit.errors import UsageError, listing
 from brierkit.rules.registry import RULES, default_rule, rule_of
@@ -30,7 +31,7 @@ def resolve_rule(protocol: Protocol, questions: pl.DataFrame, intervals: bool = 
     In a log of `intervals` each has its own level. Raise if the options that were asked for cannot
     score these questions.
     """
-    kinds = set(questions["kind"].unique()) or {"binary"}
+    kinds = values_in(questions["kind"]) or {"binary"}
     rule = RULES[protocol.rule] if protocol.rule else default_rule(kinds, intervals)
     if not rule.scores_any(kinds):
         suited = ", ".join(name for name, other in RULES.items() if other.scores_any(kinds))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from brierkit.arrays import Flags, Ints, run_ends, stable_order
+from brierkit.arrays import Flags, Ints, run_ends, select, stable_order
 from brierkit.engine.answers import (
     Answers,
     Treatment,
@@ -106,7 +106,7 @@ def _picked(batch: Batch, timing: Timing, clock: Clock) -> Spans:
         starts = spans.cell_starts()
         spans = spans.where(run_ends(starts) if timing.mode == "last" else starts)
     if timing.together:
-        start = clock.bounds.take(spans.question)
+        start = select(clock.bounds, spans.question)
     else:
         start = clock.tick(spans.question, spans.start)
     spans = replace(spans, start=start, end=start + 1)

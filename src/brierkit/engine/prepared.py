@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Ints
+from brierkit.arrays import Flags, Ints, is_constant
 from brierkit.data import Counts, Forecasts, Note
 from brierkit.engine.answers import Census, Treatment
 from brierkit.engine.batches import Batch
@@ -42,8 +42,10 @@ from brierkit.errors import InputError, UsageError, listing
 from brierkit.rules.registry import rule_of
 from brierkit.runtime import (
     BATCHES_AT_ONCE,
+    BLOCK,
     PARTS_AT_ONCE,
     ColumnBuffer,
+    Columns,
     InMemory,
     Parts,
     in_threads,
@@ -77,7 +79,7 @@ class Cells:
     @classmethod
     def merge(cls, prepared: "Prepared", stream: Iterable[list[BatchCells]]) -> "Cells":
         """Concatenate batches' cells as they arrive, and add up the rows that were excluded."""
-        own, matched = ColumnBuffer(prepared.pairs), ColumnBuffer(prepared.pairs)
+        own, matched = (ColumnBuffer(prepared.pairs, prepared.pairs > BLOCK) for _ in range(2))
         excluded = Counter[str]()
         for outputs in stream:
             own.extend([part.own for part in outputs])
@@ -85,10 +87,22 @@ class Cells:
             excluded = sum((part.excluded for part in outputs), excluded)
             del outputs  # before the next are made
         return cls(
-            pl.DataFrame(own.columns()),
-            pl.DataFrame(matched.columns()) if matched.columns() else None,
+            _as_frame(own.columns()),
+            _as_frame(matched.columns()) if matched.columns() else None,
             prepared.counts.excluding(**excluded),
         )
+
+
+def _as_frame(columns: Columns) -> pl.DataFrame:
+    """Make a frame in which the constant columns that are equal, as weights of 1, share memory."""
+    stored: dict[object, pl.Series] = {}
+    series = []
+    for name, values in columns.items():
+        key = (values.dtype, values[0]) if is_constant(values) else name
+        if key not in stored:
+            stored[key] = pl.Series(values)
+        series.append(stored[key].alias(name))
+    return pl.DataFrame(series)
 
 
 @dataclass(frozen=True)
@@ -373,10 +387,10 @@ def _resolve(
 def _scorable_questions(data: Forecasts, protocol: Protocol, rows: Ints) -> tuple[Flags, Counts]:
     """Mark the questions that the rule can score, and count the others' `rows` as excluded."""
     scorable, counts = np.ones(len(rows), np.bool_), data.counts
-    for reason in data.questions.select(**exclusions(rule_of(protocol).kinds)):
-        if reason.any():
-            left_out = scorable & reason.to_numpy()
-            counts = counts.excluding(**{reason.name: int(rows[left_out].sum())})
+    for reason, applies in exclusions(data.questions, rule_of(protocol).kinds):
+        if applies.any():
+            left_out = scorable & applies.to_numpy()
+            counts = counts.excluding(**{reason: int(rows[left_out].sum())})
             scorable &= ~left_out
     return scorable, counts
 

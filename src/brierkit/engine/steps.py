@@ -195,4 +195,4 @@ def alone(spans: Spans, values: Floats) -> Overlap:
     ticks = spans.end - spans.start
     if (missing := np.isnan(values[0])).any():
         ticks[missing] = 0
-    return Overlap(ticks, spans.start, weighted(values, ticks))
+    return Overlap(ticks, spans.start, values if (ticks == 1).all() else weighted(values, ticks))

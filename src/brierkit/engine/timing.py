@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from brierkit.arrays import Ints
+from brierkit.arrays import Ints, select
 from brierkit.engine.protocol import Protocol
 from brierkit.engine.windows import DAY, NEVER, Windows
 from brierkit.errors import UsageError, quote
@@ -79,7 +79,7 @@ class Clock:
     @cached_property
     def bounds(self) -> Ints:
         """Where each question starts on the line, and where the last one stops."""
-        return np.concatenate([[0], np.cumsum(self.ticks)])
+        return np.cumulative_sum(self.ticks, include_initial=True)
 
     def question_at(self, ticks: Ints) -> Ints:
         """Find the question to which each tick belongs."""
@@ -87,9 +87,9 @@ class Clock:
 
     def tick(self, question: Ints, time: Ints) -> Ints:
         """Return the first tick at or after each time, kept within its question."""
-        ticks = _ticks(time - self.origin.take(question), self.step)
-        np.minimum(ticks, self.ticks.take(question), out=ticks)
-        ticks += self.bounds.take(question)
+        ticks = _ticks(time - select(self.origin, question), self.step)
+        np.minimum(ticks, select(self.ticks, question), out=ticks)
+        ticks += select(self.bounds, question)
         return ticks
 
 

@@ -1,5 +1,6 @@
 """Each question's window of time, in microseconds, and why a question cannot be scored."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from brierkit.arrays import Floats, Ints, constant, count_by
-from brierkit.data import Forecasts
+from brierkit.data import Forecasts, values_in
 from brierkit.runtime import Columns, blocks, in_threads
 
 NEVER = 2**60  # later than any date, with room to add and subtract
@@ -49,7 +50,7 @@ def microseconds(times: pl.Series, unknown: int = NEVER) -> Ints:
 
 def option_counts(questions: pl.DataFrame, otherwise: int = 2) -> Ints:
     """Count each question's options, with `otherwise` where it lists none."""
-    if (questions["kind"] == "binary").all():
+    if values_in(questions["kind"]) <= {"binary"}:
         return constant(otherwise, questions.height)
     # An expression, since taking the column would spell out a list that all questions share.
     counts = questions.select(pl.col("options").list.len().fill_null(otherwise))
@@ -126,12 +127,17 @@ def _window_times(
     return [opens, closes, resolves, end, horizon]
 
 
-def exclusions(kinds: tuple[str, ...]) -> dict[str, pl.Expr]:
-    """Map each reason to leave a question out to its condition. The first that holds is counted."""
-    return {
-        "unresolved": pl.col("status") == "unresolved",
-        "annulled": pl.col("status") == "annulled",
-        "other_kind": ~pl.col("kind").is_in(kinds)
-        | (pl.col("kind") == "options") & pl.col("options").is_null(),
-        "closes_before_opens": (pl.col("closes") < pl.col("opens")).fill_null(False),
-    }
+def exclusions(questions: pl.DataFrame, kinds: tuple[str, ...]) -> Iterator[tuple[str, pl.Series]]:
+    """Yield each reason to leave questions out, with those that it marks. The first one counts."""
+    status, kind = questions["status"], questions["kind"]
+    if values_in(status) != {"resolved"}:
+        yield "unresolved", status == "unresolved"
+        yield "annulled", status == "annulled"
+    present = values_in(kind)
+    if not present.issubset(kinds):
+        yield "other_kind", ~kind.is_in(kinds)
+    if "options" in present:
+        unlisted = (pl.col("kind") == "options") & pl.col("options").is_null()
+        yield "other_kind", questions.select(unlisted).to_series()
+    if questions["closes"].count():
+        yield "closes_before_opens", (questions["closes"] < questions["opens"]).fill_null(False)

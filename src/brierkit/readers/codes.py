@@ -1,5 +1,6 @@
 """Turn columns into text, and factorise them, so that work is done once for each value."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Ints, dense, is_sorted, joined
+from brierkit.arrays import Ints, as_slice, dense, is_sorted, joined
 from brierkit.runtime import blocks, in_threads
 
 Positions = NDArray[np.integer[Any]]
@@ -28,12 +29,24 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         values = [None if value is None else str(value) for value in column.to_list()]
         return pl.Series(column.name, values, pl.String)
+    if column.dtype.is_integer() and len(parts := blocks(len(column))) > 1:
+        return pl.concat(in_threads(lambda rows: column[rows].cast(pl.String), parts), rechunk=True)
     return column.cast(pl.String)
 
 
 def nulls(dtype: pl.DataType, size: int) -> pl.Series:
     """Make a column of nulls. For a short one, this is much quicker than `Series.clear`."""
-    return pl.Series([None], dtype=dtype).new_from_index(0, size)
+    return _one_null(dtype).new_from_index(0, size)
+
+
+@functools.cache
+def _one_null(dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None], dtype=dtype)
+
+
+def gather(column: pl.Series, positions: Positions) -> pl.Series:
+    """Take a column's cells by position. Consecutive ones are a slice, which costs nothing."""
+    return column[as_slice(positions)] if len(positions) else column.clear()
 
 
 def tidy_text(column: pl.Series) -> pl.Series:

@@ -143,14 +143,14 @@ def bounded_mean(
             high = np.where(unbounded, largest, high)
         width = np.asarray(high - low)
         scale = np.where(width > 0, width, 1)
-        residual = units.weighted(values - units.each(mean))
+        first, second = _residual_sums(units, values, mean)
         padding, widening = _padding(units.total_weight, units.count, units.effective_count)
         sums = _WeightedSums(
             weight=units.total_weight,
             mean=(mean - low) / scale,
             squares=units.squares,
-            first=units.weighted_total(residual) / scale,
-            second=widening * units.total(residual**2) / scale**2,
+            first=first / scale,
+            second=widening * second / scale**2,
         )
         lower_beta, upper_beta = sums.padded_beta(padding, 0.0), sums.padded_beta(padding, 1.0)
 
@@ -163,6 +163,19 @@ def bounded_mean(
         return np.minimum(lower, mean), np.maximum(upper, mean)
 
     return Estimate(mean, limits)
+
+
+def _residual_sums(units: Units, values: Floats, mean: Floats) -> Pair:
+    """Compute each row's Σw²(x − mean) and Σw²(x − mean)²."""
+
+    def sum_block(block: slice) -> Floats:
+        some = units.take(block)
+        with np.errstate(invalid="ignore"):
+            residual = some.weighted(values[block] - some.each(mean))
+            return np.array([some.weighted_total(residual), some.total(residual**2)])
+
+    first, second = np.sum(in_threads(sum_block, units.blocks()), axis=0)
+    return first, second
 
 
 def share_sums(units: Units, shares: Floats) -> Floats:

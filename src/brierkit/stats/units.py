@@ -37,6 +37,8 @@ class Units:
 
     def take(self, which: Ints | slice) -> "Units":
         """Select some of the units, which keep their rows and weights."""
+        if isinstance(which, slice) and which == slice(0, len(self.row)):
+            return self
         return Units(self.row[which], self.weight[which], self.size)
 
     def blocks(self) -> list[slice]:

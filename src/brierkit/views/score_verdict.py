@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from brierkit.analyses.pooled import without_reference_row
@@ -52,7 +53,7 @@ def score_verdict(facts: ScoreFacts, protocol: ResolvedProtocol) -> str:
 
 def _skill_sentences(facts: ScoreFacts, protocol: ResolvedProtocol) -> list[str]:
     """Say how the rows did against the reference, or why that cannot be said."""
-    rows = facts.table.with_columns(_row=pl.int_range(pl.len()), _units=facts.matched_units)
+    rows = facts.table.with_columns(_row=np.arange(facts.table.height), _units=facts.matched_units)
     rows = without_reference_row(rows, protocol)
     if rows.is_empty():
         if facts.all_late:
@@ -70,7 +71,8 @@ def _skill_sentences(facts: ScoreFacts, protocol: ResolvedProtocol) -> list[str]
         if rows.height == 1:
             sentences += _against_equal_chances(facts, rows["_row"][0])
         return sentences
-    rows = rows.filter(pl.col("matched_n") > 0)
+    if rows["matched_n"].min() == 0:
+        rows = rows.filter(pl.col("matched_n") > 0)
     called, reference = nouns(facts.evidence), protocol.reference_title
     if rows.height == 1:
         row = rows.row(0, named=True)

@@ -153,8 +153,10 @@ def _decimal_mark(rows: pl.DataFrame, unit: str, options: ReadOptions) -> str | 
     if "value" not in rows and "values" not in rows and "p" in rows:
         sought -= {"outcome"}
     shown = sought | texts & {"p", "quantile"}
+    if not sought:
+        return None
     has_comma = pl.col(sought if options.format_1 else shown).str.contains(",").any()
-    if not sought or not rows.select(pl.any_horizontal(has_comma)).item():
+    if not rows.select(pl.any_horizontal(has_comma)).item():
         return None
     first = _first_marks(rows.select(shown))
 

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from brierkit.arrays import Flags, Ints, dense, marked, run_starts
+from brierkit.arrays import Flags, Ints, constant, dense, marked, run_starts
+from brierkit.readers.codes import nulls
 from brierkit.readers.parse.ragged import as_lists
 from brierkit.readers.parse.rows import ForecastRows, RowStatus
 from brierkit.readers.tables import Positions, distinct, identify
@@ -25,7 +26,7 @@ class OptionLists:
     @classmethod
     def none(cls, questions: int) -> "OptionLists":
         """Give so many questions no options."""
-        return cls(pl.Series([None], dtype=LABELS), np.zeros(questions, np.int64))
+        return cls(nulls(LABELS, 1), constant(0, questions))
 
     @property
     def known(self) -> Flags:
@@ -51,6 +52,8 @@ class OptionLists:
 
     def only(self, kept: Flags) -> "OptionLists":
         """Clear the options of the questions that are not marked."""
+        if len(self.lists) == 1:  # no question has any
+            return self
         return OptionLists(self.lists, np.where(kept, self.place, 0))
 
     def column(self) -> pl.Expr:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from brierkit.arrays import Flags, Floats, marked
+from brierkit.arrays import Flags, Floats, marked, select
 from brierkit.errors import Problem, listing
 from brierkit.readers.infer import headers, shapes
 from brierkit.readers.options import AmbiguityError
@@ -62,12 +62,12 @@ def read_outcomes(
     row_status = questions.row_status
     if not len(row_status) or not ("outcome" in row_status or "status" in row_status):
         return
-    column, kind = row_status.column("outcome"), vectors.kinds.take(questions.question)
+    column, kind = row_status.column("outcome"), select(vectors.kinds, questions.question)
     words, outcomes = cells.own_words(questions.read_options), np.full(len(row_status), np.nan)
 
     def store(these: Flags, found: Floats, reason: str | Callable[[int], str], remedy: str) -> None:
         """Record the outcomes of these rows, and reject those that were not understood."""
-        outcomes[these] = found
+        outcomes[slice(None) if these.all() else these] = found
         row_status.reject(outcomes == UNKNOWN, "outcome", reason, remedy)
 
     if (numeric := kind >= QUANTILE).any():

@@ -268,6 +268,8 @@ def _with_example(data: Forecasts, row_status: RowStatus, kept: Flags) -> Foreca
 
 def _first_resolved(data: Forecasts, under_half: bool) -> int:
     """Find the first forecast on a resolved question, preferring one under 50% if asked."""
+    if not under_half and data.questions["status"][data.forecasts["question"][0]] == "resolved":
+        return 0
     for forecasts in (data.forecasts.head(FIRST_ROWS), data.forecasts):
         wanted = data.questions["status"].gather(forecasts["question"]) == "resolved"
         if under_half and (low := wanted & (forecasts["p"] < 0.5)).any():
