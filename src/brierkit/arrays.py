@@ -103,7 +103,7 @@ def as_slice(positions: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]] | 
     return slice(start, stop)
 
 
-def select(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
+def select(values: NDArray[Any], positions: NDArray[np.integer[Any]]) -> NDArray[Any]:
     """Take values by position, to be read only. A `constant` or a consecutive run is not copied."""
     if is_constant(values):
         return constant(values[0], len(positions))

@@ -113,7 +113,11 @@ class ColumnBuffer:
 
 def _all_equal(first: NDArray[Any], pieces: Sequence[NDArray[Any]]) -> bool:
     """Test whether every item of the pieces equals the one in `first`, if it has one."""
-    return len(first) == 1 and all((piece == first).all() for piece in pieces)
+    if len(first) != 1:
+        return False
+    # The first item of a view that repeats one value stands for all.
+    distinct = (piece[:1] if piece.strides == (0,) else piece for piece in pieces)
+    return all((piece == first).all() for piece in distinct)
 
 
 @functools.cache

@@ -181,11 +181,14 @@ class Scorecard:
         question = matched["question"].to_numpy()
         return {
             "matched_n": self.rows.question_counts(question, self.matched_row, self.pooled),
-            **self._skill_columns(matched),
+            **self._skill_columns(matched, self.base_rates),
         }
 
-    def _skill_columns(self, matched: pl.DataFrame) -> dict[str, Floats]:
-        """Compute the `SKILL_COLUMNS` from cells that have a reference's loss beside their own."""
+    def _skill_columns(self, matched: pl.DataFrame, rates: BaseRates | None) -> dict[str, Floats]:
+        """Compute the `SKILL_COLUMNS` from cells that have a reference's loss beside their own.
+
+        `rates` is given if the reference is a base rate.
+        """
         units = self.matched_units
         actual = _merged_pair(units, _loss_pair(matched))
         own_mean, reference_mean = units.mean(actual[0]), units.mean(actual[1])
@@ -195,15 +198,15 @@ class Scorecard:
                 serial = partial(self.series.covariance, units, matched["question"].to_numpy())
             skill, low, high = intervals.unbounded_skill(units, actual, serial)
         else:
-            skill, low, high = self._bounded_skill(matched, actual, reference_mean)
+            possible = _possible_pairs(matched, rates, self.prepared.protocol)
+            skill, low, high = self._bounded_skill(matched, actual, possible, reference_mean)
         return dict(zip(SKILL_COLUMNS, (own_mean, reference_mean, skill, low, high), strict=True))
 
     def _bounded_skill(
-        self, matched: pl.DataFrame, actual: Pair, reference_mean: Floats
+        self, matched: pl.DataFrame, actual: Pair, possible: list[Pair], reference_mean: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """Compute skill with its padded Beta limits, widened by the delta method for a series."""
         units = self.matched_units
-        possible = [_loss_pair(matched, "_1"), _loss_pair(matched, "_2")]
         if units.of_cell is not None:
             possible = [_merged_pair(units, pair) for pair in _kinder_then_harsher(*possible)]
         estimate = intervals.skill(units, actual, possible)
@@ -331,7 +334,7 @@ class Scorecard:
             return Baselines()
 
         def skill_against(rates: BaseRates) -> pl.DataFrame:
-            return pl.DataFrame(self._skill_columns(rates.matched(own, prepared.protocol)))
+            return pl.DataFrame(self._skill_columns(rates.matched(own, prepared.protocol), rates))
 
         found = Baselines()
         beat_base_rate = self.skill["skill_low"] > 0
@@ -384,9 +387,21 @@ def _count_distinct(values: pl.Series, group: Ints, groups: int) -> Ints:
     return count_by(pairs["group"].to_numpy(), groups)
 
 
-def _loss_pair(matched: pl.DataFrame, outcome: str = "") -> Pair:
-    """Take the cells' own and reference losses: actual, or under extreme outcome "_1" or "_2"."""
-    return matched[f"score{outcome}"].to_numpy(), matched[f"reference{outcome}"].to_numpy()
+def _loss_pair(matched: pl.DataFrame) -> Pair:
+    """Take the cells' own and reference losses."""
+    return matched["score"].to_numpy(), matched["reference"].to_numpy()
+
+
+def _possible_pairs(
+    matched: pl.DataFrame, rates: BaseRates | None, protocol: Protocol
+) -> list[Pair]:
+    """Find the cells' own and reference losses under each of their two extreme outcomes."""
+    own = [matched["score_1"].to_numpy(), matched["score_2"].to_numpy()]
+    if rates is None:
+        reference = [matched["reference_1"].to_numpy(), matched["reference_2"].to_numpy()]
+    else:
+        reference = rates.cell_losses(protocol, [matched["outcome_1"], matched["outcome_2"]])
+    return list(zip(own, reference, strict=True))
 
 
 def _merged_pair(units: Units, pair: Pair) -> Pair:

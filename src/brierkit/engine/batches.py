@@ -18,9 +18,10 @@ from brierkit.arrays import (
     marked,
     run_ends,
     run_starts,
+    select,
     stable_order,
 )
-from brierkit.data import RECORD
+from brierkit.data import RECORD, values_in
 from brierkit.engine.windows import NEVER, Windows
 from brierkit.runtime import BATCH_SIZE, Columns, blocks, cached_property, in_threads
 
@@ -141,7 +142,8 @@ def _partition(
     that no read or write leaves the cache.
     """
     question, entrant = table["question"].to_numpy(), table["entrant"].to_numpy()
-    columns = {name: table[name].to_physical() for name in FLAT_COLUMNS if name in table}
+    flat = (table[name] for name in FLAT_COLUMNS if name in table)
+    columns = {c.name: c if c.dtype.is_numeric() else c.to_physical() for c in flat}
     parts = blocks(table.height)
 
     owners = in_threads(lambda rows: owner.take(question[rows]), parts)
@@ -181,14 +183,9 @@ def _assign_questions(questions: pl.DataFrame, windows: Windows) -> list[Ints]:
     chosen = np.flatnonzero(questions["in_play"])
     if not len(chosen):
         return [chosen]
-    kind = questions["kind"].to_physical().to_numpy()
-    width, forecasts = questions["width"].to_numpy(), questions["forecasts"].to_numpy()
-    shape = (width * (int(kind.max()) + 1) + kind)[as_slice(chosen)]
-    if not is_sorted(shape):
-        order = stable_order(shape)
-        chosen, shape = chosen.take(order), shape.take(order)
+    chosen, breaks = _group_by_shape(questions, chosen)
     these = as_slice(chosen)
-    breaks = run_starts(shape)
+    width, forecasts = questions["width"].to_numpy(), questions["forecasts"].to_numpy()
     breaks[_cuts(np.multiply(forecasts[these], width[these], dtype=np.int64), BATCH_SIZE)] = True
     # A batch's windows lie end to end on one clock, whose ticks must not overflow.
     longest = int(windows.horizon[these].max()) - int(windows.opens[these].min())
@@ -196,6 +193,19 @@ def _assign_questions(questions: pl.DataFrame, windows: Windows) -> list[Ints]:
         length = windows.horizon[these] - windows.opens[these]
         breaks[_cuts((length >> 30) + 1, NEVER >> 30)] = True
     return np.split(chosen, np.flatnonzero(breaks)[1:])
+
+
+def _group_by_shape(questions: pl.DataFrame, chosen: Ints) -> tuple[Ints, Flags]:
+    """Order the chosen questions by width and kind, and mark the first of each shape."""
+    kinds, width = questions["kind"], questions["width"].to_numpy()
+    if len(values_in(kinds)) == 1 and width.min() == width.max():
+        return chosen, marked(slice(1), len(chosen))
+    kind = kinds.to_physical().to_numpy()
+    shape = (width * (int(kind.max()) + 1) + kind)[as_slice(chosen)]
+    if not is_sorted(shape):
+        order = stable_order(shape)
+        chosen, shape = chosen.take(order), shape.take(order)
+    return chosen, run_starts(shape)
 
 
 def _cuts(sizes: Ints, step: int) -> Ints:
@@ -240,7 +250,7 @@ def _sort_batch(
 
     pair, timed = columns["pair"], "time" in columns
     if not timed:  # only their order is known
-        columns["time"] = windows.opens.take(pair >> bits) + np.arange(-len(pair), 0)
+        columns["time"] = select(windows.opens, pair >> bits) + np.arange(-len(pair), 0)
         columns.pop("until", None)
     elif (time := columns["time"]).max(initial=0) == NEVER:
         np.copyto(time, windows.opens.take(pair >> bits), where=time == NEVER)
@@ -248,7 +258,7 @@ def _sort_batch(
         keep(stable_order(pair, columns["time"]) if timed else stable_order(pair))
 
     time, first, rows = columns["time"], run_starts(pair), columns.get("rows")
-    late = time >= windows.end.take(pair >> bits)
+    late = time >= select(windows.end, pair >> bits)
     replaced = ~(run_ends(first | run_starts(time)) | late)
     if "record" in columns:
         replaced &= columns["record"] != SAMPLES

@@ -262,10 +262,10 @@ class BatchScorer(InContext):
             forecast = cells.first(spans.forecast)
         else:  # a filled span has -1
             forecast = np.maximum.reduceat(spans.forecast, cells.starts)
-        ticks, share = cells.ticks(ticks), np.ones(len(question))
+        ticks, share = cells.ticks(ticks), constant(1.0, len(question))
         if np.any(prorated := self._prorated(forecast)):
             # The ticks that were scored, over those from the first of them to the scheduled close.
-            clock = self.moments.clock
+            clock, share = self.moments.clock, np.ones(len(question))
             closes = clock.bounds[:-1] + clock.scheduled
             np.divide(ticks, closes.take(question) - cells.first(first), out=share, where=prorated)
         return CellMeans(question, entrant, forecast, ticks, share, cells.total(total) / ticks)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.arrays import Floats, Ints, constant, count_by, dense, ratio, sum_by, weighted
-from brierkit.data import Forecasts
+from brierkit.data import Forecasts, values_in
 from brierkit.engine.batches import Batch, matrix
 from brierkit.engine.books import Book, price_columns
 from brierkit.engine.groups import Grouping
@@ -244,7 +244,7 @@ def _fit_to_questions(chances: pl.Series, questions: pl.DataFrame) -> pl.DataFra
 
 def option_sets(questions: pl.DataFrame) -> tuple[Ints, Ints]:
     """Number the distinct lists of options, yes/no being 0, and give each question's length."""
-    if not (questions["kind"] == "options").any():
+    if "options" not in values_in(questions["kind"]):
         return constant(0, questions.height), constant(2, questions.height)
     # Joining comes first, so that a list which all questions share is not copied to each.
     options, if_listed = pl.col("options").list, pl.when(pl.col("kind") == "options")
@@ -328,7 +328,7 @@ class BaseRates:
     def losses(self, protocol: Protocol, chances: Floats) -> Floats:
         """Compute the loss under each outcome of chances that are laid out like `rates`."""
         losses = np.empty_like(chances)
-        for width in np.unique(self.widths):
+        for width in np.flatnonzero(np.bincount(self.widths)):
             slots = self.starts[self.widths == width] + np.arange(width)[:, None]
             losses[slots] = probability_losses(protocol, chances[slots])
         return losses
@@ -338,18 +338,27 @@ class BaseRates:
         total = weighted(self.losses(protocol, chances), self.totals).sum()
         return float(ratio(total, self.totals.sum()))
 
-    def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
-        """Add the base rate's scores to own cells, as the `reference` columns."""
-        losses, ends = self.losses(protocol, self.rates), ("", "_1", "_2")
-        found = np.empty((len(ends), cells.height))
-        outcomes = [cells[f"outcome{end}"].to_numpy() for end in ends]
+    def cell_losses(self, protocol: Protocol, outcomes: list[pl.Series]) -> list[Floats]:
+        """Compute the base rate's loss in each cell, under each of some columns of outcomes."""
+        losses = self.losses(protocol, self.rates)
+        return [self._look_up(losses, outcome.to_numpy()) for outcome in outcomes]
+
+    def _look_up(self, losses: Floats, outcome: NDArray[Any]) -> Floats:
+        """Give each cell the loss for its pool and outcome. If all have one, it is a `constant`."""
+        if len(self.starts) == 1 and outcome.min() == outcome.max():
+            return constant(losses[outcome[0]], len(outcome))
+        found = np.empty(len(outcome))
 
         def fill(these: slice) -> None:
-            for line, outcome in zip(found, outcomes, strict=True):
-                line[these] = losses.take(self.slots(outcome, these))
+            found[these] = losses.take(self.slots(outcome, these))
 
-        in_threads(fill, blocks(cells.height))
-        return cells.hstack([*map(pl.Series, (f"reference{end}" for end in ends), found)])
+        in_threads(fill, blocks(len(outcome)))
+        return found
+
+    def matched(self, cells: pl.DataFrame, protocol: Protocol) -> pl.DataFrame:
+        """Add the base rate's score to own cells, as their `reference` column."""
+        (reference,) = self.cell_losses(protocol, [cells["outcome"]])
+        return cells.hstack([pl.Series("reference", reference)])
 
     def as_forecasts(self, reference: Reference, cells: pl.DataFrame, size: int) -> Reference:
         """Turn the rates into a forecast for each of `size` questions, each in a single group."""

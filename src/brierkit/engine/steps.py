@@ -59,9 +59,10 @@ class Runs:
     @classmethod
     def of(cls, spans: Spans) -> "Runs":
         """Group sorted spans into cells."""
-        starts = np.flatnonzero(begins := spans.cell_starts())
-        if len(starts) == len(spans):
-            return cls(starts, None)
+        begins = spans.cell_starts()
+        if begins.all():
+            return cls(np.arange(len(spans)), None)
+        starts = np.flatnonzero(begins)
         begins[0] = False
         return cls(starts, np.cumsum(begins))
 

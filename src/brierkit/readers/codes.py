@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from brierkit.arrays import Ints, as_slice, dense, is_sorted, joined
-from brierkit.runtime import blocks, in_threads
+from brierkit.runtime import BLOCK, CORES, blocks, in_threads
 
 Positions = NDArray[np.integer[Any]]
 Hashes = NDArray[np.uint64]
@@ -29,8 +29,10 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         values = [None if value is None else str(value) for value in column.to_list()]
         return pl.Series(column.name, values, pl.String)
-    if column.dtype.is_integer() and len(parts := blocks(len(column))) > 1:
-        return pl.concat(in_threads(lambda rows: column[rows].cast(pl.String), parts), rechunk=True)
+    if column.dtype.is_integer() and len(column) > BLOCK:
+        shares = blocks(len(column), len(column) // CORES + 1)
+        texts = in_threads(lambda rows: column[rows].cast(pl.String), shares)
+        return pl.concat(texts, rechunk=False)
     return column.cast(pl.String)
 
 

@@ -10,6 +10,7 @@ from brierkit.analyses.pooled import without_reference_row
 from brierkit.analyses.score import ScoreFacts
 from brierkit.data import plural
 from brierkit.engine import ResolvedProtocol
+from brierkit.engine.groups import labelled
 from brierkit.engine.notes import ALL_LATE
 from brierkit.stats.intervals import TAIL
 from brierkit.views.notes import (
@@ -53,7 +54,8 @@ def score_verdict(facts: ScoreFacts, protocol: ResolvedProtocol) -> str:
 
 def _skill_sentences(facts: ScoreFacts, protocol: ResolvedProtocol) -> list[str]:
     """Say how the rows did against the reference, or why that cannot be said."""
-    rows = facts.table.with_columns(_row=np.arange(facts.table.height), _units=facts.matched_units)
+    numbers = pl.Series("_row", np.arange(facts.table.height))
+    rows = labelled(facts.table, pl.DataFrame([numbers, pl.Series("_units", facts.matched_units)]))
     rows = without_reference_row(rows, protocol)
     if rows.is_empty():
         if facts.all_late:

@@ -64,10 +64,9 @@ def shape(
         chosen["forecaster"] = names_by_address(chosen["forecaster"], addresses, is_form=is_form)
         del labels["email"]
     place = pl.concat_str("file", "row", separator=":") if name_rows else pl.col("row")
-    if "question" not in chosen:
-        chosen["question"] = (
-            sheet.places.select(place).to_series() if name_rows else sheet.places["row"]
-        )
+    if "question" not in chosen and name_rows:
+        chosen["question"] = sheet.places.select(place).to_series()
+    chosen.setdefault("question", sheet.places["row"])
     if is_form and frame.height > 1 and not options.format_1:
         # An entry with no name is a person of its own.
         by_row = sheet.places.select("row " + place.cast(pl.String)).to_series()

@@ -31,7 +31,7 @@ class OptionLists:
     @property
     def known(self) -> Flags:
         """Which questions have options."""
-        return self.place > 0
+        return self.place > 0 if len(self.lists) > 1 else np.zeros(len(self.place), np.bool_)
 
     @property
     def counts(self) -> Ints:
