@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Keys = Sequence[NDArray[np.integer[Any]]]
+Integer = TypeVar("Integer", bound=np.integer[Any])
 
 RADIX_BITS = 16  # NumPy's stable sort is a radix sort on integers of up to so many bits
 
@@ -93,7 +94,7 @@ def is_sorted(values: NDArray[Any], strictly: bool = False) -> bool:
     return bool(in_order(values[1:], values[:-1]).all())
 
 
-def as_slice(positions: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]] | slice:
+def as_slice(positions: NDArray[Integer]) -> NDArray[Integer] | slice:
     """Turn consecutive positions into a slice, which selects without copying. Keep any others."""
     if not len(positions):
         return positions
