@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import mannwhitneyu
 
-from brierkit.arrays import dense, range_sums, stable_order
+from brierkit.arrays import constant, count_by, dense, range_sums, select, stable_order
 from brierkit.runtime import BLOCK, in_threads
 from brierkit.stats.rank_sum import rank_sum_test
 
@@ -69,3 +69,12 @@ def test_threads_keep_order_and_raise_the_earliest_error():
     assert in_threads(inverse, [1, 2, 1]) == [[1, 1], [0.5, 0.5], [1, 1]]
     with pytest.raises(KeyError, match="3"):
         in_threads(inverse, [1, 3, 4, 5])
+
+
+@given(st.lists(st.integers(-2, 4), max_size=4) | st.builds(range, st.integers(-2, 4), st.just(5)))
+def test_shortcuts_for_consecutive_positions_change_nothing(positions):
+    positions = np.array(positions, np.int64)
+    for array in (np.arange(10.0, 15.0), constant(3.0, 5)):
+        assert select(array, positions).tolist() == [array[at] for at in positions]
+    groups = positions[positions >= 0].astype(np.uint32)
+    assert count_by(groups, 5).tolist() == np.bincount(groups, minlength=5).tolist()
