@@ -170,6 +170,8 @@ def _check_selection(prepared: Prepared, answers: _ScoredAnswers) -> Caveat | No
 
 def _check_weights(prepared: Prepared, binary: Ints) -> Caveat | None:
     """Check by a rank-sum test whether the weights of yes/no questions go with their outcomes."""
+    if prepared.windows.weight.min() == prepared.windows.weight.max():
+        return None
     these = as_slice(binary)
     weight, yes = prepared.windows.weight[these], prepared.windows.outcome[these] == 1
     if rank_sum_test(weight, yes) >= SIGNIFICANT:
@@ -241,6 +243,8 @@ def _check_early_resolutions(prepared: Prepared, scored: Ints) -> Caveat | None:
     A tenth of the questions must be open. Of those scored, all must have resolved early, or half
     must be scheduled to close after the latest resolution.
     """
+    if prepared.in_play.all():  # so all are resolved
+        return None
     still_open = int((prepared.data.questions["status"] == "unresolved").sum())
     if 9 * still_open < len(scored):
         return None

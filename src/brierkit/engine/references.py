@@ -1,6 +1,7 @@
 """References: what a score is compared with, resolved from the whole input."""
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -309,9 +310,12 @@ class BaseRates:
         self.widths = widths[keys % sets]
         self.starts = np.cumsum(self.widths) - self.widths
         self.pool = pool  # for each cell
-        totals, outcome = np.zeros(self.widths.sum()), cells["outcome"].to_numpy()
-        for these in blocks(len(pool), 4 * len(totals)):
-            totals += sum_by(self.slots(outcome, these), weight[these], len(totals))
+        size, outcome = int(self.widths.sum()), cells["outcome"].to_numpy()
+
+        def total(these: slice) -> Floats:
+            return sum_by(self.slots(outcome, these), weight[these], size)
+
+        totals = reduce(np.add, in_threads(total, blocks(len(pool), 4 * size)))
         owner = np.repeat(np.arange(len(keys)), self.widths)
         rates = ratio(totals, sum_by(owner, totals, len(keys))[owner])
         informed = shared[keys % sets][owner] & ~np.isnan(rates)

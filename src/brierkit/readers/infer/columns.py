@@ -67,7 +67,10 @@ class Column:
     @cached_property
     def labels(self) -> list[str]:
         """Each cell as labels are compared. A blank is an empty text."""
-        texts = as_text(self.series).str.head(LONGEST_LABEL).to_list()
+        column = as_text(self.series)
+        if not self.series.dtype.is_numeric():
+            column = column.str.head(LONGEST_LABEL)
+        texts = column.to_list()
         keys = {text: cells.word_key(text or "") for text in set(texts)}
         return ["" if keys[text] in cells.BLANKS else keys[text] for text in texts]
 

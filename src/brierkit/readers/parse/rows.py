@@ -310,7 +310,9 @@ def _identify_rows(row_status: RowStatus, listings: Sequence[Table] | None) -> F
     notes: list[Note] = []
     if listings is not None:
         options = row_status.tables[0][1].options
-        for role in roles:
+        for role, column in zip(roles, columns, strict=True):
+            if column.dtype.is_integer():  # a number has only one spelling
+                continue
             listed = listings if role == "question" else ()
             named[role] = merge_spellings(role, named[role], listed, options, notes)
     question, ids, first = named["question"]
