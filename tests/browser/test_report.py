@@ -111,7 +111,7 @@ def test_figures_sort_as_numbers_and_more_rows_follow(page, reports):
 def test_a_view_shows_that_forecasters_own_figures(page, reports):
     page.goto(reports["tournament"])
     page.get_by_role("button", name="entrant-03").click()
-    own = bk.calibration(**TOURNAMENT, forecaster="entrant-03").rows.row(0, named=True)
+    own = bk.calibration(**TOURNAMENT, forecaster="entrant-03", bins=10).rows.row(0, named=True)
     assert f"Score\n{own['score']:.3f}" in page.inner_text("#view-figures")
     dots = "(all) => all.map((dot) => [dot.cx.baseVal.value, 100 - dot.cy.baseVal.value])"
     assert page.locator("#view-buckets circle").evaluate_all(dots) == [

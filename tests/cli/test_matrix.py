@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import math
 from pathlib import Path
 
 import pytest
@@ -31,11 +30,8 @@ TABLES = {
         table("quantile,value", "0.25,52", "0.5,54", "0.75,58", outcomes=[55] * 3),
         4 / 3,
     ),
-    # On the scale of log(1 + value): a width from 3 to 4, and one miss in three, at 6.
-    "intervals": (
-        table("low,high,confidence", "2,3,80%", outcomes="235"),
-        math.log(4 / 3) + 10 * math.log(6 / 4) / 3,
-    ),
+    # A width of 1, and one miss in three, by 2.
+    "intervals": (table("low,high,confidence", "2,3,80%", outcomes="235"), 1 + 10 * 2 / 3),
     "samples": (table("sample,value", "1,1", "2,2", "3,4", "4,7", outcomes="333"), 0.75),
     "all-yes": (table("p", "0.7", outcomes="111"), 0.09),
     "all-certain": (table("p", "1", outcomes="110"), 1 / 3),
