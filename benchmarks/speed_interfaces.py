@@ -9,12 +9,18 @@ from tournaments import saved
 
 import brierkit as bk
 
-ANALYSES = ("score", "calibration", "leaderboard", "compare", "horizons", "report")
+ANALYSES = [
+    *((name, {}) for name in ("score", "calibration", "leaderboard", "compare", "horizons")),
+    *((name, {}) for name in ("recalibrate", "combine", "value", "report")),
+    ("returns", {"reference": "0.5"}),
+    ("score", {"trend": True}),
+    ("leaderboard", {"contest": True, "at": "last"}),
+]
 SIZES = {"100 rows": (100, 20), "500,000 rows": (500_000, 2_000)}
 
 
-def called(name, path):
-    result = getattr(bk, name)(path)
+def called(name, path, options):
+    result = getattr(bk, name)(path, **options)
     if name != "report":
         json.dumps(result.to_dict())
 
@@ -22,13 +28,15 @@ def called(name, path):
 def races():
     with serving() as client:
         for size, (rows, questions) in SIZES.items():
-            for name in ANALYSES:
+            for name, options in ANALYSES:
                 path = saved(rows, questions, 2 if name == "compare" else 10, "csv")
-                library = {"our library": partial(called, name, path)}
+                library = {"our library": partial(called, name, path, options)}
+                flags = [f"--{key}={value}".removesuffix("=True") for key, value in options.items()]
+                title = f"{' '.join([name, *flags])}, {size}"
                 output = ("-o", FOLDER / "report.html") if name == "report" else ()
-                yield Race(f"command: {name}, {size}", command(name, path, *output), library)
+                yield Race(f"command: {title}", command(name, path, *flags, *output), library)
                 yield Race(
-                    f"page: {name}, {size}",
-                    partial(score, client, path.read_bytes(), name),
+                    f"page: {title}",
+                    partial(score, client, path.read_bytes(), name, options),
                     library,
                 )

@@ -60,8 +60,8 @@ def busy(work):
             running.result()
 
 
-def score(client, content, analysis="score"):
-    answer = client.post(f"/api/{analysis}", files={"forecasts": ("f.csv", content)})
+def score(client, content, analysis="score", options=None):
+    answer = client.post(f"/api/{analysis}", files={"forecasts": ("f.csv", content)}, data=options)
     return answer.raise_for_status()
 
 
