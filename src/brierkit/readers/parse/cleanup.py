@@ -165,9 +165,12 @@ def spelling_keys(names: pl.Series, *, addresses: bool = True) -> pl.Series:
     Unicode form, repeated spaces and a final full stop are ignored. So is letter case, except in
     what look like ids. With `addresses`, an e-mail address is never taken for an id.
     """
-    text = names.str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
-    text = text.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
+    tidied = pl.first().str.normalize("NFKC").str.replace_many(["\u200b", "’"], ["", "'"])
+    tidied = tidied.str.replace_all(r"\s{2,}", " ").str.strip_suffix(".")
+    text = names.to_frame().select(tidied).to_series()
     worded = text.str.contains(r" |\S@\S+\.\pL" if addresses else " ")
+    if worded.all():
+        return text.str.to_lowercase()
     # Where aB3 is an id, Ab3 is another, and so may abc and ABC be.
     if not text.filter(~worded).str.contains(r"\p{Ll}\p{Lu}").any():
         worded |= text.str.contains(r"^[\p{L}@.]{3,}$")
