@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from brierkit.arrays import Flags, Floats, Ints, marked, max_by, ratio
-from brierkit.runtime import cached_property, in_threads
+from brierkit.runtime import cached_property, in_threads, small_blocks
 from brierkit.stats.units import Units
 
 TAIL = 0.025  # the probability that a 95% interval leaves out on each side
@@ -79,7 +79,11 @@ class _PaddedBeta:
         a = np.where(self.degenerate, np.nan, self.mean * self.size)
         b = (1 - self.mean) * self.size
         inverse = special.betainccinv if upper else special.betaincinv
-        return np.where(self.degenerate, self.mean, inverse(a, b, tail))
+        a, b, tails = np.broadcast_arrays(a, b, tail)
+        # Each inverse takes microseconds, so a large field's are shared among the cores.
+        parts = small_blocks(max(len(a), 1))
+        found = in_threads(lambda rows: inverse(a[rows], b[rows], tails[rows]), parts)
+        return np.where(self.degenerate, self.mean, np.concatenate(found))
 
     def distinct(self) -> tuple["_PaddedBeta", Ints]:
         """Return the distinct distributions, and each row's position among them."""
