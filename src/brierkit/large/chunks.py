@@ -151,11 +151,15 @@ class FileChunk:
         magic = self._read(0, 6)
         if columnar := COLUMNAR.get(magic[:4]) or COLUMNAR.get(magic):
             return None if self._gzipped else columnar
-        top = self._lines(0, PEEK).removeprefix(b"\xef\xbb\xbf").lstrip()
+        head = self._lines(0, PEEK)
+        top = head.removeprefix(b"\xef\xbb\xbf").lstrip()
         if b"\n" not in top or b"\0" in top or self.path.suffix.lower() in READ_WHOLE:
             return None
         if re.match(rb'\[\s*[{\]]|\{\s*"|```', top):
-            return "jsonl" if _is_one_row(top.partition(b"\n")[0]) else None
+            first, _, rest = top.partition(b"\n")
+            # A file of one line, such as a saved market, has nothing to split and is not parsed.
+            has_more = rest or self._read(len(head), len(head) + 1)
+            return "jsonl" if has_more and _is_one_row(first) else None
         return "csv"
 
     @property
