@@ -49,13 +49,16 @@ _thread = threading.local()
 
 def blocks(size: int, least: int = 0) -> list[slice]:
     """Cut `range(size)` into slices of BLOCK items, or of `least` if more. There is always one."""
-    step = max(BLOCK, least)
-    return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
+    return _slices(size, max(BLOCK, least))
 
 
 def small_blocks(size: int) -> list[slice]:
-    """Cut `range(size)` into slices of SMALL_BLOCK items."""
-    return [slice(start, start + SMALL_BLOCK) for start in range(0, size, SMALL_BLOCK)]
+    """Cut `range(size)` into slices of SMALL_BLOCK items. There is always one."""
+    return _slices(size, SMALL_BLOCK)
+
+
+def _slices(size: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, size)) for start in range(0, max(size, 1), step)]
 
 
 def release_memory(size: int) -> None:

@@ -81,7 +81,7 @@ class _PaddedBeta:
         inverse = special.betainccinv if upper else special.betaincinv
         a, b, tails = np.broadcast_arrays(a, b, tail)
         # Each inverse takes microseconds, so a large field's are shared among the cores.
-        parts = small_blocks(max(len(a), 1))
+        parts = small_blocks(len(a))
         found = in_threads(lambda rows: inverse(a[rows], b[rows], tails[rows]), parts)
         return np.where(self.degenerate, self.mean, np.concatenate(found))
 
